@@ -1,0 +1,13 @@
+ACLOCAL_AMFLAGS = -I build-aux/m4
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) -I$(top_builddir)
+AM_CFLAGS = -std=c11 $(WARNINGS)
+
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = README.md docs
+
+include lib/lib.am
+include daemon/daemon.am
+include tests/tests.am
+include deploy/deploy.am

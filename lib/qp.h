@@ -1,0 +1,173 @@
+/* libqp: quantizes TensorFlow graphs, without TensorFlow.
+ *
+ * Fill a qp_options, give a qp_job its input, call qp_job_rewrite, read the results, free the job.
+ * The library has no global state: jobs on different threads are independent, and may share one
+ * qp_options. A job belongs to one thread at a time; only qp_job_cancel may come from another.
+ *
+ * Enumerations only grow at their end, and their values never change. */
+#ifndef QP_H
+#define QP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define QP_API __attribute__((visibility("default")))
+
+/* The release, such as "0.1.0". */
+QP_API const char *qp_version(void);
+
+typedef struct qp_bytes {
+    const uint8_t *data;
+    size_t size;
+} qp_bytes;
+
+/* Errors */
+
+typedef enum qp_code {
+    QP_OK,
+    QP_ERR_NO_MEMORY, /* the system's; the job's own limit is QP_ERR_LIMIT_EXCEEDED */
+    QP_ERR_CANCELLED,
+    QP_ERR_INTERNAL,
+    QP_ERR_INVALID_OPTION,
+    QP_ERR_INVALID_MODEL,
+    QP_ERR_INVALID_RANGES,
+    QP_ERR_TOO_LARGE,
+    QP_ERR_UNSUPPORTED_FORMAT,
+    QP_ERR_TRAINING_OPS_FOUND,
+    QP_ERR_INVALID_GRAPH,
+    QP_ERR_UNSUPPORTED_GRAPH,
+    QP_ERR_UNKNOWN_TENSOR,
+    QP_ERR_NO_OUTPUTS,
+    QP_ERR_LIMIT_EXCEEDED,
+    QP_ERR_INVALID_WEIGHTS,
+    QP_ERR_SAVER_INCOMPLETE,
+    QP_ERR_MISSING_VARIABLES,
+    QP_ERR_MISSING_RANGES,
+    QP_ERR_NOT_FULLY_QUANTIZED,
+} qp_code;
+
+typedef struct qp_error {
+    qp_code code;
+    /* Names the cause and the remedy. Valid UTF-8 with no control characters. */
+    char message[1024];
+} qp_error;
+
+/* The code as the HTTP API spells it, such as "invalid_option". */
+QP_API const char *qp_code_name(qp_code code);
+
+/* Options */
+
+typedef struct qp_options qp_options;
+
+typedef enum qp_option_type {
+    QP_OPTION_CHOICE,
+    QP_OPTION_BOOLEAN,
+    QP_OPTION_INTEGER,
+    QP_OPTION_NUMBER,
+    QP_OPTION_TEXT,
+} qp_option_type;
+
+typedef struct qp_option_info {
+    const char *name;
+    qp_option_type type;
+    const char *fallback; /* the default as text; NULL when it depends on the model */
+    const char *help;
+    const char *const *choices; /* QP_OPTION_CHOICE only; ends with NULL */
+    double low, high;           /* inclusive bounds of integers and numbers */
+} qp_option_info;
+
+/* Describes the option at an index, from 0; NULL past the last. */
+QP_API const qp_option_info *qp_option_at(size_t index);
+
+/* All defaults; NULL when out of memory. The caller frees it. */
+QP_API qp_options *qp_options_new(void);
+QP_API void qp_options_free(qp_options *options);
+
+/* Sets an option from its text, which is copied. On failure fills `error` and changes nothing. */
+QP_API qp_code qp_options_set(qp_options *options, const char *name, const char *value,
+                              qp_error *error);
+
+/* Finds options that contradict each other. Every run does this too; call it to refuse a request
+ * before its model has arrived. */
+QP_API qp_code qp_options_check(const qp_options *options, qp_error *error);
+
+/* Jobs */
+
+typedef struct qp_job qp_job;
+
+/* NULL when out of memory. Freeing a job frees everything that it returned. */
+QP_API qp_job *qp_job_new(void);
+QP_API void qp_job_free(qp_job *job);
+
+/* The inputs are borrowed: they must stay as they are until the job is freed. A model is either
+ * one run of bytes in any supported format, or the files of a folder, each with its relative path
+ * (which is copied). A failure here is reported by the run. */
+QP_API void qp_job_set_model(qp_job *job, const void *data, size_t size);
+QP_API void qp_job_add_file(qp_job *job, const char *path, const void *data, size_t size);
+QP_API void qp_job_set_ranges(qp_job *job, const void *json, size_t size);
+
+typedef enum qp_limit {
+    QP_LIMIT_UNPACKED_BYTES, /* 4 GiB */
+    QP_LIMIT_NODES,          /* 5,000,000, after inlining */
+    QP_LIMIT_NESTING,        /* 100 levels of messages */
+    QP_LIMIT_MEMORY_BYTES,   /* 4 GiB */
+    QP_LIMIT_MILLISECONDS,   /* 300,000 */
+} qp_limit;
+
+QP_API uint64_t qp_limit_default(qp_limit limit);
+QP_API void qp_job_set_limit(qp_job *job, qp_limit limit, uint64_t value);
+
+/* Lends the job more threads for large weights. `run` must call task(argument, i) once for each i
+ * below `count`, on any threads, and return when all have returned. Results do not depend on it. */
+typedef void qp_task(void *argument, size_t index);
+typedef void qp_parallel(void *user, qp_task *task, void *argument, size_t count);
+QP_API void qp_job_set_parallel(qp_job *job, qp_parallel *run, void *user);
+
+/* Makes a run end soon with QP_ERR_CANCELLED. Safe from any thread while the job exists. */
+QP_API void qp_job_cancel(qp_job *job);
+
+/* Runs the job, once. `options` must outlive the job. */
+QP_API qp_code qp_job_rewrite(qp_job *job, const qp_options *options);
+
+/* Results, owned by the job */
+
+QP_API const qp_error *qp_job_error(const qp_job *job);
+
+/* The rewritten model, as `*count` pieces to be written in order. Large pieces point into the
+ * input, so weights that pass through are never copied. */
+QP_API const qp_bytes *qp_job_model(const qp_job *job, size_t *count);
+QP_API uint64_t qp_job_model_size(const qp_job *job);
+
+/* A file name ending that fits the rewritten model, such as ".meta" or ".tar.gz". */
+QP_API const char *qp_job_model_suffix(const qp_job *job);
+
+typedef enum qp_count {
+    QP_COUNT_LAYERS,
+    QP_COUNT_LAYERS_QUANTIZED,
+    QP_COUNT_BATCH_NORMS_FOLDED,
+    QP_COUNT_QUANTIZERS,
+    QP_COUNT_FLOAT_OPS,
+    QP_COUNT_WARNINGS,
+    QP_COUNT_NODES_BEFORE,
+    QP_COUNT_NODES_AFTER,
+} qp_count;
+
+QP_API uint64_t qp_job_count(const qp_job *job, qp_count what);
+
+/* After a success, the report: a JSON object. After a failure, the problem: a JSON object with
+ * "code", "detail" and, where they apply, "nodes" and "report". Each is written at the first call,
+ * which takes time in proportion to the graph. NULL when it does not apply or memory runs out.
+ * The text ends with a NUL, which `*size` leaves out; `size` may be NULL. */
+QP_API const char *qp_job_report(qp_job *job, size_t *size);
+QP_API const char *qp_job_problem(qp_job *job, size_t *size);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
