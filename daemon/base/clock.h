@@ -1,0 +1,17 @@
+/* Time. Moments and spans are milliseconds throughout the daemon. */
+#ifndef QD_BASE_CLOCK_H
+#define QD_BASE_CLOCK_H
+
+#include <stdint.h>
+
+/* Since 1970: for what is stored or shown. */
+int64_t qd_clock_now(void);
+
+/* Since an arbitrary moment, and never set back: for deadlines and durations. */
+double qd_clock_steady(void);
+
+/* RFC 3339, in UTC. */
+enum { QD_TIME_SIZE = 40 };
+void qd_clock_format(char text[QD_TIME_SIZE], int64_t moment);
+
+#endif

@@ -1,0 +1,164 @@
+#include "daemon/base/config.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "daemon/base/text.h"
+#include "daemon/base/threads.h"
+
+#define SWITCH(member) QD_FLAG_SWITCH, offsetof(qd_config, member), ""
+#define TEXT(member, placeholder) QD_FLAG_TEXT, offsetof(qd_config, member), placeholder
+#define COUNT(member) QD_FLAG_COUNT, offsetof(qd_config, member), "N"
+#define SIZE(member) QD_FLAG_SIZE, offsetof(qd_config, member), "SIZE"
+#define TIME(member) QD_FLAG_TIME, offsetof(qd_config, member), "TIME"
+
+// clang-format off
+static const qd_flag serve_flags[] = {
+    { "listen", TEXT(listen, "HOST:PORT"), "127.0.0.1:8421", "where to listen; port 0 picks a free one" },
+    { "data-dir", TEXT(data_dir, "DIR"), NULL, "where jobs and large uploads are kept (default: ~/.local/state/quantd/PORT)" },
+    { "log-level", TEXT(log_level, "LEVEL"), "info", "info, warning or error" },
+    { "token-file", TEXT(token_file, "FILE"), NULL, "bearer tokens, one a line; read again on SIGHUP. QUANTD_TOKEN gives one token" },
+    { "no-auth", SWITCH(no_auth), NULL, "listen beyond loopback without a token" },
+    { "allowed-hosts", TEXT(allowed_hosts, "NAMES"), NULL, "comma-separated host names by which a daemon with no token may be called" },
+    { "tls-cert", TEXT(tls_cert, "FILE"), NULL, "serve HTTPS with this PEM certificate chain" },
+    { "tls-key", TEXT(tls_key, "FILE"), NULL, "the certificate's PEM key" },
+    { "max-upload", SIZE(max_upload), "2GiB", "the largest request body" },
+    { "max-uploads", COUNT(max_uploads), "1024", "requests that may hold a model at once" },
+    { "max-connections", COUNT(max_connections), "4096", "open connections" },
+    { "client-timeout", TIME(client_timeout), "30s", "how long a client may idle, or move under 1 KiB a second" },
+    { "shutdown-timeout", TIME(shutdown_timeout), "20s", "how long work may go on after SIGTERM" },
+    { "max-queued", COUNT(max_queued), "10000", "jobs that may wait" },
+    { "max-attempts", COUNT(max_attempts), "5", "how often the daemon may die under a job before that job fails" },
+    { "keep-jobs", TIME(keep_jobs), "7d", "how long finished jobs are kept" },
+    { "lease", TIME(lease), "30s", "how long a silent replica keeps its jobs" },
+};
+
+static const qd_flag rewrite_flags[] = {
+    { "workers", COUNT(workers), NULL, "threads that rewrite (default: one for each processor)" },
+    { "max-unpacked", SIZE(max_unpacked), "4GiB", "the size of a model once it is unpacked" },
+    { "max-nodes", COUNT(max_nodes), "5000000", "nodes in a graph, after inlining" },
+    { "max-nesting", COUNT(max_nesting), "100", "levels of nested messages" },
+    { "max-memory", SIZE(max_memory), "4GiB", "memory for one rewrite" },
+    { "max-time", TIME(max_time), "300s", "time for one rewrite" },
+};
+
+static const struct {
+    qd_flag_type type;
+    const char *name;
+    double factor;
+} units[] = {
+    { QD_FLAG_COUNT, "", 1 },
+    { QD_FLAG_SIZE, "", 1 },       { QD_FLAG_SIZE, "B", 1 },
+    { QD_FLAG_SIZE, "K", 0x1p10 }, { QD_FLAG_SIZE, "KiB", 0x1p10 }, { QD_FLAG_SIZE, "KB", 1e3 },
+    { QD_FLAG_SIZE, "M", 0x1p20 }, { QD_FLAG_SIZE, "MiB", 0x1p20 }, { QD_FLAG_SIZE, "MB", 1e6 },
+    { QD_FLAG_SIZE, "G", 0x1p30 }, { QD_FLAG_SIZE, "GiB", 0x1p30 }, { QD_FLAG_SIZE, "GB", 1e9 },
+    { QD_FLAG_TIME, "", 1e3 },     { QD_FLAG_TIME, "ms", 1 },       { QD_FLAG_TIME, "s", 1e3 },
+    { QD_FLAG_TIME, "m", 60e3 },   { QD_FLAG_TIME, "h", 3600e3 },   { QD_FLAG_TIME, "d", 86400e3 },
+};
+
+static const struct {
+    const char *expected;
+    double most;
+} types[] = {
+    [QD_FLAG_SWITCH] = { "true or false", 0 },
+    [QD_FLAG_TEXT] = { "some text", 0 },
+    [QD_FLAG_COUNT] = { "a whole number from 1 to 2000000000", 2e9 },
+    [QD_FLAG_SIZE] = { "a size above 0, such as 1048576, 500MB or 2GiB", 1e15 },
+    [QD_FLAG_TIME] = { "a time above 0, such as 250ms, 30s, 5m, 12h or 7d", 1e13 },
+};
+// clang-format on
+
+const qd_flag *qd_flag_at(qd_flag_set set, size_t index)
+{
+    if (set == QD_FLAGS_SERVE) {
+        if (index < QD_COUNT(serve_flags))
+            return &serve_flags[index];
+        index -= QD_COUNT(serve_flags);
+    }
+    return index < QD_COUNT(rewrite_flags) ? &rewrite_flags[index] : NULL;
+}
+
+const qd_flag *qd_flag_find(qd_flag_set set, const char *name)
+{
+    const qd_flag *flag;
+    for (size_t i = 0; (flag = qd_flag_at(set, i)); i++)
+        if (strcmp(flag->name, name) == 0)
+            break;
+    return flag;
+}
+
+static bool parse_switch(const char *text, bool *value)
+{
+    static const char *const words[] = { "false", "true", "0", "1", "no", "yes" };
+    for (size_t i = 0; i < QD_COUNT(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *value = i % 2;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_quantity(qd_flag_type type, const char *text, uint64_t *value)
+{
+    char *unit;
+    double number = strtod(text, &unit);
+    for (size_t i = 0; i < QD_COUNT(units); i++) {
+        if (units[i].type != type || strcasecmp(unit, units[i].name) != 0)
+            continue;
+        double scaled = number * units[i].factor;
+        if (!(scaled >= 1 && scaled <= types[type].most))
+            return false;
+        *value = (uint64_t)scaled;
+        return type != QD_FLAG_COUNT || (double)*value == scaled;
+    }
+    return false;
+}
+
+static bool parse(qd_config *config, const qd_flag *flag, const char *value)
+{
+    void *member = (char *)config + flag->offset;
+    switch (flag->type) {
+    case QD_FLAG_SWITCH:
+        return parse_switch(value, member);
+    case QD_FLAG_TEXT:
+        *(const char **)member = value;
+        return *value != '\0';
+    default:
+        return parse_quantity(flag->type, value, member);
+    }
+}
+
+void qd_config_init(qd_config *config)
+{
+    *config = (qd_config){ .workers = qd_processor_count() };
+    const qd_flag *flag;
+    for (size_t i = 0; (flag = qd_flag_at(QD_FLAGS_SERVE, i)); i++)
+        if (flag->fallback)
+            parse(config, flag, flag->fallback);
+}
+
+bool qd_config_set(qd_config *config, const qd_flag *flag, const char *value, qd_error *error)
+{
+    return parse(config, flag, value) ||
+           qd_fail(error, QD_ERR_INVALID_OPTION, "--%s takes %s, not \"%.100s\"", flag->name,
+                   types[flag->type].expected, value);
+}
+
+bool qd_config_read_environment(qd_config *config, qd_error *error)
+{
+    const qd_flag *flag;
+    for (size_t i = 0; (flag = qd_flag_at(QD_FLAGS_SERVE, i)); i++) {
+        char variable[64];
+        snprintf(variable, sizeof variable, "QUANTD_%s", flag->name);
+        for (char *c = variable; *c; c++)
+            *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
+        const char *value = getenv(variable);
+        if (value && *value && !parse(config, flag, value))
+            return qd_fail(error, QD_ERR_INVALID_OPTION, "%s takes %s, not \"%.100s\"", variable,
+                           types[flag->type].expected, value);
+    }
+    return true;
+}

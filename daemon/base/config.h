@@ -1,0 +1,55 @@
+/* The program's settings. A new flag is one member here and one row in config.c, which gives it its
+ * environment variable, its parsing and its line of help. Sizes are bytes, times are milliseconds,
+ * and text that was not given is NULL. Nothing changes once the daemon has started. */
+#ifndef QD_BASE_CONFIG_H
+#define QD_BASE_CONFIG_H
+
+#include <stdio.h>
+
+#include "daemon/base/error.h"
+
+typedef struct qd_config {
+    /* One rewrite */
+    uint64_t workers, max_unpacked, max_nodes, max_nesting, max_memory, max_time;
+
+    /* Serving */
+    const char *listen, *data_dir, *log_level;
+    uint64_t max_upload, max_uploads, max_connections, client_timeout, shutdown_timeout;
+
+    /* Access */
+    const char *token_file, *allowed_hosts, *tls_cert, *tls_key;
+    bool no_auth;
+
+    /* Jobs */
+    uint64_t max_queued, max_attempts, keep_jobs, lease;
+} qd_config;
+
+typedef enum qd_flag_type {
+    QD_FLAG_SWITCH,
+    QD_FLAG_TEXT,
+    QD_FLAG_COUNT,
+    QD_FLAG_SIZE,
+    QD_FLAG_TIME,
+} qd_flag_type;
+
+typedef struct qd_flag {
+    const char *name;
+    qd_flag_type type;
+    size_t offset;
+    const char *placeholder, *fallback, *help;
+} qd_flag;
+
+/* `serve` takes every flag; `rewrite` and `inspect` take those of one rewrite. */
+typedef enum qd_flag_set { QD_FLAGS_REWRITE, QD_FLAGS_SERVE } qd_flag_set;
+
+/* NULL past the last, or for an unknown name. */
+const qd_flag *qd_flag_at(qd_flag_set set, size_t index);
+const qd_flag *qd_flag_find(qd_flag_set set, const char *name);
+
+void qd_config_init(qd_config *config);
+/* Text is borrowed, not copied. */
+bool qd_config_set(qd_config *config, const qd_flag *flag, const char *value, qd_error *error);
+/* Takes --max-upload from QUANTD_MAX_UPLOAD, and so on. An empty variable counts as unset. */
+bool qd_config_read_environment(qd_config *config, qd_error *error);
+
+#endif

@@ -1,0 +1,97 @@
+#include "daemon/base/query.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Decodes in place. A '%' that starts no escape stands for itself; an escaped NUL fails. */
+static bool decode(char *text)
+{
+    char *out = text;
+    for (const char *in = text; *in; in++, out++) {
+        if (in[0] == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
+            *out = (char)strtol((const char[]){ in[1], in[2], '\0' }, NULL, 16);
+            in += 2;
+            if (*out == '\0')
+                return false;
+        } else {
+            *out = (char)(*in == '+' ? ' ' : *in);
+        }
+    }
+    *out = '\0';
+    return true;
+}
+
+static bool add_pair(json_t *query, char *pair, qd_error *error)
+{
+    char *value = pair;
+    char *name = strsep(&value, "=");
+    if (!decode(name) || (value && !decode(value)))
+        return qd_fail(error, QD_ERR_INVALID_OPTION, "option \"%.100s\" contains a NUL (%%00)",
+                       name);
+    return qd_query_add(query, name, value ? value : "true", error);
+}
+
+json_t *qd_query_parse(const char *text, qd_error *error)
+{
+    json_t *query = json_object();
+    char *copy = strdup(text);
+    bool valid = (query && copy) || qd_fail_memory(error);
+    for (char *rest = copy; valid && rest;) {
+        char *pair = strsep(&rest, "&");
+        valid = !*pair || add_pair(query, pair, error);
+    }
+    free(copy);
+    if (valid)
+        return query;
+    json_decref(query);
+    return NULL;
+}
+
+bool qd_query_add(json_t *query, const char *name, const char *value, qd_error *error)
+{
+    if (json_object_get(query, name))
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "option \"%.100s\" is given twice; give it once, with commas between the "
+                       "items of a list",
+                       name);
+    if (json_object_set_new(query, name, json_string(value)) != 0)
+        return qd_fail(error, QD_ERR_INVALID_OPTION, "option \"%.100s\" is not valid UTF-8", name);
+    return true;
+}
+
+static qp_code set_options(qp_options *options, json_t *query, qp_error *error)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (query, name, value) {
+        qp_code code = qp_options_set(options, name, json_string_value(value), error);
+        if (code != QP_OK)
+            return code;
+    }
+    return qp_options_check(options, error);
+}
+
+qp_options *qd_query_to_options(json_t *query, qd_error *error)
+{
+    qp_error cause = { 0 };
+    qp_options *options = qp_options_new();
+    qp_code code = options ? set_options(options, query, &cause) : QP_ERR_NO_MEMORY;
+    if (code == QP_OK)
+        return options;
+    if (code == QP_ERR_NO_MEMORY)
+        qd_fail_memory(error);
+    else
+        qd_fail(error, QD_ERR_INVALID_OPTION, "%s", cause.message);
+    qp_options_free(options);
+    return NULL;
+}
+
+const qp_option_info *qd_option_find(const char *name)
+{
+    const qp_option_info *info;
+    for (size_t i = 0; (info = qp_option_at(i)); i++)
+        if (strcmp(info->name, name) == 0)
+            break;
+    return info;
+}

@@ -1,0 +1,19 @@
+/* A query is a JSON object whose values are strings: a URL's parameters, or a rewrite's options. */
+#ifndef QD_BASE_QUERY_H
+#define QD_BASE_QUERY_H
+
+#include "daemon/base/error.h"
+
+/* Reads "a=1&b=x%20y". A name with no '=' has the value "true". The caller owns the result. */
+json_t *qd_query_parse(const char *text, qd_error *error);
+
+/* Refuses a name that is there already, and text that is not UTF-8. */
+bool qd_query_add(json_t *query, const char *name, const char *value, qd_error *error);
+
+/* The library's options for a query, checked. The caller frees them. */
+qp_options *qd_query_to_options(json_t *query, qd_error *error);
+
+/* NULL when the library has no such option. */
+const qp_option_info *qd_option_find(const char *name);
+
+#endif

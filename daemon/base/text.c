@@ -1,0 +1,109 @@
+#include "daemon/base/text.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uv.h>
+
+void qd_text_copy(char *target, size_t size, const char *text)
+{
+    snprintf(target, size, "%s", text ? text : "");
+}
+
+/* The length of the printable character at `text`, or 0. */
+static size_t printable_length(const unsigned char *text)
+{
+    static const uint32_t lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
+    if (text[0] < 0x80)
+        return text[0] >= 0x20 && text[0] != 0x7f;
+    if (text[0] < 0xc0 || text[0] > 0xf4)
+        return 0;
+
+    size_t length = 2U + (text[0] >= 0xe0) + (text[0] >= 0xf0);
+    uint32_t point = text[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (text[i] & 0x3fU);
+    }
+    bool surrogate = point >= 0xd800 && point <= 0xdfff;
+    return point >= lowest[length] && point <= 0x10ffff && !surrogate ? length : 0;
+}
+
+void qd_text_clean(char *text)
+{
+    while (*text) {
+        size_t length = printable_length((const unsigned char *)text);
+        if (length == 0)
+            *text++ = '?';
+        text += length;
+    }
+}
+
+bool qd_text_starts(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+bool qd_text_ends(const char *text, const char *end)
+{
+    size_t length = strlen(text);
+    return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+size_t qd_text_distance(const char *first, const char *second)
+{
+    size_t row[64];
+    size_t length = strnlen(second, QD_COUNT(row) - 1);
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *first; first++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t changed = diagonal + (*first != second[j - 1]);
+            diagonal = row[j];
+            row[j] = smaller(changed, smaller(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+static const char hex_digits[] = "0123456789abcdef";
+
+void qd_text_hex(char *target, const void *bytes, size_t size)
+{
+    for (const uint8_t *byte = bytes; size > 0; size--, byte++) {
+        *target++ = hex_digits[*byte >> 4];
+        *target++ = hex_digits[*byte & 15];
+    }
+    *target = '\0';
+}
+
+void qd_id_new(char id[QD_ID_SIZE])
+{
+    uint8_t bytes[QD_ID_SIZE / 2];
+    if (uv_random(NULL, NULL, bytes, sizeof bytes, 0, NULL) != 0)
+        abort(); /* The system has neither getrandom nor /dev/urandom. */
+    qd_text_hex(id, bytes, sizeof bytes);
+}
+
+bool qd_id_is_valid(const char *text)
+{
+    return strspn(text, hex_digits) == QD_ID_SIZE - 1 && text[QD_ID_SIZE - 1] == '\0';
+}
+
+const char *qd_json_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+char *qd_json_dump(const json_t *value)
+{
+    return json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(9));
+}

@@ -1,0 +1,241 @@
+#include "daemon/base/threads.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <time.h>
+
+static bool start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *data,
+                         qd_error *error)
+{
+    errno = pthread_create(thread, NULL, run, data);
+    if (errno != 0)
+        return qd_fail_system(error, "cannot start the %s thread", name);
+    pthread_setname_np(*thread, name);
+    return true;
+}
+
+/* Crews */
+
+struct qd_crew {
+    uv_async_t wake_loop;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    qd_tasks waiting, finished;
+    bool stopping;
+    size_t size;
+    pthread_t threads[];
+};
+
+static qd_task *take_first(qd_tasks *tasks)
+{
+    qd_task *task = TAILQ_FIRST(tasks);
+    if (task)
+        TAILQ_REMOVE(tasks, task, link);
+    return task;
+}
+
+static void *run_member(void *data)
+{
+    qd_crew *crew = data;
+    pthread_mutex_lock(&crew->lock);
+    while (!crew->stopping || !TAILQ_EMPTY(&crew->waiting)) {
+        qd_task *task = take_first(&crew->waiting);
+        if (!task) {
+            pthread_cond_wait(&crew->changed, &crew->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&crew->lock);
+        task->work(task->data);
+        pthread_mutex_lock(&crew->lock);
+        TAILQ_INSERT_TAIL(&crew->finished, task, link);
+        uv_async_send(&crew->wake_loop);
+    }
+    pthread_mutex_unlock(&crew->lock);
+    return NULL;
+}
+
+static qd_task *take_locked(qd_crew *crew, qd_tasks *tasks)
+{
+    pthread_mutex_lock(&crew->lock);
+    qd_task *task = take_first(tasks);
+    pthread_mutex_unlock(&crew->lock);
+    return task;
+}
+
+static void deliver_finished(uv_async_t *handle)
+{
+    qd_crew *crew = handle->data;
+    for (qd_task *task; (task = take_locked(crew, &crew->finished));)
+        task->done(task->data);
+}
+
+qd_crew *qd_crew_start(uv_loop_t *loop, const char *name, size_t size, qd_error *error)
+{
+    qd_crew *crew = calloc(1, sizeof *crew + size * sizeof crew->threads[0]);
+    if (!crew) {
+        qd_fail_memory(error);
+        return NULL;
+    }
+    pthread_mutex_init(&crew->lock, NULL);
+    pthread_cond_init(&crew->changed, NULL);
+    TAILQ_INIT(&crew->waiting);
+    TAILQ_INIT(&crew->finished);
+    uv_async_init(loop, &crew->wake_loop, deliver_finished);
+    crew->wake_loop.data = crew;
+    for (; crew->size < size; crew->size++) {
+        if (!start_thread(&crew->threads[crew->size], name, run_member, crew, error)) {
+            qd_crew_stop(crew);
+            return NULL;
+        }
+    }
+    return crew;
+}
+
+void qd_crew_run(qd_crew *crew, qd_task *task)
+{
+    pthread_mutex_lock(&crew->lock);
+    TAILQ_INSERT_TAIL(&crew->waiting, task, link);
+    pthread_mutex_unlock(&crew->lock);
+    pthread_cond_signal(&crew->changed);
+}
+
+static void free_crew(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void qd_crew_stop(qd_crew *crew)
+{
+    if (!crew)
+        return;
+    pthread_mutex_lock(&crew->lock);
+    crew->stopping = true;
+    pthread_cond_broadcast(&crew->changed);
+    pthread_mutex_unlock(&crew->lock);
+    for (size_t i = 0; i < crew->size; i++)
+        pthread_join(crew->threads[i], NULL);
+
+    /* A task's `done` may have given the crew another. */
+    deliver_finished(&crew->wake_loop);
+    for (qd_task *task; (task = take_locked(crew, &crew->waiting));) {
+        task->work(task->data);
+        task->done(task->data);
+    }
+    uv_close((uv_handle_t *)&crew->wake_loop, free_crew);
+}
+
+/* Tickers */
+
+struct qd_ticker {
+    pthread_t thread;
+    uv_mutex_t lock;
+    uv_cond_t changed;
+    bool poked, stopping;
+    uint64_t period;
+    void (*tick)(void *data);
+    void *data;
+};
+
+static void *run_ticker(void *data)
+{
+    qd_ticker *ticker = data;
+    uv_mutex_lock(&ticker->lock);
+    while (!ticker->stopping) {
+        ticker->poked = false;
+        uv_mutex_unlock(&ticker->lock);
+        ticker->tick(ticker->data);
+        uv_mutex_lock(&ticker->lock);
+        if (!ticker->poked && !ticker->stopping)
+            uv_cond_timedwait(&ticker->changed, &ticker->lock, ticker->period * 1000000);
+    }
+    uv_mutex_unlock(&ticker->lock);
+    return NULL;
+}
+
+qd_ticker *qd_ticker_start(const char *name, uint64_t period, void (*tick)(void *data), void *data,
+                           qd_error *error)
+{
+    qd_ticker *ticker = malloc(sizeof *ticker);
+    if (!ticker) {
+        qd_fail_memory(error);
+        return NULL;
+    }
+    *ticker = (qd_ticker){ .period = period, .tick = tick, .data = data };
+    uv_mutex_init(&ticker->lock);
+    uv_cond_init(&ticker->changed);
+    if (start_thread(&ticker->thread, name, run_ticker, ticker, error))
+        return ticker;
+    free(ticker);
+    return NULL;
+}
+
+static void raise_flag(qd_ticker *ticker, bool *flag)
+{
+    uv_mutex_lock(&ticker->lock);
+    *flag = true;
+    uv_cond_signal(&ticker->changed);
+    uv_mutex_unlock(&ticker->lock);
+}
+
+void qd_ticker_poke(qd_ticker *ticker)
+{
+    raise_flag(ticker, &ticker->poked);
+}
+
+void qd_ticker_stop(qd_ticker *ticker)
+{
+    if (!ticker)
+        return;
+    raise_flag(ticker, &ticker->stopping);
+    pthread_join(ticker->thread, NULL);
+    uv_cond_destroy(&ticker->changed);
+    uv_mutex_destroy(&ticker->lock);
+    free(ticker);
+}
+
+/* Borrowed processors. The library asks only for work that takes milliseconds, so the threads are
+ * made on the spot. */
+
+enum { MOST_HELPERS = 63 };
+
+typedef struct batch {
+    qp_task *task;
+    void *argument;
+    size_t count;
+    atomic_size_t next;
+} batch;
+
+static void *run_batch(void *data)
+{
+    batch *shared = data;
+    for (size_t index; (index = atomic_fetch_add(&shared->next, 1)) < shared->count;)
+        shared->task(shared->argument, index);
+    return NULL;
+}
+
+void qd_parallel(void *spare, qp_task *task, void *argument, size_t count)
+{
+    atomic_int *processors = spare;
+    batch shared = { task, argument, count, 0 };
+    pthread_t helpers[MOST_HELPERS];
+    size_t started = 0;
+    for (; started + 1 < count && started < MOST_HELPERS; started++) {
+        if (atomic_fetch_sub(processors, 1) <= 0 ||
+            pthread_create(&helpers[started], NULL, run_batch, &shared) != 0) {
+            atomic_fetch_add(processors, 1);
+            break;
+        }
+    }
+    run_batch(&shared);
+    for (size_t i = 0; i < started; i++)
+        pthread_join(helpers[i], NULL);
+    atomic_fetch_add(processors, (int)started);
+}
+
+size_t qd_processor_count(void)
+{
+    cpu_set_t set;
+    return sched_getaffinity(0, sizeof set, &set) == 0 ? (size_t)CPU_COUNT(&set) : 1;
+}

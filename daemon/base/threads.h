@@ -1,0 +1,48 @@
+/* Ways to keep blocking work off the loop's thread. */
+#ifndef QD_BASE_THREADS_H
+#define QD_BASE_THREADS_H
+
+#include <stdatomic.h>
+#include <sys/queue.h>
+#include <uv.h>
+
+#include "daemon/base/error.h"
+
+/* `work` runs on another thread, then `done` on the loop's. The task is its owner's to keep alive
+ * until `done`, which may free it. */
+typedef struct qd_task {
+    void (*work)(void *data);
+    void (*done)(void *data);
+    void *data;
+    TAILQ_ENTRY(qd_task) link;
+} qd_task;
+
+typedef TAILQ_HEAD(qd_tasks, qd_task) qd_tasks;
+
+/* A crew: threads that take tasks in order. All three calls belong to the loop's thread. */
+typedef struct qd_crew qd_crew;
+
+qd_crew *qd_crew_start(uv_loop_t *loop, const char *name, size_t size, qd_error *error);
+void qd_crew_run(qd_crew *crew, qd_task *task);
+/* Finishes every task first. The loop must run once more to free the crew. Takes NULL. */
+void qd_crew_stop(qd_crew *crew);
+
+/* A ticker: a thread that calls `tick` at once, and again whenever `period` milliseconds have
+ * passed since the last call returned, or it has been poked since that call began. */
+typedef struct qd_ticker qd_ticker;
+
+qd_ticker *qd_ticker_start(const char *name, uint64_t period, void (*tick)(void *data), void *data,
+                           qd_error *error);
+/* From any thread. */
+void qd_ticker_poke(qd_ticker *ticker);
+/* Waits for a call in progress. Takes NULL. */
+void qd_ticker_stop(qd_ticker *ticker);
+
+/* A qp_parallel. `spare` is an atomic_int that counts the processors free to help; those that are
+ * borrowed are taken from it meanwhile. */
+void qd_parallel(void *spare, qp_task *task, void *argument, size_t count);
+
+/* How many processors this process may use. */
+size_t qd_processor_count(void);
+
+#endif

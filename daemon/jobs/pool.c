@@ -1,0 +1,173 @@
+#include "daemon/jobs/pool.h"
+
+#include <stdlib.h>
+
+#include "daemon/base/metrics.h"
+
+enum { MOST_WORKERS = 1023 }; /* libuv's own limit, less the thread held back */
+
+typedef struct slot {
+    uv_work_t work;
+    qd_pool *pool;
+    qd_task *task; /* NULL while free */
+} slot;
+
+struct qd_pool {
+    uv_async_t wake_loop;
+    uv_mutex_t lock; /* guards `waiting` and its length, which runners add to */
+    qd_tasks waiting;
+    size_t waiting_count;
+    size_t workers, running, running_requests;
+    atomic_int spare;
+    slot slots[];
+};
+
+typedef struct job_task {
+    qd_task task;
+    void (*work)(void *data);
+    void *data;
+    uv_sem_t finished;
+} job_task;
+
+static void work_on_job(void *data)
+{
+    job_task *job = data;
+    job->work(job->data);
+}
+
+static void wake_runner(void *data)
+{
+    job_task *job = data;
+    uv_sem_post(&job->finished);
+}
+
+static bool is_request(const qd_task *task)
+{
+    return task->work != work_on_job;
+}
+
+static qd_task *take_next(qd_pool *pool)
+{
+    uv_mutex_lock(&pool->lock);
+    qd_task *task = NULL;
+    if (pool->running < pool->workers) {
+        task = TAILQ_FIRST(&pool->waiting);
+    } else if (pool->running_requests == 0) {
+        TAILQ_FOREACH (task, &pool->waiting, link)
+            if (is_request(task))
+                break;
+    }
+    if (task) {
+        TAILQ_REMOVE(&pool->waiting, task, link);
+        pool->waiting_count--;
+    }
+    qd_metrics_set(QD_METRIC_REWRITES_WAITING, QD_NO_LABELS, (double)pool->waiting_count);
+    uv_mutex_unlock(&pool->lock);
+    return task;
+}
+
+static void run_slot(uv_work_t *work)
+{
+    slot *busy = work->data;
+    atomic_fetch_sub(&busy->pool->spare, 1);
+    busy->task->work(busy->task->data);
+    atomic_fetch_add(&busy->pool->spare, 1);
+}
+
+static void start_waiting(qd_pool *pool);
+
+static void finish_slot(uv_work_t *work, int status)
+{
+    (void)status;
+    slot *busy = work->data;
+    qd_task *task = busy->task;
+    busy->task = NULL;
+    busy->pool->running--;
+    busy->pool->running_requests -= is_request(task);
+    start_waiting(busy->pool);
+    task->done(task->data);
+}
+
+static void start_waiting(qd_pool *pool)
+{
+    for (qd_task *task; (task = take_next(pool));) {
+        slot *free_slot = pool->slots;
+        while (free_slot->task)
+            free_slot++;
+        *free_slot = (slot){ .work.data = free_slot, .pool = pool, .task = task };
+        pool->running++;
+        pool->running_requests += is_request(task);
+        uv_queue_work(pool->wake_loop.loop, &free_slot->work, run_slot, finish_slot);
+    }
+    qd_metrics_set(QD_METRIC_WORKERS_BUSY, QD_NO_LABELS, (double)pool->running);
+}
+
+static void on_wake(uv_async_t *handle)
+{
+    start_waiting(handle->data);
+}
+
+static void add_waiting(qd_pool *pool, qd_task *task)
+{
+    uv_mutex_lock(&pool->lock);
+    TAILQ_INSERT_TAIL(&pool->waiting, task, link);
+    pool->waiting_count++;
+    uv_mutex_unlock(&pool->lock);
+}
+
+qd_pool *qd_pool_start(uv_loop_t *loop, size_t workers, qd_error *error)
+{
+    if (workers > MOST_WORKERS) {
+        qd_fail(error, QD_ERR_INVALID_OPTION, "--workers can be %d at most", MOST_WORKERS);
+        return NULL;
+    }
+    char size[16];
+    snprintf(size, sizeof size, "%zu", workers + 1);
+    qd_pool *pool = calloc(1, sizeof *pool + (workers + 1) * sizeof pool->slots[0]);
+    if (!pool || setenv("UV_THREADPOOL_SIZE", size, 1) != 0) {
+        free(pool);
+        qd_fail_memory(error);
+        return NULL;
+    }
+    pool->workers = workers;
+    atomic_init(&pool->spare, (int)workers);
+    TAILQ_INIT(&pool->waiting);
+    uv_mutex_init(&pool->lock);
+    uv_async_init(loop, &pool->wake_loop, on_wake);
+    pool->wake_loop.data = pool;
+    qd_metrics_set(QD_METRIC_WORKERS, QD_NO_LABELS, (double)workers);
+    return pool;
+}
+
+static void free_pool(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void qd_pool_stop(qd_pool *pool)
+{
+    if (pool)
+        uv_close((uv_handle_t *)&pool->wake_loop, free_pool);
+}
+
+void qd_pool_run_request(qd_pool *pool, qd_task *task)
+{
+    add_waiting(pool, task);
+    start_waiting(pool);
+}
+
+void qd_pool_run_job(qd_pool *pool, void (*work)(void *data), void *data)
+{
+    job_task job = { .work = work, .data = data };
+    job.task = (qd_task){ .work = work_on_job, .done = wake_runner, .data = &job };
+    uv_sem_init(&job.finished, 0);
+    add_waiting(pool, &job.task);
+    uv_async_send(&pool->wake_loop);
+    uv_sem_wait(&job.finished);
+    uv_sem_destroy(&job.finished);
+}
+
+atomic_int *qd_pool_spare(qd_pool *pool)
+{
+    return &pool->spare;
+}

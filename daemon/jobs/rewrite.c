@@ -1,0 +1,81 @@
+#include "daemon/jobs/rewrite.h"
+
+#include <stdlib.h>
+
+#include "daemon/base/query.h"
+#include "daemon/base/text.h"
+#include "daemon/base/threads.h"
+
+static const char *const count_names[] = {
+    [QP_COUNT_LAYERS] = "layers",
+    [QP_COUNT_LAYERS_QUANTIZED] = "layers_quantized",
+    [QP_COUNT_BATCH_NORMS_FOLDED] = "batch_norms_folded",
+    [QP_COUNT_QUANTIZERS] = "quantizers",
+    [QP_COUNT_FLOAT_OPS] = "float_ops",
+    [QP_COUNT_WARNINGS] = "warnings",
+    [QP_COUNT_NODES_BEFORE] = "nodes_before",
+    [QP_COUNT_NODES_AFTER] = "nodes_after",
+};
+
+qd_rewrite *qd_rewrite_new(const qd_config *config, json_t *query, qd_error *error)
+{
+    qp_options *options = qd_query_to_options(query, error);
+    if (!options)
+        return NULL;
+    qp_job *job = qp_job_new();
+    qd_rewrite *rewrite = job ? malloc(sizeof *rewrite) : NULL;
+    if (!rewrite) {
+        if (job)
+            qp_job_free(job);
+        qp_options_free(options);
+        qd_fail_memory(error);
+        return NULL;
+    }
+    qp_job_set_limit(job, QP_LIMIT_UNPACKED_BYTES, config->max_unpacked);
+    qp_job_set_limit(job, QP_LIMIT_NODES, config->max_nodes);
+    qp_job_set_limit(job, QP_LIMIT_NESTING, config->max_nesting);
+    qp_job_set_limit(job, QP_LIMIT_MEMORY_BYTES, config->max_memory);
+    qp_job_set_limit(job, QP_LIMIT_MILLISECONDS, config->max_time);
+    *rewrite = (qd_rewrite){ .options = options, .job = job };
+    return rewrite;
+}
+
+void qd_rewrite_free(qd_rewrite *rewrite)
+{
+    if (!rewrite)
+        return;
+    json_decref(rewrite->problem);
+    qp_job_free(rewrite->job);
+    qp_options_free(rewrite->options);
+    free(rewrite);
+}
+
+bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare)
+{
+    qp_job_set_parallel(rewrite->job, qd_parallel, spare);
+    if (qp_job_rewrite(rewrite->job, rewrite->options) == QP_OK)
+        return true;
+    rewrite->problem = qd_problem_from_job(rewrite->job);
+    return false;
+}
+
+json_t *qd_rewrite_summary(const qd_rewrite *rewrite)
+{
+    json_t *summary = json_object();
+    for (size_t i = 0; i < QD_COUNT(count_names); i++)
+        json_object_set_new(summary, count_names[i],
+                            json_integer((json_int_t)qp_job_count(rewrite->job, (qp_count)i)));
+    return summary;
+}
+
+static long long count_of(const json_t *summary, qp_count what)
+{
+    return json_integer_value(json_object_get(summary, count_names[what]));
+}
+
+void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *summary)
+{
+    snprintf(line, QD_SUMMARY_SIZE, "layers=%lld, quantized=%lld, float-ops=%lld, warnings=%lld",
+             count_of(summary, QP_COUNT_LAYERS), count_of(summary, QP_COUNT_LAYERS_QUANTIZED),
+             count_of(summary, QP_COUNT_FLOAT_OPS), count_of(summary, QP_COUNT_WARNINGS));
+}

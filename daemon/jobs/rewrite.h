@@ -1,0 +1,31 @@
+/* One run of the library, under the configured limits. The command line, the synchronous routes and
+ * durable jobs all go through here, which is why they give the same bytes. */
+#ifndef QD_JOBS_REWRITE_H
+#define QD_JOBS_REWRITE_H
+
+#include <stdatomic.h>
+
+#include "daemon/base/config.h"
+
+typedef struct qd_rewrite {
+    qp_options *options;
+    qp_job *job;     /* the caller sets its input, and reads its results */
+    json_t *problem; /* after a run that failed */
+} qd_rewrite;
+
+/* `query` holds the options: see query.h. */
+qd_rewrite *qd_rewrite_new(const qd_config *config, json_t *query, qd_error *error);
+/* Takes NULL. */
+void qd_rewrite_free(qd_rewrite *rewrite);
+
+/* Runs on this thread, helped by as many more as `spare` allows: see qd_parallel. */
+bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare);
+
+/* After a success. The caller owns the result; NULL when out of memory. */
+json_t *qd_rewrite_summary(const qd_rewrite *rewrite);
+
+/* "layers=53, quantized=53, float-ops=0, warnings=0" */
+enum { QD_SUMMARY_SIZE = 128 };
+void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *summary);
+
+#endif
