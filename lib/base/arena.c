@@ -1,0 +1,103 @@
+#include "lib/base/arena.h"
+
+#include "lib/base/context.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* Under AddressSanitizer every request is a block of its own, so that overruns show. */
+#if defined(__SANITIZE_ADDRESS__)
+#define SANITIZED 1
+#elif defined(__has_feature)
+#define SANITIZED __has_feature(address_sanitizer)
+#else
+#define SANITIZED 0
+#endif
+
+enum {
+    ALIGNMENT = 8,
+    LARGE = SANITIZED ? 1 : 32 << 10,
+    FIRST_CHUNK = 64 << 10,
+    LARGEST_CHUNK = 1 << 20,
+};
+
+struct qp_block {
+    qp_block *next;
+    qp_block **link; /* what points at this block */
+    char memory[];
+};
+
+static _Noreturn void fail_for_memory(qp_ctx *ctx)
+{
+    qp_fail(ctx, QP_ERR_NO_MEMORY, "the system has no more memory; try again later");
+}
+
+static char *add_block(qp_ctx *ctx, size_t size)
+{
+    qp_arena *arena = &ctx->arena;
+    uint64_t limit = ctx->limits[QP_LIMIT_MEMORY_BYTES];
+    if (size > SIZE_MAX / 2 || arena->held + size > limit)
+        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED,
+                "the job needs more than its memory limit of %" PRIu64 " bytes", limit);
+    qp_poll(ctx);
+
+    qp_block *block = malloc(sizeof *block + size);
+    if (!block)
+        fail_for_memory(ctx);
+    block->next = arena->blocks;
+    block->link = &arena->blocks;
+    if (block->next)
+        block->next->link = &block->next;
+    arena->blocks = block;
+    arena->held += size;
+    return block->memory;
+}
+
+void *qp_alloc_raw(qp_ctx *ctx, size_t size)
+{
+    qp_arena *arena = &ctx->arena;
+    if (++arena->requests == arena->failing_request)
+        fail_for_memory(ctx);
+    if (size >= LARGE)
+        return add_block(ctx, size);
+
+    size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (size >= arena->left) {
+        size_t chunk = arena->held < LARGEST_CHUNK ? FIRST_CHUNK + arena->held / 2 : LARGEST_CHUNK;
+        arena->next = add_block(ctx, chunk);
+        arena->left = chunk;
+    }
+    char *memory = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return memory;
+}
+
+void *qp_alloc(qp_ctx *ctx, size_t count, size_t size)
+{
+    size_t total;
+    if (__builtin_mul_overflow(count, size, &total))
+        total = SIZE_MAX / 2 + 1;
+    return memset(qp_alloc_raw(ctx, total), 0, total);
+}
+
+void qp_release(qp_ctx *ctx, void *memory, size_t size)
+{
+    if (size < LARGE)
+        return;
+    qp_block *block = (qp_block *)((char *)memory - offsetof(qp_block, memory));
+    *block->link = block->next;
+    if (block->next)
+        block->next->link = block->link;
+    ctx->arena.held -= size;
+    free(block);
+}
+
+void qp_arena_free(qp_arena *arena)
+{
+    for (qp_block *block = arena->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+    *arena = (qp_arena){ 0 };
+}

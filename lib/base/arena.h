@@ -1,0 +1,34 @@
+/* A job's memory, freed all at once when the job ends.
+ *
+ * These calls never return NULL: they fail the job (see context.h). Small requests are cut from
+ * shared chunks. Large ones have a block to themselves, which qp_release can give back early. */
+#ifndef QP_BASE_ARENA_H
+#define QP_BASE_ARENA_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct qp_ctx qp_ctx;
+typedef struct qp_block qp_block;
+
+typedef struct qp_arena {
+    char *next;
+    size_t left;
+    qp_block *blocks;
+    uint64_t held;            /* bytes taken from the system */
+    uint64_t requests;        /* made so far */
+    uint64_t failing_request; /* tests: this one, counted from 1, finds no memory */
+} qp_arena;
+
+/* Aligned for pointers and 64-bit numbers. qp_alloc zeroes the memory. */
+void *qp_alloc_raw(qp_ctx *ctx, size_t size);
+void *qp_alloc(qp_ctx *ctx, size_t count, size_t size);
+#define qp_new(ctx, type) ((type *)qp_alloc(ctx, 1, sizeof(type)))
+#define qp_new_array(ctx, type, count) ((type *)qp_alloc(ctx, count, sizeof(type)))
+
+/* `size` is the size that was asked for. */
+void qp_release(qp_ctx *ctx, void *memory, size_t size);
+
+void qp_arena_free(qp_arena *arena);
+
+#endif

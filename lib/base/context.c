@@ -1,0 +1,156 @@
+#include "lib/base/context.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+struct qp_cleanup {
+    qp_cleanup *next;
+    void (*release)(void *handle);
+    void *handle;
+};
+
+const char *qp_code_name(qp_code code)
+{
+    static const char *const names[] = {
+        [QP_OK] = "ok",
+        [QP_ERR_NO_MEMORY] = "no_memory",
+        [QP_ERR_CANCELLED] = "cancelled",
+        [QP_ERR_INTERNAL] = "internal",
+        [QP_ERR_INVALID_OPTION] = "invalid_option",
+        [QP_ERR_INVALID_MODEL] = "invalid_model",
+        [QP_ERR_INVALID_RANGES] = "invalid_ranges",
+        [QP_ERR_TOO_LARGE] = "too_large",
+        [QP_ERR_UNSUPPORTED_FORMAT] = "unsupported_format",
+        [QP_ERR_TRAINING_OPS_FOUND] = "training_ops_found",
+        [QP_ERR_INVALID_GRAPH] = "invalid_graph",
+        [QP_ERR_UNSUPPORTED_GRAPH] = "unsupported_graph",
+        [QP_ERR_UNKNOWN_TENSOR] = "unknown_tensor",
+        [QP_ERR_NO_OUTPUTS] = "no_outputs",
+        [QP_ERR_LIMIT_EXCEEDED] = "limit_exceeded",
+        [QP_ERR_INVALID_WEIGHTS] = "invalid_weights",
+        [QP_ERR_SAVER_INCOMPLETE] = "saver_incomplete",
+        [QP_ERR_MISSING_VARIABLES] = "missing_variables",
+        [QP_ERR_MISSING_RANGES] = "missing_ranges",
+        [QP_ERR_NOT_FULLY_QUANTIZED] = "not_fully_quantized",
+    };
+    return (size_t)code < QP_LENGTH(names) ? names[code] : names[QP_ERR_INTERNAL];
+}
+
+uint64_t qp_limit_default(qp_limit limit)
+{
+    static const uint64_t defaults[QP_LIMIT_COUNT] = {
+        [QP_LIMIT_UNPACKED_BYTES] = UINT64_C(4) << 30,
+        [QP_LIMIT_NODES] = 5000000,
+        [QP_LIMIT_NESTING] = 100,
+        [QP_LIMIT_MEMORY_BYTES] = UINT64_C(4) << 30,
+        [QP_LIMIT_MILLISECONDS] = 300000,
+    };
+    return (size_t)limit < QP_LENGTH(defaults) ? defaults[limit] : 0;
+}
+
+void qp_ctx_init(qp_ctx *ctx)
+{
+    *ctx = (qp_ctx){ 0 };
+    for (int limit = 0; limit < QP_LIMIT_COUNT; limit++)
+        ctx->limits[limit] = qp_limit_default((qp_limit)limit);
+}
+
+void qp_ctx_free(qp_ctx *ctx)
+{
+    for (; ctx->cleanups; ctx->cleanups = ctx->cleanups->next)
+        if (ctx->cleanups->handle)
+            ctx->cleanups->release(ctx->cleanups->handle);
+    qp_arena_free(&ctx->arena);
+}
+
+qp_code qp_try(qp_ctx *ctx, void (*step)(qp_ctx *ctx, void *argument), void *argument)
+{
+    jmp_buf here, *outer = ctx->escape;
+    ctx->escape = &here;
+    if (setjmp(here)) {
+        ctx->escape = outer;
+        return ctx->error.code;
+    }
+    step(ctx, argument);
+    ctx->escape = outer;
+    return QP_OK;
+}
+
+__attribute__((format(printf, 3, 0))) static void describe(qp_error *error, qp_code code,
+                                                           const char *format, va_list arguments)
+{
+    char text[sizeof error->message];
+    vsnprintf(text, sizeof text, format, arguments);
+    qp_str_printable(qp_str_of(text), error->message, sizeof error->message);
+    error->code = code;
+}
+
+qp_code qp_error_set(qp_error *error, qp_code code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    describe(error, code, format, arguments);
+    va_end(arguments);
+    return code;
+}
+
+void qp_fail(qp_ctx *ctx, qp_code code, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    describe(&ctx->error, code, format, arguments);
+    va_end(arguments);
+    if (!ctx->escape) {
+        fprintf(stderr, "libqp: failure outside qp_try: %s\n", ctx->error.message);
+        abort();
+    }
+    longjmp(*ctx->escape, 1);
+}
+
+void qp_warn(qp_ctx *ctx, const char *code, qp_str detail)
+{
+    qp_push(ctx, &ctx->warnings, (qp_warning){ code, detail });
+}
+
+void **qp_defer(qp_ctx *ctx, void (*release)(void *handle))
+{
+    qp_cleanup *cleanup = qp_new(ctx, qp_cleanup);
+    *cleanup = (qp_cleanup){ .next = ctx->cleanups, .release = release };
+    ctx->cleanups = cleanup;
+    return &cleanup->handle;
+}
+
+static uint64_t milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000 + 1;
+}
+
+void qp_clock_start(qp_ctx *ctx)
+{
+    ctx->started = milliseconds();
+}
+
+void qp_poll(qp_ctx *ctx)
+{
+    uint64_t limit = ctx->limits[QP_LIMIT_MILLISECONDS];
+    if (atomic_load_explicit(&ctx->cancelled, memory_order_relaxed))
+        qp_fail(ctx, QP_ERR_CANCELLED, "the job was cancelled");
+    if (ctx->started && milliseconds() - ctx->started > limit)
+        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED, "the job ran past its time limit of %" PRIu64 " ms",
+                limit);
+}
+
+void qp_for_each(qp_ctx *ctx, qp_task *task, void *argument, size_t count)
+{
+    if (ctx->parallel && count > 1)
+        ctx->parallel(ctx->parallel_user, task, argument, count);
+    else
+        for (size_t i = 0; i < count; i++)
+            task(argument, i);
+    qp_poll(ctx);
+}

@@ -1,0 +1,77 @@
+/* What every step of a job shares: its memory, its limits, its warnings and its one error.
+ *
+ * A failure ends the job: qp_fail records it and jumps to the enclosing qp_try. That leaks nothing,
+ * because the arena owns all memory; a handle from another library is registered with qp_defer.
+ * So no caller checks for errors, and no allocation returns NULL. Never fail from inside another
+ * library's callback, or from a qp_for_each task. */
+#ifndef QP_BASE_CONTEXT_H
+#define QP_BASE_CONTEXT_H
+
+#include "lib/base/arena.h"
+#include "lib/base/str.h"
+#include "lib/base/vec.h"
+#include "lib/qp.h"
+
+#include <setjmp.h>
+#include <stdatomic.h>
+
+enum { QP_LIMIT_COUNT = QP_LIMIT_MILLISECONDS + 1 };
+
+/* A node that the error is about. */
+typedef struct qp_culprit {
+    qp_str name, op;
+} qp_culprit;
+
+typedef struct qp_warning {
+    const char *code;
+    qp_str detail;
+} qp_warning;
+
+typedef struct qp_cleanup qp_cleanup;
+
+struct qp_ctx {
+    qp_arena arena;
+    qp_error error;
+    QP_VEC(qp_culprit) culprits;
+    QP_VEC(qp_warning) warnings;
+    jmp_buf *escape;
+    qp_cleanup *cleanups;
+
+    uint64_t limits[QP_LIMIT_COUNT];
+    uint64_t started; /* milliseconds; 0 while the time limit does not apply */
+    atomic_bool cancelled;
+
+    qp_parallel *parallel;
+    void *parallel_user;
+};
+
+void qp_ctx_init(qp_ctx *ctx);
+void qp_ctx_free(qp_ctx *ctx);
+
+/* Runs `step` and returns how it ended. Calls may nest; ctx->error stays set after a failure. */
+qp_code qp_try(qp_ctx *ctx, void (*step)(qp_ctx *ctx, void *argument), void *argument);
+
+_Noreturn void qp_fail(qp_ctx *ctx, qp_code code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Adds a warning to the report. `code` is a stable word in snake case. */
+void qp_warn(qp_ctx *ctx, const char *code, qp_str detail);
+
+/* Fills an error that belongs to no job, and returns its code. */
+qp_code qp_error_set(qp_error *error, qp_code code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Returns a slot for a handle. If it is not NULL when the job is freed, `release` gets it. */
+void **qp_defer(qp_ctx *ctx, void (*release)(void *handle));
+
+void qp_clock_start(qp_ctx *ctx);
+
+/* Fails if the job is cancelled or out of time. The arena polls as it grows, so only long loops
+ * that do not allocate need to. */
+void qp_poll(qp_ctx *ctx);
+
+/* Calls task(argument, i) for each i below `count`, on idle threads if the job has any. Tasks
+ * must not use the context. */
+void qp_for_each(qp_ctx *ctx, qp_task *task, void *argument, size_t count);
+
+#endif

@@ -1,0 +1,74 @@
+#include "lib/base/wire.h"
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "tensors are used as they are stored, which is little-endian"
+#endif
+
+qp_field qp_wire_find(qp_str message, uint32_t number)
+{
+    qp_field field, found = { 0 };
+    while (qp_wire_next(&message, &field))
+        if (field.number == number)
+            found = field;
+    return found;
+}
+
+static bool take_packed(qp_repeated *repeated, uint64_t *value)
+{
+    if (repeated->type == QP_WIRE_VARINT)
+        return qp_wire_varint(&repeated->packed, value);
+    size_t size = repeated->type == QP_WIRE_FIXED32 ? 4 : 8;
+    if (repeated->packed.size < size)
+        return false;
+    *value = 0;
+    memcpy(value, repeated->packed.data, size);
+    repeated->packed = qp_str_from(repeated->packed, size);
+    return true;
+}
+
+bool qp_repeated_next(qp_repeated *repeated, uint64_t *value)
+{
+    while (!take_packed(repeated, value)) {
+        qp_field field;
+        if (!qp_wire_next(&repeated->rest, &field))
+            return false;
+        if (field.number != repeated->number)
+            continue;
+        if (field.type == repeated->type) {
+            *value = field.value;
+            break;
+        }
+        repeated->packed = field.bytes;
+    }
+    return true;
+}
+
+static void put(qp_ctx *ctx, qp_buffer *out, uint64_t value)
+{
+    qp_reserve(ctx, out, qp_varint_size(value));
+    out->count = (size_t)(qp_varint_write(out->items + out->count, value) - out->items);
+}
+
+void qp_put_varint(qp_ctx *ctx, qp_buffer *out, uint32_t number, uint64_t value)
+{
+    put(ctx, out, (uint64_t)number << 3 | QP_WIRE_VARINT);
+    put(ctx, out, value);
+}
+
+void qp_put_float(qp_ctx *ctx, qp_buffer *out, uint32_t number, float value)
+{
+    put(ctx, out, (uint64_t)number << 3 | QP_WIRE_FIXED32);
+    qp_buffer_add(ctx, out, (qp_str){ (const char *)&value, sizeof value });
+}
+
+void qp_put_head(qp_ctx *ctx, qp_buffer *out, uint32_t number, size_t size)
+{
+    put(ctx, out, (uint64_t)number << 3 | QP_WIRE_BYTES);
+    put(ctx, out, size);
+}
+
+void qp_put_bytes(qp_ctx *ctx, qp_buffer *out, uint32_t number, qp_str bytes)
+{
+    qp_put_head(ctx, out, number, bytes.size);
+    qp_buffer_add(ctx, out, bytes);
+}

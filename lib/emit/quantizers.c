@@ -1,0 +1,83 @@
+#include "lib/emit/quantizers.h"
+
+#include "lib/graph/rewire.h"
+
+enum { DEFAULT_BITS = 8 };
+
+static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, qp_tensor active)
+{
+    if (quantizer->bits != DEFAULT_BITS)
+        qp_attr_set_int(b->ctx, node, "num_bits", quantizer->bits);
+    if (quantizer->narrow)
+        qp_attr_set_bool(b->ctx, node, "narrow_range", true);
+    quantizer->name = node->name;
+    if (!active.node)
+        return qp_output(node);
+    /* Switch and Merge would need a control-flow context for their gradients. */
+    return qp_build(b, "delayed_quant", QP_OP_SELECT, active, qp_output(node), node->inputs[0]);
+}
+
+qp_tensor qp_build_fixed_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
+                               qp_tensor active)
+{
+    qp_node *node = qp_build_node(b, "FakeQuantWithMinMaxArgs", QP_OP_FAKE_QUANT_ARGS, &input, 1);
+    qp_attr_set_float(b->ctx, node, "min", quantizer->low);
+    qp_attr_set_float(b->ctx, node, "max", quantizer->high);
+    return finish(b, quantizer, node, active);
+}
+
+qp_tensor qp_build_fake_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
+                              qp_tensor low, qp_tensor high, qp_tensor active)
+{
+    /* The per-channel op works on the last axis, and has no gradient above rank 4. */
+    const qp_weights *weights = quantizer->per_channel ? &quantizer->match->weights : NULL;
+    bool reshaped = weights && (weights->axis_count > 1 || weights->shape.rank > 4);
+    if (reshaped) {
+        qp_shape flat = { 3, { weights->shape.dims[0], -1, weights->channels } };
+        input = qp_build_reshape(b, "by_channel", input, &flat);
+    }
+    qp_op op = weights ? QP_OP_FAKE_QUANT_CHANNELS : QP_OP_FAKE_QUANT;
+    qp_node *node = qp_build_node(b, "FakeQuantWithMinMaxVars", op, QP_INPUTS(input, low, high));
+    qp_tensor result = finish(b, quantizer, node, active);
+    return reshaped ? qp_build_reshape(b, "kernel", result, &weights->shape) : result;
+}
+
+/* The output's node steps aside, and an Identity of the quantized value takes its name. */
+static void keep_name(qp_ctx *ctx, qp_graph *graph, qp_terminal *output, qp_tensor quantized)
+{
+    qp_node *node = output->tensor.node;
+    qp_str name = node->name;
+    qp_graph_rename(ctx, graph, node, qp_concat(ctx, name, QP_STR("/unquantized")));
+    qp_node *alias = qp_graph_add(ctx, graph, name, QP_OP_IDENTITY);
+    qp_node_make_identity(ctx, alias, quantized, QP_FLOAT32);
+    alias->kin = node;
+    output->tensor = qp_output(alias);
+}
+
+void qp_emit_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_quantizer_builder *build,
+                        void *state)
+{
+    size_t old_nodes = graph->nodes.count;
+    qp_rewire rewire = { 0 };
+    QP_EACH (each, plan->quantizers) {
+        qp_quantizer *quantizer = *each;
+        qp_edges readers = quantizer->readers;
+        qp_tensor input = readers.count ? qp_edge_tensor(readers.items[0]) : quantizer->tensor;
+        qp_builder b = { ctx, graph, plan, quantizer->scope, input.node };
+        qp_tensor result = build(&b, quantizer, input, state);
+        if (qp_tensor_equal(result, input))
+            continue;
+        if (readers.count == 0)
+            qp_rewire_add(ctx, &rewire, input, result);
+        QP_EACH (edge, readers)
+            qp_node_set_input(edge->reader, edge->slot, result);
+    }
+    qp_rewire_apply(ctx, &rewire, graph, old_nodes);
+
+    QP_EACH (output, plan->outputs) {
+        qp_tensor quantized = qp_rewire_get(&rewire, output->tensor);
+        if (plan->options->rules == QP_RULES_FULL && !qp_tensor_equal(quantized, output->tensor) &&
+            output->tensor.port == 0 && qp_role_of(output->tensor.node) != QP_ROLE_INPUT)
+            keep_name(ctx, graph, output, quantized);
+    }
+}

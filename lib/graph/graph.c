@@ -1,0 +1,180 @@
+#include "lib/graph/graph.h"
+
+#include <inttypes.h>
+
+qp_graph *qp_graph_new(qp_ctx *ctx)
+{
+    qp_graph *graph = qp_new(ctx, qp_graph);
+    qp_map_reserve(ctx, &graph->ops_by_name, QP_OP_COUNT);
+    for (const qp_op_info *info = qp_op_table + 1; info < qp_op_table + QP_OP_COUNT; info++)
+        *qp_map_slot(ctx, &graph->ops_by_name, info->name) = (void *)info;
+    return graph;
+}
+
+qp_op qp_graph_op(const qp_graph *graph, qp_str op_name)
+{
+    const qp_op_info *info = qp_map_get(&graph->ops_by_name, op_name);
+    return info ? (qp_op)(info - qp_op_table) : QP_OP_UNKNOWN;
+}
+
+qp_node *qp_graph_find(const qp_graph *graph, qp_str name)
+{
+    qp_node *node = qp_map_get(&graph->by_name, name);
+    return node && !node->removed ? node : NULL;
+}
+
+qp_tensor qp_graph_find_tensor(const qp_graph *graph, qp_str tensor_name)
+{
+    qp_tensor tensor;
+    tensor.node = qp_graph_find(graph, qp_name_split(tensor_name, &tensor.port));
+    return tensor;
+}
+
+qp_str qp_graph_free_name(qp_ctx *ctx, qp_graph *graph, qp_str name)
+{
+    if (!qp_graph_find(graph, name))
+        return name;
+    void **slot = qp_map_slot(ctx, &graph->next_counters, name);
+    if (!*slot)
+        *slot = qp_new(ctx, size_t);
+    for (size_t *counter = *slot;;) {
+        qp_str counted = qp_concat(ctx, name, qp_format(ctx, "_%zu", ++*counter));
+        if (!qp_graph_find(graph, counted))
+            return counted;
+    }
+}
+
+static void give_name(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
+{
+    void **slot = qp_map_slot(ctx, &graph->by_name, name);
+    if (*slot && !((qp_node *)*slot)->removed) {
+        name = qp_graph_free_name(ctx, graph, name);
+        slot = qp_map_slot(ctx, &graph->by_name, name);
+    }
+    *slot = node;
+    node->name = name;
+}
+
+static qp_node *append(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node *content)
+{
+    uint64_t limit = ctx->limits[QP_LIMIT_NODES];
+    if (graph->nodes.count - graph->unswept >= limit || graph->nodes.count >= INT32_MAX)
+        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED, "the graph passes the limit of %" PRIu64 " nodes",
+                limit);
+    qp_node *node = qp_alloc_raw(ctx, sizeof *node);
+    *node = *content;
+    node->id = (uint32_t)graph->nodes.count;
+    give_name(ctx, graph, node, name);
+    qp_push(ctx, &graph->nodes, node);
+    return node;
+}
+
+qp_node *qp_graph_add(qp_ctx *ctx, qp_graph *graph, qp_str name, qp_op op)
+{
+    qp_node content = { .op = op, .op_name = qp_op_table[op].name, .edited = true, .added = true };
+    return append(ctx, graph, name, &content);
+}
+
+qp_node *qp_graph_add_def(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node_def *def)
+{
+    qp_node content = { .op = qp_graph_op(graph, def->op_name),
+                        .op_name = def->op_name,
+                        .device = def->device,
+                        .wire = def->wire };
+    qp_node *node = append(ctx, graph, name, &content);
+    node->edited = !qp_str_equal(node->name, def->name);
+    return node;
+}
+
+qp_node *qp_graph_add_copy(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node *original)
+{
+    qp_node *copy = append(ctx, graph, name, original);
+    qp_node_set_inputs(ctx, copy, original->inputs, qp_edge_count(original));
+    copy->kin = original;
+    copy->added = true;
+    return copy;
+}
+
+void qp_graph_rename(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
+{
+    *qp_map_slot(ctx, &graph->by_name, node->name) = NULL;
+    give_name(ctx, graph, node, name);
+    node->edited = node->renamed = true;
+}
+
+void qp_graph_remove(qp_ctx *ctx, qp_graph *graph, qp_node *node, const qp_node *heir)
+{
+    if (node->removed)
+        return;
+    if (heir)
+        *qp_map_slot(ctx, &graph->heirs, node->name) = (void *)heir;
+    node->removed = graph->lost_names = true;
+    graph->unswept++;
+}
+
+/* TensorFlow refuses to import a node that is to be placed beside one that does not exist. */
+static void mend_colocation(qp_ctx *ctx, const qp_graph *graph, qp_node *node)
+{
+    const qp_str prefix = QP_STR("loc:@");
+    qp_str groups = qp_wire_find(qp_attr_find(node, "_class"), QP_ATTR_LIST).bytes;
+    for (qp_field group; qp_wire_next(&groups, &group);) {
+        if (qp_str_starts(group.bytes, prefix) &&
+            !qp_graph_find(graph, qp_str_from(group.bytes, prefix.size))) {
+            qp_attr_delete(ctx, node, "_class");
+            return;
+        }
+    }
+}
+
+static void mend_collection(qp_ctx *ctx, const qp_graph *graph, qp_collection *collection)
+{
+    size_t kept = 0;
+    QP_EACH (value, collection->values) {
+        int32_t port;
+        qp_str name = qp_name_split(*value, &port), suffix = qp_str_from(*value, name.size);
+        const qp_node *gone = qp_map_get(&graph->by_name, name);
+        const qp_node *heir = port == 0 ? qp_map_get(&graph->heirs, name) : NULL;
+        if (!gone || !gone->removed)
+            collection->values.items[kept++] = *value;
+        else if (heir && !heir->removed)
+            collection->values.items[kept++] = qp_concat(ctx, heir->name, suffix);
+    }
+    collection->values.count = kept;
+}
+
+void qp_graph_sweep(qp_ctx *ctx, qp_graph *graph)
+{
+    if (!graph->unswept)
+        return;
+    uint32_t kept = 0;
+    QP_EACH (node, graph->nodes) {
+        if ((*node)->removed)
+            continue;
+        mend_colocation(ctx, graph, *node);
+        (*node)->id = kept;
+        graph->nodes.items[kept++] = *node;
+    }
+    graph->nodes.count = kept;
+    graph->unswept = 0;
+    QP_EACH (collection, graph->collections)
+        if ((*collection)->kind == QP_COLLECTION_NODES)
+            mend_collection(ctx, graph, *collection);
+}
+
+qp_collection *qp_graph_collection(const qp_graph *graph, qp_str name)
+{
+    return qp_map_get(&graph->collections_by_name, name);
+}
+
+qp_collection *qp_graph_add_collection(qp_ctx *ctx, qp_graph *graph, qp_str name,
+                                       qp_collection_kind kind)
+{
+    void **slot = qp_map_slot(ctx, &graph->collections_by_name, name);
+    if (!*slot) {
+        qp_collection *collection = qp_new(ctx, qp_collection);
+        *collection = (qp_collection){ .name = name, .kind = kind };
+        qp_push(ctx, &graph->collections, collection);
+        *slot = collection;
+    }
+    return *slot;
+}

@@ -1,0 +1,65 @@
+#include "lib/graph/names.h"
+
+#include <inttypes.h>
+
+static size_t trailing_digits(qp_str text)
+{
+    size_t count = 0;
+    while (count < text.size && (unsigned)(text.data[text.size - 1 - count] - '0') < 10)
+        count++;
+    return count;
+}
+
+qp_str qp_name_split(qp_str tensor_name, int32_t *port)
+{
+    enum { MOST_DIGITS = 9 };
+    *port = 0;
+    if (qp_str_starts(tensor_name, QP_STR("^"))) {
+        *port = QP_CONTROL;
+        return qp_str_from(tensor_name, 1);
+    }
+    size_t digits = trailing_digits(tensor_name), start = tensor_name.size - digits;
+    if (digits == 0 || digits > MOST_DIGITS || start == 0 || tensor_name.data[start - 1] != ':')
+        return tensor_name;
+    for (size_t i = start; i < tensor_name.size; i++)
+        *port = *port * 10 + (tensor_name.data[i] - '0');
+    return qp_str_head(tensor_name, start - 1);
+}
+
+qp_str qp_tensor_name(qp_ctx *ctx, qp_tensor tensor)
+{
+    if (tensor.port <= 0)
+        return tensor.node->name;
+    return qp_concat(ctx, tensor.node->name, qp_format(ctx, ":%" PRId32, tensor.port));
+}
+
+qp_str qp_name_scope(qp_str name)
+{
+    const char *slash = name.size ? memrchr(name.data, '/', name.size) : NULL;
+    return qp_str_head(name, slash ? (size_t)(slash - name.data) : 0);
+}
+
+qp_str qp_name_in(qp_ctx *ctx, qp_str scope, qp_str leaf)
+{
+    return scope.size ? qp_concat(ctx, scope, QP_STR("/"), leaf) : leaf;
+}
+
+bool qp_name_counts_from(qp_str part, qp_str stem)
+{
+    if (!qp_str_starts(part, stem))
+        return false;
+    qp_str counter = qp_str_from(part, stem.size);
+    return counter.size == 0 || (counter.size > 1 && counter.data[0] == '_' &&
+                                 trailing_digits(counter) == counter.size - 1);
+}
+
+bool qp_name_is_gradient(qp_str name)
+{
+    qp_str scope = qp_name_scope(name);
+    if (!qp_str_contains(scope, QP_STR("gradient")))
+        return false;
+    for (qp_str part; qp_str_split(&scope, '/', &part);)
+        if (qp_name_counts_from(part, QP_STR("gradients")) || qp_str_is(part, "gradient_tape"))
+            return true;
+    return false;
+}

@@ -1,0 +1,25 @@
+/* The syntax of node and tensor names. */
+#ifndef QP_GRAPH_NAMES_H
+#define QP_GRAPH_NAMES_H
+
+#include "lib/graph/node.h"
+
+/* Splits "node", "node:1" or "^node" into the node's name, which it returns, and a port. */
+qp_str qp_name_split(qp_str tensor_name, int32_t *port);
+
+/* "node" for the first output, else "node:1". */
+qp_str qp_tensor_name(qp_ctx *ctx, qp_tensor tensor);
+
+/* All before the last slash; empty if there is none. */
+qp_str qp_name_scope(qp_str name);
+
+/* "scope/leaf", or "leaf" in the empty scope. */
+qp_str qp_name_in(qp_ctx *ctx, qp_str scope, qp_str leaf);
+
+/* Whether a part of a name is `stem`, or `stem` with a counter such as "_2". */
+bool qp_name_counts_from(qp_str part, qp_str stem);
+
+/* Whether a node is under a scope in which TensorFlow puts gradients. */
+bool qp_name_is_gradient(qp_str name);
+
+#endif

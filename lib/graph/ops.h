@@ -1,0 +1,81 @@
+/* What quantd knows about each op. The rows are in op_table.h; passes keep no op lists. */
+#ifndef QP_GRAPH_OPS_H
+#define QP_GRAPH_OPS_H
+
+#include "lib/base/str.h"
+
+#include <stdint.h>
+
+/* What an op does to the range of the values that pass through it. */
+typedef enum qp_role {
+    QP_ROLE_FLOAT,       /* has no int8 kernel, or is unknown */
+    QP_ROLE_INPUT,       /* brings data into the graph */
+    QP_ROLE_STORAGE,     /* a constant or a variable */
+    QP_ROLE_LAYER,       /* multiplies data by weights */
+    QP_ROLE_BATCH_NORM,  /* folds into a layer */
+    QP_ROLE_OWN_RANGE,   /* its result needs a range of its own */
+    QP_ROLE_KEEPS_RANGE, /* passes on its operand's range */
+    QP_ROLE_FIXED_RANGE, /* its int8 kernel dictates the range */
+    QP_ROLE_JOIN,        /* puts tensors of several ranges into one */
+    QP_ROLE_DECIDES,     /* reads int8 values, gives indices or truth values */
+    QP_ROLE_SHAPE,       /* reads no values */
+    QP_ROLE_QUANTIZER,
+    QP_ROLE_CALL,   /* runs functions of the graph's library */
+    QP_ROLE_LOSS,   /* where a model ends and its training begins */
+    QP_ROLE_UPKEEP, /* assignments, Savers, summaries: never part of the model */
+} qp_role;
+
+typedef enum qp_trait {
+    QP_ADDS = 1 << 0,
+    QP_MULTIPLIES = 1 << 1,
+    QP_COMMUTES = 1 << 2,
+    QP_FUSES = 1 << 3,       /* an activation that becomes part of the op before it */
+    QP_TAKES_FUSED = 1 << 4, /* such an op */
+    QP_FORWARDS = 1 << 5,    /* gives its operand as it is */
+    QP_RESHAPES = 1 << 6,    /* gives its operand's values, in order, in another shape */
+    QP_REDUCES = 1 << 7,     /* over the axes in input 1 */
+    QP_POOLS = 1 << 8,
+    QP_VARIABLE = 1 << 9,
+    QP_ASSIGNS = 1 << 10, /* input 0 is a variable, and input 1 a value */
+    QP_RANDOM = 1 << 11,
+    QP_ROUTES = 1 << 12, /* control flow */
+    QP_CONVOLVES = 1 << 13,
+} qp_trait;
+
+/* Which inputs carry the values that an op works on; the others are shapes, axes and the like. */
+enum {
+    QP_IN0 = 1,
+    QP_IN1 = 2,
+    QP_IN2 = 4,
+    QP_IN01 = QP_IN0 | QP_IN1,
+    QP_IN12 = QP_IN1 | QP_IN2,
+    QP_ALL = 0x40,
+    QP_ALL_BUT_LAST = 0x80,
+};
+
+typedef struct qp_op_info {
+    qp_str name;
+    qp_role role;
+    uint8_t operands;
+    uint8_t arity; /* the fewest inputs that it may have */
+    uint32_t traits;
+    const char *type_attr; /* gives the type of its values; NULL means "T" */
+    float low, high;       /* what its result can be, if high > low */
+} qp_op_info;
+
+typedef enum qp_op {
+    QP_OP_UNKNOWN,
+#define OP(id, ...) QP_OP_##id,
+#include "lib/graph/op_table.h"
+#undef OP
+    QP_OP_COUNT
+} qp_op;
+
+extern const qp_op_info qp_op_table[QP_OP_COUNT];
+
+/* Whether an op of this name applies an update or computes a gradient. There are hundreds, and
+ * TensorFlow names them regularly. */
+bool qp_op_is_optimizer(qp_str op_name);
+bool qp_op_is_gradient(qp_str op_name);
+
+#endif

@@ -1,0 +1,52 @@
+#include "lib/plan/plan.h"
+
+qp_match *qp_plan_add_match(qp_ctx *ctx, qp_plan *plan, qp_node *layer)
+{
+    qp_match *match = qp_new(ctx, qp_match);
+    *match = (qp_match){ .layer = layer,
+                         .name = layer->name,
+                         .op_name = layer->op_name,
+                         .weights = { .slot = -1, .shape = QP_UNKNOWN_SHAPE } };
+    qp_push(ctx, &match->nodes, layer);
+    qp_push(ctx, &plan->matches, match);
+    return match;
+}
+
+qp_quantizer *qp_plan_add_quantizer(qp_ctx *ctx, qp_plan *plan, const qp_quantizer *quantizer)
+{
+    qp_quantizer *added = qp_alloc_raw(ctx, sizeof *added);
+    *added = *quantizer;
+    added->index = plan->quantizers.count;
+    if (!added->tensor_name.size)
+        added->tensor_name = qp_tensor_name(ctx, added->tensor);
+    qp_push(ctx, &plan->quantizers, added);
+    if (added->match)
+        qp_push(ctx, &added->match->quantizers, added);
+    return added;
+}
+
+void qp_plan_skip(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
+                  qp_str detail)
+{
+    qp_push(ctx, &plan->skipped,
+            (qp_skip){ .name = node->name,
+                       .op_name = node->op_name,
+                       .reason = reason,
+                       .detail = detail,
+                       .is_layer = qp_role_of(node) == QP_ROLE_LAYER });
+}
+
+void qp_plan_skip_float(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
+                        qp_str detail)
+{
+    qp_plan_skip(ctx, plan, node, reason, detail);
+    plan->skipped.items[plan->skipped.count - 1].is_float = true;
+}
+
+qp_tensors qp_terminal_tensors(qp_ctx *ctx, qp_terminals terminals)
+{
+    qp_tensors tensors = { 0 };
+    QP_EACH (terminal, terminals)
+        qp_push(ctx, &tensors, terminal->tensor);
+    return tensors;
+}

@@ -1,0 +1,28 @@
+/* Passes that bring a graph into the one form that the analyses expect. Each takes a graph that
+ * qp_index_build accepts, leaves it swept, and returns whether it changed anything. */
+#ifndef QP_PREPARE_PREPARE_H
+#define QP_PREPARE_PREPARE_H
+
+#include "lib/graph/index.h"
+
+/* Replaces calls by the bodies of their functions, and conds on a learning phase or a constant by
+ * the branch that `training` selects. The name of a call or a cond still gives its results. */
+bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, bool training);
+
+/* A tensor that the caller feeds. */
+typedef struct qp_feed {
+    qp_tensor tensor;
+    qp_shape shape; /* of unknown rank, unless the caller gave one */
+} qp_feed;
+
+typedef QP_VEC(qp_feed) qp_feeds;
+
+/* Makes each feed a placeholder, drops all that the outputs do not need, and turns variables into
+ * constants with the checkpoint's values. Updates the feeds and outputs, whose names still work. */
+void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs);
+
+/* Computes what depends on float constants alone, so that weights and biases become plain Const
+ * nodes; then drops all that is no longer needed. Quantizers and int8 weights stay as they are. */
+void qp_prepare_fold_constants(qp_ctx *ctx, qp_graph *graph, qp_tensors keep);
+
+#endif
