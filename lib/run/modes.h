@@ -1,0 +1,20 @@
+/* The pipeline of each mode. */
+#ifndef QP_RUN_MODES_H
+#define QP_RUN_MODES_H
+
+#include "lib/codec/model.h"
+#include "lib/plan/plan.h"
+
+typedef struct qp_run {
+    qp_model model;
+    qp_plan plan;
+    qp_str ranges;          /* the caller's JSON; its `data` is NULL if there is none */
+    qp_container container; /* of the result; never "same" */
+} qp_run;
+
+/* Each takes the model as it was read, rewrites its graph, and leaves it swept. */
+typedef void qp_mode_pipeline(qp_ctx *ctx, qp_run *run);
+
+qp_mode_pipeline qp_run_training; /* and eval */
+
+#endif
