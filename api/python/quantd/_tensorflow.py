@@ -1,0 +1,85 @@
+"""Between TensorFlow's objects and the daemon's bytes. Imports TensorFlow only when called."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import sys
+import tarfile
+from pathlib import Path
+from typing import Any
+
+
+def v1() -> Any:
+    """`tf.compat.v1`, which is the same from TensorFlow 1.14 on."""
+    return importlib.import_module("tensorflow").compat.v1
+
+
+def export(model: Any, folder: Path) -> Any:
+    """Returns a MetaGraphDef of the object, or saves it in `folder` and returns that."""
+    tf = v1() if "tensorflow" in sys.modules else None
+    if tf and isinstance(model, tf.Graph):
+        with model.as_default():
+            return tf.train.export_meta_graph()
+    if tf and isinstance(model, (tf.Session, tf.InteractiveSession)):
+        with model.graph.as_default():
+            if not tf.global_variables():
+                return tf.train.export_meta_graph()
+            tf.train.Saver().save(model, str(folder / "model"), write_state=False)
+    elif tf and hasattr(model, "layers") and hasattr(model, "export"):
+        with contextlib.redirect_stdout(io.StringIO()):  # Keras describes every tensor it saves.
+            model.export(str(folder))
+    elif tf and (isinstance(model, tf.Module) or hasattr(model, "signatures")):
+        signatures = getattr(model, "signatures", None)
+        tf.saved_model.experimental.save(model, str(folder), signatures)
+    else:
+        raise TypeError(
+            "a model is a path, bytes, a Result, a GraphDef, a MetaGraphDef, a tf.Graph, "
+            f"a tf.Session, a tf.Module or a Keras model, not {type(model).__name__}"
+        )
+    return folder
+
+
+def parse(data: bytes) -> Any:
+    """The MetaGraphDef of a rewritten model in any container and encoding."""
+    tf = v1()
+    if data.startswith(b"\x1f\x8b"):
+        saved_model = importlib.import_module("tensorflow.core.protobuf.saved_model_pb2")
+        with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+            entry = next(each for each in archive if Path(each.name).stem == "saved_model")
+            file = archive.extractfile(entry)
+            return _decode(saved_model.SavedModel(), file.read() if file else b"").meta_graphs[0]
+    meta = _decode(tf.MetaGraphDef(), data)
+    if not any(node.op for node in meta.graph_def.node):
+        meta = tf.MetaGraphDef(graph_def=_decode(tf.GraphDef(), data))
+    return meta
+
+
+def _decode(message: Any, data: bytes) -> Any:
+    """Fills `message` from binary or text; leaves it empty if the data is another message."""
+    binary = importlib.import_module("google.protobuf.message")
+    text = importlib.import_module("google.protobuf.text_format")
+    is_text = data[:64].replace(b"\n", b"").decode("latin-1").isprintable() and b" {\n" in data[:64]
+    try:
+        if is_text:
+            text.Parse(data.decode(), message)
+        else:
+            message.ParseFromString(data)
+    except (binary.DecodeError, text.ParseError, UnicodeDecodeError):
+        message.Clear()
+    return message
+
+
+def tensor_name(name: str) -> str:
+    return name if ":" in name else name + ":0"
+
+
+def find_input(inputs: list[Any], key: str) -> Any:
+    """The tensor with this name, or with this key in a signature: `x` is `serving_default_x`."""
+    name = tensor_name(key)
+    for spellings in ((name,), ("serving_default_" + name, "serve_" + name)):
+        for tensor in inputs:
+            if tensor.name in spellings:
+                return tensor
+    raise ValueError(f"{key!r} is not among the inputs {[tensor.op.name for tensor in inputs]}")

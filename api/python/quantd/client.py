@@ -1,0 +1,185 @@
+"""The daemon's routes as methods. Needs no TensorFlow."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import os
+import time
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from . import _upload
+from ._transport import Reply, Transport
+from .errors import _refusal
+
+_LONGEST_POLL = 30.0
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Result:
+    """A rewritten model and its report. It can be given to any call as a model."""
+
+    model: bytes
+    report: dict[str, Any]
+
+    def save(self, path: str | Path) -> None:
+        Path(path).write_bytes(self.model)
+
+    def __bytes__(self) -> bytes:
+        return self.model
+
+    def __repr__(self) -> str:
+        summary = self.report["summary"]
+        return (
+            f"<quantd.Result: {self.report['mode']}, {len(self.model)} bytes, "
+            f"{summary['layers_quantized']} of {summary['layers']} layers quantized, "
+            f"{summary['float_ops']} float ops>"
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """A job as it was when it was fetched. Times are RFC 3339."""
+
+    id: str
+    state: str
+    options: dict[str, Any]
+    attempts: int
+    created_at: str
+    started_at: str | None
+    finished_at: str | None
+    summary: dict[str, Any] | None
+    error: dict[str, Any] | None
+
+
+class Client:
+    """One daemon. A client holds no connection, and threads may share it.
+
+    `url` and `token` default to QUANTD_URL (else http://127.0.0.1:8421) and QUANTD_TOKEN.
+    `timeout` is how many seconds the daemon may stay silent. A lost connection, a full queue and
+    an unavailable daemon are tried again `retries` times. `ca_file` has the certificates to trust.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        token: str | None = None,
+        timeout: float = 360,
+        retries: int = 5,
+        ca_file: str | None = None,
+    ) -> None:
+        url = url or os.environ.get("QUANTD_URL") or "http://127.0.0.1:8421"
+        token = os.environ.get("QUANTD_TOKEN", "") if token is None else token
+        self._transport = Transport(url, token.strip(), timeout, retries, ca_file)
+
+    def rewrite(self, model: object, **options: Any) -> Result:
+        """Rewrites a model. The keywords are the daemon's options, and `ranges` for `convert`."""
+        body = self._post("/v1/rewrite", model, options).json("model")
+        return Result(base64.b64decode(body["model"]), body["report"])
+
+    def inspect(self, model: object, **options: Any) -> dict[str, Any]:
+        """The report that `rewrite` would give."""
+        return self._post("/v1/inspect", model, options).json("summary")
+
+    def submit(self, model: object, *, idempotency_key: str | None = None, **options: Any) -> Job:
+        """Queues a rewrite, and returns once the daemon has stored it.
+
+        Retries never make a second job. With a key of your own, nor does running again.
+        """
+        key = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+        return _job(self._post("/v1/jobs", model, options, key).json("state"))
+
+    def wait(self, job: Job | str, timeout: float | None = None) -> Result:
+        """The job's result. Raises its refusal, or NotFinishedError after `timeout` seconds."""
+        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+        while True:
+            seconds = min(deadline - time.monotonic(), _LONGEST_POLL, self._transport.timeout / 2)
+            job = _job(self._get(f"{_path(job)}?wait={max(seconds, 0):.3f}").json("state"))
+            if job.state == "failed" and job.error:
+                raise _refusal(job.error)
+            if job.state not in ("queued", "running") or time.monotonic() >= deadline:
+                report = self._get(_path(job) + "/report").json("summary")
+                return Result(self._get(_path(job) + "/model").body, report)
+
+    def job(self, job: Job | str) -> Job:
+        """The job as it is now."""
+        return _job(self._get(_path(job)).json("state"))
+
+    def jobs(self, state: str | None = None) -> Iterator[Job]:
+        """Every job, or those in one state, newest first."""
+        after = None
+        while True:
+            page = self._get("/v1/jobs?" + _query({"state": state, "after": after})).json("jobs")
+            yield from map(_job, page["jobs"])
+            after = page.get("next")
+            if not after:
+                return
+
+    def delete(self, job: Job | str) -> None:
+        """Cancels the job if need be, and removes it with its files."""
+        self._transport.send("DELETE", _path(job))
+
+    def _get(self, target: str) -> Reply:
+        return self._transport.send("GET", target)
+
+    def _post(
+        self, path: str, model: object, options: dict[str, Any], more: dict[str, str] | None = None
+    ) -> Reply:
+        headers = {"Accept": "application/json", **(more or {})}
+        with _upload.prepare(model, options.pop("ranges", None)) as upload:
+            return self._transport.send("POST", f"{path}?{_query(options)}", upload, headers)
+
+
+def rewrite(model: object, **options: Any) -> Result:
+    """`Client().rewrite`."""
+    return Client().rewrite(model, **options)
+
+
+def inspect(model: object, **options: Any) -> dict[str, Any]:
+    """`Client().inspect`."""
+    return Client().inspect(model, **options)
+
+
+def submit(model: object, *, idempotency_key: str | None = None, **options: Any) -> Job:
+    """`Client().submit`."""
+    return Client().submit(model, idempotency_key=idempotency_key, **options)
+
+
+def wait(job: Job | str, timeout: float | None = None) -> Result:
+    """`Client().wait`."""
+    return Client().wait(job, timeout)
+
+
+def _job(fields: dict[str, Any]) -> Job:
+    known: dict[str, Any] = {each.name: fields.get(each.name) for each in dataclasses.fields(Job)}
+    return Job(**known)
+
+
+def _path(job: Job | str) -> str:
+    return "/v1/jobs/" + quote(job.id if isinstance(job, Job) else job, safe="")
+
+
+def _query(options: dict[str, Any]) -> str:
+    return urlencode({name: _text(value) for name, value in options.items() if value is not None})
+
+
+def _text(value: Any) -> str:
+    """An option as the daemon spells it. A mapping gives inputs their shapes."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Mapping):
+        return ",".join(f"{_text(name)}@{_shape(shape)}" for name, shape in value.items())
+    if isinstance(value, (list, tuple)):
+        return ",".join(map(_text, value))
+    if isinstance(value, (set, frozenset)):
+        return ",".join(sorted(map(_text, value)))
+    return str(value.name if hasattr(value, "graph") else value)
+
+
+def _shape(sizes: Sequence[int | None]) -> str:
+    return "x".join("-1" if size is None else str(size) for size in sizes)
