@@ -16,3 +16,16 @@ void *qp_vec_grow(qp_ctx *ctx, void *items, size_t *capacity, size_t wanted, siz
     *capacity = count;
     return grown;
 }
+
+qp_str qp_str_list(qp_ctx *ctx, qp_strs names)
+{
+    enum { LONG_ENOUGH = 500 };
+    qp_str list = QP_STR("");
+    size_t shown = 0;
+    for (; shown < names.count && list.size < LONG_ENOUGH; shown++)
+        list = qp_format(ctx, "%s%s\"%.*s\"", list.data, shown ? ", " : "",
+                         QP_SHOW(names.items[shown]));
+    if (shown < names.count)
+        return qp_format(ctx, "%s and %zu more", list.data, names.count - shown);
+    return shown ? list : QP_STR("none");
+}

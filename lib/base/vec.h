@@ -49,4 +49,7 @@ static inline qp_str qp_buffer_str(const qp_buffer *buffer)
     return (qp_str){ buffer->count ? buffer->items : "", buffer->count };
 }
 
+/* For a message: the first few names in quotes, or "none". It ends with a NUL. */
+qp_str qp_str_list(qp_ctx *ctx, qp_strs names);
+
 #endif

@@ -9,10 +9,13 @@ typedef struct qp_file {
     qp_str path, bytes;
 } qp_file;
 
+typedef QP_VEC(qp_file) qp_files;
+
 typedef struct qp_source {
     qp_str bytes; /* unless there are files */
-    QP_VEC(qp_file) files;
+    qp_files files;
     qp_str tags, signature; /* which part of a SavedModel; empty for the default */
+    bool needs_signature;   /* the options name no outputs */
 } qp_source;
 
 typedef struct qp_model {

@@ -52,9 +52,11 @@ typedef struct qp_binding {
     qp_shape shape;
 } qp_binding;
 
+typedef QP_VEC(qp_binding) qp_bindings;
+
 typedef struct qp_signature {
     qp_str name; /* empty if the model has none */
-    QP_VEC(qp_binding) inputs, outputs;
+    qp_bindings inputs, outputs;
 } qp_signature;
 
 /* The values of a trained model's variables. `read` is false if the key is absent, and fails the
