@@ -1,0 +1,83 @@
+"""The files in deploy/ that need an engine, a cluster or systemd to run, checked without one."""
+
+import os
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import yaml
+from kubernetes.client import models
+
+from tests.support.daemon import Daemon
+
+DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
+SCALARS = {"str": str, "int": int, "bool": bool, "object": (str, int)}
+
+
+def run(*command, **settings):
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **settings)
+
+
+def kubernetes_objects():
+    folder = DEPLOY / "kubernetes"
+    files = yaml.safe_load((folder / "kustomization.yaml").read_text())["resources"]
+    return {found["kind"]: found for file in files for found in yaml.safe_load_all((folder / file).read_text())}
+
+
+def build(kind, value):
+    """Makes the Kubernetes client's object, which refuses unknown fields, missing ones and wrong types."""
+    if kind in SCALARS:
+        assert isinstance(value, SCALARS[kind]), f"{value!r} is no {kind}"
+        return value
+    if match := re.fullmatch(r"list\[(\w+)\]", kind):
+        return [build(match[1], item) for item in value]
+    if match := re.fullmatch(r"dict\(str, (\w+)\)", kind):
+        return {key: build(match[1], item) for key, item in value.items()}
+    # Older clients know autoscaling/v2 by the name of its last beta, which has the same fields.
+    model = getattr(models, kind, None) or getattr(models, kind.replace("V2", "V2beta2"))
+    names = {field: name for name, field in model.attribute_map.items()}
+    return model(**{names[field]: build(model.openapi_types[names[field]], item) for field, item in value.items()})
+
+
+class Manifests(unittest.TestCase):
+    def test_systemd_accepts_the_unit_and_rates_it_as_confined(self):
+        with tempfile.TemporaryDirectory() as folder:
+            unit = Path(folder, "quantd.service")
+            unit.write_text((DEPLOY / unit.name).read_text().replace("/usr/local/bin/quantd", os.environ["QUANTD"]))
+            for check in (
+                ["verify", "--recursive-errors=no", "--man=no"],
+                ["security", "--offline=true", "--threshold=15"],
+            ):
+                result = run("systemd-analyze", *check, unit)
+                self.assertEqual(result.returncode, 0, result.stdout)
+
+    def test_compose_accepts_its_file_and_wants_every_secret(self):
+        secrets = dict.fromkeys(["QUANTD_TOKEN", "POSTGRES_PASSWORD", "MINIO_PASSWORD", "MLFLOW_KEY"], "secret")
+        command = ["docker-compose", "--env-file", os.devnull, "--file", DEPLOY / "compose/compose.yaml", "config"]
+        for left_out in [None, *secrets]:
+            given = {name: value for name, value in secrets.items() if name != left_out}
+            result = run(*command, env={"PATH": os.environ["PATH"], **given})
+            self.assertEqual(result.returncode == 0, left_out is None, f"without {left_out}: {result.stdout}")
+
+    def test_kubernetes_objects_fit_the_api(self):
+        objects = kubernetes_objects()
+        self.assertEqual(set(objects), {"Deployment", "Service", "HorizontalPodAutoscaler", "PodDisruptionBudget"})
+        for kind, found in objects.items():
+            build(found["apiVersion"].split("/")[-1].capitalize() + kind, found)
+
+    def test_the_daemon_serves_what_kubernetes_asks_for(self):
+        objects = kubernetes_objects()
+        (container,) = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
+        metric = objects["HorizontalPodAutoscaler"]["spec"]["metrics"][0]["external"]["metric"]["name"]
+        with Daemon() as daemon:
+            for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
+                self.assertEqual(daemon.request("GET", container[probe]["httpGet"]["path"]).status, 200)
+            self.assertIn(f"\n{metric} ", daemon.request("GET", "/metrics").body.decode())
+
+    def test_every_variable_is_a_flag_of_serve(self):
+        flags = re.findall(r"--([a-z0-9-]+)", run(os.environ["QUANTD"], "serve", "--help").stdout)
+        known = {flag.upper().replace("-", "_") for flag in flags} | {"TOKEN", "FLAG_NAME"}
+        for file in [DEPLOY / "Containerfile", DEPLOY / "quantd.service", *DEPLOY.glob("*/*.yaml")]:
+            self.assertLessEqual(set(re.findall(r"QUANTD_(\w+)", file.read_text())), known, file)
