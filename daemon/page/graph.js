@@ -1,0 +1,61 @@
+// Draws the entries as a graph, coloured by what became of them.
+
+import { card, count, html, onWidth, svg } from "./dom.js";
+import { place, wrap } from "./layout.js";
+import { MOST_MARKS, Picture } from "./picture.js";
+
+const NAMED = { width: 116, height: 36, stepX: 138, stepY: 44 };
+const COMPACT = { width: 16, height: 14, stepX: 25, stepY: 18 };
+const MOST_NAMED = 32;
+
+/**
+ * The end of a name tells layers apart best, once the op's own name is off it.
+ * @param {Entry} entry
+ */
+function shortName({ name, op }) {
+  const scope = name.endsWith(`/${op}`) ? name.slice(0, -op.length - 1) : name;
+  return scope.length > 16 ? `…${scope.slice(-15)}` : scope;
+}
+
+/**
+ * @param {{entry: Entry, x: number, y: number}} node
+ * @param {typeof NAMED} cell
+ */
+function shape({ entry, x, y }, cell) {
+  if (entry.state === "join") return [svg("circle", { cx: x, cy: y, r: cell === NAMED ? 6 : 4 })];
+  const { width, height } = cell;
+  const rx = entry.state === "float" ? height / 2 : height / 6;
+  const box = svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx });
+  if (cell === COMPACT) return [box];
+  const op = entry.op.length > 18 ? `${entry.op.slice(0, 17)}…` : entry.op;
+  return [box, svg("text", { x, y: y - 2 }, shortName(entry)), svg("text", { x, y: y + 11, class: "op" }, op)];
+}
+
+/**
+ * @param {Entry[]} entries
+ * @param {(entry: Entry) => void} choose
+ * @returns {View}
+ */
+export function graphView(entries, choose) {
+  const picture = new Picture("graph", "The layers, from the inputs to the outputs", choose);
+  const places = place(entries.slice(0, MOST_MARKS));
+  const frame = html("div", { class: "frame" }, picture.root);
+  const names = html("input", { type: "checkbox", checked: entries.length <= MOST_NAMED, change: draw });
+
+  function draw() {
+    const cell = names.checked ? NAMED : COMPACT;
+    const { nodes, edges, height } = wrap(places, frame.clientWidth, cell);
+    picture.root.classList.toggle("named", names.checked);
+    picture.draw(frame.clientWidth, height, svg("path", { class: "edges", d: edges }),
+      nodes.map((node) => [node.entry, shape(node, cell)]));
+  }
+
+  onWidth(frame, draw);
+  const cut = entries.length > MOST_MARKS &&
+    html("p", { class: "quiet" }, `The first ${count(MOST_MARKS)} are drawn. The table has them all.`);
+  return {
+    element: card("Graph", html("label", { class: "row quiet" }, names, "Names"), frame, cut),
+    select: (entry) => picture.select(entry),
+    filter: (keeps) => picture.filter(keeps),
+  };
+}

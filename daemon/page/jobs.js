@@ -1,0 +1,84 @@
+// Lists the jobs, newest first, and keeps the list fresh while it is on screen.
+
+import { get, isPending, problemOf, removeJob } from "./api.js";
+import { button, byId, count, counted, html } from "./dom.js";
+import { problemElement } from "./problem.js";
+
+const [PAGE, BUSY_PAUSE, IDLE_PAUSE] = [25, 1000, 5000];
+const list = byId("job-list", HTMLElement);
+const stateFilter = byId("job-state", HTMLSelectElement);
+/** @type {string[]} The cursor of each page that led to this one. */
+let cursors = [];
+let drawn = "";
+let watch = new AbortController();
+
+/** @param {string[]} next */
+function turnTo(next) {
+  cursors = next;
+  watchJobs(true);
+}
+
+/** @param {Job} job */
+async function remove(job) {
+  if (!confirm(`Delete job ${job.id} and its files?`)) return;
+  try {
+    await removeJob(job.id);
+    watchJobs(true);
+  } catch (error) {
+    list.prepend(problemElement(problemOf(error)));
+  }
+}
+
+/** @param {Job} job */
+function row(job) {
+  const { id, state, options, summary, error } = job;
+  const outcome = summary
+    ? `${count(summary.layers_quantized)} of ${counted(summary.layers, "layer")}, ${counted(summary.float_ops, "float op")}`
+    : error?.code;
+  const cells = [
+    html("a", { id: `open-${id}`, class: "name", href: `#job/${id}` }, id),
+    html("span", { class: `badge ${state}` }, state),
+    Object.entries(options).map(([name, value]) => `${name}=${value}`).join(" "),
+    new Date(job.created_at).toLocaleString(),
+    outcome,
+    button("Delete", () => remove(job), { id: `delete-${id}`, class: "small", "aria-label": `Delete job ${id}` }),
+  ];
+  return html("tr", {}, cells.map((cell) => html("td", {}, cell)));
+}
+
+/** @param {{jobs: Job[], next?: string | null}} page */
+function draw({ jobs, next }) {
+  const focused = document.activeElement?.id ?? "";
+  const titles = ["Job", "State", "Options", "Submitted", "Result", ""].map((title) => html("th", { scope: "col" }, title));
+  const table = html("table", {}, html("thead", {}, html("tr", {}, titles)), html("tbody", {}, jobs.map(row)));
+  list.replaceChildren(
+    jobs.length ? html("div", { class: "frame" }, table) : html("p", { class: "quiet" }, "No jobs. Queue makes one."),
+    html("div", { class: "row" },
+      cursors.length > 0 && button("Newer", () => turnTo(cursors.slice(0, -1)), { id: "newer" }),
+      next && button("Older", () => turnTo([...cursors, next]), { id: "older" })));
+  document.getElementById(focused)?.focus();
+}
+
+/** @param {AbortSignal} signal */
+async function poll(signal) {
+  const wanted = { limit: String(PAGE), state: stateFilter.value, after: cursors.at(-1) ?? "" };
+  const query = new URLSearchParams(Object.entries(wanted).filter(([, value]) => value));
+  const page = await get(`v1/jobs?${query}`, { signal }).catch((error) => ({ problem: problemOf(error) }));
+  if (signal.aborted) return;
+  const seen = JSON.stringify([cursors, page]);
+  if (seen !== drawn) {
+    drawn = seen;
+    if (page.problem) list.replaceChildren(problemElement(page.problem));
+    else draw(page);
+  }
+  setTimeout(() => void poll(signal), page.jobs?.some(isPending) ? BUSY_PAUSE : IDLE_PAUSE);
+}
+
+/** @param {boolean} visible */
+export function watchJobs(visible) {
+  watch.abort();
+  watch = new AbortController();
+  if (visible) void poll(watch.signal);
+}
+
+stateFilter.addEventListener("change", () => turnTo([]));
