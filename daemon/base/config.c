@@ -35,13 +35,36 @@ static const qd_flag serve_flags[] = {
     { "lease", TIME(lease), "30s", "how long a silent replica keeps its jobs" },
 };
 
+#define RANGES_FLAG { "ranges", TEXT(ranges, "FILE"), NULL, "for --mode convert: JSON of the form {\"name\": [min, max]}" }
+
 static const qd_flag rewrite_flags[] = {
+    { "output", TEXT(output, "OUT"), NULL, "where the model goes; - is standard output" },
+    { "report", TEXT(report, "FILE"), NULL, "also write the report, as JSON" },
+    RANGES_FLAG,
+};
+
+static const qd_flag inspect_flags[] = {
+    { "json", SWITCH(json), NULL, "print the whole report as JSON" },
+    RANGES_FLAG,
+};
+
+/* Every command takes these after its own. */
+static const qd_flag limit_flags[] = {
     { "workers", COUNT(workers), NULL, "threads that rewrite (default: one for each processor)" },
     { "max-unpacked", SIZE(max_unpacked), "4GiB", "the size of a model once it is unpacked" },
     { "max-nodes", COUNT(max_nodes), "5000000", "nodes in a graph, after inlining" },
     { "max-nesting", COUNT(max_nesting), "100", "levels of nested messages" },
     { "max-memory", SIZE(max_memory), "4GiB", "memory for one rewrite" },
     { "max-time", TIME(max_time), "300s", "time for one rewrite" },
+};
+
+static const struct {
+    const qd_flag *flags;
+    size_t count;
+} sets[] = {
+    [QD_FLAGS_SERVE] = { serve_flags, QD_COUNT(serve_flags) },
+    [QD_FLAGS_REWRITE] = { rewrite_flags, QD_COUNT(rewrite_flags) },
+    [QD_FLAGS_INSPECT] = { inspect_flags, QD_COUNT(inspect_flags) },
 };
 
 static const struct {
@@ -72,12 +95,10 @@ static const struct {
 
 const qd_flag *qd_flag_at(qd_flag_set set, size_t index)
 {
-    if (set == QD_FLAGS_SERVE) {
-        if (index < QD_COUNT(serve_flags))
-            return &serve_flags[index];
-        index -= QD_COUNT(serve_flags);
-    }
-    return index < QD_COUNT(rewrite_flags) ? &rewrite_flags[index] : NULL;
+    if (index < sets[set].count)
+        return &sets[set].flags[index];
+    index -= sets[set].count;
+    return index < QD_COUNT(limit_flags) ? &limit_flags[index] : NULL;
 }
 
 const qd_flag *qd_flag_find(qd_flag_set set, const char *name)
@@ -147,10 +168,10 @@ bool qd_config_set(qd_config *config, const qd_flag *flag, const char *value, qd
                    types[flag->type].expected, value);
 }
 
-bool qd_config_read_environment(qd_config *config, qd_error *error)
+bool qd_config_read_environment(qd_config *config, qd_flag_set set, qd_error *error)
 {
     const qd_flag *flag;
-    for (size_t i = 0; (flag = qd_flag_at(QD_FLAGS_SERVE, i)); i++) {
+    for (size_t i = set == QD_FLAGS_SERVE ? 0 : sets[set].count; (flag = qd_flag_at(set, i)); i++) {
         char variable[64];
         snprintf(variable, sizeof variable, "QUANTD_%s", flag->name);
         for (char *c = variable; *c; c++)

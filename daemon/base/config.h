@@ -12,6 +12,10 @@ typedef struct qd_config {
     /* One rewrite */
     uint64_t workers, max_unpacked, max_nodes, max_nesting, max_memory, max_time;
 
+    /* `rewrite` and `inspect` */
+    const char *output, *report, *ranges;
+    bool json;
+
     /* Serving */
     const char *listen, *data_dir, *log_level;
     uint64_t max_upload, max_uploads, max_connections, client_timeout, shutdown_timeout;
@@ -39,8 +43,8 @@ typedef struct qd_flag {
     const char *placeholder, *fallback, *help;
 } qd_flag;
 
-/* `serve` takes every flag; `rewrite` and `inspect` take those of one rewrite. */
-typedef enum qd_flag_set { QD_FLAGS_REWRITE, QD_FLAGS_SERVE } qd_flag_set;
+/* The flags of each command. */
+typedef enum qd_flag_set { QD_FLAGS_SERVE, QD_FLAGS_REWRITE, QD_FLAGS_INSPECT } qd_flag_set;
 
 /* NULL past the last, or for an unknown name. */
 const qd_flag *qd_flag_at(qd_flag_set set, size_t index);
@@ -49,7 +53,8 @@ const qd_flag *qd_flag_find(qd_flag_set set, const char *name);
 void qd_config_init(qd_config *config);
 /* Text is borrowed, not copied. */
 bool qd_config_set(qd_config *config, const qd_flag *flag, const char *value, qd_error *error);
-/* Takes --max-upload from QUANTD_MAX_UPLOAD, and so on. An empty variable counts as unset. */
-bool qd_config_read_environment(qd_config *config, qd_error *error);
+/* Takes --max-upload from QUANTD_MAX_UPLOAD, and so on. An empty variable counts as unset.
+ * `rewrite` and `inspect` take only their limits that way. */
+bool qd_config_read_environment(qd_config *config, qd_flag_set set, qd_error *error);
 
 #endif

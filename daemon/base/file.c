@@ -151,6 +151,9 @@ bool qd_file_replace(const char *path, const qp_bytes *pieces, size_t count,
     if (descriptor < 0)
         return qd_fail_system(error, "cannot write %s", path);
 
+    struct stat old;
+    if (stat(path, &old) == 0)
+        fchmod(descriptor, old.st_mode & ACCESSPERMS);
     bool written = qd_file_write(descriptor, path, pieces, count, error);
     if (written && durability == QD_DURABLE && fsync(descriptor) != 0)
         written = qd_fail_system(error, "cannot sync %s", path);

@@ -13,6 +13,8 @@
 
 enum { VALUE_SIZE = 1024, LINE_SIZE = 8192, BACKLOG_SIZE = 1 << 20, STOP_SECONDS = 2 };
 
+static const char *const level_names[] = { "info", "warning", "error", "info" };
+
 typedef struct line {
     char text[LINE_SIZE];
     size_t size;
@@ -112,7 +114,6 @@ static void submit(const line *out)
 
 void qd_log(qd_level level, const char *event, const qd_field *fields)
 {
-    static const char *const level_names[] = { "info", "warning", "error" };
     if (level < state.lowest)
         return;
 
@@ -129,12 +130,17 @@ void qd_log(qd_level level, const char *event, const qd_field *fields)
     submit(&out);
 }
 
-void qd_log_start(qd_level lowest)
+bool qd_log_start(const char *lowest)
 {
+    qd_level level = QD_INFO;
+    while (strcmp(level_names[level], lowest) != 0)
+        if (++level > QD_ERROR)
+            return false;
     pthread_mutex_lock(&state.lock);
-    state.lowest = lowest;
+    state.lowest = level;
     state.started = pthread_create(&state.writer, NULL, write_backlog, NULL) == 0;
     pthread_mutex_unlock(&state.lock);
+    return true;
 }
 
 void qd_log_stop(void)

@@ -10,7 +10,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef enum qd_level { QD_INFO, QD_WARNING, QD_ERROR } qd_level;
+/* A notice reads "info", but is written at every --log-level. */
+typedef enum qd_level { QD_INFO, QD_WARNING, QD_ERROR, QD_NOTICE } qd_level;
 
 typedef struct qd_field {
     const char *name;
@@ -27,8 +28,8 @@ typedef struct qd_field {
 
 void qd_log(qd_level level, const char *event, const qd_field *fields);
 
-/* Lines below `lowest` are left out. */
-void qd_log_start(qd_level lowest);
+/* Lines below the named level are left out. False when there is no such level. */
+bool qd_log_start(const char *lowest);
 void qd_log_stop(void);
 
 #endif

@@ -74,11 +74,8 @@ static series *all_series[QD_METRIC_COUNT];
 static series *find_series(qd_metric metric, const char *const *values)
 {
     char labels[LABELS_SIZE] = "";
-    for (size_t i = 0; i < QD_MOST_LABELS && metrics[metric].labels[i]; i++) {
-        size_t used = strlen(labels);
-        snprintf(labels + used, sizeof labels - used, "%s%s=\"%s\"", i ? "," : "",
-                 metrics[metric].labels[i], values[i]);
-    }
+    for (size_t i = 0; i < QD_MOST_LABELS && metrics[metric].labels[i]; i++)
+        QD_APPEND(labels, "%s%s=\"%s\"", i ? "," : "", metrics[metric].labels[i], values[i]);
     series **link = &all_series[metric];
     while (*link && strcmp((*link)->labels, labels) != 0)
         link = &(*link)->next;

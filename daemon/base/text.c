@@ -3,11 +3,27 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <uv.h>
 
 void qd_text_copy(char *target, size_t size, const char *text)
 {
     snprintf(target, size, "%s", text ? text : "");
+}
+
+void qd_text_append(char *target, size_t size, const char *format, ...)
+{
+    size_t used = strlen(target);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(target + used, size - used, format, arguments);
+    va_end(arguments);
+}
+
+void qd_text_replace(char *text, char from, char to)
+{
+    while ((text = strchr(text, from)))
+        *text++ = to;
 }
 
 /* The length of the printable character at `text`, or 0. */
@@ -51,12 +67,24 @@ bool qd_text_ends(const char *text, const char *end)
     return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
 }
 
+bool qd_text_is_listed(const char *list, const char *word)
+{
+    while (list && *(list += strspn(list, ", "))) {
+        size_t length = strcspn(list, ", ");
+        if (length == strlen(word) && strncasecmp(list, word, length) == 0)
+            return true;
+        list += length;
+    }
+    return false;
+}
+
 static size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
 
-size_t qd_text_distance(const char *first, const char *second)
+/* How many characters must be added, removed or changed to turn one short word into another. */
+static size_t distance_between(const char *first, const char *second)
 {
     size_t row[64];
     size_t length = strnlen(second, QD_COUNT(row) - 1);
@@ -71,6 +99,18 @@ size_t qd_text_distance(const char *first, const char *second)
         }
     }
     return row[length];
+}
+
+void qd_nearest_offer(qd_nearest *nearest, const char *candidate)
+{
+    size_t length = strlen(nearest->word);
+    size_t distance = distance_between(nearest->word, candidate);
+    if (length >= 3 && strstr(candidate, nearest->word))
+        distance = smaller(distance, 2);
+    if (distance <= 1 + length / 3 && (!nearest->best || distance < nearest->distance)) {
+        nearest->best = candidate;
+        nearest->distance = distance;
+    }
 }
 
 static const char hex_digits[] = "0123456789abcdef";
@@ -101,6 +141,11 @@ const char *qd_json_text(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));
     return text ? text : "";
+}
+
+long long qd_json_integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
 }
 
 char *qd_json_dump(const json_t *value)

@@ -101,6 +101,27 @@ void qd_crew_run(qd_crew *crew, qd_task *task)
     pthread_cond_signal(&crew->changed);
 }
 
+typedef struct errand {
+    qd_task task;
+    void (*work)(void *data);
+    void *data;
+} errand;
+
+static void run_errand(void *data)
+{
+    errand *sent = data;
+    sent->work(sent->data);
+}
+
+void qd_crew_send(qd_crew *crew, void (*work)(void *data), void *data)
+{
+    errand *sent = malloc(sizeof *sent);
+    if (!sent)
+        return;
+    *sent = (errand){ { run_errand, free, .data = sent }, work, data };
+    qd_crew_run(crew, &sent->task);
+}
+
 static void free_crew(uv_handle_t *handle)
 {
     free(handle->data);

@@ -19,11 +19,13 @@ typedef struct qd_task {
 
 typedef TAILQ_HEAD(qd_tasks, qd_task) qd_tasks;
 
-/* A crew: threads that take tasks in order. All three calls belong to the loop's thread. */
+/* A crew: threads that take tasks in order. All of its calls belong to the loop's thread. */
 typedef struct qd_crew qd_crew;
 
 qd_crew *qd_crew_start(uv_loop_t *loop, const char *name, size_t size, qd_error *error);
 void qd_crew_run(qd_crew *crew, qd_task *task);
+/* For work whose end nobody waits for. It is dropped when memory runs out. */
+void qd_crew_send(qd_crew *crew, void (*work)(void *data), void *data);
 /* Finishes every task first. The loop must run once more to free the crew. Takes NULL. */
 void qd_crew_stop(qd_crew *crew);
 

@@ -1,6 +1,7 @@
 #include "daemon/jobs/rewrite.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "daemon/base/query.h"
 #include "daemon/base/text.h"
@@ -45,6 +46,7 @@ void qd_rewrite_free(qd_rewrite *rewrite)
     if (!rewrite)
         return;
     json_decref(rewrite->problem);
+    free(rewrite->refusal_report);
     qp_job_free(rewrite->job);
     qp_options_free(rewrite->options);
     free(rewrite);
@@ -55,8 +57,25 @@ bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare)
     qp_job_set_parallel(rewrite->job, qd_parallel, spare);
     if (qp_job_rewrite(rewrite->job, rewrite->options) == QP_OK)
         return true;
+    rewrite->failed = true;
     rewrite->problem = qd_problem_from_job(rewrite->job);
     return false;
+}
+
+bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error)
+{
+    *report = (qp_bytes){ 0 };
+    const json_t *attached = json_object_get(rewrite->problem, "report");
+    if (attached) {
+        free(rewrite->refusal_report);
+        const char *text = rewrite->refusal_report = qd_json_dump(attached);
+        *report = (qp_bytes){ (const uint8_t *)text, text ? strlen(text) : 0 };
+    } else if (rewrite->failed) {
+        return true;
+    } else {
+        report->data = (const uint8_t *)qp_job_report(rewrite->job, &report->size);
+    }
+    return report->data || qd_fail(error, QD_ERR_UNAVAILABLE, "out of memory for the report");
 }
 
 json_t *qd_rewrite_summary(const qd_rewrite *rewrite)
@@ -70,7 +89,7 @@ json_t *qd_rewrite_summary(const qd_rewrite *rewrite)
 
 static long long count_of(const json_t *summary, qp_count what)
 {
-    return json_integer_value(json_object_get(summary, count_names[what]));
+    return qd_json_integer(summary, count_names[what]);
 }
 
 void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *summary)

@@ -9,8 +9,10 @@
 
 typedef struct qd_rewrite {
     qp_options *options;
-    qp_job *job;     /* the caller sets its input, and reads its results */
-    json_t *problem; /* after a run that failed */
+    qp_job *job; /* the caller sets its input, and reads its results */
+    bool failed;
+    json_t *problem;      /* of a run that failed; NULL if memory ran out */
+    char *refusal_report; /* see qd_rewrite_report */
 } qd_rewrite;
 
 /* `query` holds the options: see query.h. */
@@ -20,6 +22,10 @@ void qd_rewrite_free(qd_rewrite *rewrite);
 
 /* Runs on this thread, helped by as many more as `spare` allows: see qd_parallel. */
 bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare);
+
+/* The report's JSON, which the rewrite owns. After a failure that comes with none, `data` is NULL.
+ */
+bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error);
 
 /* After a success. The caller owns the result; NULL when out of memory. */
 json_t *qd_rewrite_summary(const qd_rewrite *rewrite);

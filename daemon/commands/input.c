@@ -1,0 +1,171 @@
+#include "daemon/commands/input.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/base/text.h"
+
+enum { MOST_FILES = 20000, MOST_LEVELS = 32 };
+
+typedef struct qd_input_file {
+    struct qd_input_file *next;
+    qd_content content;
+} qd_input_file;
+
+static bool load(qd_input *input, const char *path, qp_bytes *bytes, qd_error *error)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    if (is_stdin && input->has_read_stdin)
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "the model and the ranges cannot both come from standard input");
+    if (is_stdin && isatty(STDIN_FILENO))
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "standard input is a terminal: name a file, or pipe one in");
+    qd_input_file *file = calloc(1, sizeof *file);
+    if (!file)
+        return qd_fail_memory(error);
+    file->next = input->files;
+    input->files = file;
+    input->count++;
+    input->has_read_stdin |= is_stdin;
+    bool loaded = is_stdin ? qd_content_load(&file->content, STDIN_FILENO, "standard input", error)
+                           : qd_content_open(&file->content, path, error);
+    *bytes = file->content.bytes;
+    return loaded;
+}
+
+typedef struct walk {
+    qd_input *input;
+    qp_job *job;
+    const char *top;
+    const char *stem; /* of a checkpoint, whose files alone are taken; or NULL */
+    struct stat ancestors[MOST_LEVELS];
+} walk;
+
+static bool is_checkpoint_file(const char *name, const char *stem)
+{
+    if (!qd_text_starts(name, stem))
+        return false;
+    const char *ending = name + strlen(stem);
+    return qd_text_is_listed(".meta,.meta.gz,.index", ending) || qd_text_starts(ending, ".data-");
+}
+
+static bool add_file(const walk *state, const char *path, qd_error *error)
+{
+    qp_bytes bytes = { 0 };
+    if (state->input->count >= MOST_FILES)
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "%s holds more than %d files: name the model's own folder", state->top,
+                       MOST_FILES);
+    if (!load(state->input, path, &bytes, error))
+        return false;
+    qp_job_add_file(state->job, path + strlen(state->top) + 1, bytes.data, bytes.size);
+    return true;
+}
+
+/* Links are followed, unless they lead back to a folder that holds them. */
+static bool may_enter(const walk *state, const struct stat *folder, size_t level)
+{
+    for (size_t i = 0; i <= level; i++)
+        if (state->ancestors[i].st_dev == folder->st_dev &&
+            state->ancestors[i].st_ino == folder->st_ino)
+            return false;
+    return !state->stem && level + 1 < MOST_LEVELS;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): MOST_LEVELS bounds it
+static bool add_folder(walk *state, const char *folder, size_t level, qd_error *error)
+{
+    struct dirent **entries;
+    int count = stat(folder, &state->ancestors[level]) == 0
+                    ? scandir(folder, &entries, NULL, alphasort)
+                    : -1;
+    if (count < 0)
+        return qd_fail_system(error, "cannot read the folder %s", folder);
+    bool added = true;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        char path[PATH_MAX];
+        struct stat status;
+        bool wanted = state->stem ? is_checkpoint_file(name, state->stem)
+                                  : !qd_text_is_listed(".,..,.git", name);
+        if (added && wanted && (added = qd_path_join(path, folder, name, error)) &&
+            stat(path, &status) == 0) {
+            if (S_ISREG(status.st_mode))
+                added = add_file(state, path, error);
+            else if (S_ISDIR(status.st_mode) && may_enter(state, &status, level))
+                added = add_folder(state, path, level + 1, error);
+        }
+        free(entries[i]);
+    }
+    free((void *)entries);
+    return added;
+}
+
+static bool exists(const char *path, const char *ending)
+{
+    char whole[PATH_MAX];
+    snprintf(whole, sizeof whole, "%s%s", path, ending);
+    return access(whole, F_OK) == 0;
+}
+
+/* Returns the last name in `path`, and writes the folder that holds it. */
+static const char *split_path(const char *path, char folder[PATH_MAX])
+{
+    const char *slash = strrchr(path, '/');
+    if (slash)
+        snprintf(folder, PATH_MAX, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+    else
+        qd_text_copy(folder, PATH_MAX, ".");
+    return slash ? slash + 1 : path;
+}
+
+bool qd_input_add_model(qd_input *input, qp_job *job, const char *path, qd_error *error)
+{
+    char folder[PATH_MAX];
+    struct stat status;
+    walk state = { .input = input, .job = job, .top = path };
+    if (strcmp(path, "-") != 0) {
+        bool found = stat(path, &status) == 0;
+        if (!found && (exists(path, ".index") || exists(path, ".meta"))) {
+            state.stem = split_path(path, folder);
+            state.top = folder;
+        }
+        if (state.stem || (found && S_ISDIR(status.st_mode)))
+            return add_folder(&state, state.top, 0, error);
+    }
+    qp_bytes bytes = { 0 };
+    if (!load(input, path, &bytes, error))
+        return false;
+    qp_job_set_model(job, bytes.data, bytes.size);
+    return true;
+}
+
+bool qd_input_add_ranges(qd_input *input, qp_job *job, const char *path, qd_error *error)
+{
+    if (!input->ranges.data && !load(input, path, &input->ranges, error))
+        return false;
+    qp_job_set_ranges(job, input->ranges.data, input->ranges.size);
+    return true;
+}
+
+void qd_input_release(qd_input *input)
+{
+    for (qd_input_file *file; (file = input->files); free(file)) {
+        input->files = file->next;
+        qd_content_release(&file->content);
+    }
+}
+
+bool qd_input_find_whole(const char *path, char whole[PATH_MAX])
+{
+    if (qd_text_starts(split_path(path, whole), "saved_model.pb"))
+        return exists(whole, "/variables");
+    if (!qd_text_ends(path, ".meta"))
+        return false;
+    snprintf(whole, PATH_MAX, "%.*s", (int)(strlen(path) - strlen(".meta")), path);
+    return exists(whole, ".index");
+}

@@ -1,0 +1,25 @@
+/* Gives a job the files that the command line names. They are mapped, so a folder costs only what
+ * the library reads of it. */
+#ifndef QD_COMMANDS_INPUT_H
+#define QD_COMMANDS_INPUT_H
+
+#include "daemon/base/file.h"
+
+/* Holds what a job borrows. All zeros is an empty one. */
+typedef struct qd_input {
+    struct qd_input_file *files;
+    size_t count;
+    qp_bytes ranges;
+    bool has_read_stdin;
+} qd_input;
+
+/* `path` is a file, a folder, a checkpoint's prefix or "-". */
+bool qd_input_add_model(qd_input *input, qp_job *job, const char *path, qd_error *error);
+/* Reads the file once, however many jobs get it: it may be a pipe. */
+bool qd_input_add_ranges(qd_input *input, qp_job *job, const char *path, qd_error *error);
+void qd_input_release(qd_input *input);
+
+/* Finds the checkpoint's prefix for its .meta file, or the folder for a saved_model.pb. */
+bool qd_input_find_whole(const char *path, char whole[PATH_MAX]);
+
+#endif

@@ -1,0 +1,105 @@
+#include "daemon/commands/local.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/base/text.h"
+#include "daemon/commands/input.h"
+
+enum { MOST_NODES_SHOWN = 10 };
+
+static qd_exit explain_failure(const qd_rewrite *rewrite)
+{
+    const qp_error *error = qp_job_error(rewrite->job);
+    qd_complain("%s: %s", qp_code_name(error->code), error->message);
+    const json_t *nodes = json_object_get(rewrite->problem, "nodes");
+    size_t count = json_array_size(nodes);
+    for (size_t i = 0; i < count && i < MOST_NODES_SHOWN; i++)
+        qd_complain("  %s (%s)", qd_json_text(json_array_get(nodes, i), "name"),
+                    qd_json_text(json_array_get(nodes, i), "op"));
+    if (count > MOST_NODES_SHOWN)
+        qd_complain("  and %zu more", count - MOST_NODES_SHOWN);
+
+    if (error->code == QP_ERR_INVALID_OPTION)
+        return QD_EXIT_USAGE;
+    return qd_problem_status(rewrite->problem) < 500 ? QD_EXIT_REFUSED : QD_EXIT_FAILED;
+}
+
+static qd_rewrite *rewrite_path(const qd_arguments *arguments, const char *path, qd_input *input,
+                                qd_error *error)
+{
+    const qd_config *config = &arguments->config;
+    qd_rewrite *rewrite = qd_rewrite_new(config, arguments->options, error);
+    if (!rewrite || !qd_input_add_model(input, rewrite->job, path, error) ||
+        (config->ranges && !qd_input_add_ranges(input, rewrite->job, config->ranges, error))) {
+        qd_rewrite_free(rewrite);
+        return NULL;
+    }
+    atomic_int spare = (int)config->workers - 1;
+    qd_rewrite_run(rewrite, &spare);
+    return rewrite;
+}
+
+qd_exit qd_local_run(const qd_arguments *arguments, qd_delivery *deliver)
+{
+    qd_error error;
+    qd_input input = { 0 };
+    char whole[PATH_MAX];
+    qd_rewrite *rewrite = rewrite_path(arguments, arguments->input, &input, &error);
+    if (rewrite && qp_job_error(rewrite->job)->code == QP_ERR_MISSING_VARIABLES &&
+        qd_input_find_whole(arguments->input, whole)) {
+        qd_complain("%s holds no values for its variables; reading %s", arguments->input, whole);
+        qd_rewrite_free(rewrite);
+        rewrite = rewrite_path(arguments, whole, &input, &error);
+    }
+
+    qd_exit status = QD_EXIT_DONE;
+    if (!rewrite || !deliver(&arguments->config, rewrite, &error))
+        status = qd_exit_with(&error);
+    if (rewrite && rewrite->failed)
+        status = explain_failure(rewrite);
+    qd_rewrite_free(rewrite);
+    qd_input_release(&input);
+    return status;
+}
+
+/* A pipe or a device cannot be replaced. */
+static bool write_in_place(const char *path, const qp_bytes *pieces, size_t count, qd_error *error)
+{
+    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return qd_fail_system(error, "cannot write %s", path);
+    bool written = qd_file_write(descriptor, path, pieces, count, error);
+    close(descriptor);
+    return written;
+}
+
+bool qd_local_write(const char *path, const qp_bytes *pieces, size_t count, qd_error *error)
+{
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return qd_file_write(STDOUT_FILENO, "standard output", pieces, count, error);
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return write_in_place(path, pieces, count, error);
+
+    /* A link stays a link, and an interruption waits until there is no draft to leave behind. */
+    char target[PATH_MAX];
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &before);
+    bool written =
+        qd_file_replace(realpath(path, target) ? target : path, pieces, count, QD_ATOMIC, error);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return written;
+}
+
+bool qd_local_write_json(const char *path, qp_bytes text, qd_error *error)
+{
+    const qp_bytes line[] = { text, QD_BYTES("\n") };
+    return qd_local_write(path, line, QD_COUNT(line), error);
+}

@@ -1,0 +1,22 @@
+/* A rewrite in this process: what `rewrite` and `inspect` share. A path may be "-". */
+#ifndef QD_COMMANDS_LOCAL_H
+#define QD_COMMANDS_LOCAL_H
+
+#include "daemon/commands/commands.h"
+#include "daemon/jobs/rewrite.h"
+
+#define QD_INPUT_HELP                                                                              \
+    "IN is a GraphDef or MetaGraphDef (binary or text), a SavedModel's folder, a checkpoint's "    \
+    "folder or prefix, a tar or zip of either, or - for standard input. Files may be gzipped."
+
+/* Called after the run, whether or not the model was refused. */
+typedef bool qd_delivery(const qd_config *config, qd_rewrite *rewrite, qd_error *error);
+
+/* Reads the input, rewrites it, delivers the results and reports any failure. */
+qd_exit qd_local_run(const qd_arguments *arguments, qd_delivery *deliver);
+
+/* A file is replaced whole or not at all. */
+bool qd_local_write(const char *path, const qp_bytes *pieces, size_t count, qd_error *error);
+bool qd_local_write_json(const char *path, qp_bytes text, qd_error *error);
+
+#endif

@@ -1,0 +1,237 @@
+/* quantd serve: starts the parts, runs the loop until a signal has drained them, and stops them in
+ * reverse. */
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/commands/commands.h"
+#include "daemon/commands/data_dir.h"
+#include "daemon/routes/routes.h"
+
+enum {
+    DISK_THREADS = 4,
+    STORE_THREADS = 16, /* mostly waiting, and those that wait together share a commit */
+    STOP_CHECK_PERIOD = 10,
+    SPARE_DESCRIPTORS = 256,
+};
+
+static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP };
+
+typedef struct service {
+    qd_app app; /* first: the server's context is both */
+    uv_loop_t loop;
+    qd_socket listener;
+    qd_data_dir data_dir;
+    qd_access *access;
+    qd_crew *disk, *storers;
+    uv_signal_t signals[QD_COUNT(handled_signals)];
+    uv_timer_t stop_check;
+    double stop_deadline;
+} service;
+
+/* Signals */
+
+static void reload_tokens(void *data)
+{
+    qd_error error;
+    if (qd_access_reload(data, &error))
+        QD_LOG(QD_INFO, "reloaded", QD_TEXT("what", "tokens"));
+    else
+        QD_LOG(QD_ERROR, "reload_failed", QD_TEXT("detail", error.detail));
+}
+
+static void check_stop(uv_timer_t *timer)
+{
+    service *self = timer->data;
+    if (qd_server_is_idle(self->app.server)) {
+        uv_stop(&self->loop);
+    } else if (qd_clock_steady() >= self->stop_deadline) {
+        qd_server_cancel(self->app.server);
+    }
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    service *self = handle->data;
+    if (number == SIGHUP) {
+        qd_crew_send(self->disk, reload_tokens, self->access);
+    } else if (self->app.stopping) {
+        self->stop_deadline = 0; /* a second signal does not wait */
+    } else {
+        QD_LOG(QD_INFO, "stopping", QD_TEXT("signal", number == SIGINT ? "SIGINT" : "SIGTERM"));
+        self->app.stopping = true;
+        self->stop_deadline = qd_clock_steady() + (double)self->app.config->shutdown_timeout;
+        qd_server_drain(self->app.server);
+        uv_timer_start(&self->stop_check, check_stop, 0, STOP_CHECK_PERIOD);
+    }
+}
+
+static void watch_signals(service *self)
+{
+    signal(SIGPIPE, SIG_IGN);
+    uv_timer_init(&self->loop, &self->stop_check);
+    self->stop_check.data = self;
+    for (size_t i = 0; i < QD_COUNT(handled_signals); i++) {
+        uv_signal_init(&self->loop, &self->signals[i]);
+        self->signals[i].data = self;
+        uv_signal_start(&self->signals[i], on_signal, handled_signals[i]);
+    }
+}
+
+/* The process */
+
+static bool start_log(const char *level_name, qd_error *error)
+{
+    return qd_log_start(level_name) ||
+           qd_fail(error, QD_ERR_INVALID_OPTION,
+                   "--log-level takes info, warning or error, not \"%s\"", level_name);
+}
+
+/* A connection may need a second descriptor, for its upload. */
+static void fit_descriptors(qd_config *config)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    uint64_t spare =
+        limit.rlim_max / 2 < SPARE_DESCRIPTORS ? limit.rlim_max / 2 : SPARE_DESCRIPTORS;
+    uint64_t room = limit.rlim_max - spare;
+    room -= config->max_uploads < room / 2 ? config->max_uploads : room / 2;
+    if (config->max_connections <= room)
+        return;
+    config->max_connections = room;
+    QD_LOG(QD_WARNING, "few_descriptors", QD_NUMBER("max_connections", room),
+           QD_TEXT("detail", "--max-connections was lowered to fit ulimit -n"));
+}
+
+/* Fresh pages cost more than a whole rewrite of a large network, so freed ones are kept for the
+ * next request, up to a point. */
+static void keep_freed_memory(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
+/* The parts */
+
+static void dispatch(void *context, qd_thread thread, qd_task *task)
+{
+    service *self = context;
+    if (thread == QD_ON_WORKER)
+        qd_pool_run_request(self->app.pool, task);
+    else
+        qd_crew_run(self->storers, task);
+}
+
+static bool open_door(service *self, qd_config *config, qd_error *error)
+{
+    if (!qd_socket_listen(&self->listener, config->listen, error))
+        return false;
+    self->access = qd_access_new(config, getenv("QUANTD_TOKEN"), self->listener.loopback, error);
+    unsigned port = self->listener.port_was_picked ? 0 : self->listener.port;
+    if (!self->access || !qd_data_dir_open(&self->data_dir, config->data_dir, port, error))
+        return false;
+    config->data_dir = self->data_dir.path;
+    return true;
+}
+
+static bool start_server(service *self, qd_error *error)
+{
+    qd_server_setup setup = {
+        .config = self->app.config,
+        .access = self->access,
+        .disk = self->disk,
+        .routes = qd_routes,
+        .context = &self->app,
+        .dispatch = dispatch,
+    };
+    self->app.server = qd_server_start(&self->loop, &self->listener, &setup, error);
+    return self->app.server != NULL;
+}
+
+static bool start(service *self, qd_config *config, qd_error *error)
+{
+    qd_app *app = &self->app;
+    app->pool = qd_pool_start(&self->loop, config->workers, error);
+    if (!app->pool || !start_log(config->log_level, error))
+        return false;
+    fit_descriptors(config);
+    keep_freed_memory();
+    if (!open_door(self, config, error))
+        return false;
+    self->disk = qd_crew_start(&self->loop, "disk", DISK_THREADS, error);
+    self->storers = self->disk ? qd_crew_start(&self->loop, "store", STORE_THREADS, error) : NULL;
+    return self->storers && start_server(self, error);
+}
+
+static void announce(const service *self)
+{
+    const qd_config *config = self->app.config;
+    char url[sizeof self->listener.address + 8];
+    snprintf(url, sizeof url, "http%s://%s", config->tls_cert ? "s" : "", self->listener.address);
+    QD_LOG(QD_NOTICE, "listening", QD_TEXT("url", url), QD_NUMBER("port", self->listener.port),
+           QD_TEXT("data_dir", config->data_dir), QD_NUMBER("workers", config->workers),
+           QD_TEXT("version", qp_version()));
+}
+
+static void stop(service *self)
+{
+    qd_server_stop(self->app.server);
+    qd_crew_stop(self->storers);
+    qd_crew_stop(self->disk);
+    qd_pool_stop(self->app.pool);
+    qd_data_dir_close(&self->data_dir);
+    qd_access_free(self->access);
+    qd_socket_close(&self->listener);
+
+    for (size_t i = 0; i < QD_COUNT(handled_signals); i++) {
+        uv_close((uv_handle_t *)&self->signals[i], NULL);
+        signal(handled_signals[i], SIG_IGN);
+    }
+    uv_close((uv_handle_t *)&self->stop_check, NULL);
+    uv_run(&self->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&self->loop);
+}
+
+static qd_exit run(qd_arguments *arguments)
+{
+    qd_error error;
+    service self = { .app.config = &arguments->config,
+                     .listener.descriptor = -1,
+                     .data_dir.lock = -1 };
+    int failure = uv_loop_init(&self.loop);
+    if (failure) {
+        qd_complain("cannot start the event loop: %s", uv_strerror(failure));
+        return QD_EXIT_FAILED;
+    }
+    watch_signals(&self);
+    bool started = start(&self, &arguments->config, &error);
+    if (started) {
+        announce(&self);
+        uv_run(&self.loop, UV_RUN_DEFAULT);
+    }
+    stop(&self);
+    if (started)
+        QD_LOG(QD_INFO, "stopped", QD_TEXT("version", qp_version()));
+    qd_log_stop();
+    return started ? QD_EXIT_DONE : qd_exit_with(&error);
+}
+
+const qd_command qd_command_serve = {
+    .name = "serve",
+    .synopsis = "[--listen HOST:PORT] [--data-dir DIR] [--FLAG VALUE]...",
+    .purpose = "Answer HTTP requests, run durable jobs, and serve the web page.",
+    .more_help =
+        "Every flag is also a variable: QUANTD_MAX_UPLOAD for --max-upload. A SIZE is like "
+        "500MB or 2GiB, a TIME like 250ms, 30s, 5m, 12h or 7d.",
+    .flags = QD_FLAGS_SERVE,
+    .run = run,
+};

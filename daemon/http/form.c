@@ -1,0 +1,106 @@
+/* multipart/form-data, as in RFC 7578 and RFC 2046. */
+#include "daemon/http/form.h"
+
+#include <string.h>
+#include <strings.h>
+
+enum { VALUE_SIZE = 128, HEADERS_SIZE = 4096 };
+
+/* Copies the value of `name` from a header line such as: form-data; name="model"; filename="a;b" */
+static bool find_parameter(const char *header, const char *name, char value[VALUE_SIZE])
+{
+    const char *next = header + strcspn(header, ";\r");
+    while (*next == ';') {
+        const char *key = next + 1 + strspn(next + 1, " \t");
+        size_t key_length = strcspn(key, "=;\r");
+        next = key + key_length;
+        if (*next != '=')
+            continue;
+        bool quoted = next[1] == '"';
+        const char *start = next + 1 + quoted;
+        size_t length = strcspn(start, quoted ? "\"\r" : "; \t\r");
+        if (key_length == strlen(name) && strncasecmp(key, name, key_length) == 0) {
+            snprintf(value, VALUE_SIZE, "%.*s", (int)length, start);
+            return length > 0 && length < VALUE_SIZE;
+        }
+        next = start + length + strcspn(start + length, ";\r");
+    }
+    return false;
+}
+
+static const uint8_t *find(const uint8_t *from, const uint8_t *end, const char *text)
+{
+    return memmem(from, (size_t)(end - from), text, strlen(text));
+}
+
+static bool starts(const uint8_t *at, const uint8_t *end, const char *text)
+{
+    return (size_t)(end - at) >= strlen(text) && memcmp(at, text, strlen(text)) == 0;
+}
+
+/* The part runs from the end of one delimiter to the start of the next. */
+static bool take_part(qd_form *form, const uint8_t *start, const uint8_t *end, qd_error *error)
+{
+    const uint8_t *blank = find(start, end, "\r\n\r\n");
+    char headers[HEADERS_SIZE] = "";
+    char name[VALUE_SIZE];
+    if (blank && blank - start < HEADERS_SIZE)
+        memcpy(headers, start, (size_t)(blank - start));
+    const char *disposition = strcasestr(headers, "\nContent-Disposition:");
+    if (!disposition || !find_parameter(disposition, "name", name))
+        return qd_fail(error, QD_ERR_INVALID_MODEL, "a part of the form has no name");
+
+    bool is_model = strcmp(name, "model") == 0;
+    if (!is_model && strcmp(name, "ranges") != 0)
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "the form has a part \"%s\", and takes only \"model\" and \"ranges\"; "
+                       "options go in the URL's query",
+                       name);
+    qp_bytes *part = is_model ? &form->model : &form->ranges;
+    if (part->data)
+        return qd_fail(error, QD_ERR_INVALID_OPTION, "the form has two parts \"%s\"", name);
+    *part = (qp_bytes){ blank + 4, (size_t)(end - blank - 4) };
+    return true;
+}
+
+static bool split(qd_form *form, const char *boundary, qp_bytes body, qd_error *error)
+{
+    char delimiter[VALUE_SIZE + 4];
+    size_t length = (size_t)snprintf(delimiter, sizeof delimiter, "\r\n--%s", boundary);
+    const uint8_t *end = body.data + body.size;
+
+    /* The first delimiter needs no line break before it. */
+    const uint8_t *at;
+    if (starts(body.data, end, delimiter + 2))
+        at = body.data + length - 2;
+    else if ((at = find(body.data, end, delimiter)))
+        at += length;
+    else
+        return qd_fail(error, QD_ERR_INVALID_MODEL,
+                       "the body lacks the boundary that its Content-Type names");
+
+    while (!starts(at, end, "--")) {
+        const uint8_t *next = find(at, end, delimiter);
+        if (!next)
+            return qd_fail(error, QD_ERR_INVALID_MODEL,
+                           "the form is cut short: it ends at byte %zu with no closing boundary",
+                           body.size);
+        if (!take_part(form, at, next, error))
+            return false;
+        at = next + length;
+    }
+    return form->model.data ||
+           qd_fail(error, QD_ERR_INVALID_MODEL, "the form has no part named \"model\"");
+}
+
+bool qd_form_read(qd_form *form, const char *type, qp_bytes body, qd_error *error)
+{
+    static const char multipart[] = "multipart/form-data";
+    char boundary[VALUE_SIZE];
+    *form = (qd_form){ 0 };
+    if (type && strncasecmp(type, multipart, strlen(multipart)) == 0 &&
+        find_parameter(type, "boundary", boundary))
+        return split(form, boundary, body, error);
+    form->model = body;
+    return true;
+}

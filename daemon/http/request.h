@@ -1,0 +1,87 @@
+/* What a route's handler sees: a request, and ways to answer it.
+ *
+ * A handler runs once the whole body has arrived, on the thread that its route names, and has the
+ * request to itself until it returns. It calls one qd_reply function, and may then add headers.
+ * Everything that a request returns lives until its reply has been sent. */
+#ifndef QD_HTTP_REQUEST_H
+#define QD_HTTP_REQUEST_H
+
+#include "daemon/base/error.h"
+
+typedef struct qd_request qd_request;
+typedef void qd_handler(qd_request *request);
+
+typedef enum qd_thread {
+    QD_ON_LOOP,   /* must not block */
+    QD_ON_WORKER, /* rewrites */
+    QD_ON_STORE,  /* waits for the disk or the network */
+} qd_thread;
+
+typedef struct qd_route {
+    const char *method;
+    const char *path; /* one segment may be "{name}" */
+    qd_handler *handle;
+    qd_thread thread;
+
+    /* Optional. Runs on the loop before the body is read; a reply from here ends the request. */
+    qd_handler *prepare;
+    bool takes_model; /* its body may be as large as --max-upload */
+    bool open;        /* to callers with no token */
+} qd_route;
+
+/* The server's `context`. */
+void *qd_request_context(const qd_request *request);
+const char *qd_request_id(const qd_request *request);
+/* The segment that stood for "{name}". */
+const char *qd_request_argument(const qd_request *request);
+/* NULL when absent. */
+const char *qd_request_header(const qd_request *request, const char *name);
+/* See daemon/base/query.h. */
+json_t *qd_request_query(const qd_request *request);
+qp_bytes qd_request_body(const qd_request *request);
+
+/* Gives the request something to own. `release` is called after the reply, on any thread. `cancel`
+ * is optional: it is called on the loop, perhaps while the handler runs, when the client has left
+ * or the daemon must stop. */
+void qd_request_attach(qd_request *request, void *state, void (*release)(void *state),
+                       void (*cancel)(void *state));
+void *qd_request_state(const qd_request *request);
+
+/* Long polling. After `prepare` has called qd_request_watch, a handler for which
+ * qd_request_may_wait is true may return without a reply. It is called again when qd_server_wake
+ * names the topic, or when the time is up. The topic is borrowed. */
+void qd_request_watch(qd_request *request, const char *topic, double milliseconds);
+bool qd_request_may_wait(const qd_request *request);
+
+/* Replies */
+
+/* Copies the body. `type` is NULL when there is none. */
+void qd_reply(qd_request *request, unsigned status, const char *type, const void *body,
+              size_t size);
+/* Takes the reference; NULL means that memory ran out. */
+void qd_reply_json(qd_request *request, unsigned status, json_t *body);
+void qd_reply_error(qd_request *request, const qd_error *error);
+void qd_reply_problem(qd_request *request, const json_t *problem);
+
+/* Part of a body that is sent from where it lies. */
+typedef struct qd_section {
+    const qp_bytes *pieces; /* borrowed, as are their bytes */
+    size_t count;
+    bool base64; /* encoded on the way out */
+} qd_section;
+
+#define QD_PLAIN(piece)                                                                            \
+    {                                                                                              \
+        .pieces = (piece), .count = 1                                                              \
+    }
+
+enum { QD_MOST_SECTIONS = 5 };
+
+/* 200, with the sections one after another. The array is copied. */
+void qd_reply_sections(qd_request *request, const char *type, const qd_section *sections,
+                       size_t count);
+
+__attribute__((format(printf, 3, 4))) void qd_reply_header(qd_request *request, const char *name,
+                                                           const char *format, ...);
+
+#endif

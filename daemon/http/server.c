@@ -1,0 +1,389 @@
+/* libmicrohttpd with no thread of its own: the loop watches its epoll descriptor. This file keeps
+ * the connections, and a sweep ten times a second holds each one to its deadline. */
+#include <math.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/metrics.h"
+#include "daemon/http/internal.h"
+
+enum {
+    SWEEP_PERIOD = 100,
+    SWEEPS_PER_HANGUP_CHECK = 5,
+    CONNECTION_MEMORY = 128 << 10,
+    SURPLUS_CONNECTIONS = 64, /* accepted beyond the limit, for probes and to say that it is met */
+    SLOWEST_BYTES_PER_SECOND = 1024,
+};
+
+/* Driving libmicrohttpd */
+
+static void run(qd_server *server)
+{
+    uv_idle_stop(&server->run_soon);
+    MHD_run(server->daemon);
+    MHD_UNSIGNED_LONG_LONG timeout;
+    if (MHD_get_timeout(server->daemon, &timeout) == MHD_YES && timeout == 0)
+        qd_server_run_soon(server);
+}
+
+static void on_idle(uv_idle_t *handle)
+{
+    run(handle->data);
+}
+
+static void on_readable(uv_poll_t *handle, int status, int events)
+{
+    (void)status;
+    (void)events;
+    run(handle->data);
+}
+
+void qd_server_run_soon(qd_server *server)
+{
+    uv_idle_start(&server->run_soon, on_idle);
+}
+
+/* Its callbacks */
+
+static qd_connection *connection_of(struct MHD_Connection *handle)
+{
+    return MHD_get_connection_info(handle, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+static qd_connection *open_connection(qd_server *server, struct MHD_Connection *handle)
+{
+    qd_connection *connection = malloc(sizeof *connection);
+    if (!connection)
+        return NULL;
+    *connection = (qd_connection){
+        .server = server,
+        .handle = handle,
+        .socket = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
+        .surplus = server->connection_count++ >= server->setup.config->max_connections,
+    };
+    qd_address_format(
+        connection->client,
+        MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr);
+    qd_connection_extend(connection);
+    LIST_INSERT_HEAD(&server->connections, connection, link);
+    return connection;
+}
+
+static void on_connection(void *data, struct MHD_Connection *handle, void **context,
+                          enum MHD_ConnectionNotificationCode what)
+{
+    qd_server *server = data;
+    qd_connection *connection = *context;
+    if (what == MHD_CONNECTION_NOTIFY_STARTED) {
+        *context = open_connection(server, handle);
+    } else if (connection) {
+        if (connection->request)
+            qd_request_end(connection->request, false);
+        LIST_REMOVE(connection, link);
+        server->connection_count--;
+        free(connection->target);
+        free(connection);
+        /* At its own limit libmicrohttpd stops accepting, and starts again only when it is run. */
+        qd_server_run_soon(server);
+    }
+    qd_metrics_set(QD_METRIC_CONNECTIONS, QD_NO_LABELS, (double)server->connection_count);
+}
+
+/* The target is kept as it was sent: libmicrohttpd's decoding hides a NUL and a repeated name. */
+static void *on_request_line(void *unused, const char *target, struct MHD_Connection *handle)
+{
+    (void)unused;
+    qd_connection *connection = connection_of(handle);
+    if (connection) {
+        free(connection->target);
+        connection->target = strdup(target ? target : "");
+    }
+    return NULL;
+}
+
+static enum MHD_Result on_request(void *unused, struct MHD_Connection *handle, const char *url,
+                                  const char *method, const char *version, const char *data,
+                                  size_t *size, void **context)
+{
+    (void)unused;
+    (void)url;
+    (void)version;
+    qd_request *request = *context;
+    bool alive;
+    if (request) {
+        alive = qd_request_advance(request, data, *size);
+        *size = 0;
+    } else {
+        qd_connection *connection = connection_of(handle);
+        *context = request = connection ? qd_request_begin(connection, method) : NULL;
+        alive = request && (!request->body_unread || qd_request_send(request));
+    }
+    return alive ? MHD_YES : MHD_NO;
+}
+
+static void on_completed(void *unused, struct MHD_Connection *handle, void **context,
+                         enum MHD_RequestTerminationCode how)
+{
+    (void)unused;
+    (void)handle;
+    if (*context)
+        qd_request_end(*context, how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    *context = NULL;
+}
+
+/* Its messages explain a failure to start; later ones are about clients, and would flood the log.
+ */
+__attribute__((format(printf, 2, 0))) static void on_message(void *data, const char *format,
+                                                             va_list arguments)
+{
+    qd_server *server = data;
+    if (server->daemon || *server->complaint)
+        return;
+    vsnprintf(server->complaint, sizeof server->complaint, format, arguments);
+    server->complaint[strcspn(server->complaint, "\n")] = '\0';
+}
+
+/* Deadlines */
+
+void qd_connection_extend(qd_connection *connection)
+{
+    connection->deadline =
+        qd_clock_steady() + (double)connection->server->setup.config->client_timeout;
+}
+
+/* The kernel's count is the only true one for a reply: its buffers hold megabytes. */
+static uint64_t traffic_of(const qd_connection *connection)
+{
+    uint64_t counted = qd_socket_traffic(connection->socket);
+    const qd_request *request = connection->request;
+    return counted ? counted : request->received + request->body.position;
+}
+
+static bool keeps_moving(qd_connection *connection)
+{
+    if (!connection->request)
+        return false;
+    uint64_t least =
+        connection->server->setup.config->client_timeout * SLOWEST_BYTES_PER_SECOND / 1000;
+    uint64_t before = connection->traffic;
+    connection->traffic = traffic_of(connection);
+    return connection->traffic - before >= least;
+}
+
+static void cut_off(qd_connection *connection)
+{
+    shutdown(connection->socket, SHUT_RDWR);
+    connection->deadline = INFINITY;
+}
+
+static bool has_hung_up(const qd_connection *connection)
+{
+    struct pollfd probe = { .fd = connection->socket, .events = POLLRDHUP };
+    return poll(&probe, 1, 0) > 0;
+}
+
+/* The client is waiting for us, and libmicrohttpd is not watching it. */
+static void check_suspended(qd_connection *connection, double now)
+{
+    const qd_server *server = connection->server;
+    qd_request *request = connection->request;
+    qd_connection_extend(connection);
+    if (request->phase == QD_RECEIVING || request->cancelled)
+        return;
+    if (server->cancelled ||
+        (server->sweep_count % SWEEPS_PER_HANGUP_CHECK == 0 && has_hung_up(connection)))
+        qd_request_cancel(request);
+    else if (server->draining || now >= request->watch_until)
+        qd_request_wake(request);
+}
+
+static void check_connection(qd_connection *connection, double now)
+{
+    if (connection->request && connection->request->suspended) {
+        check_suspended(connection, now);
+    } else if (connection->server->cancelled) {
+        cut_off(connection);
+    } else if (now >= connection->deadline) {
+        if (keeps_moving(connection)) {
+            qd_connection_extend(connection);
+            return;
+        }
+        qd_metrics_add(QD_METRIC_SLOW_CLIENTS, QD_NO_LABELS, connection->request != NULL);
+        cut_off(connection);
+    }
+}
+
+static void on_sweep(uv_timer_t *handle)
+{
+    qd_server *server = handle->data;
+    /* Replies that are ready leave before their connections are judged. */
+    run(server);
+    double now = qd_clock_steady();
+    server->sweep_count++;
+    qd_connection *connection;
+    LIST_FOREACH (connection, &server->connections, link)
+        check_connection(connection, now);
+    qd_linger_expire(&server->lingering, now);
+}
+
+/* Long polls */
+
+void qd_server_wake(qd_server *server, const char *topic)
+{
+    uv_mutex_lock(&server->topics_lock);
+    struct qd_topics *topics = &server->topics;
+    if (topic && topics->count < QD_MOST_TOPICS)
+        qd_text_copy(topics->names[topics->count++], QD_ID_SIZE, topic);
+    else
+        topics->all = true;
+    uv_mutex_unlock(&server->topics_lock);
+    uv_async_send(&server->wake);
+}
+
+static bool has_topic(const struct qd_topics *topics, const char *topic)
+{
+    for (size_t i = 0; i < topics->count; i++)
+        if (strcmp(topics->names[i], topic) == 0)
+            return true;
+    return topics->all;
+}
+
+static void on_wake(uv_async_t *handle)
+{
+    qd_server *server = handle->data;
+    uv_mutex_lock(&server->topics_lock);
+    struct qd_topics topics = server->topics;
+    server->topics.count = 0;
+    server->topics.all = false;
+    uv_mutex_unlock(&server->topics_lock);
+
+    qd_connection *connection;
+    LIST_FOREACH (connection, &server->connections, link) {
+        qd_request *request = connection->request;
+        if (request && request->topic && has_topic(&topics, request->topic))
+            qd_request_wake(request);
+    }
+}
+
+/* Starting and stopping */
+
+static bool read_tls_files(qd_server *server, qd_error *error)
+{
+    const qd_config *config = server->setup.config;
+    if (!config->tls_cert && !config->tls_key)
+        return true;
+    if (!config->tls_cert || !config->tls_key)
+        return qd_fail(error, QD_ERR_INVALID_OPTION, "--tls-cert and --tls-key go together");
+    server->tls_cert = qd_file_read_text(config->tls_cert, error);
+    server->tls_key = server->tls_cert ? qd_file_read_text(config->tls_key, error) : NULL;
+    return server->tls_key != NULL;
+}
+
+static bool start_daemon(qd_server *server, qd_socket *listener, qd_error *error)
+{
+    struct MHD_OptionItem tls[] = {
+        { MHD_OPTION_HTTPS_MEM_CERT, 0, server->tls_cert },
+        { MHD_OPTION_HTTPS_MEM_KEY, 0, server->tls_key },
+        { MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
+        { MHD_OPTION_END, 0, NULL },
+    };
+    unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
+                     (server->tls_cert ? MHD_USE_TLS : 0);
+    unsigned limit = (unsigned)server->setup.config->max_connections + SURPLUS_CONNECTIONS;
+    // clang-format off
+    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
+        MHD_OPTION_EXTERNAL_LOGGER, on_message, server,
+        MHD_OPTION_LISTEN_SOCKET, listener->descriptor,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
+        MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+        MHD_OPTION_CONNECTION_LIMIT, limit,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_ARRAY, server->tls_cert ? tls : &tls[QD_COUNT(tls) - 1],
+        MHD_OPTION_END);
+    // clang-format on
+    listener->descriptor = -1;
+    return server->daemon ||
+           qd_fail(error, QD_ERR_INTERNAL, "cannot start serving%s: %s",
+                   server->tls_cert ? " with --tls-cert and --tls-key" : "", server->complaint);
+}
+
+static void free_server(qd_server *server)
+{
+    free(server->tls_cert);
+    free(server->tls_key);
+    free(server);
+}
+
+static void join_loop(qd_server *server, uv_loop_t *loop)
+{
+    uv_mutex_init(&server->topics_lock);
+    uv_poll_init(loop, &server->poll,
+                 MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
+    uv_idle_init(loop, &server->run_soon);
+    uv_timer_init(loop, &server->sweep);
+    uv_async_init(loop, &server->wake, on_wake);
+    server->poll.data = server->run_soon.data = server->sweep.data = server->wake.data = server;
+    uv_poll_start(&server->poll, UV_READABLE, on_readable);
+    uv_timer_start(&server->sweep, on_sweep, 0, SWEEP_PERIOD);
+}
+
+qd_server *qd_server_start(uv_loop_t *loop, qd_socket *listener, const qd_server_setup *setup,
+                           qd_error *error)
+{
+    qd_server *server = calloc(1, sizeof *server);
+    if (!server) {
+        qd_fail_memory(error);
+        return NULL;
+    }
+    server->setup = *setup;
+    server->lingering =
+        (qd_lingering){ .loop = loop, .patience = (double)setup->config->client_timeout };
+    if (!read_tls_files(server, error) || !start_daemon(server, listener, error)) {
+        free_server(server);
+        return NULL;
+    }
+    join_loop(server, loop);
+    return server;
+}
+
+void qd_server_drain(qd_server *server)
+{
+    server->draining = true;
+}
+
+void qd_server_cancel(qd_server *server)
+{
+    server->cancelled = true;
+}
+
+bool qd_server_is_idle(const qd_server *server)
+{
+    return server->request_count == 0;
+}
+
+static void on_handle_closed(uv_handle_t *handle)
+{
+    qd_server *server = handle->data;
+    if (--server->open_handles == 0)
+        free_server(server);
+}
+
+void qd_server_stop(qd_server *server)
+{
+    if (!server)
+        return;
+    uv_poll_stop(&server->poll);
+    MHD_stop_daemon(server->daemon);
+    qd_linger_expire(&server->lingering, INFINITY);
+    uv_handle_t *handles[] = { (uv_handle_t *)&server->poll, (uv_handle_t *)&server->run_soon,
+                               (uv_handle_t *)&server->sweep, (uv_handle_t *)&server->wake };
+    server->open_handles = QD_COUNT(handles);
+    for (size_t i = 0; i < QD_COUNT(handles); i++)
+        uv_close(handles[i], on_handle_closed);
+}

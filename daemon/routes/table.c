@@ -1,0 +1,16 @@
+/* The route table. It mirrors api/openapi.json. */
+#include "daemon/routes/routes.h"
+
+// clang-format off
+const qd_route qd_routes[] = {
+    { "POST", "/v1/rewrite", qd_handle_rewrite, QD_ON_WORKER, qd_prepare_rewrite, .takes_model = true },
+    { "POST", "/v1/inspect", qd_handle_inspect, QD_ON_WORKER, qd_prepare_rewrite, .takes_model = true },
+
+    { "GET", "/healthz",         qd_handle_health,    QD_ON_LOOP, .open = true },
+    { "GET", "/readyz",          qd_handle_readiness, QD_ON_LOOP, .open = true },
+    { "GET", "/metrics",         qd_handle_metrics,   QD_ON_LOOP, .open = false },
+    { "GET", "/v1/openapi.json", qd_handle_openapi,   QD_ON_LOOP, .open = true },
+
+    { .method = NULL },
+};
+// clang-format on
