@@ -21,8 +21,13 @@ typedef QP_VEC(qp_feed) qp_feeds;
  * constants with the checkpoint's values. Updates the feeds and outputs, whose names still work. */
 void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs);
 
-/* Computes what depends on float constants alone, so that weights and biases become plain Const
- * nodes; then drops all that is no longer needed. Quantizers and int8 weights stay as they are. */
-void qp_prepare_fold_constants(qp_ctx *ctx, qp_graph *graph, qp_tensors keep);
+typedef enum qp_folding {
+    QP_FOLD_ALL,
+    QP_FOLD_COMPACTLY, /* leaves int8 weights as they are, and copies no shared ones */
+} qp_folding;
+
+/* Computes what depends on constants alone, so that weights and biases become plain Const nodes;
+ * then drops all that `keep` does not need. Quantizers stay as they are. */
+void qp_prepare_fold_constants(qp_ctx *ctx, qp_graph *graph, qp_tensors keep, qp_folding folding);
 
 #endif
