@@ -109,7 +109,10 @@ export async function describeOptions() {
   const api = await get("v1/openapi.json");
   /** @param {{$ref?: string}} item */
   const resolve = (item) =>
-    item.$ref?.split("/").slice(1).reduce((parent, key) => parent[key], api) ?? item;
+    item.$ref
+      ?.split("/")
+      .slice(1)
+      .reduce((parent, key) => parent[key], api) ?? item;
   const path = api.paths["/v1/rewrite"];
   return [...(path.parameters ?? []), ...(path.post.parameters ?? [])]
     .map(resolve)

@@ -28,15 +28,24 @@ export function chartView(entries, choose) {
       svg("path", { d: `M${LEFT} ${y(i * tick)}H${width}` }),
       svg("text", { x: LEFT - 8, y: y(i * tick) + 4 }, `${i * tick} dB`),
     ]);
-    picture.draw(width, HEIGHT, svg("g", { class: "grid" }, grid.flat()), shown.map((entry, i) => {
-      const top = Math.min(y(ratio(entry)), BOTTOM - 2);
-      const bar = { x: LEFT + (i + 0.15) * step, y: top, width: 0.7 * step, height: BOTTOM - top };
-      return [entry, [svg("rect", { ...bar, rx: Math.min(step / 8, 2) })]];
-    }));
+    picture.draw(
+      width,
+      HEIGHT,
+      svg("g", { class: "grid" }, grid.flat()),
+      shown.map((entry, i) => {
+        const top = Math.min(y(ratio(entry)), BOTTOM - 2);
+        const bar = { x: LEFT + (i + 0.15) * step, y: top, width: 0.7 * step, height: BOTTOM - top };
+        return [entry, [svg("rect", { ...bar, rx: Math.min(step / 8, 2) })]];
+      }),
+    );
   });
 
-  const lowest = html("p", { class: "quiet" }, `Lowest, at ${decibels(ratio(worst[0]))}: `,
-    button(worst[0].name, () => choose(worst[0]), { class: "link name" }));
+  const lowest = html(
+    "p",
+    { class: "quiet" },
+    `Lowest, at ${decibels(ratio(worst[0]))}: `,
+    button(worst[0].name, () => choose(worst[0]), { class: "link name" }),
+  );
   return {
     element: card("Signal-to-noise ratio of the weights", null, frame, lowest),
     select: (entry) => picture.select(entry),

@@ -23,8 +23,7 @@ function formPart(part, path) {
  * What to call the result of rewriting a model, less its ending.
  * @param {string} name
  */
-export const resultName = (name) =>
-  `${name.replace(/(\.(pb|pbtxt|meta|tar|tgz|zip|gz))+$/i, "")}.quant`;
+export const resultName = (name) => `${name.replace(/(\.(pb|pbtxt|meta|tar|tgz|zip|gz))+$/i, "")}.quant`;
 
 /**
  * The token appears as a variable, so the command is safe to share.

@@ -16,7 +16,8 @@ const MOST_ITEMS = 24;
 export function facts(term, values, show = String) {
   const present = values.filter(Boolean);
   const items = present.slice(0, MOST_ITEMS).map((value) => html("dd", {}, show(value)));
-  if (present.length > MOST_ITEMS) items.push(html("dd", {}, `and ${count(present.length - MOST_ITEMS)} more`));
+  if (present.length > MOST_ITEMS)
+    items.push(html("dd", {}, `and ${count(present.length - MOST_ITEMS)} more`));
   return items.length ? html("div", {}, html("dt", {}, term), items) : null;
 }
 
@@ -37,8 +38,15 @@ function describe({ name, role, bits, per_channel, range }) {
  */
 export function detailView(report, choose) {
   const quantizers = new Map(report.quantizers.map((quantizer) => [quantizer.name, quantizer]));
-  const element = html("aside", { id: "detail", class: "card", "aria-label": "Selection", "aria-live": "polite", tabindex: -1 },
-    html("p", { class: "quiet" }, "Select a layer to see what became of it, and why. In the graph, the arrow keys move."));
+  const element = html(
+    "aside",
+    { id: "detail", class: "card", "aria-label": "Selection", "aria-live": "polite", tabindex: -1 },
+    html(
+      "p",
+      { class: "quiet" },
+      "Select a layer to see what became of it, and why. In the graph, the arrow keys move.",
+    ),
+  );
 
   /** @param {Entry} source */
   function follow(source) {
@@ -52,14 +60,25 @@ export function detailView(report, choose) {
       html("span", { class: `badge ${state}` }, LABELS[state]),
       html("h3", { class: "name" }, name),
       detail ? html("p", { class: `callout ${state}` }, detail) : "",
-      html("dl", {},
+      html(
+        "dl",
+        {},
         facts("Op", [op]),
         facts(match ? "Pattern" : "Reason", [note]),
-        facts("Weights", match?.weights ? [match.weights] : [], ({ source, kind }) => [nodeName(source), ` (${kind})`]),
+        facts("Weights", match?.weights ? [match.weights] : [], ({ source, kind }) => [
+          nodeName(source),
+          ` (${kind})`,
+        ]),
         facts("Signal to noise", [decibels(snr)]),
-        facts("Quantizers", (match?.quantizers ?? []).flatMap((each) => quantizers.get(each) ?? []), describe),
-        facts("Fed by", after, (source) => button(source.name, () => follow(source), { class: "link name" }))),
-      match ? button("Exclude this layer", () => exclude(name), { class: "small" }) : "");
+        facts(
+          "Quantizers",
+          (match?.quantizers ?? []).flatMap((each) => quantizers.get(each) ?? []),
+          describe,
+        ),
+        facts("Fed by", after, (source) => button(source.name, () => follow(source), { class: "link name" })),
+      ),
+      match ? button("Exclude this layer", () => exclude(name), { class: "small" }) : "",
+    );
   }
 
   return { element, select };

@@ -41,7 +41,9 @@ export function readEntries(report) {
   /** @type {Entry[]} */
   const entries = found.map((entry) => ({ ...entry, after: [], index: -1 }));
   const named = new Map(entries.map((entry) => [entry.name, entry]));
-  entries.forEach((entry, i) => (entry.after = (found[i].after ?? []).flatMap((name) => named.get(name) ?? [])));
+  entries.forEach(
+    (entry, i) => (entry.after = (found[i].after ?? []).flatMap((name) => named.get(name) ?? [])),
+  );
   return sort(entries);
 }
 

@@ -19,7 +19,13 @@ function record(name, kind, content) {
   put(124, content.size.toString(8).padStart(11, "0"));
   put(148, `        ${kind}`); // The checksum counts its own field as spaces.
   put(257, "ustar  ");
-  put(148, `${header.reduce((sum, byte) => sum + byte, 0).toString(8).padStart(6, "0")}\0`);
+  put(
+    148,
+    `${header
+      .reduce((sum, byte) => sum + byte, 0)
+      .toString(8)
+      .padStart(6, "0")}\0`,
+  );
   return [header, content, new Uint8Array(-content.size & (BLOCK - 1))];
 }
 

@@ -75,21 +75,44 @@ function optionField({ name, description, schema }) {
   const fallback = String(schema.default ?? "auto");
   const choices = schema.type === "boolean" ? ["true", "false"] : schema.enum;
   const shared = { name, id: `option-${name}`, "aria-describedby": `help-${name}` };
-  const numeric = { type: "number", min: schema.minimum, max: schema.maximum, step: schema.type === "number" && "any" };
+  const numeric = {
+    type: "number",
+    min: schema.minimum,
+    max: schema.maximum,
+    step: schema.type === "number" && "any",
+  };
   const control = choices
-    ? html("select", shared, html("option", { value: "" }, fallback),
-        choices.filter((choice) => choice !== fallback).map((choice) => html("option", {}, choice)))
-    : html("input", { ...shared, ...(schema.type === "string" ? { spellcheck: "false" } : numeric),
-        placeholder: String(schema.default ?? "") });
-  return html("div", { class: "field" }, html("label", { for: shared.id }, html("code", {}, name)), control,
-    html("small", { id: `help-${name}` }, description));
+    ? html(
+        "select",
+        shared,
+        html("option", { value: "" }, fallback),
+        choices.filter((choice) => choice !== fallback).map((choice) => html("option", {}, choice)),
+      )
+    : html("input", {
+        ...shared,
+        ...(schema.type === "string" ? { spellcheck: "false" } : numeric),
+        placeholder: String(schema.default ?? ""),
+      });
+  return html(
+    "div",
+    { class: "field" },
+    html("label", { for: shared.id }, html("code", {}, name)),
+    control,
+    html("small", { id: `help-${name}` }, description),
+  );
 }
 
 /** @param {Parameter} parameter */
 function modeChoices({ name, schema }) {
   return (schema.enum ?? []).map((value) =>
-    html("label", {}, html("input", { type: "radio", name, value, checked: value === schema.default }),
-      html("strong", {}, value), html("small", {}, PURPOSES[value])));
+    html(
+      "label",
+      {},
+      html("input", { type: "radio", name, value, checked: value === schema.default }),
+      html("strong", {}, value),
+      html("small", {}, PURPOSES[value]),
+    ),
+  );
 }
 
 /** @param {Model | undefined} chosen */
@@ -98,7 +121,8 @@ function choose(chosen) {
   model = chosen;
   byId("drop", HTMLElement).classList.add("filled");
   byId("model-name", HTMLElement).textContent = model.name;
-  byId("model-note", HTMLElement).textContent = size(model.body.size) + (model.members ? ", packed as tar" : "");
+  byId("model-note", HTMLElement).textContent =
+    size(model.body.size) + (model.members ? ", packed as tar" : "");
   refresh();
 }
 

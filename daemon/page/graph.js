@@ -28,7 +28,11 @@ function shape({ entry, x, y }, cell) {
   const box = svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx });
   if (cell === COMPACT) return [box];
   const op = entry.op.length > 18 ? `${entry.op.slice(0, 17)}…` : entry.op;
-  return [box, svg("text", { x, y: y - 2 }, shortName(entry)), svg("text", { x, y: y + 11, class: "op" }, op)];
+  return [
+    box,
+    svg("text", { x, y: y - 2 }, shortName(entry)),
+    svg("text", { x, y: y + 11, class: "op" }, op),
+  ];
 }
 
 /**
@@ -46,12 +50,17 @@ export function graphView(entries, choose) {
     const cell = names.checked ? NAMED : COMPACT;
     const { nodes, edges, height } = wrap(places, frame.clientWidth, cell);
     picture.root.classList.toggle("named", names.checked);
-    picture.draw(frame.clientWidth, height, svg("path", { class: "edges", d: edges }),
-      nodes.map((node) => [node.entry, shape(node, cell)]));
+    picture.draw(
+      frame.clientWidth,
+      height,
+      svg("path", { class: "edges", d: edges }),
+      nodes.map((node) => [node.entry, shape(node, cell)]),
+    );
   }
 
   onWidth(frame, draw);
-  const cut = entries.length > MOST_MARKS &&
+  const cut =
+    entries.length > MOST_MARKS &&
     html("p", { class: "quiet" }, `The first ${count(MOST_MARKS)} are drawn. The table has them all.`);
   return {
     element: card("Graph", html("label", { class: "row quiet" }, names, "Names"), frame, cut),

@@ -38,24 +38,47 @@ function row(job) {
   const cells = [
     html("a", { id: `open-${id}`, class: "name", href: `#job/${id}` }, id),
     html("span", { class: `badge ${state}` }, state),
-    Object.entries(options).map(([name, value]) => `${name}=${value}`).join(" "),
+    Object.entries(options)
+      .map(([name, value]) => `${name}=${value}`)
+      .join(" "),
     new Date(job.created_at).toLocaleString(),
     outcome,
-    button("Delete", () => remove(job), { id: `delete-${id}`, class: "small", "aria-label": `Delete job ${id}` }),
+    button("Delete", () => remove(job), {
+      id: `delete-${id}`,
+      class: "small",
+      "aria-label": `Delete job ${id}`,
+    }),
   ];
-  return html("tr", {}, cells.map((cell) => html("td", {}, cell)));
+  return html(
+    "tr",
+    {},
+    cells.map((cell) => html("td", {}, cell)),
+  );
 }
 
 /** @param {{jobs: Job[], next?: string | null}} page */
 function draw({ jobs, next }) {
   const focused = document.activeElement?.id ?? "";
-  const titles = ["Job", "State", "Options", "Submitted", "Result", ""].map((title) => html("th", { scope: "col" }, title));
-  const table = html("table", {}, html("thead", {}, html("tr", {}, titles)), html("tbody", {}, jobs.map(row)));
+  const titles = ["Job", "State", "Options", "Submitted", "Result", ""].map((title) =>
+    html("th", { scope: "col" }, title),
+  );
+  const table = html(
+    "table",
+    {},
+    html("thead", {}, html("tr", {}, titles)),
+    html("tbody", {}, jobs.map(row)),
+  );
   list.replaceChildren(
-    jobs.length ? html("div", { class: "frame" }, table) : html("p", { class: "quiet" }, "No jobs. Queue makes one."),
-    html("div", { class: "row" },
+    jobs.length
+      ? html("div", { class: "frame" }, table)
+      : html("p", { class: "quiet" }, "No jobs. Queue makes one."),
+    html(
+      "div",
+      { class: "row" },
       cursors.length > 0 && button("Newer", () => turnTo(cursors.slice(0, -1)), { id: "newer" }),
-      next && button("Older", () => turnTo([...cursors, next]), { id: "older" })));
+      next && button("Older", () => turnTo([...cursors, next]), { id: "older" }),
+    ),
+  );
   document.getElementById(focused)?.focus();
 }
 

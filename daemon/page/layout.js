@@ -29,7 +29,8 @@ export function place(entries) {
   const freeFrom = [];
   for (const each of places.sort((a, b) => a.rank - b.rank)) {
     const inherited = each.sources.map((source) => source.lane).sort((a, b) => a - b);
-    const lane = inherited.find((own) => freeFrom[own] <= each.rank) ?? freeFrom.findIndex((rank) => rank <= each.rank);
+    const lane =
+      inherited.find((own) => freeFrom[own] <= each.rank) ?? freeFrom.findIndex((rank) => rank <= each.rank);
     each.lane = lane < 0 ? freeFrom.length : lane;
     freeFrom[each.lane] = each.until;
   }
@@ -50,7 +51,8 @@ export function wrap(places, width, cell) {
   /** @type {number[]} */
   const lanes = [];
   for (const { rank, until, lane } of places)
-    for (let band = bandOf(rank); band <= bandOf(until - 1); band++) lanes[band] = Math.max(lanes[band] ?? 0, lane + 1);
+    for (let band = bandOf(rank); band <= bandOf(until - 1); band++)
+      lanes[band] = Math.max(lanes[band] ?? 0, lane + 1);
   for (const { rank, sources } of places)
     for (const { lane } of sources) lanes[bandOf(rank)] = Math.max(lanes[bandOf(rank)], lane + 1);
   const tops = [4];

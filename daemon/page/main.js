@@ -80,7 +80,12 @@ async function submit(action, signal) {
   const { json, suffix } = await post(route, model, call, { signal, progress });
   if (route === "jobs") location.hash = action === "jobs" ? "#jobs" : `#job/${json.id}`;
   else if (route === "inspect") show(reportElement(json, model.name));
-  else show(reportElement(json.report, model.name, () => download(decode(json.model), resultName(model.name) + suffix)));
+  else
+    show(
+      reportElement(json.report, model.name, () =>
+        download(decode(json.model), resultName(model.name) + suffix),
+      ),
+    );
 }
 
 /**

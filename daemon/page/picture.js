@@ -8,8 +8,16 @@ import { LABELS } from "./entries.js";
 export const MOST_MARKS = 3000;
 
 /** @type {Record<string, number | undefined>} */
-const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1, PageDown: 10, PageUp: -10,
-  End: Infinity, Home: -Infinity };
+const STEPS = {
+  ArrowRight: 1,
+  ArrowDown: 1,
+  ArrowLeft: -1,
+  ArrowUp: -1,
+  PageDown: 10,
+  PageUp: -10,
+  End: Infinity,
+  Home: -Infinity,
+};
 
 export class Picture {
   /** @type {Map<Entry, SVGElement>} */

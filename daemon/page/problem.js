@@ -21,10 +21,17 @@ const REMEDIES = {
 /** @param {Problem} problem */
 export function problemElement({ code, detail, nodes = [] }) {
   const remedy = REMEDIES[code];
-  return html("section", { class: "card problem", role: "alert" },
+  return html(
+    "section",
+    { class: "card problem", role: "alert" },
     html("h2", {}, code.replaceAll("_", " ")),
     html("p", {}, detail),
     nodes.length > 0 &&
-      html("dl", {}, facts("Nodes", nodes, ({ name, op }) => [nodeName(name), " ", html("span", { class: "quiet" }, op)])),
-    remedy && button(...remedy));
+      html(
+        "dl",
+        {},
+        facts("Nodes", nodes, ({ name, op }) => [nodeName(name), " ", html("span", { class: "quiet" }, op)]),
+      ),
+    remedy && button(...remedy),
+  );
 }

@@ -29,7 +29,11 @@ function figures(summary) {
     ["Float ops", count(summary.float_ops)],
     ["Size", summary.bytes_after ? `${size(summary.bytes_before)} → ${size(summary.bytes_after)}` : ""],
   ];
-  return html("dl", { class: "figures" }, pairs.map(([term, value]) => facts(term, [value])));
+  return html(
+    "dl",
+    { class: "figures" },
+    pairs.map(([term, value]) => facts(term, [value])),
+  );
 }
 
 /**
@@ -38,10 +42,17 @@ function figures(summary) {
  * @param {View[]} views
  */
 function coverage(entries, views) {
-  const groups = STATES.map((state) => ({ state, share: entries.filter((entry) => entry.state === state).length }))
-    .filter(({ share }) => share);
-  const search = html("input", { id: "search", type: "search", placeholder: "Search names, ops, reasons",
-    "aria-label": "Search the layers", input: apply });
+  const groups = STATES.map((state) => ({
+    state,
+    share: entries.filter((entry) => entry.state === state).length,
+  })).filter(({ share }) => share);
+  const search = html("input", {
+    id: "search",
+    type: "search",
+    placeholder: "Search names, ops, reasons",
+    "aria-label": "Search the layers",
+    input: apply,
+  });
   /** @type {State | undefined} */
   let only;
 
@@ -57,10 +68,15 @@ function coverage(entries, views) {
   }
 
   const keys = groups.map(({ state, share }) =>
-    button(`${LABELS[state]}: ${count(share)}`, () => {
-      only = only === state ? undefined : state;
-      apply();
-    }, { class: `key small ${state}`, "aria-pressed": "false" }));
+    button(
+      `${LABELS[state]}: ${count(share)}`,
+      () => {
+        only = only === state ? undefined : state;
+        apply();
+      },
+      { class: `key small ${state}`, "aria-pressed": "false" },
+    ),
+  );
   const parts = groups.map(({ state, share }) => {
     const part = html("span", { class: state });
     part.style.flexGrow = String(share);
@@ -71,16 +87,30 @@ function coverage(entries, views) {
 
 /** @param {QuantReport} report */
 function warnings({ warnings: all }) {
-  return all.length > 0 && html("details", { id: "warnings", class: "card", open: all.length <= 3 },
-    html("summary", {}, counted(all.length, "warning")),
-    all.slice(0, 200).map(({ code, detail }) => html("p", { class: "callout float" }, html("code", {}, code), " ", detail)));
+  return (
+    all.length > 0 &&
+    html(
+      "details",
+      { id: "warnings", class: "card", open: all.length <= 3 },
+      html("summary", {}, counted(all.length, "warning")),
+      all
+        .slice(0, 200)
+        .map(({ code, detail }) =>
+          html("p", { class: "callout float" }, html("code", {}, code), " ", detail),
+        ),
+    )
+  );
 }
 
 /** @param {QuantReport} report */
 function terminals({ inputs, outputs, converter }) {
-  return html("details", { class: "card" }, html("summary", {}, "Inputs, outputs and converter settings"),
+  return html(
+    "details",
+    { class: "card" },
+    html("summary", {}, "Inputs, outputs and converter settings"),
     html("dl", {}, facts("Inputs", inputs, nodeName), facts("Outputs", outputs, nodeName)),
-    converter && html("pre", {}, JSON.stringify(converter, null, 2)));
+    converter && html("pre", {}, JSON.stringify(converter, null, 2)),
+  );
 }
 
 /**
@@ -94,21 +124,49 @@ export function reportElement(report, title, saveModel) {
   const rated = listed.filter((entry) => entry.snr !== undefined);
   const choose = (/** @type {Entry} */ entry) => [detail, ...views].forEach((view) => view.select(entry));
   const detail = detailView(report, choose);
-  const views = [graphView(entries, choose), ...(rated.length ? [chartView(rated, choose)] : []), tableView(listed, choose)];
+  const views = [
+    graphView(entries, choose),
+    ...(rated.length ? [chartView(rated, choose)] : []),
+    tableView(listed, choose),
+  ];
   const firstFloat = listed.find((entry) => entry.state === "float");
   if (firstFloat) choose(firstFloat);
 
   const { tone, text } = verdict(report.summary);
   const saveReport = () => download(new Blob([JSON.stringify(report, null, 2)]), `${title}.report.json`);
-  const head = html("section", { class: "card" },
-    html("div", { class: "row spread" },
-      html("div", {}, html("h2", { id: "verdict", class: tone }, text), html("p", { class: "quiet" }, `${title} · ${report.mode}`)),
-      html("div", { class: "row" }, button("Download report", saveReport),
-        saveModel && button("Download model", saveModel, { class: "primary" }))),
+  const head = html(
+    "section",
+    { class: "card" },
+    html(
+      "div",
+      { class: "row spread" },
+      html(
+        "div",
+        {},
+        html("h2", { id: "verdict", class: tone }, text),
+        html("p", { class: "quiet" }, `${title} · ${report.mode}`),
+      ),
+      html(
+        "div",
+        { class: "row" },
+        button("Download report", saveReport),
+        saveModel && button("Download model", saveModel, { class: "primary" }),
+      ),
+    ),
     figures(report.summary),
-    listed.length > 0 && coverage(listed, views));
+    listed.length > 0 && coverage(listed, views),
+  );
   const body = listed.length
-    ? html("div", { class: "views" }, html("div", { class: "stack" }, views.map((view) => view.element)), detail.element)
+    ? html(
+        "div",
+        { class: "views" },
+        html(
+          "div",
+          { class: "stack" },
+          views.map((view) => view.element),
+        ),
+        detail.element,
+      )
     : html("p", { class: "card quiet" }, "No layer lies between these inputs and outputs.");
   return html("div", { class: "stack" }, head, warnings(report), body, terminals(report));
 }

@@ -25,7 +25,13 @@ const COLUMNS = [
 export function tableView(entries, choose) {
   const columns = entries.some((entry) => entry.snr !== undefined) ? COLUMNS : COLUMNS.slice(0, -1);
   const numbers = new Map(entries.map((entry, i) => [entry, i + 1]));
-  const headers = columns.map((column, i) => html("th", { scope: "col" }, button(column.title, () => sortBy(i))));
+  const headers = columns.map((column, i) =>
+    html(
+      "th",
+      { scope: "col" },
+      button(column.title, () => sortBy(i)),
+    ),
+  );
   const body = html("tbody");
   const total = html("span", { class: "quiet", role: "status" });
   const more = button("Show more", () => draw(rows.size + PAGE));
@@ -40,10 +46,19 @@ export function tableView(entries, choose) {
   /** @param {Entry} entry */
   function row(entry) {
     const [, name, op, state, note, snr] = columns.map((column) => column.text(entry));
-    const cells = [String(numbers.get(entry)), html("button", { type: "button", class: "link name" }, name), op,
-      html("span", { class: `badge ${entry.state}` }, state), note, snr];
-    return html("tr", { click: () => choose(entry), "aria-current": entry === selected },
-      cells.slice(0, columns.length).map((cell) => html("td", {}, cell)));
+    const cells = [
+      String(numbers.get(entry)),
+      html("button", { type: "button", class: "link name" }, name),
+      op,
+      html("span", { class: `badge ${entry.state}` }, state),
+      note,
+      snr,
+    ];
+    return html(
+      "tr",
+      { click: () => choose(entry), "aria-current": entry === selected },
+      cells.slice(0, columns.length).map((cell) => html("td", {}, cell)),
+    );
   }
 
   function draw(limit = PAGE) {

@@ -23,6 +23,9 @@ qd_handler qd_prepare_rewrite, qd_handle_rewrite, qd_handle_inspect;
 /* Describes a model in its reply's headers. */
 void qd_reply_model_headers(qd_request *request, const json_t *summary, const char *suffix);
 
+/* page.c */
+qd_handler qd_handle_page, qd_handle_page_file;
+
 /* service.c */
 qd_handler qd_handle_health, qd_handle_readiness, qd_handle_metrics, qd_handle_openapi;
 

@@ -10,6 +10,8 @@ const qd_route qd_routes[] = {
     { "GET", "/readyz",          qd_handle_readiness, QD_ON_LOOP, .open = true },
     { "GET", "/metrics",         qd_handle_metrics,   QD_ON_LOOP, .open = false },
     { "GET", "/v1/openapi.json", qd_handle_openapi,   QD_ON_LOOP, .open = true },
+    { "GET", "/",                qd_handle_page,      QD_ON_LOOP, .open = true },
+    { "GET", "/page/{name}",     qd_handle_page_file, QD_ON_LOOP, .open = true },
 
     { .method = NULL },
 };
