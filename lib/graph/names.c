@@ -1,5 +1,7 @@
 #include "lib/graph/names.h"
 
+#include "lib/base/wire.h"
+
 #include <inttypes.h>
 
 static size_t trailing_digits(qp_str text)
@@ -31,6 +33,30 @@ qp_str qp_tensor_name(qp_ctx *ctx, qp_tensor tensor)
     if (tensor.port <= 0)
         return tensor.node->name;
     return qp_concat(ctx, tensor.node->name, qp_format(ctx, ":%" PRId32, tensor.port));
+}
+
+static qp_str port_suffix(qp_ctx *ctx, qp_tensor tensor)
+{
+    return tensor.port <= 0 ? QP_STR(":0") : qp_format(ctx, ":%" PRId32, tensor.port);
+}
+
+qp_str qp_full_tensor_name(qp_ctx *ctx, qp_tensor tensor)
+{
+    return qp_concat(ctx, tensor.node->name, port_suffix(ctx, tensor));
+}
+
+void qp_put_tensor_name(qp_ctx *ctx, qp_buffer *out, uint32_t number, qp_tensor tensor)
+{
+    qp_str suffix = port_suffix(ctx, tensor);
+    qp_put_head(ctx, out, number, tensor.node->name.size + suffix.size);
+    qp_buffer_add(ctx, out, tensor.node->name);
+    qp_buffer_add(ctx, out, suffix);
+}
+
+qp_str qp_name_leaf(qp_str name)
+{
+    size_t scope = qp_name_scope(name).size;
+    return qp_str_from(name, scope ? scope + 1 : 0);
 }
 
 qp_str qp_name_scope(qp_str name)

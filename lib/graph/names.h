@@ -10,6 +10,13 @@ qp_str qp_name_split(qp_str tensor_name, int32_t *port);
 /* "node" for the first output, else "node:1". */
 qp_str qp_tensor_name(qp_ctx *ctx, qp_tensor tensor);
 
+/* "node:0" for the first output too, as collections spell it; and that as a field of a message. */
+qp_str qp_full_tensor_name(qp_ctx *ctx, qp_tensor tensor);
+void qp_put_tensor_name(qp_ctx *ctx, qp_buffer *out, uint32_t number, qp_tensor tensor);
+
+/* All after the last slash. */
+qp_str qp_name_leaf(qp_str name);
+
 /* All before the last slash; empty if there is none. */
 qp_str qp_name_scope(qp_str name);
 

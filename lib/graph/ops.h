@@ -40,6 +40,8 @@ typedef enum qp_trait {
     QP_RANDOM = 1 << 11,
     QP_ROUTES = 1 << 12, /* control flow */
     QP_CONVOLVES = 1 << 13,
+    QP_SAVES = 1 << 20, /* to a checkpoint; its `type_attr` lists the types */
+    QP_RESTORES = 1 << 21,
 } qp_trait;
 
 /* Which inputs carry the values that an op works on; the others are shapes, axes and the like. */

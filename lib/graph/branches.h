@@ -1,0 +1,44 @@
+/* Which branch of a cond, or which loop, each node runs in. */
+#ifndef QP_GRAPH_BRANCHES_H
+#define QP_GRAPH_BRANCHES_H
+
+#include "lib/graph/index.h"
+
+/* A loop, or one side of all the conds on one predicate. */
+typedef struct qp_branch {
+    const struct qp_branch *parent;
+    const qp_node *enter; /* of a loop: its first Enter */
+    qp_tensor entry;      /* of a cond: its first Switch, with the port that leads in */
+    uint32_t index, depth;
+} qp_branch;
+
+typedef struct qp_branches {
+    QP_VEC(const qp_branch *) all; /* each after its parent */
+    /* By id; NULL outside them all. As in TensorFlow, a Switch belongs to the side that reads it,
+     * and an Exit to its loop. */
+    const qp_branch **of;
+} qp_branches;
+
+qp_branches qp_branches_find(qp_ctx *ctx, const qp_index *index);
+
+static inline bool qp_is_switch(const qp_node *node)
+{
+    return node->op == QP_OP_SWITCH || node->op == QP_OP_REF_SWITCH;
+}
+
+static inline bool qp_is_merge(const qp_node *node)
+{
+    return node->op == QP_OP_MERGE || node->op == QP_OP_REF_MERGE;
+}
+
+static inline bool qp_is_enter(const qp_node *node)
+{
+    return node->op == QP_OP_ENTER || node->op == QP_OP_REF_ENTER;
+}
+
+static inline bool qp_is_exit(const qp_node *node)
+{
+    return node->op == QP_OP_EXIT || node->op == QP_OP_REF_EXIT;
+}
+
+#endif

@@ -1,0 +1,89 @@
+#include "lib/graph/variables.h"
+
+/* Field numbers of VariableDef. */
+enum { VARIABLE = 1, INITIALIZER, SNAPSHOT, SLICE, IS_RESOURCE, INITIAL_VALUE, TRAINABLE };
+
+qp_node *qp_variable_of(qp_tensor tensor)
+{
+    qp_node *node = qp_origin(tensor).node;
+    if (node->op == QP_OP_REF_MERGE)
+        node = qp_origin(node->inputs[0]).node;
+    return qp_has_trait(node, QP_VARIABLE) ? node : NULL;
+}
+
+/* How strongly a node claims to be its variable's initializer. A variable is made with its
+ * initializer, so that is its first assignment, unless init_from_checkpoint has replaced it. */
+enum { NO_CLAIM, ASSIGNS_IT, NAMED_AFTER_IT, READS_A_CHECKPOINT };
+
+static int claim_of(const qp_node *node, const qp_savers *savers)
+{
+    if (!node || (node->op != QP_OP_ASSIGN && node->op != QP_OP_ASSIGN_VARIABLE))
+        return NO_CLAIM;
+    const qp_node *variable = node->inputs[0].node;
+    const qp_saver *saver = qp_restoring_saver(savers, node);
+    if (!qp_has_trait(variable, QP_VARIABLE) || (saver && saver->is_saver))
+        return NO_CLAIM;
+    if (qp_has_trait(qp_origin(node->inputs[1]).node, QP_RESTORES))
+        return READS_A_CHECKPOINT;
+    return qp_str_equal(qp_name_scope(node->name), variable->name) ? NAMED_AFTER_IT : ASSIGNS_IT;
+}
+
+static void apply_variable_defs(const qp_graph *graph, qp_node **initializers)
+{
+    const qp_collection *variables = qp_graph_collection(graph, QP_STR("variables"));
+    if (!variables || variables->kind != QP_COLLECTION_BYTES)
+        return;
+    QP_EACH (def, variables->values) {
+        qp_node *variable = qp_graph_find_tensor(graph, qp_wire_find(*def, VARIABLE).bytes).node;
+        qp_node *assign = qp_graph_find_tensor(graph, qp_wire_find(*def, INITIALIZER).bytes).node;
+        if (variable && assign && qp_has_trait(assign, QP_ASSIGNS))
+            initializers[variable->id] = assign;
+    }
+}
+
+qp_node **qp_initializers_find(qp_ctx *ctx, const qp_graph *graph, const qp_savers *savers)
+{
+    qp_node **initializers = qp_new_array(ctx, qp_node *, graph->nodes.count);
+    QP_EACH (node, graph->nodes) {
+        int claim = claim_of(*node, savers);
+        if (claim == NO_CLAIM)
+            continue;
+        qp_node **slot = &initializers[(*node)->inputs[0].node->id];
+        if (claim > claim_of(*slot, savers))
+            *slot = *node;
+    }
+    apply_variable_defs(graph, initializers);
+    return initializers;
+}
+
+static qp_str encode(qp_ctx *ctx, const qp_variable_def *def)
+{
+    enum { ROOM_FOR_SUFFIXES = 64 };
+    qp_buffer out = { 0 };
+    qp_reserve(ctx, &out, 4 * def->variable->name.size + ROOM_FOR_SUFFIXES);
+    qp_put_tensor_name(ctx, &out, VARIABLE, qp_output(def->variable));
+    qp_put_bytes(ctx, &out, INITIALIZER, def->initializer->name);
+    qp_put_tensor_name(ctx, &out, SNAPSHOT, qp_output(def->snapshot));
+    if (def->slice.size)
+        qp_put_bytes(ctx, &out, SLICE, def->slice);
+    if (def->variable->op == QP_OP_VAR_HANDLE)
+        qp_put_varint(ctx, &out, IS_RESOURCE, true);
+    if (qp_has_trait(def->initializer, QP_ASSIGNS))
+        qp_put_tensor_name(ctx, &out, INITIAL_VALUE, def->initializer->inputs[1]);
+    if (def->trainable)
+        qp_put_varint(ctx, &out, TRAINABLE, true);
+    return qp_buffer_str(&out);
+}
+
+void qp_collect_variable(qp_ctx *ctx, qp_graph *graph, const char *collection,
+                         const qp_variable_def *def)
+{
+    qp_collection *list =
+        qp_graph_add_collection(ctx, graph, qp_str_of(collection), QP_COLLECTION_BYTES);
+    if (list->kind == QP_COLLECTION_OTHER)
+        *list = (qp_collection){ .name = list->name, .kind = QP_COLLECTION_BYTES };
+    qp_str value = list->kind == QP_COLLECTION_BYTES
+                       ? encode(ctx, def)
+                       : qp_full_tensor_name(ctx, qp_output(def->variable));
+    qp_push(ctx, &list->values, value);
+}
