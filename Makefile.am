@@ -9,6 +9,7 @@ CLEANFILES =
 EXTRA_DIST = README.md docs
 
 include lib/lib.am
+include proto/proto.am
 include daemon/daemon.am
 include tests/tests.am
 include deploy/deploy.am
