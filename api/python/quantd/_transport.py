@@ -27,19 +27,17 @@ class Reply:
     headers: http.client.HTTPMessage
     body: bytes
 
-    def json(self, key: str) -> dict[str, Any]:
-        """The body, which must be a JSON object that has `key`."""
+    def json(self, key: str, kind: type = object) -> dict[str, Any]:
+        """The body, which must be a JSON object that has `key` of this kind."""
         with contextlib.suppress(ValueError):
             value = json.loads(self.body)
-            if isinstance(value, dict) and key in value:
+            if isinstance(value, dict) and key in value and isinstance(value[key], kind):
                 return value
-        raise UnreachableError(
-            f"{self.url} answered {self.status}, but not as quantd does: {self.body[:200]!r}"
-        )
+        raise UnreachableError(f"{self.url} answered {self.status}, but not as quantd does: {self.body[:200]!r}")
 
     def error(self) -> QuantdError:
         try:
-            return _refusal(self.json("code"), self.headers["X-Request-Id"])
+            return _refusal(self.json("code", str), self.headers["X-Request-Id"])
         except UnreachableError as error:
             return error
 
@@ -53,9 +51,7 @@ class Reply:
 
 
 class Transport:
-    def __init__(
-        self, url: str, token: str, timeout: float, retries: int, ca_file: str | None
-    ) -> None:
+    def __init__(self, url: str, token: str, timeout: float, retries: int, ca_file: str | None) -> None:
         parts = urlsplit(url if "://" in url else "http://" + url)
         if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
             raise ValueError("the daemon's URL must look like http://HOST:PORT or https://HOST")
@@ -84,23 +80,21 @@ class Transport:
                 reply = self._exchange(method, target, upload, headers)
             except (OSError, http.client.HTTPException) as cause:
                 transient = isinstance(cause, (ConnectionError, http.client.IncompleteRead))
-                error: QuantdError = UnreachableError(
-                    f"no answer from {self.url} ({cause}): start `quantd serve`, or set QUANTD_URL"
-                )
+                advice = ": start `quantd serve`, or set QUANTD_URL" if transient else ""
+                error: QuantdError = UnreachableError(f"no answer from {self.url} ({cause}){advice}")
             else:
-                if reply.status < 300:
+                # An earlier attempt at a DELETE may have worked, though its reply was lost.
+                if reply.status < 300 or (method == "DELETE" and attempt and reply.status == 404):
                     return reply
                 pause = max(pause, reply.retry_after())
-                transient = reply.status in _TRANSIENT and pause <= self.timeout
+                transient = reply.status in _TRANSIENT and reply.retry_after() <= self.timeout
                 error = reply.error()
             if not transient or attempt >= self._retries:
                 raise error
             time.sleep(pause)
             attempt += 1
 
-    def _exchange(
-        self, method: str, target: str, upload: Upload | None, headers: dict[str, str]
-    ) -> Reply:
+    def _exchange(self, method: str, target: str, upload: Upload | None, headers: dict[str, str]) -> Reply:
         connection = (
             http.client.HTTPSConnection(self._host, timeout=self.timeout, context=self._tls)
             if self._tls

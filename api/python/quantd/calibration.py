@@ -72,9 +72,7 @@ def _feed(inputs: list[Any], sample: Any) -> dict[Any, Any]:
     if isinstance(sample, Mapping):
         pairs = [(_tensorflow.find_input(inputs, key), value) for key, value in sample.items()]
     else:
-        is_several = isinstance(sample, (list, tuple)) and any(
-            getattr(part, "ndim", 0) for part in sample
-        )
+        is_several = isinstance(sample, (list, tuple)) and any(getattr(part, "ndim", 0) for part in sample)
         values = sample if is_several else [sample]
         if len(values) != len(inputs):
             raise ValueError(

@@ -127,9 +127,7 @@ class Client:
     def _get(self, target: str) -> Reply:
         return self._transport.send("GET", target)
 
-    def _post(
-        self, path: str, model: object, options: dict[str, Any], more: dict[str, str] | None = None
-    ) -> Reply:
+    def _post(self, path: str, model: object, options: dict[str, Any], more: dict[str, str] | None = None) -> Reply:
         headers = {"Accept": "application/json", **(more or {})}
         with _upload.prepare(model, options.pop("ranges", None)) as upload:
             return self._transport.send("POST", f"{path}?{_query(options)}", upload, headers)

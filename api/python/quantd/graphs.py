@@ -25,9 +25,7 @@ def create_training_graph(
     return _rewrite_graph(input_graph, client, options)
 
 
-def create_eval_graph(
-    input_graph: Any = None, *, client: Client | None = None, **options: Any
-) -> Any:
+def create_eval_graph(input_graph: Any = None, *, client: Client | None = None, **options: Any) -> Any:
     """Returns a new tf.Graph whose quantizers read their ranges from the training checkpoint."""
     return _rewrite_graph(input_graph, client, {**options, "mode": "eval"})
 

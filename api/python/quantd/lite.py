@@ -22,8 +22,7 @@ def to_tflite(
     """
     if result.report["mode"] != "convert":
         raise ValueError(
-            f'this is a result of mode="{result.report["mode"]}"; '
-            'to_tflite takes one of calibrate() or mode="convert"'
+            f'this is a result of mode="{result.report["mode"]}"; to_tflite takes one of calibrate() or mode="convert"'
         )
     tf, graph, settings = _tensorflow.v1(), to_graph(result), result.report["converter"]
     inputs, outputs = (
