@@ -34,6 +34,18 @@ qp_str qp_attr_find(const qp_node *node, const char *name)
     return found;
 }
 
+bool qp_attr_next(qp_str *rest, uint32_t number, qp_str *name, qp_str *value)
+{
+    for (qp_field entry; qp_wire_next(rest, &entry);) {
+        if (entry.number == number) {
+            *name = qp_wire_find(entry.bytes, QP_ENTRY_KEY).bytes;
+            *value = qp_wire_find(entry.bytes, QP_ENTRY_VALUE).bytes;
+            return true;
+        }
+    }
+    return false;
+}
+
 static qp_field find_field(const qp_node *node, const char *name, uint32_t kind)
 {
     return qp_wire_find(qp_attr_find(node, name), kind);

@@ -34,6 +34,9 @@ struct qp_attr {
 /* The encoded AttrValue; its `data` is NULL if there is none. */
 qp_str qp_attr_find(const qp_node *node, const char *name);
 
+/* Takes the next entry of the attribute map in field `number` off an encoded message. */
+bool qp_attr_next(qp_str *rest, uint32_t number, qp_str *name, qp_str *value);
+
 int64_t qp_attr_int(const qp_node *node, const char *name, int64_t fallback);
 float qp_attr_float(const qp_node *node, const char *name, float fallback);
 bool qp_attr_bool(const qp_node *node, const char *name, bool fallback);

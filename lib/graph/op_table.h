@@ -76,6 +76,7 @@ OP(AVG_POOL,             "AvgPool",                KEEPS_RANGE, QP_IN0, 1, QP_PO
 
 /* Ops that move values */
 OP(IDENTITY,             "Identity",               KEEPS_RANGE, QP_IN0, 1, QP_FORWARDS)
+OP(REF_IDENTITY,         "RefIdentity",            KEEPS_RANGE, QP_IN0, 1, QP_FORWARDS)
 OP(IDENTITY_N,           "IdentityN",              KEEPS_RANGE, QP_ALL, 1, 0)
 OP(STOP_GRADIENT,        "StopGradient",           KEEPS_RANGE, QP_IN0, 1, QP_FORWARDS)
 OP(PREVENT_GRADIENT,     "PreventGradient",        KEEPS_RANGE, QP_IN0, 1, QP_FORWARDS)
@@ -126,6 +127,9 @@ OP(LESS,                 "Less",                   DECIDES, QP_IN01, 2, 0)
 OP(LESS_EQUAL,           "LessEqual",              DECIDES, QP_IN01, 2, 0)
 OP(EQUAL,                "Equal",                  DECIDES, QP_IN01, 2, 0)
 OP(NOT_EQUAL,            "NotEqual",               DECIDES, QP_IN01, 2, 0)
+OP(LOGICAL_AND,          "LogicalAnd",             DECIDES, 0, 2, 0)
+OP(LOGICAL_OR,           "LogicalOr",              DECIDES, 0, 2, 0)
+OP(LOGICAL_NOT,          "LogicalNot",             DECIDES, 0, 1, 0)
 OP(SHAPE,                "Shape",                  SHAPE, 0, 1, 0)
 OP(SHAPE_N,              "ShapeN",                 SHAPE, 0, 1, 0)
 OP(SIZE,                 "Size",                   SHAPE, 0, 1, 0)

@@ -6,8 +6,12 @@
 #include "lib/graph/index.h"
 
 /* Replaces calls by the bodies of their functions, and conds on a learning phase or a constant by
- * the branch that `training` selects. The name of a call or a cond still gives its results. */
+ * the branch that `training` selects. Any other If or While with layers inside is spelled out as
+ * Switch and Merge nodes. The name of a call, a cond or a loop still gives its results. */
 bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, bool training);
+
+/* Only replaces calls, for a graph that already has gradients through its conds. */
+bool qp_prepare_inline(qp_ctx *ctx, qp_graph *graph);
 
 /* A tensor that the caller feeds. */
 typedef struct qp_feed {

@@ -1,0 +1,77 @@
+/* The steps of flattening and freezing. Each takes a swept graph and leaves it swept. */
+#ifndef QP_PREPARE_PASSES_H
+#define QP_PREPARE_PASSES_H
+
+#include "lib/graph/branches.h"
+#include "lib/prepare/bodies.h"
+#include "lib/prepare/prepare.h"
+
+/* flow.c: questions about control flow */
+
+static inline bool qp_is_if(const qp_node *node)
+{
+    return node->op == QP_OP_IF || node->op == QP_OP_STATELESS_IF;
+}
+
+static inline bool qp_is_while(const qp_node *node)
+{
+    return node->op == QP_OP_WHILE || node->op == QP_OP_STATELESS_WHILE;
+}
+
+static inline bool qp_is_back_edge(qp_tensor input)
+{
+    return input.node->op == QP_OP_NEXT_ITERATION || input.node->op == QP_OP_REF_NEXT_ITERATION;
+}
+
+static inline qp_tensor qp_control(qp_node *node)
+{
+    return (qp_tensor){ node, QP_CONTROL };
+}
+
+/* A truth value, as the node that it comes from. */
+typedef struct qp_predicate {
+    qp_node *source;
+    bool negated;
+} qp_predicate;
+
+qp_predicate qp_predicate_trace(qp_ctx *ctx, qp_tensor tensor);
+
+/* 0 or 1 for a constant; else -1. */
+int qp_predicate_value(qp_ctx *ctx, qp_tensor tensor);
+
+/* By id: how deep each node is inside conds and loops made of Switch nodes; 0 outside. A node that
+ * is deeper than its data inputs needs a control edge to keep it there. */
+uint32_t *qp_flow_depths(qp_ctx *ctx, const qp_graph *graph);
+
+/* Flattening */
+
+/* inline.c: inlines calls, and If nodes on constants. Lowers the other If and While nodes for which
+ * `lowers`, which may be NULL, holds. */
+typedef bool qp_lowers(const qp_node *node, qp_bodies callees);
+bool qp_inline_calls(qp_library *library, qp_lowers *lowers);
+
+/* Why a node's functions cannot be inlined; empty if they can. */
+qp_str qp_inline_obstacle(qp_library *library, const qp_node *node);
+
+/* phases.c: makes learning phases constants. */
+bool qp_fix_phases(qp_library *library, bool training);
+
+/* Whether a node is dropout's noise, or the part of a batch norm that looks at the batch. */
+bool qp_is_training_op(const qp_node *node);
+
+/* switches.c: leaves of each cond on a constant the branch that is taken. */
+bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph);
+
+/* flatten.c: those three, until nothing changes. With the phase left open it only inlines. */
+typedef enum qp_phase { QP_PHASE_EVAL, QP_PHASE_TRAINING, QP_PHASE_OPEN } qp_phase;
+bool qp_flatten(qp_library *library, qp_phase phase, qp_lowers *lowers);
+
+/* prune.c */
+
+/* Removes the nodes that are not flagged, by id. */
+void qp_keep_nodes(qp_ctx *ctx, qp_graph *graph, const bool *kept);
+
+/* Removes the functions that no node names, directly or through other functions. */
+void qp_prune_functions(qp_ctx *ctx, qp_graph *graph);
+
+#endif
