@@ -127,12 +127,20 @@ static void add_function(qp_ctx *ctx, qp_graph *graph, qp_str wire)
 
 static void read_library(qp_ctx *ctx, qp_graph *graph, qp_str library, qp_graph_extras *extras)
 {
+    const qp_str whole = library;
     extras->has_library = true;
     for (qp_field field; qp_wire_next(&library, &field);) {
         if (field.number == QP_LIBRARY_FUNCTION)
             add_function(ctx, graph, field.bytes);
         else
             qp_push(ctx, &extras->of_library, field.whole);
+    }
+    enum { OF_FUNCTION = 1, GRADIENT };
+    QP_EACH_FIELD (field, whole, QP_LIBRARY_GRADIENT) {
+        qp_function *function =
+            qp_map_get(&graph->functions_by_name, qp_wire_bytes(field.bytes, OF_FUNCTION));
+        if (function)
+            function->gradient = qp_wire_bytes(field.bytes, GRADIENT);
     }
 }
 

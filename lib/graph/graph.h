@@ -25,6 +25,7 @@ typedef struct qp_function {
     QP_VEC(qp_argument) arguments, results;
     qp_strs control_results; /* nodes that every call must run */
     QP_VEC(qp_node_def) nodes;
+    qp_str gradient; /* the function that the library gives as its gradient, if any */
     bool removed;
 } qp_function;
 

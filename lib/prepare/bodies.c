@@ -188,7 +188,8 @@ static visit open_body(qp_library *library, qp_body *body)
 
 static uint64_t add_sizes(const qp_ctx *ctx, uint64_t a, uint64_t b)
 {
-    uint64_t limit = ctx->limits[QP_LIMIT_NODES] < INT32_MAX ? ctx->limits[QP_LIMIT_NODES] : INT32_MAX;
+    uint64_t limit =
+        ctx->limits[QP_LIMIT_NODES] < INT32_MAX ? ctx->limits[QP_LIMIT_NODES] : INT32_MAX;
     return a + b > limit ? limit + 1 : a + b;
 }
 

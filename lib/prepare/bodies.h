@@ -39,7 +39,8 @@ typedef QP_VEC(qp_body *) qp_bodies;
 bool qp_is_call(const qp_graph *graph, const qp_node *node);
 
 /* The functions that a node runs: a call's one, a conditional's by the value that selects each, or
- * a loop's condition and body. None for any other node, or if one is missing. Fails on recursion. */
+ * a loop's condition and body. None for any other node, or if one is missing. Fails on recursion.
+ */
 qp_bodies qp_library_callees(qp_library *library, const qp_node *node);
 
 /* The number of nodes that inlining a node's functions adds, at most. */

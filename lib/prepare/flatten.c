@@ -27,7 +27,8 @@ static void split_tuple(qp_ctx *ctx, qp_graph *graph, qp_node *tuple, qp_rewire 
     qp_tensors controls = { 0 };
     qp_node *effects = NULL;
     if (tuple->control_count) {
-        effects = qp_graph_add(ctx, graph, qp_name_in(ctx, tuple->name, QP_STR("end")), QP_OP_NO_OP);
+        effects =
+            qp_graph_add(ctx, graph, qp_name_in(ctx, tuple->name, QP_STR("end")), QP_OP_NO_OP);
         qp_node_set_inputs(ctx, effects, tuple->inputs + tuple->input_count, tuple->control_count);
         effects->kin = tuple->kin;
         qp_push(ctx, &controls, qp_control(effects));

@@ -96,9 +96,10 @@ static void inline_body(qp_inliner *inliner, const qp_site *site, qp_bodies call
                              .attr = function_attr(node, chosen),
                              .arguments = node->inputs + qp_is_if(node),
                              .pivot = site->pivot };
-    instance.scope = qp_is_if(node) ? qp_inliner_node_scope(inliner, site)
-                                    : qp_inliner_scope(inliner, site->scope,
-                                                       plain_name(ctx, instance.body->function->name));
+    instance.scope = qp_is_if(node)
+                         ? qp_inliner_node_scope(inliner, site)
+                         : qp_inliner_scope(inliner, site->scope,
+                                            plain_name(ctx, instance.body->function->name));
     instance.gate = make_gate(inliner, site, instance.scope);
     qp_instance_copy(inliner, site, &instance);
 
@@ -185,7 +186,8 @@ static void put_signature_first(qp_inliner *inliner)
     const qp_signature *signature = &inliner->graph->signature;
     if (!signature->outputs.count)
         return;
-    const qp_node *call = qp_graph_find_tensor(inliner->graph, signature->outputs.items[0].tensor).node;
+    const qp_node *call =
+        qp_graph_find_tensor(inliner->graph, signature->outputs.items[0].tensor).node;
     QP_EACH (site, inliner->sites) {
         if (site->node == call) {
             qp_site first = inliner->sites.items[0];

@@ -44,7 +44,8 @@ qp_node *qp_inliner_add(qp_inliner *inliner, const qp_site *site, qp_str name, q
 qp_str qp_instance_binding(const qp_node *node, const char *attr, qp_str name)
 {
     qp_str key, value;
-    qp_str rest = attr ? qp_wire_find(qp_attr_find(node, attr), QP_ATTR_FUNCTION).bytes : node->wire;
+    qp_str rest =
+        attr ? qp_wire_find(qp_attr_find(node, attr), QP_ATTR_FUNCTION).bytes : node->wire;
     for (const qp_attr *set = attr ? NULL : node->attrs; set; set = set->next)
         if (qp_str_equal(set->name, name))
             return set->value;

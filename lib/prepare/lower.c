@@ -116,9 +116,11 @@ static qp_node *add_enter(const lowering *l, size_t i, qp_dtype dtype, bool is_c
     qp_ctx *ctx = l->inliner->ctx;
     const qp_node *loop = l->site->node;
     qp_node *enter = add_entry(l, "Enter", QP_OP_ENTER, dtype, &loop->inputs[i], 1);
-    qp_attr_set_string(ctx, enter, "frame_name", qp_name_in(ctx, l->scope, QP_STR("while_context")));
+    qp_attr_set_string(ctx, enter, "frame_name",
+                       qp_name_in(ctx, l->scope, QP_STR("while_context")));
     qp_attr_set_bool(ctx, enter, "is_constant", is_constant);
-    qp_attr_set_int(ctx, enter, "parallel_iterations", qp_attr_int(loop, "parallel_iterations", 10));
+    qp_attr_set_int(ctx, enter, "parallel_iterations",
+                    qp_attr_int(loop, "parallel_iterations", 10));
     return enter;
 }
 
@@ -200,8 +202,9 @@ void qp_lower_while(qp_inliner *inliner, const qp_site *site, qp_bodies function
         qp_node *merge = variables[i].node;
         qp_tensor inputs[] = { body.results.items[i], qp_control(end) };
         if (qp_is_merge(merge))
-            qp_node_set_input(merge, 1, qp_output(add(&l, "NextIteration", QP_OP_NEXT_ITERATION,
-                                                      qp_node_type(merge), inputs, 2)));
+            qp_node_set_input(merge, 1,
+                              qp_output(add(&l, "NextIteration", QP_OP_NEXT_ITERATION,
+                                            qp_node_type(merge), inputs, 2)));
     }
     qp_push(ctx, &results, qp_control(results.items[0].node));
     qp_site_return(inliner, site, &body, results);

@@ -85,7 +85,8 @@ static bool is_flag(const qp_node *node)
 {
     bool is_placeholder = node->op == QP_OP_PLACEHOLDER || node->op == QP_OP_PLACEHOLDER_V2 ||
                           node->op == QP_OP_PLACEHOLDER_DEFAULT;
-    return is_placeholder && qp_node_type(node) == QP_BOOL && qp_attr_shape(node, "shape").rank <= 0;
+    return is_placeholder && qp_node_type(node) == QP_BOOL &&
+           qp_attr_shape(node, "shape").rank <= 0;
 }
 
 static void fix(qp_ctx *ctx, qp_node *phase, bool value)
@@ -111,8 +112,8 @@ bool qp_fix_phases(qp_library *library, bool training)
         return false;
 
     size_t count = graph->nodes.count;
-    search s = { library, qp_new_array(ctx, evidence, count), qp_new_array(ctx, qp_predicate, count),
-                 qp_new_array(ctx, bool, count) };
+    search s = { library, qp_new_array(ctx, evidence, count),
+                 qp_new_array(ctx, qp_predicate, count), qp_new_array(ctx, bool, count) };
     qp_index *index = qp_index_build(ctx, graph);
     QP_EACH (node, index->order)
         visit(&s, *node);

@@ -76,7 +76,8 @@ static void resolve_switch(resolver *r, qp_node *node, const qp_index *index)
     qp_tensor taken = { node, r->fates[node->id].taken };
     qp_rewire_add(r->ctx, &r->rewire, taken, stays ? qp_output(node) : node->inputs[0]);
     if (stays)
-        become_identity(r->ctx, node, node->op == QP_OP_SWITCH ? QP_OP_IDENTITY : QP_OP_REF_IDENTITY);
+        become_identity(r->ctx, node,
+                        node->op == QP_OP_SWITCH ? QP_OP_IDENTITY : QP_OP_REF_IDENTITY);
     else
         qp_graph_remove(r->ctx, r->graph, node, NULL);
 }
@@ -88,7 +89,8 @@ static void resolve_merge(resolver *r, qp_node *node, const qp_index *index)
         if (qp_edge_tensor(*edge).node == node && qp_edge_tensor(*edge).port == 1)
             fail_at(r->ctx, node, "the index of its branch is read");
     if (node->input_count == 1)
-        become_identity(r->ctx, node, node->op == QP_OP_MERGE ? QP_OP_IDENTITY : QP_OP_REF_IDENTITY);
+        become_identity(r->ctx, node,
+                        node->op == QP_OP_MERGE ? QP_OP_IDENTITY : QP_OP_REF_IDENTITY);
     else
         qp_attr_set_int(r->ctx, node, "N", node->input_count);
 }
@@ -104,11 +106,11 @@ static void resolve(resolver *r, qp_node *node, const qp_index *index)
         resolve_switch(r, node, index);
     else if (node->input_count < inputs_before)
         resolve_merge(r, node, index);
-    own->idle = !own->dead && !node->control_count &&
-                (node->op == QP_OP_CONST ||
-                 ((node->op == QP_OP_IDENTITY || node->op == QP_OP_LOGICAL_NOT ||
-                   node->op == QP_OP_SQUEEZE) &&
-                  r->fates[node->inputs[0].node->id].idle));
+    own->idle =
+        !own->dead && !node->control_count &&
+        (node->op == QP_OP_CONST || ((node->op == QP_OP_IDENTITY || node->op == QP_OP_LOGICAL_NOT ||
+                                      node->op == QP_OP_SQUEEZE) &&
+                                     r->fates[node->inputs[0].node->id].idle));
 }
 
 bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph)
