@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import model
-import tensorflow.compat.v1 as tf
-
 import quantd
+import tensorflow.compat.v1 as tf
 
 with tf.Graph().as_default():
     _, loss = model.build(training=True)
