@@ -42,6 +42,7 @@ typedef enum qp_trait {
     QP_CONVOLVES = 1 << 13,
     QP_SAVES = 1 << 20, /* to a checkpoint; its `type_attr` lists the types */
     QP_RESTORES = 1 << 21,
+    QP_FILLS_TABLE = 1 << 22, /* input 0 is a lookup table */
 } qp_trait;
 
 /* Which inputs carry the values that an op works on; the others are shapes, axes and the like. */

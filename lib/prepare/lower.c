@@ -106,9 +106,13 @@ void qp_lower_if(qp_inliner *inliner, const qp_site *site, qp_bodies branches)
  * of one that enters as a constant. The first variable always does, to drive the loop. */
 static bool is_invariant(const qp_body *body, size_t i)
 {
-    return i > 0 && body->function->arguments.items[i].dtype != QP_VARIANT &&
-           qp_skip_identities(body->results.items[i]).node->id == i &&
-           body->results.items[i].node->op != QP_OP_READ_VARIABLE;
+    qp_dtype dtype = body->function->arguments.items[i].dtype;
+    qp_tensor result = qp_skip_identities(body->results.items[i]);
+    /* An inner loop hands back the resources that it took. */
+    if (dtype == QP_RESOURCE && qp_is_while(result.node) &&
+        (uint32_t)result.port < result.node->input_count)
+        result = qp_skip_identities(result.node->inputs[result.port]);
+    return i > 0 && dtype != QP_VARIANT && result.node->id == i;
 }
 
 static qp_node *add_enter(const lowering *l, size_t i, qp_dtype dtype, bool is_constant)

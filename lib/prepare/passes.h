@@ -66,6 +66,46 @@ bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph);
 typedef enum qp_phase { QP_PHASE_EVAL, QP_PHASE_TRAINING, QP_PHASE_OPEN } qp_phase;
 bool qp_flatten(qp_library *library, qp_phase phase, qp_lowers *lowers);
 
+/* Freezing */
+
+/* feeds.c: puts a placeholder in the place of each feed, and returns the tensors that it replaced.
+ * Once the graph is pruned, the second step gives the placeholders their names. */
+qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs);
+void qp_name_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
+                   qp_tensors sources);
+
+/* dropout.c */
+void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph);
+
+/* statistics.c: has the batch norms that the outputs need use their moving statistics. It finds
+ * those by their update ops, so it comes before pruning. */
+void qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs);
+
+/* restores.c: what the graph's Savers read from a checkpoint */
+
+typedef struct qp_restores {
+    qp_ctx *ctx;
+    const qp_graph *graph;
+    qp_map by_variable; /* the port of a restore op that each one is assigned */
+    qp_map lists;       /* by restore op: its keys and slices */
+    qp_map values;      /* by key */
+} qp_restores;
+
+/* Before pruning, which drops the Savers. */
+qp_restores qp_restores_find(qp_ctx *ctx, const qp_graph *graph);
+
+/* Each is false if the checkpoint lacks the value. */
+bool qp_restore_tensor(qp_restores *restores, qp_tensor restored, qp_value *value);
+bool qp_restore_variable(qp_restores *restores, const qp_node *variable, qp_value *value);
+
+/* tables.c: makes the readers of each lookup table wait for the op that fills it, so that the
+ * graph needs no init op. The check, after pruning, refuses those for which that cannot work. */
+void qp_attach_tables(qp_restores *restores, qp_graph *graph);
+void qp_check_tables(qp_ctx *ctx, const qp_graph *graph);
+
+/* variables.c: makes every variable a constant, and mends its readers. */
+void qp_freeze_variables(qp_restores *restores, qp_graph *graph);
+
 /* prune.c */
 
 /* Removes the nodes that are not flagged, by id. */

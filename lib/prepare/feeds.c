@@ -1,0 +1,165 @@
+/* Cuts a graph at the tensors that the caller feeds. */
+#include "lib/graph/rewire.h"
+#include "lib/prepare/passes.h"
+
+/* The item at `index` of a list attribute of types; QP_NO_TYPE if there is none. */
+static qp_dtype listed_type(const qp_node *node, const char *attr, int32_t index)
+{
+    qp_repeated types = qp_attr_list(node, attr, QP_ATTR_TYPE);
+    for (uint64_t type; qp_repeated_next(&types, &type);)
+        if (index-- == 0)
+            return (qp_dtype)(type & 0xffff);
+    return QP_NO_TYPE;
+}
+
+/* An op such as Mfcc does not state its type, and it is float wherever a model starts. */
+static qp_dtype type_of(qp_tensor tensor)
+{
+    static const char *const lists[] = { "output_types", "component_types", "dtypes", "Tout", "T" };
+    static const char *const singles[] = { "output_type", "out_type", "Tout", "dtype" };
+    qp_dtype dtype = QP_NO_TYPE;
+    for (size_t i = 0; !dtype && i < QP_LENGTH(lists); i++)
+        dtype = listed_type(tensor.node, lists[i], tensor.port);
+    for (size_t i = 0; !dtype && i < QP_LENGTH(singles); i++)
+        dtype = qp_attr_type(tensor.node, singles[i], QP_NO_TYPE);
+    if (!dtype && qp_role_of(tensor.node) == QP_ROLE_DECIDES)
+        dtype = tensor.node->op == QP_OP_ARG_MAX || tensor.node->op == QP_OP_ARG_MIN ? QP_INT64
+                                                                                     : QP_BOOL;
+    if (!dtype)
+        dtype = qp_node_type(tensor.node);
+    return dtype ? dtype : QP_FLOAT32;
+}
+
+static qp_shape shape_of(qp_tensor tensor)
+{
+    qp_shape shape = qp_recorded_shape(tensor);
+    if (shape.rank < 0 && qp_attr_find(tensor.node, "dtype").data)
+        shape = qp_attr_shape(tensor.node, "shape");
+    qp_str listed = qp_wire_find(qp_attr_find(tensor.node, "output_shapes"), QP_ATTR_LIST).bytes;
+    for (qp_field field; shape.rank < 0 && qp_wire_next(&listed, &field);)
+        if (tensor.port-- == 0)
+            return qp_shape_decode(field.bytes);
+    return shape;
+}
+
+/* Completes the feed's shape, and returns whether the graph's recorded shapes still hold. */
+static bool settle_shape(qp_ctx *ctx, qp_feed *feed)
+{
+    qp_shape known = shape_of(feed->tensor);
+    if (feed->shape.rank < 0)
+        feed->shape = known;
+    /* Old graphs write an unknown shape as a scalar's. */
+    if (known.rank > 0 && known.rank != feed->shape.rank)
+        qp_fail(ctx, QP_ERR_INVALID_OPTION,
+                "inputs: \"%.*s\" has %d dimensions, but its shape was given with %d",
+                QP_SHOW(feed->tensor.node->name), known.rank, feed->shape.rank);
+    bool agrees = known.rank == feed->shape.rank;
+    for (int i = 0; i < known.rank; i++)
+        agrees &= known.dims[i] < 0 || known.dims[i] == feed->shape.dims[i];
+    return agrees;
+}
+
+static void make_placeholder(qp_ctx *ctx, qp_node *node, qp_dtype dtype, const qp_shape *shape)
+{
+    qp_node_set_op(node, QP_OP_PLACEHOLDER);
+    node->input_count = node->control_count = 0;
+    qp_attr_clear(node);
+    qp_attr_set_type(ctx, node, "dtype", dtype);
+    qp_attr_set_shape(ctx, node, "shape", shape);
+}
+
+static void rewire_all(qp_ctx *ctx, const qp_rewire *rewire, qp_graph *graph, size_t count,
+                       qp_feeds *feeds, qp_tensors *outputs)
+{
+    qp_rewire_apply(ctx, rewire, graph, count);
+    QP_EACH (feed, *feeds)
+        feed->tensor = qp_rewire_get(rewire, feed->tensor);
+    QP_EACH (output, *outputs)
+        *output = qp_rewire_get(rewire, *output);
+}
+
+qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs)
+{
+    const uint32_t *depths = qp_flow_depths(ctx, graph);
+    qp_rewire rewire = { 0 };
+    qp_tensors sources = { 0 };
+    bool shapes_hold = true;
+    QP_EACH (feed, *feeds) {
+        qp_tensor source = feed->tensor;
+        qp_node *node = source.node;
+        qp_dtype dtype = type_of(source);
+        if (depths[node->id])
+            qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                    "the input \"%.*s\" is inside a cond or a loop: name a tensor before it",
+                    QP_SHOW(node->name));
+        shapes_hold &= settle_shape(ctx, feed);
+        qp_push(ctx, &sources, source);
+        if (node->op != QP_OP_PLACEHOLDER) {
+            qp_str name = qp_concat(ctx, node->name, qp_format(ctx, "_input_%d", source.port));
+            node = qp_graph_add(ctx, graph, name, QP_OP_PLACEHOLDER);
+            qp_rewire_add(ctx, &rewire, source, qp_output(node));
+        }
+        make_placeholder(ctx, node, dtype, &feed->shape);
+    }
+    rewire_all(ctx, &rewire, graph, graph->nodes.count, feeds, outputs);
+    if (!shapes_hold)
+        QP_EACH (node, graph->nodes)
+            qp_attr_delete(ctx, *node, "_output_shapes");
+    return sources;
+}
+
+/* The placeholders that stand for the outputs of one node, by port. A port that nobody feeds
+ * repeats another. */
+static qp_map group_by_source(qp_ctx *ctx, const qp_feeds *feeds, qp_tensors sources)
+{
+    qp_map groups = { 0 };
+    for (size_t i = 0; i < sources.count; i++) {
+        void **slot = qp_map_slot(ctx, &groups, sources.items[i].node->name);
+        qp_tensors *ports = *slot = *slot ? *slot : qp_new(ctx, qp_tensors);
+        while (ports->count <= (size_t)sources.items[i].port)
+            qp_push(ctx, ports, feeds->items[i].tensor);
+        ports->items[sources.items[i].port] = feeds->items[i].tensor;
+    }
+    return groups;
+}
+
+/* A placeholder has one output, so "name:1" lives on as an output of an IdentityN. */
+static qp_node *add_tuple(qp_ctx *ctx, qp_graph *graph, qp_str name, qp_tensors ports)
+{
+    qp_node *tuple = qp_graph_add(ctx, graph, name, QP_OP_IDENTITY_N);
+    qp_buffer types = { 0 }, list = { 0 };
+    QP_EACH (port, ports)
+        qp_put_varint(ctx, &types, QP_ATTR_TYPE, qp_node_type(port->node));
+    qp_put_bytes(ctx, &list, QP_ATTR_LIST, qp_buffer_str(&types));
+    qp_attr_set(ctx, tuple, "T", qp_buffer_str(&list));
+    qp_node_set_inputs(ctx, tuple, ports.items, ports.count);
+    return tuple;
+}
+
+void qp_name_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
+                   qp_tensors sources)
+{
+    qp_map groups = group_by_source(ctx, feeds, sources);
+    qp_rewire rewire = { 0 };
+    size_t count = graph->nodes.count;
+    for (size_t i = 0; i < sources.count; i++) {
+        qp_tensor source = sources.items[i], fed = feeds->items[i].tensor;
+        const qp_tensors *ports = qp_map_get(&groups, source.node->name);
+        qp_node *named = qp_graph_find(graph, source.node->name);
+        if (fed.node == named)
+            continue;
+        if (!source.node->removed) {
+            qp_warn(ctx, "input_renamed",
+                    qp_format(ctx,
+                              "the outputs need another result of \"%.*s\": feed its output %d as "
+                              "\"%.*s\"",
+                              QP_SHOW(source.node->name), source.port, QP_SHOW(fed.node->name)));
+        } else if (ports->count == 1) {
+            qp_graph_rename(ctx, graph, fed.node, source.node->name);
+        } else {
+            named = named ? named : add_tuple(ctx, graph, source.node->name, *ports);
+            qp_rewire_add(ctx, &rewire, fed, (qp_tensor){ named, source.port });
+        }
+    }
+    rewire_all(ctx, &rewire, graph, count, feeds, outputs);
+}

@@ -1,0 +1,160 @@
+/* Leaves of a trained model the function from its feeds to its outputs, with no state. */
+#include "lib/prepare/passes.h"
+
+typedef struct freezer {
+    qp_ctx *ctx;
+    qp_graph *graph;
+    qp_library library;
+    qp_tensors roots; /* the outputs and the feeds */
+} freezer;
+
+/* Control edges order effects, and a frozen graph has none. Only those stay that fill a table, or
+ * that hold a node inside its branch or loop. */
+static void drop_controls(qp_ctx *ctx, qp_graph *graph)
+{
+    const uint32_t *depths = qp_flow_depths(ctx, graph);
+    QP_EACH (each, graph->nodes) {
+        qp_node *node = *each;
+        uint32_t depth = 0, kept = 0;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            if (depths[node->inputs[slot].node->id] > depth)
+                depth = depths[node->inputs[slot].node->id];
+        qp_tensor *controls = node->control_count ? node->inputs + node->input_count : NULL;
+        for (uint32_t i = 0; i < node->control_count; i++)
+            if (depths[controls[i].node->id] > depth ||
+                qp_has_trait(controls[i].node, QP_FILLS_TABLE))
+                controls[kept++] = controls[i];
+        node->edited |= kept < node->control_count;
+        node->control_count = kept;
+    }
+}
+
+/* An Identity of a Switch marks where a branch starts, and TensorFlow's converters look for it. */
+static void bypass_identities(qp_ctx *ctx, qp_graph *graph)
+{
+    qp_index *index = qp_index_build(ctx, graph);
+    QP_EACH (each, index->order) {
+        qp_node *node = *each;
+        if (node->op == QP_OP_PLACEHOLDER_DEFAULT && !node->control_count)
+            qp_node_make_identity(ctx, node, node->inputs[0], qp_node_type(node));
+        for (uint32_t slot = 0; slot < node->input_count; slot++) {
+            const qp_node *source = node->inputs[slot].node;
+            uint32_t port = (uint32_t)node->inputs[slot].port;
+            if ((source->op == QP_OP_IDENTITY || source->op == QP_OP_IDENTITY_N) &&
+                port < source->input_count && !source->control_count &&
+                !qp_is_switch(source->inputs[port].node))
+                qp_node_set_input(node, slot, source->inputs[port]);
+        }
+    }
+    qp_index_release(ctx, index);
+}
+
+static void tidy(freezer *f)
+{
+    QP_EACH (root, f->roots)
+        if (root->node->removed)
+            qp_fail(
+                f->ctx, QP_ERR_UNKNOWN_TENSOR,
+                "\"%.*s\" is part of a cond that is constant at inference: name the cond's result",
+                QP_SHOW(root->node->name));
+    drop_controls(f->ctx, f->graph);
+    bypass_identities(f->ctx, f->graph);
+    qp_keep_nodes(f->ctx, f->graph, qp_mark_ancestors(f->ctx, f->graph, f->roots));
+}
+
+/* The assignments that running the outputs makes. */
+static qp_nodes find_updates(freezer *f)
+{
+    const bool *runs = qp_mark_ancestors(f->ctx, f->graph, f->roots);
+    qp_nodes updates = { 0 };
+    QP_EACH (node, f->graph->nodes)
+        if (runs[(*node)->id] && qp_has_trait(*node, QP_ASSIGNS))
+            qp_push(f->ctx, &updates, *node);
+    return updates;
+}
+
+static void warn_of_updates(qp_ctx *ctx, qp_nodes updates)
+{
+    qp_strs names = { 0 };
+    QP_EACH (update, updates)
+        qp_push(ctx, &names, (*update)->name);
+    if (names.count)
+        qp_warn(ctx, "updates_dropped",
+                qp_format(ctx, "the frozen graph keeps no state, so these no longer run: %s",
+                          qp_str_list(ctx, names).data));
+}
+
+/* A function cannot be edited, so one that takes a variable must be inlined before that freezes. */
+static bool takes_resources(const qp_node *node, qp_bodies callees)
+{
+    (void)node;
+    QP_EACH (argument, callees.items[0]->function->arguments)
+        if (argument->dtype == QP_RESOURCE)
+            return true;
+    return false;
+}
+
+static void check_inputs(qp_ctx *ctx, const qp_graph *graph, qp_feeds *feeds)
+{
+    bool *fed = qp_new_array(ctx, bool, graph->nodes.count);
+    QP_EACH (feed, *feeds)
+        fed[feed->tensor.node->id] = true;
+    qp_strs unlisted = { 0 };
+    QP_EACH (each, graph->nodes) {
+        qp_node *node = *each;
+        if (qp_role_of(node) != QP_ROLE_INPUT || fed[node->id])
+            continue;
+        if (node->op != QP_OP_PLACEHOLDER && node->op != QP_OP_PLACEHOLDER_V2) {
+            qp_blame(ctx, node);
+            qp_fail(
+                ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                "the outputs read \"%.*s\", a %.*s, which a frozen graph cannot start: name its "
+                "tensors in `inputs`",
+                QP_SHOW(node->name), QP_SHOW(node->op_name));
+        }
+        qp_push(ctx, &unlisted, node->name);
+    }
+    if (unlisted.count)
+        qp_warn(ctx, "unlisted_inputs",
+                qp_format(ctx, "the outputs also need placeholders that `inputs` does not name: %s",
+                          qp_str_list(ctx, unlisted).data));
+}
+
+static void forget_training(qp_graph *graph)
+{
+    graph->saver = (qp_saver_def){ 0 };
+    QP_EACH (collection, graph->collections)
+        if ((*collection)->kind != QP_COLLECTION_OTHER)
+            (*collection)->values.count = 0;
+}
+
+void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs)
+{
+    freezer f = { ctx, graph, { .ctx = ctx, .graph = graph }, { 0 } };
+    qp_restores restores = qp_restores_find(ctx, graph);
+    qp_tensors sources = qp_cut_at_feeds(ctx, graph, feeds, outputs);
+    QP_EACH (output, *outputs)
+        qp_push(ctx, &f.roots, *output);
+    QP_EACH (feed, *feeds)
+        qp_push(ctx, &f.roots, feed->tensor);
+
+    qp_nodes updates = find_updates(&f);
+    qp_use_moving_statistics(ctx, graph, *outputs);
+    qp_attach_tables(&restores, graph);
+    tidy(&f);
+    qp_flatten(&f.library, QP_PHASE_EVAL, takes_resources);
+    qp_remove_dropout(ctx, graph);
+    tidy(&f);
+    qp_check_tables(ctx, graph);
+
+    qp_freeze_variables(&restores, graph);
+    /* A variable may have been the predicate of a cond. */
+    qp_flatten(&f.library, QP_PHASE_EVAL, NULL);
+    tidy(&f);
+    qp_prune_functions(ctx, graph);
+    forget_training(graph);
+
+    check_inputs(ctx, graph, feeds);
+    warn_of_updates(ctx, updates);
+    qp_name_feeds(ctx, graph, feeds, outputs, sources);
+}
