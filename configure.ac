@@ -22,7 +22,7 @@ AS_IF([test -z "$PROTOC"], [AC_MSG_ERROR([protoc is missing: install protobuf-co
 PKG_CHECK_MODULES([QP], [libprotobuf-c jansson libarchive zlib])
 
 # The daemon
-PKG_CHECK_MODULES([QD], [libmicrohttpd libuv jansson sqlite3 libcrypto])
+PKG_CHECK_MODULES([QD], [libmicrohttpd libuv jansson sqlite3 >= 3.35 libcrypto])
 
 # The tests
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])

@@ -12,7 +12,7 @@
 
 #include "daemon/base/text.h"
 
-enum { FIRST_READ_SIZE = 1 << 16, PIECES_PER_WRITE = 1024 };
+enum { FIRST_READ_SIZE = 1 << 16, PIECES_PER_WRITE = 1024, SMALLEST_PAGE = 4096 };
 
 static bool read_all(qd_content *content, int descriptor, const char *name, qd_error *error)
 {
@@ -68,6 +68,13 @@ bool qd_content_open(qd_content *content, const char *path, qd_error *error)
     bool loaded = qd_content_load(content, descriptor, path, error);
     close(descriptor);
     return loaded;
+}
+
+void qd_content_fetch(const qd_content *content)
+{
+    const volatile uint8_t *bytes = content->bytes.data;
+    for (size_t i = 0; i < content->bytes.size; i += SMALLEST_PAGE)
+        (void)bytes[i];
 }
 
 void qd_content_release(qd_content *content)

@@ -17,6 +17,8 @@ typedef struct qd_content {
 bool qd_content_load(qd_content *content, int descriptor, const char *name, qd_error *error);
 /* QD_ERR_NOT_FOUND when there is no such file. */
 bool qd_content_open(qd_content *content, const char *path, qd_error *error);
+/* Brings a mapping into memory now, so that its next reader does not wait for the disk. */
+void qd_content_fetch(const qd_content *content);
 void qd_content_release(qd_content *content);
 
 /* A small file as a string, for the caller to free. */

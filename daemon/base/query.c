@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/text.h"
+
 /* Decodes in place. A '%' that starts no escape stands for itself; an escaped NUL fails. */
 static bool decode(char *text)
 {
@@ -57,6 +59,38 @@ bool qd_query_add(json_t *query, const char *name, const char *value, qd_error *
                        name);
     if (json_object_set_new(query, name, json_string(value)) != 0)
         return qd_fail(error, QD_ERR_INVALID_OPTION, "option \"%.100s\" is not valid UTF-8", name);
+    return true;
+}
+
+bool qd_query_allow(json_t *query, const char *const *names, qd_error *error)
+{
+    const char *given;
+    json_t *value;
+    json_object_foreach (query, given, value) {
+        char known[128] = "";
+        const char *const *name = names;
+        for (; *name && strcmp(*name, given) != 0; name++)
+            QD_APPEND(known, "%s\"%s\"", *known ? ", " : "", *name);
+        if (!*name)
+            return qd_fail(error, QD_ERR_INVALID_OPTION,
+                           "unknown option \"%.100s\"; this route takes %s", given, known);
+    }
+    return true;
+}
+
+bool qd_query_number(json_t *query, qd_number *number, qd_error *error)
+{
+    const char *text = qd_json_text(query, number->name);
+    char *end;
+    double value = strtod(text, &end);
+    if (!*text)
+        return true;
+    if (*end || !(value >= number->low && value <= number->high) ||
+        (number->whole && value != (double)(int64_t)value))
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "\"%s\" takes a%s number from %g to %g, not \"%.100s\"", number->name,
+                       number->whole ? " whole" : "", number->low, number->high, text);
+    number->value = value;
     return true;
 }
 

@@ -10,6 +10,19 @@ json_t *qd_query_parse(const char *text, qd_error *error);
 /* Refuses a name that is there already, and text that is not UTF-8. */
 bool qd_query_add(json_t *query, const char *name, const char *value, qd_error *error);
 
+/* Refuses any name but these. */
+#define QD_NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+bool qd_query_allow(json_t *query, const char *const *names, qd_error *error);
+
+typedef struct qd_number {
+    const char *name;
+    double value; /* stays as it is when the query's is absent or empty */
+    double low, high;
+    bool whole;
+} qd_number;
+
+bool qd_query_number(json_t *query, qd_number *number, qd_error *error);
+
 /* The library's options for a query, checked. The caller frees them. */
 qp_options *qd_query_to_options(json_t *query, qd_error *error);
 

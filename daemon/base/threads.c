@@ -1,13 +1,12 @@
 #include "daemon/base/threads.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <time.h>
 
-static bool start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *data,
-                         qd_error *error)
+bool qd_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data,
+                     qd_error *error)
 {
     errno = pthread_create(thread, NULL, run, data);
     if (errno != 0)
@@ -85,7 +84,7 @@ qd_crew *qd_crew_start(uv_loop_t *loop, const char *name, size_t size, qd_error 
     uv_async_init(loop, &crew->wake_loop, deliver_finished);
     crew->wake_loop.data = crew;
     for (; crew->size < size; crew->size++) {
-        if (!start_thread(&crew->threads[crew->size], name, run_member, crew, error)) {
+        if (!qd_thread_start(&crew->threads[crew->size], name, run_member, crew, error)) {
             qd_crew_stop(crew);
             return NULL;
         }
@@ -186,7 +185,7 @@ qd_ticker *qd_ticker_start(const char *name, uint64_t period, void (*tick)(void 
     *ticker = (qd_ticker){ .period = period, .tick = tick, .data = data };
     uv_mutex_init(&ticker->lock);
     uv_cond_init(&ticker->changed);
-    if (start_thread(&ticker->thread, name, run_ticker, ticker, error))
+    if (qd_thread_start(&ticker->thread, name, run_ticker, ticker, error))
         return ticker;
     free(ticker);
     return NULL;

@@ -2,11 +2,15 @@
 #ifndef QD_BASE_THREADS_H
 #define QD_BASE_THREADS_H
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/queue.h>
 #include <uv.h>
 
 #include "daemon/base/error.h"
+
+bool qd_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *data,
+                     qd_error *error);
 
 /* `work` runs on another thread, then `done` on the loop's. The task is its owner's to keep alive
  * until `done`, which may free it. */

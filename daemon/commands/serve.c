@@ -10,6 +10,7 @@
 #include "daemon/base/log.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/data_dir.h"
+#include "daemon/jobs/uploaded.h"
 #include "daemon/routes/routes.h"
 
 enum {
@@ -47,10 +48,11 @@ static void reload_tokens(void *data)
 static void check_stop(uv_timer_t *timer)
 {
     service *self = timer->data;
-    if (qd_server_is_idle(self->app.server)) {
+    if (qd_server_is_idle(self->app.server) && qd_queue_is_idle(self->app.queue)) {
         uv_stop(&self->loop);
     } else if (qd_clock_steady() >= self->stop_deadline) {
         qd_server_cancel(self->app.server);
+        qd_queue_cancel(self->app.queue);
     }
 }
 
@@ -66,6 +68,7 @@ static void on_signal(uv_signal_t *handle, int number)
         self->app.stopping = true;
         self->stop_deadline = qd_clock_steady() + (double)self->app.config->shutdown_timeout;
         qd_server_drain(self->app.server);
+        qd_queue_drain(self->app.queue);
         uv_timer_start(&self->stop_check, check_stop, 0, STOP_CHECK_PERIOD);
     }
 }
@@ -157,6 +160,20 @@ static bool start_server(service *self, qd_error *error)
     return self->app.server != NULL;
 }
 
+static void wake_long_polls(void *server, const char *id)
+{
+    qd_server_wake(server, id);
+}
+
+/* Last, because a job that has begun needs the loop to run. */
+static bool start_queue(qd_app *app, qd_error *error)
+{
+    const qd_kind kinds[] = { qd_uploaded_kind(app->config) };
+    app->queue = qd_queue_start(app->config, &app->store, app->pool, kinds, QD_COUNT(kinds),
+                                wake_long_polls, app->server, error);
+    return app->queue != NULL;
+}
+
 static bool start(service *self, qd_config *config, qd_error *error)
 {
     qd_app *app = &self->app;
@@ -165,11 +182,11 @@ static bool start(service *self, qd_config *config, qd_error *error)
         return false;
     fit_descriptors(config);
     keep_freed_memory();
-    if (!open_door(self, config, error))
+    if (!open_door(self, config, error) || !qd_store_open(&app->store, config, error))
         return false;
     self->disk = qd_crew_start(&self->loop, "disk", DISK_THREADS, error);
     self->storers = self->disk ? qd_crew_start(&self->loop, "store", STORE_THREADS, error) : NULL;
-    return self->storers && start_server(self, error);
+    return self->storers && start_server(self, error) && start_queue(app, error);
 }
 
 static void announce(const service *self)
@@ -184,10 +201,12 @@ static void announce(const service *self)
 
 static void stop(service *self)
 {
+    qd_queue_stop(self->app.queue);
     qd_server_stop(self->app.server);
     qd_crew_stop(self->storers);
     qd_crew_stop(self->disk);
     qd_pool_stop(self->app.pool);
+    qd_store_close(&self->app.store);
     qd_data_dir_close(&self->data_dir);
     qd_access_free(self->access);
     qd_socket_close(&self->listener);

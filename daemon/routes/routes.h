@@ -26,6 +26,16 @@ void qd_reply_model_headers(qd_request *request, const json_t *summary, const ch
 /* page.c */
 qd_handler qd_handle_page, qd_handle_page_file;
 
+/* jobs.c */
+qd_handler qd_prepare_submission, qd_handle_submission, qd_handle_job_list;
+qd_handler qd_prepare_wait, qd_handle_job, qd_handle_job_removal;
+
+/* Finds only the jobs that /v1/jobs made. Blocks. The caller clears `job` in any case. */
+bool qd_find_job(qd_request *request, const char *id, qd_job *job, qd_error *error);
+
+/* results.c */
+qd_handler qd_handle_job_model, qd_handle_job_report;
+
 /* service.c */
 qd_handler qd_handle_health, qd_handle_readiness, qd_handle_metrics, qd_handle_openapi;
 

@@ -13,7 +13,7 @@ static bool is_ready(const qd_app *app, qd_error *error)
 {
     if (app->stopping)
         return qd_fail(error, QD_ERR_UNAVAILABLE, "the daemon is stopping");
-    return true;
+    return qd_queue_is_ready(app->queue, error);
 }
 
 void qd_handle_readiness(qd_request *request)

@@ -6,6 +6,13 @@ const qd_route qd_routes[] = {
     { "POST", "/v1/rewrite", qd_handle_rewrite, QD_ON_WORKER, qd_prepare_rewrite, .takes_model = true },
     { "POST", "/v1/inspect", qd_handle_inspect, QD_ON_WORKER, qd_prepare_rewrite, .takes_model = true },
 
+    { "POST",   "/v1/jobs",             qd_handle_submission,  QD_ON_STORE, qd_prepare_submission, .takes_model = true },
+    { "GET",    "/v1/jobs",             qd_handle_job_list,    QD_ON_STORE, .prepare = NULL },
+    { "GET",    "/v1/jobs/{id}",        qd_handle_job,         QD_ON_STORE, .prepare = qd_prepare_wait },
+    { "DELETE", "/v1/jobs/{id}",        qd_handle_job_removal, QD_ON_STORE, .prepare = NULL },
+    { "GET",    "/v1/jobs/{id}/model",  qd_handle_job_model,   QD_ON_STORE, .prepare = NULL },
+    { "GET",    "/v1/jobs/{id}/report", qd_handle_job_report,  QD_ON_STORE, .prepare = NULL },
+
     { "GET", "/healthz",         qd_handle_health,    QD_ON_LOOP, .open = true },
     { "GET", "/readyz",          qd_handle_readiness, QD_ON_LOOP, .open = true },
     { "GET", "/metrics",         qd_handle_metrics,   QD_ON_LOOP, .open = false },

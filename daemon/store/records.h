@@ -42,10 +42,14 @@ typedef struct qd_job {
 /* Frees a record's strings and zeroes it. */
 void qd_job_clear(qd_job *job);
 bool qd_job_has_ended(const qd_job *job);
+/* Parsed, for the caller to own; NULL when there is none. */
+json_t *qd_job_result(const qd_job *job);
 
 const char *qd_state_name(qd_state state);
 /* QD_STATE_COUNT for an unknown name. */
 qd_state qd_state_from_name(const char *name);
+
+bool qd_fail_queue_full(qd_error *error, uint64_t max_queued);
 
 typedef struct qd_job_filter {
     const char *kind;

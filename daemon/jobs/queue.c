@@ -1,0 +1,261 @@
+/* Runners sleep until the store tells of a change, or a second has passed. One then tries to claim,
+ * and if it succeeds wakes the next. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/jobs/internal.h"
+
+enum { LONGEST_TICK = 1000, RENEWALS_PER_LEASE = 3 };
+
+/* These three need the lock. */
+
+static void wake_lane(qd_lane *lane)
+{
+    lane->may_have_work = true;
+    pthread_cond_signal(&lane->changed);
+}
+
+static void wake_lanes(qd_queue *queue)
+{
+    for (size_t i = 0; i < queue->lane_count; i++)
+        wake_lane(&queue->lanes[i]);
+}
+
+static void cancel_attempt(qd_attempt *attempt)
+{
+    atomic_store(&attempt->cancelled, true);
+    if (attempt->rewriting)
+        qp_job_cancel(attempt->rewriting);
+}
+
+static double next_renewal(const qd_queue *queue)
+{
+    return qd_clock_steady() + (double)queue->config->lease / RENEWALS_PER_LEASE;
+}
+
+/* Runners. The lock is held, except around calls that block. */
+
+static void run_claimed(qd_lane *lane, qd_attempt *attempt)
+{
+    qd_queue *queue = lane->queue;
+    atomic_store(&attempt->cancelled, queue->cancelled);
+    LIST_INSERT_HEAD(&queue->attempts, attempt, link);
+    wake_lane(lane);
+    pthread_mutex_unlock(&queue->lock);
+    qd_attempt_run(attempt);
+    pthread_mutex_lock(&queue->lock);
+    LIST_REMOVE(attempt, link);
+    qd_job_clear(&attempt->job);
+    lane->may_have_work = true;
+}
+
+static void claim_and_run(qd_lane *lane)
+{
+    qd_queue *queue = lane->queue;
+    qd_attempt attempt = { .lane = lane, .renew_at = next_renewal(queue) };
+    bool may_take_suspect = !lane->has_suspect;
+    lane->has_suspect = true;
+    lane->may_have_work = false;
+    pthread_mutex_unlock(&queue->lock);
+    qd_error error; /* a store that is down shows in /readyz */
+    bool claimed = QD_CALL(queue->store->records, claim, lane->kind.name, may_take_suspect,
+                           queue->config->lease, &attempt.job, &error);
+    pthread_mutex_lock(&queue->lock);
+    bool took_suspect = claimed && attempt.job.interruptions > 0;
+    if (may_take_suspect)
+        lane->has_suspect = took_suspect;
+    if (claimed)
+        run_claimed(lane, &attempt);
+    if (took_suspect)
+        lane->has_suspect = false;
+}
+
+static void *run_runner(void *data)
+{
+    qd_lane *lane = data;
+    qd_queue *queue = lane->queue;
+    pthread_mutex_lock(&queue->lock);
+    while (!queue->draining) {
+        if (!lane->may_have_work) {
+            pthread_cond_wait(&lane->changed, &queue->lock);
+            continue;
+        }
+        queue->busy++;
+        claim_and_run(lane);
+        queue->busy--;
+    }
+    pthread_mutex_unlock(&queue->lock);
+    return NULL;
+}
+
+/* Leases */
+
+static qd_attempt *find_attempt(qd_queue *queue, const qd_job *claim)
+{
+    qd_attempt *attempt;
+    LIST_FOREACH (attempt, &queue->attempts, link)
+        if (attempt->job.attempts == claim->attempts && strcmp(attempt->job.id, claim->id) == 0)
+            break;
+    return attempt;
+}
+
+/* Copies the claim, since its attempt may end while it is being renewed. */
+static bool take_due_claim(qd_queue *queue, double now, qd_job *claim)
+{
+    qd_attempt *attempt;
+    LIST_FOREACH (attempt, &queue->attempts, link) {
+        if (attempt->renew_at < now) {
+            attempt->renew_at = next_renewal(queue);
+            *claim = (qd_job){ .attempts = attempt->job.attempts };
+            QD_COPY(claim->id, attempt->job.id);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void renew_leases(void *data)
+{
+    qd_queue *queue = data;
+    double now = qd_clock_steady();
+    pthread_mutex_lock(&queue->lock);
+    for (qd_job claim; take_due_claim(queue, now, &claim);) {
+        pthread_mutex_unlock(&queue->lock);
+        qd_error error;
+        bool lost = !QD_CALL(queue->store->records, renew, &claim, queue->config->lease, &error) &&
+                    error.code == QD_ERR_NOT_FOUND;
+        pthread_mutex_lock(&queue->lock);
+        qd_attempt *attempt = lost ? find_attempt(queue, &claim) : NULL;
+        if (attempt)
+            cancel_attempt(attempt);
+    }
+    wake_lanes(queue); /* a pause, or another replica's lease, may have ended */
+    pthread_mutex_unlock(&queue->lock);
+}
+
+/* A change to a job that runs here may be its removal, which an early renewal finds out. */
+static void on_change(void *data, const char *id)
+{
+    qd_queue *queue = data;
+    pthread_mutex_lock(&queue->lock);
+    qd_attempt *attempt;
+    LIST_FOREACH (attempt, &queue->attempts, link) {
+        if (!id || strcmp(attempt->job.id, id) == 0) {
+            attempt->renew_at = 0;
+            qd_ticker_poke(queue->renewer);
+        }
+    }
+    wake_lanes(queue);
+    pthread_mutex_unlock(&queue->lock);
+    qd_upkeep_recount(queue->upkeep);
+    if (queue->listener)
+        queue->listener(queue->user, id);
+}
+
+/* Starting and stopping */
+
+static bool start_lane(qd_lane *lane, qd_error *error)
+{
+    lane->runners = calloc(lane->kind.runners, sizeof *lane->runners);
+    if (!lane->runners)
+        return qd_fail_memory(error);
+    for (; lane->started < lane->kind.runners; lane->started++)
+        if (!qd_thread_start(&lane->runners[lane->started], "runner", run_runner, lane, error))
+            return false;
+    return true;
+}
+
+static bool start_threads(qd_queue *queue, qd_error *error)
+{
+    uint64_t tick = 1 + queue->config->lease / RENEWALS_PER_LEASE / 2;
+    queue->upkeep = qd_upkeep_start(queue->config, queue->store, error);
+    if (queue->upkeep)
+        queue->renewer = qd_ticker_start("leases", tick < LONGEST_TICK ? tick : LONGEST_TICK,
+                                         renew_leases, queue, error);
+    if (!queue->renewer)
+        return false;
+    QD_CALL(queue->store->records, listen, on_change, queue);
+
+    /* No runner claims until all have started: after a failure, no loop would serve the pool. */
+    bool started = true;
+    pthread_mutex_lock(&queue->lock);
+    for (size_t i = 0; started && i < queue->lane_count; i++)
+        started = start_lane(&queue->lanes[i], error);
+    queue->draining = !started;
+    pthread_mutex_unlock(&queue->lock);
+    return started;
+}
+
+qd_queue *qd_queue_start(const qd_config *config, qd_store *store, qd_pool *pool,
+                         const qd_kind *kinds, size_t kind_count, qd_listener *listener, void *user,
+                         qd_error *error)
+{
+    qd_queue *queue = calloc(1, sizeof *queue + kind_count * sizeof queue->lanes[0]);
+    if (!queue) {
+        qd_fail_memory(error);
+        return NULL;
+    }
+    *queue = (qd_queue){ config,
+                         store,
+                         pool,
+                         listener,
+                         user,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .lane_count = kind_count };
+    for (size_t i = 0; i < kind_count; i++)
+        queue->lanes[i] =
+            (qd_lane){ kinds[i], queue, PTHREAD_COND_INITIALIZER, .may_have_work = true };
+    if (start_threads(queue, error))
+        return queue;
+    qd_queue_stop(queue);
+    return NULL;
+}
+
+void qd_queue_drain(qd_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->draining = true;
+    for (size_t i = 0; i < queue->lane_count; i++)
+        pthread_cond_broadcast(&queue->lanes[i].changed);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+void qd_queue_cancel(qd_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    queue->cancelled = true;
+    qd_attempt *attempt;
+    LIST_FOREACH (attempt, &queue->attempts, link)
+        cancel_attempt(attempt);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+bool qd_queue_is_idle(qd_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    bool idle = queue->busy == 0;
+    pthread_mutex_unlock(&queue->lock);
+    return idle;
+}
+
+bool qd_queue_is_ready(qd_queue *queue, qd_error *error)
+{
+    return qd_upkeep_is_ready(queue->upkeep, error);
+}
+
+void qd_queue_stop(qd_queue *queue)
+{
+    if (!queue)
+        return;
+    QD_CALL(queue->store->records, listen, NULL, NULL);
+    for (size_t i = 0; i < queue->lane_count; i++) {
+        qd_lane *lane = &queue->lanes[i];
+        while (lane->started > 0)
+            pthread_join(lane->runners[--lane->started], NULL);
+        free(lane->runners);
+    }
+    qd_ticker_stop(queue->renewer);
+    qd_upkeep_stop(queue->upkeep);
+    free(queue);
+}

@@ -1,0 +1,90 @@
+/* Makes a job durable: its files first, then the record that promises them. */
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/jobs/internal.h"
+
+/* The order of the options does not count, nor how the files were wrapped. */
+static bool take_fingerprint(const qd_submission *submission, qd_job *job)
+{
+    char *options = json_dumps(submission->options, JSON_COMPACT | JSON_SORT_KEYS);
+    char sizes[64];
+    snprintf(sizes, sizeof sizes, "%zu %zu ", submission->input.size, submission->ranges.size);
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    EVP_MD_CTX *hash = EVP_MD_CTX_new();
+    bool taken = options && hash && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) &&
+                 EVP_DigestUpdate(hash, options, strlen(options)) &&
+                 EVP_DigestUpdate(hash, sizes, strlen(sizes)) &&
+                 EVP_DigestUpdate(hash, submission->input.data, submission->input.size) &&
+                 EVP_DigestUpdate(hash, submission->ranges.data, submission->ranges.size) &&
+                 EVP_DigestFinal_ex(hash, digest, NULL);
+    if (taken)
+        qd_text_hex(job->fingerprint, digest, sizeof digest);
+    EVP_MD_CTX_free(hash);
+    free(options);
+    return taken;
+}
+
+static bool describe(const qd_submission *submission, qd_job *job, qd_error *error)
+{
+    qd_id_new(job->id);
+    QD_COPY(job->kind, submission->kind);
+    QD_COPY(job->request_id, submission->request_id);
+    QD_COPY(job->key, submission->key);
+    job->options = qd_json_dump(submission->options);
+    return (job->options && (!*job->key || take_fingerprint(submission, job))) ||
+           qd_fail_memory(error);
+}
+
+/* Spares a full queue the writing of files. A key may name a job that is in it already. */
+static bool check_room(qd_queue *queue, const qd_job *job, qd_error *error)
+{
+    uint64_t queued;
+    uint64_t running;
+    uint64_t limit = queue->config->max_queued;
+    return *job->key || (QD_CALL(queue->store->records, count, &queued, &running, error) &&
+                         (queued < limit || qd_fail_queue_full(error, limit)));
+}
+
+static bool put_given(qd_store *store, const char *id, qd_part part, qp_bytes bytes,
+                      qd_error *error)
+{
+    return !bytes.data || qd_store_put(store, id, part, &bytes, 1, error);
+}
+
+static bool store_job(qd_queue *queue, const qd_submission *submission, const qd_job *fresh,
+                      qd_job *job, qd_error *error)
+{
+    qd_store *store = queue->store;
+    bool stored = put_given(store, fresh->id, QD_PART_INPUT, submission->input, error) &&
+                  put_given(store, fresh->id, QD_PART_RANGES, submission->ranges, error) &&
+                  QD_CALL(store->records, insert, fresh, queue->config->max_queued, job, error);
+    /* After any other failure the record may exist all the same, so the sweep must decide. */
+    bool unused = stored ? strcmp(job->id, fresh->id) != 0
+                         : error->code == QD_ERR_QUEUE_FULL || error->code == QD_ERR_STORAGE_FULL;
+    if (unused && (submission->input.data || submission->ranges.data))
+        qd_store_discard(store, fresh->id, QD_PART_RANGES);
+    return stored;
+}
+
+bool qd_queue_submit(qd_queue *queue, const qd_submission *submission, qd_job *job, qd_error *error)
+{
+    qd_job fresh = { 0 };
+    qd_writer writer;
+    *job = (qd_job){ 0 };
+    qd_upkeep_begin_writing(queue->upkeep, &writer);
+    bool submitted = describe(submission, &fresh, error) && check_room(queue, &fresh, error) &&
+                     store_job(queue, submission, &fresh, job, error);
+    qd_upkeep_end_writing(queue->upkeep, &writer);
+    if (submitted && strcmp(job->fingerprint, fresh.fingerprint) != 0) {
+        submitted = qd_fail(error, QD_ERR_IDEMPOTENCY_KEY_REUSED,
+                            "job %s was submitted with this Idempotency-Key, but with another "
+                            "model or other options; use a new key",
+                            job->id);
+        qd_job_clear(job);
+    }
+    qd_job_clear(&fresh);
+    return submitted;
+}

@@ -1,0 +1,156 @@
+#include "daemon/jobs/upkeep.h"
+
+#include <stdlib.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/base/metrics.h"
+#include "daemon/base/threads.h"
+
+enum {
+    PERIOD = 1000,
+    CENSUS_PAUSE = 20, /* keeps a burst of changes to a few counts */
+    /* A sweep reads every file's record, so sweeps grow rare after a start. */
+    FIRST_SWEEP_GAP = 3000,
+    LONGEST_SWEEP_GAP = 3600000,
+    CLOCK_SLACK = 2000,      /* file systems round a file's time down */
+    REPLICA_SLACK = 3600000, /* we do not know what other replicas are writing */
+};
+
+struct qd_upkeep {
+    const qd_config *config;
+    qd_store *store;
+    qd_ticker *census, *janitor;
+    atomic_bool stopping;
+    double check_files_at;      /* the census's */
+    qd_error files_health;      /* the census's */
+    double sweep_at, sweep_gap; /* the janitor's */
+
+    pthread_mutex_t lock;
+    qd_error health;
+    TAILQ_HEAD(, qd_writer) writers; /* oldest first */
+};
+
+static void set_health(qd_upkeep *upkeep, const qd_error *health)
+{
+    pthread_mutex_lock(&upkeep->lock);
+    bool was_ready = upkeep->health.code == QD_OK;
+    upkeep->health = *health;
+    pthread_mutex_unlock(&upkeep->lock);
+    if (was_ready && health->code != QD_OK)
+        QD_LOG(QD_ERROR, "store_down", QD_TEXT("detail", health->detail));
+    else if (!was_ready && health->code == QD_OK)
+        QD_LOG(QD_NOTICE, "store_up", QD_TEXT("detail", "the store answers again"));
+}
+
+static void ask_store(qd_upkeep *upkeep)
+{
+    if (qd_clock_steady() >= upkeep->check_files_at) {
+        if (QD_CALL(upkeep->store->files, check, &upkeep->files_health))
+            upkeep->files_health.code = QD_OK;
+        upkeep->check_files_at = qd_clock_steady() + PERIOD;
+    }
+    uint64_t queued;
+    uint64_t running;
+    qd_error error;
+    bool counted = QD_CALL(upkeep->store->records, count, &queued, &running, &error);
+    if (counted) {
+        qd_metrics_set(QD_METRIC_JOBS_QUEUED, QD_NO_LABELS, (double)queued);
+        qd_metrics_set(QD_METRIC_JOBS_RUNNING, QD_NO_LABELS, (double)running);
+    }
+    set_health(upkeep, counted ? &upkeep->files_health : &error);
+}
+
+static void take_census(void *upkeep)
+{
+    uv_sleep(CENSUS_PAUSE);
+    ask_store(upkeep);
+}
+
+void qd_upkeep_recount(qd_upkeep *upkeep)
+{
+    qd_ticker_poke(upkeep->census);
+}
+
+bool qd_upkeep_is_ready(qd_upkeep *upkeep, qd_error *error)
+{
+    pthread_mutex_lock(&upkeep->lock);
+    bool ready = upkeep->health.code == QD_OK ||
+                 qd_fail(error, QD_ERR_UNAVAILABLE, "%s", upkeep->health.detail);
+    pthread_mutex_unlock(&upkeep->lock);
+    return ready;
+}
+
+void qd_upkeep_begin_writing(qd_upkeep *upkeep, qd_writer *writer)
+{
+    pthread_mutex_lock(&upkeep->lock);
+    writer->since = qd_clock_now();
+    TAILQ_INSERT_TAIL(&upkeep->writers, writer, link);
+    pthread_mutex_unlock(&upkeep->lock);
+}
+
+void qd_upkeep_end_writing(qd_upkeep *upkeep, qd_writer *writer)
+{
+    pthread_mutex_lock(&upkeep->lock);
+    TAILQ_REMOVE(&upkeep->writers, writer, link);
+    pthread_mutex_unlock(&upkeep->lock);
+}
+
+static bool sweep_if_due(qd_upkeep *upkeep, qd_error *error)
+{
+    if (qd_clock_steady() < upkeep->sweep_at)
+        return true;
+    pthread_mutex_lock(&upkeep->lock);
+    const qd_writer *oldest = TAILQ_FIRST(&upkeep->writers);
+    int64_t settled = oldest ? oldest->since : qd_clock_now();
+    pthread_mutex_unlock(&upkeep->lock);
+    settled -= upkeep->store->shared ? REPLICA_SLACK : CLOCK_SLACK;
+    bool swept = qd_store_sweep(upkeep->store, settled, &upkeep->stopping, error);
+
+    upkeep->sweep_at = qd_clock_steady() + upkeep->sweep_gap;
+    if (2 * upkeep->sweep_gap <= LONGEST_SWEEP_GAP &&
+        2 * upkeep->sweep_gap <= (double)upkeep->config->keep_jobs)
+        upkeep->sweep_gap *= 2;
+    return swept;
+}
+
+static void clean(void *data)
+{
+    qd_upkeep *upkeep = data;
+    qd_error error;
+    if (!qd_upkeep_is_ready(upkeep, &error))
+        return;
+    bool expired = QD_CALL(upkeep->store->records, expire, upkeep->config->keep_jobs, &error);
+    if ((!sweep_if_due(upkeep, &error) || !expired) && !atomic_load(&upkeep->stopping))
+        QD_LOG(QD_WARNING, "cleaning_failed", QD_TEXT("detail", error.detail));
+}
+
+qd_upkeep *qd_upkeep_start(const qd_config *config, qd_store *store, qd_error *error)
+{
+    qd_upkeep *upkeep = malloc(sizeof *upkeep);
+    if (!upkeep) {
+        qd_fail_memory(error);
+        return NULL;
+    }
+    *upkeep = (qd_upkeep){ config, store, .sweep_gap = FIRST_SWEEP_GAP,
+                           .lock = PTHREAD_MUTEX_INITIALIZER };
+    TAILQ_INIT(&upkeep->writers);
+    ask_store(upkeep);
+    upkeep->census = qd_ticker_start("census", PERIOD, take_census, upkeep, error);
+    if (upkeep->census)
+        upkeep->janitor = qd_ticker_start("janitor", PERIOD, clean, upkeep, error);
+    if (upkeep->janitor)
+        return upkeep;
+    qd_upkeep_stop(upkeep);
+    return NULL;
+}
+
+void qd_upkeep_stop(qd_upkeep *upkeep)
+{
+    if (!upkeep)
+        return;
+    atomic_store(&upkeep->stopping, true);
+    qd_ticker_stop(upkeep->janitor);
+    qd_ticker_stop(upkeep->census);
+    free(upkeep);
+}

@@ -1,0 +1,101 @@
+#include "daemon/jobs/uploaded.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_PROBLEM = 8192 };
+
+/* Reads the one member alone: a report can run to many megabytes. Inside a JSON string a quote is
+ * escaped, so no name in the graph can pass for the key. */
+static json_t *find_summary(qp_bytes report)
+{
+    static const char key[] = "\"summary\":";
+    const char *found = strstr((const char *)report.data, key);
+    return found ? json_loads(found + strlen(key), JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+}
+
+static json_t *keep_results(qd_store *store, const char *id, qd_rewrite *rewrite, qd_error *error)
+{
+    size_t count;
+    const qp_bytes *model = qp_job_model(rewrite->job, &count);
+    qp_bytes report;
+    if (!qd_rewrite_report(rewrite, &report, error) ||
+        !qd_store_put(store, id, QD_PART_MODEL, model, count, error) ||
+        !qd_store_put(store, id, QD_PART_REPORT, &report, 1, error))
+        return NULL;
+    return json_pack("{so so ss}", "summary", find_summary(report), "counts",
+                     qd_rewrite_summary(rewrite), "suffix", qp_job_model_suffix(rewrite->job));
+}
+
+static json_t *keep_problem(qd_store *store, const char *id, json_t *problem, qd_error *error)
+{
+    char *text = qd_json_dump(problem);
+    qp_bytes whole = { (const uint8_t *)text, text ? strlen(text) : 0 };
+    json_t *kept = NULL;
+    if (text && whole.size <= LONGEST_PROBLEM) {
+        kept = json_incref(problem);
+    } else if (text && qd_store_put(store, id, QD_PART_PROBLEM, &whole, 1, error)) {
+        kept = json_copy(problem);
+        json_object_del(kept, "nodes");
+        json_object_del(kept, "report");
+    }
+    free(text);
+    return kept;
+}
+
+static bool load_input(qd_store *store, const char *id, qp_job *job, qd_content *model,
+                       qd_content *ranges, qd_error *error)
+{
+    if (!qd_store_get(store, id, QD_PART_INPUT, model, error))
+        return error->code == QD_ERR_NOT_FOUND &&
+               qd_fail(error, QD_ERR_NOT_FOUND, "the job's model is missing from the store");
+    qp_job_set_model(job, model->bytes.data, model->bytes.size);
+    qd_error cause;
+    if (qd_store_get(store, id, QD_PART_RANGES, ranges, &cause))
+        qp_job_set_ranges(job, ranges->bytes.data, ranges->bytes.size);
+    else if (cause.code != QD_ERR_NOT_FOUND)
+        return qd_fail(error, cause.code, "%s", cause.detail);
+    return true;
+}
+
+static json_t *try_rewrite(const qd_config *config, qd_attempt *attempt, bool *failed,
+                           qd_error *error)
+{
+    const qd_job *job = qd_attempt_job(attempt);
+    qd_store *store = qd_attempt_store(attempt);
+    json_t *query = json_loads(job->options, 0, NULL);
+    qd_rewrite *rewrite = query ? qd_rewrite_new(config, query, error) : NULL;
+    qd_content model = { 0 };
+    qd_content ranges = { 0 };
+    json_t *result = NULL;
+    if (rewrite && load_input(store, job->id, rewrite->job, &model, &ranges, error) &&
+        qd_attempt_rewrite(attempt, rewrite, error)) {
+        *failed = rewrite->failed;
+        result = *failed ? keep_problem(store, job->id, rewrite->problem, error)
+                         : keep_results(store, job->id, rewrite, error);
+    }
+    qd_rewrite_free(rewrite);
+    qd_content_release(&model);
+    qd_content_release(&ranges);
+    json_decref(query);
+    return result;
+}
+
+/* A store that is down or full never fails a job. Any other fault of ours does, in the end. */
+static json_t *run(void *user, qd_attempt *attempt, bool *failed, qd_error *error)
+{
+    const qd_config *config = user;
+    json_t *result = try_rewrite(config, attempt, failed, error);
+    if (result || error->code == QD_ERR_UNAVAILABLE || error->code == QD_ERR_STORAGE_FULL ||
+        (uint64_t)qd_attempt_job(attempt)->attempts < config->max_attempts)
+        return result;
+    *failed = true;
+    if (error->code == QD_ERR_NOT_FOUND)
+        error->code = QD_ERR_INTERNAL;
+    return qd_problem_from_error(error);
+}
+
+qd_kind qd_uploaded_kind(const qd_config *config)
+{
+    return (qd_kind){ QD_KIND_UPLOADED, config->workers, run, .user = (void *)config };
+}

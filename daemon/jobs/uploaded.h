@@ -1,0 +1,15 @@
+/* The kind of job behind /v1/jobs: rewrite an uploaded model, and keep the results.
+ *
+ * Its options are a query. A success has the files "model" and "report", and the result
+ * {"summary": the report's, "counts": for qd_summary_format, "suffix": the model's}. A problem too
+ * long for a record is kept whole in the file "problem". */
+#ifndef QD_JOBS_UPLOADED_H
+#define QD_JOBS_UPLOADED_H
+
+#include "daemon/jobs/queue.h"
+
+#define QD_KIND_UPLOADED "rewrite"
+
+qd_kind qd_uploaded_kind(const qd_config *config);
+
+#endif

@@ -1,0 +1,217 @@
+/* /v1/jobs: submitting, listing and removing. See results.c for what a job gives. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/query.h"
+#include "daemon/http/form.h"
+#include "daemon/jobs/uploaded.h"
+#include "daemon/routes/routes.h"
+
+enum { DEFAULT_PAGE = 100, LONGEST_PAGE = 1000, LONGEST_WAIT_SECONDS = 86400 };
+
+static json_t *describe_moment(int64_t moment)
+{
+    char text[QD_TIME_SIZE];
+    qd_clock_format(text, moment);
+    return moment ? json_string(text) : json_null();
+}
+
+static json_t *describe(const qd_job *job)
+{
+    json_t *result = qd_job_result(job);
+    json_t *described = json_pack(
+        "{ss ss so sI so so so sO? sO?}", "id", job->id, "state", qd_state_name(job->state),
+        "options", json_loads(job->options, 0, NULL), "attempts", (json_int_t)job->attempts,
+        "created_at", describe_moment(job->created_at), "started_at",
+        describe_moment(job->started_at), "finished_at", describe_moment(job->finished_at),
+        "summary", job->state == QD_SUCCEEDED ? json_object_get(result, "summary") : NULL, "error",
+        job->state == QD_FAILED ? result : NULL);
+    json_decref(result);
+    return described;
+}
+
+bool qd_find_job(qd_request *request, const char *id, qd_job *job, qd_error *error)
+{
+    qd_app *app = qd_request_context(request);
+    *job = (qd_job){ 0 };
+    if (qd_id_is_valid(id) && !QD_CALL(app->store.records, find, id, job, error) &&
+        error->code != QD_ERR_NOT_FOUND)
+        return false;
+    if (strcmp(job->kind, QD_KIND_UPLOADED) == 0)
+        return true;
+    qd_job_clear(job);
+    return qd_fail(error, QD_ERR_NOT_FOUND,
+                   "there is no job \"%.100s\"; it may have been deleted, or have expired", id);
+}
+
+/* POST /v1/jobs */
+
+static bool check_key(const char *key, qd_error *error)
+{
+    const size_t longest = sizeof((qd_job *)NULL)->key - 1;
+    size_t length = 0;
+    while (key && key[length] >= ' ' && key[length] <= '~')
+        length++;
+    return !key || (length > 0 && length <= longest && !key[length]) ||
+           qd_fail(error, QD_ERR_INVALID_OPTION,
+                   "Idempotency-Key takes 1 to %zu printable ASCII characters", longest);
+}
+
+void qd_prepare_submission(qd_request *request)
+{
+    const qd_app *app = qd_request_context(request);
+    qd_error error;
+    qp_options *options = qd_query_to_options(qd_request_query(request), &error);
+    if (!options || !check_key(qd_request_header(request, "Idempotency-Key"), &error) ||
+        !qd_queue_is_ready(app->queue, &error))
+        qd_reply_error(request, &error);
+    qp_options_free(options);
+}
+
+static bool submit(qd_request *request, qd_job *job, qd_error *error)
+{
+    const qd_app *app = qd_request_context(request);
+    qd_form form;
+    if (!qd_form_read(&form, qd_request_header(request, "Content-Type"), qd_request_body(request),
+                      error))
+        return false;
+    if (form.model.size == 0)
+        return qd_fail(error, QD_ERR_INVALID_MODEL, "the model is empty: send it as the body");
+    qd_submission submission = {
+        .kind = QD_KIND_UPLOADED,
+        .request_id = qd_request_id(request),
+        .key = qd_request_header(request, "Idempotency-Key"),
+        .options = qd_request_query(request),
+        .input = form.model,
+        .ranges = form.ranges,
+    };
+    return qd_queue_submit(app->queue, &submission, job, error);
+}
+
+void qd_handle_submission(qd_request *request)
+{
+    qd_job job = { 0 };
+    qd_error error;
+    if (submit(request, &job, &error)) {
+        qd_reply_json(request, 202, describe(&job));
+        qd_reply_header(request, "Location", "/v1/jobs/%s", job.id);
+    } else {
+        qd_reply_error(request, &error);
+    }
+    qd_job_clear(&job);
+}
+
+/* GET /v1/jobs */
+
+static bool read_state(const char *name, qd_state *state, qd_error *error)
+{
+    *state = qd_state_from_name(name);
+    return !*name || *state != QD_STATE_COUNT ||
+           qd_fail(error, QD_ERR_INVALID_OPTION,
+                   "\"state\" takes queued, running, succeeded or failed, not \"%.100s\"", name);
+}
+
+/* A page's "next" is a sequence number, which outlives its job. A job's id will do too. */
+static bool read_cursor(qd_request *request, const char *after, int64_t *before, qd_error *error)
+{
+    if (qd_id_is_valid(after)) {
+        qd_job job;
+        bool found = qd_find_job(request, after, &job, error);
+        *before = job.sequence;
+        qd_job_clear(&job);
+        return found;
+    }
+    char *end;
+    *before = strtoll(after, &end, 10);
+    return !*after || (*before > 0 && !*end) ||
+           qd_fail(error, QD_ERR_INVALID_OPTION,
+                   "\"after\" takes the \"next\" of the page before, not \"%.100s\"", after);
+}
+
+static bool read_filter(qd_request *request, qd_job_filter *filter, qd_error *error)
+{
+    json_t *query = qd_request_query(request);
+    qd_number limit = { "limit", DEFAULT_PAGE, .low = 1, .high = LONGEST_PAGE, .whole = true };
+    bool valid = qd_query_allow(query, QD_NAMES("state", "limit", "after"), error) &&
+                 qd_query_number(query, &limit, error) &&
+                 read_state(qd_json_text(query, "state"), &filter->state, error) &&
+                 read_cursor(request, qd_json_text(query, "after"), &filter->before, error);
+    filter->limit = (size_t)limit.value;
+    return valid;
+}
+
+/* Asks for one job more than the page holds, to learn whether another page follows. */
+static json_t *read_page(qd_records *records, qd_job_filter filter, qd_error *error)
+{
+    size_t page_size = filter.limit++;
+    size_t count = 0;
+    qd_job *jobs = calloc(filter.limit, sizeof *jobs);
+    json_t *page = NULL;
+    qd_fail_memory(error);
+    if (jobs && QD_CALL(records, list, &filter, jobs, &count, error)) {
+        json_t *described = json_array();
+        json_t *next = count > page_size
+                           ? json_sprintf("%lld", (long long)jobs[page_size - 1].sequence)
+                           : json_null();
+        for (size_t i = 0; i < count; i++) {
+            if (i < page_size)
+                json_array_append_new(described, describe(&jobs[i]));
+            qd_job_clear(&jobs[i]);
+        }
+        page = json_pack("{so so}", "jobs", described, "next", next);
+    }
+    free(jobs);
+    return page;
+}
+
+void qd_handle_job_list(qd_request *request)
+{
+    qd_app *app = qd_request_context(request);
+    qd_error error;
+    qd_job_filter filter = { .kind = QD_KIND_UPLOADED };
+    json_t *page = read_filter(request, &filter, &error)
+                       ? read_page(app->store.records, filter, &error)
+                       : NULL;
+    if (page)
+        qd_reply_json(request, 200, page);
+    else
+        qd_reply_error(request, &error);
+}
+
+/* GET and DELETE /v1/jobs/{id} */
+
+void qd_prepare_wait(qd_request *request)
+{
+    json_t *query = qd_request_query(request);
+    qd_error error;
+    qd_number wait = { "wait", .high = LONGEST_WAIT_SECONDS };
+    if (qd_query_allow(query, QD_NAMES("wait"), &error) && qd_query_number(query, &wait, &error))
+        qd_request_watch(request, qd_request_argument(request), wait.value * 1000);
+    else
+        qd_reply_error(request, &error);
+}
+
+void qd_handle_job(qd_request *request)
+{
+    qd_job job;
+    qd_error error;
+    if (!qd_find_job(request, qd_request_argument(request), &job, &error))
+        qd_reply_error(request, &error);
+    else if (qd_job_has_ended(&job) || !qd_request_may_wait(request))
+        qd_reply_json(request, 200, describe(&job));
+    qd_job_clear(&job);
+}
+
+void qd_handle_job_removal(qd_request *request)
+{
+    qd_app *app = qd_request_context(request);
+    qd_job job;
+    qd_error error;
+    if (qd_find_job(request, qd_request_argument(request), &job, &error) &&
+        qd_store_remove(&app->store, job.id, &error))
+        qd_reply(request, 204, NULL, "", 0);
+    else
+        qd_reply_error(request, &error);
+    qd_job_clear(&job);
+}

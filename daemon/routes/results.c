@@ -1,0 +1,83 @@
+/* What a finished job gives: its model, its report, or its problem. */
+#include <stdlib.h>
+
+#include "daemon/routes/routes.h"
+
+static void release_content(void *content)
+{
+    qd_content_release(content);
+    free(content);
+}
+
+/* The request owns the bytes, which are in memory by now: the loop sends them. */
+static const qp_bytes *load(qd_request *request, const qd_job *job, qd_part part, qd_error *error)
+{
+    qd_app *app = qd_request_context(request);
+    qd_content *content = calloc(1, sizeof *content);
+    if (!content) {
+        qd_fail_memory(error);
+        return NULL;
+    }
+    qd_request_attach(request, content, release_content, NULL);
+    if (!qd_store_get(&app->store, job->id, part, content, error))
+        return NULL;
+    qd_content_fetch(content);
+    return &content->bytes;
+}
+
+static bool reply_failure(qd_request *request, const qd_job *job, qd_error *error)
+{
+    const qp_bytes *whole = load(request, job, QD_PART_PROBLEM, error);
+    if (!whole && error->code != QD_ERR_NOT_FOUND)
+        return false;
+    json_t *problem = whole
+                          ? json_loadb((const char *)whole->data, whole->size, JSON_ALLOW_NUL, NULL)
+                          : qd_job_result(job);
+    qd_reply_problem(request, problem);
+    json_decref(problem);
+    return true;
+}
+
+static bool reply_part(qd_request *request, const qd_job *job, qd_part part, qd_error *error)
+{
+    if (!qd_job_has_ended(job))
+        return qd_fail(error, QD_ERR_NOT_FINISHED,
+                       "the job is %s; GET /v1/jobs/%s?wait=60 waits for it",
+                       qd_state_name(job->state), job->id);
+    if (job->state == QD_FAILED)
+        return reply_failure(request, job, error);
+
+    qd_section body = QD_PLAIN(load(request, job, part, error));
+    if (!body.pieces)
+        return false;
+    bool is_model = part == QD_PART_MODEL;
+    qd_reply_sections(request, is_model ? "application/octet-stream" : "application/json", &body,
+                      1);
+    if (is_model) {
+        json_t *result = qd_job_result(job);
+        qd_reply_model_headers(request, json_object_get(result, "counts"),
+                               qd_json_text(result, "suffix"));
+        json_decref(result);
+    }
+    return true;
+}
+
+static void handle_part(qd_request *request, qd_part part)
+{
+    qd_job job;
+    qd_error error;
+    if (!qd_find_job(request, qd_request_argument(request), &job, &error) ||
+        !reply_part(request, &job, part, &error))
+        qd_reply_error(request, &error);
+    qd_job_clear(&job);
+}
+
+void qd_handle_job_model(qd_request *request)
+{
+    handle_part(request, QD_PART_MODEL);
+}
+
+void qd_handle_job_report(qd_request *request)
+{
+    handle_part(request, QD_PART_REPORT);
+}

@@ -1,0 +1,108 @@
+#include "daemon/store/store.h"
+
+#include <string.h>
+
+enum { NAME_SIZE = QD_ID_SIZE + 16 };
+
+static const char *const part_names[QD_PART_COUNT] = { "input", "ranges", "model", "report",
+                                                       "problem" };
+
+bool qd_store_open(qd_store *store, const qd_config *config, qd_error *error)
+{
+    *store = (qd_store){ 0 };
+    store->records = qd_sqlite_open(config->data_dir, error);
+    store->files = store->records ? qd_folder_open(config->data_dir, error) : NULL;
+    if (store->files)
+        return true;
+    qd_store_close(store);
+    return false;
+}
+
+void qd_store_close(qd_store *store)
+{
+    if (store->files)
+        store->files->methods->close(store->files);
+    if (store->records)
+        store->records->methods->close(store->records);
+    *store = (qd_store){ 0 };
+}
+
+static const char *name_file(char name[NAME_SIZE], const char *id, qd_part part)
+{
+    snprintf(name, NAME_SIZE, "%s.%s", id, part_names[part]);
+    return name;
+}
+
+bool qd_store_put(qd_store *store, const char *id, qd_part part, const qp_bytes *pieces,
+                  size_t count, qd_error *error)
+{
+    char name[NAME_SIZE];
+    return QD_CALL(store->files, put, name_file(name, id, part), pieces, count, error);
+}
+
+bool qd_store_get(qd_store *store, const char *id, qd_part part, qd_content *content,
+                  qd_error *error)
+{
+    char name[NAME_SIZE];
+    return QD_CALL(store->files, get, name_file(name, id, part), content, error);
+}
+
+void qd_store_discard(qd_store *store, const char *id, qd_part last)
+{
+    char name[NAME_SIZE];
+    qd_error error;
+    for (qd_part part = 0; part <= last; part++)
+        if (!QD_CALL(store->files, remove, name_file(name, id, part), &error))
+            return;
+}
+
+bool qd_store_remove(qd_store *store, const char *id, qd_error *error)
+{
+    bool removed = QD_CALL(store->records, remove, id, error);
+    if (!removed && error->code != QD_ERR_STORAGE_FULL)
+        return false;
+    /* On a full disk the files go first, to make room for the record's removal. */
+    qd_store_discard(store, id, QD_PART_COUNT - 1);
+    return removed || QD_CALL(store->records, remove, id, error);
+}
+
+typedef struct sweep {
+    qd_store *store;
+    int64_t written_before;
+    const atomic_bool *stop;
+} sweep;
+
+static bool is_needed(const qd_job *job, const char *ending)
+{
+    for (qd_part part = 0; part <= QD_PART_RANGES; part++)
+        if (strcmp(ending, part_names[part]) == 0)
+            return !qd_job_has_ended(job);
+    return !qd_text_ends(ending, ".tmp");
+}
+
+static bool sweep_file(void *user, const char *name, int64_t written_at, qd_error *error)
+{
+    const sweep *state = user;
+    if (atomic_load(state->stop))
+        return qd_fail(error, QD_ERR_UNAVAILABLE, "the daemon is stopping");
+    char id[QD_ID_SIZE];
+    QD_COPY(id, name);
+    bool is_ours = qd_id_is_valid(id) && name[QD_ID_SIZE - 1] == '.';
+    if (!is_ours || written_at >= state->written_before)
+        return true;
+
+    qd_job job = { 0 };
+    bool found = QD_CALL(state->store->records, find, id, &job, error);
+    bool needed = found && is_needed(&job, name + QD_ID_SIZE);
+    qd_job_clear(&job);
+    if (!found && error->code != QD_ERR_NOT_FOUND)
+        return false;
+    return needed || QD_CALL(state->store->files, remove, name, error);
+}
+
+bool qd_store_sweep(qd_store *store, int64_t written_before, const atomic_bool *stop,
+                    qd_error *error)
+{
+    sweep state = { store, written_before, stop };
+    return QD_CALL(store->files, list, sweep_file, &state, error);
+}

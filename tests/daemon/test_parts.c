@@ -1,0 +1,119 @@
+/* The daemon's small parsers and encoders, at the edges that HTTP tests cannot aim at. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/http/access.h"
+#include "daemon/http/body.h"
+#include "daemon/http/form.h"
+#include "tests/daemon/support.h"
+
+static void quantities_take_units(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *flag, *text;
+        uint64_t value; /* 0: refused */
+    } cases[] = {
+        { "max-upload", "17", 17 },   { "max-upload", "1.5KiB", 1536 },
+        { "max-upload", "2mb", 2e6 }, { "max-upload", "-1", 0 },
+        { "max-upload", "nan", 0 },   { "max-upload", "1e30", 0 },
+        { "max-upload", "5s", 0 },    { "max-time", "2", 2000 },
+        { "max-time", "250ms", 250 }, { "max-time", "7d", 604800000 },
+        { "workers", "0", 0 },        { "workers", "1.5", 0 },
+        { "workers", "", 0 },
+    };
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        qd_config config = { 0 };
+        qd_error error;
+        const qd_flag *flag = qd_flag_find(QD_FLAGS_SERVE, cases[i].flag);
+        bool taken = qd_config_set(&config, flag, cases[i].text, &error);
+        assert_int_equal(taken, cases[i].value > 0);
+        if (taken)
+            assert_int_equal(config.max_upload + config.max_time, cases[i].value);
+        else
+            assert_non_null(strstr(error.detail, cases[i].flag));
+    }
+}
+
+static void cleaned_text_is_printable_utf8(void **state)
+{
+    (void)state;
+    char text[] = "é\x1b[\n\xc0\xaf|\xed\xa0\x80|\xc2\x9b|😀\xe2\x82";
+    qd_text_clean(text);
+    assert_string_equal(text, "é?[???|???|??|😀??");
+}
+
+static void a_body_reads_the_same_in_blocks_of_any_size(void **state)
+{
+    (void)state;
+    static const char expected[] = "<<YWJjZGVmZ2hpag==>";
+    const qp_bytes pieces[] = { QD_BYTES("<<"),  QD_BYTES("a"),      QD_BYTES(""),
+                                QD_BYTES("bcd"), QD_BYTES("efghij"), QD_BYTES(">") };
+    const qd_section sections[] = { QD_PLAIN(pieces), { pieces + 1, 4, true }, QD_PLAIN(pieces + 5) };
+    for (size_t block = 4; block < 24; block++) {
+        char out[64] = "";
+        qd_body body;
+        qd_body_init(&body, sections, QD_COUNT(sections));
+        assert_int_equal(body.size, strlen(expected));
+        while (body.position < body.size)
+            assert_true(qd_body_read(&body, out + body.position, block) > 0);
+        assert_string_equal(out, expected);
+    }
+}
+
+static void a_form_is_read_whole_or_refused(void **state)
+{
+    (void)state;
+    static const char type[] = "Multipart/Form-Data; charset=utf-8; boundary=\"b;\"";
+    static const char whole[] =
+        "preamble\r\n--b;\r\ncontent-disposition: form-data; filename=\"; name=x\"; name=model\r\n"
+        "\r\na\r\n--\0z\r\n--b;\r\nContent-Disposition: form-data; name=\"ranges\"\r\n\r\n\r\n--b;--";
+    for (size_t size = 1; size < sizeof whole; size++) {
+        uint8_t *exact = memcpy(malloc(size), whole, size);
+        qd_form form;
+        qd_error error;
+        bool taken = qd_form_read(&form, type, (qp_bytes){ exact, size }, &error);
+        assert_int_equal(taken, size == sizeof whole - 1);
+        if (taken) {
+            assert_int_equal(form.model.size, 7);
+            assert_memory_equal(form.model.data, "a\r\n--\0z", 7);
+            assert_true(form.ranges.data && form.ranges.size == 0);
+        }
+        free(exact);
+    }
+}
+
+static void beyond_loopback_a_token_or_consent_is_needed(void **state)
+{
+    (void)state;
+    qd_config config;
+    qd_error error;
+    qd_config_init(&config);
+    assert_null(qd_access_new(&config, NULL, false, &error));
+    assert_non_null(strstr(error.detail, "--no-auth"));
+    assert_null(qd_access_new(&config, "  ", false, &error));
+
+    qd_caller by_name = { .host = "quantd.internal:8421" };
+    qd_access *access = qd_access_new(&config, "secret", false, &error);
+    assert_false(qd_access_check(access, &by_name, &error));
+    qd_access_free(access);
+
+    config.no_auth = true;
+    access = qd_access_new(&config, NULL, false, &error);
+    assert_true(qd_access_check(access, &by_name, &error));
+    by_name.origin = "https://elsewhere.example";
+    assert_false(qd_access_check(access, &by_name, &error));
+    qd_access_free(access);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(quantities_take_units),
+        cmocka_unit_test(cleaned_text_is_printable_utf8),
+        cmocka_unit_test(a_body_reads_the_same_in_blocks_of_any_size),
+        cmocka_unit_test(a_form_is_read_whole_or_refused),
+        cmocka_unit_test(beyond_loopback_a_token_or_consent_is_needed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
