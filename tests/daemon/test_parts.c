@@ -49,7 +49,9 @@ static void a_body_reads_the_same_in_blocks_of_any_size(void **state)
     static const char expected[] = "<<YWJjZGVmZ2hpag==>";
     const qp_bytes pieces[] = { QD_BYTES("<<"),  QD_BYTES("a"),      QD_BYTES(""),
                                 QD_BYTES("bcd"), QD_BYTES("efghij"), QD_BYTES(">") };
-    const qd_section sections[] = { QD_PLAIN(pieces), { pieces + 1, 4, true }, QD_PLAIN(pieces + 5) };
+    const qd_section sections[] = { QD_PLAIN(pieces),
+                                    { pieces + 1, 4, true },
+                                    QD_PLAIN(pieces + 5) };
     for (size_t block = 4; block < 24; block++) {
         char out[64] = "";
         qd_body body;
@@ -67,7 +69,8 @@ static void a_form_is_read_whole_or_refused(void **state)
     static const char type[] = "Multipart/Form-Data; charset=utf-8; boundary=\"b;\"";
     static const char whole[] =
         "preamble\r\n--b;\r\ncontent-disposition: form-data; filename=\"; name=x\"; name=model\r\n"
-        "\r\na\r\n--\0z\r\n--b;\r\nContent-Disposition: form-data; name=\"ranges\"\r\n\r\n\r\n--b;--";
+        "\r\na\r\n--\0z\r\n--b;\r\nContent-Disposition: form-data; "
+        "name=\"ranges\"\r\n\r\n\r\n--b;--";
     for (size_t size = 1; size < sizeof whole; size++) {
         uint8_t *exact = memcpy(malloc(size), whole, size);
         qd_form form;
