@@ -27,7 +27,7 @@ struct qp_block {
     char memory[];
 };
 
-static _Noreturn void fail_for_memory(qp_ctx *ctx)
+void qp_fail_for_memory(qp_ctx *ctx)
 {
     qp_fail(ctx, QP_ERR_NO_MEMORY, "the system has no more memory; try again later");
 }
@@ -43,7 +43,7 @@ static char *add_block(qp_ctx *ctx, size_t size)
 
     qp_block *block = malloc(sizeof *block + size);
     if (!block)
-        fail_for_memory(ctx);
+        qp_fail_for_memory(ctx);
     block->next = arena->blocks;
     block->link = &arena->blocks;
     if (block->next)
@@ -57,7 +57,7 @@ void *qp_alloc_raw(qp_ctx *ctx, size_t size)
 {
     qp_arena *arena = &ctx->arena;
     if (++arena->requests == arena->failing_request)
-        fail_for_memory(ctx);
+        qp_fail_for_memory(ctx);
     if (size >= LARGE)
         return add_block(ctx, size);
 

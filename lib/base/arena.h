@@ -29,6 +29,9 @@ void *qp_alloc(qp_ctx *ctx, size_t count, size_t size);
 /* `size` is the size that was asked for. */
 void qp_release(qp_ctx *ctx, void *memory, size_t size);
 
+/* For memory that another library could not get. */
+_Noreturn void qp_fail_for_memory(qp_ctx *ctx);
+
 void qp_arena_free(qp_arena *arena);
 
 #endif

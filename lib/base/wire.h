@@ -79,6 +79,14 @@ typedef struct qp_repeated {
 
 bool qp_repeated_next(qp_repeated *repeated, uint64_t *value);
 
+/* An unsigned number of at most 8 bytes, at any alignment. */
+static inline uint64_t qp_little_endian(const char *bytes, size_t width)
+{
+    uint64_t number = 0;
+    memcpy(&number, bytes, width);
+    return number;
+}
+
 static inline float qp_float_of_bits(uint64_t bits)
 {
     uint32_t low = (uint32_t)bits;

@@ -7,8 +7,8 @@
 
 typedef struct qp_envelope {
     qp_graph_extras extras;
-    qp_str meta_graph; /* empty for a bare GraphDef */
-    qp_files assets;   /* of a SavedModel, by their paths under assets/ */
+    qp_str meta_graph;   /* empty for a bare GraphDef */
+    qp_files companions; /* the files under a SavedModel's assets.extra/, by their paths in it */
 } qp_envelope;
 
 #endif

@@ -2,14 +2,9 @@
 #ifndef QP_CODEC_MODEL_H
 #define QP_CODEC_MODEL_H
 
+#include "lib/codec/files.h"
 #include "lib/graph/container.h"
 #include "lib/graph/graph.h"
-
-typedef struct qp_file {
-    qp_str path, bytes;
-} qp_file;
-
-typedef QP_VEC(qp_file) qp_files;
 
 typedef struct qp_source {
     qp_str bytes; /* unless there are files */

@@ -95,6 +95,38 @@ void qp_signature_choose(qp_ctx *ctx, qp_graph *graph, qp_str meta_graph, qp_str
     }
 }
 
+static void put_bindings(qp_ctx *ctx, qp_buffer *def, uint32_t number, qp_bindings bindings)
+{
+    QP_EACH (binding, bindings) {
+        qp_buffer info = { 0 }, entry = { 0 };
+        qp_put_bytes(ctx, &info, QP_TENSOR_INFO_NAME, binding->tensor);
+        qp_put_varint(ctx, &info, QP_TENSOR_INFO_DTYPE, binding->dtype);
+        qp_put_shape(ctx, &info, QP_TENSOR_INFO_SHAPE, &binding->shape);
+        qp_put_bytes(ctx, &entry, QP_ENTRY_KEY, binding->key);
+        qp_put_bytes(ctx, &entry, QP_ENTRY_VALUE, qp_buffer_str(&info));
+        qp_put_bytes(ctx, def, number, qp_buffer_str(&entry));
+    }
+}
+
+void qp_signature_write(qp_ctx *ctx, qp_rope *out, const qp_graph *graph, qp_str meta_graph)
+{
+    const qp_signature *signature = &graph->signature;
+    qp_str original = qp_signature_find(meta_graph, signature->name);
+    qp_str method = qp_wire_bytes(original, QP_SIGNATURE_METHOD);
+    qp_buffer def = { 0 }, entry = { 0 };
+    put_bindings(ctx, &def, QP_SIGNATURE_INPUTS, signature->inputs);
+    put_bindings(ctx, &def, QP_SIGNATURE_OUTPUTS, signature->outputs);
+    qp_put_bytes(ctx, &def, QP_SIGNATURE_METHOD,
+                 method.size ? method : QP_STR("tensorflow/serving/predict"));
+    QP_EACH (input, signature->inputs)
+        QP_EACH_FIELD (fallback, original, QP_SIGNATURE_DEFAULTS)
+            if (qp_str_equal(qp_wire_bytes(fallback.bytes, QP_ENTRY_KEY), input->key))
+                qp_buffer_add(ctx, &def, fallback.whole);
+    qp_put_bytes(ctx, &entry, QP_ENTRY_KEY, signature->name);
+    qp_put_bytes(ctx, &entry, QP_ENTRY_VALUE, qp_buffer_str(&def));
+    qp_rope_add_field(ctx, out, QP_META_SIGNATURE, qp_buffer_str(&entry));
+}
+
 bool qp_tensor_info_fits(const qp_graph *graph, qp_str tensor_info)
 {
     qp_str name = qp_wire_bytes(tensor_info, QP_TENSOR_INFO_NAME);

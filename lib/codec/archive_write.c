@@ -1,0 +1,75 @@
+#include "lib/codec/archive.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+enum { STEP = 1 << 20, MOST_OVERHEAD = 4096 };
+
+typedef struct writer {
+    qp_ctx *ctx;
+    struct archive *archive;
+    struct archive_entry *entry;
+    size_t size;
+} writer;
+
+static void release(void *argument)
+{
+    writer *w = argument;
+    if (w->archive)
+        archive_write_fail(w->archive); /* or freeing it would write the rest */
+    archive_write_free(w->archive);
+    archive_entry_free(w->entry);
+}
+
+static void check(const writer *w, bool succeeded)
+{
+    const char *cause = succeeded ? NULL : archive_error_string(w->archive);
+    if (!succeeded)
+        qp_fail(w->ctx, QP_ERR_INTERNAL, "cannot write the archive: %s", cause ? cause : "");
+}
+
+static void write_member(const writer *w, qp_member *member)
+{
+    bool is_folder = qp_str_ends(member->path, QP_STR("/"));
+    archive_entry_copy_pathname(w->entry, qp_concat(w->ctx, member->path).data);
+    archive_entry_set_mode(w->entry, is_folder ? AE_IFDIR | 0755 : AE_IFREG | 0644);
+    archive_entry_set_size(w->entry, (la_int64_t)member->content.size);
+    check(w, archive_write_header(w->archive, w->entry) == ARCHIVE_OK);
+    qp_strs pieces = qp_rope_pieces(w->ctx, &member->content);
+    QP_EACH (piece, pieces) {
+        for (size_t done = 0; done < piece->size; done += STEP) {
+            size_t size = piece->size - done < STEP ? piece->size - done : STEP;
+            check(w, archive_write_data(w->archive, piece->data + done, size) == (la_ssize_t)size);
+            qp_poll(w->ctx);
+        }
+    }
+}
+
+qp_rope qp_pack(qp_ctx *ctx, qp_members members)
+{
+    /* The most that headers and deflate can make of them; what is not used is never touched. */
+    size_t capacity = MOST_OVERHEAD;
+    QP_EACH (member, members)
+        capacity +=
+            member->content.size + member->content.size / 256 + member->path.size + MOST_OVERHEAD;
+    char *memory = qp_alloc_raw(ctx, capacity);
+
+    writer *w = qp_new(ctx, writer);
+    *qp_defer(ctx, release) = w;
+    *w = (writer){ ctx, archive_write_new(), archive_entry_new(), 0 };
+    if (!w->archive || !w->entry)
+        qp_fail_for_memory(ctx);
+    /* Weights gain nothing from a higher level. */
+    check(w, archive_write_set_format_gnutar(w->archive) == ARCHIVE_OK &&
+                 archive_write_add_filter_gzip(w->archive) == ARCHIVE_OK &&
+                 archive_write_set_options(
+                     w->archive, "gzip:!timestamp,gzip:compression-level=1") == ARCHIVE_OK &&
+                 archive_write_open_memory(w->archive, memory, capacity, &w->size) == ARCHIVE_OK);
+    QP_EACH (member, members)
+        write_member(w, member);
+    check(w, archive_write_close(w->archive) == ARCHIVE_OK);
+
+    qp_rope packed = { 0 };
+    qp_rope_add(ctx, &packed, (qp_str){ memory, w->size });
+    return packed;
+}

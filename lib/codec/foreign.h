@@ -1,0 +1,15 @@
+/* What people send in place of a TensorFlow graph. Each refusal says how to get one. */
+#ifndef QP_CODEC_FOREIGN_H
+#define QP_CODEC_FOREIGN_H
+
+#include "lib/codec/files.h"
+
+/* Each returns if it does not know the content, of which the start is enough. An empty path stands
+ * for the upload itself. */
+void qp_refuse_foreign(qp_ctx *ctx, const qp_file *file);
+void qp_refuse_pointer(qp_ctx *ctx, const qp_file *file);
+
+/* For an archive or a folder in which no graph was found. */
+void qp_refuse_foreign_files(qp_ctx *ctx, qp_files files);
+
+#endif

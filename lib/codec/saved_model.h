@@ -1,0 +1,19 @@
+/* A SavedModel: MetaGraphDefs told apart by their tags, and the folder around them. */
+#ifndef QP_CODEC_SAVED_MODEL_H
+#define QP_CODEC_SAVED_MODEL_H
+
+#include "lib/codec/envelope.h"
+#include "lib/codec/layout.h"
+
+/* The MetaGraphDef with exactly these comma-separated tags; with none, the only one or `serve`. */
+qp_str qp_saved_model_choose(qp_ctx *ctx, qp_str saved_model, qp_str tags);
+
+/* Notes the files that go back out with the model. */
+void qp_saved_model_keep_files(qp_ctx *ctx, qp_envelope *envelope, const qp_layout *layout);
+
+/* A .tar.gz of a graph with no variables, and with its one signature. It has no object graph, so
+ * TensorFlow 2 loads it as it does a 1.x model. */
+qp_rope qp_saved_model_write(qp_ctx *ctx, const qp_graph *graph, const qp_envelope *envelope,
+                             qp_encoding encoding);
+
+#endif
