@@ -11,8 +11,21 @@ void qp_refuse_training_ops(qp_ctx *ctx, const qp_graph *graph, bool called_only
 /* Finds the plan's inputs and outputs, from the options, the signature or the graph's shape. */
 void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
 
-/* Each fills the plan's folds, matches, quantizers and skips, between its inputs and outputs. */
+/* Fills the plan's folds, matches, quantizers and skips, between its inputs and outputs. */
 void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
+
+/* tf.contrib.quantize matches layers in the folded graph, so its rules take three turns: before the
+ * folds, before the quantizers, and on the result, to report what they missed. */
+void qp_analyze_contrib_folds(qp_ctx *ctx, const qp_graph *graph, const qp_index *index,
+                              qp_plan *plan);
 void qp_analyze_contrib(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
+void qp_analyze_contrib_misses(qp_ctx *ctx, const qp_graph *graph, const qp_index *index,
+                               qp_plan *plan);
+
+/* Lists as skipped the layers that are still inside the functions that the graph calls. */
+void qp_skip_layers_in_functions(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan);
+
+/* Notes on each match and skip which others feed it, for a drawing of the model. */
+void qp_analyze_lineage(qp_ctx *ctx, const qp_index *index, qp_plan *plan);
 
 #endif

@@ -138,9 +138,11 @@ void qp_clock_start(qp_ctx *ctx)
 void qp_poll(qp_ctx *ctx)
 {
     uint64_t limit = ctx->limits[QP_LIMIT_MILLISECONDS];
+    if (!ctx->started)
+        return;
     if (atomic_load_explicit(&ctx->cancelled, memory_order_relaxed))
         qp_fail(ctx, QP_ERR_CANCELLED, "the job was cancelled");
-    if (ctx->started && milliseconds() - ctx->started > limit)
+    if (milliseconds() - ctx->started > limit)
         qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED, "the job ran past its time limit of %" PRIu64 " ms",
                 limit);
 }

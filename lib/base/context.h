@@ -38,7 +38,7 @@ struct qp_ctx {
     qp_cleanup *cleanups;
 
     uint64_t limits[QP_LIMIT_COUNT];
-    uint64_t started; /* milliseconds; 0 while the time limit does not apply */
+    uint64_t started; /* milliseconds; 0 while neither time nor cancelling can end a step */
     atomic_bool cancelled;
 
     qp_parallel *parallel;

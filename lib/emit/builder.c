@@ -183,3 +183,16 @@ qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial
     qp_push(b->ctx, &b->plan->variables, variable);
     return variable;
 }
+
+void qp_move_output(qp_ctx *ctx, qp_graph *graph, qp_terminal *output, qp_tensor value,
+                    qp_str suffix)
+{
+    qp_node *node = output->tensor.node;
+    qp_str name = node->name;
+    qp_graph_rename(ctx, graph, node, qp_concat(ctx, name, suffix));
+    qp_node *alias = qp_graph_add(ctx, graph, name, QP_OP_IDENTITY);
+    qp_node_make_identity(ctx, alias, value, QP_FLOAT32);
+    alias->kin = node;
+    alias->frame = node->frame;
+    output->tensor = qp_output(alias);
+}

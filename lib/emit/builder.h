@@ -53,4 +53,8 @@ qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial
 /* The tensor as the builder's frame sees it. qp_build_node does this for its inputs. */
 qp_tensor qp_build_entered(qp_builder *b, qp_tensor tensor);
 
+/* The output's node steps aside, with a suffix, and an Identity of `value` takes its name. */
+void qp_move_output(qp_ctx *ctx, qp_graph *graph, qp_terminal *output, qp_tensor value,
+                    qp_str suffix);
+
 #endif

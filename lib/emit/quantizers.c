@@ -11,6 +11,13 @@ static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, q
     if (quantizer->narrow)
         qp_attr_set_bool(b->ctx, node, "narrow_range", true);
     quantizer->name = node->name;
+    if (quantizer->avoids_zero && b->plan->options->mode == QP_MODE_TRAINING) {
+        qp_tensor positive =
+            qp_build(b, "positive", QP_OP_GREATER, qp_output(node), qp_build_scalar(b, "zero", 0));
+        active = active.node ? qp_output(qp_build_node(b, "active", QP_OP_LOGICAL_AND,
+                                                       QP_INPUTS(active, positive)))
+                             : positive;
+    }
     if (!active.node)
         return qp_output(node);
     /* Switch and Merge would need a control-flow context for their gradients. */
@@ -42,18 +49,6 @@ qp_tensor qp_build_fake_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor 
     return reshaped ? qp_build_reshape(b, "kernel", result, &weights->shape) : result;
 }
 
-/* The output's node steps aside, and an Identity of the quantized value takes its name. */
-static void keep_name(qp_ctx *ctx, qp_graph *graph, qp_terminal *output, qp_tensor quantized)
-{
-    qp_node *node = output->tensor.node;
-    qp_str name = node->name;
-    qp_graph_rename(ctx, graph, node, qp_concat(ctx, name, QP_STR("/unquantized")));
-    qp_node *alias = qp_graph_add(ctx, graph, name, QP_OP_IDENTITY);
-    qp_node_make_identity(ctx, alias, quantized, QP_FLOAT32);
-    alias->kin = node;
-    output->tensor = qp_output(alias);
-}
-
 void qp_emit_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_quantizer_builder *build,
                         void *state)
 {
@@ -78,6 +73,6 @@ void qp_emit_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_quantize
         qp_tensor quantized = qp_rewire_get(&rewire, output->tensor);
         if (plan->options->rules == QP_RULES_FULL && !qp_tensor_equal(quantized, output->tensor) &&
             output->tensor.port == 0 && qp_role_of(output->tensor.node) != QP_ROLE_INPUT)
-            keep_name(ctx, graph, output, quantized);
+            qp_move_output(ctx, graph, output, quantized, QP_STR("/unquantized"));
     }
 }

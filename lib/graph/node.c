@@ -72,3 +72,14 @@ void qp_blame(qp_ctx *ctx, const qp_node *node)
 {
     qp_push(ctx, &ctx->culprits, (qp_culprit){ node->name, node->op_name });
 }
+
+bool qp_has_one_result(const qp_node *node)
+{
+    qp_role role = qp_role_of(node);
+    return role == QP_ROLE_LAYER || role == QP_ROLE_STORAGE || role == QP_ROLE_QUANTIZER ||
+           role == QP_ROLE_JOIN || role == QP_ROLE_FIXED_RANGE || role == QP_ROLE_DECIDES ||
+           node->op == QP_OP_PLACEHOLDER ||
+           (qp_has_trait(node,
+                         QP_ELEMENTWISE | QP_FORWARDS | QP_RESHAPES | QP_REDUCES | QP_POOLS) &&
+            !qp_has_trait(node, QP_ROUTES));
+}

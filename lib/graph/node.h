@@ -95,6 +95,9 @@ static inline bool qp_is_operand(const qp_node *node, uint32_t slot)
     return slot < 3 && slot < node->input_count && (operands >> slot & 1);
 }
 
+/* False where the op has several results, or may have. */
+bool qp_has_one_result(const qp_node *node);
+
 /* Follows a tensor back through ops that only hand it on, within its branch and loop. */
 qp_tensor qp_skip_identities(qp_tensor tensor);
 

@@ -40,7 +40,8 @@ typedef enum qp_trait {
     QP_RANDOM = 1 << 11,
     QP_ROUTES = 1 << 12, /* control flow */
     QP_CONVOLVES = 1 << 13,
-    QP_SAVES = 1 << 20, /* to a checkpoint; its `type_attr` lists the types */
+    QP_ELEMENTWISE = 1 << 14, /* its result has the shape that its operands broadcast to */
+    QP_SAVES = 1 << 20,       /* to a checkpoint; its `type_attr` lists the types */
     QP_RESTORES = 1 << 21,
     QP_FILLS_TABLE = 1 << 22, /* input 0 is a lookup table */
 } qp_trait;

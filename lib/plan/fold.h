@@ -17,6 +17,8 @@ typedef struct qp_step {
     qp_channels operand; /* none for a fused batch norm, or an op that only moves values */
 } qp_step;
 
+typedef QP_VEC(qp_step) qp_steps;
+
 typedef struct qp_factor {
     qp_channels value;
     bool divides;
@@ -24,24 +26,26 @@ typedef struct qp_factor {
 
 /* A mean or variance of the batch, and the variable that averages it. */
 typedef struct qp_statistic {
-    qp_tensor batch;
+    qp_tensor batch;  /* none where a fused op computes it */
+    qp_edges readers; /* of `batch`, that are to read the average once it is frozen */
     qp_node *variable;
-    qp_node *update; /* the assignment to it */
+    qp_node *update; /* the assignment to it, if there is one */
     bool is_flat;    /* the variable */
 } qp_statistic;
 
 typedef struct qp_fold {
     qp_str scope;           /* of its new nodes */
     struct qp_match *match; /* the layer that it folds into; NULL if it becomes a Mul and an Add */
-    QP_VEC(qp_step) steps;  /* from the layer, or from its input, to its result */
+    qp_steps steps;         /* from the layer, or from its input, to its result */
     int trailing_axes;      /* of the data, after the channel axis */
 
     /* The steps multiply by the product of the factors. If it normalizes by the batch, or is fused,
      * also by 1 / sqrt(variance + epsilon), which is not among them. */
     QP_VEC(qp_factor) factors;
     qp_node *fused;
-    qp_channels root;  /* not fused, by the batch: the Rsqrt, or the Sqrt that divides */
-    qp_tensor epsilon; /* likewise */
+    float epsilon;
+    int64_t channels;
+    bool keeps_shape; /* its result has the shape of the layer's, whatever the steps between do */
 
     bool by_batch;
     qp_statistic mean, variance;

@@ -29,7 +29,8 @@ void qp_plan_skip(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *r
                   qp_str detail)
 {
     qp_push(ctx, &plan->skipped,
-            (qp_skip){ .name = node->name,
+            (qp_skip){ .node = node,
+                       .name = node->name,
                        .op_name = node->op_name,
                        .reason = reason,
                        .detail = detail,
@@ -41,6 +42,20 @@ void qp_plan_skip_float(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const c
 {
     qp_plan_skip(ctx, plan, node, reason, detail);
     plan->skipped.items[plan->skipped.count - 1].is_float = true;
+}
+
+qp_summary qp_plan_summarize(const qp_plan *plan)
+{
+    qp_summary summary = { .layers = plan->matches.count,
+                           .layers_quantized = plan->matches.count,
+                           .batch_norms_folded = plan->folds.count,
+                           .quantizers = plan->quantizers.count + plan->quantizers_found };
+    QP_EACH (skip, plan->skipped) {
+        summary.layers += skip->is_layer;
+        summary.float_ops += skip->is_float;
+    }
+    summary.fully_quantized = plan->converts && summary.float_ops == 0;
+    return summary;
 }
 
 qp_tensors qp_terminal_tensors(qp_ctx *ctx, qp_terminals terminals)

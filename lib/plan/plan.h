@@ -31,6 +31,7 @@ struct qp_quantizer {
 
     int bits;
     bool symmetric, narrow;
+    bool avoids_zero; /* its reader divides by it, so in training a zero passes as it was */
     bool is_signed;   /* qdq-training only */
     bool per_channel; /* by the output channels of its layer's weights */
     qp_range_kind range;
@@ -60,11 +61,16 @@ struct qp_match {
     const qp_fold *fold;
     qp_nodes nodes; /* the layer and what becomes part of it, in order */
     qp_quantizers quantizers;
+    qp_strs after; /* the nearest matches and skips that feed it */
+    bool has_bias;
+    qp_op activation; /* the fused one, if any */
     bool has_snr;
     double snr; /* of the weights, in dB */
 };
 
 typedef struct qp_skip {
+    const qp_node *node; /* NULL for one in a function */
+    qp_strs after;       /* as in a match */
     qp_str name, op_name;
     const char *reason; /* a stable word */
     qp_str detail;      /* what to do about it */
@@ -101,6 +107,7 @@ typedef struct qp_plan {
     QP_VEC(qp_variable) variables;
     size_t quantizers_found; /* in the graph already, between the inputs and the outputs */
     bool converts;           /* the stock converter takes its quantizers for int8 */
+    qp_str obstacle;         /* the first reason why it leaves a quantized layer in float */
 } qp_plan;
 
 qp_match *qp_plan_add_match(qp_ctx *ctx, qp_plan *plan, qp_node *layer);
@@ -115,6 +122,13 @@ void qp_plan_skip_float(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const c
 /* Records a layer or batch norm that is left as it is, and costs the model no int8 tensor. */
 void qp_plan_skip(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
                   qp_str detail);
+
+typedef struct qp_summary {
+    size_t layers, layers_quantized, batch_norms_folded, quantizers, float_ops;
+    bool fully_quantized;
+} qp_summary;
+
+qp_summary qp_plan_summarize(const qp_plan *plan);
 
 qp_tensors qp_terminal_tensors(qp_ctx *ctx, qp_terminals terminals);
 

@@ -1,0 +1,91 @@
+/* What the stock TensorFlow Lite converter leaves in float although it has its quantizers. */
+#include "lib/analyze/placement.h"
+
+#include "lib/analyze/weights.h"
+
+enum { CONVERTER_BITS = 8 };
+
+static bool is_three_dimensional(const qp_flow *flow, const qp_match *match)
+{
+    (void)flow;
+    return match->layer->op == QP_OP_CONV3D;
+}
+
+static bool is_channels_first(const qp_flow *flow, const qp_match *match)
+{
+    (void)flow;
+    return qp_has_trait(match->layer, QP_CONVOLVES) && qp_axes_after_channels(match->layer, 1) > 0;
+}
+
+static bool has_weights_on_the_left(const qp_flow *flow, const qp_match *match)
+{
+    (void)flow;
+    return match->weights.slot == 0;
+}
+
+static bool has_data_for_weights(const qp_flow *flow, const qp_match *match)
+{
+    (void)flow;
+    return match->weights.slot < 0 && qp_has_trait(match->layer, QP_TAKES_FUSED);
+}
+
+static bool has_wide_weights(const qp_flow *flow, const qp_match *match)
+{
+    int slot = match->weights.slot;
+    const qp_node *found = slot < 0 ? NULL : qp_quantizer_behind(flow, match->layer->inputs[slot]);
+    return found && !qp_attr_bool(found, "narrow_range", false);
+}
+
+static const struct {
+    bool (*applies)(const qp_flow *flow, const qp_match *match);
+    const char *detail;
+} obstacles[] = {
+    { is_three_dimensional, "it has no int8 kernel for Conv3D" },
+    { is_channels_first, "its kernels take channels last, so build the model in NHWC" },
+    { has_weights_on_the_left, "it wants the weights on the right, so write the product as x @ W" },
+    { has_data_for_weights,
+      "it wants constant weights there; a BatchMatMul may take two activations" },
+    { has_wide_weights, "the quantizer that its weights came with lacks narrow_range" },
+};
+
+static void check_layers(qp_placement *p)
+{
+    for (size_t i = 0; i < QP_LENGTH(obstacles); i++) {
+        qp_strs layers = { 0 };
+        QP_EACH (match, p->plan->matches)
+            if (obstacles[i].applies(&p->flow, *match))
+                qp_push(p->ctx, &layers, (*match)->name);
+        if (layers.count == 0)
+            continue;
+        qp_str detail = qp_format(p->ctx, "the int8 converter will leave %s in float: %s",
+                                  qp_str_list(p->ctx, layers).data, obstacles[i].detail);
+        qp_warn(p->ctx, "not_convertible", detail);
+        if (p->plan->obstacle.size == 0)
+            p->plan->obstacle = detail;
+    }
+}
+
+static bool has_other_widths(const qp_placement *p)
+{
+    QP_EACH (quantizer, p->plan->quantizers)
+        if ((*quantizer)->bits != CONVERTER_BITS)
+            return true;
+    QP_EACH (node, p->flow.graph->nodes)
+        if (qp_role_of(*node) == QP_ROLE_QUANTIZER &&
+            qp_attr_int(*node, "num_bits", CONVERTER_BITS) != CONVERTER_BITS)
+            return true;
+    return false;
+}
+
+void qp_check_converter(qp_placement *p)
+{
+    if (p->plan->options->mode == QP_MODE_WEIGHTS)
+        return;
+    check_layers(p);
+    bool other_widths = has_other_widths(p);
+    if (other_widths)
+        qp_warn(p->ctx, "not_convertible",
+                QP_STR("the int8 converter takes 8-bit quantizers only; other widths are for "
+                       "simulation, or for another converter"));
+    p->plan->converts = !other_widths && p->plan->obstacle.size == 0;
+}

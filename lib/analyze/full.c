@@ -1,0 +1,425 @@
+/* rules=full: one pass along the path, from the inputs to the outputs.
+ *
+ * Each value is quantized, raw (an input of the model) or float. The op table says what an op makes
+ * of its operands' states: a range of its own, theirs, a fixed one, or none. A layer always works
+ * in int8, so a float value that it reads gets a range where that value is computed. */
+#include "lib/analyze/analyze.h"
+
+#include "lib/analyze/placement.h"
+#include "lib/analyze/weights.h"
+
+#include <math.h>
+
+/* Before any is learned; the same as in tf.contrib.quantize. */
+static const float FIRST_BOUND = 6;
+
+/* Marks */
+
+static void mark_followed(qp_placement *p, const qp_node *quantizer)
+{
+    for (const qp_node *node = quantizer; node == quantizer || qp_has_trait(node, QP_RESHAPES);) {
+        node = qp_source_of(&p->flow, node->inputs[0]).node;
+        if (qp_place_of(p, node)->is_followed)
+            break;
+        qp_place_of(p, node)->is_followed = true;
+    }
+}
+
+static void mark_wanted(qp_placement *p, qp_nodes *pending, qp_node *layer)
+{
+    qp_push(p->ctx, pending, layer);
+    while (pending->count) {
+        const qp_node *node = qp_pop(*pending);
+        for (uint32_t slot = 0; slot < node->input_count; slot++) {
+            if (!qp_is_operand(node, slot) || !qp_is_data(&p->flow, node->inputs[slot]))
+                continue;
+            qp_node *source = qp_source_of(&p->flow, node->inputs[slot]).node;
+            if (!qp_place_of(p, source)->is_wanted && qp_role_of(source) == QP_ROLE_KEEPS_RANGE)
+                qp_push(p->ctx, pending, source);
+            qp_place_of(p, source)->is_wanted = true;
+        }
+    }
+}
+
+/* Quantizers */
+
+static qp_quantizer *add_activation(qp_placement *p, qp_tensor tensor, qp_match *match,
+                                    const char *rule)
+{
+    const qp_options *options = p->plan->options;
+    bool is_unsigned = qp_has_trait(tensor.node, QP_FUSES) && !options->symmetric;
+    return qp_plan_add_quantizer(p->ctx, p->plan,
+                                 &(qp_quantizer){ .tensor = tensor,
+                                                  .role = QP_ON_ACTIVATION,
+                                                  .rule = rule,
+                                                  .match = match,
+                                                  .bits = (int)options->activation_bits,
+                                                  .symmetric = options->symmetric,
+                                                  .range = QP_RANGE_AVERAGE,
+                                                  .low = is_unsigned ? 0 : -FIRST_BOUND,
+                                                  .high = FIRST_BOUND });
+}
+
+/* The edges that get a value past the quantizer that follows it. */
+static qp_edges unserved_readers(const qp_placement *p, const qp_node *node)
+{
+    qp_edges edges = { 0 };
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next) {
+        const qp_node *reader = use->edge.reader;
+        const qp_place *place = reader ? qp_place_of(p, reader) : NULL;
+        if (reader && qp_edge_tensor(use->edge).node == node &&
+            qp_role_of(reader) != QP_ROLE_QUANTIZER && !(place->group && place->group->fold) &&
+            !(place->is_followed && qp_has_trait(reader, QP_RESHAPES)))
+            qp_push(p->ctx, &edges, use->edge);
+    }
+    return edges;
+}
+
+/* NULL if the graph came with one. */
+static qp_quantizer *quantize_result(qp_placement *p, const qp_group *group)
+{
+    qp_place *place = qp_place_of(p, group->result);
+    place->state = QP_IS_QUANTIZED;
+    qp_edges readers = place->is_followed ? unserved_readers(p, group->result) : (qp_edges){ 0 };
+    if (place->is_followed && readers.count == 0)
+        return NULL;
+    place->range = add_activation(p, qp_output(group->result), group->match, group->rule);
+    place->range->readers = readers;
+    for (const qp_use *use = qp_facts_of(&p->flow, group->result)->uses; use; use = use->next)
+        place->range->avoids_zero |= use->edge.reader && use->edge.reader->op == QP_OP_RSQRT;
+    qp_claim_result(p, place->range, group);
+    return place->range;
+}
+
+static bool gives_only_first_result(const qp_placement *p, const qp_node *node)
+{
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next)
+        if (use->edge.reader && qp_source_of(&p->flow, qp_edge_tensor(use->edge)).port != 0)
+            return false;
+    return true;
+}
+
+/* Float */
+
+static void leave_float(qp_placement *p, qp_group group, const qp_skip *cause, const char *reason,
+                        qp_str detail)
+{
+    qp_plan_skip_float(p->ctx, p->plan, group.first, reason, detail);
+    if (!cause) {
+        qp_skip *own = qp_new(p->ctx, qp_skip);
+        *own = p->plan->skipped.items[p->plan->skipped.count - 1];
+        cause = own;
+    }
+    if (group.result != group.first)
+        qp_plan_skip_float(p->ctx, p->plan, group.result, "float_input", detail);
+    qp_place *place = qp_place_of(p, group.result);
+    place->state = QP_IS_FLOAT;
+    place->cause = cause;
+    group.rule = "layer_input";
+    if (place->is_wanted && qp_role_of(group.result) != QP_ROLE_KEEPS_RANGE &&
+        qp_is_selected(p, group.result) && gives_only_first_result(p, group.result))
+        quantize_result(p, &group);
+}
+
+static void leave_after(qp_placement *p, const qp_group *group, const qp_skip *cause)
+{
+    leave_float(p, *group, cause, "float_input",
+                qp_format(p->ctx, "it reads float values from \"%.*s\": %.*s", QP_SHOW(cause->name),
+                          (int)cause->detail.size, cause->detail.data));
+}
+
+/* What a group's operands are, taken together. */
+typedef struct operands {
+    size_t data, quantized;
+    const qp_skip *cause; /* if one is float */
+    bool varies;          /* one is no data and no constant either */
+    qp_quantizer *range;  /* of the last */
+} operands;
+
+static void count_operand(const qp_placement *p, operands *all, qp_tensor tensor)
+{
+    qp_kind kind = qp_kind_of(&p->flow, tensor);
+    all->varies |= kind != QP_DATA && kind != QP_PARAMETER;
+    if (kind != QP_DATA)
+        return;
+    const qp_place *place = qp_place_behind(p, tensor);
+    all->data++;
+    all->quantized += place->state == QP_IS_QUANTIZED;
+    all->range = place->range;
+    if (place->state == QP_IS_FLOAT && !all->cause)
+        all->cause = place->cause;
+}
+
+static operands operands_of(const qp_placement *p, const qp_group *group)
+{
+    operands all = { 0 };
+    if (group->operand.node)
+        count_operand(p, &all, group->operand);
+    for (uint32_t slot = 0; !group->operand.node && slot < group->first->input_count; slot++)
+        if (qp_is_operand(group->first, slot))
+            count_operand(p, &all, group->first->inputs[slot]);
+    return all;
+}
+
+/* One function for each role */
+
+static void place_weights(qp_placement *p, qp_match *match)
+{
+    qp_node *layer = match->layer;
+    const qp_options *options = p->plan->options;
+    qp_edge edge = { layer, (uint32_t)match->weights.slot };
+    if (qp_quantizer_behind(&p->flow, qp_edge_tensor(edge))) {
+        p->plan->quantizers_found++;
+        return;
+    }
+    /* The converter takes a range for each channel only on a kernel's last axes. */
+    bool per_channel = options->per_channel && match->weights.channels > 0 &&
+                       qp_has_trait(layer, QP_CONVOLVES) && layer->op != QP_OP_CONV2D_TRANSPOSE;
+    qp_quantizer *quantizer =
+        qp_plan_add_quantizer(p->ctx, p->plan,
+                              &(qp_quantizer){ .tensor = qp_edge_tensor(edge),
+                                               .role = QP_ON_WEIGHTS,
+                                               .rule = "weights",
+                                               .match = match,
+                                               .bits = (int)options->weight_bits,
+                                               .symmetric = true,
+                                               .narrow = true,
+                                               .per_channel = per_channel,
+                                               .range = QP_RANGE_CURRENT,
+                                               .low = -FIRST_BOUND,
+                                               .high = FIRST_BOUND });
+    qp_push(p->ctx, &quantizer->readers, edge);
+    qp_claim_weights(p, quantizer, layer);
+}
+
+static void place_layer(qp_placement *p, const qp_group *group)
+{
+    qp_node *layer = group->first;
+    for (uint32_t slot = 0; slot < layer->input_count; slot++) {
+        qp_tensor input = layer->inputs[slot];
+        if ((int)slot == group->match->weights.slot) {
+            place_weights(p, group->match);
+        } else if (qp_is_operand(layer, slot) && qp_is_data(&p->flow, input) &&
+                   qp_place_behind(p, input)->state == QP_IS_FLOAT) {
+            qp_quantizer *quantizer = add_activation(p, input, group->match, "layer_input");
+            qp_push(p->ctx, &quantizer->readers, (qp_edge){ layer, slot });
+            qp_claim_own(p, quantizer, layer->name,
+                         slot == 1 ? QP_STR("second_input_quant") : QP_STR("input_quant"));
+        }
+    }
+    quantize_result(p, group);
+}
+
+static void place_own_range(qp_placement *p, const qp_group *group, const operands *all)
+{
+    (void)all;
+    if (group->fold) {
+        qp_quantizer *scaled = add_activation(p, qp_output(group->first), NULL, "batch_norm");
+        scaled->tensor_name = qp_name_in(p->ctx, group->fold->scope, QP_STR("mul_fold"));
+        qp_claim_own(p, scaled, group->fold->scope, QP_STR("scale_quant"));
+        group->fold->scaled = scaled;
+    }
+    quantize_result(p, group);
+}
+
+static void place_kept_range(qp_placement *p, const qp_group *group, const operands *all)
+{
+    const qp_node *node = group->first;
+    qp_place *place = qp_place_of(p, node);
+    place->state = all->quantized ? QP_IS_QUANTIZED : QP_IS_RAW;
+    place->range = qp_has_trait(node, QP_ROUTES) ? NULL : all->range;
+    if (all->data == 0 && !qp_has_trait(node, QP_ROUTES))
+        quantize_result(p, &(qp_group){ group->first, group->result, .rule = "lookup" });
+    if (node->op == QP_OP_MERGE)
+        qp_plan_skip_float(p->ctx, p->plan, node, "control_flow",
+                           QP_STR("the int8 converter leaves loops and conds in float: unroll the "
+                                  "loop, or decide the cond as the graph is built"));
+}
+
+static bool is_only_an_output(const qp_placement *p, const qp_node *node)
+{
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next)
+        if (use->edge.reader)
+            return false;
+    return true;
+}
+
+static void place_fixed_range(qp_placement *p, const qp_group *group, const operands *all)
+{
+    (void)all;
+    /* A loss takes the logarithm of a probability, which must not be rounded to zero. */
+    if (p->plan->options->mode == QP_MODE_TRAINING && is_only_an_output(p, group->result))
+        return;
+    qp_quantizer *quantizer = quantize_result(p, group);
+    if (!quantizer)
+        return;
+    /* Zero is one of the levels, so the other bound is a step short. */
+    const qp_op_info *info = qp_info(group->first);
+    float step = ldexpf(info->high - info->low, -quantizer->bits);
+    quantizer->range = QP_RANGE_FIXED;
+    quantizer->symmetric = false;
+    quantizer->low = info->high > 0 ? info->low : info->low + step;
+    quantizer->high = info->high > 0 ? info->high - step : 0;
+}
+
+static void place_join(qp_placement *p, const qp_group *group, const operands *all)
+{
+    const qp_node *node = group->first;
+    if (all->quantized == 0 && !qp_has_trait(node, QP_ELEMENTWISE)) {
+        qp_place_of(p, node)->state = QP_IS_RAW;
+        qp_plan_skip(p->ctx, p->plan, node, "raw_inputs",
+                     QP_STR("it joins inputs of the model, whose range is a setting of the "
+                            "converter: give them the same one"));
+        return;
+    }
+    qp_quantizer *quantizer = quantize_result(p, group);
+    for (uint32_t slot = 0; quantizer && slot < node->input_count; slot++) {
+        qp_quantizer *range = qp_place_behind(p, node->inputs[slot])->range;
+        if (range && qp_is_operand(node, slot) && !qp_has_trait(node, QP_ELEMENTWISE))
+            qp_push(p->ctx, &quantizer->covers, range);
+    }
+}
+
+static void place_nothing(qp_placement *p, const qp_group *group, const operands *all)
+{
+    (void)all;
+    qp_place_of(p, group->result)->state = QP_IS_RAW;
+}
+
+/* A role with no row has no int8 kernel. */
+static const struct treatment {
+    void (*place)(qp_placement *p, const qp_group *group, const operands *all);
+    const char *rule;
+    bool is_selective; /* `scope` and `exclude` apply to it */
+} treatments[QP_ROLE_UPKEEP + 1] = {
+    [QP_ROLE_OWN_RANGE] = { place_own_range, "arithmetic", true },
+    [QP_ROLE_FIXED_RANGE] = { place_fixed_range, "fixed_range", true },
+    [QP_ROLE_JOIN] = { place_join, "join", true },
+    [QP_ROLE_KEEPS_RANGE] = { place_kept_range, NULL, false },
+    [QP_ROLE_DECIDES] = { place_nothing, NULL, false },
+};
+
+static qp_role role_of(const qp_placement *p, const qp_group *group)
+{
+    /* The converter turns a division by a constant into a product. */
+    const qp_node *node = group->first;
+    bool scales = node->op == QP_OP_REAL_DIV && !qp_is_data(&p->flow, node->inputs[1]);
+    return group->operand.node || scales ? QP_ROLE_OWN_RANGE : qp_role_of(node);
+}
+
+static void place_op(qp_placement *p, qp_group group)
+{
+    qp_ctx *ctx = p->ctx;
+    const qp_node *node = group.first;
+    qp_role role = role_of(p, &group);
+    const struct treatment *treatment = &treatments[role];
+    operands all = operands_of(p, &group);
+    qp_dtype dtype = qp_node_type(node);
+    group.rule = group.rule ? group.rule : treatment->rule;
+
+    if (!qp_is_selected(p, node) && (treatment->is_selective || !treatment->place))
+        leave_float(p, group, NULL, "excluded",
+                    QP_STR("the option scope or exclude leaves it out"));
+    else if (role == QP_ROLE_LAYER || (treatment->place && dtype && dtype != QP_FLOAT32))
+        leave_float(
+            p, group, NULL, "unsupported_type",
+            qp_format(ctx, "it works on %s, and quantizers take float32", qp_dtype_name(dtype)));
+    else if (role == QP_ROLE_BATCH_NORM ||
+             (all.varies && !qp_place_of(p, group.result)->is_followed))
+        leave_float(p, group, NULL, "no_stored_statistics",
+                    QP_STR("it works with statistics of the batch or with random numbers, and no "
+                           "variable holds what stands for them in inference"));
+    else if (!treatment->place)
+        leave_float(p, group, NULL, "no_int8_kernel",
+                    qp_format(ctx, "%.*s has no int8 kernel", QP_SHOW(node->op_name)));
+    else if (all.cause && !group.fold)
+        leave_after(p, &group, all.cause);
+    else
+        treatment->place(p, &group, &all);
+}
+
+static void place_node(qp_placement *p, qp_node *node)
+{
+    qp_place *place = qp_place_of(p, node);
+    if (qp_facts_of(&p->flow, node)->is_input || (!place->group && !qp_works_on_floats(node)))
+        place->state = QP_IS_RAW;
+    else if (qp_role_of(node) == QP_ROLE_QUANTIZER)
+        p->plan->quantizers_found++;
+    else if (!place->group)
+        place_op(p, (qp_group){ .first = node, .result = node });
+    else if (place->group->first == node && place->group->match)
+        place_layer(p, place->group);
+    else if (place->group->first == node)
+        place_op(p, *place->group);
+}
+
+/* Only a converted graph says what the range of its inputs is. */
+static void place_inputs(qp_placement *p)
+{
+    QP_EACH (input, p->plan->inputs) {
+        qp_node *node = input->tensor.node;
+        qp_place *place = qp_place_of(p, node);
+        if (!qp_facts_of(&p->flow, node)->on_path || place->is_followed ||
+            qp_node_type(node) != QP_FLOAT32)
+            continue;
+        place->range = add_activation(p, input->tensor, NULL, "input");
+        place->range->role = QP_ON_INPUT;
+        qp_claim_own(p, place->range, node->name, QP_STR("input_quant"));
+    }
+}
+
+static void skip_the_rest(qp_placement *p)
+{
+    const bool *is_needed =
+        qp_mark_ancestors(p->ctx, p->flow.graph, qp_terminal_tensors(p->ctx, p->plan->outputs));
+    QP_EACH (each, p->flow.index->order) {
+        const qp_node *node = *each;
+        const qp_facts *facts = qp_facts_of(&p->flow, node);
+        if (facts->is_dropout && is_needed[node->id] && p->plan->options->mode != QP_MODE_TRAINING)
+            qp_plan_skip_float(p->ctx, p->plan, node, "dropout",
+                               QP_STR("dropout has no int8 kernel: build the graph for inference"));
+        if (qp_role_of(node) == QP_ROLE_LAYER && !facts->on_path)
+            qp_plan_skip(
+                p->ctx, p->plan, node, "off_path",
+                facts->kind != QP_DATA ? QP_STR("it does not depend on an input")
+                : is_needed[node->id]
+                    ? QP_STR("it only feeds statistics or shapes, or comes before the inputs")
+                    : QP_STR("no output depends on it; the option outputs can name one"));
+    }
+    qp_skip_layers_in_functions(p->ctx, p->flow.graph, p->plan);
+}
+
+void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan)
+{
+    qp_placement p = { ctx, qp_flow_open(ctx, graph, index, plan->inputs), plan,
+                       .places = qp_new_array(ctx, qp_place, graph->nodes.count) };
+    qp_flow_trace(&p.flow, plan->outputs);
+    qp_nodes pending = { 0 };
+    QP_EACH (node, index->order) {
+        if (!qp_facts_of(&p.flow, *node)->on_path)
+            continue;
+        if (qp_role_of(*node) == QP_ROLE_QUANTIZER)
+            mark_followed(&p, *node);
+        else if (qp_role_of(*node) == QP_ROLE_LAYER && qp_is_selected(&p, *node) &&
+                 qp_node_type(*node) == QP_FLOAT32)
+            mark_wanted(&p, &pending, *node);
+    }
+    qp_find_groups(&p);
+
+    if (qp_mode_is_frozen(plan->options->mode))
+        place_inputs(&p);
+    plan->matches.count = 0; /* listed again, in the order of the graph */
+    QP_EACH (node, index->order) {
+        const qp_group *group = qp_place_of(&p, *node)->group;
+        if (group && group->match && group->first == *node)
+            qp_push(ctx, &plan->matches, group->match);
+        if (qp_facts_of(&p.flow, *node)->on_path)
+            place_node(&p, *node);
+    }
+    skip_the_rest(&p);
+    qp_settle_names(&p);
+    qp_check_converter(&p);
+    qp_analyze_lineage(ctx, index, plan);
+    qp_release(ctx, p.places, graph->nodes.count * sizeof *p.places);
+    qp_flow_close(&p.flow);
+}

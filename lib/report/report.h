@@ -1,0 +1,20 @@
+/* The plan as JSON, and a failure as JSON. docs/api.md describes the fields. */
+#ifndef QP_REPORT_REPORT_H
+#define QP_REPORT_REPORT_H
+
+#include "lib/plan/plan.h"
+
+/* What the report says beside the plan. */
+typedef struct qp_outcome {
+    const char *mode;
+    qp_str options; /* a JSON object */
+    uint64_t nodes_before, nodes_after, bytes_before, bytes_after;
+} qp_outcome;
+
+/* Both end their text with a NUL. */
+qp_str qp_report_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outcome);
+
+/* `report` may be empty. */
+qp_str qp_problem_write(qp_ctx *ctx, const qp_error *error, qp_str report);
+
+#endif

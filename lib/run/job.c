@@ -1,0 +1,255 @@
+/* The public face of a job: read the model, run the mode's pipeline, write the result. */
+#include "lib/run/job.h"
+
+#include "lib/report/report.h"
+#include "lib/run/modes.h"
+#include "lib/run/options.h"
+
+#include <stdlib.h>
+
+static qp_mode_pipeline *const pipelines[QP_MODE_WEIGHTS + 1] = {
+    [QP_MODE_TRAINING] = qp_run_training,
+    [QP_MODE_EVAL] = qp_run_training,
+};
+
+struct qp_job {
+    qp_ctx ctx;
+    qp_source source;
+    qp_run run;
+    qp_written written;
+    qp_outcome outcome;
+    qp_summary summary;
+    qp_error error; /* of the run; the context's may later be that of a report */
+    bool has_run;
+    qp_str report, problem;
+};
+
+const char *qp_version(void)
+{
+    return PACKAGE_VERSION;
+}
+
+qp_job *qp_job_new(void)
+{
+    qp_job *job = calloc(1, sizeof *job);
+    if (job)
+        qp_ctx_init(&job->ctx);
+    return job;
+}
+
+void qp_job_free(qp_job *job)
+{
+    if (job)
+        qp_ctx_free(&job->ctx);
+    free(job);
+}
+
+qp_ctx *qp_job_context(qp_job *job)
+{
+    return &job->ctx;
+}
+
+static qp_str borrow(const void *data, size_t size)
+{
+    return (qp_str){ size ? data : "", size };
+}
+
+void qp_job_set_model(qp_job *job, const void *data, size_t size)
+{
+    job->source.bytes = borrow(data, size);
+}
+
+typedef struct added_file {
+    qp_source *source;
+    qp_file file;
+} added_file;
+
+static void add_file(qp_ctx *ctx, void *argument)
+{
+    added_file *added = argument;
+    added->file.path = qp_concat(ctx, added->file.path);
+    qp_push(ctx, &added->source->files, added->file);
+}
+
+void qp_job_add_file(qp_job *job, const char *path, const void *data, size_t size)
+{
+    qp_try(&job->ctx, add_file,
+           &(added_file){ &job->source, { qp_str_of(path), borrow(data, size) } });
+}
+
+void qp_job_set_ranges(qp_job *job, const void *json, size_t size)
+{
+    job->run.ranges = borrow(json, size);
+}
+
+void qp_job_set_limit(qp_job *job, qp_limit limit, uint64_t value)
+{
+    if ((size_t)limit < QP_LIMIT_COUNT)
+        job->ctx.limits[limit] = value;
+}
+
+void qp_job_set_parallel(qp_job *job, qp_parallel *run, void *user)
+{
+    job->ctx.parallel = run;
+    job->ctx.parallel_user = user;
+}
+
+void qp_job_cancel(qp_job *job)
+{
+    atomic_store(&job->ctx.cancelled, true);
+}
+
+/* Variables need a MetaGraphDef, and a frozen graph needs no checkpoint. */
+static qp_container choose_container(const qp_options *options, qp_container arrived)
+{
+    if (options->container != QP_CONTAINER_SAME)
+        return options->container;
+    if (arrived != QP_CONTAINER_CHECKPOINT && arrived != QP_CONTAINER_SAVEDMODEL)
+        return arrived;
+    if (!qp_mode_is_frozen(options->mode))
+        return QP_CONTAINER_METAGRAPH;
+    return arrived == QP_CONTAINER_CHECKPOINT ? QP_CONTAINER_GRAPHDEF : arrived;
+}
+
+static void refuse_float_ops(qp_ctx *ctx, const qp_plan *plan)
+{
+    const qp_skip *first = NULL;
+    QP_EACH (skip, plan->skipped) {
+        if (!skip->is_float)
+            continue;
+        first = first ? first : skip;
+        qp_push(ctx, &ctx->culprits, (qp_culprit){ skip->name, skip->op_name });
+    }
+    if (first)
+        qp_fail(ctx, QP_ERR_NOT_FULLY_QUANTIZED,
+                "strict is set, and %zu of the model's ops stay in float. The first is \"%.*s\": "
+                "%.*s",
+                ctx->culprits.count, QP_SHOW(first->name), (int)first->detail.size,
+                first->detail.data);
+    if (plan->obstacle.size)
+        qp_fail(ctx, QP_ERR_NOT_FULLY_QUANTIZED, "strict is set, and %.*s",
+                (int)plan->obstacle.size, plan->obstacle.data);
+}
+
+static void rewrite(qp_ctx *ctx, void *argument)
+{
+    qp_job *job = argument;
+    qp_run *run = &job->run;
+    const qp_options *options = run->plan.options;
+    qp_poll(ctx);
+    qp_options_warn_ignored(ctx, options);
+    if (run->ranges.data && options->mode != QP_MODE_CONVERT)
+        qp_warn(ctx, "option_ignored", QP_STR("only mode=convert reads ranges"));
+
+    job->source.tags = options->tags;
+    job->source.signature = options->signature;
+    job->source.needs_signature = options->outputs.size == 0;
+    job->outcome.bytes_before = job->source.bytes.size;
+    QP_EACH (file, job->source.files)
+        job->outcome.bytes_before += file->bytes.size;
+    run->model = qp_model_read(ctx, &job->source);
+    run->container = choose_container(options, run->model.container);
+    job->outcome.nodes_before = run->model.graph->nodes.count;
+
+    pipelines[options->mode](ctx, run);
+    job->outcome.nodes_after = run->model.graph->nodes.count;
+    job->summary = qp_plan_summarize(&run->plan);
+    if (options->strict && options->mode != QP_MODE_WEIGHTS)
+        refuse_float_ops(ctx, &run->plan);
+
+    qp_encoding encoding =
+        options->encoding == QP_ENCODING_SAME ? run->model.encoding : options->encoding;
+    job->written = qp_model_write(ctx, &run->model, run->container, encoding);
+    job->outcome.bytes_after = job->written.size;
+}
+
+qp_code qp_job_rewrite(qp_job *job, const qp_options *options)
+{
+    qp_ctx *ctx = &job->ctx;
+    if (job->has_run)
+        return job->error.code;
+    job->has_run = true;
+    job->run.plan.options = options;
+    if (ctx->error.code == QP_OK && qp_options_check(options, &ctx->error) == QP_OK) {
+        qp_clock_start(ctx);
+        qp_try(ctx, rewrite, job);
+        ctx->started = 0;
+    }
+    job->error = ctx->error;
+    return job->error.code;
+}
+
+const qp_error *qp_job_error(const qp_job *job)
+{
+    return &job->error;
+}
+
+const qp_bytes *qp_job_model(const qp_job *job, size_t *count)
+{
+    *count = job->written.pieces.count;
+    return job->written.pieces.items;
+}
+
+uint64_t qp_job_model_size(const qp_job *job)
+{
+    return job->written.size;
+}
+
+const char *qp_job_model_suffix(const qp_job *job)
+{
+    return job->written.suffix ? job->written.suffix : "";
+}
+
+uint64_t qp_job_count(const qp_job *job, qp_count what)
+{
+    const uint64_t counts[] = {
+        [QP_COUNT_LAYERS] = job->summary.layers,
+        [QP_COUNT_LAYERS_QUANTIZED] = job->summary.layers_quantized,
+        [QP_COUNT_BATCH_NORMS_FOLDED] = job->summary.batch_norms_folded,
+        [QP_COUNT_QUANTIZERS] = job->summary.quantizers,
+        [QP_COUNT_FLOAT_OPS] = job->summary.float_ops,
+        [QP_COUNT_WARNINGS] = job->ctx.warnings.count,
+        [QP_COUNT_NODES_BEFORE] = job->outcome.nodes_before,
+        [QP_COUNT_NODES_AFTER] = job->outcome.nodes_after,
+    };
+    return (size_t)what < QP_LENGTH(counts) ? counts[what] : 0;
+}
+
+static void write_report(qp_ctx *ctx, void *argument)
+{
+    qp_job *job = argument;
+    job->outcome.mode = qp_mode_name(job->run.plan.options->mode);
+    job->outcome.options = qp_options_describe(ctx, job->run.plan.options);
+    job->report = qp_report_write(ctx, &job->run.plan, &job->outcome);
+}
+
+static void write_problem(qp_ctx *ctx, void *argument)
+{
+    qp_job *job = argument;
+    if (job->error.code == QP_ERR_NOT_FULLY_QUANTIZED)
+        write_report(ctx, job);
+    job->problem = qp_problem_write(ctx, &job->error, job->report);
+}
+
+/* A job that met a limit or was cancelled must still be able to say so. */
+static const char *write_once(qp_job *job, void (*write)(qp_ctx *, void *), const qp_str *text,
+                              size_t *size)
+{
+    job->ctx.limits[QP_LIMIT_MEMORY_BYTES] = UINT64_MAX;
+    if (!text->data)
+        qp_try(&job->ctx, write, job);
+    if (size)
+        *size = text->size;
+    return text->data;
+}
+
+const char *qp_job_report(qp_job *job, size_t *size)
+{
+    bool succeeded = job->has_run && job->error.code == QP_OK;
+    return succeeded ? write_once(job, write_report, &job->report, size) : NULL;
+}
+
+const char *qp_job_problem(qp_job *job, size_t *size)
+{
+    return job->error.code != QP_OK ? write_once(job, write_problem, &job->problem, size) : NULL;
+}

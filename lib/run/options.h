@@ -1,0 +1,15 @@
+/* What the rest of lib/run asks of the table of options. */
+#ifndef QP_RUN_OPTIONS_H
+#define QP_RUN_OPTIONS_H
+
+#include "lib/plan/options.h"
+
+const char *qp_mode_name(qp_mode mode);
+
+/* Warns of each option that was given but means nothing in the chosen mode. */
+void qp_options_warn_ignored(qp_ctx *ctx, const qp_options *options);
+
+/* A JSON object of the options that apply to the mode, defaults too. */
+qp_str qp_options_describe(qp_ctx *ctx, const qp_options *options);
+
+#endif

@@ -1,0 +1,53 @@
+/* mode=training and mode=eval. */
+#include "lib/run/modes.h"
+
+#include "lib/analyze/analyze.h"
+#include "lib/emit/folds.h"
+#include "lib/emit/learned.h"
+#include "lib/emit/variables.h"
+#include "lib/prepare/collections.h"
+#include "lib/prepare/prepare.h"
+
+static qp_index *refresh(qp_ctx *ctx, const qp_graph *graph, qp_index *stale)
+{
+    qp_index_release(ctx, stale);
+    return qp_index_build(ctx, graph);
+}
+
+static void follow_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan)
+{
+    qp_analyze_full(ctx, graph, index, plan);
+    qp_index_release(ctx, index);
+    qp_emit_folds(ctx, graph, plan);
+    qp_emit_learned_quantizers(ctx, graph, plan);
+}
+
+static void follow_contrib_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan)
+{
+    qp_analyze_contrib_folds(ctx, graph, index, plan);
+    qp_emit_folds(ctx, graph, plan);
+    index = refresh(ctx, graph, index);
+    qp_analyze_contrib(ctx, graph, index, plan);
+    qp_emit_learned_quantizers(ctx, graph, plan);
+    index = refresh(ctx, graph, index);
+    qp_analyze_contrib_misses(ctx, graph, index, plan);
+    qp_index_release(ctx, index);
+}
+
+void qp_run_training(qp_ctx *ctx, qp_run *run)
+{
+    qp_graph *graph = run->model.graph;
+    qp_plan *plan = &run->plan;
+    bool is_full = plan->options->rules == QP_RULES_FULL;
+    qp_index *index = qp_index_build(ctx, graph);
+    qp_refuse_training_ops(ctx, graph, run->model.container == QP_CONTAINER_SAVEDMODEL);
+    if (is_full && qp_prepare_flatten(ctx, graph, plan->options->mode == QP_MODE_TRAINING))
+        index = refresh(ctx, graph, index);
+    if (run->container == QP_CONTAINER_METAGRAPH && !graph->has_collections) {
+        qp_prepare_collections(ctx, graph);
+        index = refresh(ctx, graph, index);
+    }
+    qp_analyze_boundary(ctx, graph, index, plan);
+    (is_full ? follow_full_rules : follow_contrib_rules)(ctx, graph, index, plan);
+    qp_emit_variables(ctx, graph, plan);
+}
