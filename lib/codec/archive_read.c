@@ -30,9 +30,14 @@ typedef struct reader {
     size_t entries;
 } reader;
 
+static bool is_empty_zip(qp_str bytes)
+{
+    return qp_str_starts(bytes, QP_STR("PK\5\6"));
+}
+
 static bool is_zip(qp_str bytes)
 {
-    return qp_str_starts(bytes, QP_STR("PK\3\4")) || qp_str_starts(bytes, QP_STR("PK\5\6"));
+    return qp_str_starts(bytes, QP_STR("PK\3\4")) || is_empty_zip(bytes);
 }
 
 static bool is_tar(qp_str bytes)
@@ -264,6 +269,8 @@ static qp_files read_archive(reader *r)
 
 qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total)
 {
+    if (is_empty_zip(bytes))
+        return (qp_unpacked){ 0 };
     /* libarchive keeps its address until the job is freed. */
     reader *r = qp_new(ctx, reader);
     *r = (reader){ .ctx = ctx, .bytes = bytes, .total = total };

@@ -9,7 +9,7 @@
 void qp_refuse_foreign(qp_ctx *ctx, const qp_file *file);
 void qp_refuse_pointer(qp_ctx *ctx, const qp_file *file);
 
-/* For an archive or a folder in which no graph was found. */
+/* For an archive or a folder with nothing that is named like a graph. */
 void qp_refuse_foreign_files(qp_ctx *ctx, qp_files files);
 
 #endif

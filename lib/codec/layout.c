@@ -161,7 +161,6 @@ static const qp_file *find_damaged_graph(qp_ctx *ctx, qp_files files, const qp_f
                 "saved_model.pb. A TensorFlow 2 checkpoint has none: restore it and export a "
                 "SavedModel",
                 QP_SHOW(qp_checkpoint_prefix(index)));
-    qp_refuse_foreign_files(ctx, files);
     qp_fail(ctx, QP_ERR_INVALID_MODEL,
             "the input holds no SavedModel, checkpoint or graph; its files are: %s",
             list_paths(ctx, all, NULL));
@@ -188,6 +187,9 @@ qp_layout qp_layout_find(qp_ctx *ctx, qp_files files)
     } else if ((layout.index = choose_checkpoint(ctx, files, indexes))) {
         layout.graph = own_graph(ctx, files, layout.index);
     }
+    /* Another framework's weights may start like a graph by chance. */
+    if (!layout.graph && !layout.index && !(graphs.count && is_named(graphs.items[0], GRAPH_NAMES)))
+        qp_refuse_foreign_files(ctx, files);
     if (!layout.graph && graphs.count > 1)
         refuse_several(ctx, "graphs", graphs);
     if (!layout.graph)
