@@ -18,6 +18,11 @@ static bool is_fold_result(const qp_matcher *matcher, qp_tensor tensor)
     return qp_name_counts_from(qp_name_leaf(tensor.node->name), QP_STR("add_fold"));
 }
 
+static bool is_no_fold_result(const qp_matcher *matcher, qp_tensor tensor)
+{
+    return !is_fold_result(matcher, tensor);
+}
+
 static bool has_two_parts(const qp_matcher *matcher, qp_tensor tensor)
 {
     (void)matcher;
@@ -41,7 +46,7 @@ static const qp_pattern separable  = { LAYER_OPS, .in = { &product }, .unordered
 
 static const qp_pattern biased     = { { QP_OP_ADD, QP_OP_BIAS_ADD }, .in = { &product }, .unordered = true, .capture = BIAS };
 static const qp_pattern scaled     = { { QP_OP_MUL }, .in = { NULL, &product }, .unordered = true };
-static const qp_pattern corrected  = { { QP_OP_ADD }, .in = { &scaled }, .unordered = true };
+static const qp_pattern corrected  = { { QP_OP_ADD }, .in = { &scaled }, .unordered = true, .where = is_no_fold_result };
 static const qp_pattern their_fold = { { QP_OP_ADD }, .in = { &corrected }, .unordered = true };
 static const qp_pattern our_fold   = { { QP_OP_ADD }, .in = { &scaled }, .where = is_fold_result };
 static const qp_pattern folded     = { .one_of = { &our_fold, &their_fold }, .capture = BIAS };
