@@ -112,6 +112,8 @@ qp_written qp_model_write(qp_ctx *ctx, const qp_model *model, qp_container conta
     qp_rope rope = write_file(ctx, model, container, encoding);
     qp_written written = { .size = rope.size,
                            .suffix = suffixes[container][encoding == QP_ENCODING_TEXT] };
+    if (container == QP_CONTAINER_SAVEDMODEL)
+        written.tags = qp_saved_model_tags(ctx, model->envelope);
     qp_strs pieces = qp_rope_pieces(ctx, &rope);
     QP_EACH (piece, pieces)
         qp_push(ctx, &written.pieces, (qp_bytes){ (const uint8_t *)piece->data, piece->size });

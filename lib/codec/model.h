@@ -24,6 +24,7 @@ typedef struct qp_written {
     QP_VEC(qp_bytes) pieces;
     uint64_t size;
     const char *suffix;
+    qp_strs tags; /* of a SavedModel */
 } qp_written;
 
 /* Every input of the graph's nodes exists. Cycles are left to qp_index_build. */

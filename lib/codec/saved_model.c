@@ -85,6 +85,14 @@ static void refuse_unfrozen(qp_ctx *ctx, const qp_graph *graph)
                 "container=metagraph, or the mode observe, convert or weights");
 }
 
+qp_strs qp_saved_model_tags(qp_ctx *ctx, const qp_envelope *envelope)
+{
+    qp_strs tags = tags_of(ctx, envelope->meta_graph);
+    if (tags.count == 0)
+        qp_push(ctx, &tags, QP_STR("serve"));
+    return tags;
+}
+
 static qp_rope write_message(qp_ctx *ctx, const qp_graph *graph, const qp_envelope *envelope)
 {
     qp_buffer info = { 0 }, version = { 0 };

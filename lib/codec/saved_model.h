@@ -16,4 +16,7 @@ void qp_saved_model_keep_files(qp_ctx *ctx, qp_envelope *envelope, const qp_layo
 qp_rope qp_saved_model_write(qp_ctx *ctx, const qp_graph *graph, const qp_envelope *envelope,
                              qp_encoding encoding);
 
+/* The tags that it is written with. */
+qp_strs qp_saved_model_tags(qp_ctx *ctx, const qp_envelope *envelope);
+
 #endif

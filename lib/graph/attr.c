@@ -103,6 +103,33 @@ qp_dtype qp_node_type(const qp_node *node)
     return dtype || node->op != QP_OP_UNKNOWN ? dtype : qp_attr_type(node, "dtype", QP_NO_TYPE);
 }
 
+/* The item at `index` of a list attribute of types; QP_NO_TYPE if there is none. */
+static qp_dtype listed_type(const qp_node *node, const char *attr, int32_t index)
+{
+    qp_repeated types = qp_attr_list(node, attr, QP_ATTR_TYPE);
+    for (uint64_t type; qp_repeated_next(&types, &type);)
+        if (index-- == 0)
+            return (qp_dtype)(type & 0xffff);
+    return QP_NO_TYPE;
+}
+
+qp_dtype qp_tensor_type(qp_tensor tensor)
+{
+    static const char *const lists[] = { "output_types", "component_types", "dtypes", "Tout", "T" };
+    static const char *const singles[] = { "output_type", "out_type", "Tout", "dtype" };
+    qp_dtype dtype = QP_NO_TYPE;
+    for (size_t i = 0; !dtype && i < QP_LENGTH(lists); i++)
+        dtype = listed_type(tensor.node, lists[i], tensor.port);
+    for (size_t i = 0; !dtype && i < QP_LENGTH(singles); i++)
+        dtype = qp_attr_type(tensor.node, singles[i], QP_NO_TYPE);
+    if (!dtype && qp_role_of(tensor.node) == QP_ROLE_DECIDES)
+        dtype = tensor.node->op == QP_OP_ARG_MAX || tensor.node->op == QP_OP_ARG_MIN ? QP_INT64
+                                                                                     : QP_BOOL;
+    if (!dtype)
+        dtype = qp_node_type(tensor.node);
+    return dtype ? dtype : QP_FLOAT32;
+}
+
 qp_shape qp_recorded_shape(qp_tensor tensor)
 {
     qp_str shapes = find_field(tensor.node, "_output_shapes", QP_ATTR_LIST).bytes;
@@ -153,7 +180,7 @@ bool qp_constant_scalar(qp_ctx *ctx, qp_tensor tensor, double *scalar)
 
 bool qp_constant_ints(qp_ctx *ctx, qp_tensor tensor, qp_shape *list)
 {
-    qp_value value;
+    qp_value value = { 0 };
     *list = (qp_shape){ .rank = small_constant(ctx, tensor, &value) };
     if (list->rank < 0 || (value.dtype != QP_INT32 && value.dtype != QP_INT64))
         return false;

@@ -51,6 +51,9 @@ qp_repeated qp_attr_list(const qp_node *node, const char *name, uint32_t kind);
 /* The type of the values that a node works on, by its attributes; QP_NO_TYPE if they do not say. */
 qp_dtype qp_node_type(const qp_node *node);
 
+/* The type of one result. That of an op which states none, such as Mfcc, is taken to be float32. */
+qp_dtype qp_tensor_type(qp_tensor tensor);
+
 /* What `_output_shapes` says of a tensor. */
 qp_shape qp_recorded_shape(qp_tensor tensor);
 

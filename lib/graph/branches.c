@@ -5,8 +5,8 @@
 typedef struct search {
     qp_ctx *ctx;
     const qp_index *index;
-    qp_map known;                 /* branches, by what sets them apart */
-    const qp_branch *(*sides)[2]; /* by id: where each port of a node leads */
+    qp_map known; /* branches, by what sets them apart */
+    bool every_switch;
     qp_branches found;
 } search;
 
@@ -36,18 +36,18 @@ static const qp_branch *intern(search *s, qp_str key, qp_branch branch, const qp
     return added;
 }
 
-static const qp_branch *branch_of(const search *s, qp_tensor tensor)
+const qp_branch *qp_branch_of(const qp_branches *branches, qp_tensor tensor)
 {
     if (tensor.port == QP_CONTROL && qp_is_switch(tensor.node))
-        return s->found.of[tensor.node->id];
-    return s->sides[tensor.node->id][tensor.port == 1];
+        return branches->of[tensor.node->id];
+    return branches->sides[tensor.node->id][tensor.port == 1];
 }
 
 static const qp_branch *innermost_input(const search *s, const qp_node *node)
 {
     const qp_branch *innermost = NULL;
     for (uint32_t slot = 0; slot < qp_edge_count(node); slot++) {
-        const qp_branch *branch = branch_of(s, node->inputs[slot]);
+        const qp_branch *branch = qp_branch_of(&s->found, node->inputs[slot]);
         if (depth_of(branch) > depth_of(innermost))
             innermost = branch;
     }
@@ -59,7 +59,7 @@ static const qp_branch *merged_branch(const search *s, const qp_node *merge)
 {
     const qp_branch *common = innermost_input(s, merge);
     for (uint32_t slot = 0; slot < merge->input_count; slot++) {
-        const qp_branch *other = branch_of(s, merge->inputs[slot]);
+        const qp_branch *other = qp_branch_of(&s->found, merge->inputs[slot]);
         while (common && common != other && !common->enter) {
             if (other && other->depth > common->depth)
                 other = other->parent;
@@ -80,7 +80,7 @@ static void open_sides(search *s, qp_node *node, const qp_branch *outer)
         if (qp_edge_tensor(*edge).port != QP_CONTROL)
             read[qp_edge_tensor(*edge).port == 1] = true;
     bool is_pivot = qp_tensor_equal(node->inputs[0], node->inputs[1]);
-    if (read[0] && read[1] && !is_pivot)
+    if (read[0] && read[1] && !is_pivot && !s->every_switch)
         return;
 
     qp_tensor predicate = qp_skip_identities(node->inputs[1]);
@@ -90,10 +90,10 @@ static void open_sides(search *s, qp_node *node, const qp_branch *outer)
         uintptr_t key[] = { (uintptr_t)outer, (uintptr_t)predicate.node, (uintptr_t)predicate.port,
                             (uintptr_t)side };
         qp_branch branch = { .parent = outer, .entry = { node, side } };
-        s->sides[node->id][side] =
+        s->found.sides[node->id][side] =
             intern(s, (qp_str){ (const char *)key, sizeof key }, branch, node);
         if (!read[!side])
-            s->found.of[node->id] = s->sides[node->id][side];
+            s->found.of[node->id] = s->found.sides[node->id][side];
     }
 }
 
@@ -108,19 +108,28 @@ static void place(search *s, qp_node *node)
     s->found.of[node->id] = branch;
     if (qp_is_exit(node) && branch)
         branch = branch->parent;
-    s->sides[node->id][0] = s->sides[node->id][1] = branch;
+    s->found.sides[node->id][0] = s->found.sides[node->id][1] = branch;
     if (qp_is_switch(node) && node->inputs[1].node->op != QP_OP_LOOP_COND)
         open_sides(s, node, branch);
 }
 
-qp_branches qp_branches_find(qp_ctx *ctx, const qp_index *index)
+static qp_branches find(qp_ctx *ctx, const qp_index *index, bool every_switch)
 {
     size_t count = index->order.count;
-    search s = { .ctx = ctx, .index = index };
+    search s = { .ctx = ctx, .index = index, .every_switch = every_switch };
     s.found.of = qp_new_array(ctx, const qp_branch *, count);
-    s.sides = qp_alloc(ctx, count, sizeof *s.sides);
+    s.found.sides = qp_alloc(ctx, count, sizeof *s.found.sides);
     QP_EACH (node, index->order)
         place(&s, *node);
-    qp_release(ctx, s.sides, count * sizeof *s.sides);
     return s.found;
+}
+
+qp_branches qp_branches_find(qp_ctx *ctx, const qp_index *index)
+{
+    return find(ctx, index, false);
+}
+
+qp_branches qp_branches_find_all(qp_ctx *ctx, const qp_index *index)
+{
+    return find(ctx, index, true);
 }

@@ -17,9 +17,16 @@ typedef struct qp_branches {
     /* By id; NULL outside them all. As in TensorFlow, a Switch belongs to the side that reads it,
      * and an Exit to its loop. */
     const qp_branch **of;
+    const qp_branch *(*sides)[2]; /* by id: where each port of a node leads */
 } qp_branches;
 
 qp_branches qp_branches_find(qp_ctx *ctx, const qp_index *index);
+
+/* The same, but every Switch opens its sides, also one that tf.cond cannot have made. */
+qp_branches qp_branches_find_all(qp_ctx *ctx, const qp_index *index);
+
+/* Where a tensor has a value. */
+const qp_branch *qp_branch_of(const qp_branches *branches, qp_tensor tensor);
 
 static inline bool qp_is_switch(const qp_node *node)
 {

@@ -6,6 +6,7 @@
 #include "lib/graph/index.h"
 #include "lib/plan/fold.h"
 #include "lib/plan/options.h"
+#include "lib/plan/scheme.h"
 
 typedef struct qp_match qp_match;
 typedef struct qp_quantizer qp_quantizer;
@@ -38,6 +39,9 @@ struct qp_quantizer {
     float low, high;      /* the fixed range, or the first one; in `convert`, the final one */
     qp_quantizers covers; /* of a join: earlier quantizers whose ranges its own must include */
 
+    qp_scheme *scheme; /* of constant weights, in the frozen modes */
+    bool is_found;     /* the frozen graph came with it; `tensor` is its result */
+
     size_t index; /* in the plan */
     qp_str name;  /* of the node that was emitted for it */
 };
@@ -58,14 +62,13 @@ struct qp_match {
     qp_node *layer; /* after the folds are emitted, the folded copy */
     qp_str name, op_name;
     qp_weights weights;
+    qp_scheme *scheme; /* of its weights, in the frozen modes */
     const qp_fold *fold;
     qp_nodes nodes; /* the layer and what becomes part of it, in order */
     qp_quantizers quantizers;
     qp_strs after; /* the nearest matches and skips that feed it */
     bool has_bias;
     qp_op activation; /* the fused one, if any */
-    bool has_snr;
-    double snr; /* of the weights, in dB */
 };
 
 typedef struct qp_skip {

@@ -3,7 +3,7 @@
  * A node whose inputs are all constant becomes a Const of the same name. An identity of a constant
  * is bypassed, so that shared weights stay shared. A result that this pass computed is freed once
  * its last reader has been computed, so a long formula holds only a few tensors at a time. */
-#include "lib/prepare/prepare.h"
+#include "lib/prepare/passes.h"
 
 #include "lib/graph/rewire.h"
 #include "lib/prepare/evaluate.h"
@@ -239,18 +239,14 @@ static bool fold_once(qp_ctx *ctx, qp_graph *graph, qp_tensors keep, qp_folding 
     qp_rewire_apply(ctx, &f.rewire, graph, count);
     qp_index_release(ctx, f.index);
     qp_release(ctx, f.facts, count * sizeof(fact *));
-
-    const bool *needed = qp_mark_ancestors(ctx, graph, keep);
-    QP_EACH (node, graph->nodes)
-        if (!needed[(*node)->id])
-            qp_graph_remove(ctx, graph, *node, NULL);
-    qp_graph_sweep(ctx, graph);
+    qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, keep));
     return made_parts;
 }
 
 void qp_prepare_fold_constants(qp_ctx *ctx, qp_graph *graph, qp_tensors keep, qp_folding folding)
 {
     enum { MOST_ROUNDS = 4 };
+    qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, keep));
     for (int round = 1; fold_once(ctx, graph, keep, folding) && round < MOST_ROUNDS;)
         round++;
 }

@@ -2,34 +2,6 @@
 #include "lib/graph/rewire.h"
 #include "lib/prepare/passes.h"
 
-/* The item at `index` of a list attribute of types; QP_NO_TYPE if there is none. */
-static qp_dtype listed_type(const qp_node *node, const char *attr, int32_t index)
-{
-    qp_repeated types = qp_attr_list(node, attr, QP_ATTR_TYPE);
-    for (uint64_t type; qp_repeated_next(&types, &type);)
-        if (index-- == 0)
-            return (qp_dtype)(type & 0xffff);
-    return QP_NO_TYPE;
-}
-
-/* An op such as Mfcc does not state its type, and it is float wherever a model starts. */
-static qp_dtype type_of(qp_tensor tensor)
-{
-    static const char *const lists[] = { "output_types", "component_types", "dtypes", "Tout", "T" };
-    static const char *const singles[] = { "output_type", "out_type", "Tout", "dtype" };
-    qp_dtype dtype = QP_NO_TYPE;
-    for (size_t i = 0; !dtype && i < QP_LENGTH(lists); i++)
-        dtype = listed_type(tensor.node, lists[i], tensor.port);
-    for (size_t i = 0; !dtype && i < QP_LENGTH(singles); i++)
-        dtype = qp_attr_type(tensor.node, singles[i], QP_NO_TYPE);
-    if (!dtype && qp_role_of(tensor.node) == QP_ROLE_DECIDES)
-        dtype = tensor.node->op == QP_OP_ARG_MAX || tensor.node->op == QP_OP_ARG_MIN ? QP_INT64
-                                                                                     : QP_BOOL;
-    if (!dtype)
-        dtype = qp_node_type(tensor.node);
-    return dtype ? dtype : QP_FLOAT32;
-}
-
 static qp_shape shape_of(qp_tensor tensor)
 {
     qp_shape shape = qp_recorded_shape(tensor);
@@ -87,7 +59,7 @@ qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_ten
     QP_EACH (feed, *feeds) {
         qp_tensor source = feed->tensor;
         qp_node *node = source.node;
-        qp_dtype dtype = type_of(source);
+        qp_dtype dtype = qp_tensor_type(source);
         if (depths[node->id])
             qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
                     "the input \"%.*s\" is inside a cond or a loop: name a tensor before it",

@@ -94,7 +94,8 @@ static json_t *describe_match(qp_ctx *ctx, const qp_match *match)
                   "op", qp_json_text(match->op_name), "pattern", qp_json_text(pattern), "folded",
                   match->fold != NULL, "weights", describe_weights(match), "nodes", nodes,
                   "quantizers", quantizers, "after", describe_names(match->after));
-    return match->has_snr ? qp_json_with(object, "snr_db", qp_json_number(match->snr)) : object;
+    return match->scheme ? qp_json_with(object, "snr_db", qp_json_number(match->scheme->snr))
+                         : object;
 }
 
 static json_t *describe_quantizer(const qp_plan *plan, const qp_quantizer *quantizer)
@@ -130,12 +131,31 @@ static json_t *describe_variable(const qp_variable *variable)
                      "initializer", qp_json_text(variable->initializer->name));
 }
 
-static json_t *with_input(json_t *object, const qp_terminal *input, json_t *value)
+static json_t *with_named(json_t *object, qp_str name, json_t *value)
 {
-    json_t *key = qp_json_text(input->name);
+    json_t *key = qp_json_text(name);
     object = qp_json_with(object, json_string_value(key), value);
     json_decref(key);
     return object;
+}
+
+static json_t *describe_bindings(qp_bindings bindings)
+{
+    json_t *object = json_object();
+    QP_EACH (binding, bindings)
+        object = with_named(object, binding->key,
+                            json_pack("{s:o, s:s, s:o}", "tensor", qp_json_text(binding->tensor),
+                                      "dtype", qp_dtype_name(binding->dtype), "shape",
+                                      describe_shape(&binding->shape)));
+    return object;
+}
+
+static json_t *describe_signature(const qp_outcome *outcome)
+{
+    const qp_signature *signature = outcome->signature;
+    return json_pack("{s:o, s:o, s:o, s:o}", "name", qp_json_text(signature->name), "tags",
+                     describe_names(outcome->tags), "inputs", describe_bindings(signature->inputs),
+                     "outputs", describe_bindings(signature->outputs));
 }
 
 /* The attributes of tf.compat.v1.lite.TFLiteConverter. It reads q as (q - mean) / deviation. */
@@ -146,11 +166,11 @@ static json_t *describe_converter(const qp_plan *plan)
         qp_shape shape =
             input->shape.rank < 0 ? qp_attr_shape(input->tensor.node, "shape") : input->shape;
         if (shape.rank >= 0)
-            shapes = with_input(shapes, input, describe_shape(&shape));
+            shapes = with_named(shapes, input->name, describe_shape(&shape));
         if (!input->has_range)
             continue;
         double deviation = 255 / ((double)input->high - input->low);
-        statistics = with_input(statistics, input,
+        statistics = with_named(statistics, input->name,
                                 json_pack("[o, o]", qp_json_number(-128 - input->low * deviation),
                                           qp_json_number(deviation)));
     }
@@ -179,6 +199,10 @@ qp_str qp_report_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outco
     qp_json_value(&out, describe_terminals(plan->inputs));
     qp_json_member(&out, "outputs");
     qp_json_value(&out, describe_terminals(plan->outputs));
+    if (outcome->signature) {
+        qp_json_member(&out, "signature");
+        qp_json_value(&out, describe_signature(outcome));
+    }
     qp_json_member(&out, "summary");
     qp_json_value(&out, describe_summary(plan, outcome));
     WRITE_LIST(&out, "matches", match, plan->matches, describe_match(ctx, *match));

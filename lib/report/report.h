@@ -9,6 +9,8 @@ typedef struct qp_outcome {
     const char *mode;
     qp_str options; /* a JSON object */
     uint64_t nodes_before, nodes_after, bytes_before, bytes_after;
+    const qp_signature *signature; /* of a result that is a SavedModel; else NULL */
+    qp_strs tags;
 } qp_outcome;
 
 /* Both end their text with a NUL. */

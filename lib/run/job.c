@@ -8,8 +8,9 @@
 #include <stdlib.h>
 
 static qp_mode_pipeline *const pipelines[QP_MODE_WEIGHTS + 1] = {
-    [QP_MODE_TRAINING] = qp_run_training,
-    [QP_MODE_EVAL] = qp_run_training,
+    [QP_MODE_TRAINING] = qp_run_training, [QP_MODE_EVAL] = qp_run_training,
+    [QP_MODE_OBSERVE] = qp_run_observe,   [QP_MODE_CONVERT] = qp_run_convert,
+    [QP_MODE_WEIGHTS] = qp_run_weights,
 };
 
 struct qp_job {
@@ -161,6 +162,10 @@ static void rewrite(qp_ctx *ctx, void *argument)
         options->encoding == QP_ENCODING_SAME ? run->model.encoding : options->encoding;
     job->written = qp_model_write(ctx, &run->model, run->container, encoding);
     job->outcome.bytes_after = job->written.size;
+    if (run->container == QP_CONTAINER_SAVEDMODEL) {
+        job->outcome.signature = &run->model.graph->signature;
+        job->outcome.tags = job->written.tags;
+    }
 }
 
 qp_code qp_job_rewrite(qp_job *job, const qp_options *options)

@@ -16,5 +16,6 @@ typedef struct qp_run {
 typedef void qp_mode_pipeline(qp_ctx *ctx, qp_run *run);
 
 qp_mode_pipeline qp_run_training; /* and eval */
+qp_mode_pipeline qp_run_observe, qp_run_convert, qp_run_weights;
 
 #endif

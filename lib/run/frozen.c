@@ -1,0 +1,147 @@
+/* The frozen modes: observe, convert and weights. */
+#include "lib/run/modes.h"
+
+#include "lib/analyze/analyze.h"
+#include "lib/emit/folds.h"
+#include "lib/emit/frozen.h"
+#include "lib/prepare/prepare.h"
+#include "lib/run/ranges.h"
+#include "lib/run/signature.h"
+
+/* An input that the caller or the signature names stays, even if nothing reads it. */
+static void fold_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    const qp_options *options = plan->options;
+    qp_tensors keep = qp_terminal_tensors(ctx, plan->outputs);
+    if (options->inputs.size || (graph->signature.inputs.count && !options->outputs.size))
+        QP_EACH (input, plan->inputs)
+            qp_push(ctx, &keep, input->tensor);
+    qp_prepare_fold_constants(ctx, graph, keep,
+                              options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY : QP_FOLD_ALL);
+    size_t kept = 0;
+    QP_EACH (input, plan->inputs)
+        if (!input->tensor.node->removed)
+            plan->inputs.items[kept++] = *input;
+    plan->inputs.count = kept;
+}
+
+static void freeze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    qp_remove_observers(ctx, graph);
+    qp_index_release(ctx, qp_index_build(ctx, graph));
+    qp_prepare_flatten(ctx, graph, false);
+    qp_index *index = qp_index_build(ctx, graph);
+    qp_analyze_boundary(ctx, graph, index, plan);
+    qp_index_release(ctx, index);
+
+    qp_feeds feeds = { 0 };
+    qp_tensors outputs = qp_terminal_tensors(ctx, plan->outputs);
+    QP_EACH (input, plan->inputs)
+        qp_push(ctx, &feeds, (qp_feed){ input->tensor, input->shape });
+    qp_prepare_freeze(ctx, graph, &feeds, &outputs);
+    for (size_t i = 0; i < feeds.count; i++) {
+        plan->inputs.items[i].tensor = feeds.items[i].tensor;
+        plan->inputs.items[i].name = qp_tensor_name(ctx, feeds.items[i].tensor);
+    }
+    for (size_t i = 0; i < outputs.count; i++)
+        plan->outputs.items[i].tensor = outputs.items[i];
+    fold_constants(ctx, graph, plan);
+}
+
+/* The placement of contrib looks for variables, and a frozen graph has none. */
+static void follow_full_rules(qp_ctx *ctx, qp_plan *plan)
+{
+    if (plan->options->rules == QP_RULES_FULL)
+        return;
+    qp_options *options = qp_new(ctx, qp_options);
+    *options = *plan->options;
+    options->rules = QP_RULES_FULL;
+    plan->options = options;
+    qp_warn(ctx, "option_ignored",
+            QP_STR("the frozen modes place quantizers by rules=full; rules=contrib only turns "
+                   "per_channel off"));
+}
+
+static void analyze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    follow_full_rules(ctx, plan);
+    freeze(ctx, graph, plan);
+    qp_index *index = qp_index_build(ctx, graph);
+    qp_analyze_full(ctx, graph, index, plan);
+    qp_refuse_broken_parameters(ctx, plan);
+    qp_index_release(ctx, index);
+}
+
+/* A fold's result takes over the name of the tensor whose range it has. So the key of a range
+ * names the same value in the model, in the observed graph and in the converted one. */
+static qp_index *fold(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    if (plan->folds.count) {
+        qp_emit_folds(ctx, graph, plan);
+        fold_constants(ctx, graph, plan);
+    }
+    QP_EACH (each, plan->quantizers) {
+        qp_tensor tensor = (*each)->tensor;
+        qp_str key = (*each)->tensor_name;
+        if ((*each)->range == QP_RANGE_AVERAGE && !tensor.node->removed &&
+            !qp_graph_find_tensor(graph, key).node && tensor.port == 0)
+            qp_graph_rename(ctx, graph, tensor.node, key);
+    }
+    return qp_index_build(ctx, graph);
+}
+
+void qp_run_observe(qp_ctx *ctx, qp_run *run)
+{
+    qp_graph *graph = run->model.graph;
+    qp_plan *plan = &run->plan;
+    analyze(ctx, graph, plan);
+    qp_index *index = fold(ctx, graph, plan);
+    qp_analyze_found_quantizers(ctx, index, plan);
+    qp_analyze_schemes(ctx, index, plan);
+
+    qp_bind_terminals(ctx, graph, plan);
+    qp_emit_observers(ctx, graph, index, plan);
+}
+
+static void find_tensors(const qp_graph *graph, const qp_ranges *ranges)
+{
+    QP_EACH (range, ranges->all)
+        (*range)->in_graph |= qp_graph_find_tensor(graph, (*range)->name).node != NULL;
+}
+
+void qp_run_convert(qp_ctx *ctx, qp_run *run)
+{
+    qp_graph *graph = run->model.graph;
+    qp_plan *plan = &run->plan;
+    qp_ranges ranges = qp_ranges_read(ctx, run->ranges);
+    find_tensors(graph, &ranges);
+    analyze(ctx, graph, plan);
+    find_tensors(graph, &ranges);
+    qp_index *index = fold(ctx, graph, plan);
+    qp_analyze_found_quantizers(ctx, index, plan);
+    qp_analyze_ranges(ctx, index, plan, &ranges);
+    qp_analyze_schemes(ctx, index, plan);
+
+    qp_emit_constant_quantizers(ctx, graph, plan);
+    fold_constants(ctx, graph, plan);
+    qp_bind_terminals(ctx, graph, plan);
+}
+
+void qp_run_weights(qp_ctx *ctx, qp_run *run)
+{
+    qp_graph *graph = run->model.graph;
+    qp_plan *plan = &run->plan;
+    analyze(ctx, graph, plan);
+    /* A fold scales each channel apart, which one range for all of them cannot follow. */
+    if (!plan->options->per_channel) {
+        plan->folds.count = 0;
+        QP_EACH (match, plan->matches)
+            (*match)->fold = NULL;
+    }
+    plan->quantizers.count = 0;
+    qp_index *index = fold(ctx, graph, plan);
+    qp_analyze_storage(ctx, index, plan);
+
+    qp_emit_stored_weights(ctx, graph, plan);
+    qp_bind_terminals(ctx, graph, plan);
+}

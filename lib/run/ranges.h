@@ -1,0 +1,11 @@
+/* Reads the caller's ranges: {"tensor": [min, max], ...}. */
+#ifndef QP_RUN_RANGES_H
+#define QP_RUN_RANGES_H
+
+#include "lib/analyze/frozen.h"
+
+/* The JSON may have comments, and any encoding that a text model may have. With no `data`, the
+ * ranges count as not given. */
+qp_ranges qp_ranges_read(qp_ctx *ctx, qp_str json);
+
+#endif
