@@ -183,7 +183,7 @@ static void cut_off(qd_connection *connection)
 static bool has_hung_up(const qd_connection *connection)
 {
     struct pollfd probe = { .fd = connection->socket, .events = POLLRDHUP };
-    return poll(&probe, 1, 0) > 0;
+    return connection->server->sweep_count % SWEEPS_PER_HANGUP_CHECK == 0 && poll(&probe, 1, 0) > 0;
 }
 
 /* The client is waiting for us, and libmicrohttpd is not watching it. */
@@ -194,8 +194,7 @@ static void check_suspended(qd_connection *connection, double now)
     qd_connection_extend(connection);
     if (request->phase == QD_RECEIVING || request->cancelled)
         return;
-    if (server->cancelled ||
-        (server->sweep_count % SWEEPS_PER_HANGUP_CHECK == 0 && has_hung_up(connection)))
+    if (server->cancelled || has_hung_up(connection))
         qd_request_cancel(request);
     else if (server->draining || now >= request->watch_until)
         qd_request_wake(request);
@@ -214,6 +213,9 @@ static void check_connection(qd_connection *connection, double now)
         }
         qd_metrics_add(QD_METRIC_SLOW_CLIENTS, QD_NO_LABELS, connection->request != NULL);
         cut_off(connection);
+    } else if (has_hung_up(connection)) {
+        /* libmicrohttpd misses an end that arrives with the last bytes. This raises a new event. */
+        shutdown(connection->socket, SHUT_RD);
     }
 }
 
