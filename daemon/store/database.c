@@ -40,10 +40,22 @@ struct qd_database {
     connection writer;
 };
 
+/* sqlite3_system_errno misses a commit that could not be written; the log's file remembers it. */
+static int errno_of(sqlite3 *handle)
+{
+    int number = sqlite3_system_errno(handle);
+    sqlite3_file *log = NULL;
+    if (sqlite3_extended_errcode(handle) == SQLITE_IOERR_WRITE)
+        sqlite3_file_control(handle, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&log);
+    if (log && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &number);
+    return number;
+}
+
 static bool fail(const connection *failed, qd_error *error)
 {
     int code = sqlite3_errcode(failed->handle);
-    int cause = code == SQLITE_IOERR ? sqlite3_system_errno(failed->handle) : 0;
+    int cause = code == SQLITE_IOERR ? errno_of(failed->handle) : 0;
     bool full = code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
     bool passing = code == SQLITE_BUSY || code == SQLITE_NOMEM || code == SQLITE_IOERR;
     qd_code other = passing ? QD_ERR_UNAVAILABLE : QD_ERR_INTERNAL;
