@@ -107,9 +107,9 @@ static bool sweep_if_due(qd_upkeep *upkeep, qd_error *error)
     settled -= upkeep->store->shared ? REPLICA_SLACK : CLOCK_SLACK;
     bool swept = qd_store_sweep(upkeep->store, settled, &upkeep->stopping, error);
 
-    upkeep->sweep_at = qd_clock_steady() + upkeep->sweep_gap;
-    if (2 * upkeep->sweep_gap <= LONGEST_SWEEP_GAP &&
-        2 * upkeep->sweep_gap <= (double)upkeep->config->keep_jobs)
+    double kept = (double)upkeep->config->keep_jobs;
+    upkeep->sweep_at = qd_clock_steady() + (upkeep->sweep_gap < kept ? upkeep->sweep_gap : kept);
+    if (2 * upkeep->sweep_gap <= LONGEST_SWEEP_GAP)
         upkeep->sweep_gap *= 2;
     return swept;
 }
