@@ -1,0 +1,112 @@
+"""quantd rewrite and quantd inspect."""
+
+import json
+import os
+import resource
+import tempfile
+from pathlib import Path
+
+from tests.http import contract, models
+from tests.http.models import SAMPLE, SAMPLE_PATH, SMALL, rewritten
+from tests.http.served import Case
+from tests.support.daemon import run_quantd
+
+
+class CommandLine(Case):
+    def setUp(self):
+        self.folder = Path(self.enter(tempfile.TemporaryDirectory()))
+
+    def quantd(self, *words, status=0, **keywords):
+        done = run_quantd(*words, cwd=self.folder, **keywords)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def test_rewrite_writes_the_model_the_report_and_a_summary(self):
+        done = self.quantd("rewrite", SAMPLE_PATH, "-o", "out.meta", "--report", "report.json")
+        self.assertEqual((self.folder / "out.meta").read_bytes(), rewritten(SAMPLE))
+        report = json.loads((self.folder / "report.json").read_text())
+        contract.validate(report, {"$ref": "#/components/schemas/Report"})
+        layers = report["summary"]["layers"]
+        self.assertGreater(layers, 0)
+        self.assertIn(f"layers={layers}, quantized={layers}, ".encode(), done.stderr)
+        self.assertEqual(done.stdout, b"")
+
+    def test_flags_have_several_spellings(self):
+        for flags, name, value in [
+            (["--weight-bits", "4"], "weight_bits", 4),
+            (["--weight_bits=4"], "weight_bits", 4),
+            (["--symmetric"], "symmetric", True),
+            (["--per-channel", "false"], "per_channel", False),
+            (["--no-per-channel"], "per_channel", False),
+        ]:
+            done = self.quantd("inspect", *flags, "-", "--json", stdin=SMALL)
+            self.assertEqual(json.loads(done.stdout)["options"][name], value, flags)
+
+    def test_inspect_prints_what_was_quantized_and_what_was_not(self):
+        table = self.quantd("inspect", "-", stdin=models.PARTLY_FLOAT).stdout.decode()
+        self.assertRegex(table, r"dense1/MatMul .*matmul\+relu")
+        self.assertRegex(table, r"erf +Erf")
+        self.assertIn("1 of 1 quantized", table)
+        self.assertIn("not fully quantized", table)
+
+    def test_a_name_cannot_steer_the_terminal(self):
+        done = self.quantd("inspect", "-", stdin=SMALL + models.node(r"\033[2Jerf", "Erf", "dense1/Relu").encode())
+        self.assertIn(b"[2Jerf", done.stdout)
+        self.assertNotIn(b"\x1b", done.stdout)
+
+    def test_a_folder_or_a_prefix_reads_like_its_archive(self):
+        for path, folder in [
+            ("saved_model", "saved_model"),
+            ("checkpoint", "checkpoint"),
+            ("checkpoint/model", "checkpoint"),
+        ]:
+            done = self.quantd("rewrite", models.FOLDER / path, "-o", "-", "--mode", "eval")
+            self.assertEqual(done.stdout, rewritten(models.tar(models.FOLDER / folder), "--mode", "eval"), path)
+
+    def test_exit_statuses(self):
+        for words, stdin, status, mention in [
+            (["rewrite", "-", "-o", "out"], models.TRAINS, 1, "step (ApplyGradientDescent)"),
+            (["inspect", "-"], SAMPLE[:5000], 1, "invalid_model"),
+            (["inspect", "-", "--max-nodes", "2"], SMALL, 1, "limit_exceeded"),
+            ([], b"", 2, "Usage"),
+            (["rewite"], b"", 2, 'did you mean "rewrite"'),
+            (["rewrite", "-"], SMALL, 2, "-o FILE"),
+            (["rewrite", "-o", "out"], SMALL, 2, "name a model"),
+            (["rewrite", "-", "-o", "out", "--report", "out"], SMALL, 2, "both"),
+            (["inspect", "-", "--weigth-bits", "4"], SMALL, 2, "did you mean --weight-bits"),
+            (["inspect", "-", "--weight-bits", "1"], SMALL, 2, "2 to 16"),
+            (["inspect", "-", "--mode"], SMALL, 2, "needs a value"),
+            (["inspect", "-", "--ranges", "-"], SMALL, 2, "standard input"),
+            (["inspect", "absent.pb"], b"", 3, "absent.pb"),
+            (["rewrite", "-", "-o", "absent/out"], SMALL, 3, "absent/out"),
+        ]:
+            with self.subTest(words):
+                self.assertIn(mention, self.quantd(*words, stdin=stdin, status=status).stderr.decode())
+        self.assertEqual(os.listdir(self.folder), [])
+
+    def test_a_strict_refusal_writes_the_report_alone(self):
+        self.quantd("rewrite", "-", "-o", "out", "--report", "report", "--strict", stdin=models.PARTLY_FLOAT, status=1)
+        self.assertEqual(os.listdir(self.folder), ["report"])
+        self.assertEqual(json.loads((self.folder / "report").read_text())["summary"]["float_ops"], 1)
+
+    def test_a_model_is_replaced_whole_or_not_at_all(self):
+        model = self.folder / "model.meta"
+        model.write_bytes(SAMPLE)
+        model.chmod(0o640)
+        (self.folder / "link").symlink_to("model.meta")
+
+        def fill_disk():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (len(SAMPLE), len(SAMPLE)))
+
+        self.quantd("rewrite", "link", "-o", "link", status=3, preexec_fn=fill_disk)
+        self.assertEqual(model.read_bytes(), SAMPLE)
+        self.quantd("rewrite", "link", "-o", "link")
+        self.assertEqual(model.read_bytes(), rewritten(SAMPLE))
+        self.assertEqual(model.stat().st_mode & 0o777, 0o640)
+        self.assertEqual(sorted(os.listdir(self.folder)), ["link", "model.meta"])
+
+    def test_help_lists_every_option(self):
+        text = self.quantd("rewrite", "--help").stdout.decode()
+        for parameter in contract.DESCRIPTION["paths"]["/v1/rewrite"]["post"]["parameters"]:
+            self.assertIn(f"--{contract.resolve(parameter)['name'].replace('_', '-')} ", text)
+        self.assertRegex(self.quantd("--version").stdout, rb"^quantd \d+\.\d+\.\d+\n$")
