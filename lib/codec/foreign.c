@@ -51,7 +51,7 @@ static const format pointers[] = {
 static const format text_formats[] = {
     { QP_STR_INIT("<!"), 0, "an HTML page", FROM_PAGE },
     { QP_STR_INIT("<html"), 0, "an HTML page", FROM_PAGE },
-    { QP_STR_INIT("{\""), 0, "JSON",
+    { QP_STR_INIT("{"), 0, "JSON",
       "send the model's own bytes; for a Keras or TensorFlow.js model, export a SavedModel" },
 };
 
@@ -71,19 +71,21 @@ static const format table = {
               "prefix on the command line; restore a V1 checkpoint and save it again first",
 };
 
-static _Noreturn void refuse(qp_ctx *ctx, qp_str path, const format *found)
+/* Returns if `found` is NULL. */
+static void refuse(qp_ctx *ctx, qp_str path, const format *found)
 {
-    qp_str subject = path.size ? qp_format(ctx, "\"%.*s\"", QP_SHOW(path)) : QP_STR("the input");
-    qp_fail(ctx, QP_ERR_UNSUPPORTED_FORMAT, "%s is %s, which quantd does not read: %s",
-            subject.data, found->name, found->advice);
+    if (found)
+        qp_fail(ctx, QP_ERR_UNSUPPORTED_FORMAT, "%s is %s, which quantd does not read: %s",
+                path.size ? qp_format(ctx, "\"%.*s\"", QP_SHOW(path)).data : "the input",
+                found->name, found->advice);
 }
 
-static void refuse_marked(qp_ctx *ctx, qp_str path, qp_str bytes, const format *formats,
-                          size_t count)
+static const format *find_marked(qp_str bytes, const format *formats, size_t count)
 {
     for (const format *f = formats; f < formats + count; f++)
         if (bytes.size > f->offset && qp_str_starts(qp_str_from(bytes, f->offset), f->mark))
-            refuse(ctx, path, f);
+            return f;
+    return NULL;
 }
 
 static qp_str first_text(qp_ctx *ctx, qp_str bytes)
@@ -104,17 +106,27 @@ static bool is_onnx(qp_str bytes)
     return false;
 }
 
+static const format *find_pointer(qp_ctx *ctx, qp_str bytes)
+{
+    return find_marked(first_text(ctx, bytes), pointers, QP_LENGTH(pointers));
+}
+
+bool qp_is_pointer(qp_ctx *ctx, qp_str bytes)
+{
+    return find_pointer(ctx, bytes);
+}
+
 void qp_refuse_pointer(qp_ctx *ctx, const qp_file *file)
 {
-    refuse_marked(ctx, file->path, first_text(ctx, file->bytes), pointers, QP_LENGTH(pointers));
+    refuse(ctx, file->path, find_pointer(ctx, file->bytes));
 }
 
 void qp_refuse_foreign(qp_ctx *ctx, const qp_file *file)
 {
+    qp_str text = first_text(ctx, file->bytes);
     qp_refuse_pointer(ctx, file);
-    refuse_marked(ctx, file->path, file->bytes, binary_formats, QP_LENGTH(binary_formats));
-    refuse_marked(ctx, file->path, first_text(ctx, file->bytes), text_formats,
-                  QP_LENGTH(text_formats));
+    refuse(ctx, file->path, find_marked(file->bytes, binary_formats, QP_LENGTH(binary_formats)));
+    refuse(ctx, file->path, find_marked(text, text_formats, QP_LENGTH(text_formats)));
     if (is_onnx(file->bytes))
         refuse(ctx, file->path, &onnx);
     if (qp_is_table(file->bytes))

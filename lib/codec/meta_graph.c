@@ -5,7 +5,6 @@
 #include "lib/codec/signature.h"
 
 enum { SAVER_FILENAME = 1, SAVER_SAVE, SAVER_RESTORE, SAVER_MAX_TO_KEEP, SAVER_VERSION = 7 };
-enum { ASSET_TENSOR = 1 };
 
 /* A message may come in several fields, and is then all of them in a row. */
 static qp_str merged(qp_ctx *ctx, qp_str message, uint32_t number)
@@ -69,7 +68,7 @@ static bool still_fits(const qp_graph *graph, const qp_field *field)
     case QP_META_SIGNATURE:
         return qp_signature_fits(graph, qp_wire_bytes(field->bytes, QP_ENTRY_VALUE));
     case QP_META_ASSET:
-        return qp_tensor_info_fits(graph, qp_wire_bytes(field->bytes, ASSET_TENSOR));
+        return qp_tensor_info_fits(graph, qp_wire_bytes(field->bytes, QP_ASSET_TENSOR));
     case QP_META_OBJECTS:
         return !lost_functions(graph);
     default:

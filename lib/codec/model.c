@@ -81,6 +81,8 @@ qp_model qp_model_read(qp_ctx *ctx, const qp_source *source)
                         is_saved_model && source->needs_signature);
     model.graph->checkpoint = qp_checkpoint_open(ctx, layout.files, layout.index);
 
+    if (is_saved_model)
+        qp_saved_model_find_assets(ctx, model.graph, envelope->meta_graph, &layout);
     if (is_saved_model && layout.graph)
         qp_saved_model_keep_files(ctx, envelope, &layout);
     if (!is_saved_model && layout.index)

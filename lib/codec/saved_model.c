@@ -3,6 +3,7 @@
 #include "lib/codec/archive.h"
 #include "lib/codec/document.h"
 #include "lib/codec/fields.h"
+#include "lib/codec/foreign.h"
 #include "lib/codec/signature.h"
 
 static qp_strs tags_of(qp_ctx *ctx, qp_str meta_graph)
@@ -60,6 +61,31 @@ qp_str qp_saved_model_choose(qp_ctx *ctx, qp_str saved_model, qp_str tags)
     return last;
 }
 
+static void add_asset(qp_ctx *ctx, qp_graph *graph, qp_str def, const qp_layout *layout)
+{
+    qp_str tensor = qp_wire_bytes(qp_wire_bytes(def, QP_ASSET_TENSOR), QP_TENSOR_INFO_NAME);
+    qp_str path = qp_name_in(ctx, QP_STR("assets"), qp_wire_bytes(def, QP_ASSET_FILENAME));
+    qp_str folder = layout->graph ? qp_name_scope(layout->graph->path) : QP_STR("");
+    const qp_file *file =
+        qp_files_find(layout->files, qp_path_clean(ctx, qp_name_in(ctx, folder, path)));
+    bool was_sent = file && !qp_is_pointer(ctx, file->bytes);
+    qp_push(ctx, &graph->assets,
+            (qp_asset){ tensor, path, was_sent ? file->bytes : (qp_str){ 0 } });
+}
+
+void qp_saved_model_find_assets(qp_ctx *ctx, qp_graph *graph, qp_str meta_graph,
+                                const qp_layout *layout)
+{
+    enum { ANY_LIST = 5, LIST_VALUE = 1, ANY_VALUE = 2 };
+    QP_EACH_FIELD (def, meta_graph, QP_META_ASSET)
+        add_asset(ctx, graph, def.bytes, layout);
+    /* 1.x lists them in a collection. */
+    const qp_collection *listed = qp_graph_collection(graph, QP_STR("saved_model_assets"));
+    if (graph->assets.count == 0 && listed && listed->kind == QP_COLLECTION_OTHER)
+        QP_EACH_FIELD (any, qp_wire_bytes(listed->values.items[0], ANY_LIST), LIST_VALUE)
+            add_asset(ctx, graph, qp_wire_bytes(any.bytes, ANY_VALUE), layout);
+}
+
 void qp_saved_model_keep_files(qp_ctx *ctx, qp_envelope *envelope, const qp_layout *layout)
 {
     const qp_str name = QP_STR("assets.extra/");
@@ -72,17 +98,6 @@ void qp_saved_model_keep_files(qp_ctx *ctx, qp_envelope *envelope, const qp_layo
         if (!qp_str_contains(path, QP_STR("/../")) && !qp_str_ends(path, QP_STR("/..")))
             qp_push(ctx, &envelope->companions, (qp_file){ path, file->bytes });
     }
-}
-
-static void refuse_unfrozen(qp_ctx *ctx, const qp_graph *graph)
-{
-    bool is_frozen = graph->signature.outputs.count;
-    QP_EACH (node, graph->nodes)
-        is_frozen &= !qp_has_trait(*node, QP_VARIABLE);
-    if (!is_frozen)
-        qp_fail(ctx, QP_ERR_INVALID_OPTION,
-                "option container: only a frozen graph can be written as a SavedModel; use "
-                "container=metagraph, or the mode observe, convert or weights");
 }
 
 qp_strs qp_saved_model_tags(qp_ctx *ctx, const qp_envelope *envelope)
@@ -114,7 +129,6 @@ static qp_rope write_message(qp_ctx *ctx, const qp_graph *graph, const qp_envelo
 qp_rope qp_saved_model_write(qp_ctx *ctx, const qp_graph *graph, const qp_envelope *envelope,
                              qp_encoding encoding)
 {
-    refuse_unfrozen(ctx, graph);
     qp_rope message = write_message(ctx, graph, envelope);
     qp_member document = {
         qp_str_of(encoding == QP_ENCODING_TEXT ? "saved_model.pbtxt" : "saved_model.pb"),

@@ -8,6 +8,10 @@
 /* The MetaGraphDef with exactly these comma-separated tags; with none, the only one or `serve`. */
 qp_str qp_saved_model_choose(qp_ctx *ctx, qp_str saved_model, qp_str tags);
 
+/* Gives the graph its assets. The layout may be empty. */
+void qp_saved_model_find_assets(qp_ctx *ctx, qp_graph *graph, qp_str meta_graph,
+                                const qp_layout *layout);
+
 /* Notes the files that go back out with the model. */
 void qp_saved_model_keep_files(qp_ctx *ctx, qp_envelope *envelope, const qp_layout *layout);
 

@@ -67,6 +67,12 @@ typedef struct qp_checkpoint {
     void *state;
 } qp_checkpoint;
 
+/* A file of a SavedModel, whose path the loader feeds to a tensor. */
+typedef struct qp_asset {
+    qp_str tensor, path;
+    qp_str bytes; /* its `data` is NULL if the file was not sent */
+} qp_asset;
+
 typedef struct qp_graph {
     qp_nodes nodes;
     qp_map by_name;
@@ -86,6 +92,7 @@ typedef struct qp_graph {
     qp_saver_def saver;
     qp_signature signature;   /* the chosen one */
     qp_checkpoint checkpoint; /* `read` is NULL if there is none */
+    QP_VEC(qp_asset) assets;
 } qp_graph;
 
 qp_graph *qp_graph_new(qp_ctx *ctx);

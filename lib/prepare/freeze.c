@@ -122,6 +122,11 @@ static void check_inputs(qp_ctx *ctx, const qp_graph *graph, qp_feeds *feeds)
 
 static void forget_training(qp_graph *graph)
 {
+    /* A session refuses a graph that names a device which it lacks, such as a parameter server. */
+    QP_EACH (node, graph->nodes) {
+        (*node)->edited |= (*node)->device.size > 0;
+        (*node)->device.size = 0;
+    }
     graph->saver = (qp_saver_def){ 0 };
     QP_EACH (collection, graph->collections)
         if ((*collection)->kind != QP_COLLECTION_OTHER)
@@ -140,11 +145,13 @@ void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
 
     qp_nodes updates = find_updates(&f);
     qp_use_moving_statistics(ctx, graph, *outputs);
+    qp_asset_uses assets = qp_embed_assets(ctx, graph);
     qp_attach_tables(&restores, graph);
     tidy(&f);
     qp_flatten(&f.library, QP_PHASE_EVAL, takes_resources);
     qp_remove_dropout(ctx, graph);
     tidy(&f);
+    qp_check_assets(ctx, assets);
     qp_check_tables(ctx, graph);
 
     qp_freeze_variables(&restores, graph);

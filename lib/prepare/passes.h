@@ -98,6 +98,19 @@ qp_restores qp_restores_find(qp_ctx *ctx, const qp_graph *graph);
 bool qp_restore_tensor(qp_restores *restores, qp_tensor restored, qp_value *value);
 bool qp_restore_variable(qp_restores *restores, const qp_node *variable, qp_value *value);
 
+/* assets.c: puts what ops read from a SavedModel's assets into the graph, as constants. The check,
+ * after pruning, refuses a graph that still needs the path of one. */
+typedef struct qp_asset_use {
+    qp_node *node; /* that holds the path */
+    const qp_asset *asset;
+    const char *obstacle; /* to a table's being filled from it; NULL if none was met */
+} qp_asset_use;
+
+typedef QP_VEC(qp_asset_use) qp_asset_uses;
+
+qp_asset_uses qp_embed_assets(qp_ctx *ctx, qp_graph *graph);
+void qp_check_assets(qp_ctx *ctx, qp_asset_uses uses);
+
 /* tables.c: makes the readers of each lookup table wait for the op that fills it, so that the
  * graph needs no init op. The check, after pruning, refuses those for which that cannot work. */
 void qp_attach_tables(qp_restores *restores, qp_graph *graph);
