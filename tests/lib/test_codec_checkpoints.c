@@ -96,6 +96,84 @@ static void no_changed_byte_of_the_index_gives_a_wrong_value(void **state)
     }
 }
 
+static void add_varint(qp_buffer *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        qp_push(ctx, out, (char)(value | 0x80));
+    qp_push(ctx, out, (char)value);
+}
+
+/* Returns the block's handle. Compressed, it is one run of new bytes. */
+static qp_str add_block(qp_buffer *table, qp_str content, bool compressed)
+{
+    qp_buffer handle = { 0 };
+    size_t start = table->count;
+    if (compressed) {
+        const char run[] = { (char)0xf4, (char)(content.size - 1),
+                             (char)((content.size - 1) >> 8) };
+        add_varint(table, content.size);
+        qp_buffer_add(ctx, table, (qp_str){ run, sizeof run });
+    }
+    qp_buffer_add(ctx, table, content);
+    add_varint(&handle, start);
+    add_varint(&handle, table->count - start);
+    qp_push(ctx, table, (char)compressed);
+    uint32_t sum = qp_crc32c_mask(
+        qp_crc32c_extend(qp_crc32c_new(ctx), 0, qp_str_from(qp_buffer_str(table), start)));
+    qp_buffer_add(ctx, table, (qp_str){ (const char *)&sum, sizeof sum });
+    return qp_buffer_str(&handle);
+}
+
+static qp_str table_of(qp_str block, bool compressed)
+{
+    qp_buffer table = { 0 };
+    qp_str handle = add_block(&table, block, compressed);
+    qp_str index = qp_concat(ctx, QP_STR("\0\0"), (qp_str){ &(char){ (char)handle.size }, 1 },
+                             handle, QP_STR("\0\0\0\0"));
+    handle = add_block(&table, index, compressed);
+    qp_str padding = { qp_alloc(ctx, 38, 1), 38 - handle.size };
+    return qp_concat(ctx, qp_buffer_str(&table), QP_STR("\0\0"), handle, padding,
+                     QP_STR("\x57\xfb\x80\x8b\x24\x75\x47\xdb"));
+}
+
+/* The footer's first number is where the data ends. */
+static qp_str data_block(qp_str index)
+{
+    qp_str footer = qp_str_from(index, index.size - 48);
+    uint64_t end = 0;
+    assert_true(qp_wire_varint(&footer, &end));
+    return qp_str_head(index, end - 5);
+}
+
+static void an_index_may_be_compressed(void **state)
+{
+    (void)state;
+    qp_files files = checkpoint_files();
+    files.items[INDEX].bytes = table_of(data_block(files.items[INDEX].bytes), true);
+    assert_bytes(look_up(files, "conv/weights").value.data, frozen_value("conv/weights"));
+}
+
+static void wrong_entries_behind_right_checksums_give_no_wrong_bytes(void **state)
+{
+    (void)state;
+    qp_files files = checkpoint_files();
+    qp_str block = qp_concat(ctx, data_block(files.items[INDEX].bytes));
+    qp_str right = look_up(files, "dense/weights").value.data;
+    files.items[META].bytes = graph_named("x");
+    size_t refused = 0;
+    for (size_t i = 0; i < block.size * 8; i++) {
+        char *byte = (char *)block.data + i / 8, before = *byte;
+        *byte = (char)(before ^ 1 << i % 8);
+        files.items[INDEX].bytes = table_of(block, false);
+        *byte = before;
+        lookup l = look_up(files, "dense/weights");
+        if (l.found)
+            assert_bytes(l.value.data, right);
+        refused += l.error.code != QP_OK;
+    }
+    assert_true(refused > 0);
+}
+
 static void a_shard_that_is_short_or_a_pointer_or_missing_is_named(void **state)
 {
     (void)state;
@@ -150,6 +228,8 @@ int main(void)
         CODEC_TEST(partitions_come_whole),
         CODEC_TEST(a_changed_value_fails_its_checksum_and_spares_the_others),
         CODEC_TEST(no_changed_byte_of_the_index_gives_a_wrong_value),
+        CODEC_TEST(an_index_may_be_compressed),
+        CODEC_TEST(wrong_entries_behind_right_checksums_give_no_wrong_bytes),
         CODEC_TEST(a_shard_that_is_short_or_a_pointer_or_missing_is_named),
         CODEC_TEST(values_with_no_index_are_named),
         CODEC_TEST(the_checksum_is_crc32c_however_the_bytes_are_split),
