@@ -3,7 +3,7 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-enum { STEP = 1 << 20, MOST_OVERHEAD = 4096 };
+enum { STEP = 1 << 20, MOST_OVERHEAD = 4096, LARGEST_DEFLATED = 2 << 20 };
 
 typedef struct writer {
     qp_ctx *ctx;
@@ -59,11 +59,12 @@ qp_rope qp_pack(qp_ctx *ctx, qp_members members)
     *w = (writer){ ctx, archive_write_new(), archive_entry_new(), 0 };
     if (!w->archive || !w->entry)
         qp_fail_for_memory(ctx);
-    /* Weights gain nothing from a higher level. */
+    /* A large model is nearly all weights, which deflate is slow on and barely shrinks. */
+    const char *options = capacity > LARGEST_DEFLATED ? "gzip:!timestamp,gzip:compression-level=0"
+                                                      : "gzip:!timestamp,gzip:compression-level=1";
     check(w, archive_write_set_format_gnutar(w->archive) == ARCHIVE_OK &&
                  archive_write_add_filter_gzip(w->archive) == ARCHIVE_OK &&
-                 archive_write_set_options(
-                     w->archive, "gzip:!timestamp,gzip:compression-level=1") == ARCHIVE_OK &&
+                 archive_write_set_options(w->archive, options) == ARCHIVE_OK &&
                  archive_write_open_memory(w->archive, memory, capacity, &w->size) == ARCHIVE_OK);
     QP_EACH (member, members)
         write_member(w, member);

@@ -141,6 +141,25 @@ static void bombs_are_refused_without_taking_their_memory(void **state)
         assert_error(try_bytes(bombs[i]), QP_ERR_TOO_LARGE, "limit of 8388608 bytes");
 }
 
+static void what_is_packed_unpacks_at_any_size_and_name(void **state)
+{
+    (void)state;
+    const size_t sizes[] = { 0, 1, 1 << 20, 5 << 20 };
+    qp_buffer noise = { 0 };
+    for (uint64_t seed = 1; noise.count < 5 << 20; seed = seed * 6364136223846793005U + 1)
+        qp_push(ctx, &noise, (char)(seed >> 56));
+    for (size_t i = 0; i < QP_LENGTH(sizes); i++) {
+        qp_member member = { .path = qp_format(ctx, "\xc3\xb6/%0*d", (int)i * 100, 0) };
+        qp_rope_add(ctx, &member.content, (qp_str){ noise.items, sizes[i] });
+        qp_rope packed = qp_pack(ctx, (qp_members){ &member, 1, 1 });
+        qp_strs pieces = qp_rope_pieces(ctx, &packed);
+        qp_str bytes = qp_str_join(ctx, pieces.items, pieces.count);
+        qp_file file = qp_unpack(ctx, bytes, &(uint64_t){ 0 }).files.items[0];
+        assert_bytes(file.path, member.path);
+        assert_bytes(file.bytes, (qp_str){ noise.items, sizes[i] });
+    }
+}
+
 static void the_limit_is_exact_and_counts_all_layers(void **state)
 {
     (void)state;
@@ -227,6 +246,7 @@ int main(void)
         CODEC_TEST(damage_is_found),
         CODEC_TEST(an_encrypted_zip_is_named),
         CODEC_TEST(bombs_are_refused_without_taking_their_memory),
+        CODEC_TEST(what_is_packed_unpacks_at_any_size_and_name),
         CODEC_TEST(the_limit_is_exact_and_counts_all_layers),
         CODEC_TEST(a_link_or_a_pointer_in_place_of_the_graph_is_named),
         CODEC_TEST(the_highest_version_is_taken_and_other_choices_are_refused),
