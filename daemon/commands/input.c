@@ -123,18 +123,32 @@ static const char *split_path(const char *path, char folder[PATH_MAX])
     return slash ? slash + 1 : path;
 }
 
+/* A checkpoint goes by its prefix, by that and the dot that a shell completes, or by the name of
+ * its index or of a shard. */
+static bool find_prefix(const char *path, char prefix[PATH_MAX])
+{
+    qd_text_copy(prefix, PATH_MAX, path);
+    if (!exists(path, "") && (exists(path, ".index") || exists(path, ".meta")))
+        return true;
+    char *dot = strrchr(prefix, '.');
+    if (!dot || !(qd_text_is_listed(".,.index", dot) || qd_text_starts(dot, ".data-")))
+        return false;
+    *dot = '\0';
+    return exists(prefix, ".index");
+}
+
 bool qd_input_add_model(qd_input *input, qp_job *job, const char *path, qd_error *error)
 {
-    char folder[PATH_MAX];
+    char folder[PATH_MAX], prefix[PATH_MAX];
     struct stat status;
     walk state = { .input = input, .job = job, .top = path };
     if (strcmp(path, "-") != 0) {
-        bool found = stat(path, &status) == 0;
-        if (!found && (exists(path, ".index") || exists(path, ".meta"))) {
-            state.stem = split_path(path, folder);
+        bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+        if (!is_folder && find_prefix(path, prefix)) {
+            state.stem = split_path(prefix, folder);
             state.top = folder;
         }
-        if (state.stem || (found && S_ISDIR(status.st_mode)))
+        if (state.stem || is_folder)
             return add_folder(&state, state.top, 0, error);
     }
     qp_bytes bytes = { 0 };

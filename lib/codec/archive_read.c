@@ -14,6 +14,7 @@ enum {
     MOST_ENTRIES = 100000,
     BLOCK_SIZE = 64 << 10,
     LARGEST_STRANGER = 16 << 20, /* of a gzip that does not start like a model */
+    LONGEST_SURPRISE = 128 << 20,
     USUAL_RATIO = 64,
     TAR_MARK_OFFSET = 257,
 };
@@ -71,6 +72,16 @@ static void count_size(const reader *r, uint64_t size)
     *r->total += size;
 }
 
+/* The size of the gzip's content, or some number past `most`. Counting a bomb to the limit takes
+ * seconds, so one that runs far past its expected size is judged by its density. */
+static uint64_t measure(const reader *r, uint64_t expected, uint64_t most)
+{
+    uint64_t far = expected + LONGEST_SURPRISE;
+    if (far < most && qp_gzip_skip(r->ctx, r->gzip, far) > far && qp_gzip_estimate(r->gzip) > most)
+        return qp_gzip_estimate(r->gzip);
+    return qp_gzip_skip(r->ctx, r->gzip, most);
+}
+
 /* Deflate packs up to 1,000 to 1, so memory is taken only for a size that is usual or counted. */
 static qp_str read_gzip(reader *r, qp_str start)
 {
@@ -96,7 +107,7 @@ static qp_str read_gzip(reader *r, qp_str start)
             qp_gzip_read(r->gzip, content + done, left < BLOCK_SIZE ? left : BLOCK_SIZE);
             qp_poll(ctx);
         }
-        uint64_t size = qp_gzip_skip(ctx, r->gzip, room);
+        uint64_t size = measure(r, capacity, room);
         check_size(r, size);
         if (size <= capacity) {
             *r->total += size;
@@ -260,7 +271,7 @@ static qp_files read_archive(reader *r)
         qp_push(ctx, &files, (qp_file){ each.path, *content });
     }
     if (r->gzip) {
-        uint64_t size = qp_gzip_skip(ctx, r->gzip, size_limit(r));
+        uint64_t size = measure(r, r->streamed, size_limit(r));
         if (size > size_limit(r))
             check_size(r, size);
     }

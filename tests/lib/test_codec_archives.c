@@ -131,10 +131,15 @@ static void bombs_are_refused_without_taking_their_memory(void **state)
     qp_str graph = repeated(gzip_of(fixture("frozen.pb")), member, 9);
     qp_str padded = repeated(gzip_of(archive_of("ustar", saved_model_in(""))), member, 9);
     qp_str huge = repeated(member, member, 5000), large = repeated(member, member, 100);
+    /* Damaged at 190 MiB, which reading on to the limit would find. */
+    qp_str disguised = repeated(gzip_of(fixture("frozen.pb")), member, 190);
+    disguised = qp_concat(ctx, disguised, QP_STR("??"), zeroes(member.size * 110));
     ctx->limits[QP_LIMIT_MEMORY_BYTES] = ctx->arena.held + (4 << 20);
 
     assert_error(try_bytes(huge), QP_ERR_TOO_LARGE, "limit of 4294967296 bytes");
     assert_error(try_bytes(large), QP_ERR_INVALID_MODEL, "no TensorFlow model");
+    ctx->limits[QP_LIMIT_UNPACKED_BYTES] = 250 << 20;
+    assert_error(try_bytes(disguised), QP_ERR_TOO_LARGE, "--max-unpacked");
     ctx->limits[QP_LIMIT_UNPACKED_BYTES] = 8 << 20;
     const qp_str bombs[] = { zip, tar, graph, padded };
     for (size_t i = 0; i < QP_LENGTH(bombs); i++)

@@ -175,7 +175,8 @@ class Checkpoints(Case):
             tf.io.write_graph(session.graph, str(self.folder / "run"), "graph.pbtxt")
         self.assert_values(self.folder / "run", [np.float32(10)])
         self.assertIn("checkpoint_chosen", self.warnings())
-        self.assert_values(self.folder / "run/model.ckpt-20", [np.float32(20)])
+        for ending in ("", ".", ".index", ".meta", ".data-00000-of-00001"):
+            self.assert_values(self.folder / f"run/model.ckpt-20{ending}", [np.float32(20)])
         (self.folder / "run/checkpoint").unlink()
         self.assert_values(self.folder / "run", [np.float32(30)])
 
