@@ -8,6 +8,7 @@ enum {
     FUNCTION_RETURN = 4,
     FUNCTION_CONTROL_RETURN = 6,
 };
+enum { VERSIONS_PRODUCER = 1 };
 enum { OP_NAME = 1, OP_INPUT, OP_OUTPUT };
 enum { ARGUMENT_NAME = 1, ARGUMENT_TYPE = 3 };
 
@@ -163,6 +164,8 @@ qp_graph *qp_graph_def_read(qp_ctx *ctx, qp_str graph_def, qp_graph_extras *extr
             read_library(ctx, graph, field.bytes, extras);
         else
             qp_push(ctx, &extras->of_graph, field.whole);
+        if (field.number == QP_GRAPH_VERSIONS)
+            graph->producer = (int32_t)qp_wire_find(field.bytes, VERSIONS_PRODUCER).value;
     }
     QP_EACH (node, graph->nodes)
         connect_node(ctx, graph, *node);

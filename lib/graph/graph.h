@@ -84,7 +84,8 @@ typedef struct qp_graph {
 
     QP_VEC(qp_function *) functions;
     qp_map functions_by_name;
-    qp_str op_list; /* a MetaGraphDef's stripped OpList, if it has one */
+    int64_t producer; /* the GraphDef version that wrote it; 0 if it does not say */
+    qp_str op_list;   /* a MetaGraphDef's stripped OpList, if it has one */
 
     bool has_collections; /* false for a bare GraphDef, until they are built */
     QP_VEC(qp_collection *) collections;

@@ -28,6 +28,26 @@ static void read_entries(qp_restores *restores, qp_graph *graph, qp_node *filler
     }
 }
 
+/* TensorFlow 1.14 fills a HashTable only once. A mutable table takes its entries again in each run,
+ * which is slower, so only graphs from that release or before get one. */
+static void make_refillable(qp_ctx *ctx, const qp_graph *graph, qp_node *table, qp_node *filler)
+{
+    enum { PRODUCER_OF_1_14 = 38 };
+    bool is_resource = qp_str_is(table->op_name, "HashTableV2");
+    qp_dtype key = qp_attr_type(table, "key_dtype", QP_NO_TYPE);
+    qp_dtype value = qp_attr_type(table, "value_dtype", QP_NO_TYPE);
+    bool has_kernel = value != QP_STRING || key == QP_INT64;
+    if (graph->producer > PRODUCER_OF_1_14 || filler->input_count != 3 || !has_kernel ||
+        !(is_resource || qp_str_is(table->op_name, "HashTable")))
+        return;
+    table->op_name = is_resource ? QP_STR("MutableHashTableV2") : QP_STR("MutableHashTable");
+    table->edited = true;
+    qp_node_set_op(filler, is_resource ? QP_OP_IMPORT_TABLE_V2 : QP_OP_IMPORT_TABLE);
+    qp_attr_clear(filler);
+    qp_attr_set_type(ctx, filler, "Tin", key);
+    qp_attr_set_type(ctx, filler, "Tout", value);
+}
+
 void qp_attach_tables(qp_restores *restores, qp_graph *graph)
 {
     qp_ctx *ctx = restores->ctx;
@@ -47,8 +67,10 @@ void qp_attach_tables(qp_restores *restores, qp_graph *graph)
     for (size_t id = 0; fillers && id < count; id++) {
         qp_node *node = graph->nodes.items[id];
         qp_tensors waits = { 0 };
-        if (fillers[id])
+        if (fillers[id]) {
             read_entries(restores, graph, fillers[id]);
+            make_refillable(ctx, graph, node, fillers[id]);
+        }
         for (uint32_t slot = 0; !qp_has_trait(node, QP_FILLS_TABLE) && slot < node->input_count;
              slot++)
             if (fillers[node->inputs[slot].node->id])

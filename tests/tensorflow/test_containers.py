@@ -335,6 +335,18 @@ class SavedModels(Case):
             found = session.run(signature.outputs["vectors"].name, {signature.inputs["words"].name: ["one"]})
         self.assert_near(found, -WEIGHTS[[1]])
 
+    def test_a_table_from_1_14_becomes_one_that_it_can_fill_twice(self):
+        with tf.Graph().as_default() as graph:
+            table = tf.raw_ops.HashTableV2(key_dtype=tf.string, value_dtype=tf.int64, name="table")
+            tf.raw_ops.InitializeTableV2(table_handle=table, keys=["a", "b"], values=np.int64([4, 5]))
+            tf.raw_ops.LookupTableFindV2(table_handle=table, keys=["b", "c"], default_value=np.int64(0), name="ids")
+        graph_def = graph.as_graph_def()
+        for producer, op in ((graph_def.versions.producer, "HashTableV2"), (38, "MutableHashTableV2")):
+            graph_def.versions.producer = producer
+            result = self.rewrite(graph_def.SerializeToString(), "--outputs", "ids")
+            self.assertIn(op, [node.op for node in tf1.GraphDef.FromString(result).node])
+            self.assertEqual(list(run_frozen(result, ["ids"])[0]), [5, 0])
+
     def test_a_result_is_rewritten_to_itself(self):
         once = self.rewrite(MODELS / "saved_model")
         self.assertEqual(self.rewrite(once), once)
