@@ -24,6 +24,31 @@ PKG_CHECK_MODULES([QP], [libprotobuf-c jansson libarchive zlib])
 # The daemon
 PKG_CHECK_MODULES([QD], [libmicrohttpd libuv jansson sqlite3 >= 3.35 libcrypto])
 
+# QD_OPTIONAL(NAME, MODULES, HELP): --with-NAME insists on the modules, and --without-NAME leaves
+# them out. Given neither, they are used if they are found. Leaves "yes" or "no" in $with_NAME.
+AC_DEFUN([QD_OPTIONAL], [
+    AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [$3])])
+    AS_IF([test "$with_$1" != no], [
+        PKG_CHECK_EXISTS([$2], [
+            with_$1=yes
+            QD_CFLAGS="$QD_CFLAGS $($PKG_CONFIG --cflags '$2')"
+            QD_LIBS="$QD_LIBS $($PKG_CONFIG --libs '$2')"
+        ], [
+            AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([--with-$1 needs $2])])
+            AC_MSG_WARN([building --without-$1, which needs $2])
+            with_$1=no
+        ])
+    ])
+])
+QD_OPTIONAL([curl], [libcurl >= 7.75 yaml-0.1], [leave out libcurl and libyaml: no MLflow, no replicas])
+AS_IF([test "$with_curl" = no], [
+    AS_IF([test "$with_postgresql" = yes], [AC_MSG_ERROR([--with-postgresql needs libcurl too, for S3])])
+    with_postgresql=no
+])
+QD_OPTIONAL([postgresql], [libpq], [leave out libpq: no replicas])
+AM_CONDITIONAL([WITH_CURL], [test "$with_curl" = yes])
+AM_CONDITIONAL([WITH_POSTGRESQL], [test "$with_postgresql" = yes])
+
 # The tests
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])

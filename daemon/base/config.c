@@ -33,6 +33,19 @@ static const qd_flag serve_flags[] = {
     { "max-attempts", COUNT(max_attempts), "5", "how often the daemon may die under a job before that job fails" },
     { "keep-jobs", TIME(keep_jobs), "7d", "how long finished jobs are kept" },
     { "lease", TIME(lease), "30s", "how long a silent replica keeps its jobs" },
+    { "database", TEXT(database, "URL"), NULL, "share jobs with other replicas: postgresql://USER@HOST/NAME. Needs --blobs" },
+    { "blobs", TEXT(blobs, "URL"), NULL, "where replicas keep the jobs' files: s3://BUCKET/PREFIX" },
+    { "s3-endpoint", TEXT(s3_endpoint, "URL"), NULL, "the S3 server (default: AWS_ENDPOINT_URL, or Amazon's for the region)" },
+    { "s3-region", TEXT(s3_region, "NAME"), NULL, "the bucket's region (default: AWS_REGION, or us-east-1)" },
+    { "ca-file", TEXT(ca_file, "FILE"), NULL, "PEM certificates to trust for S3 and MLflow" },
+    { "mlflow-url", TEXT(mlflow_url, "URL"), NULL, "quantize the models that are registered in this MLflow server" },
+    { "mlflow-secret-file", TEXT(mlflow_secret_file, "FILE"), NULL, "the secret of MLflow's webhook; without it only the search finds new versions" },
+    { "mlflow-models", TEXT(mlflow_models, "GLOBS"), "*", "comma-separated patterns for the names of the models to quantize" },
+    { "mlflow-options", TEXT(mlflow_options, "QUERY"), "mode=weights", "the options for those that a version's tag quantd.options leaves out" },
+    { "mlflow-artifacts", TEXT(mlflow_artifacts, "PATH"), NULL, "the artifact folder for results (default: quantd, in the source's experiment)" },
+    { "mlflow-attempts", COUNT(mlflow_attempts), "10", "tries at a version that meets passing faults, before it is tagged as failed" },
+    { "mlflow-poll", TIME(mlflow_poll), "60s", "the pause between searches for versions whose event was lost" },
+    { "mlflow-look-back", TIME(mlflow_look_back), "7d", "the age of the oldest version that a search takes" },
 };
 
 #define RANGES_FLAG { "ranges", TEXT(ranges, "FILE"), NULL, "for --mode convert: JSON of the form {\"name\": [min, max]}" }
@@ -168,6 +181,12 @@ bool qd_config_set(qd_config *config, const qd_flag *flag, const char *value, qd
                    types[flag->type].expected, value);
 }
 
+const char *qd_environment(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
 bool qd_config_read_environment(qd_config *config, qd_flag_set set, qd_error *error)
 {
     const qd_flag *flag;
@@ -176,8 +195,8 @@ bool qd_config_read_environment(qd_config *config, qd_flag_set set, qd_error *er
         snprintf(variable, sizeof variable, "QUANTD_%s", flag->name);
         for (char *c = variable; *c; c++)
             *c = (char)(*c == '-' ? '_' : toupper((unsigned char)*c));
-        const char *value = getenv(variable);
-        if (value && *value && !parse(config, flag, value))
+        const char *value = qd_environment(variable);
+        if (value && !parse(config, flag, value))
             return qd_fail(error, QD_ERR_INVALID_OPTION, "%s takes %s, not \"%.100s\"", variable,
                            types[flag->type].expected, value);
     }

@@ -26,6 +26,11 @@ typedef struct qd_config {
 
     /* Jobs */
     uint64_t max_queued, max_attempts, keep_jobs, lease;
+
+    /* Other services */
+    const char *database, *blobs, *s3_endpoint, *s3_region, *ca_file;
+    const char *mlflow_url, *mlflow_secret_file, *mlflow_models, *mlflow_options, *mlflow_artifacts;
+    uint64_t mlflow_attempts, mlflow_poll, mlflow_look_back;
 } qd_config;
 
 typedef enum qd_flag_type {
@@ -56,5 +61,8 @@ bool qd_config_set(qd_config *config, const qd_flag *flag, const char *value, qd
 /* Takes --max-upload from QUANTD_MAX_UPLOAD, and so on. An empty variable counts as unset.
  * `rewrite` and `inspect` take only their limits that way. */
 bool qd_config_read_environment(qd_config *config, qd_flag_set set, qd_error *error);
+
+/* NULL for a variable that is unset or empty. */
+const char *qd_environment(const char *name);
 
 #endif

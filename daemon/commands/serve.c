@@ -168,9 +168,12 @@ static void wake_long_polls(void *server, const char *id)
 /* Last, because a job that has begun needs the loop to run. */
 static bool start_queue(qd_app *app, qd_error *error)
 {
-    const qd_kind kinds[] = { qd_uploaded_kind(app->config) };
-    app->queue = qd_queue_start(app->config, &app->store, app->pool, kinds, QD_COUNT(kinds),
-                                wake_long_polls, app->server, error);
+    qd_kind kinds[1 + QD_REGISTRY_KINDS] = { qd_uploaded_kind(app->config) };
+    size_t count = 1 + qd_registry_kinds(app->registry, kinds + 1);
+    app->queue = qd_queue_start(app->config, &app->store, app->pool, kinds, count, wake_long_polls,
+                                app->server, error);
+    if (app->queue)
+        qd_registry_start_search(app->registry, app->queue);
     return app->queue != NULL;
 }
 
@@ -182,7 +185,8 @@ static bool start(service *self, qd_config *config, qd_error *error)
         return false;
     fit_descriptors(config);
     keep_freed_memory();
-    if (!open_door(self, config, error) || !qd_store_open(&app->store, config, error))
+    if (!qd_registry_open(&app->registry, config, error) || !open_door(self, config, error) ||
+        !qd_store_open(&app->store, config, error))
         return false;
     self->disk = qd_crew_start(&self->loop, "disk", DISK_THREADS, error);
     self->storers = self->disk ? qd_crew_start(&self->loop, "store", STORE_THREADS, error) : NULL;
@@ -201,12 +205,14 @@ static void announce(const service *self)
 
 static void stop(service *self)
 {
+    qd_registry_stop_search(self->app.registry);
     qd_queue_stop(self->app.queue);
     qd_server_stop(self->app.server);
     qd_crew_stop(self->storers);
     qd_crew_stop(self->disk);
     qd_pool_stop(self->app.pool);
     qd_store_close(&self->app.store);
+    qd_registry_close(self->app.registry);
     qd_data_dir_close(&self->data_dir);
     qd_access_free(self->access);
     qd_socket_close(&self->listener);

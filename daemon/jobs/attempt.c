@@ -14,6 +14,11 @@ const qd_job *qd_attempt_job(const qd_attempt *attempt)
     return &attempt->job;
 }
 
+qd_queue *qd_attempt_queue(const qd_attempt *attempt)
+{
+    return attempt->lane->queue;
+}
+
 qd_store *qd_attempt_store(const qd_attempt *attempt)
 {
     return attempt->lane->queue->store;

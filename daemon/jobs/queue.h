@@ -35,6 +35,7 @@ typedef struct qd_kind {
 /* For a kind's functions */
 
 const qd_job *qd_attempt_job(const qd_attempt *attempt);
+qd_queue *qd_attempt_queue(const qd_attempt *attempt);
 qd_store *qd_attempt_store(const qd_attempt *attempt);
 
 /* True once the job has been removed, its lease lost, or the daemon must stop. Return NULL soon. */

@@ -4,6 +4,7 @@
 
 #include "daemon/http/server.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/registry/registry.h"
 
 /* Every request's context. */
 typedef struct qd_app {
@@ -12,7 +13,8 @@ typedef struct qd_app {
     qd_pool *pool;
     qd_store store;
     qd_queue *queue;
-    bool stopping; /* the loop's */
+    qd_registry *registry; /* or NULL */
+    bool stopping;         /* the loop's */
 } qd_app;
 
 extern const qd_route qd_routes[];
@@ -35,6 +37,9 @@ bool qd_find_job(qd_request *request, const char *id, qd_job *job, qd_error *err
 
 /* results.c */
 qd_handler qd_handle_job_model, qd_handle_job_report;
+
+/* hooks.c */
+qd_handler qd_handle_mlflow_hook;
 
 /* service.c */
 qd_handler qd_handle_health, qd_handle_readiness, qd_handle_metrics, qd_handle_openapi;

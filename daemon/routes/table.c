@@ -13,6 +13,8 @@ const qd_route qd_routes[] = {
     { "GET",    "/v1/jobs/{id}/model",  qd_handle_job_model,   QD_ON_STORE, .prepare = NULL },
     { "GET",    "/v1/jobs/{id}/report", qd_handle_job_report,  QD_ON_STORE, .prepare = NULL },
 
+    { "POST", "/v1/hooks/mlflow", qd_handle_mlflow_hook, QD_ON_STORE, .open = true },
+
     { "GET", "/healthz",         qd_handle_health,    QD_ON_LOOP, .open = true },
     { "GET", "/readyz",          qd_handle_readiness, QD_ON_LOOP, .open = true },
     { "GET", "/metrics",         qd_handle_metrics,   QD_ON_LOOP, .open = false },

@@ -6,6 +6,7 @@
 #ifndef QD_STORE_FILES_H
 #define QD_STORE_FILES_H
 
+#include "daemon/base/config.h"
 #include "daemon/base/file.h"
 
 /* Takes a file's name and the moment when it was written. It may call the store, and returns false,
@@ -42,5 +43,8 @@ typedef struct qd_files_methods {
 
 /* `folder`/files, made if need be. */
 qd_files *qd_folder_open(const char *folder, qd_error *error);
+
+/* config->blobs. Succeeds while the server is down, but not if it is up and refuses us. */
+qd_files *qd_s3_open(const qd_config *config, qd_error *error);
 
 #endif

@@ -113,4 +113,7 @@ typedef struct qd_records_methods {
  */
 qd_records *qd_sqlite_open(const char *folder, qd_error *error);
 
+/* Borrows the URL. Succeeds while the server is down, but not if it is up and refuses us. */
+qd_records *qd_postgres_open(const char *url, qd_error *error);
+
 #endif

@@ -9,9 +9,17 @@ static const char *const part_names[QD_PART_COUNT] = { "input", "ranges", "model
 
 bool qd_store_open(qd_store *store, const qd_config *config, qd_error *error)
 {
-    *store = (qd_store){ 0 };
-    store->records = qd_sqlite_open(config->data_dir, error);
-    store->files = store->records ? qd_folder_open(config->data_dir, error) : NULL;
+    *store = (qd_store){ .shared = config->database != NULL };
+    /* With one half shared, a replica would claim jobs whose files it cannot read, or sweep away
+     * the files of jobs that it cannot see. */
+    if (!config->database != !config->blobs)
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "give both --database and --blobs, or neither");
+    store->records = store->shared ? qd_postgres_open(config->database, error)
+                                   : qd_sqlite_open(config->data_dir, error);
+    if (store->records)
+        store->files =
+            store->shared ? qd_s3_open(config, error) : qd_folder_open(config->data_dir, error);
     if (store->files)
         return true;
     qd_store_close(store);

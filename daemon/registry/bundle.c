@@ -1,0 +1,132 @@
+#include "daemon/registry/bundle.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/base/text.h"
+#include "daemon/registry/location.h"
+
+enum { MOST_ENTRIES = 10000, MOST_SMALL_FILE = 16 << 20, ALIGNMENT = 64 };
+
+typedef struct survey {
+    qd_bundle *bundle;
+    const qd_config *config;
+    const char *const *only;
+    json_t *folders; /* each "" or ending with '/'; grows while it is walked */
+    size_t entries;
+} survey;
+
+static bool is_among(const char *name, const char *const *names)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+static bool add_file(survey *s, const char *path, uint64_t size, qd_error *error)
+{
+    qd_bundle *bundle = s->bundle;
+    uint64_t offset = (bundle->size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+    if (s->only && size > MOST_SMALL_FILE)
+        return qd_fail(error, QD_ERR_TOO_LARGE, "%s is over %d bytes", path, MOST_SMALL_FILE);
+    if (size > s->config->max_upload || offset + size > s->config->max_upload)
+        return qd_fail(error, QD_ERR_TOO_LARGE,
+                       "the model's files are over the limit of %" PRIu64 " bytes (--max-upload)",
+                       s->config->max_upload);
+    bundle->size = size ? offset + size : bundle->size;
+    json_t *place = json_pack("[II]", (json_int_t)offset, (json_int_t)size);
+    return json_object_set_new(bundle->places, path, place) == 0 || qd_fail_memory(error);
+}
+
+static bool add_entry(survey *s, const char *parent, const json_t *entry, qd_error *error)
+{
+    char path[PATH_MAX];
+    bool is_folder = json_is_true(json_object_get(entry, "is_dir"));
+    snprintf(path, sizeof path, "%s%s", parent, qd_json_text(entry, "path"));
+    if (s->only && (is_folder || !is_among(path, s->only)))
+        return true;
+    if (!qd_location_is_plain(path))
+        return qd_fail(error, QD_ERR_INVALID_MODEL, "\"%.300s\" is not a plain path", path);
+    if (++s->entries > MOST_ENTRIES)
+        return qd_fail(error, QD_ERR_TOO_LARGE, "the model has over %d files", MOST_ENTRIES);
+    if (!is_folder)
+        return add_file(s, path, (uint64_t)qd_mlflow_number(entry, "file_size"), error);
+    return json_array_append_new(s->folders, json_sprintf("%s/", path)) == 0 ||
+           qd_fail_memory(error);
+}
+
+static bool survey_folders(survey *s, const qd_mlflow *mlflow, const char *root, qd_error *error)
+{
+    for (size_t next = 0; next < json_array_size(s->folders); next++) {
+        const char *parent = json_string_value(json_array_get(s->folders, next));
+        char path[PATH_MAX];
+        if (!qd_path_join(path, root, parent, error))
+            return false;
+        path[strlen(path) - 1] = '\0';
+        json_auto_t *entries = qd_mlflow_list(mlflow, path, error);
+        if (!entries)
+            return false;
+        size_t i;
+        json_t *entry;
+        json_array_foreach (entries, i, entry)
+            if (!add_entry(s, parent, entry, error))
+                return false;
+    }
+    return true;
+}
+
+static uint64_t number_at(const json_t *place, size_t index)
+{
+    return (uint64_t)json_integer_value(json_array_get(place, index));
+}
+
+static bool download(qd_bundle *bundle, const qd_mlflow *mlflow, const char *root, int descriptor,
+                     qd_error *error)
+{
+    const char *name;
+    json_t *place;
+    json_object_foreach (bundle->places, name, place) {
+        char path[PATH_MAX];
+        if (lseek(descriptor, (off_t)number_at(place, 0), SEEK_SET) < 0)
+            return qd_fail_system(error, "cannot store a download");
+        if (!qd_path_join(path, root, name, error) ||
+            !qd_mlflow_download(mlflow, path, number_at(place, 1), descriptor, error))
+            return false;
+    }
+    return qd_content_load(&bundle->content, descriptor, "a download", error);
+}
+
+bool qd_bundle_fetch(qd_bundle *bundle, const qd_mlflow *mlflow, const qd_config *config,
+                     const char *folder, const char *const *only, qd_error *error)
+{
+    *bundle = (qd_bundle){ .places = json_object() };
+    json_auto_t *folders = json_pack("[s]", "");
+    if (!bundle->places || !folders)
+        return qd_fail_memory(error);
+    survey s = { bundle, config, only, .folders = folders };
+    if (!survey_folders(&s, mlflow, folder, error))
+        return false;
+    int descriptor = qd_file_temporary(config->data_dir, error);
+    if (descriptor < 0)
+        return false;
+    bool fetched = download(bundle, mlflow, folder, descriptor, error);
+    close(descriptor);
+    return fetched;
+}
+
+void qd_bundle_release(qd_bundle *bundle)
+{
+    json_decref(bundle->places);
+    qd_content_release(&bundle->content);
+    *bundle = (qd_bundle){ 0 };
+}
+
+qp_bytes qd_bundle_file(const qd_bundle *bundle, const char *path)
+{
+    const json_t *place = json_object_get(bundle->places, path);
+    size_t size = number_at(place, 1);
+    if (size == 0)
+        return (qp_bytes){ place ? (const uint8_t *)"" : NULL, 0 };
+    return (qp_bytes){ bundle->content.bytes.data + number_at(place, 0), size };
+}

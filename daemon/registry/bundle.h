@@ -1,0 +1,27 @@
+/* Files fetched from MLflow, kept one after another in a single nameless file on our disk. Their
+ * names are never used as paths here. */
+#ifndef QD_REGISTRY_BUNDLE_H
+#define QD_REGISTRY_BUNDLE_H
+
+#include "daemon/base/config.h"
+#include "daemon/base/file.h"
+#include "daemon/registry/mlflow.h"
+
+/* All zeros is an empty one. */
+typedef struct qd_bundle {
+    json_t *places; /* relative path: [offset, size] */
+    uint64_t size;
+    qd_content content;
+} qd_bundle;
+
+/* Fetches a folder and all below it; or, given `only`, which ends with NULL, the small files of
+ * those names. A folder that does not exist gives an empty bundle. Nothing is downloaded if the
+ * whole is over --max-upload. Release the bundle after a failure too. */
+bool qd_bundle_fetch(qd_bundle *bundle, const qd_mlflow *mlflow, const qd_config *config,
+                     const char *folder, const char *const *only, qd_error *error);
+void qd_bundle_release(qd_bundle *bundle);
+
+/* `data` is NULL when there is no such file. */
+qp_bytes qd_bundle_file(const qd_bundle *bundle, const char *path);
+
+#endif

@@ -1,0 +1,19 @@
+/* Where a version's files are, as a path in the artifact store that our MLflow serves.
+ *
+ * A source is whatever its registrant wrote. One that leads anywhere else is refused, never
+ * fetched. */
+#ifndef QD_REGISTRY_LOCATION_H
+#define QD_REGISTRY_LOCATION_H
+
+#include <limits.h>
+
+#include "daemon/registry/mlflow.h"
+
+/* On success the folder has files. */
+bool qd_location_find(char folder[PATH_MAX], const qd_mlflow *mlflow, const json_t *version,
+                      qd_error *error);
+
+/* Whether a path is relative, of modest length, and stays below the folder that it is joined to. */
+bool qd_location_is_plain(const char *path);
+
+#endif

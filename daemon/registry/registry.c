@@ -1,0 +1,139 @@
+/* The registry's settings, and its start and end. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/file.h"
+#include "daemon/base/query.h"
+#include "daemon/registry/internal.h"
+#include "daemon/registry/location.h"
+
+static bool read_secret(qd_registry *registry, const char *path, qd_error *error)
+{
+    registry->secret = qd_file_read_text(path, error);
+    if (!registry->secret)
+        return false;
+    registry->secret[strcspn(registry->secret, "\r\n")] = '\0';
+    return *registry->secret ||
+           qd_fail(error, QD_ERR_INVALID_OPTION, "%s has no secret on its first line", path);
+}
+
+static bool read_options(qd_registry *registry, const char *text, qd_error *error)
+{
+    qd_error cause;
+    qp_options *options = NULL;
+    registry->options = qd_query_parse(text ? text : "", &cause);
+    if (registry->options && (json_object_get(registry->options, "mode") ||
+                              qd_query_add(registry->options, "mode", "weights", &cause)))
+        options = qd_query_to_options(registry->options, &cause);
+    bool valid = options != NULL;
+    qp_options_free(options);
+    return valid || qd_fail(error, cause.code, "--mlflow-options: %s", cause.detail);
+}
+
+static bool configure(qd_registry *registry, const qd_config *config, qd_error *error)
+{
+    if (config->mlflow_artifacts && !qd_location_is_plain(config->mlflow_artifacts))
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "--mlflow-artifacts takes a relative path, such as 0/quantd");
+    /* As in MLflow's own client, a password wins over a token. */
+    const char *user = qd_environment("MLFLOW_TRACKING_USERNAME");
+    const char *password = qd_environment("MLFLOW_TRACKING_PASSWORD");
+    if (!user != !password)
+        return qd_fail(
+            error, QD_ERR_INVALID_OPTION,
+            "set both MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or neither");
+    qd_remote_setup setup = { .name = "MLflow",
+                              .url = config->mlflow_url,
+                              .ca_file = config->ca_file,
+                              .user = user,
+                              .password = password,
+                              .token = user ? NULL : qd_environment("MLFLOW_TRACKING_TOKEN") };
+    registry->remote = qd_remote_open(&setup, error);
+    return registry->remote && read_options(registry, config->mlflow_options, error) &&
+           (!config->mlflow_secret_file ||
+            read_secret(registry, config->mlflow_secret_file, error));
+}
+
+bool qd_registry_open(qd_registry **registry, const qd_config *config, qd_error *error)
+{
+    *registry = NULL;
+    if (!config->mlflow_url)
+        return !config->mlflow_secret_file ||
+               qd_fail(error, QD_ERR_INVALID_OPTION, "--mlflow-secret-file needs --mlflow-url");
+    qd_registry *opened = calloc(1, sizeof *opened);
+    if (!opened)
+        return qd_fail_memory(error);
+    opened->config = config;
+    if (configure(opened, config, error))
+        opened->search =
+            qd_ticker_start("search", config->mlflow_poll, qd_run_search, opened, error);
+    if (opened->search)
+        *registry = opened;
+    else
+        qd_registry_close(opened);
+    return *registry != NULL;
+}
+
+void qd_registry_close(qd_registry *registry)
+{
+    if (!registry)
+        return;
+    qd_remote_close(registry->remote);
+    json_decref(registry->options);
+    free(registry->secret);
+    free(registry);
+}
+
+size_t qd_registry_kinds(qd_registry *registry, qd_kind kinds[QD_REGISTRY_KINDS])
+{
+    /* With one runner, a model's results come in the order of its versions. */
+    kinds[0] = (qd_kind){ QD_KIND_EVENT, .runners = 1, .run = qd_run_event, .user = registry };
+    kinds[1] = (qd_kind){ QD_KIND_VERSION, .runners = 1, .run = qd_run_version,
+                          .abandon = qd_abandon_version, .user = registry };
+    return registry ? QD_REGISTRY_KINDS : 0;
+}
+
+void qd_registry_start_search(qd_registry *registry, qd_queue *queue)
+{
+    if (!registry)
+        return;
+    registry->queue = queue;
+    qd_ticker_poke(registry->search);
+}
+
+void qd_registry_stop_search(qd_registry *registry)
+{
+    if (!registry)
+        return;
+    registry->stopping = true;
+    qd_ticker_stop(registry->search);
+    registry->search = NULL;
+}
+
+static bool is_cancelled(const void *attempt)
+{
+    return qd_attempt_is_cancelled(attempt);
+}
+
+qd_mlflow qd_registry_server(const qd_registry *registry, const qd_attempt *attempt)
+{
+    return (qd_mlflow){ registry->remote, { is_cancelled, attempt } };
+}
+
+json_t *qd_registry_read_version(const qd_mlflow *mlflow, const qd_job *job, qd_error *error)
+{
+    json_auto_t *names = json_loads(job->options, 0, NULL);
+    if (!names) {
+        qd_fail_memory(error);
+        return NULL;
+    }
+    json_auto_t *version = qd_mlflow_get(
+        mlflow, "mlflow/model-versions/get",
+        QD_PAIRS("name", qd_json_text(names, "name"), "version", qd_json_text(names, "version")),
+        "model_version", error);
+    int64_t created = qd_mlflow_number(names, "created");
+    if (!version || !created || created == qd_mlflow_number(version, "creation_timestamp"))
+        return json_incref(version);
+    qd_fail(error, QD_ERR_NOT_FOUND, "the version was deleted, and another has its name");
+    return NULL;
+}

@@ -1,0 +1,127 @@
+#include "daemon/registry/result.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/text.h"
+#include "daemon/registry/location.h"
+#include "daemon/registry/mlmodel.h"
+
+typedef struct target {
+    const qd_mlflow *mlflow;
+    const char *folder;
+} target;
+
+static bool put(const target *to, const char *name, const void *data, size_t size, qd_error *error)
+{
+    return qd_mlflow_upload(to->mlflow, to->folder, name, &(qp_bytes){ data, size }, 1, error);
+}
+
+typedef struct piece_reader {
+    const qp_bytes *next;
+    size_t left;
+} piece_reader;
+
+static la_ssize_t read_piece(struct archive *archive, void *user, const void **data)
+{
+    (void)archive;
+    piece_reader *reader = user;
+    while (reader->left > 0) {
+        reader->left--;
+        qp_bytes piece = *reader->next++;
+        *data = piece.data;
+        if (piece.size > 0)
+            return (la_ssize_t)piece.size;
+    }
+    return 0;
+}
+
+static bool fail_to_unpack(struct archive *archive, qd_error *error)
+{
+    const char *cause = archive_error_string(archive);
+    return qd_fail(error, QD_ERR_INTERNAL, "cannot unpack the result: %s", cause ? cause : "");
+}
+
+static bool put_entry(const target *to, struct archive *archive, struct archive_entry *entry,
+                      qd_error *error)
+{
+    char name[PATH_MAX];
+    const char *path = archive_entry_pathname(entry);
+    if (archive_entry_filetype(entry) != AE_IFREG)
+        return true;
+    if (!path || !qd_location_is_plain(path))
+        return qd_fail(error, QD_ERR_INVALID_MODEL, "a file of the result has no plain path");
+    size_t size = (size_t)archive_entry_size(entry);
+    uint8_t *data = malloc(size + 1);
+    if (!data)
+        return qd_fail_memory(error);
+    bool done = (archive_read_data(archive, data, size) == (la_ssize_t)size ||
+                 fail_to_unpack(archive, error)) &&
+                qd_path_join(name, QD_FOLDER_SAVED_MODEL, path, error) &&
+                put(to, name, data, size, error);
+    free(data);
+    return done;
+}
+
+/* The library gives a SavedModel as a .tar.gz; MLflow wants its files. */
+static bool put_saved_model(const target *to, piece_reader reader, qd_error *error)
+{
+    struct archive *archive = archive_read_new();
+    if (!archive)
+        return qd_fail_memory(error);
+    archive_read_support_filter_gzip(archive);
+    archive_read_support_format_tar(archive);
+    bool good = archive_read_open(archive, &reader, NULL, read_piece, NULL) == ARCHIVE_OK ||
+                fail_to_unpack(archive, error);
+    while (good) {
+        struct archive_entry *entry;
+        int status = archive_read_next_header(archive, &entry);
+        if (status == ARCHIVE_EOF)
+            break;
+        good = status >= ARCHIVE_WARN ? put_entry(to, archive, entry, error)
+                                      : fail_to_unpack(archive, error);
+    }
+    archive_read_free(archive);
+    return good;
+}
+
+static bool put_environment(const target *to, const qd_bundle *notes, qd_error *error)
+{
+    static const char *const names[] = { QD_ENVIRONMENT_FILES };
+    for (size_t i = 0; i < QD_COUNT(names); i++) {
+        qp_bytes file = qd_bundle_file(notes, names[i]);
+        if (file.data && !put(to, names[i], file.data, file.size, error))
+            return false;
+    }
+    return true;
+}
+
+bool qd_result_upload(const qd_mlflow *mlflow, const char *folder, qp_job *job,
+                      const qd_source *source, qd_error *error)
+{
+    size_t report_size = 0;
+    const char *report_text = qp_job_report(job, &report_size);
+    json_auto_t *report = json_loadb(report_text, report_size, JSON_ALLOW_NUL, NULL);
+    if (!report)
+        return qd_fail_memory(error);
+    const json_t *signature = json_object_get(report, "signature");
+    char name[64] = QD_FOLDER_SAVED_MODEL;
+    if (!signature)
+        snprintf(name, sizeof name, "model%s", qp_job_model_suffix(job));
+    char *description = qd_mlmodel_write(name, signature, &source->notes);
+    if (!description)
+        return qd_fail_memory(error);
+
+    target to = { mlflow, folder };
+    size_t count;
+    const qp_bytes *pieces = qp_job_model(job, &count);
+    bool uploaded = (signature ? put_saved_model(&to, (piece_reader){ pieces, count }, error)
+                               : qd_mlflow_upload(mlflow, folder, name, pieces, count, error)) &&
+                    put_environment(&to, &source->notes, error) &&
+                    put(&to, QD_FILE_REPORT, report_text, report_size, error) &&
+                    put(&to, "MLmodel", description, strlen(description), error);
+    free(description);
+    return uploaded;
+}

@@ -1,0 +1,144 @@
+/* A remote's address and credentials, and its idle handles, each with an open connection. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/base/text.h"
+#include "daemon/remote/internal.h"
+
+enum { CONNECT_SECONDS = 5 };
+
+/* NULL when the URL has no such part. */
+static char *take_part(CURLU *url, CURLUPart part)
+{
+    char *text = NULL;
+    curl_url_get(url, part, &text, CURLU_URLDECODE);
+    curl_url_set(url, part, NULL, 0);
+    return text;
+}
+
+static bool is_plain_address(const char *url)
+{
+    /* An '@' beyond the host is the end of a password with a '/' in it, which must not be shown. */
+    return (qd_text_starts(url, "http://") || qd_text_starts(url, "https://")) &&
+           !strpbrk(url, "?#@");
+}
+
+static bool set_address(qd_remote *remote, const qd_remote_setup *setup, qd_error *error)
+{
+    CURLU *url = curl_url();
+    if (url && curl_url_set(url, CURLUPART_URL, setup->url, 0) == CURLUE_OK) {
+        char *user = take_part(url, CURLUPART_USER);
+        char *password = take_part(url, CURLUPART_PASSWORD);
+        curl_easy_setopt(remote->model, CURLOPT_USERNAME, user ? user : setup->user);
+        if (user || setup->user)
+            curl_easy_setopt(remote->model, CURLOPT_PASSWORD,
+                             password ? password : setup->password);
+        curl_free(user);
+        curl_free(password);
+        curl_url_get(url, CURLUPART_URL, &remote->url, 0);
+    }
+    curl_url_cleanup(url);
+    if (!remote->url || !is_plain_address(remote->url))
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "the address of %s must have the form http://HOST:PORT/PATH or https://...",
+                       remote->name);
+    for (size_t length = strlen(remote->url); remote->url[length - 1] == '/';)
+        remote->url[--length] = '\0';
+    return true;
+}
+
+static bool set_token(qd_remote *remote, const char *token, qd_error *error)
+{
+    size_t length = strlen(token);
+    while (length > 0 && isspace((unsigned char)token[length - 1]))
+        length--;
+    for (size_t i = 0; i < length; i++)
+        if (!isgraph((unsigned char)token[i]))
+            return qd_fail(error, QD_ERR_INVALID_OPTION,
+                           "the token for %s has a space or a character that is not ASCII",
+                           remote->name);
+    const char *header = *remote->signing ? "x-amz-security-token:" : "Authorization: Bearer";
+    if (asprintf(&remote->token_header, "%s %.*s", header, (int)length, token) >= 0)
+        return true;
+    remote->token_header = NULL;
+    return qd_fail_memory(error);
+}
+
+static bool set_options(qd_remote *remote, const qd_remote_setup *setup, qd_error *error)
+{
+    CURL *model = remote->model;
+    curl_easy_setopt(model, CURLOPT_PROXY, "");
+    curl_easy_setopt(model, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(model, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(model, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(model, CURLOPT_USERAGENT, "quantd/" PACKAGE_VERSION);
+    if (setup->ca_file) {
+        if (access(setup->ca_file, R_OK) != 0)
+            return qd_fail_system(error, "cannot read %s", setup->ca_file);
+        curl_easy_setopt(model, CURLOPT_CAINFO, setup->ca_file);
+    }
+    return set_address(remote, setup, error) &&
+           (!setup->token || set_token(remote, setup->token, error));
+}
+
+qd_remote *qd_remote_open(const qd_remote_setup *setup, qd_error *error)
+{
+    qd_remote *remote = calloc(1, sizeof *remote);
+    if (!remote || curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) {
+        free(remote);
+        qd_fail_memory(error);
+        return NULL;
+    }
+    QD_COPY(remote->name, setup->name);
+    if (setup->s3_region)
+        QD_APPEND(remote->signing, "aws:amz:%s:s3", setup->s3_region);
+    pthread_mutex_init(&remote->lock, NULL);
+    remote->model = curl_easy_init();
+    if (remote->model ? set_options(remote, setup, error) : qd_fail_memory(error))
+        return remote;
+    qd_remote_close(remote);
+    return NULL;
+}
+
+void qd_remote_close(qd_remote *remote)
+{
+    if (!remote)
+        return;
+    for (size_t i = 0; i < remote->idle_count; i++)
+        curl_easy_cleanup(remote->idle[i]);
+    curl_easy_cleanup(remote->model);
+    curl_free(remote->url);
+    free(remote->token_header);
+    pthread_mutex_destroy(&remote->lock);
+    free(remote);
+    curl_global_cleanup();
+}
+
+const char *qd_remote_url(const qd_remote *remote)
+{
+    return remote->url;
+}
+
+bool qd_remote_call(qd_remote *remote, const qd_call *call, qd_answer *answer, qd_error *error)
+{
+    *answer = (qd_answer){ 0 };
+    pthread_mutex_lock(&remote->lock);
+    CURL *handle = remote->idle_count ? remote->idle[--remote->idle_count]
+                                      : curl_easy_duphandle(remote->model);
+    pthread_mutex_unlock(&remote->lock);
+    if (!handle)
+        return qd_fail_memory(error);
+
+    bool answered = qd_remote_transfer(remote, handle, call, answer, error);
+
+    pthread_mutex_lock(&remote->lock);
+    bool kept = answered && remote->idle_count < QD_COUNT(remote->idle);
+    if (kept)
+        remote->idle[remote->idle_count++] = handle;
+    pthread_mutex_unlock(&remote->lock);
+    if (!kept)
+        curl_easy_cleanup(handle);
+    return answered;
+}

@@ -1,0 +1,205 @@
+/* One call over libcurl: its URL and headers, the bodies both ways, and the watch for silence. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/file.h"
+#include "daemon/base/text.h"
+#include "daemon/remote/internal.h"
+
+enum { MOST_TEXT = 64 << 20 };
+
+/* Once it has a body, a server may take this long for each byte to store it before it answers. */
+static const double storing_milliseconds = 1e-4;
+
+typedef struct transfer {
+    const qd_remote *remote;
+    CURL *handle;
+    const qd_call *call;
+    qd_answer *answer;
+    qd_error *error; /* QD_OK until a callback ends the transfer */
+    FILE *text;
+    size_t piece, offset; /* of the next byte to send */
+    curl_off_t moved;
+    double moved_at;
+} transfer;
+
+/* S3 signs the URL as it is written, and wants exactly these escapes. */
+static void write_escaped(FILE *out, const char *text, const char *kept)
+{
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (isalnum(*c) || strchr("-._~", *c) || strchr(kept, *c))
+            fputc(*c, out);
+        else
+            fprintf(out, "%%%02X", *c);
+    }
+}
+
+static bool set_url(const transfer *t)
+{
+    char *url = NULL;
+    size_t size;
+    FILE *out = open_memstream(&url, &size);
+    if (!out)
+        return false;
+    fputs(t->remote->url, out);
+    write_escaped(out, t->call->path, "/");
+    char separator = '?';
+    for (const char *const *pair = t->call->query; pair && pair[0]; pair += 2) {
+        if (!pair[1])
+            continue;
+        fprintf(out, "%c%s=", separator, pair[0]);
+        write_escaped(out, pair[1], "");
+        separator = '&';
+    }
+    bool set = fclose(out) == 0 && curl_easy_setopt(t->handle, CURLOPT_URL, url) == CURLE_OK;
+    free(url);
+    return set;
+}
+
+static bool add_header(struct curl_slist **headers, const char *line)
+{
+    struct curl_slist *longer = curl_slist_append(*headers, line);
+    if (longer)
+        *headers = longer;
+    return longer != NULL;
+}
+
+static bool set_headers(const transfer *t, struct curl_slist **headers)
+{
+    char type[64];
+    snprintf(type, sizeof type, "Content-Type: %s", t->call->type ? t->call->type : "");
+    return (!t->call->type || add_header(headers, type)) &&
+           (!t->remote->token_header || add_header(headers, t->remote->token_header)) &&
+           (!*t->remote->signing ||
+            add_header(headers, "x-amz-content-sha256: UNSIGNED-PAYLOAD")) &&
+           curl_easy_setopt(t->handle, CURLOPT_HTTPHEADER, *headers) == CURLE_OK;
+}
+
+static size_t send_body(char *buffer, size_t unit, size_t units, void *user)
+{
+    transfer *t = user;
+    size_t filled = 0;
+    while (filled < unit * units && t->piece < t->call->count) {
+        qp_bytes piece = t->call->pieces[t->piece];
+        size_t size = piece.size - t->offset;
+        if (size > unit * units - filled)
+            size = unit * units - filled;
+        if (size > 0)
+            memcpy(buffer + filled, piece.data + t->offset, size);
+        filled += size;
+        t->offset += size;
+        if (t->offset == piece.size) {
+            t->piece++;
+            t->offset = 0;
+        }
+    }
+    return filled;
+}
+
+/* libcurl starts again when an idle connection turns out to be closed. */
+static int rewind_body(void *user, curl_off_t offset, int origin)
+{
+    transfer *t = user;
+    t->piece = t->offset = 0;
+    return offset == 0 && origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
+}
+
+static bool store_body(transfer *t, qp_bytes bytes)
+{
+    curl_easy_getinfo(t->handle, CURLINFO_RESPONSE_CODE, &t->answer->status);
+    bool wanted = t->answer->status == 200;
+    uint64_t most = wanted && t->call->most ? t->call->most : MOST_TEXT;
+    t->answer->size += bytes.size;
+    if (t->answer->size > most)
+        return qd_fail(t->error, QD_ERR_TOO_LARGE, "%s sent over %" PRIu64 " bytes for %.300s",
+                       t->remote->name, most, t->call->path);
+    if (wanted && t->call->sink)
+        return qd_file_write(*t->call->sink, "a download", &bytes, 1, t->error);
+    return fwrite(bytes.data, 1, bytes.size, t->text) == bytes.size || qd_fail_memory(t->error);
+}
+
+static size_t receive_body(char *data, size_t unit, size_t units, void *user)
+{
+    return store_body(user, (qp_bytes){ (uint8_t *)data, unit * units }) ? unit * units : 0;
+}
+
+static int watch(void *user, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
+                 curl_off_t sent)
+{
+    (void)to_receive;
+    transfer *t = user;
+    double now = qd_clock_steady();
+    if (received + sent != t->moved) {
+        t->moved = received + sent;
+        t->moved_at = now;
+    }
+    double patience = (double)t->call->patience * 1000;
+    if (sent == to_send)
+        patience += (double)sent * storing_milliseconds;
+
+    if (t->call->cancel.is_wanted && t->call->cancel.is_wanted(t->call->cancel.user))
+        qd_fail(t->error, QD_ERR_UNAVAILABLE, "the call to %s was cancelled", t->remote->name);
+    else if (now - t->moved_at > patience)
+        qd_fail(t->error, QD_ERR_UNAVAILABLE, "%s at %s was silent for %.0f s", t->remote->name,
+                t->remote->url, patience / 1000);
+    return t->error->code != QD_OK;
+}
+
+static CURLcode perform(transfer *t)
+{
+    CURL *handle = t->handle;
+    curl_off_t size = 0;
+    for (size_t i = 0; i < t->call->count; i++)
+        size += (curl_off_t)t->call->pieces[i].size;
+    /* In libcurl 7.88 the copy of a handle lacks this option. */
+    if (*t->remote->signing)
+        curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, t->remote->signing);
+    curl_easy_setopt(handle, CURLOPT_UPLOAD, (long)(t->call->type != NULL));
+    curl_easy_setopt(handle, CURLOPT_INFILESIZE_LARGE, size);
+    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, t->call->method);
+    curl_easy_setopt(handle, CURLOPT_READFUNCTION, send_body);
+    curl_easy_setopt(handle, CURLOPT_READDATA, t);
+    curl_easy_setopt(handle, CURLOPT_SEEKFUNCTION, rewind_body);
+    curl_easy_setopt(handle, CURLOPT_SEEKDATA, t);
+    curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body);
+    curl_easy_setopt(handle, CURLOPT_WRITEDATA, t);
+    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, watch);
+    curl_easy_setopt(handle, CURLOPT_XFERINFODATA, t);
+    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+    CURLcode code = curl_easy_perform(handle);
+    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 1L);
+    curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &t->answer->status);
+    return code;
+}
+
+bool qd_remote_transfer(const qd_remote *remote, CURL *handle, const qd_call *call,
+                        qd_answer *answer, qd_error *error)
+{
+    size_t size;
+    struct curl_slist *headers = NULL;
+    transfer t = { .remote = remote,
+                   .handle = handle,
+                   .call = call,
+                   .answer = answer,
+                   .error = error,
+                   .text = open_memstream(&answer->text, &size),
+                   .moved_at = qd_clock_steady() };
+    error->code = QD_OK;
+    CURLcode code =
+        t.text && set_url(&t) && set_headers(&t, &headers) ? perform(&t) : CURLE_OUT_OF_MEMORY;
+    curl_slist_free_all(headers);
+    if (t.text && fclose(t.text) != 0)
+        code = CURLE_OUT_OF_MEMORY;
+    if (code == CURLE_OK)
+        return true;
+
+    free(answer->text);
+    answer->text = NULL;
+    if (error->code == QD_OK)
+        qd_fail(error, QD_ERR_UNAVAILABLE, "cannot reach %s at %s: %s", remote->name, remote->url,
+                curl_easy_strerror(code));
+    return false;
+}

@@ -1,0 +1,28 @@
+/* One connection to PostgreSQL, on which nothing waits for longer than QD_POSTGRES_SECONDS. */
+#ifndef QD_STORE_POSTGRES_CONNECTION_H
+#define QD_STORE_POSTGRES_CONNECTION_H
+
+#include <libpq-fe.h>
+
+#include "daemon/base/error.h"
+
+enum { QD_POSTGRES_SECONDS = 5 };
+
+/* Refuses a URL that libpq would misread, or would repeat in a message. */
+bool qd_connection_check_url(const char *url, qd_error *error);
+
+/* Whether a server is there and takes connections, from whomever. */
+bool qd_connection_is_offered(const char *url);
+
+/* Connects, and runs `statements`. */
+PGconn *qd_connection_open(const char *url, const char *statements, qd_error *error);
+
+/* The last result, for the caller to clear. `parameters` ends with NULL; if it is NULL itself,
+ * `statement` may be several. After a failure the connection is fit only for PQfinish. */
+PGresult *qd_connection_run(PGconn *connection, const char *statement,
+                            const char *const *parameters, qd_error *error);
+
+/* Whether the server has sent something, or hung up, within that time. */
+bool qd_connection_has_input(PGconn *connection, int milliseconds);
+
+#endif

@@ -1,0 +1,151 @@
+#include "daemon/store/postgres_pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "daemon/base/threads.h"
+#include "daemon/store/postgres_connection.h"
+
+enum { POOL_SIZE = 8, RECONNECT_MILLISECONDS = 500, STOP_MILLISECONDS = 100 };
+
+struct qd_postgres_pool {
+    qd_postgres_pool_setup setup;
+
+    pthread_mutex_t lock;
+    pthread_cond_t returned;
+    PGconn *idle[POOL_SIZE];
+    size_t idle_count, lent_count;
+
+    qd_ticker *relay;
+    PGconn *listening; /* the relay's own */
+    atomic_bool closing;
+    pthread_mutex_t listener_lock;
+    qd_listener *listener;
+    void *user;
+};
+
+/* Takes a place in the pool, and with it an idle connection if there is one. */
+static bool borrow(qd_postgres_pool *pool, PGconn **connection, qd_error *error)
+{
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += QD_POSTGRES_SECONDS;
+    pthread_mutex_lock(&pool->lock);
+    int late = 0;
+    while (pool->lent_count == POOL_SIZE && !late)
+        late = pthread_cond_timedwait(&pool->returned, &pool->lock, &deadline);
+    bool lent = pool->lent_count < POOL_SIZE;
+    pool->lent_count += lent;
+    *connection = pool->idle_count ? pool->idle[--pool->idle_count] : NULL;
+    pthread_mutex_unlock(&pool->lock);
+    return lent ||
+           qd_fail(error, QD_ERR_UNAVAILABLE,
+                   "every connection to PostgreSQL has been busy for %d s", QD_POSTGRES_SECONDS);
+}
+
+static void give_back(qd_postgres_pool *pool, PGconn *connection)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->lent_count--;
+    if (connection)
+        pool->idle[pool->idle_count++] = connection;
+    pthread_cond_signal(&pool->returned);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+PGresult *qd_postgres_pool_run(qd_postgres_pool *pool, const char *statement,
+                               const char *const *parameters, qd_error *error)
+{
+    PGconn *connection;
+    if (!borrow(pool, &connection, error))
+        return NULL;
+    /* What a server says to an idle connection is that it is going away. */
+    if (!connection || qd_connection_has_input(connection, 0)) {
+        PQfinish(connection);
+        connection = qd_connection_open(pool->setup.url, pool->setup.prepare, error);
+    }
+    PGresult *result =
+        connection ? qd_connection_run(connection, statement, parameters, error) : NULL;
+    if (!result)
+        PQfinish(connection);
+    give_back(pool, result ? connection : NULL);
+    return result;
+}
+
+void qd_postgres_pool_listen(qd_postgres_pool *pool, qd_listener *listener, void *user)
+{
+    pthread_mutex_lock(&pool->listener_lock);
+    pool->listener = listener;
+    pool->user = user;
+    pthread_mutex_unlock(&pool->listener_lock);
+}
+
+static void announce(qd_postgres_pool *pool, const char *payload)
+{
+    pthread_mutex_lock(&pool->listener_lock);
+    if (pool->listener)
+        pool->listener(pool->user, payload);
+    pthread_mutex_unlock(&pool->listener_lock);
+}
+
+static bool start_listening(qd_postgres_pool *pool, qd_error *error)
+{
+    pool->listening = qd_connection_open(pool->setup.url, pool->setup.listen, error);
+    return pool->listening != NULL;
+}
+
+/* Passes notifications on for as long as one connection lasts. */
+static void relay(void *data)
+{
+    qd_postgres_pool *pool = data;
+    qd_error ignored; /* the pool's callers meet the same fault, and report it */
+    if (!pool->listening && start_listening(pool, &ignored))
+        announce(pool, NULL);
+    while (pool->listening && !pool->closing && PQconsumeInput(pool->listening)) {
+        for (PGnotify *note; (note = PQnotifies(pool->listening)); PQfreemem(note))
+            announce(pool, note->extra);
+        qd_connection_has_input(pool->listening, STOP_MILLISECONDS);
+    }
+    PQfinish(pool->listening);
+    pool->listening = NULL;
+}
+
+static bool connect_first(qd_postgres_pool *pool, qd_error *error)
+{
+    PGresult *result = qd_postgres_pool_run(pool, "SELECT", NULL, error);
+    bool connected = result != NULL;
+    PQclear(result);
+    return connected && start_listening(pool, error);
+}
+
+qd_postgres_pool *qd_postgres_pool_open(const qd_postgres_pool_setup *setup, qd_error *error)
+{
+    if (!qd_connection_check_url(setup->url, error))
+        return NULL;
+    qd_postgres_pool *pool = malloc(sizeof *pool);
+    if (!pool) {
+        qd_fail_memory(error);
+        return NULL;
+    }
+    *pool = (qd_postgres_pool){ .setup = *setup,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .returned = PTHREAD_COND_INITIALIZER,
+                                .listener_lock = PTHREAD_MUTEX_INITIALIZER };
+    if (!qd_connection_is_offered(setup->url) || connect_first(pool, error))
+        pool->relay = qd_ticker_start("listen", RECONNECT_MILLISECONDS, relay, pool, error);
+    if (pool->relay)
+        return pool;
+    qd_postgres_pool_close(pool);
+    return NULL;
+}
+
+void qd_postgres_pool_close(qd_postgres_pool *pool)
+{
+    pool->closing = true;
+    qd_ticker_stop(pool->relay);
+    PQfinish(pool->listening);
+    for (size_t i = 0; i < pool->idle_count; i++)
+        PQfinish(pool->idle[i]);
+    free(pool);
+}

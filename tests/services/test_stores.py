@@ -1,0 +1,99 @@
+"""The stores that replicas share: the daemon's own store tests, the settings, and faults."""
+
+import re
+import unittest
+from pathlib import Path
+
+from tests.services.jobs import finished, graph, submit
+from tests.services.servers import Stores, output
+from tests.support.daemon import QUANTD, Daemon, environment, run_quantd, wait_until
+
+
+def readiness(daemon, status):
+    def ask():
+        reply = daemon.request("GET", "/readyz")
+        return reply.status == status and reply.json()
+
+    return wait_until(ask, f"/readyz to answer {status}")
+
+
+class StoreCase(unittest.TestCase):
+    def setUp(self):
+        self.stores = Stores()
+
+
+class SameTestsAsTheEmbeddedStore(StoreCase):
+    def run_program(self, name):
+        path = Path(QUANTD).parent / "tests" / "daemon" / name
+        self.assertRegex(output(path, env=environment(self.stores.env)), r"\[ +OK \]")
+        self.assertGreater(int(self.stores.sql("SELECT count(*) FROM quantd_jobs")), 0)
+
+    def test_store(self):
+        self.run_program("test_store")
+        self.assertGreater(self.stores.file_count(), 0)
+
+    def test_queue(self):
+        self.run_program("test_queue")
+
+
+class Settings(StoreCase):
+    def assert_refused(self, status, pattern, **changes):
+        done = run_quantd("serve", "--listen", "127.0.0.1:0", env={**self.stores.env, **changes})
+        self.assertEqual(done.returncode, status, done.stderr)
+        self.assertRegex(done.stderr.decode(), pattern)
+        self.assertNotRegex(done.stderr.decode(), "-secret")
+
+    def test_a_wrong_setting_is_named_and_no_password_is_shown(self):
+        database, endpoint = self.stores.env["QUANTD_DATABASE"], self.stores.env["QUANTD_S3_ENDPOINT"]
+        for status, pattern, variable, value in [
+            (2, "both --database and --blobs", "QUANTD_BLOBS", ""),
+            (2, "both --database and --blobs", "QUANTD_DATABASE", ""),
+            (2, "--database takes a URL", "QUANTD_DATABASE", database.replace("pg-secret", "pg-secret%zz")),
+            (2, "--blobs takes s3://", "QUANTD_BLOBS", "bucket"),
+            (2, "--blobs takes s3://", "QUANTD_BLOBS", "s3://bucket/a b"),
+            (2, "not an S3 region", "QUANTD_S3_REGION", "EU West"),
+            (2, "the address of S3", "QUANTD_S3_ENDPOINT", endpoint + "/?x"),
+            (2, "AWS_SECRET_ACCESS_KEY", "AWS_SECRET_ACCESS_KEY", ""),
+            (3, "password authentication failed", "QUANTD_DATABASE", database.replace("pg-secret", "my-secret")),
+            (3, "does not exist", "QUANTD_DATABASE", database + "x"),
+            (3, "SignatureDoesNotMatch", "AWS_SECRET_ACCESS_KEY", "my-secret"),
+            (3, "NoSuchBucket", "QUANTD_BLOBS", "s3://missing"),
+            (3, "cannot read missing.pem", "QUANTD_CA_FILE", "missing.pem"),
+        ]:
+            with self.subTest(variable=variable, value=value):
+                self.assert_refused(status, pattern, **{variable: value})
+
+    def test_tables_of_a_later_release_are_refused(self):
+        with Daemon(env=self.stores.env):
+            self.stores.sql("UPDATE quantd_schema SET version = 99")
+        self.assert_refused(3, "schema version 99")
+
+
+class Faults(StoreCase):
+    def assert_outage(self, daemon, name):
+        self.assertIn(name, readiness(daemon, 503)["detail"])
+        reply = submit(daemon, graph(0))
+        self.assertEqual((reply.status, reply.json()["code"]), (503, "unavailable"))
+        self.assertEqual(daemon.request("GET", "/healthz").status, 200)
+        self.assertEqual(daemon.request("POST", "/v1/rewrite", graph(0)).status, 200)
+
+    def assert_recovery(self, daemon):
+        readiness(daemon, 200)
+        self.assertEqual(finished(daemon, submit(daemon, graph(0)).json()["id"])["state"], "succeeded")
+        self.assertFalse(re.search("pg-secret|s3-secret", daemon.log_text()))
+
+    def test_a_replica_may_start_before_its_stores(self):
+        with self.stores.minio.down():
+            with self.stores.postgres.down():
+                daemon = self.enterContext(Daemon(env=self.stores.env))
+                self.assert_outage(daemon, "PostgreSQL")
+            wait_until(lambda: "S3" in readiness(daemon, 503)["detail"])
+            self.assert_outage(daemon, "S3")
+        self.assert_recovery(daemon)
+
+    def test_a_store_that_falls_silent_counts_as_down(self):
+        with Daemon(env=self.stores.env) as daemon:
+            for server, name in [(self.stores.postgres, "PostgreSQL"), (self.stores.minio, "S3")]:
+                with server.silent():
+                    self.assert_outage(daemon, name)
+                self.assert_recovery(daemon)
