@@ -11,6 +11,9 @@ void qp_refuse_training_ops(qp_ctx *ctx, const qp_graph *graph, bool called_only
 /* Finds the plan's inputs and outputs, from the options, the signature or the graph's shape. */
 void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
 
+/* Finds the ops between the inputs and the outputs that have an int8 kernel under another name. */
+void qp_analyze_spellings(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
+
 /* Fills the plan's folds, matches, quantizers and skips, between its inputs and outputs. */
 void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
 

@@ -159,10 +159,13 @@ static bool fits(const qp_fold *fold, qp_layout layout)
            (layout.size == fold->channels && layout.trailing_axes == fold->trailing_axes);
 }
 
+/* The first term has a number for each channel, so the offset will too. */
 static bool fitting_step(qp_flow *flow, const qp_fold *fold, qp_node *node, qp_step *step)
 {
     qp_layout layout;
-    return node && qp_channel_step(flow, node, step, &layout) && fits(fold, layout);
+    bool is_centred = fold->steps.count && fold->steps.items[0].node->op == QP_OP_SUB;
+    return qp_channel_step(flow, node, step, &layout) && fits(fold, layout) &&
+           (layout.size == fold->channels || is_centred || node->op == QP_OP_MUL);
 }
 
 /* Adds the step after the fold's last one, if it reads that directly and is of this kind. */
@@ -254,7 +257,8 @@ qp_fold *qp_find_scale_and_shift(qp_flow *flow, qp_node *node)
 static bool takes_fold(qp_flow *flow, const qp_node *layer, const qp_fold *fold)
 {
     int slot = qp_weights_slot(flow, layer);
-    if (slot < 0 || !qp_has_trait(layer, QP_TAKES_FUSED) ||
+    qp_weights weights = qp_weights_describe(flow, layer, slot);
+    if (slot < 0 || !qp_takes_fused(layer, &weights) ||
         qp_kind_of(flow, layer->inputs[slot]) != QP_PARAMETER ||
         qp_quantizer_behind(flow, layer->inputs[slot]))
         return false;

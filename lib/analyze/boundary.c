@@ -117,9 +117,7 @@ static qp_tensors inputs_in_use(const qp_flow *flow)
     QP_EACH (node, flow->graph->nodes) {
         const qp_facts *facts = qp_facts_of(flow, *node);
         for (const qp_use *use = facts->is_input ? facts->uses : NULL; use; use = use->next)
-            qp_push(flow->ctx, &tensors,
-                    use->edge.reader ? qp_source_of(flow, qp_edge_tensor(use->edge))
-                                     : qp_output(*node));
+            qp_push(flow->ctx, &tensors, (qp_tensor){ *node, use->port });
     }
     return tensors;
 }

@@ -11,22 +11,10 @@ static bool is_three_dimensional(const qp_flow *flow, const qp_match *match)
     return match->layer->op == QP_OP_CONV3D;
 }
 
-static bool is_channels_first(const qp_flow *flow, const qp_match *match)
-{
-    (void)flow;
-    return qp_has_trait(match->layer, QP_CONVOLVES) && qp_axes_after_channels(match->layer, 1) > 0;
-}
-
-static bool has_weights_on_the_left(const qp_flow *flow, const qp_match *match)
-{
-    (void)flow;
-    return match->weights.slot == 0;
-}
-
 static bool has_data_for_weights(const qp_flow *flow, const qp_match *match)
 {
     (void)flow;
-    return match->weights.slot < 0 && qp_has_trait(match->layer, QP_TAKES_FUSED);
+    return match->weights.slot < 0 && qp_has_trait(match->layer, QP_CONVOLVES);
 }
 
 static bool has_wide_weights(const qp_flow *flow, const qp_match *match)
@@ -41,10 +29,7 @@ static const struct {
     const char *detail;
 } obstacles[] = {
     { is_three_dimensional, "it has no int8 kernel for Conv3D" },
-    { is_channels_first, "its kernels take channels last, so build the model in NHWC" },
-    { has_weights_on_the_left, "it wants the weights on the right, so write the product as x @ W" },
-    { has_data_for_weights,
-      "it wants constant weights there; a BatchMatMul may take two activations" },
+    { has_data_for_weights, "the kernel of a convolution must not depend on an input" },
     { has_wide_weights, "the quantizer that its weights came with lacks narrow_range" },
 };
 

@@ -21,6 +21,7 @@ typedef enum qp_kind {
 /* An edge of the path. An output of the model is a use with no reader. */
 typedef struct qp_use {
     qp_edge edge;
+    int32_t port;
     const struct qp_use *next;
 } qp_use;
 

@@ -61,13 +61,13 @@ static qp_quantizer *add_activation(qp_placement *p, qp_tensor tensor, qp_match 
 }
 
 /* The edges that get a value past the quantizer that follows it. */
-static qp_edges unserved_readers(const qp_placement *p, const qp_node *node)
+static qp_edges unserved_readers(const qp_placement *p, qp_tensor tensor)
 {
     qp_edges edges = { 0 };
-    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next) {
+    for (const qp_use *use = qp_facts_of(&p->flow, tensor.node)->uses; use; use = use->next) {
         const qp_node *reader = use->edge.reader;
         const qp_place *place = reader ? qp_place_of(p, reader) : NULL;
-        if (reader && qp_edge_tensor(use->edge).node == node &&
+        if (reader && qp_tensor_equal(qp_edge_tensor(use->edge), tensor) &&
             qp_role_of(reader) != QP_ROLE_QUANTIZER && !(place->group && place->group->fold) &&
             !(place->is_followed && qp_has_trait(reader, QP_RESHAPES)))
             qp_push(p->ctx, &edges, use->edge);
@@ -79,22 +79,41 @@ static qp_edges unserved_readers(const qp_placement *p, const qp_node *node)
 static qp_quantizer *quantize_result(qp_placement *p, const qp_group *group)
 {
     qp_place *place = qp_place_of(p, group->result);
+    qp_tensor result = qp_output(group->result);
     place->state = QP_IS_QUANTIZED;
-    qp_edges readers = place->is_followed ? unserved_readers(p, group->result) : (qp_edges){ 0 };
+    qp_edges readers = place->is_followed ? unserved_readers(p, result) : (qp_edges){ 0 };
     if (place->is_followed && readers.count == 0)
         return NULL;
-    place->range = add_activation(p, qp_output(group->result), group->match, group->rule);
+    place->range = add_activation(p, result, group->match, group->rule);
     place->range->readers = readers;
     for (const qp_use *use = qp_facts_of(&p->flow, group->result)->uses; use; use = use->next)
-        place->range->avoids_zero |= use->edge.reader && use->edge.reader->op == QP_OP_RSQRT;
+        place->range->avoids_zero |=
+            use->edge.reader && qp_has_trait(use->edge.reader, QP_SHUNS_ZERO);
     qp_claim_result(p, place->range, group);
     return place->range;
+}
+
+static void quantize_each_result(qp_placement *p, qp_node *node)
+{
+    qp_map seen = { 0 };
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next) {
+        qp_str leaf = qp_format(p->ctx, "output_%d_quant", (int)use->port);
+        void **slot = qp_map_slot(p->ctx, &seen, leaf);
+        if (!*slot && !qp_place_of(p, node)->is_followed)
+            qp_claim_own(p, add_activation(p, (qp_tensor){ node, use->port }, NULL, "arithmetic"),
+                         node->name, leaf);
+        *slot = node;
+    }
+    if ((int64_t)seen.entries.count < qp_attr_int(node, "num_split", 0))
+        qp_plan_skip_float(p->ctx, p->plan, node, "unread_result",
+                           QP_STR("the converter leaves it in float unless all its results are "
+                                  "read: take slices instead"));
 }
 
 static bool gives_only_first_result(const qp_placement *p, const qp_node *node)
 {
     for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next)
-        if (use->edge.reader && qp_source_of(&p->flow, qp_edge_tensor(use->edge)).port != 0)
+        if (use->port != 0)
             return false;
     return true;
 }
@@ -172,9 +191,9 @@ static void place_weights(qp_placement *p, qp_match *match)
         p->plan->quantizers_found++;
         return;
     }
-    /* The converter takes a range for each channel only on a kernel's last axes. */
+    /* The converter takes a range for each channel only from these two. */
     bool per_channel = options->per_channel && match->weights.channels > 0 &&
-                       qp_has_trait(layer, QP_CONVOLVES) && layer->op != QP_OP_CONV2D_TRANSPOSE;
+                       (layer->op == QP_OP_CONV2D || layer->op == QP_OP_DEPTHWISE);
     qp_quantizer *quantizer =
         qp_plan_add_quantizer(p->ctx, p->plan,
                               &(qp_quantizer){ .tensor = qp_edge_tensor(edge),
@@ -219,7 +238,10 @@ static void place_own_range(qp_placement *p, const qp_group *group, const operan
         qp_claim_own(p, scaled, group->fold->scope, QP_STR("scale_quant"));
         group->fold->scaled = scaled;
     }
-    quantize_result(p, group);
+    if (group->result->op == QP_OP_SPLIT_V)
+        quantize_each_result(p, group->result);
+    else
+        quantize_result(p, group);
 }
 
 static void place_kept_range(qp_placement *p, const qp_group *group, const operands *all)
@@ -262,6 +284,7 @@ static void place_fixed_range(qp_placement *p, const qp_group *group, const oper
     quantizer->high = info->high > 0 ? info->high - step : 0;
 }
 
+/* The converter rescales a join's operands to its range, for their other readers too. */
 static void place_join(qp_placement *p, const qp_group *group, const operands *all)
 {
     const qp_node *node = group->first;
@@ -275,7 +298,7 @@ static void place_join(qp_placement *p, const qp_group *group, const operands *a
     qp_quantizer *quantizer = quantize_result(p, group);
     for (uint32_t slot = 0; quantizer && slot < node->input_count; slot++) {
         qp_quantizer *range = qp_place_behind(p, node->inputs[slot])->range;
-        if (range && qp_is_operand(node, slot) && !qp_has_trait(node, QP_ELEMENTWISE))
+        if (range && qp_is_operand(node, slot))
             qp_push(p->ctx, &quantizer->covers, range);
     }
 }

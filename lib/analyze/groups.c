@@ -4,6 +4,7 @@
 #include "lib/analyze/placement.h"
 
 #include "lib/analyze/batch_norms.h"
+#include "lib/analyze/composites.h"
 #include "lib/analyze/steps.h"
 #include "lib/analyze/weights.h"
 
@@ -86,7 +87,7 @@ static void adopt_quantized_layer(qp_placement *p, qp_group *group)
 /* Reshapes belong to the layer only if a bias or Relu comes after them. */
 static void finish_layer(qp_placement *p, qp_group *group)
 {
-    if (!qp_has_trait(group->first, QP_TAKES_FUSED))
+    if (!qp_takes_fused(group->first, &group->match->weights))
         return;
     qp_layout channels = qp_layer_channels(&p->flow, group->first);
     qp_node *chain[LONGEST_CHAIN], *node = group->result;
@@ -97,6 +98,7 @@ static void finish_layer(qp_placement *p, qp_group *group)
         bool belongs = qp_has_trait(node, QP_FUSES) ||
                        (node->op == QP_OP_BATCH_TO_SPACE && group->result == group->first) ||
                        (!group->match->has_bias && !group->match->fold &&
+                        (channels.trailing_axes < 2 || node->op == QP_OP_BIAS_ADD) &&
                         qp_bias_step(&p->flow, node, channels, &bias));
         if (!belongs && !qp_has_trait(node, QP_RESHAPES))
             return;
@@ -168,7 +170,7 @@ static void find_composite(qp_placement *p, qp_node *node)
     if (!operand.node || qp_node_type(node) != QP_FLOAT32)
         return;
     QP_EACH (part, parts)
-        if (!is_free(p, *part) || !qp_sole_use(&p->flow, *part).reader)
+        if (!is_free(p, *part))
             return;
     qp_group *group = begin(p, node, rule);
     group->operand = operand;
@@ -210,8 +212,7 @@ static void finish_group(qp_placement *p, qp_node *node)
     if (group && group->match && group->first == node)
         finish_layer(p, group);
     else if (group ? group->fold && group->result == node && !qp_has_trait(node, QP_FUSES)
-                   : is_free(p, node) && qp_has_trait(node, QP_TAKES_FUSED) &&
-                         qp_role_of(node) == QP_ROLE_OWN_RANGE)
+                   : is_free(p, node) && qp_has_trait(node, QP_TAKES_FUSED))
         fuse_activation(p, node, group);
 }
 

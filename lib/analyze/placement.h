@@ -61,10 +61,6 @@ static inline bool qp_is_selected(const qp_placement *p, const qp_node *node)
 /* groups.c: finds the layers, folds and other groups on the path. */
 void qp_find_groups(qp_placement *p);
 
-/* composites.c: if the node ends an activation that is spelled as several ops, its input; `parts`
- * gets the other nodes. */
-qp_tensor qp_find_composite(qp_flow *flow, qp_node *node, qp_nodes *parts, const char **rule);
-
 /* naming.c */
 qp_str qp_fold_scope(const qp_node *layer);
 void qp_claim_weights(qp_placement *p, qp_quantizer *quantizer, const qp_node *layer);

@@ -112,3 +112,12 @@ int qp_axes_after_channels(const qp_node *node, int weights_slot)
         return (int)format.size - 2;
     return weights_slot == 0;
 }
+
+bool qp_takes_fused(const qp_node *layer, const qp_weights *weights)
+{
+    /* A batch of matrices times one matrix is a plain product to it. */
+    if (!qp_has_trait(layer, QP_CONVOLVES))
+        return layer->op != QP_OP_EINSUM && weights->slot == 1 &&
+               (layer->op == QP_OP_MATMUL || weights->shape.rank == 2);
+    return true;
+}

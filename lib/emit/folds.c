@@ -169,7 +169,13 @@ static qp_tensor build_fold(folder *f, const qp_fold *fold)
                         build_aligned(b, correction, fold->trailing_axes));
     }
     qp_tensor offset = build_offset(b, fold, &statistics, scale);
-    return qp_build(b, "add_fold", QP_OP_ADD, data, build_aligned(b, offset, fold->trailing_axes));
+    if (fold->by_batch || !fold->match || fold->trailing_axes != 2)
+        return qp_build(b, "add_fold", QP_OP_ADD, data,
+                        build_aligned(b, offset, fold->trailing_axes));
+    /* With the channels first, the converter knows a bias only by this op. */
+    data = qp_build(b, "add_fold", QP_OP_BIAS_ADD, data, offset);
+    qp_attr_set_string(b->ctx, data.node, "data_format", QP_STR("NCHW"));
+    return data;
 }
 
 /* The graph */

@@ -36,9 +36,9 @@ qp_tensor qp_build_fixed_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor
 qp_tensor qp_build_fake_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
                               qp_tensor low, qp_tensor high, qp_tensor active)
 {
-    /* The per-channel op works on the last axis, and has no gradient above rank 4. */
+    /* The per-channel op works on the last axis; a depthwise kernel's channels are on two. */
     const qp_weights *weights = quantizer->per_channel ? &quantizer->match->weights : NULL;
-    bool reshaped = weights && (weights->axis_count > 1 || weights->shape.rank > 4);
+    bool reshaped = weights && weights->axis_count > 1;
     if (reshaped) {
         qp_shape flat = { 3, { weights->shape.dims[0], -1, weights->channels } };
         input = qp_build_reshape(b, "by_channel", input, &flat);

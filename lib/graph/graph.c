@@ -81,6 +81,9 @@ qp_node *qp_graph_add_def(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_no
                         .op_name = def->op_name,
                         .device = def->device,
                         .wire = def->wire };
+    /* An Einsum of one operand is a transpose or a sum, and no layer. */
+    if (content.op == QP_OP_EINSUM && qp_attr_int(&content, "N", 2) != 2)
+        content.op = QP_OP_UNKNOWN;
     qp_node *node = append(ctx, graph, name, &content);
     node->edited = !qp_str_equal(node->name, def->name);
     return node;

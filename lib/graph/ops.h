@@ -30,7 +30,7 @@ typedef enum qp_trait {
     QP_MULTIPLIES = 1 << 1,
     QP_COMMUTES = 1 << 2,
     QP_FUSES = 1 << 3,       /* an activation that becomes part of the op before it */
-    QP_TAKES_FUSED = 1 << 4, /* such an op */
+    QP_TAKES_FUSED = 1 << 4, /* such an op, other than a layer */
     QP_FORWARDS = 1 << 5,    /* gives its operand as it is */
     QP_RESHAPES = 1 << 6,    /* gives its operand's values, in order, in another shape */
     QP_REDUCES = 1 << 7,     /* over the axes in input 1 */
@@ -41,6 +41,7 @@ typedef enum qp_trait {
     QP_ROUTES = 1 << 12, /* control flow */
     QP_CONVOLVES = 1 << 13,
     QP_ELEMENTWISE = 1 << 14, /* its result has the shape that its operands broadcast to */
+    QP_SHUNS_ZERO = 1 << 15,  /* has no finite result for it */
     QP_SAVES = 1 << 20,       /* to a checkpoint; its `type_attr` lists the types */
     QP_RESTORES = 1 << 21,
     QP_FILLS_TABLE = 1 << 22, /* input 0 is a lookup table */

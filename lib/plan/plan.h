@@ -81,6 +81,15 @@ typedef struct qp_skip {
     bool is_float; /* it leaves a float tensor between the inputs and the outputs */
 } qp_skip;
 
+/* An op with no int8 kernel, as one that has: `op` over the operands, from left to right. An
+ * operand with no node is the constant. */
+typedef struct qp_spelling {
+    qp_node *node;
+    qp_op op;
+    qp_tensors operands;
+    float constant;
+} qp_spelling;
+
 /* A variable that the rewrite added: always a VariableV2. */
 typedef struct qp_variable {
     qp_node *node;
@@ -103,6 +112,7 @@ typedef QP_VEC(qp_terminal) qp_terminals;
 typedef struct qp_plan {
     const qp_options *options;
     qp_terminals inputs, outputs;
+    QP_VEC(qp_spelling) spellings;
     QP_VEC(qp_fold *) folds;
     QP_VEC(qp_match *) matches;
     qp_quantizers quantizers; /* each after those that it covers */

@@ -4,6 +4,7 @@
 #include "lib/analyze/analyze.h"
 #include "lib/emit/folds.h"
 #include "lib/emit/learned.h"
+#include "lib/emit/spellings.h"
 #include "lib/emit/variables.h"
 #include "lib/prepare/collections.h"
 #include "lib/prepare/prepare.h"
@@ -14,10 +15,21 @@ static qp_index *refresh(qp_ctx *ctx, const qp_graph *graph, qp_index *stale)
     return qp_index_build(ctx, graph);
 }
 
-static void follow_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan)
+void qp_plan_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan)
 {
+    if (plan->options->mode != QP_MODE_WEIGHTS)
+        qp_analyze_spellings(ctx, graph, index, plan);
+    if (plan->spellings.count) {
+        qp_emit_spellings(ctx, graph, plan);
+        index = refresh(ctx, graph, index);
+    }
     qp_analyze_full(ctx, graph, index, plan);
     qp_index_release(ctx, index);
+}
+
+static void follow_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan)
+{
+    qp_plan_full_rules(ctx, graph, index, plan);
     qp_emit_folds(ctx, graph, plan);
     qp_emit_learned_quantizers(ctx, graph, plan);
 }

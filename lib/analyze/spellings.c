@@ -1,0 +1,108 @@
+/* Ops that the converter leaves in float, and that mean the same as ops that it does not. */
+#include "lib/analyze/analyze.h"
+
+#include "lib/analyze/composites.h"
+
+typedef struct speller {
+    qp_flow flow;
+    qp_plan *plan;
+} speller;
+
+static void spell(speller *s, qp_node *node, qp_op op, const qp_tensor *operands, size_t count)
+{
+    qp_spelling spelling = { .node = node, .op = op, .constant = -1 };
+    for (size_t i = 0; i < count; i++)
+        qp_push(s->flow.ctx, &spelling.operands, operands[i]);
+    qp_push(s->flow.ctx, &s->plan->spellings, spelling);
+}
+
+/* Whether a node may come to give another value. */
+static bool is_private(const speller *s, const qp_node *node)
+{
+    return qp_readers(s->flow.index, node).count == 1 && qp_sole_use(&s->flow, node).reader &&
+           qp_options_select(s->plan->options, node->name);
+}
+
+static void spell_negation(speller *s, qp_node *node)
+{
+    spell(s, node, QP_OP_MUL, (qp_tensor[]){ node->inputs[0], { 0 } }, 2);
+}
+
+static void spell_power(speller *s, qp_node *node)
+{
+    double power = 2;
+    qp_tensor x = node->inputs[0];
+    if (node->op == QP_OP_POW && !qp_constant_scalar(s->flow.ctx, node->inputs[1], &power))
+        return;
+    if (power == 2 || power == 3)
+        spell(s, node, QP_OP_MUL, (qp_tensor[]){ x, x, x }, (size_t)power);
+}
+
+static void spell_sum(speller *s, qp_node *node)
+{
+    spell(s, node, node->input_count > 1 ? QP_OP_ADD : QP_OP_IDENTITY, node->inputs,
+          node->input_count);
+}
+
+/* x / sqrt(y) is x * rsqrt(y). */
+static void spell_division(speller *s, qp_node *node)
+{
+    qp_node *root = node->inputs[1].node;
+    if (root->op != QP_OP_SQRT || !is_private(s, root))
+        return;
+    spell(s, root, QP_OP_RSQRT, root->inputs, 1);
+    spell(s, node, QP_OP_MUL, node->inputs, 2);
+}
+
+static void (*const spellers[QP_OP_COUNT])(speller *s, qp_node *node) = {
+    [QP_OP_NEG] = spell_negation, [QP_OP_SQUARE] = spell_power,      [QP_OP_POW] = spell_power,
+    [QP_OP_ADD_N] = spell_sum,    [QP_OP_REAL_DIV] = spell_division,
+};
+
+static bool has_candidates(const qp_graph *graph)
+{
+    QP_EACH (node, graph->nodes)
+        if ((spellers[(*node)->op] &&
+             ((*node)->op != QP_OP_REAL_DIV || (*node)->inputs[1].node->op == QP_OP_SQRT)) ||
+            (*node)->op == QP_OP_ERF)
+            return true;
+    return false;
+}
+
+/* The nodes that the converter knows as they are. */
+static qp_nodes parts_of_composite(speller *s, qp_node *node)
+{
+    qp_nodes parts = { 0 };
+    const char *rule;
+    if (!qp_is_unordered_gelu(&s->flow, node, &parts)) {
+        qp_find_composite(&s->flow, node, &parts, &rule);
+    } else if (node->inputs[1].node->op == QP_OP_MUL && is_private(s, node->inputs[1].node)) {
+        qp_node *halved = node->inputs[1].node;
+        spell(s, halved, QP_OP_MUL, (qp_tensor[]){ halved->inputs[0], node->inputs[0] }, 2);
+        spell(s, node, QP_OP_MUL, (qp_tensor[]){ qp_output(halved), halved->inputs[1] }, 2);
+    }
+    return parts;
+}
+
+void qp_analyze_spellings(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan)
+{
+    if (!has_candidates(graph))
+        return;
+    speller s = { qp_flow_open(ctx, graph, index, plan->inputs), plan };
+    qp_flow_trace(&s.flow, plan->outputs);
+    bool *is_part = qp_new_array(ctx, bool, graph->nodes.count);
+    for (size_t i = index->order.count; i-- > 0;) {
+        qp_node *node = index->order.items[i];
+        const qp_facts *facts = qp_facts_of(&s.flow, node);
+        if (!facts->on_path || facts->is_input || is_part[node->id] ||
+            !(spellers[node->op] || qp_has_trait(node, QP_ADDS | QP_MULTIPLIES)) ||
+            qp_node_type(node) != QP_FLOAT32 || !qp_options_select(plan->options, node->name))
+            continue;
+        if (spellers[node->op])
+            spellers[node->op](&s, node);
+        qp_nodes parts = parts_of_composite(&s, node);
+        QP_EACH (part, parts)
+            is_part[(*part)->id] = true;
+    }
+    qp_flow_close(&s.flow);
+}
