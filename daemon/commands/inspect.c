@@ -130,6 +130,15 @@ static void print_noisiest(const json_t *matches)
                    qd_json_text(noisiest, "layer"));
 }
 
+static const char *verdict_of(const json_t *report)
+{
+    if (strcmp(qd_json_text(report, "mode"), "weights") == 0)
+        return "the weights are stored as integers; the model still computes in float";
+    return json_is_true(json_object_get(json_object_get(report, "summary"), "fully_quantized"))
+               ? "fully quantized: the converter will leave no float tensor"
+               : "not fully quantized";
+}
+
 static void print_summary(const json_t *report)
 {
     const json_t *summary = json_object_get(report, "summary");
@@ -147,10 +156,7 @@ static void print_summary(const json_t *report)
     print_fact("Bytes", "%lld before, %lld after", qd_json_integer(summary, "bytes_before"),
                qd_json_integer(summary, "bytes_after"));
     print_noisiest(json_object_get(report, "matches"));
-    print_fact("Result", "%s",
-               json_is_true(json_object_get(summary, "fully_quantized"))
-                   ? "fully quantized: the converter will leave no float tensor"
-                   : "not fully quantized");
+    print_fact("Result", "%s", verdict_of(report));
 }
 
 static bool print_report(qp_bytes text, qd_error *error)

@@ -63,6 +63,22 @@ class CommandLine(Case):
             done = self.quantd("rewrite", models.FOLDER / path, "-o", "-", "--mode", "eval")
             self.assertEqual(done.stdout, rewritten(models.tar(models.FOLDER / folder), "--mode", "eval"), path)
 
+    def test_a_lone_graph_finds_the_values_beside_it(self):
+        for whole, lone in [
+            ("checkpoint/model", "checkpoint/model.meta"),
+            ("saved_model", "saved_model/saved_model.pb"),
+        ]:
+            expected, done = (
+                self.quantd("rewrite", models.FOLDER / path, "-o", "-", "--mode", "weights") for path in (whole, lone)
+            )
+            self.assertEqual(done.stdout, expected.stdout)
+            self.assertIn(f"reading {models.FOLDER / whole}\n".encode(), done.stderr)
+
+    def test_inspect_names_the_noisiest_layer(self):
+        table = self.quantd("inspect", "-", "--mode", "weights", stdin=models.FROZEN).stdout.decode()
+        self.assertRegex(table, r"Lowest SNR +\d+\.\d dB, in MatMul")
+        self.assertIn("still computes in float", table)
+
     def test_exit_statuses(self):
         for words, stdin, status, mention in [
             (["rewrite", "-", "-o", "out"], models.TRAINS, 1, "step (ApplyGradientDescent)"),
