@@ -68,7 +68,7 @@ def doubling_calls(levels):
 @functools.cache
 def slow():
     """Keeps a worker busy for far longer than a request takes."""
-    return gzip.compress(chain(30000), 1)
+    return gzip.compress(chain(8000), 1)
 
 
 def tar(folder):

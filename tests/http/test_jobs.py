@@ -1,6 +1,7 @@
 """The /v1/jobs routes."""
 
 import datetime
+import json
 import select
 from concurrent.futures import ThreadPoolExecutor
 
@@ -26,6 +27,23 @@ class Results(SharedDaemonCase):
         report = self.daemon.get(f"{path}/report").json()
         self.assertEqual(report, self.daemon.post("/v1/inspect?mode=eval", SAMPLE).json())
         self.assertEqual(job["summary"], report["summary"])
+
+    def test_a_trained_model_goes_the_same_way(self):
+        archive = models.tar(models.FOLDER / "saved_model")
+        observed = self.daemon.post("/v1/inspect?mode=observe", archive).json()
+        ranges = {each["tensor"]: [-1, 3] for each in observed["quantizers"] if "range" not in each}
+        for mode, parts in [("weights", {}), ("observe", {}), ("convert", {"ranges": json.dumps(ranges).encode()})]:
+            with self.subTest(mode):
+                body, headers = form(model=archive, **parts)
+                direct = self.daemon.post(f"/v1/rewrite?mode={mode}", body, headers)
+                self.assertEqual(direct.headers.get_filename(), "model.tar.gz")
+                path = self.daemon.submit(body, f"?mode={mode}", headers)
+                self.daemon.wait(path)
+                self.assertEqual(self.daemon.get(f"{path}/model").body, direct.body)
+                self.assertEqual(self.daemon.get(f"{path}/report").json()["mode"], mode)
+        self.assert_problem(self.daemon.post("/v1/rewrite?mode=convert", archive), 422, "missing_ranges")
+        broken = form(model=archive, ranges=b"[")
+        self.assert_problem(self.daemon.post("/v1/rewrite?mode=convert", *broken), 400, "invalid_ranges")
 
     def test_a_failed_job_answers_with_its_problem(self):
         many = "".join(models.node(f"step{i}", "ApplyAdam", "x") for i in range(400)).encode()

@@ -1,5 +1,6 @@
 """What an operator sees: the description, the metrics, the log, settings, and stopping."""
 
+import json
 import os
 import shutil
 import signal
@@ -10,7 +11,7 @@ from pathlib import Path
 from tests.http import contract, models
 from tests.http.models import SMALL, rewritten
 from tests.http.served import Case
-from tests.support.daemon import PATIENCE, run_quantd, wait_until
+from tests.support.daemon import PATIENCE, QUANTD, environment, run_quantd, wait_until
 
 
 class Observing(Case):
@@ -70,6 +71,21 @@ class Observing(Case):
         outcomes = {line["request_id"]: line["outcome"] for line in daemon.log("job")}
         self.assertEqual(outcomes, {"succeeds": "succeeded", "fails": "failed"})
         self.assertEqual(len(daemon.log()), len(daemon.log_text().splitlines()))
+
+    def test_a_log_that_nobody_reads_stalls_nothing(self):
+        daemon = self.serve()
+        daemon.stop()
+        command = [QUANTD, "serve", "--listen", "127.0.0.1:0", *daemon.flags]
+        daemon.process = subprocess.Popen(command, stderr=subprocess.PIPE, env=environment())
+        with daemon.process.stderr as log:
+            daemon.port = json.loads(log.readline())["port"]
+            client = daemon.connect()
+            for _ in range(2500):
+                client.request("GET", "/" + "x" * 1000)
+                client.getresponse().read()
+            client.close()
+            self.assertGreater(daemon.metrics()["quantd_log_lines_dropped_total"], 0)
+        self.assertEqual(daemon.post("/v1/rewrite", SMALL).status, 200)
 
 
 class Starting(Case):
@@ -148,3 +164,12 @@ class Stopping(Case):
         daemon.start()
         held.release(SMALL)
         self.assertEqual(daemon.wait(held.path)["state"], "succeeded")
+
+    def test_a_second_signal_does_not_wait(self):
+        daemon = self.serve("--shutdown-timeout", "1h", "--client-timeout", "1h")
+        self.connect(daemon).begin("POST", "/v1/rewrite", 100)
+        daemon.wait_for_metric("quantd_http_uploads", 1)
+        daemon.process.send_signal(signal.SIGINT)
+        daemon.wait_for_metric("quantd_ready", 0)
+        daemon.stop()
+        self.assertIn(499, [line["status"] for line in daemon.log("request")])

@@ -8,9 +8,12 @@ import random
 import resource
 import socket
 import struct
+import subprocess
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from tests.http import models
 from tests.http.models import SMALL, rewritten
@@ -85,6 +88,20 @@ class Kills(Case):
             self.assertGreater(resumed, 0)
             wait_until(lambda: len(os.listdir(daemon.data_dir / "files")) == 2 * len(accepted), "the sweep")
         print(f"{KILLS} kills, {len(accepted)} jobs, {resumed} of them cut short ... ", end="")
+
+    def test_a_job_is_synced_before_it_is_accepted(self):
+        """What survives a power loss is what was synced, which only the system calls show."""
+        tried = subprocess.run("strace -o /dev/null true", shell=True, capture_output=True, check=False)
+        if tried.returncode != 0:
+            self.skipTest(f"strace does not work here: {tried.stderr}")
+        trace = Path(self.enter(tempfile.TemporaryDirectory())) / "trace"
+        calls = "trace=fsync,fdatasync,/^rename,/^send"
+        daemon = self.serve(prefix=["strace", "-Dfy", "-o", trace, "-e", calls], env={"LSAN_OPTIONS": "detect_leaks=0"})
+        daemon.submit(SMALL)
+        wait_until(lambda: "HTTP/1.1 202" in trace.read_text(), "the trace")
+        before = trace.read_text().partition("HTTP/1.1 202")[0]
+        steps = [r"fsync\(.*\.input\..*tmp>", r"rename.*\.input\"", r"fsync\(.*/files>", r"sync\(.*jobs\.db-wal>"]
+        self.assertRegex(before, r"(?:.*\n)+?.*".join(steps))
 
 
 class Load(Case):
