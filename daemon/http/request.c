@@ -297,8 +297,11 @@ bool qd_request_send(qd_request *request)
 
 static void account(const qd_request *request, bool completed)
 {
-    unsigned status = completed && request->status ? request->status : STATUS_CLIENT_LEFT;
-    const char *refusal = status == request->status && *request->refusal ? request->refusal : NULL;
+    /* Unless the daemon is stopping, only a client that has left cancels a request. */
+    bool left =
+        !completed || !request->status || (request->cancelled && !request->server->cancelled);
+    unsigned status = left ? STATUS_CLIENT_LEFT : request->status;
+    const char *refusal = !left && *request->refusal ? request->refusal : NULL;
     const char *method = request->route ? request->route->method : "other";
     const char *route = request->route ? request->route->path : "other";
     double duration = qd_clock_steady() - request->began_at;
@@ -313,8 +316,9 @@ static void account(const qd_request *request, bool completed)
     QD_LOG(status >= 500 ? QD_ERROR : QD_INFO, "request", QD_TEXT("request_id", request->id),
            QD_TEXT("client", request->connection->client), QD_TEXT("method", request->method),
            QD_TEXT("path", request->path), QD_NUMBER("status", status), QD_TEXT("code", refusal),
-           QD_TEXT("detail", request->failure), QD_NUMBER("bytes_in", request->received),
-           QD_NUMBER("bytes_out", request->body.size), QD_NUMBER("duration_ms", duration));
+           QD_TEXT("detail", left ? NULL : request->failure),
+           QD_NUMBER("bytes_in", request->received), QD_NUMBER("bytes_out", request->body.size),
+           QD_NUMBER("duration_ms", duration));
 }
 
 void qd_request_end(qd_request *request, bool completed)

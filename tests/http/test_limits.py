@@ -134,3 +134,18 @@ class Clients(Case):
         client.close()
         daemon.wait_for_metric("quantd_http_connections", 1)
         held.release(SMALL)
+
+    def test_a_client_that_leaves_cancels_its_rewrite_and_is_no_error(self):
+        daemon = self.serve("--workers", "1")
+        model = models.slow()
+        clients = [self.connect(daemon) for _ in range(20)]
+        for client in clients:
+            client.begin("POST", "/v1/rewrite", len(model)).sendall(model)
+        wait_until(lambda: daemon.metrics()["quantd_rewrites_waiting"] >= 15, "a backlog")
+        for client in clients:
+            client.close()
+        daemon.wait_for_metric("quantd_http_uploads", 0)
+        daemon.stop()
+        rewrites = [line for line in daemon.log("request") if line["path"] == "/v1/rewrite"]
+        self.assertEqual((rewrites[-1]["status"], rewrites[-1]["level"]), (499, "info"))
+        self.assertLess(rewrites[-1]["bytes_out"], 1000)
