@@ -88,11 +88,19 @@ static bool parse_query(qd_request *request, const char *text, qd_error *error)
     return request->query != NULL;
 }
 
+/* A proxy may send the whole URL. */
+static const char *path_of(const char *target)
+{
+    const char *authority = *target == '/' ? NULL : strstr(target, "://");
+    const char *path = authority ? strchr(authority + 3, '/') : target;
+    return path ? path : "/";
+}
+
 void qd_request_admit(qd_request *request, char *target, uint64_t declared_size)
 {
     char allowed[64] = "";
     qd_error error;
-    request->path = strsep(&target, "?");
+    request->path = path_of(strsep(&target, "?"));
     if (!find_route(request, allowed, sizeof allowed, &error) || !check_caller(request, &error) ||
         !qd_request_check_size(request, declared_size, &error) || !check_room(request, &error) ||
         !parse_query(request, target, &error)) {

@@ -38,6 +38,20 @@ void qd_prepare_rewrite(qd_request *request)
     qd_reply_error(request, &error);
 }
 
+/* The two usual slips with curl both give a "form" that has no line break. */
+static void hint_at_curl(const qd_request *request, json_t *problem)
+{
+    const char *type = qd_request_header(request, "Content-Type");
+    qp_bytes body = qd_request_body(request);
+    if (type && strcmp(type, "application/x-www-form-urlencoded") == 0 &&
+        strcmp(qd_problem_code(problem), qd_code_name(QD_ERR_INVALID_MODEL)) == 0 &&
+        !memchr(body.data, '\n', body.size))
+        json_object_set_new(problem, "detail",
+                            json_sprintf("%s. With curl, write --data-binary @FILE: -d damages a "
+                                         "file, and without the @ only its name is sent",
+                                         qd_problem_detail(problem)));
+}
+
 /* Returns NULL once it has replied with a problem. */
 static call *run(qd_request *request, bool with_report)
 {
@@ -52,6 +66,7 @@ static call *run(qd_request *request, bool with_report)
         if (form.ranges.data)
             qp_job_set_ranges(rewrite->job, form.ranges.data, form.ranges.size);
         if (!qd_rewrite_run(rewrite, qd_pool_spare(app->pool))) {
+            hint_at_curl(request, rewrite->problem);
             qd_reply_problem(request, rewrite->problem);
             return NULL;
         }

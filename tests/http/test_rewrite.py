@@ -84,6 +84,12 @@ class Rewriting(SharedDaemonCase):
                 with self.subTest(route=route, code=code, mention=mention):
                     self.assert_problem(self.daemon.post(f"/v1/{route}", model), status, code, mention)
 
+    def test_slips_with_curl_are_named(self):
+        curl = {"Content-Type": "application/x-www-form-urlencoded"}
+        for body in (b"model.meta", SAMPLE.replace(b"\n", b"")):
+            self.assert_problem(self.daemon.post("/v1/rewrite", body, curl), 400, "invalid_model", "--data-binary @")
+        self.assertNotIn(b"curl", self.daemon.post("/v1/rewrite", SAMPLE[:5000], curl).body)
+
     def test_problems_carry_their_particulars(self):
         trains = self.daemon.post("/v1/rewrite", models.TRAINS).json()
         self.assertEqual(trains["nodes"], [{"name": "step", "op": "ApplyGradientDescent"}])
@@ -131,6 +137,11 @@ class Protocol(SharedDaemonCase):
         reply = self.daemon.request("PUT", "/v1/jobs", b"x")
         self.assert_problem(reply, 405, "method_not_allowed")
         self.assertEqual(reply.headers["Allow"], "POST, GET")
+
+    def test_the_target_may_be_a_whole_url(self):
+        client = self.connect(self.daemon)
+        client.sendall(b"GET http://localhost/v1/jobs?limit=1 HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        self.assertEqual(client.recv(12), b"HTTP/1.1 200")
 
     def test_head_is_get_without_the_body(self):
         length = self.daemon.request("HEAD", "/healthz").headers["Content-Length"]
