@@ -75,6 +75,14 @@ static qp_edges unserved_readers(const qp_placement *p, qp_tensor tensor)
     return edges;
 }
 
+static bool is_read_by(const qp_placement *p, const qp_node *node, uint32_t traits)
+{
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next)
+        if (use->edge.reader && qp_has_trait(use->edge.reader, traits))
+            return true;
+    return false;
+}
+
 /* NULL if the graph came with one. */
 static qp_quantizer *quantize_result(qp_placement *p, const qp_group *group)
 {
@@ -86,28 +94,9 @@ static qp_quantizer *quantize_result(qp_placement *p, const qp_group *group)
         return NULL;
     place->range = add_activation(p, result, group->match, group->rule);
     place->range->readers = readers;
-    for (const qp_use *use = qp_facts_of(&p->flow, group->result)->uses; use; use = use->next)
-        place->range->avoids_zero |=
-            use->edge.reader && qp_has_trait(use->edge.reader, QP_SHUNS_ZERO);
+    place->range->avoids_zero = is_read_by(p, group->result, QP_SHUNS_ZERO);
     qp_claim_result(p, place->range, group);
     return place->range;
-}
-
-static void quantize_each_result(qp_placement *p, qp_node *node)
-{
-    qp_map seen = { 0 };
-    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next) {
-        qp_str leaf = qp_format(p->ctx, "output_%d_quant", (int)use->port);
-        void **slot = qp_map_slot(p->ctx, &seen, leaf);
-        if (!*slot && !qp_place_of(p, node)->is_followed)
-            qp_claim_own(p, add_activation(p, (qp_tensor){ node, use->port }, NULL, "arithmetic"),
-                         node->name, leaf);
-        *slot = node;
-    }
-    if ((int64_t)seen.entries.count < qp_attr_int(node, "num_split", 0))
-        qp_plan_skip_float(p->ctx, p->plan, node, "unread_result",
-                           QP_STR("the converter leaves it in float unless all its results are "
-                                  "read: take slices instead"));
 }
 
 static bool gives_only_first_result(const qp_placement *p, const qp_node *node)
@@ -238,10 +227,7 @@ static void place_own_range(qp_placement *p, const qp_group *group, const operan
         qp_claim_own(p, scaled, group->fold->scope, QP_STR("scale_quant"));
         group->fold->scaled = scaled;
     }
-    if (group->result->op == QP_OP_SPLIT_V)
-        quantize_each_result(p, group->result);
-    else
-        quantize_result(p, group);
+    quantize_result(p, group);
 }
 
 static void place_kept_range(qp_placement *p, const qp_group *group, const operands *all)
@@ -296,7 +282,10 @@ static void place_join(qp_placement *p, const qp_group *group, const operands *a
         return;
     }
     qp_quantizer *quantizer = quantize_result(p, group);
-    for (uint32_t slot = 0; quantizer && slot < node->input_count; slot++) {
+    if (!quantizer)
+        return;
+    quantizer->is_pinned = is_read_by(p, node, QP_RESHAPES | QP_PERMUTES);
+    for (uint32_t slot = 0; slot < node->input_count; slot++) {
         qp_quantizer *range = qp_place_behind(p, node->inputs[slot])->range;
         if (range && qp_is_operand(node, slot))
             qp_push(p->ctx, &quantizer->covers, range);

@@ -54,9 +54,19 @@ static void spell_division(speller *s, qp_node *node)
     spell(s, node, QP_OP_MUL, node->inputs, 2);
 }
 
+static void spell_split(speller *s, qp_node *node)
+{
+    qp_shape sizes, axis;
+    if (qp_constant_ints(s->flow.ctx, node->inputs[1], &sizes) && sizes.rank > 0 &&
+        sizes.dims[sizes.rank - 1] != 0 &&
+        qp_constant_ints(s->flow.ctx, node->inputs[2], &axis) && axis.rank == 1 &&
+        axis.dims[0] > -QP_MAX_RANK && axis.dims[0] < QP_MAX_RANK)
+        spell(s, node, QP_OP_STRIDED_SLICE, node->inputs, 3);
+}
+
 static void (*const spellers[QP_OP_COUNT])(speller *s, qp_node *node) = {
     [QP_OP_NEG] = spell_negation, [QP_OP_SQUARE] = spell_power,      [QP_OP_POW] = spell_power,
-    [QP_OP_ADD_N] = spell_sum,    [QP_OP_REAL_DIV] = spell_division,
+    [QP_OP_ADD_N] = spell_sum,    [QP_OP_REAL_DIV] = spell_division, [QP_OP_SPLIT_V] = spell_split,
 };
 
 static bool has_candidates(const qp_graph *graph)

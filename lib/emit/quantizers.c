@@ -4,6 +4,17 @@
 
 enum { DEFAULT_BITS = 8 };
 
+/* The converter moves a quantizer past a Reshape or Transpose. A join before it is then left with
+ * the range of one operand, which clips the others. It moves none past x[...]. */
+static qp_tensor build_pin(qp_builder *b, qp_tensor x)
+{
+    qp_tensor one = qp_build_ints(b, "pin/one", &QP_VECTOR_SHAPE(1));
+    qp_tensor pinned = qp_build(b, "pin", QP_OP_STRIDED_SLICE, x, one, one, one);
+    qp_attr_set_type(b->ctx, pinned.node, "Index", QP_INT32);
+    qp_attr_set_int(b->ctx, pinned.node, "ellipsis_mask", 1);
+    return pinned;
+}
+
 static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, qp_tensor active)
 {
     if (quantizer->bits != DEFAULT_BITS)
@@ -11,7 +22,9 @@ static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, q
     if (quantizer->narrow)
         qp_attr_set_bool(b->ctx, node, "narrow_range", true);
     quantizer->name = node->name;
-    if (quantizer->avoids_zero && b->plan->options->mode == QP_MODE_TRAINING) {
+    if (b->plan->options->mode != QP_MODE_TRAINING)
+        return quantizer->is_pinned ? build_pin(b, qp_output(node)) : qp_output(node);
+    if (quantizer->avoids_zero) {
         qp_tensor positive =
             qp_build(b, "positive", QP_OP_GREATER, qp_output(node), qp_build_scalar(b, "zero", 0));
         active = active.node ? qp_output(qp_build_node(b, "active", QP_OP_LOGICAL_AND,

@@ -33,6 +33,7 @@ struct qp_quantizer {
     int bits;
     bool symmetric, narrow;
     bool avoids_zero; /* its reader divides by it, so in training a zero passes as it was */
+    bool is_pinned; /* the converter must not move it past the reshape that reads it */
     bool is_signed;   /* qdq-training only */
     bool per_channel; /* by the output channels of its layer's weights */
     qp_range_kind range;
@@ -82,7 +83,7 @@ typedef struct qp_skip {
 } qp_skip;
 
 /* An op with no int8 kernel, as one that has: `op` over the operands, from left to right. An
- * operand with no node is the constant. */
+ * operand with no node is the constant. A SplitV becomes a StridedSlice for each result. */
 typedef struct qp_spelling {
     qp_node *node;
     qp_op op;

@@ -66,10 +66,8 @@ static void analyze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     follow_full_rules(ctx, plan);
     freeze(ctx, graph, plan);
-    qp_index *index = qp_index_build(ctx, graph);
-    qp_analyze_full(ctx, graph, index, plan);
+    qp_plan_full_rules(ctx, graph, qp_index_build(ctx, graph), plan);
     qp_refuse_broken_parameters(ctx, plan);
-    qp_index_release(ctx, index);
 }
 
 /* A fold's result takes over the name of the tensor whose range it has. So the key of a range

@@ -74,6 +74,8 @@ INT8 = {
     "batch_matmul_with_weights_on_the_left": lambda x: tf.matmul(variable("w", [2, 8, 16]), tokens(x)),
     "broadcast_to": lambda x: tf.broadcast_to(x[:1], SHAPE),
     "clip_by_value": lambda x: tf.clip_by_value(x, -0.5, 0.7),
+    "concat_of_narrow_and_wide": lambda x: tf.concat([0.1 * tf.nn.relu(x), x], 3),
+    "concat_of_wide_and_narrow": lambda x: tf.concat([x, 0.1 * tf.nn.relu(x)], 3),
     "concat_with_constant": lambda x: tf.concat([x, tf.ones(SHAPE)], 3),
     "concat_with_sigmoid": lambda x: tf.concat([x, tf.sigmoid(x)], 3),
     "conv_channels_first": channels_first,
@@ -154,6 +156,8 @@ INT8 = {
     "space_to_depth": lambda x: tf.nn.space_to_depth(x, 2),
     "split": lambda x: tf.multiply(*tf.split(x, 2, 3)),
     "split_v": lambda x: tf.concat(tf.split(x, [3, 5], 3)[::-1], 3),
+    "split_v_from_the_end": lambda x: tf.split(x, [1, -1, 1], -2)[1],
+    "split_v_with_an_unread_result": lambda x: tf.split(x, [-1, 5], 3)[1],
     "square": tf.square,
     "squared_difference": lambda x: tf.squared_difference(x, conv(x, "b")),
     "squeeze_and_excite": lambda x: x * gate(x),
@@ -178,7 +182,6 @@ FLOAT = {
     "divide": lambda x: x / positive(conv(x, "b")),
     "elu": tf.nn.elu,
     "softplus": tf.nn.softplus,
-    "split_v_with_an_unread_result": lambda x: tf.split(x, [3, 5], 3)[1],
     "sqrt": lambda x: tf.sqrt(positive(x)),
 }
 
