@@ -80,7 +80,9 @@ class Builder:
         return self.maybe(tf.concat([x[..., :2], self.pick()[..., 2:]], 3), self.relu)
 
     def activation(self, x):
-        return self.random.choice([tf.sigmoid, tf.tanh, tf.nn.leaky_relu, tf.nn.relu, tf.negative, tf.nn.swish])(x)
+        return self.random.choice(
+            [tf.sigmoid, tf.tanh, tf.nn.leaky_relu, tf.nn.relu, tf.negative, lambda x: x * tf.sigmoid(x)]
+        )(x)
 
     def move(self, x):
         pool = self.random.choice([tf.nn.max_pool2d, tf.nn.avg_pool2d])

@@ -3,7 +3,6 @@
 import unittest
 
 import keras
-import numpy as np
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
 
@@ -27,12 +26,12 @@ def application(make, **keywords):
 
 def export(make, training):
     def build(training):
-        keras.utils.clear_session()
         keras.utils.set_random_seed(1)
         model = make()
         traced = tf2.function(lambda x: model(x, training=training), autograph=False)
         return traced(tf.placeholder(tf.float32, (4, *model.input_shape[1:]), name="input"))
 
+    keras.utils.clear_session()
     return int8.export(build, training)
 
 
@@ -46,8 +45,7 @@ class Keras(unittest.TestCase):
         outcome = int8.convert(training, final, original.values())
         self.assertEqual(outcome.float_tensors, [])
         self.assertTrue(outcome.report["summary"]["fully_quantized"], outcome.report["skipped"])
-        self.assertTrue(np.isfinite(outcome.error))
-        print(outcome.error)
+        self.assertLess(outcome.error, 0.08)
 
     def test_mobilenet_v3(self):
         self.check(application(keras.applications.MobileNetV3Small), 54)
