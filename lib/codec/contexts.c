@@ -46,12 +46,12 @@ static void gather_families(mender *m)
     const qp_node **roots = qp_new_array(m->ctx, const qp_node *, graph->nodes.count);
     QP_EACH (node, graph->nodes) {
         const qp_node *root = *node;
-        while (root->kin)
+        while (root->kin && !root->in_contexts)
             root = !root->removed && roots[root->id] ? roots[root->id] : root->kin;
         roots[(*node)->id] = root;
         if (root == *node && !root->renamed)
             continue;
-        bool had_other_name = root->renamed && root->wire.size;
+        bool had_other_name = root->renamed && root->wire.size && !root->in_contexts;
         qp_str name = had_other_name ? qp_wire_bytes(root->wire, QP_NODE_NAME) : root->name;
         void **slot = qp_map_slot(m->ctx, &m->families, name);
         family *relatives = *slot = *slot ? *slot : qp_new(m->ctx, family);
@@ -83,7 +83,7 @@ static void put_member(mender *m, qp_buffer *out, qp_map *listed, const qp_map *
         return;
     relatives->joined = m->context_number;
     QP_EACH (node, relatives->nodes)
-        if (!(*node)->kin || !qp_map_get(exits, name))
+        if (!(*node)->kin || (*node)->in_contexts || !qp_map_get(exits, name))
             put_once(m, out, listed, qp_concat(m->ctx, (*node)->name, QP_STR(":0")));
 }
 

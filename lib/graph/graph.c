@@ -95,6 +95,7 @@ qp_node *qp_graph_add_copy(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_n
     qp_node_set_inputs(ctx, copy, original->inputs, qp_edge_count(original));
     copy->kin = original;
     copy->added = true;
+    copy->in_contexts = false;
     return copy;
 }
 

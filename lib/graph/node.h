@@ -54,6 +54,7 @@ struct qp_node {
     bool renamed; /* so neither does the `wire` of its readers */
     bool added;   /* it was not in the graph as it was read */
     bool removed;
+    bool in_contexts; /* the contexts were built anew with it, so its kin has no say */
 };
 
 static inline qp_tensor qp_output(qp_node *node)

@@ -136,9 +136,11 @@ void qp_prepare_contexts(qp_ctx *ctx, qp_graph *graph)
     qp_index *index = qp_index_build(ctx, graph);
     qp_branches branches = qp_branches_find(ctx, index);
     draft *drafts = qp_new_array(ctx, draft, branches.all.count);
-    QP_EACH (node, index->order)
+    QP_EACH (node, index->order) {
+        (*node)->in_contexts = true;
         if (branches.of[(*node)->id])
             note_node(ctx, index, branches.of[(*node)->id], drafts, *node);
+    }
     while (branches.all.count)
         file_context(ctx, graph, qp_pop(branches.all), drafts);
     qp_index_release(ctx, index);
