@@ -25,6 +25,9 @@ void qp_analyze_contrib(qp_ctx *ctx, const qp_graph *graph, const qp_index *inde
 void qp_analyze_contrib_misses(qp_ctx *ctx, const qp_graph *graph, const qp_index *index,
                                qp_plan *plan);
 
+/* Plans qdq-training: a quantizer for each tensor that a forward layer reads. */
+void qp_analyze_qdq(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
+
 /* Lists as skipped the layers that are still inside the functions that the graph calls. */
 void qp_skip_layers_in_functions(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan);
 

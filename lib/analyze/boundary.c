@@ -138,7 +138,8 @@ void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *ind
     qp_flow flow = qp_flow_open(ctx, graph, index, plan->inputs);
     if (plan->outputs.count == 0)
         add_found(ctx, &outputs, qp_guess_outputs(&flow));
-    if (plan->outputs.count == 0)
+    /* qdq-training takes each layer by itself, and needs no path. */
+    if (plan->outputs.count == 0 && options->mode != QP_MODE_QDQ_TRAINING)
         qp_fail(ctx, QP_ERR_NO_OUTPUTS,
                 "no tensor of the graph is computed from an input and read by nothing else: name "
                 "the model's ends with the options \"inputs\" and \"outputs\"");

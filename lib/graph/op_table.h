@@ -128,6 +128,7 @@ OP(SELECT_V2,            "SelectV2",               JOIN, QP_IN12, 3, QP_ELEMENTW
 /* Ops that give no values */
 OP(ARG_MAX,              "ArgMax",                 DECIDES, QP_IN0, 2, 0)
 OP(ARG_MIN,              "ArgMin",                 DECIDES, QP_IN0, 2, 0)
+OP(IS_FINITE,            "IsFinite",               DECIDES, QP_IN0, 1, 0)
 OP(GREATER,              "Greater",                DECIDES, QP_IN01, 2, 0)
 OP(GREATER_EQUAL,        "GreaterEqual",           DECIDES, QP_IN01, 2, 0)
 OP(LESS,                 "Less",                   DECIDES, QP_IN01, 2, 0)

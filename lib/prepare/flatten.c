@@ -11,10 +11,10 @@ bool qp_flatten(qp_library *library, qp_phase phase, qp_lowers *lowers)
     int round = 0;
     for (bool changed = true; changed && round < MOST_ROUNDS; round += changed) {
         changed = qp_inline_calls(library, NULL);
-        if (phase == QP_PHASE_OPEN)
-            continue;
-        changed |= qp_fix_phases(library, phase == QP_PHASE_TRAINING);
-        changed |= qp_resolve_switches(library->ctx, library->graph);
+        if (phase != QP_PHASE_OPEN) {
+            changed |= qp_fix_phases(library, phase == QP_PHASE_TRAINING);
+            changed |= qp_resolve_switches(library->ctx, library->graph);
+        }
         changed = changed || qp_inline_calls(library, lowers);
     }
     return round > 0;
@@ -184,7 +184,7 @@ static bool flatten(qp_ctx *ctx, qp_graph *graph, qp_phase phase)
         split_tuples(ctx, graph);
         drop_leftovers(ctx, graph, once_read);
         qp_prune_functions(ctx, graph);
-        if (graph->has_collections && phase != QP_PHASE_OPEN)
+        if (graph->has_collections)
             qp_prepare_contexts(ctx, graph);
     }
     warn_of_calls(&library);

@@ -5,12 +5,12 @@
 /* Field numbers of SaveSliceInfoDef. */
 enum { FULL_NAME = 1, FULL_SHAPE, PART_OFFSET, PART_SHAPE };
 
-static qp_nodes list_parts(qp_ctx *ctx, const qp_graph *graph, qp_str whole)
+static qp_nodes list_parts(qp_ctx *ctx, const qp_graph *graph, qp_str whole, qp_str slot)
 {
     qp_nodes parts = { 0 };
     for (;;) {
         qp_str name = qp_name_in(ctx, whole, qp_format(ctx, "part_%zu", parts.count));
-        qp_node *part = qp_graph_find(graph, name);
+        qp_node *part = qp_graph_find(graph, qp_concat(ctx, name, slot));
         if (!part || !qp_has_trait(part, QP_VARIABLE))
             return parts;
         qp_push(ctx, &parts, part);
@@ -42,9 +42,11 @@ static qp_shape whole_shape(qp_nodes parts, int axis)
     return whole;
 }
 
-static void describe(qp_ctx *ctx, const qp_graph *graph, qp_str name, int axis, qp_str *slices)
+/* An optimizer's slots, "w/part_0/Adam" and so on, are the partitions of "w/Adam". */
+static void describe(qp_ctx *ctx, const qp_graph *graph, qp_str name, qp_str slot, int axis,
+                     qp_str *slices)
 {
-    qp_nodes parts = list_parts(ctx, graph, name);
+    qp_nodes parts = list_parts(ctx, graph, name, slot);
     qp_shape whole = parts.count ? whole_shape(parts, axis) : QP_UNKNOWN_SHAPE;
     qp_shape offset = { .rank = whole.rank };
     if (whole.rank < 0)
@@ -52,7 +54,7 @@ static void describe(qp_ctx *ctx, const qp_graph *graph, qp_str name, int axis, 
     QP_EACH (part, parts) {
         qp_shape shape = qp_attr_shape(*part, "shape");
         qp_buffer out = { 0 };
-        qp_put_bytes(ctx, &out, FULL_NAME, name);
+        qp_put_bytes(ctx, &out, FULL_NAME, qp_concat(ctx, name, slot));
         put_dims(ctx, &out, FULL_SHAPE, &whole);
         put_dims(ctx, &out, PART_OFFSET, &offset);
         put_dims(ctx, &out, PART_SHAPE, &shape);
@@ -73,8 +75,15 @@ const qp_str *qp_partitions_describe(qp_ctx *ctx, const qp_graph *graph, const q
             axes[first->id] = (uint8_t)axis;
     }
     qp_str *slices = qp_new_array(ctx, qp_str, graph->nodes.count);
-    QP_EACH (node, index->order)
-        if (qp_has_trait(*node, QP_VARIABLE) && qp_str_ends((*node)->name, QP_STR("/part_0")))
-            describe(ctx, graph, qp_name_scope((*node)->name), axes[(*node)->id], slices);
+    QP_EACH (node, index->order) {
+        qp_str name = (*node)->name, ending = QP_STR("/part_0");
+        qp_str part = qp_str_ends(name, ending) ? name : qp_name_scope(name);
+        if (!qp_has_trait(*node, QP_VARIABLE) || !qp_str_ends(part, ending))
+            continue;
+        const qp_node *first = qp_graph_find(graph, part);
+        if (first)
+            describe(ctx, graph, qp_name_scope(part), qp_str_from(name, part.size), axes[first->id],
+                     slices);
+    }
     return slices;
 }

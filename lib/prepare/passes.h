@@ -62,7 +62,7 @@ bool qp_is_training_op(const qp_node *node);
 /* switches.c: leaves of each cond on a constant the branch that is taken. */
 bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph);
 
-/* flatten.c: those three, until nothing changes. With the phase left open it only inlines. */
+/* flatten.c: those three, until nothing changes. With the phase left open, only the first. */
 typedef enum qp_phase { QP_PHASE_EVAL, QP_PHASE_TRAINING, QP_PHASE_OPEN } qp_phase;
 bool qp_flatten(qp_library *library, qp_phase phase, qp_lowers *lowers);
 

@@ -10,7 +10,7 @@
  * Switch and Merge nodes. The name of a call, a cond or a loop still gives its results. */
 bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, bool training);
 
-/* Only replaces calls, for a graph that already has gradients through its conds. */
+/* The same, but every cond keeps both branches: the graph may have gradients through them. */
 bool qp_prepare_inline(qp_ctx *ctx, qp_graph *graph);
 
 /* A tensor that the caller feeds. */

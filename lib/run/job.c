@@ -10,7 +10,7 @@
 static qp_mode_pipeline *const pipelines[QP_MODE_WEIGHTS + 1] = {
     [QP_MODE_TRAINING] = qp_run_training, [QP_MODE_EVAL] = qp_run_training,
     [QP_MODE_OBSERVE] = qp_run_observe,   [QP_MODE_CONVERT] = qp_run_convert,
-    [QP_MODE_WEIGHTS] = qp_run_weights,
+    [QP_MODE_WEIGHTS] = qp_run_weights,   [QP_MODE_QDQ_TRAINING] = qp_run_qdq,
 };
 
 struct qp_job {

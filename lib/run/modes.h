@@ -19,6 +19,7 @@ typedef void qp_mode_pipeline(qp_ctx *ctx, qp_run *run);
 void qp_plan_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan);
 
 qp_mode_pipeline qp_run_training; /* and eval */
+qp_mode_pipeline qp_run_qdq;
 qp_mode_pipeline qp_run_observe, qp_run_convert, qp_run_weights;
 
 #endif

@@ -1,9 +1,10 @@
-/* mode=training and mode=eval. */
+/* The modes whose result keeps its variables: training, eval and qdq-training. */
 #include "lib/run/modes.h"
 
 #include "lib/analyze/analyze.h"
 #include "lib/emit/folds.h"
 #include "lib/emit/learned.h"
+#include "lib/emit/qdq.h"
 #include "lib/emit/spellings.h"
 #include "lib/emit/variables.h"
 #include "lib/prepare/collections.h"
@@ -46,6 +47,15 @@ static void follow_contrib_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, 
     qp_index_release(ctx, index);
 }
 
+static qp_index *supply_collections(qp_ctx *ctx, const qp_run *run, qp_index *index)
+{
+    qp_graph *graph = run->model.graph;
+    if (run->container != QP_CONTAINER_METAGRAPH || graph->has_collections)
+        return index;
+    qp_prepare_collections(ctx, graph);
+    return refresh(ctx, graph, index);
+}
+
 void qp_run_training(qp_ctx *ctx, qp_run *run)
 {
     qp_graph *graph = run->model.graph;
@@ -55,11 +65,23 @@ void qp_run_training(qp_ctx *ctx, qp_run *run)
     qp_refuse_training_ops(ctx, graph, run->model.container == QP_CONTAINER_SAVEDMODEL);
     if (is_full && qp_prepare_flatten(ctx, graph, plan->options->mode == QP_MODE_TRAINING))
         index = refresh(ctx, graph, index);
-    if (run->container == QP_CONTAINER_METAGRAPH && !graph->has_collections) {
-        qp_prepare_collections(ctx, graph);
-        index = refresh(ctx, graph, index);
-    }
+    index = supply_collections(ctx, run, index);
     qp_analyze_boundary(ctx, graph, index, plan);
     (is_full ? follow_full_rules : follow_contrib_rules)(ctx, graph, index, plan);
+    qp_emit_variables(ctx, graph, plan);
+}
+
+void qp_run_qdq(qp_ctx *ctx, qp_run *run)
+{
+    qp_graph *graph = run->model.graph;
+    qp_plan *plan = &run->plan;
+    qp_index *index = qp_index_build(ctx, graph);
+    if (qp_prepare_inline(ctx, graph))
+        index = refresh(ctx, graph, index);
+    index = supply_collections(ctx, run, index);
+    qp_analyze_boundary(ctx, graph, index, plan);
+    qp_analyze_qdq(ctx, graph, index, plan);
+    qp_index_release(ctx, index);
+    qp_emit_qdq(ctx, graph, plan);
     qp_emit_variables(ctx, graph, plan);
 }
