@@ -18,7 +18,7 @@ export function readEntries(report) {
       op: match.op,
       state: /** @type {State} */ (match.folded ? "folded" : "quantized"),
       note: match.pattern,
-      snr: match.weights?.snr_db ?? undefined,
+      snr: match.snr_db ?? undefined,
       after: match.after,
       match,
     })),
@@ -30,7 +30,7 @@ export function readEntries(report) {
       detail,
       after,
     })),
-    ...(report.joins ?? []).map(({ node, op, after }) => ({
+    ...report.joins.map(({ node, op, after }) => ({
       name: node,
       op,
       state: /** @type {State} */ ("join"),
@@ -41,9 +41,7 @@ export function readEntries(report) {
   /** @type {Entry[]} */
   const entries = found.map((entry) => ({ ...entry, after: [], index: -1 }));
   const named = new Map(entries.map((entry) => [entry.name, entry]));
-  entries.forEach(
-    (entry, i) => (entry.after = (found[i].after ?? []).flatMap((name) => named.get(name) ?? [])),
-  );
+  entries.forEach((entry, i) => (entry.after = found[i].after.flatMap((name) => named.get(name) ?? [])));
   return sort(entries);
 }
 

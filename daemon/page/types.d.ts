@@ -18,7 +18,8 @@ interface Match {
   op: string;
   pattern: string;
   folded: boolean;
-  weights?: { source: string; kind: string; snr_db?: number | null } | null;
+  weights?: { source: string; kind: string } | null;
+  snr_db?: number | null;
   nodes: string[];
   quantizers: string[];
   after: string[];
@@ -40,7 +41,7 @@ interface QuantReport {
   summary: Summary;
   matches: Match[];
   skipped: { node: string; op: string; reason: string; detail: string; float: boolean; after: string[] }[];
-  joins?: { node: string; op: string; after: string[] }[];
+  joins: { node: string; op: string; after: string[] }[];
   quantizers: Quantizer[];
   warnings: { code: string; detail: string }[];
   converter?: object | null;

@@ -31,7 +31,7 @@ void qp_analyze_qdq(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, q
 /* Lists as skipped the layers that are still inside the functions that the graph calls. */
 void qp_skip_layers_in_functions(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan);
 
-/* Notes on each match and skip which others feed it, for a drawing of the model. */
+/* Lists the joins, and notes what feeds each match, skip and join, for a drawing of the model. */
 void qp_analyze_lineage(qp_ctx *ctx, const qp_index *index, qp_plan *plan);
 
 #endif

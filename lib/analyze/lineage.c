@@ -1,65 +1,73 @@
-/* Each node gets the names of the nearest entries of the report above it. Most share their
- * input's list, and a list has a greatest length, so this is linear. */
+/* Links the entries of the report. An entry is a match, a skip, or a join: any other node at which
+ * the results of several entries meet. So each node carries the result of at most one entry, and
+ * there are no more links than edges. */
 #include "lib/analyze/analyze.h"
 
-enum { LONGEST_LIST = 32 };
+typedef struct place {
+    qp_strs *after; /* of the node's own entry */
+    qp_str name;
+    bool matters;          /* an entry or an output is computed from it */
+    struct place *nearest; /* the entry whose result it carries */
+    const qp_node *lister; /* the last node that listed this entry as a source */
+} place;
 
-static bool has_name(const qp_strs *list, qp_str name)
+static void mark_what_matters(const qp_index *index, const qp_plan *plan, place *places)
 {
-    QP_EACH (each, *list)
-        if (each->data == name.data)
-            return true;
-    return false;
+    QP_EACH (output, plan->outputs)
+        places[output->tensor.node->id].matters = true;
+    for (size_t i = index->order.count; i-- > 0;) {
+        const qp_node *node = index->order.items[i];
+        if (!places[node->id].matters && !places[node->id].after)
+            continue;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            if (qp_is_operand(node, slot))
+                places[node->inputs[slot].node->id].matters = true;
+    }
 }
 
-static const qp_strs *unite(qp_ctx *ctx, const qp_strs *a, const qp_strs *b)
+/* Lists the entries that feed a node, each once, and returns one of them. */
+static place *list_sources(qp_ctx *ctx, const qp_node *node, place *places, qp_strs *names)
 {
-    if (!a || !b || a == b || a->count == LONGEST_LIST)
-        return a ? a : b;
-    qp_strs *both = NULL;
-    QP_EACH (name, *b) {
-        if (has_name(a, *name) || (both && both->count == LONGEST_LIST))
+    place *last = NULL;
+    names->count = 0;
+    for (uint32_t slot = 0; slot < node->input_count; slot++) {
+        place *source = places[node->inputs[slot].node->id].nearest;
+        if (!source || source->lister == node || !qp_is_operand(node, slot))
             continue;
-        if (!both) {
-            both = qp_new(ctx, qp_strs);
-            QP_EACH (old, *a)
-                qp_push(ctx, both, *old);
-        }
-        qp_push(ctx, both, *name);
+        source->lister = node;
+        qp_push(ctx, names, source->name);
+        last = source;
     }
-    return both ? both : a;
+    return last;
 }
 
 void qp_analyze_lineage(qp_ctx *ctx, const qp_index *index, qp_plan *plan)
 {
-    typedef struct place {
-        qp_strs *entry; /* the `after` of the node's own entry */
-        qp_str name;
-        const qp_strs *nearest;
-    } place;
     place *places = qp_new_array(ctx, place, index->order.count);
     QP_EACH (skip, plan->skipped)
         if (skip->node)
-            places[skip->node->id] = (place){ .entry = &skip->after, .name = skip->name };
+            places[skip->node->id] = (place){ .after = &skip->after, .name = skip->name };
     QP_EACH (match, plan->matches)
-        places[(*match)->layer->id] = (place){ .entry = &(*match)->after, .name = (*match)->name };
+        places[(*match)->layer->id] = (place){ .after = &(*match)->after, .name = (*match)->name };
+    mark_what_matters(index, plan, places);
 
+    qp_strs sources = { 0 };
     QP_EACH (each, index->order) {
-        qp_node *node = *each;
+        const qp_node *node = *each;
         place *here = &places[node->id];
-        for (uint32_t slot = 0; slot < node->input_count; slot++)
-            if (qp_is_operand(node, slot))
-                here->nearest =
-                    unite(ctx, here->nearest, places[node->inputs[slot].node->id].nearest);
-        if (!here->entry && qp_role_of(node) == QP_ROLE_LAYER)
-            here->nearest = NULL;
-        if (!here->entry)
+        if (!here->after && (!here->matters || qp_role_of(node) == QP_ROLE_LAYER))
             continue;
-        if (here->nearest)
-            *here->entry = *here->nearest;
-        qp_strs *own = qp_new(ctx, qp_strs);
-        qp_push(ctx, own, here->name);
-        here->nearest = own;
+        here->nearest = list_sources(ctx, node, places, &sources);
+        if (!here->after && sources.count < 2)
+            continue;
+        if (here->after) {
+            *here->after = sources;
+        } else {
+            here->name = node->name;
+            qp_push(ctx, &plan->joins, (qp_join){ node->name, node->op_name, sources });
+        }
+        here->nearest = here;
+        sources = (qp_strs){ 0 };
     }
     qp_release(ctx, places, index->order.count * sizeof *places);
 }

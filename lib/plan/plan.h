@@ -67,7 +67,7 @@ struct qp_match {
     const qp_fold *fold;
     qp_nodes nodes; /* the layer and what becomes part of it, in order */
     qp_quantizers quantizers;
-    qp_strs after; /* the nearest matches and skips that feed it */
+    qp_strs after; /* the nearest matches, skips and joins that feed it */
     bool has_bias;
     qp_op activation; /* the fused one, if any */
 };
@@ -81,6 +81,12 @@ typedef struct qp_skip {
     bool is_layer;
     bool is_float; /* it leaves a float tensor between the inputs and the outputs */
 } qp_skip;
+
+/* Where the results of several matches, skips or joins meet, as at a residual add. */
+typedef struct qp_join {
+    qp_str name, op_name;
+    qp_strs after;
+} qp_join;
 
 /* An op with no int8 kernel, as one that has: `op` over the operands, from left to right. An
  * operand with no node is the constant. A SplitV becomes a StridedSlice for each result. */
@@ -118,6 +124,7 @@ typedef struct qp_plan {
     QP_VEC(qp_match *) matches;
     qp_quantizers quantizers; /* each after those that it covers */
     QP_VEC(qp_skip) skipped;
+    QP_VEC(qp_join) joins;
     QP_VEC(qp_variable) variables;
     size_t quantizers_found; /* in the graph already, between the inputs and the outputs */
     bool converts;           /* the stock converter takes its quantizers for int8 */

@@ -124,6 +124,12 @@ static json_t *describe_skip(const qp_skip *skip)
                      describe_names(skip->after));
 }
 
+static json_t *describe_join(const qp_join *join)
+{
+    return json_pack("{s:o, s:o, s:o}", "node", qp_json_text(join->name), "op",
+                     qp_json_text(join->op_name), "after", describe_names(join->after));
+}
+
 static json_t *describe_variable(const qp_variable *variable)
 {
     return json_pack("{s:o, s:s, s:o, s:o}", "name", qp_json_text(variable->node->name), "dtype",
@@ -208,6 +214,7 @@ qp_str qp_report_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outco
     WRITE_LIST(&out, "matches", match, plan->matches, describe_match(ctx, *match));
     WRITE_LIST(&out, "quantizers", each, plan->quantizers, describe_quantizer(plan, *each));
     WRITE_LIST(&out, "skipped", skip, plan->skipped, describe_skip(skip));
+    WRITE_LIST(&out, "joins", join, plan->joins, describe_join(join));
     WRITE_LIST(&out, "variables", variable, plan->variables, describe_variable(variable));
     WRITE_LIST(&out, "warnings", each, ctx->warnings,
                json_pack("{s:s, s:o}", "code", each->code, "detail", qp_json_text(each->detail)));
