@@ -1,0 +1,187 @@
+"""The Python client with TensorFlow's objects, and the docs that use it."""
+
+import contextlib
+import gc
+import io
+import os
+import re
+import runpy
+import subprocess
+import sys
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import quantd
+import tensorflow as tf
+import tensorflow.compat.v1 as tf1
+from tensorflow.python.eager.context import eager_mode
+
+from tests.support.daemon import ROOT, Daemon
+from tests.support.docs import code_blocks
+
+FROZEN = ROOT / "tests/models/frozen.pb"
+SAMPLES = np.float32(np.random.RandomState(0).uniform(0, 1, [20, 4, 4, 2]))
+
+
+def setUpModule():
+    global daemon
+    daemon = unittest.enterModuleContext(Daemon())
+    unittest.enterModuleContext(mock.patch.dict(os.environ, QUANTD_URL=daemon.url))
+
+
+class Case(unittest.TestCase):
+    """Runs as a user's script does: eagerly, in a folder of its own."""
+
+    def setUp(self):
+        self.enterContext(eager_mode())
+        self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
+        self.printed = self.enterContext(contextlib.redirect_stdout(io.StringIO()))
+        self.progress = self.enterContext(contextlib.redirect_stderr(io.StringIO()))
+
+    def run_int8(self, model, *arrays):
+        """Checks that no tensor is float, and runs each example of the arrays."""
+        resolver = tf.lite.experimental.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        lite = tf.lite.Interpreter(model_content=model, experimental_op_resolver_type=resolver)
+        self.assertEqual([each["name"] for each in lite.get_tensor_details() if each["dtype"] == np.float32], [])
+        lite.allocate_tensors()
+        (output,), results = lite.get_output_details(), []
+        for example in zip(*arrays, strict=True):
+            for source, value in zip(lite.get_input_details(), example, strict=True):
+                scale, zero = source["quantization"]
+                lite.set_tensor(source["index"], np.int8(np.clip(np.round(value[None] / scale + zero), -128, 127)))
+            lite.invoke()
+            scale, zero = output["quantization"]
+            results.append((np.float32(lite.get_tensor(output["index"])[0]) - zero) * scale)
+        return np.array(results)
+
+    def assert_close(self, got, want):
+        self.assertLess(np.linalg.norm(got - want) / np.linalg.norm(want), 0.05)
+
+
+class Calibration(Case):
+    def test_a_keras_model_becomes_all_int8(self):
+        layers = tf.keras.layers
+        tf.keras.utils.set_random_seed(0)
+        stack = [layers.Conv2D(8, 3), layers.BatchNormalization(), layers.ReLU(), layers.Flatten(), layers.Dense(5)]
+        model = tf.keras.Sequential([layers.Input([4, 4, 2]), *stack])
+        result = quantd.calibrate(model, tf.data.Dataset.from_tensor_slices(SAMPLES).batch(5))
+        self.assertRegex(self.progress.getvalue(), r"\[#+\] 4/4 samples")
+        self.assert_close(self.run_int8(quantd.to_tflite(result), SAMPLES), model(SAMPLES))
+
+    def test_a_module_with_two_inputs_takes_samples_by_signature_key(self):
+        module = tf.Module()
+        module.weights = tf.Variable(SAMPLES.reshape(-1, 2)[:2])
+        specs = [tf.TensorSpec([None, 2], name=name) for name in "ab"]
+        module.serve = tf.function(lambda a, b: a @ module.weights + b, input_signature=specs, autograph=False)
+        a, b = SAMPLES[:, 0, 0], SAMPLES[:, 1, 1] * 3
+        result = quantd.calibrate(module, ({"b": y, "a": x} for x, y in zip(a, b, strict=True)))
+        self.assert_close(self.run_int8(quantd.to_tflite(result), a, b), module.serve(a, b))
+
+    def test_every_spelling_of_samples_gives_the_same_model(self):
+        want = quantd.calibrate(FROZEN, SAMPLES, progress=False)
+        self.assertEqual(self.progress.getvalue(), "")
+        for samples in (
+            SAMPLES.tolist(),
+            [{"input:0": each} for each in SAMPLES],
+            lambda: ([each[None]] for each in SAMPLES),
+        ):
+            self.assertEqual(quantd.calibrate(FROZEN, samples).model, want.model)
+
+    def test_every_container_converts_alike(self):
+        def converted(**options):
+            return self.run_int8(quantd.to_tflite(quantd.calibrate(FROZEN, SAMPLES, **options)), SAMPLES)
+
+        want = converted()
+        for options in (dict(encoding="text"), dict(container="metagraph"), dict(container="savedmodel")):
+            np.testing.assert_array_equal(converted(**options), want)
+
+    def test_bad_samples_are_named(self):
+        for samples, message in [
+            ([], "no samples"),
+            ([SAMPLES[0], SAMPLES[1] * np.nan], "sample 2 .* NaN"),
+            ([(SAMPLES, np.zeros(20))], "no labels"),
+            ([{"image": SAMPLES}], "'image' is not among the inputs"),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(ValueError, message):
+                quantd.calibrate(FROZEN, samples)
+
+    def test_to_tflite_takes_only_a_converted_model(self):
+        with self.assertRaisesRegex(ValueError, 'mode="weights"'):
+            quantd.to_tflite(quantd.rewrite(FROZEN, mode="weights"))
+
+
+class Graphs(Case):
+    def layer(self, x):
+        self.weights = tf1.get_variable("weights", [2, 2])
+        return tf.nn.relu(x @ self.weights, name="y")
+
+    def test_the_new_graph_keeps_variables_seed_and_py_funcs(self):
+        with tf.Graph().as_default() as source:
+            tf1.set_random_seed(7)
+            x = tf.ensure_shape(tf1.py_func(lambda: np.ones([1, 2], np.float32), [], tf.float32), [1, 2])
+            y, step = self.layer(x), tf1.train.get_or_create_global_step()
+        before = source.as_graph_def()
+        graph = quantd.create_training_graph(source, inputs=[x], outputs=[y])
+        self.assertEqual(source.as_graph_def(), before)
+        y, self.weights, step = quantd.lookup(graph, y, self.weights, step)
+        del source, x
+        gc.collect()
+        with tf1.Session(graph=graph) as session:
+            train = tf1.train.GradientDescentOptimizer(0.1).minimize(y, step, [self.weights])
+            session.run(tf1.global_variables_initializer())
+            session.run(train)
+            self.assertEqual((session.run(tf1.train.get_global_step()), graph.seed), (1, 7))
+            self.assertRaises(quantd.TrainingOpsFoundError, quantd.create_training_graph)
+
+    def test_a_float_op_is_never_silent(self):
+        with tf.Graph().as_default():
+            tf.math.erf(self.layer(tf1.placeholder(tf.float32, [1, 2])), name="curve")
+            with self.assertWarnsRegex(quantd.QuantizationWarning, "curve stays in float") as caught:
+                quantd.create_eval_graph()
+        self.assertEqual(caught.filename, __file__)
+
+    def test_to_tflite_asks_for_a_range_that_training_does_not_learn(self):
+        with tf.Graph().as_default():
+            self.layer(tf1.placeholder(tf.float32, [None, 2], name="x"))
+            graph = quantd.create_eval_graph()
+        with tf1.Session(graph=graph) as session:
+            session.run(tf1.global_variables_initializer())
+            result = quantd.rewrite(session, mode="convert")
+        self.assertRaisesRegex(ValueError, "input_ranges={'x'", quantd.to_tflite, result)
+        model = quantd.to_tflite(result, input_ranges={"x": (-1, 4.1)}, input_shapes={"x": (3, 2)})
+        (source,) = tf.lite.Interpreter(model_content=model).get_input_details()
+        np.testing.assert_allclose([*source["quantization"], *source["shape"]], [0.02, -78, 3, 2], 1e-5)
+
+
+class Docs(Case):
+    def test_the_client_page(self):
+        for folder in ("deploy", "tests"):
+            Path(folder).symlink_to(ROOT / folder)
+        exec("\n".join(code_blocks("python.md", "python")), {})
+        self.assertRegex(self.printed.getvalue(), r"(?s)^True \[\].*invalid_option .*weight_bits")
+        self.assertEqual(self.run_int8(Path("model.tflite").read_bytes(), SAMPLES).shape, (20, 16))
+        self.assertEqual(sorted(path.name for path in Path().glob("s*")), ["sample.quant.meta", "small.tar.gz"])
+
+    def test_the_page_on_moving_from_contrib(self):
+        examples = ROOT / "docs/examples/from_contrib"
+        self.enterContext(mock.patch.object(sys, "path", [str(examples), *sys.path]))
+        self.enterContext(warnings.catch_warnings(action="error", category=quantd.QuantizationWarning))
+        for line in "".join(code_blocks("from-contrib.md", "sh")).splitlines():
+            program, *words = line.split()
+            if program == "python":  # In this process, which has TensorFlow loaded.
+                with mock.patch.object(sys, "argv", words):
+                    runpy.run_path(str(examples / words[0]), run_name="__main__")
+            else:
+                subprocess.run(line.replace("localhost:8421", daemon.url), shell=True, check=True, capture_output=True)
+
+        accuracies = [float(each) for each in re.findall(r"accuracy (\S+)", self.printed.getvalue())]
+        self.assertEqual([each > 0.9 for each in accuracies], [True, True], self.printed.getvalue())
+        feed = sys.modules.pop("model").batch(seed=2000, size=200)
+        logits = self.run_int8(Path("model.tflite").read_bytes(), feed["images:0"])
+        self.assertGreater(np.mean(logits.argmax(1) == feed["labels:0"]), 0.9)
+        frozen = tf1.GraphDef.FromString(Path("frozen.pb").read_bytes())
+        self.assertEqual([node.name for node in frozen.node if "Var" in node.op and "Quant" not in node.op], [])
