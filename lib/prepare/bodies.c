@@ -136,6 +136,10 @@ static qp_strs callee_names(qp_library *library, const qp_node *node)
         static const char *const attrs[] = { "else_branch", "then_branch", "cond", "body" };
         for (size_t i = qp_is_while(node) ? 2 : 0, end = i + 2; i < end; i++)
             qp_push(library->ctx, &names, qp_attr_function(node, attrs[i]));
+    } else if (qp_is_case(node)) {
+        qp_str list = qp_wire_find(qp_attr_find(node, "branches"), QP_ATTR_LIST).bytes;
+        for (qp_field branch; qp_wire_next(&list, &branch);)
+            qp_push(library->ctx, &names, qp_wire_find(branch.bytes, QP_FUNCTION_NAME).bytes);
     }
     return names;
 }

@@ -161,7 +161,10 @@ static void warn_of_calls(qp_library *library)
 static bool holds_layers(const qp_node *node, qp_bodies callees)
 {
     (void)node;
-    return (callees.items[0]->contents | callees.items[1]->contents) & QP_HOLDS_LAYER;
+    QP_EACH (callee, callees)
+        if ((*callee)->contents & QP_HOLDS_LAYER)
+            return true;
+    return false;
 }
 
 static bool is_flat(const qp_graph *graph)

@@ -62,28 +62,6 @@ static void tidy(freezer *f)
     qp_keep_nodes(f->ctx, f->graph, qp_mark_ancestors(f->ctx, f->graph, f->roots));
 }
 
-/* The assignments that running the outputs makes. */
-static qp_nodes find_updates(freezer *f)
-{
-    const bool *runs = qp_mark_ancestors(f->ctx, f->graph, f->roots);
-    qp_nodes updates = { 0 };
-    QP_EACH (node, f->graph->nodes)
-        if (runs[(*node)->id] && qp_has_trait(*node, QP_ASSIGNS))
-            qp_push(f->ctx, &updates, *node);
-    return updates;
-}
-
-static void warn_of_updates(qp_ctx *ctx, qp_nodes updates)
-{
-    qp_strs names = { 0 };
-    QP_EACH (update, updates)
-        qp_push(ctx, &names, (*update)->name);
-    if (names.count)
-        qp_warn(ctx, "updates_dropped",
-                qp_format(ctx, "the frozen graph keeps no state, so these no longer run: %s",
-                          qp_str_list(ctx, names).data));
-}
-
 /* A function cannot be edited, so one that takes a variable must be inlined before that freezes. */
 static bool takes_resources(const qp_node *node, qp_bodies callees)
 {
@@ -143,8 +121,8 @@ void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
     QP_EACH (feed, *feeds)
         qp_push(ctx, &f.roots, feed->tensor);
 
-    qp_nodes updates = find_updates(&f);
     qp_use_moving_statistics(ctx, graph, *outputs);
+    qp_updates updates = qp_find_updates(ctx, graph, *outputs);
     qp_asset_uses assets = qp_embed_assets(ctx, graph);
     qp_attach_tables(&restores, graph);
     tidy(&f);
@@ -162,6 +140,6 @@ void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
     forget_training(graph);
 
     check_inputs(ctx, graph, feeds);
-    warn_of_updates(ctx, updates);
+    qp_check_updates(ctx, updates);
     qp_name_feeds(ctx, graph, feeds, outputs, sources);
 }

@@ -38,7 +38,9 @@ static const char *function_attr(const qp_node *node, size_t callee)
 {
     if (qp_is_while(node))
         return callee ? "body" : "cond";
-    if (qp_has_trait(node, QP_ROUTES))
+    if (qp_is_case(node))
+        return "branches";
+    if (qp_is_if(node))
         return callee ? "then_branch" : "else_branch";
     return node->op ? "f" : NULL;
 }
@@ -47,7 +49,7 @@ static qp_str body_obstacle(qp_ctx *ctx, const qp_node *node, const char *attr, 
 {
     if (body->obstacle.size)
         return body->obstacle;
-    if (body->function->arguments.count != node->input_count - qp_is_if(node))
+    if (body->function->arguments.count != node->input_count - qp_is_cond(node))
         return QP_STR("its arguments do not match the inputs");
     QP_EACH (name, body->parameters)
         if (!qp_instance_binding(node, attr, *name).data)
@@ -94,9 +96,9 @@ static void inline_body(qp_inliner *inliner, const qp_site *site, qp_bodies call
     const qp_node *node = site->node;
     qp_instance instance = { .body = callees.items[chosen],
                              .attr = function_attr(node, chosen),
-                             .arguments = node->inputs + qp_is_if(node),
+                             .arguments = node->inputs + qp_is_cond(node),
                              .pivot = site->pivot };
-    instance.scope = qp_is_if(node)
+    instance.scope = qp_is_cond(node)
                          ? qp_inliner_node_scope(inliner, site)
                          : qp_inliner_scope(inliner, site->scope,
                                             plain_name(ctx, instance.body->function->name));
@@ -124,14 +126,26 @@ static bool can_lower(const qp_node *node, qp_bodies callees)
     return qp_attr_type(node, "Tcond", QP_BOOL) == QP_BOOL;
 }
 
+/* The one function that a node is sure to run, once; -1 if there is none. */
+static int known_callee(qp_ctx *ctx, const qp_node *node, size_t count)
+{
+    double index;
+    if (qp_is_if(node))
+        return qp_predicate_value(ctx, node->inputs[0]);
+    if (count == 1)
+        return 0;
+    if (!qp_is_case(node) || !qp_constant_scalar(ctx, node->inputs[0], &index))
+        return -1;
+    return index >= 0 && index < (double)count ? (int)index : (int)count - 1;
+}
+
 static bool inline_site(qp_inliner *inliner, qp_library *library, qp_site site, qp_lowers *lowers)
 {
     const qp_node *node = site.node;
     if (qp_inline_obstacle(library, node).size)
         return false;
     qp_bodies callees = qp_library_callees(library, node);
-    int chosen = qp_is_if(node) ? qp_predicate_value(inliner->ctx, node->inputs[0])
-                                : -(int)qp_is_while(node);
+    int chosen = known_callee(inliner->ctx, node, callees.count);
     if (chosen >= 0)
         inline_body(inliner, &site, callees, (size_t)chosen);
     else if (!lowers || !can_lower(node, callees) || !lowers(node, callees))
@@ -139,7 +153,7 @@ static bool inline_site(qp_inliner *inliner, qp_library *library, qp_site site, 
     else if (qp_is_while(node))
         qp_lower_while(inliner, &site, callees);
     else
-        qp_lower_if(inliner, &site, callees);
+        qp_lower_cond(inliner, &site, callees);
     return true;
 }
 

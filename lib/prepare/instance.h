@@ -32,7 +32,7 @@ typedef struct qp_instance {
 /* A scope that no other instance has: `leaf` under `parent`, with a counter if need be. */
 qp_str qp_inliner_scope(qp_inliner *inliner, qp_str parent, qp_str leaf);
 
-/* The same for an If or a While, whose own name is the scope of its functions. */
+/* The same for a cond or a loop, whose own name is the scope of its functions. */
 qp_str qp_inliner_node_scope(qp_inliner *inliner, const qp_site *site);
 
 /* Adds a node that stands where the site's does. Its attribute T is `dtype`, if that is one. */
@@ -49,8 +49,8 @@ void qp_instance_copy(qp_inliner *inliner, const qp_site *site, qp_instance *ins
 void qp_site_return(qp_inliner *inliner, const qp_site *site, const qp_instance *instance,
                     qp_tensors inputs);
 
-/* lower.c: these replace the site by Switch and Merge nodes around its two functions. */
-void qp_lower_if(qp_inliner *inliner, const qp_site *site, qp_bodies branches);
+/* lower.c: these replace the site by Switch and Merge nodes around its functions. */
+void qp_lower_cond(qp_inliner *inliner, const qp_site *site, qp_bodies branches);
 void qp_lower_while(qp_inliner *inliner, const qp_site *site, qp_bodies functions);
 
 #endif

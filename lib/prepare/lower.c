@@ -1,5 +1,5 @@
-/* Spells out If and While as Switch and Merge nodes, in the form that TensorFlow 1.x builds. Their
- * functions then are plain nodes, which can be quantized and can read constants. */
+/* Spells out If, Case and While as Switch and Merge nodes, in the form that TensorFlow 1.x builds.
+ * Their functions then are plain nodes, which can be quantized and can read constants. */
 #include "lib/prepare/instance.h"
 
 typedef struct lowering {
@@ -44,22 +44,69 @@ static qp_node *add_end(const lowering *l, qp_instance *instance)
     return add(l, "end", QP_OP_NO_OP, QP_NO_TYPE, instance->effects.items, instance->effects.count);
 }
 
-/* If */
+/* If and Case. A Case is a chain of two-way conds, each in the false branch of the one before. */
 
-static qp_instance lower_branch(const lowering *l, const qp_body *body, int port, qp_node *choice,
-                                qp_nodes switches)
+/* One side of a two-way cond. */
+typedef struct side {
+    qp_node *pivot;
+    qp_tensor *inputs; /* the site's, as they are seen there */
+} side;
+
+/* What is true just when the node chooses this branch, of those that are left. */
+static qp_tensor add_predicate(const lowering *l, side rest, size_t branch)
 {
     qp_ctx *ctx = l->inliner->ctx;
-    qp_tensors arguments = { 0 };
-    QP_EACH (node, switches)
-        qp_push(ctx, &arguments, (qp_tensor){ *node, port });
+    qp_tensor predicate = rest.inputs[0];
+    if (qp_is_case(l->site->node)) {
+        int32_t *index = qp_new(ctx, int32_t);
+        *index = (int32_t)branch;
+        qp_node *number = add(l, "index", QP_OP_CONST, QP_NO_TYPE, NULL, 0);
+        qp_node_make_constant(
+            ctx, number,
+            &(qp_value){ QP_INT32, QP_SCALAR_SHAPE, { (char *)index, sizeof *index } });
+        if (rest.pivot)
+            qp_node_add_inputs(ctx, number, &(qp_tensor){ rest.pivot, QP_CONTROL }, 1);
+        predicate = qp_output(add(l, "Equal", QP_OP_EQUAL, QP_INT32,
+                                  (qp_tensor[]){ predicate, qp_output(number) }, 2));
+    }
+    return qp_output(
+        (branch ? add : add_entry)(l, "pred_id", QP_OP_IDENTITY, QP_BOOL, &predicate, 1));
+}
+
+/* Returns the true side, and leaves the false one in `rest`. */
+static side add_fork(const lowering *l, side *rest, const qp_function *function, size_t branch)
+{
+    const qp_node *node = l->site->node;
+    qp_tensor predicate = add_predicate(l, *rest, branch);
+    qp_node *choice =
+        add(l, "Switch", QP_OP_SWITCH, QP_BOOL, (qp_tensor[]){ predicate, predicate }, 2);
+    side taken = { add(l, "switch_t", QP_OP_IDENTITY, QP_BOOL, &(qp_tensor){ choice, 1 }, 1),
+                   qp_new_array(l->inliner->ctx, qp_tensor, node->input_count) };
+    rest->pivot = add(l, "switch_f", QP_OP_IDENTITY, QP_BOOL, &(qp_tensor){ choice, 0 }, 1);
+    for (size_t slot = qp_is_if(node); slot < node->input_count; slot++) {
+        qp_dtype dtype = slot ? function->arguments.items[slot - 1].dtype : QP_INT32;
+        qp_tensor operands[] = { rest->inputs[slot], predicate };
+        rest->inputs[slot] = qp_output(add(l, "Switch", QP_OP_SWITCH, dtype, operands, 2));
+        taken.inputs[slot] = (qp_tensor){ rest->inputs[slot].node, 1 };
+    }
+    return taken;
+}
+
+/* Branches count in the order in which they are tried, so an If's first is its `then`. */
+static qp_instance lower_branch(const lowering *l, qp_bodies bodies, size_t number, side place)
+{
+    qp_ctx *ctx = l->inliner->ctx;
+    bool is_if = qp_is_if(l->site->node);
+    const qp_body *body = bodies.items[is_if ? !number : number];
+    qp_str leaf = is_if ? qp_str_of(number ? "else" : "then") : qp_format(ctx, "case_%zu", number);
     qp_instance branch = {
         .body = body,
-        .attr = port ? "then_branch" : "else_branch",
-        .scope = qp_name_in(ctx, l->scope, port ? QP_STR("then") : QP_STR("else")),
-        .arguments = arguments.items,
-        .pivot = add(l, port ? "switch_t" : "switch_f", QP_OP_IDENTITY, QP_BOOL,
-                     &(qp_tensor){ choice, port }, 1),
+        .attr = !is_if   ? "branches"
+                : number ? "else_branch"
+                         : "then_branch",
+        .scope = qp_name_in(ctx, l->scope, leaf),
+        .arguments = place.inputs + 1,
+        .pivot = place.pivot,
     };
     qp_instance_copy(l->inliner, l->site, &branch);
 
@@ -74,30 +121,27 @@ static qp_instance lower_branch(const lowering *l, const qp_body *body, int port
     return branch;
 }
 
-void qp_lower_if(qp_inliner *inliner, const qp_site *site, qp_bodies branches)
+void qp_lower_cond(qp_inliner *inliner, const qp_site *site, qp_bodies branches)
 {
     qp_ctx *ctx = inliner->ctx;
     lowering l = { inliner, site, qp_inliner_node_scope(inliner, site) };
-    const qp_function *function = branches.items[0]->function;
-    const qp_tensor *inputs = site->node->inputs;
-    qp_tensor predicate = qp_output(add_entry(&l, "pred_id", QP_OP_IDENTITY, QP_BOOL, inputs, 1));
-    qp_node *choice =
-        add(&l, "Switch", QP_OP_SWITCH, QP_BOOL, (qp_tensor[]){ predicate, predicate }, 2);
-    qp_nodes switches = { 0 };
-    QP_EACH (argument, function->arguments) {
-        qp_tensor operands[] = { *++inputs, predicate };
-        qp_push(ctx, &switches, add(&l, "Switch", QP_OP_SWITCH, argument->dtype, operands, 2));
+    size_t count = branches.count - 1;
+    side rest = { site->pivot, qp_new_array(ctx, qp_tensor, site->node->input_count) };
+    memcpy(rest.inputs, site->node->inputs, site->node->input_count * sizeof *rest.inputs);
+    qp_tensors *taken = qp_new_array(ctx, qp_tensors, count);
+    for (size_t i = 0; i < count; i++) {
+        side place = add_fork(&l, &rest, branches.items[0]->function, i);
+        taken[i] = lower_branch(&l, branches, i, place).results;
     }
-    qp_instance no = lower_branch(&l, branches.items[0], 0, choice, switches);
-    qp_instance yes = lower_branch(&l, branches.items[1], 1, choice, switches);
 
-    qp_tensors results = { 0 };
-    for (size_t i = 0; i < no.results.count; i++) {
-        qp_dtype dtype = qp_node_type(no.results.items[i].node);
-        qp_node *merge = add_merge(&l, dtype, no.results.items[i], yes.results.items[i]);
-        qp_push(ctx, &results, i < function->results.count ? qp_output(merge) : qp_control(merge));
-    }
-    qp_site_return(inliner, site, &no, results);
+    qp_instance last = lower_branch(&l, branches, count, rest);
+    qp_tensors results = last.results;
+    while (count-- > 0)
+        for (size_t i = 0; i < results.count; i++)
+            results.items[i] = qp_output(add_merge(&l, qp_node_type(results.items[i].node),
+                                                   results.items[i], taken[count].items[i]));
+    results.items[results.count - 1].port = QP_CONTROL;
+    qp_site_return(inliner, site, &last, results);
 }
 
 /* While */

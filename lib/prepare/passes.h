@@ -13,6 +13,17 @@ static inline bool qp_is_if(const qp_node *node)
     return node->op == QP_OP_IF || node->op == QP_OP_STATELESS_IF;
 }
 
+static inline bool qp_is_case(const qp_node *node)
+{
+    return node->op == QP_OP_CASE || node->op == QP_OP_STATELESS_CASE;
+}
+
+/* Its first input chooses one of its functions, which takes the others. */
+static inline bool qp_is_cond(const qp_node *node)
+{
+    return qp_is_if(node) || qp_is_case(node);
+}
+
 static inline bool qp_is_while(const qp_node *node)
 {
     return node->op == QP_OP_WHILE || node->op == QP_OP_STATELESS_WHILE;
@@ -45,7 +56,7 @@ uint32_t *qp_flow_depths(qp_ctx *ctx, const qp_graph *graph);
 
 /* Flattening */
 
-/* inline.c: inlines calls, and If nodes on constants. Lowers the other If and While nodes for which
+/* inline.c: inlines calls, and conds on constants. Lowers the other conds, and the loops, for which
  * `lowers`, which may be NULL, holds. */
 typedef bool qp_lowers(const qp_node *node, qp_bodies callees);
 bool qp_inline_calls(qp_library *library, qp_lowers *lowers);
@@ -80,6 +91,18 @@ void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph);
 /* statistics.c: has the batch norms that the outputs need use their moving statistics. It finds
  * those by their update ops, so it comes before pruning. */
 void qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs);
+
+/* updates.c: the assignments that running the outputs makes, which freezing drops. The check, after
+ * pruning, warns of them, and refuses a model that needs one to remember its inputs. */
+typedef struct qp_update {
+    const qp_node *assignment;
+    const qp_node *state; /* its variable, if the new value depends on an input */
+} qp_update;
+
+typedef QP_VEC(qp_update) qp_updates;
+
+qp_updates qp_find_updates(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs);
+void qp_check_updates(qp_ctx *ctx, qp_updates updates);
 
 /* restores.c: what the graph's Savers read from a checkpoint */
 
