@@ -163,6 +163,16 @@ static void add_stand_ins(const search *s, qp_tensors *outputs, qp_tensors repla
             qp_push(ctx, outputs, *result);
 }
 
+/* tf.contrib.quantize hangs a quantizer on a model's last Identity. Whoever trains by that name
+ * leaves the quantizer's range unlearned, so its result is not the model's. */
+static qp_node *skip_hanging_quantizer(qp_node *node)
+{
+    qp_node *source = qp_role_of(node) == QP_ROLE_QUANTIZER ? node->inputs[0].node : node;
+    bool hangs = source->op == QP_OP_IDENTITY &&
+                 qp_str_ends(node->name, QP_STR("act_quant/FakeQuantWithMinMaxVars"));
+    return hangs ? source : node;
+}
+
 /* An unread IdentityN is what is left of a call: each of its results is an output. */
 static void add_ports(const search *s, qp_tensors *list, qp_node *node)
 {
@@ -193,7 +203,8 @@ qp_tensors qp_guess_outputs(qp_flow *flow)
             continue;
         readership readers = find_readership(&s, node);
         if (readers == UNREAD && !own->is_loss)
-            add_ports(&s, own->has_layer || qp_works_on_floats(node) ? &outputs : &strays, node);
+            add_ports(&s, own->has_layer || qp_works_on_floats(node) ? &outputs : &strays,
+                      skip_hanging_quantizer(node));
         else if (readers != READ)
             add_ports(&s, &replaced, node);
     }

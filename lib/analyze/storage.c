@@ -129,7 +129,7 @@ static bool is_worth_storing(const planner *p, const qp_node *constant, qp_schem
     axes->axis_count = options->per_channel ? here->axis_count : 0;
     qp_grid grid = qp_grid_over(&shape, axes->first_axis, axes->axis_count, 8);
     int64_t stored = count * (options->weight_bits > 8 ? 2 : 1) + 4 * (int64_t)grid.channels;
-    return (encoded ? encoded : 4 * count) - stored >= LEAST_GAIN;
+    return (encoded && encoded < 4 * count ? encoded : 4 * count) - stored >= LEAST_GAIN;
 }
 
 static void plan_constant(planner *p, qp_node *constant)
