@@ -8,7 +8,6 @@ import tensorflow.compat.v1 as tf
 from . import structure
 
 tf.logging.set_verbosity("ERROR")
-tf.disable_eager_execution()
 
 
 def distance(got, want):
