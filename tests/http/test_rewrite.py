@@ -2,11 +2,13 @@
 
 import base64
 import gzip
+import itertools
 import json
 import socket
+import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.http import models
+from tests.http import contract, models
 from tests.http.models import SAMPLE, SMALL, node, rewritten
 from tests.http.served import SharedDaemonCase
 from tests.support.daemon import form, run_quantd, wait_until
@@ -20,6 +22,21 @@ class Rewriting(SharedDaemonCase):
                     reply = self.daemon.post(f"/v1/rewrite?mode={mode}&rules={rules}", SAMPLE)
                     self.assertIn(b"FakeQuantWithMinMaxVars", reply.body)
                     self.assertEqual(reply.body, rewritten(SAMPLE, "--mode", mode, "--rules", rules))
+
+    def test_every_described_choice_gets_a_described_answer(self):
+        choices = {
+            name: contract.DESCRIPTION["components"]["parameters"][name]["schema"]["enum"]
+            for name in ("mode", "container", "encoding")
+        }
+        archive = models.tar(models.FOLDER / "checkpoint")
+        for values in itertools.product(*choices.values()):
+            query = urllib.parse.urlencode(dict(zip(choices, values)))
+            reply = self.daemon.post(f"/v1/rewrite?{query}", archive, {"Accept": "application/json"})
+            if reply.status == 200:
+                self.assertEqual(reply.json()["report"]["mode"], values[0])
+            else:
+                self.assertRegex(query, "mode=convert|container=savedmodel", reply.body)
+                self.assertIn(reply.json()["code"], ("missing_ranges", "invalid_option"))
 
     def test_a_bare_model_comes_with_its_summary(self):
         reply = self.daemon.post("/v1/rewrite", models.PARTLY_FLOAT)
