@@ -29,6 +29,19 @@ static bool is_in_numpy(const char *dtype)
     return false;
 }
 
+/* The report's unknown size is null, and MLflow's is -1. */
+static json_t *sizes_of(const json_t *shape)
+{
+    json_auto_t *sizes = json_array();
+    size_t i;
+    json_t *size;
+    json_array_foreach (shape, i, size)
+        if (json_array_append_new(sizes,
+                                  json_is_null(size) ? json_integer(-1) : json_incref(size)) != 0)
+            return NULL;
+    return json_incref(sizes);
+}
+
 /* MLflow's schema, which is JSON inside a string; NULL when it cannot describe the tensors. */
 static json_t *schema_of(json_t *tensors)
 {
@@ -39,9 +52,9 @@ static json_t *schema_of(json_t *tensors)
         const char *dtype = qd_json_text(tensor, "dtype");
         json_t *shape = json_object_get(tensor, "shape");
         if (!is_in_numpy(dtype) || !json_is_array(shape) ||
-            json_array_append_new(specs,
-                                  json_pack("{ss ss s{ss sO}}", "name", key, "type", "tensor",
-                                            "tensor-spec", "dtype", dtype, "shape", shape)) != 0)
+            json_array_append_new(specs, json_pack("{ss ss s{ss so}}", "name", key, "type",
+                                                   "tensor", "tensor-spec", "dtype", dtype, "shape",
+                                                   sizes_of(shape))) != 0)
             return NULL;
     }
     char *text = json_array_size(specs) ? json_dumps(specs, JSON_ENSURE_ASCII) : NULL;

@@ -9,7 +9,7 @@
 #include "daemon/base/text.h"
 #include "daemon/remote/internal.h"
 
-enum { MOST_TEXT = 64 << 20 };
+enum { MOST_TEXT = 64 << 20, LARGE_BODY = 1 << 20 };
 
 /* Once it has a body, a server may take this long for each byte to store it before it answers. */
 static const double storing_milliseconds = 1e-4;
@@ -159,6 +159,9 @@ static CURLcode perform(transfer *t)
         curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, t->remote->signing);
     curl_easy_setopt(handle, CURLOPT_UPLOAD, (long)(t->call->type != NULL));
     curl_easy_setopt(handle, CURLOPT_INFILESIZE_LARGE, size);
+    /* Only a large body is worth a wait for "100 Continue", which some proxies never send. The
+     * header itself must stay: libcurl 7.88 would sign its removal. */
+    curl_easy_setopt(handle, CURLOPT_EXPECT_100_TIMEOUT_MS, size > LARGE_BODY ? 1000L : 0L);
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, t->call->method);
     curl_easy_setopt(handle, CURLOPT_READFUNCTION, send_body);
     curl_easy_setopt(handle, CURLOPT_READDATA, t);
