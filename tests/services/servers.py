@@ -5,6 +5,7 @@ import base64
 import functools
 import glob
 import http.client
+import json
 import os
 import random
 import shutil
@@ -12,6 +13,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import urllib.parse
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -63,6 +65,12 @@ def family(pid):
     return [pid] + [member for child in children for member in family(int(child))]
 
 
+def scratch_folder():
+    """In memory if there is room: MinIO syncs several files for each object."""
+    in_memory = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4 << 30
+    return Path(tempfile.mkdtemp(prefix="quantd-service-", dir="/dev/shm" if in_memory else None))
+
+
 class Server:
     """A subclass gives command() and is_ready(). Starting again keeps the port and the data."""
 
@@ -70,7 +78,7 @@ class Server:
     account = {}
 
     def __init__(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="quantd-service-"))
+        self.folder = scratch_folder()
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.process = None
@@ -187,11 +195,11 @@ class Minio(Server):
     def is_ready(self):
         return self.answers("/minio/health/cluster")
 
-    def s3(self, method, path):
+    def s3(self, method, path, *flags):
         signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", ":".join(self.keys.values())]
         signing += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
         return output(
-            "curl", "--disable", "--silent", "--show-error", "--fail", *signing, "-X", method, self.url + path
+            "curl", "--disable", "--silent", "--show-error", "--fail", *signing, *flags, "-X", method, self.url + path
         )
 
 
@@ -217,20 +225,13 @@ class Stores:
 
 
 class Mlflow(Server):
-    """With Basic authentication, since the server does all else the same way without."""
-
-    admin = ("admin", "the admin's password")
+    flags = ()
+    headers = {}
 
     def __init__(self):
         super().__init__()
-        (self.folder / "auth.ini").write_text(
-            "[mlflow]\ndefault_permission = READ\ndatabase_uri = sqlite:///auth.db\n"
-            f"admin_username = {self.admin[0]}\nadmin_password = {self.admin[1]}\n"
-        )
         self.env = {
             "PATH": f"{program('mlflow').parent}:{os.environ['PATH']}",
-            "MLFLOW_AUTH_CONFIG_PATH": str(self.folder / "auth.ini"),
-            "MLFLOW_FLASK_SERVER_SECRET_KEY": unique("key"),
             "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
             "MLFLOW_WEBHOOK_ALLOWED_SCHEMES": "http",
             "MLFLOW_WEBHOOK_ALLOW_PRIVATE_IPS": "true",
@@ -241,7 +242,38 @@ class Mlflow(Server):
     def command(self):
         flags = ["--host=127.0.0.1", f"--port={self.port}", "--workers=1"]
         flags += ["--backend-store-uri=sqlite:///mlflow.db", f"--artifacts-destination={self.folder}/artifacts"]
-        return [program("mlflow"), "server", *flags]
+        return [program("mlflow"), "server", *flags, *self.flags]
 
     def is_ready(self):
         return self.answers("/health")
+
+    def call(self, method, route, body=None, **query):
+        """The answer's bytes. A body that is not bytes is sent as JSON."""
+        headers = dict(self.headers)
+        if isinstance(body, dict):
+            body, headers["Content-Type"] = json.dumps(body), "application/json"
+        target = f"/api/2.0/{urllib.parse.quote(route)}?{urllib.parse.urlencode(query)}"
+        reply = self.request(method, target, body, headers)
+        if reply.status != 200:
+            raise RuntimeError(f"MLflow answered {reply.status} to {route}: {reply.body[:1000]}")
+        return reply.body
+
+    def get(self, route, **query):
+        return json.loads(self.call("GET", f"mlflow/{route}", **query))
+
+    def post(self, route, **body):
+        return json.loads(self.call("POST", f"mlflow/{route}", body))
+
+
+class MlflowWithPasswords(Mlflow):
+    flags = ("--app-name=basic-auth",)
+    headers = {"Authorization": "Basic " + base64.b64encode(b"admin:admin-password").decode()}
+
+    def __init__(self):
+        super().__init__()
+        (self.folder / "auth.ini").write_text(
+            "[mlflow]\ndefault_permission = READ\ndatabase_uri = sqlite:///auth.db\n"
+            "admin_username = admin\nadmin_password = admin-password\n"
+        )
+        self.env["MLFLOW_AUTH_CONFIG_PATH"] = str(self.folder / "auth.ini")
+        self.env["MLFLOW_FLASK_SERVER_SECRET_KEY"] = unique("key")

@@ -29,8 +29,9 @@ class SameTestsAsTheEmbeddedStore(StoreCase):
         self.assertGreater(int(self.stores.sql("SELECT count(*) FROM quantd_jobs")), 0)
 
     def test_store(self):
+        # A page's worth of files that are listed first, so that the sweep must turn the page.
+        self.stores.minio.s3("PUT", f"/{self.stores.name}/some/jobs/0.[1-1000]", "--data", "")
         self.run_program("test_store")
-        self.assertGreater(self.stores.file_count(), 0)
 
     def test_queue(self):
         self.run_program("test_queue")
