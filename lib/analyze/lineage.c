@@ -51,6 +51,7 @@ void qp_analyze_lineage(qp_ctx *ctx, const qp_index *index, qp_plan *plan)
         places[(*match)->layer->id] = (place){ .after = &(*match)->after, .name = (*match)->name };
     mark_what_matters(index, plan, places);
 
+    plan->joins.count = 0;
     qp_strs sources = { 0 };
     QP_EACH (each, index->order) {
         const qp_node *node = *each;

@@ -78,6 +78,11 @@ static void drop_unmeasured(qp_ctx *ctx, const qp_index *index, qp_plan *plan,
         qp_plan_skip_float(ctx, plan, node, "no_range",
                            QP_STR("training gave it no range: measure one with mode=observe, and "
                                   "send the ranges"));
+        if ((*each)->match) {
+            qp_skip *skip = &plan->skipped.items[plan->skipped.count - 1];
+            skip->name = (*each)->match->name;
+            skip->after = (*each)->match->after;
+        }
     }
     size_t kept = 0;
     QP_EACH (each, plan->quantizers) {

@@ -4,6 +4,8 @@
  * the graph's order carries each op's demand for weights back to the constants that supply them. */
 #include "lib/analyze/frozen.h"
 
+#include "lib/analyze/analyze.h"
+
 enum {
     LEAST_GAIN = 768,  /* bytes; the three added nodes take about half as many */
     NARROWEST = 8,     /* both ways: a narrower matrix that no layer reads is no kernel */
@@ -256,4 +258,5 @@ void qp_analyze_storage(qp_ctx *ctx, const qp_index *index, qp_plan *plan)
         else
             account_for(&p, *node);
     }
+    qp_analyze_lineage(ctx, index, plan);
 }

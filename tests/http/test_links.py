@@ -1,10 +1,11 @@
 """The report's `after` lists and joins, from which a model is drawn."""
 
 import collections
+import json
 
 from tests.http.models import node
 from tests.http.served import SharedDaemonCase
-from tests.support.daemon import ROOT
+from tests.support.daemon import ROOT, form
 from tests.support.text_graphs import dense, graph
 
 
@@ -37,3 +38,13 @@ class Links(SharedDaemonCase):
         for rules in ("full", "contrib"):
             sources = collections.Counter(map(len, self.links(model, f"rules={rules}").values()))
             self.assertEqual((sources[0], sources[2], max(sources)), (1, 16, 2), rules)
+
+    def test_layers_that_mode_weights_skips_stay_linked(self):
+        model = graph(dense("a", "x"), node("curve", "Erf", "a"), dense("b", "curve"), node("sum", "AddV2", "a", "b"))
+        self.assertEqual(self.links(model, "mode=weights"), {"a": [], "b": ["a"], "sum": ["a", "b"]})
+
+    def test_a_layer_with_no_range_stays_linked(self):
+        model = graph(dense("a", "x"), dense("b", "a"), dense("c", "b"))
+        upload = form(model=model, ranges=json.dumps(dict.fromkeys("xabc", [0, 1])).encode())
+        partly = self.daemon.post("/v1/rewrite?mode=convert&exclude=c", *upload).body
+        self.assertEqual(self.links(partly, "mode=convert"), {"a": [], "b": ["a"], "c": ["b"]})
