@@ -26,6 +26,7 @@ typedef struct place {
     demand_kind kind;
     int first_axis, axis_count; /* -1 for the last one */
     const qp_node *quantizer;   /* a fake one that reads it */
+    qp_str source;              /* of a layer's weights: their name before any fold */
     qp_quantizer *stored;
     qp_match *match;
 } place;
@@ -75,6 +76,8 @@ static void demand_weights(planner *p, const qp_node *node, uint32_t slot)
 {
     const qp_match *match = p->places[node->id].match;
     qp_tensor input = node->inputs[slot];
+    if (match && match->fold && match->weights.slot == (int)slot)
+        p->places[qp_origin(input).node->id].source = match->weights.source;
     if (!qp_options_select(p->plan->options, match ? match->name : node->name))
         demand(p, input, EXCLUDED, -1, 1);
     else if (qp_role_of(node) != QP_ROLE_LAYER)
@@ -137,12 +140,13 @@ static bool is_worth_storing(const planner *p, const qp_node *constant, qp_schem
 static void plan_constant(planner *p, qp_node *constant)
 {
     place *here = &p->places[constant->id];
+    qp_str name = here->source.size ? here->source : constant->name;
     qp_scheme axes = { 0 };
     if (here->kind == NONE || qp_node_type(constant) != QP_FLOAT32 || is_excluded(p, constant))
         return;
     if (!is_worth_storing(p, constant, &axes)) {
         if (here->kind == DIRECT) /* Small weights can be broken too. */
-            qp_scheme_fit(p->ctx, qp_scheme_new(p->ctx, constant), 8, constant->name);
+            qp_scheme_fit(p->ctx, qp_scheme_new(p->ctx, constant), 8, name);
         return;
     }
     qp_scheme *scheme = learned_scheme(p, constant);
@@ -153,6 +157,7 @@ static void plan_constant(planner *p, qp_node *constant)
     }
     qp_quantizer quantizer = { .scope = constant->name,
                                .tensor = qp_output(constant),
+                               .tensor_name = name,
                                .role = QP_ON_WEIGHTS,
                                .rule = "stored_weights",
                                .bits = (int)p->plan->options->weight_bits,

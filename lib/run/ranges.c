@@ -45,15 +45,21 @@ static char *quote_non_finite(char *word)
     return end;
 }
 
-/* Every byte keeps its line and column. */
+/* Blanks comments and trailing commas. Every byte keeps its line and column. */
 static qp_str make_strict(qp_ctx *ctx, qp_str text)
 {
     qp_str copy = qp_concat(ctx, text);
+    char *last = NULL; /* the start of the token before */
     for (char *at = (char *)copy.data; *at;) {
+        if (*at == '#' || (*at == '/' && (at[1] == '/' || at[1] == '*'))) {
+            at = blank_comment(at);
+            continue;
+        }
+        if (last && *last == ',' && (*at == ']' || *at == '}'))
+            *last = ' ';
+        last = isspace((unsigned char)*at) ? last : at;
         if (*at == '"')
             at = skip_string(at);
-        else if (*at == '#' || (*at == '/' && (at[1] == '/' || at[1] == '*')))
-            at = blank_comment(at);
         else if (isalnum((unsigned char)*at) || *at == '-')
             at = quote_non_finite(at);
         else

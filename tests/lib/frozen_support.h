@@ -1,0 +1,39 @@
+/* Short spellings of graphs in text format, and whole jobs on them. */
+#ifndef TESTS_LIB_FROZEN_SUPPORT_H
+#define TESTS_LIB_FROZEN_SUPPORT_H
+
+#include "tests/lib/codec_support.h"
+
+#define ATTR(key, value) " attr { key: '" key "' value { " value " } }"
+#define FLOATS ATTR("T", "type: DT_FLOAT")
+#define NODE(name, op, inputs, attrs)                                                              \
+    "node { name: '" name "' op: '" op "' input: [" inputs "]" attrs " }\n"
+#define OP(name, op, inputs) NODE(name, op, inputs, FLOATS)
+#define INPUT(name) NODE(name, "Placeholder", "", ATTR("dtype", "type: DT_FLOAT"))
+#define DIM(size) " dim { size: " #size " }"
+#define CONSTANT(name, dtype, dims, values)                                                        \
+    NODE(name, "Const", "",                                                                        \
+         ATTR("dtype", "type: " dtype)                                                             \
+             ATTR("value", "tensor { dtype: " dtype " tensor_shape {" dims " } " values " }"))
+#define NUMBERS(name, dims, values) CONSTANT(name, "DT_FLOAT", dims, "float_val: [" values "]")
+
+typedef struct outcome {
+    qp_error error;
+    qp_str model, report;
+    qp_graph *graph; /* NULL after an error */
+} outcome;
+
+/* `options` is a list such as "mode=convert exclude=a". The `data` of `ranges` may be NULL. */
+outcome try_job(qp_str model, const char *options, qp_str ranges);
+
+/* The same, with no ranges; it must succeed. */
+outcome run_job(qp_str model, const char *options);
+
+/* Each fails the test if there is no such node. The inputs are listed with spaces between. */
+qp_node *node_named(const qp_graph *graph, const char *name);
+qp_value value_named(const qp_graph *graph, const char *name);
+void assert_node(const qp_graph *graph, const char *name, const char *op, const char *inputs);
+
+void assert_reported(outcome result, const char *words);
+
+#endif

@@ -1,0 +1,257 @@
+/* Inlining, learning phases, freezing and constant folding. */
+#include "lib/prepare/prepare.h"
+#include "tests/lib/frozen_support.h"
+
+#define FUNC(key, name) ATTR(key, "func { name: '" name "' }")
+#define CALL(name, function, inputs) NODE(name, "PartitionedCall", inputs, FUNC("f", function))
+#define STEP(name, op, inputs, attrs)                                                              \
+    " node_def { name: '" name "' op: '" op "' input: [" inputs "]" attrs " }"
+#define FUNCTION(name, steps, result)                                                              \
+    "function { signature { name: '" name "' input_arg { name: 'a' type: DT_FLOAT } "              \
+    "output_arg { name: 'r' type: DT_FLOAT } }" steps " ret { key: 'r' value: '" result "' } }\n"
+#define UNARY(name, op) FUNCTION(name, STEP("n", op, "'a'", FLOATS), "n:y:0")
+#define LIBRARY(functions) "library { " functions " }"
+#define FLAG(name) NODE(name, "Placeholder", "", ATTR("dtype", "type: DT_BOOL"))
+#define VARIABLE(name) NODE(name, "VariableV2", "", ATTR("dtype", "type: DT_FLOAT"))
+
+static qp_graph *flattened(const char *text, bool training)
+{
+    qp_graph *graph = read_bytes(qp_str_of(text)).graph;
+    qp_index_release(ctx, qp_index_build(ctx, graph));
+    qp_prepare_flatten(ctx, graph, training);
+    return graph;
+}
+
+static qp_error refusal(qp_str model, const char *options)
+{
+    return try_job(model, options, (qp_str){ 0 }).error;
+}
+
+/* Calls */
+
+static void each_call_gets_a_body_and_keeps_its_name(void **state)
+{
+    (void)state;
+    qp_graph *graph = flattened(INPUT("x") CALL("first", "__inference_block_12", "'x'")
+                                    CALL("second", "__inference_block_12", "'first'")
+                                        LIBRARY(UNARY("__inference_block_12", "Tanh")),
+                                false);
+    assert_node(graph, "block/n", "Tanh", "x");
+    assert_node(graph, "first", "Identity", "block/n");
+    assert_node(graph, "block_1/n", "Tanh", "first");
+    assert_node(graph, "second", "Identity", "block_1/n");
+    assert_true(graph->functions.items[0]->removed);
+}
+
+static void a_named_result_becomes_its_port(void **state)
+{
+    (void)state;
+    qp_graph *graph = flattened(INPUT("x") CALL("y", "f", "'x'")
+                                    LIBRARY(FUNCTION("f", STEP("n", "Qr", "'a'", FLOATS), "n:r:0")),
+                                false);
+    assert_node(graph, "y", "Identity", "f/n:1");
+}
+
+static void a_call_that_cannot_be_read_stays_with_a_warning(void **state)
+{
+    (void)state;
+    qp_graph *graph =
+        flattened(INPUT("x") CALL("y", "f", "'x'")
+                      LIBRARY(FUNCTION("f", STEP("n", "Custom", "'a'", ""), "n:second:0")),
+                  false);
+    assert_node(graph, "y", "PartitionedCall", "x");
+    assert_warned("call_not_inlined", "n:second:0");
+    assert_false(graph->functions.items[0]->removed);
+}
+
+static void recursion_is_refused(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(INPUT("x") CALL("y", "f", "'x'")
+                              LIBRARY(FUNCTION("f", STEP("n", "g", "'a'", ""), "n:r:0")
+                                          FUNCTION("g", STEP("n", "f", "'a'", ""), "n:r:0")));
+    assert_error(refusal(model, "mode=weights"), QP_ERR_UNSUPPORTED_GRAPH, "\"f\" is recursive");
+}
+
+/* Each function calls the one before, `calls` times in a row. */
+static qp_str tower_of_calls(int height, int calls)
+{
+    qp_buffer text = { 0 };
+    qp_buffer_add(ctx, &text,
+                  qp_format(ctx,
+                            INPUT("x") CALL("y", "f%d", "'x'") "library { " UNARY("f0", "Tanh"),
+                            height));
+    for (int i = 1; i <= height; i++)
+        qp_buffer_add(
+            ctx, &text,
+            qp_format(ctx,
+                      FUNCTION("f%d",
+                               STEP("m", "%s%.0d", "'a'", "") STEP("n", "f%d", "'m:%s:0'", ""),
+                               "n:r:0"),
+                      i,
+                      calls == 1 ? "Tanh"
+                      : i == 1   ? "f0"
+                                 : "f",
+                      calls == 1 ? 0 : i - 1, i - 1, calls == 1 ? "y" : "r"));
+    qp_buffer_add(ctx, &text, QP_STR("}"));
+    return qp_buffer_str(&text);
+}
+
+static void flatten_step(qp_ctx *context, void *graph)
+{
+    qp_prepare_flatten(context, graph, false);
+}
+
+static void exponential_inlining_is_refused_before_it_starts(void **state)
+{
+    (void)state;
+    qp_graph *graph = read_bytes(tower_of_calls(100, 2)).graph;
+    ctx->limits[QP_LIMIT_MEMORY_BYTES] = ctx->arena.held + (2 << 20);
+    qp_try(ctx, flatten_step, graph);
+    assert_error(ctx->error, QP_ERR_LIMIT_EXCEEDED, "limit of 5000000 nodes");
+    assert_int_equal(graph->nodes.count, 2);
+}
+
+static void deep_calls_need_no_deep_stack(void **state)
+{
+    (void)state;
+    const qp_graph *graph = run_job(tower_of_calls(5000, 1), "mode=weights").graph;
+    size_t count = 0;
+    QP_EACH (node, graph->nodes)
+        count += (*node)->op == QP_OP_TANH;
+    assert_int_equal(count, 5001);
+}
+
+/* Conds */
+
+static void a_cond_on_a_constant_becomes_its_branch(void **state)
+{
+    (void)state;
+    qp_graph *graph = flattened(
+        INPUT("x") CONSTANT("no", "DT_BOOL", "", "bool_val: false")
+            CONSTANT("far", "DT_INT32", "", "int_val: -4")
+                NODE("if", "If", "'no', 'x'", FUNC("then_branch", "f") FUNC("else_branch", "g"))
+                    NODE("case", "Case", "'far', 'x'",
+                         ATTR("branches", "list { func { name: 'g' } func { name: 'f' } }"))
+                        LIBRARY(UNARY("f", "Tanh") UNARY("g", "Neg")),
+        false);
+    assert_node(graph, "if/n", "Neg", "x");
+    assert_node(graph, "case/n", "Tanh", "x");
+}
+
+#define COND(true_op)                                                                              \
+    INPUT("x")                                                                                     \
+    FLAG("phase") OP("fork", "Switch", "'x', 'phase'") OP("no", "Neg", "'fork'")                   \
+        OP("yes", true_op, "'fork:1', 'x', 'x', 'x', 'x'") OP("y", "Merge", "'no', 'yes'")
+
+static void the_mode_decides_a_learning_phase(void **state)
+{
+    (void)state;
+    assert_node(flattened(COND("FusedBatchNorm"), true), "y", "Identity", "yes");
+    qp_graph *graph = flattened(COND("FusedBatchNorm"), false);
+    assert_node(graph, "y", "Identity", "no");
+    assert_node(graph, "no", "Neg", "x");
+    assert_null(qp_graph_find(graph, QP_STR("yes")));
+    assert_warned("learning_phase", "\"phase\"");
+}
+
+static void a_flag_that_selects_no_training_op_stays(void **state)
+{
+    (void)state;
+    qp_graph *graph = flattened(COND("AddN"), false);
+    assert_node(graph, "y", "Merge", "no yes");
+    assert_node(graph, "phase", "Placeholder", "");
+}
+
+/* Freezing */
+
+static void variables_with_no_checkpoint_are_named(void **state)
+{
+    (void)state;
+    qp_str model =
+        QP_STR(INPUT("x") VARIABLE("w") VARIABLE("unused") OP("y", "MatMul", "'x', 'w'"));
+    assert_error(refusal(model, "mode=weights"), QP_ERR_MISSING_VARIABLES, "variables \"w\". Send");
+}
+
+static void an_inner_input_cuts_off_what_feeds_it(void **state)
+{
+    (void)state;
+    qp_str model =
+        QP_STR(INPUT("wav") NODE("features", "Mfcc", "'wav'", "") OP("y", "Tanh", "'features'"));
+    const qp_graph *graph = run_job(model, "mode=weights inputs=features@1x49").graph;
+    assert_int_equal(graph->nodes.count, 2);
+    assert_node(graph, "features", "Placeholder", "");
+    assert_int_equal(qp_attr_shape(node_named(graph, "features"), "shape").dims[1], 49);
+}
+
+static void a_second_result_can_be_the_input(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(NODE("next", "IteratorGetNext", "",
+                               ATTR("output_types", "list { type: [DT_INT32, DT_FLOAT] }"))
+                              OP("y", "Tanh", "'next:1'"));
+    const qp_graph *graph = run_job(model, "mode=weights").graph;
+    assert_node(graph, "y", "Tanh", "next:1");
+    assert_int_equal(qp_node_type(node_named(graph, "next")->inputs[1].node), QP_FLOAT32);
+}
+
+static void dropout_is_removed_with_its_rate(void **state)
+{
+    (void)state;
+    qp_str model =
+        QP_STR(INPUT("x") INPUT("keep") OP("shape", "Shape", "'x'")
+                   OP("noise", "RandomUniform", "'shape'") OP("sum", "Add", "'keep', 'noise'")
+                       OP("mask", "Floor", "'sum'") OP("scaled", "RealDiv", "'x', 'keep'")
+                           OP("dropped", "Mul", "'scaled', 'mask'") OP("y", "Tanh", "'dropped'"));
+    outcome result = run_job(model, "mode=weights");
+    assert_node(result.graph, "y", "Tanh", "x");
+    assert_int_equal(result.graph->nodes.count, 2);
+    assert_reported(result, "dropout_removed");
+}
+
+/* Constants */
+
+static void constants_are_computed_and_their_sources_dropped(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(INPUT("x") NUMBERS("a", DIM(2) DIM(1), "1, 2") NUMBERS(
+        "b", DIM(2), "10, 20") OP("sum", "Add", "'a', 'b'") OP("y", "Mul", "'x', 'sum'"));
+    const qp_graph *graph = run_job(model, "mode=weights").graph;
+    assert_memory_equal(value_named(graph, "sum").data.data, ((float[]){ 11, 21, 12, 22 }), 16);
+    assert_int_equal(graph->nodes.count, 3);
+}
+
+static void a_huge_or_malformed_constant_is_left_to_tensorflow(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(
+        INPUT("x") CONSTANT("shape", "DT_INT32", DIM(2), "int_val: [100000, 100000]")
+            NUMBERS("one", "", "1") NUMBERS("two", DIM(2), "1, 2")
+                NUMBERS("three", DIM(3), "1, 2, 3") OP("huge", "Fill", "'shape', 'one'")
+                    OP("odd", "Add", "'two', 'three'") OP("y", "AddN", "'x', 'huge', 'odd'"));
+    const qp_graph *graph = run_job(model, "mode=weights").graph;
+    assert_node(graph, "huge", "Fill", "shape one");
+    assert_node(graph, "odd", "Add", "two three");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CODEC_TEST(each_call_gets_a_body_and_keeps_its_name),
+        CODEC_TEST(a_named_result_becomes_its_port),
+        CODEC_TEST(a_call_that_cannot_be_read_stays_with_a_warning),
+        CODEC_TEST(recursion_is_refused),
+        CODEC_TEST(exponential_inlining_is_refused_before_it_starts),
+        CODEC_TEST(deep_calls_need_no_deep_stack),
+        CODEC_TEST(a_cond_on_a_constant_becomes_its_branch),
+        CODEC_TEST(the_mode_decides_a_learning_phase),
+        CODEC_TEST(a_flag_that_selects_no_training_op_stays),
+        CODEC_TEST(variables_with_no_checkpoint_are_named),
+        CODEC_TEST(an_inner_input_cuts_off_what_feeds_it),
+        CODEC_TEST(a_second_result_can_be_the_input),
+        CODEC_TEST(dropout_is_removed_with_its_rate),
+        CODEC_TEST(constants_are_computed_and_their_sources_dropped),
+        CODEC_TEST(a_huge_or_malformed_constant_is_left_to_tensorflow),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
