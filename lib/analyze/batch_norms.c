@@ -1,5 +1,6 @@
 #include "lib/analyze/batch_norms.h"
 
+#include "lib/analyze/dropout.h"
 #include "lib/analyze/moments.h"
 #include "lib/analyze/steps.h"
 #include "lib/analyze/weights.h"
@@ -266,12 +267,31 @@ static bool takes_fold(qp_flow *flow, const qp_node *layer, const qp_fold *fold)
     return channels.size > 0 && channels.size == fold->channels && fits(fold, channels);
 }
 
+/* Lists the mask and the scaling of a dropout right before the batch norm, and steps past them. */
+static size_t pass_dropout(qp_flow *flow, qp_tensor *input, qp_step *found)
+{
+    size_t count = 0;
+    qp_node *node = qp_skip_identities(*input).node;
+    if (!qp_facts_of(flow, node)->is_dropout || (node->op != QP_OP_MUL && node->op != QP_OP_SELECT_V2))
+        return 0;
+    qp_tensor undropped = qp_dropout_input(flow, node);
+    for (; count < 2 && (count == 0 || !qp_tensor_equal(*input, undropped)); node = input->node) {
+        uint32_t slot = 0;
+        while (!qp_is_data(flow, node->inputs[slot]))
+            slot++;
+        found[count++] = (qp_step){ node, slot, .is_dropout = true };
+        *input = node->inputs[slot];
+    }
+    return count;
+}
+
 qp_node *qp_find_layer_before(qp_flow *flow, const qp_fold *fold, bool exclusive, qp_steps *steps)
 {
     qp_layout channels = { fold->channels, fold->trailing_axes };
     qp_step found[MOST_STEPS];
     qp_tensor input = qp_fold_input(fold);
-    for (size_t count = 0; count < MOST_STEPS && !qp_noise_before(flow, input); count++) {
+    size_t count = fold->trailing_axes ? 0 : pass_dropout(flow, &input, found);
+    for (; count < MOST_STEPS && !qp_noise_before(flow, input); count++) {
         qp_node *node = qp_source_of(flow, input).node;
         if (qp_facts_of(flow, node)->is_input || (exclusive && !qp_sole_use(flow, node).reader))
             break;
@@ -295,6 +315,9 @@ static qp_node *reshape_back(qp_flow *flow, const qp_fold *fold)
     if (!fold->fused || fold->match->layer->op != QP_OP_MATMUL || !next ||
         next->op != QP_OP_RESHAPE || qp_noise_before(flow, next->inputs[0]))
         return NULL;
+    QP_EACH (step, fold->steps)
+        if (step->is_dropout)
+            return NULL;
     qp_shape shape;
     if (qp_constant_ints(flow->ctx, next->inputs[1], &shape))
         return shape.rank == 2 && shape.dims[1] == fold->channels ? next : NULL;

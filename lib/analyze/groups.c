@@ -114,7 +114,7 @@ static void finish_layer(qp_placement *p, qp_group *group)
 static bool steps_are_free(const qp_placement *p, qp_steps steps)
 {
     QP_EACH (step, steps)
-        if (!is_free(p, step->node))
+        if (!step->is_dropout && !is_free(p, step->node))
             return false;
     return true;
 }
@@ -125,10 +125,10 @@ static void warn_of_noise(qp_placement *p, const qp_fold *fold)
     const qp_node *source = qp_source_of(&p->flow, input).node;
     if (qp_noise_before(&p->flow, input) &&
         (qp_role_of(source) == QP_ROLE_LAYER || source->op == QP_OP_BIAS_ADD))
-        qp_warn(p->ctx, "dropout_before_batch_norm",
+        qp_warn(p->ctx, "noise_before_batch_norm",
                 qp_format(p->ctx,
-                          "dropout keeps the batch norm \"%.*s\" from folding, but the eval graph "
-                          "will fold it, and these ranges will not fit: move the dropout after it",
+                          "noise keeps the batch norm \"%.*s\" from folding, but the eval graph "
+                          "will fold it, and these ranges will not fit: move the noise after it",
                           QP_SHOW(fold->scope)));
 }
 

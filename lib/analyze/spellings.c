@@ -3,6 +3,8 @@
 
 #include "lib/analyze/composites.h"
 
+enum { MOST_PARTS = 4096 };
+
 typedef struct speller {
     qp_flow flow;
     qp_plan *plan;
@@ -54,19 +56,41 @@ static void spell_division(speller *s, qp_node *node)
     spell(s, node, QP_OP_MUL, node->inputs, 2);
 }
 
-static void spell_split(speller *s, qp_node *node)
+static void spell_as_slices(speller *s, qp_node *node, uint32_t slot, double axis, int64_t parts)
 {
-    qp_shape sizes, axis;
+    if (!(axis > -QP_MAX_RANK && axis < QP_MAX_RANK) || parts < 1 || parts > MOST_PARTS)
+        return;
+    spell(s, node, QP_OP_STRIDED_SLICE, &node->inputs[slot], 1);
+    qp_spelling *spelling = &s->plan->spellings.items[s->plan->spellings.count - 1];
+    spelling->axis = (int)axis;
+    spelling->parts = parts;
+}
+
+static void spell_uneven_split(speller *s, qp_node *node)
+{
+    qp_shape sizes;
+    double axis;
     if (qp_constant_ints(s->flow.ctx, node->inputs[1], &sizes) && sizes.rank > 0 &&
-        sizes.dims[sizes.rank - 1] != 0 &&
-        qp_constant_ints(s->flow.ctx, node->inputs[2], &axis) && axis.rank == 1 &&
-        axis.dims[0] > -QP_MAX_RANK && axis.dims[0] < QP_MAX_RANK)
-        spell(s, node, QP_OP_STRIDED_SLICE, node->inputs, 3);
+        sizes.dims[sizes.rank - 1] != 0 && qp_constant_scalar(s->flow.ctx, node->inputs[2], &axis))
+        spell_as_slices(s, node, 0, axis, sizes.rank);
+}
+
+/* The converter leaves a split in float if one result goes unread, and it makes results unread
+ * itself, as when an RNN's first state is zero. Training keeps the op, for its cheaper gradient. */
+static void spell_even_split(speller *s, qp_node *node)
+{
+    double axis;
+    if (s->plan->options->mode == QP_MODE_TRAINING)
+        return;
+    if (node->op == QP_OP_UNPACK)
+        spell_as_slices(s, node, 0, (double)qp_attr_int(node, "axis", 0), qp_attr_int(node, "num", 0));
+    else if (qp_constant_scalar(s->flow.ctx, node->inputs[0], &axis))
+        spell_as_slices(s, node, 1, axis, qp_attr_int(node, "num_split", 0));
 }
 
 static void (*const spellers[QP_OP_COUNT])(speller *s, qp_node *node) = {
     [QP_OP_NEG] = spell_negation, [QP_OP_SQUARE] = spell_power,      [QP_OP_POW] = spell_power,
-    [QP_OP_ADD_N] = spell_sum,    [QP_OP_REAL_DIV] = spell_division, [QP_OP_SPLIT_V] = spell_split,
+    [QP_OP_ADD_N] = spell_sum,    [QP_OP_REAL_DIV] = spell_division, [QP_OP_SPLIT_V] = spell_uneven_split, [QP_OP_SPLIT] = spell_even_split, [QP_OP_UNPACK] = spell_even_split,
 };
 
 static bool has_candidates(const qp_graph *graph)

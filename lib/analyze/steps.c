@@ -23,7 +23,7 @@ bool qp_channel_step(qp_flow *flow, qp_node *node, qp_step *step, qp_layout *lay
     *layout = qp_layout_of(&shape);
     if (node->op == QP_OP_BIAS_ADD)
         layout->trailing_axes = qp_axes_after_channels(node, 1);
-    *step = (qp_step){ node, slot, qp_channels_of(flow, operand) };
+    *step = (qp_step){ node, slot, .operand = qp_channels_of(flow, operand) };
     return layout->size > 0;
 }
 

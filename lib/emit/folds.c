@@ -17,6 +17,14 @@ typedef struct folder {
     qp_rewire twins;   /* of the same shape, for readers of shapes */
 } folder;
 
+static qp_node *build_twin(qp_builder *b, const qp_node *node, uint32_t slot, qp_tensor input)
+{
+    qp_node *twin =
+        qp_graph_add_copy(b->ctx, b->graph, qp_concat(b->ctx, node->name, QP_STR("_Fold")), node);
+    qp_node_set_input(twin, slot, input);
+    return twin;
+}
+
 /* Formulas */
 
 static qp_tensor build_inverse(qp_builder *b, const char *name, const qp_fold *fold,
@@ -61,6 +69,9 @@ static qp_tensor build_offset(qp_builder *b, const qp_fold *fold, const qp_stati
         if (step->node == fold->fused) {
             sum = apply(b, QP_OP_SUB, sum, statistics->mean.tensor);
             sum = apply(b, QP_OP_ADD, apply(b, QP_OP_MUL, sum, scale), fold->fused->inputs[2]);
+        } else if (step->is_dropout && sum.node) {
+            sum = qp_output(build_twin(b, step->node, step->slot, sum));
+            qp_attr_delete(b->ctx, sum.node, "_output_shapes");
         } else if (operand.tensor.node) {
             qp_op op = qp_has_trait(step->node, QP_ADDS) ? QP_OP_ADD : step->node->op;
             if (qp_tensor_equal(operand.tensor, fold->mean.batch))
@@ -80,14 +91,6 @@ static qp_tensor build_aligned(qp_builder *b, qp_tensor vector, int trailing_axe
 }
 
 /* Nodes */
-
-static qp_node *build_twin(qp_builder *b, const qp_node *node, uint32_t slot, qp_tensor input)
-{
-    qp_node *twin =
-        qp_graph_add_copy(b->ctx, b->graph, qp_concat(b->ctx, node->name, QP_STR("_Fold")), node);
-    qp_node_set_input(twin, slot, input);
-    return twin;
-}
 
 static qp_tensor build_layer(folder *f, const qp_fold *fold, qp_tensor scale)
 {
@@ -110,7 +113,7 @@ static qp_tensor build_layer(folder *f, const qp_fold *fold, qp_tensor scale)
         if (moves && fold->keeps_shape)
             break;
         if (moves)
-            data = qp_output(build_twin(b, step->node, 0, data));
+            data = qp_output(build_twin(b, step->node, step->slot, data));
         qp_rewire_add(b->ctx, &f->twins, qp_output(step->node), data);
     }
     return data;

@@ -30,45 +30,87 @@ static void respell_arithmetic(qp_builder *b, const qp_spelling *spelling)
     qp_attr_set_type(b->ctx, spelling->node, "T", QP_FLOAT32);
 }
 
-/* x[:, :, begin:end], or x[..., begin:end, :] for an axis that is counted from the end. */
-static qp_tensor build_slice(qp_builder *b, qp_tensor x, int axis, int64_t begin, int64_t end, bool is_last)
+/* A place on one axis, as StridedSlice counts: x[:, :, here], or x[..., here, :] for an axis that
+ * is counted from the end. */
+static qp_tensor build_position(qp_builder *b, const char *name, int axis, int64_t position)
 {
-    int count = axis < 0 ? 1 - axis : axis + 1, at = axis < 0 ? 1 : axis;
-    qp_shape begins = { .rank = count }, ends = begins, strides = { count, { 1, 1, 1, 1, 1, 1, 1, 1 } };
-    begins.dims[at] = begin;
-    ends.dims[at] = end;
-    qp_tensor slice = qp_build(b, "slice", QP_OP_STRIDED_SLICE, x, qp_build_ints(b, "begin", &begins),
-                               qp_build_ints(b, "end", &ends), qp_build_ints(b, "strides", &strides));
-    unsigned whole = ((1U << count) - 1) & ~(1U << at);
+    qp_shape list = { .rank = axis < 0 ? 1 - axis : axis + 1 };
+    list.dims[axis < 0 ? 1 : axis] = position;
+    return qp_build_ints(b, name, &list);
+}
+
+static qp_tensor build_slice(qp_builder *b, qp_tensor x, qp_dtype dtype, int axis, qp_tensor begin,
+                             qp_tensor end, const char *own_mask)
+{
+    qp_shape strides = { axis < 0 ? 1 - axis : axis + 1, { 1, 1, 1, 1, 1, 1, 1, 1 } };
+    qp_tensor slice = qp_build_typed(b, "slice", QP_OP_STRIDED_SLICE, dtype,
+                                     QP_INPUTS(x, begin, end, qp_build_ints(b, "strides", &strides)));
+    unsigned own = 1U << (axis < 0 ? 1 : axis), others = ((1U << strides.rank) - 1) & ~own;
     qp_attr_set_type(b->ctx, slice.node, "Index", QP_INT32);
-    qp_attr_set_int(b->ctx, slice.node, "begin_mask", whole);
-    qp_attr_set_int(b->ctx, slice.node, "end_mask", whole | (unsigned)is_last << at);
+    qp_attr_set_int(b->ctx, slice.node, "begin_mask", others);
+    qp_attr_set_int(b->ctx, slice.node, "end_mask", others);
+    if (own_mask)
+        qp_attr_set_int(b->ctx, slice.node, own_mask, qp_attr_int(slice.node, own_mask, 0) | own);
     if (axis < 0)
         qp_attr_set_int(b->ctx, slice.node, "ellipsis_mask", 1);
     return slice;
 }
 
-static void respell_split(qp_builder *b, const qp_spelling *spelling)
+static qp_tensor build_pick(qp_builder *b, qp_tensor x, qp_dtype dtype, int axis, int64_t index)
 {
-    qp_node *node = spelling->node;
-    qp_shape sizes, axis;
-    qp_constant_ints(b->ctx, node->inputs[1], &sizes);
-    qp_constant_ints(b->ctx, node->inputs[2], &axis);
+    return build_slice(b, x, dtype, axis, build_position(b, "begin", axis, index),
+                       build_position(b, "end", axis, index + 1), "shrink_axis_mask");
+}
+
+static void slice_unpack(qp_builder *b, const qp_spelling *spelling, qp_tensors *slices)
+{
+    for (int64_t i = 0; i < spelling->parts; i++)
+        qp_push(b->ctx, slices, build_pick(b, spelling->operands.items[0], QP_FLOAT32, spelling->axis, i));
+}
+
+static void slice_evenly(qp_builder *b, const qp_spelling *spelling, qp_tensors *slices)
+{
+    qp_tensor x = spelling->operands.items[0];
+    qp_tensor length = build_pick(b, qp_build(b, "shape", QP_OP_SHAPE, x), QP_INT32, 0, spelling->axis);
+    qp_tensor size = qp_build_typed(b, "size", QP_OP_FLOOR_DIV, QP_INT32,
+                                    QP_INPUTS(length, qp_build_ints(b, "parts", &QP_VECTOR_SHAPE(spelling->parts))));
+    qp_tensor begin = build_position(b, "begin", spelling->axis, 0);
+    for (int64_t i = 1; i <= spelling->parts; i++) {
+        qp_tensor end = qp_build_typed(b, "end", QP_OP_MUL, QP_INT32,
+                                       QP_INPUTS(size, build_position(b, "count", spelling->axis, i)));
+        qp_push(b->ctx, slices, build_slice(b, x, QP_FLOAT32, spelling->axis, begin, end, NULL));
+        begin = end;
+    }
+}
+
+static void slice_by_sizes(qp_builder *b, const qp_spelling *spelling, qp_tensors *slices)
+{
+    qp_shape sizes;
+    qp_constant_ints(b->ctx, spelling->node->inputs[1], &sizes);
     int64_t rest = 0, begin = 0;
     for (int i = 0; i < sizes.rank; i++)
         rest += sizes.dims[i] < 0 ? 0 : (int32_t)sizes.dims[i];
-
-    qp_tensors slices = { 0 };
-    qp_buffer types = { 0 }, list = { 0 };
     for (int i = 0; i < sizes.rank; i++) {
         /* After a size of -1, positions count from the end. */
         int64_t size = (int32_t)sizes.dims[i], end = size < 0 ? -rest : begin + size;
         rest -= size < 0 ? 0 : size;
-        qp_push(b->ctx, &slices,
-                build_slice(b, node->inputs[0], (int)axis.dims[0], begin, end, i == sizes.rank - 1));
-        qp_put_varint(b->ctx, &types, QP_ATTR_TYPE, QP_FLOAT32);
+        qp_push(b->ctx, slices,
+                build_slice(b, spelling->operands.items[0], QP_FLOAT32, spelling->axis,
+                            build_position(b, "begin", spelling->axis, begin),
+                            build_position(b, "end", spelling->axis, end),
+                            i == sizes.rank - 1 ? "end_mask" : NULL));
         begin = end;
     }
+}
+
+static void respell_split(qp_builder *b, const qp_spelling *spelling)
+{
+    qp_node *node = spelling->node;
+    qp_tensors slices = { 0 };
+    (node->op == QP_OP_UNPACK ? slice_unpack : node->op == QP_OP_SPLIT ? slice_evenly : slice_by_sizes)(b, spelling, &slices);
+    qp_buffer types = { 0 }, list = { 0 };
+    for (size_t i = 0; i < slices.count; i++)
+        qp_put_varint(b->ctx, &types, QP_ATTR_TYPE, QP_FLOAT32);
     become(b, node, QP_OP_IDENTITY_N, slices);
     qp_put_bytes(b->ctx, &list, QP_ATTR_LIST, qp_buffer_str(&types));
     qp_attr_set(b->ctx, node, "T", qp_buffer_str(&list));

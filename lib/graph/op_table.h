@@ -47,6 +47,7 @@ OP(BIAS_ADD,             "BiasAdd",                OWN_RANGE, QP_IN01, 2, QP_ELE
 OP(SUB,                  "Sub",                    OWN_RANGE, QP_IN01, 2, QP_ELEMENTWISE | QP_TAKES_FUSED)
 OP(MUL,                  "Mul",                    OWN_RANGE, QP_IN01, 2, QP_ELEMENTWISE | QP_TAKES_FUSED | QP_MULTIPLIES | QP_COMMUTES)
 OP(REAL_DIV,             "RealDiv",                FLOAT,     QP_IN01, 2, QP_ELEMENTWISE)
+OP(FLOOR_DIV,            "FloorDiv",               FLOAT,     QP_IN01, 2, QP_ELEMENTWISE)
 OP(SQUARED_DIFFERENCE,   "SquaredDifference",      OWN_RANGE, QP_IN01, 2, QP_ELEMENTWISE | QP_COMMUTES)
 OP(SQUARE,               "Square",                 FLOAT,     QP_IN0, 1, QP_ELEMENTWISE)
 OP(SQRT,                 "Sqrt",                   FLOAT,     QP_IN0, 1, QP_ELEMENTWISE)

@@ -89,12 +89,14 @@ typedef struct qp_join {
 } qp_join;
 
 /* An op with no int8 kernel, as one that has: `op` over the operands, from left to right. An
- * operand with no node is the constant. A SplitV becomes a StridedSlice for each result. */
+ * operand with no node is the constant. A split becomes a StridedSlice for each result. */
 typedef struct qp_spelling {
     qp_node *node;
     qp_op op;
     qp_tensors operands;
     float constant;
+    int axis; /* of a split */
+    int64_t parts;
 } qp_spelling;
 
 /* A variable that the rewrite added: always a VariableV2. */

@@ -155,6 +155,7 @@ INT8 = {
     "softmax": lambda x: tf.nn.softmax(rows(x)),
     "space_to_depth": lambda x: tf.nn.space_to_depth(x, 2),
     "split": lambda x: tf.multiply(*tf.split(x, 2, 3)),
+    "split_with_an_unread_result": lambda x: tf.split(x, 2, -1)[1],
     "split_v": lambda x: tf.concat(tf.split(x, [3, 5], 3)[::-1], 3),
     "split_v_from_the_end": lambda x: tf.split(x, [1, -1, 1], -2)[1],
     "split_v_with_an_unread_result": lambda x: tf.split(x, [-1, 5], 3)[1],
@@ -174,6 +175,7 @@ INT8 = {
     "tile": lambda x: tf.tile(x, [1, 2, 1, 1]),
     "top_k": lambda x: tf.nn.top_k(x, 2).values,
     "transpose": lambda x: tf.transpose(x, [0, 3, 1, 2]),
+    "unstack_with_unread_results": lambda x: tf.unstack(x, axis=-2)[-1],
     "unstack": lambda x: tf.subtract(*tf.unstack(x)),
 }
 

@@ -1,5 +1,6 @@
 """Runs models in TensorFlow and TensorFlow Lite."""
 
+import contextlib
 import zlib
 
 import numpy as np
@@ -8,6 +9,18 @@ import tensorflow.compat.v1 as tf
 from . import structure
 
 tf.logging.set_verbosity("ERROR")
+
+
+@contextlib.contextmanager
+def first_control_flow():
+    """TensorFlow 2 differentiates the TensorArrays of a 1.x loop only with this switch."""
+    was_enabled = tf.control_flow_v2_enabled()
+    tf.disable_control_flow_v2()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            tf.enable_control_flow_v2()
 
 
 def distance(got, want):
@@ -63,7 +76,7 @@ class Model:
 
     def gradients(self):
         """Of a fixed linear loss, by each trainable variable."""
-        with self.graph.as_default():
+        with self.graph.as_default(), first_control_flow():
             mix = tf.reshape(tf.sin(tf.cast(tf.range(tf.size(self.output)), tf.float32) * 1.7), tf.shape(self.output))
             trainable = sorted(tf.trainable_variables(), key=lambda v: v.op.name)
             found = tf.gradients(tf.reduce_sum(self.output * mix), trainable) if trainable else []
