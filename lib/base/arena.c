@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /* Under AddressSanitizer every request is a block of its own, so that overruns show. */
 #if defined(__SANITIZE_ADDRESS__)
@@ -19,6 +20,7 @@ enum {
     LARGE = SANITIZED ? 1 : 32 << 10,
     FIRST_CHUNK = 64 << 10,
     LARGEST_CHUNK = 1 << 20,
+    HUGE_PAGE = 2 << 20,
 };
 
 struct qp_block {
@@ -32,6 +34,19 @@ void qp_fail_for_memory(qp_ctx *ctx)
     qp_fail(ctx, QP_ERR_NO_MEMORY, "the system has no more memory; try again later");
 }
 
+/* On small pages, the faults of a new tensor cost more than computing it does. */
+static void *take_memory(size_t size)
+{
+#ifdef MADV_HUGEPAGE
+    void *memory;
+    if (size >= HUGE_PAGE && posix_memalign(&memory, HUGE_PAGE, size) == 0) {
+        madvise(memory, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+        return memory;
+    }
+#endif
+    return malloc(size);
+}
+
 static char *add_block(qp_ctx *ctx, size_t size)
 {
     qp_arena *arena = &ctx->arena;
@@ -41,7 +56,7 @@ static char *add_block(qp_ctx *ctx, size_t size)
                 "the job needs more than its memory limit of %" PRIu64 " bytes", limit);
     qp_poll(ctx);
 
-    qp_block *block = malloc(sizeof *block + size);
+    qp_block *block = take_memory(sizeof *block + size);
     if (!block)
         qp_fail_for_memory(ctx);
     block->next = arena->blocks;

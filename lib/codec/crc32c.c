@@ -23,7 +23,7 @@ const qp_crc32c *qp_crc32c_new(qp_ctx *ctx)
     return crc;
 }
 
-uint32_t qp_crc32c_extend(const qp_crc32c *crc, uint32_t sum, qp_str bytes)
+uint32_t qp_crc32c_extend_portably(const qp_crc32c *crc, uint32_t sum, qp_str bytes)
 {
     const uint32_t(*t)[256] = crc->tables;
     size_t i = 0;
@@ -37,4 +37,26 @@ uint32_t qp_crc32c_extend(const qp_crc32c *crc, uint32_t sum, qp_str bytes)
     for (; i < bytes.size; i++)
         sum = t[0][(sum ^ (unsigned char)bytes.data[i]) & 0xff] ^ sum >> 8;
     return ~sum;
+}
+
+#ifdef __x86_64__
+__attribute__((target("sse4.2"))) static uint32_t extend_by_words(uint32_t sum, qp_str words)
+{
+    uint64_t state = ~sum;
+    for (size_t i = 0; i < words.size; i += 8)
+        state = __builtin_ia32_crc32di(state, qp_little_endian(words.data + i, 8));
+    return ~(uint32_t)state;
+}
+#endif
+
+uint32_t qp_crc32c_extend(const qp_crc32c *crc, uint32_t sum, qp_str bytes)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("sse4.2")) {
+        size_t whole = bytes.size - bytes.size % 8;
+        sum = extend_by_words(sum, qp_str_head(bytes, whole));
+        bytes = qp_str_from(bytes, whole);
+    }
+#endif
+    return qp_crc32c_extend_portably(crc, sum, bytes);
 }

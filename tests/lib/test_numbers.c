@@ -1,4 +1,5 @@
 /* The kernels over weights, and the grids that are built on them. */
+#include "lib/codec/crc32c.h"
 #include "lib/numbers/grid.h"
 #include "lib/numbers/kernels.h"
 #include "tests/lib/codec_support.h"
@@ -98,6 +99,14 @@ static void vector_products_have_the_portable_bits(void **state)
     }
 }
 
+static void the_fast_checksum_is_the_portable_one(void **state)
+{
+    (void)state;
+    const qp_crc32c *crc = qp_crc32c_new(ctx);
+    for (qp_str bytes = { noise(LONGEST, 6), 0 }; bytes.size <= LONGEST; bytes.size++)
+        assert_int_equal(qp_crc32c_extend(crc, 7, bytes), qp_crc32c_extend_portably(crc, 7, bytes));
+}
+
 static qp_value matrix(int64_t rows, int64_t columns, const void *values)
 {
     return (qp_value){ QP_FLOAT32,
@@ -178,6 +187,7 @@ int main(void)
         CODEC_TEST(vector_peaks_have_the_portable_bits),
         CODEC_TEST(vector_rounding_has_the_portable_bits),
         CODEC_TEST(vector_products_have_the_portable_bits),
+        CODEC_TEST(the_fast_checksum_is_the_portable_one),
         CODEC_TEST(each_channel_has_its_own_step),
         CODEC_TEST(uniform_noise_has_its_known_ratio),
         CODEC_TEST(rounded_values_stay_as_they_are),
