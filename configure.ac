@@ -10,6 +10,7 @@ AC_PROG_CC
 AM_PROG_AR
 AC_SYS_LARGEFILE
 LT_INIT([disable-static])
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make every warning an error])])
 WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla"

@@ -55,7 +55,11 @@ class Manifests(unittest.TestCase):
 
     def test_compose_accepts_its_file_and_wants_every_secret(self):
         secrets = dict.fromkeys(["QUANTD_TOKEN", "POSTGRES_PASSWORD", "MINIO_PASSWORD", "MLFLOW_KEY"], "secret")
-        command = ["docker-compose", "--env-file", os.devnull, "--file", DEPLOY / "compose/compose.yaml", "config"]
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        empty = Path(folder.name, "env")  # in place of the user's own .env
+        empty.touch()
+        command = ["docker-compose", "--env-file", empty, "--file", DEPLOY / "compose/compose.yaml", "config"]
         for left_out in [None, *secrets]:
             given = {name: value for name, value in secrets.items() if name != left_out}
             result = run(*command, env={"PATH": os.environ["PATH"], **given})
