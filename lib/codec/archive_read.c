@@ -134,7 +134,8 @@ static _Noreturn void fail_to_read(const reader *r, const char *cause)
         qp_gzip_check(r->ctx, r->gzip);
     if (r->streamed > size_limit(r))
         check_size(r, r->streamed);
-    if (archive_errno(r->archive) == ENOMEM)
+    /* libarchive takes it for damage when zlib has no memory. */
+    if (archive_errno(r->archive) == ENOMEM || errno == ENOMEM)
         qp_fail_for_memory(r->ctx);
     cause = cause ? cause : archive_error_string(r->archive);
     qp_str detail = qp_str_trim(qp_str_of(cause ? cause : "no cause is known"));
@@ -161,6 +162,7 @@ static void open_archive(reader *r)
     if (!(*handle = r->archive = archive_read_new()))
         qp_fail_for_memory(r->ctx);
     r->entries = 0;
+    errno = 0;
     int status = is_zip(r->bytes) ? archive_read_support_format_zip_seekable(r->archive)
                                   : archive_read_support_format_tar(r->archive);
     if (status == ARCHIVE_OK)
@@ -181,6 +183,7 @@ static bool next_entry(reader *r, entry *next)
     /* libarchive turns names into the thread's encoding, and loses those that it cannot hold. */
     struct archive_entry *header;
     locale_t outer = uselocale(r->names);
+    errno = 0;
     int status = archive_read_next_header(r->archive, &header);
     bool found = status == ARCHIVE_OK || status == ARCHIVE_WARN;
     const char *path = found ? archive_entry_pathname(header) : NULL;
@@ -221,6 +224,7 @@ static qp_str read_content(reader *r, uint64_t size)
         const void *block = NULL;
         size_t length = 0;
         la_int64_t offset = (la_int64_t)done;
+        errno = 0;
         status = archive_read_data_block(r->archive, &block, &length, &offset);
         if (status != ARCHIVE_OK && status != ARCHIVE_EOF)
             fail_to_read(r, NULL);

@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <errno.h>
 
 enum { STEP = 1 << 20, MOST_OVERHEAD = 4096, LARGEST_DEFLATED = 2 << 20 };
 
@@ -9,23 +10,39 @@ typedef struct writer {
     qp_ctx *ctx;
     struct archive *archive;
     struct archive_entry *entry;
-    size_t size;
+    char *memory;
+    size_t size, capacity;
 } writer;
 
+static la_ssize_t collect(struct archive *archive, void *argument, const void *data, size_t size)
+{
+    (void)archive;
+    writer *w = argument;
+    if (size > w->capacity - w->size)
+        return -1;
+    memcpy(w->memory + w->size, data, size);
+    w->size += size;
+    return (la_ssize_t)size;
+}
+
+/* Freeing an unfinished archive writes the rest of it, until it meets a full output.
+ * archive_write_fail would stop that too, but leaks the buffers. */
 static void release(void *argument)
 {
     writer *w = argument;
-    if (w->archive)
-        archive_write_fail(w->archive); /* or freeing it would write the rest */
+    w->capacity = w->size;
     archive_write_free(w->archive);
     archive_entry_free(w->entry);
 }
 
 static void check(const writer *w, bool succeeded)
 {
-    const char *cause = succeeded ? NULL : archive_error_string(w->archive);
-    if (!succeeded)
-        qp_fail(w->ctx, QP_ERR_INTERNAL, "cannot write the archive: %s", cause ? cause : "");
+    if (succeeded)
+        return;
+    if (archive_errno(w->archive) == ENOMEM)
+        qp_fail_for_memory(w->ctx);
+    const char *cause = archive_error_string(w->archive);
+    qp_fail(w->ctx, QP_ERR_INTERNAL, "cannot write the archive: %s", cause ? cause : "");
 }
 
 static void write_member(const writer *w, qp_member *member)
@@ -56,7 +73,7 @@ qp_rope qp_pack(qp_ctx *ctx, qp_members members)
 
     writer *w = qp_new(ctx, writer);
     *qp_defer(ctx, release) = w;
-    *w = (writer){ ctx, archive_write_new(), archive_entry_new(), 0 };
+    *w = (writer){ ctx, archive_write_new(), archive_entry_new(), memory, 0, capacity };
     if (!w->archive || !w->entry)
         qp_fail_for_memory(ctx);
     /* A large model is nearly all weights, which deflate is slow on and barely shrinks. */
@@ -65,7 +82,8 @@ qp_rope qp_pack(qp_ctx *ctx, qp_members members)
     check(w, archive_write_set_format_gnutar(w->archive) == ARCHIVE_OK &&
                  archive_write_add_filter_gzip(w->archive) == ARCHIVE_OK &&
                  archive_write_set_options(w->archive, options) == ARCHIVE_OK &&
-                 archive_write_open_memory(w->archive, memory, capacity, &w->size) == ARCHIVE_OK);
+                 archive_write_set_bytes_in_last_block(w->archive, 1) == ARCHIVE_OK &&
+                 archive_write_open(w->archive, w, NULL, collect, NULL) == ARCHIVE_OK);
     QP_EACH (member, members)
         write_member(w, member);
     check(w, archive_write_close(w->archive) == ARCHIVE_OK);

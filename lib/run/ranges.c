@@ -3,6 +3,7 @@
 #include "lib/codec/unicode.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <float.h>
 #include <inttypes.h>
 #include <jansson.h>
@@ -112,6 +113,25 @@ static void release(void *json)
     json_decref(json);
 }
 
+typedef struct feed {
+    qp_str rest;
+    bool lacked_memory;
+} feed;
+
+/* When an allocation fails, Jansson may drop a character and read on, and the next number clears
+ * errno. So it gets one byte at a time, and errno is checked before each. */
+static size_t feed_byte(void *buffer, size_t capacity, void *argument)
+{
+    (void)capacity;
+    feed *f = argument;
+    f->lacked_memory |= errno == ENOMEM;
+    if (f->lacked_memory || f->rest.size == 0)
+        return 0;
+    *(char *)buffer = f->rest.data[0];
+    f->rest = qp_str_from(f->rest, 1);
+    return 1;
+}
+
 qp_ranges qp_ranges_read(qp_ctx *ctx, qp_str json)
 {
     qp_ranges ranges = { .given = json.data != NULL };
@@ -124,11 +144,12 @@ qp_ranges qp_ranges_read(qp_ctx *ctx, qp_str json)
                 json.size, limit);
 
     json_error_t error;
-    qp_str text = make_strict(ctx, qp_to_utf8(ctx, json));
+    feed text = { .rest = make_strict(ctx, qp_to_utf8(ctx, json)) };
     void **root = qp_defer(ctx, release);
-    *root =
-        json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &error);
-    if (!*root && json_error_code(&error) == json_error_out_of_memory)
+    errno = 0;
+    *root = json_load_callback(feed_byte, &text, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL,
+                               &error);
+    if (text.lacked_memory || (!*root && errno == ENOMEM))
         qp_fail(ctx, QP_ERR_NO_MEMORY, "the system has no memory for the ranges; try again later");
     if (!*root)
         qp_fail(ctx, QP_ERR_INVALID_RANGES,
