@@ -1,6 +1,6 @@
 // Says what became of the selected entry, and why.
 
-import { button, count, decibels, html } from "./dom.js";
+import { breakable, button, count, decibels, html } from "./dom.js";
 import { LABELS } from "./entries.js";
 import { exclude } from "./form.js";
 
@@ -22,13 +22,13 @@ export function facts(term, values, show = String) {
 }
 
 /** @param {string} name */
-export const nodeName = (name) => html("span", { class: "name" }, name);
+export const nodeName = (name) => html("span", { class: "name" }, breakable(name));
 
 /** @param {Quantizer} quantizer */
 function describe({ name, role, bits, per_channel, range }) {
   const ends = range?.map((end) => Number(end.toPrecision(4))).join(" to ");
   const traits = [role, `${bits} bits`, per_channel && "per channel", ends].filter(Boolean).join(", ");
-  return [html("div", {}, traits), html("div", { class: "name quiet" }, name)];
+  return [html("div", {}, traits), html("div", { class: "name quiet" }, breakable(name))];
 }
 
 /**
@@ -58,7 +58,7 @@ export function detailView(report, choose) {
   function select({ name, op, state, note, detail, snr, match, after }) {
     element.replaceChildren(
       html("span", { class: `badge ${state}` }, LABELS[state]),
-      html("h3", { class: "name" }, name),
+      html("h3", { class: "name" }, breakable(name)),
       detail ? html("p", { class: `callout ${state}` }, detail) : "",
       html(
         "dl",
@@ -75,7 +75,9 @@ export function detailView(report, choose) {
           (match?.quantizers ?? []).flatMap((each) => quantizers.get(each) ?? []),
           describe,
         ),
-        facts("Fed by", after, (source) => button(source.name, () => follow(source), { class: "link name" })),
+        facts("Fed by", after, (source) =>
+          button(breakable(source.name), () => follow(source), { class: "link name" }),
+        ),
       ),
       match ? button("Exclude this layer", () => exclude(name), { class: "small" }) : "",
     );

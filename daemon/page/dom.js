@@ -40,7 +40,15 @@ export function svg(tag, attributes = {}, ...children) {
 }
 
 /**
- * @param {string} label
+ * A name whose lines break between its scopes, where they can.
+ * @param {string} name
+ */
+export function breakable(name, separator = /(?<=\/)/) {
+  return name.split(separator).flatMap((part, i) => (i ? [html("wbr"), part] : [part]));
+}
+
+/**
+ * @param {string | Child[]} label
  * @param {() => unknown} click
  * @param {Attributes} attributes
  */

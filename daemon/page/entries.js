@@ -40,7 +40,8 @@ export function readEntries(report) {
   ];
   /** @type {Entry[]} */
   const entries = found.map((entry) => ({ ...entry, after: [], index: -1 }));
-  const named = new Map(entries.map((entry) => [entry.name, entry]));
+  // Under rules=contrib a layer can be both matched and skipped. The links mean the match.
+  const named = new Map(entries.toReversed().map((entry) => [entry.name, entry]));
   entries.forEach((entry, i) => (entry.after = found[i].after.flatMap((name) => named.get(name) ?? [])));
   return sort(entries);
 }

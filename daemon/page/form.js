@@ -2,7 +2,7 @@
 
 import { describeOptions, token } from "./api.js";
 import { curlCommand } from "./curl.js";
-import { byId, html, size } from "./dom.js";
+import { breakable, byId, html, size } from "./dom.js";
 import { fromDrop, fromFiles } from "./files.js";
 
 /** @type {Record<string, string | undefined>} */
@@ -120,7 +120,7 @@ function choose(chosen) {
   if (!chosen) return;
   model = chosen;
   byId("drop", HTMLElement).classList.add("filled");
-  byId("model-name", HTMLElement).textContent = model.name;
+  byId("model-name", HTMLElement).replaceChildren(...breakable(model.name, /(?=[._])/));
   byId("model-note", HTMLElement).textContent =
     size(model.body.size) + (model.members ? ", packed as tar" : "");
   refresh();
@@ -148,7 +148,10 @@ function onDrag(event) {
 
 export async function startForm() {
   for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) addEventListener(type, onDrag);
-  picker.addEventListener("change", () => picker.files && choose(fromFiles(picker.files)));
+  picker.addEventListener("change", () => {
+    if (picker.files) choose(fromFiles(picker.files));
+    picker.value = ""; // Or the same file, exported anew, could not be chosen again.
+  });
   form.addEventListener("input", refresh);
   form.addEventListener("change", refresh);
   byId("copy", HTMLElement).addEventListener("click", copyCommand);

@@ -1,6 +1,6 @@
 // Lists the entries in a table that sorts by any column, a page of rows at a time.
 
-import { button, card, count, decibels, html } from "./dom.js";
+import { breakable, button, card, count, decibels, html } from "./dom.js";
 
 const PAGE = 250;
 const collator = new Intl.Collator("en", { numeric: true });
@@ -48,7 +48,7 @@ export function tableView(entries, choose) {
     const [, name, op, state, note, snr] = columns.map((column) => column.text(entry));
     const cells = [
       String(numbers.get(entry)),
-      html("button", { type: "button", class: "link name" }, name),
+      html("button", { type: "button", class: "link name" }, breakable(name)),
       op,
       html("span", { class: `badge ${entry.state}` }, state),
       note,

@@ -1,0 +1,109 @@
+"""Drives the web page in headless Chromium, as a user does."""
+
+import os
+import shutil
+import tempfile
+import unittest
+from pathlib import Path
+
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.common.by import By
+
+from tests.support.daemon import wait_until
+
+FLAGS = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-dev-shm-usage",
+    "--window-size=1440,1000",
+]
+
+
+def start_browser():
+    options = webdriver.ChromeOptions()
+    options.binary_location = shutil.which("chromium")
+    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+
+
+class Page:
+    def __init__(self, browser, folder):
+        self.browser, self.folder = browser, folder
+        self.devtools("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(folder))
+
+    def devtools(self, command, **arguments):
+        return self.browser.execute_cdp_cmd(command, arguments)
+
+    def open(self, url):
+        self.browser.get("about:blank")
+        self.browser.get(url)
+        self.find("#modes input")
+
+    def all(self, selector):
+        return self.browser.find_elements(By.CSS_SELECTOR, selector)
+
+    def find(self, selector):
+        return wait_until(lambda: self.all(selector), selector)[0]
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((each) => each.textContent)"
+        return self.browser.execute_script(script, selector)
+
+    def wait_for(self, selector, text):
+        wait_until(lambda: any(text in each for each in self.texts(selector)), f"{text!r} in {selector}")
+
+    def press(self, label):
+        path = f"//*[self::button or self::a or self::summary][starts-with(normalize-space(), '{label}')]"
+        wait_until(lambda: self.browser.find_elements(By.XPATH, path), label)[0].click()
+
+    def keys(self, *keys):
+        webdriver.ActionChains(self.browser).send_keys(*keys).perform()
+
+    def file(self, content, name="model.pbtxt"):
+        (self.folder / name).write_bytes(content)
+        return self.folder / name
+
+    def drop(self, *paths):
+        data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            self.devtools("Input.dispatchDragEvent", type=step, x=700, y=400, data=data)
+        self.find("#drop.filled")
+
+    def fill(self, model, mode="training", **options):
+        self.find("#model").send_keys(str(model if isinstance(model, Path) else self.file(model)))
+        self.find(f"#modes [value={mode}]").click()
+        if options:
+            self.press("Options")
+        for name, value in options.items():
+            self.find(f"#option-{name}").send_keys(value)
+
+    def rewrite(self, model, mode="training", **options):
+        self.fill(model, mode, **options)
+        self.press("Rewrite")
+        self.find("#graph .mark, .problem")
+
+    def download(self, label, pattern):
+        self.press(label)
+        return wait_until(lambda: [each for each in self.folder.glob(pattern) if each.stat().st_size], pattern)[0]
+
+
+class PageTest(unittest.TestCase):
+    """Each test has a fresh page, and fails on any script error or breach of the page's policy."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.browser = cls.enterClassContext(start_browser())
+
+    def setUp(self):
+        self.page = Page(self.browser, Path(self.enterContext(tempfile.TemporaryDirectory())))
+
+    def tearDown(self):
+        self.assertEqual([line for line in self.browser.get_log("browser") if line["source"] != "network"], [])

@@ -1,0 +1,136 @@
+"""The report: its graph, chart, table and selection."""
+
+import gzip
+
+from selenium.webdriver import Keys
+
+from tests.browser.page import PageTest
+from tests.support import text_graphs as graphs
+from tests.support.daemon import ROOT, Daemon, wait_until
+
+NAMES = "#layers td:nth-child(2)"
+
+
+class Report(PageTest):
+    @classmethod
+    def setUpClass(cls):
+        cls.daemon = cls.enterClassContext(Daemon())
+        super().setUpClass()
+
+    def setUp(self):
+        super().setUp()
+        self.page.open(self.daemon.url)
+
+    def boxes(self):
+        """Where each entry of the graph is drawn, by name."""
+        return self.browser.execute_script("""
+            return Object.fromEntries([...document.querySelectorAll("#graph .mark")].map((mark) =>
+                [mark.firstChild.textContent.split("\\n")[0], mark.getBoundingClientRect().toJSON()]))""")
+
+    def test_each_state_has_its_colour_in_light_and_in_dark(self):
+        self.page.rewrite(ROOT / "deploy/sample.meta", exclude="expand/*")
+        colours = []
+        for scheme in ("dark", "light"):
+            self.page.devtools("Emulation.setEmulatedMedia", features=[dict(name="prefers-color-scheme", value=scheme)])
+            marks = (self.page.find(f"#graph .{state}") for state in ("quantized", "folded", "float"))
+            colours += [mark.value_of_css_property("fill") for mark in marks]
+        self.assertEqual(len(set(colours)), 6, colours)
+
+    def test_a_click_gives_the_reason(self):
+        self.page.rewrite(graphs.WITH_FLOAT_OP)
+        self.assertEqual(self.page.texts("#verdict"), ["1 op left in float"])
+        boxes = self.boxes()
+        self.assertEqual(sorted(boxes, key=lambda name: boxes[name]["x"]), ["layer", "curve", "last"])
+        self.page.find("#graph .quantized").click()
+        self.page.wait_for("#detail", "weights, 8 bits")
+        self.page.find("#graph .float").click()
+        (skip,) = self.daemon.request("POST", "/v1/inspect", graphs.WITH_FLOAT_OP).json()["skipped"]
+        self.assertEqual(self.page.texts("#detail .callout"), [skip["detail"]])
+        self.assertEqual(self.page.texts("#layers [aria-current] .name"), ["curve"])
+
+    def test_the_table_searches_filters_and_sorts(self):
+        self.page.rewrite(graphs.WITH_FLOAT_OP)
+        self.page.press("Name")
+        self.assertEqual(self.page.texts(NAMES), ["curve", "last", "layer"])
+        self.page.press("Name")
+        self.page.find("#search").send_keys("matMUL la")
+        self.assertEqual(self.page.texts(NAMES), ["layer", "last"])
+        self.assertEqual(len(self.page.all("#graph .faded")), 1)
+        self.page.find("#search").send_keys(Keys.BACKSPACE * 9)
+        self.page.press("Float")
+        self.assertEqual(self.page.texts(NAMES), ["curve"])
+
+    def test_the_chart_leads_to_the_layer_to_exclude(self):
+        model = ROOT / "tests/models/frozen.pb"
+        self.page.rewrite(model, "observe", weight_bits="4")
+        report = self.daemon.request("POST", "/v1/inspect?mode=observe&weight_bits=4", model.read_bytes()).json()
+        ratios = {match["layer"]: match["snr_db"] for match in report["matches"]}
+        self.page.find("#chart rect")
+        bars = self.page.all("#chart rect")
+        for bar, ratio in zip(bars, ratios.values(), strict=True):
+            self.assertAlmostEqual(bar.rect["height"] / bars[0].rect["height"], ratio / [*ratios.values()][0], 1)
+        min(bars, key=lambda bar: bar.rect["height"]).click()
+        self.page.press("Exclude this layer")
+        self.assertEqual(self.page.find("#option-exclude").get_property("value"), min(ratios, key=ratios.get))
+        self.page.keys(Keys.ENTER)
+        self.page.wait_for(".figures", "1 of 2")
+
+    def test_a_strict_refusal_comes_with_its_report(self):
+        self.page.rewrite(graphs.WITH_FLOAT_OP, strict="true")
+        self.assertEqual(self.page.texts(".problem h2, #detail h3"), ["not fully quantized", "curve"])
+
+    def test_it_works_by_keyboard(self):
+        def tab_to(name):
+            for _ in range(25):
+                self.page.keys(Keys.TAB)
+                if self.browser.switch_to.active_element.accessible_name.startswith(name):
+                    return
+            self.fail(f"Tab does not reach {name}")
+
+        self.page.find("#model").send_keys(str(self.page.file(graphs.WITH_FLOAT_OP)))
+        tab_to("training")
+        self.page.keys(Keys.DOWN, Keys.ENTER)
+        self.page.wait_for("#report", "· eval")
+        tab_to("The layers")
+        for key, name in ((Keys.HOME, "layer"), (Keys.RIGHT, "curve"), (Keys.END, "last"), (Keys.RIGHT, "last")):
+            self.page.keys(key)
+            self.assertEqual(self.page.texts("#detail h3"), [name])
+        tab_to("curve")
+        self.page.keys(Keys.ENTER)
+        self.assertEqual(self.page.texts("#detail h3"), ["curve"])
+
+    def test_names_are_text(self):
+        name = "<img src=x onerror=alert(1)>&amp;</svg>"
+        model = graphs.graph(graphs.dense("layer", "x"), graphs.node(name, "<b>Op", "layer"))
+        self.page.rewrite(self.page.file(model, "<i>.pbtxt"))
+        self.assertEqual(self.page.texts(f"{NAMES}, #detail h3"), ["layer", name, name])
+        self.assertEqual(self.page.all("#report :is(img, b, i)"), [])
+
+    def test_resnet_152_is_drawn_whole_with_its_shortcuts_and_no_overlap(self):
+        model = ROOT / "tests/conformance/corpus/slim_resnet_v2_152.training.meta.gz"
+        self.page.rewrite(model)
+        report = self.daemon.request("POST", "/v1/inspect", gzip.decompress(model.read_bytes())).json()
+        boxes, frame = self.boxes(), self.page.find("#graph").rect
+        self.assertGreater(len(report["matches"]), 150)
+        self.assertLessEqual({match["layer"] for match in report["matches"]}, set(boxes))
+        self.assertEqual(len(self.page.texts("#graph .join")), 50)
+        self.assertEqual(len({(box["x"], box["y"]) for box in boxes.values()}), len(boxes))
+        self.assertLessEqual(max(box["right"] for box in boxes.values()), frame["x"] + frame["width"])
+        self.assertLess(frame["height"], 700)
+
+    def test_a_very_long_graph_is_cut_in_the_picture_and_whole_in_the_search(self):
+        self.page.rewrite(graphs.graph(*(graphs.dense(f"n{i + 1}", f"n{i}" if i else "x") for i in range(4000))))
+        self.assertEqual((len(self.page.texts("#graph .mark")), len(self.page.texts(NAMES))), (3000, 250))
+        self.page.press("Show more")
+        self.assertEqual(len(self.page.texts(NAMES)), 500)
+        self.page.find("#search").send_keys("n4000")
+        self.assertEqual(self.page.texts(NAMES), ["n4000"])
+
+    def test_it_fits_a_narrow_screen(self):
+        self.page.devtools(
+            "Emulation.setDeviceMetricsOverride", width=390, height=800, deviceScaleFactor=1, mobile=False
+        )
+        self.addCleanup(self.page.devtools, "Emulation.clearDeviceMetricsOverride")
+        self.page.rewrite(ROOT / "deploy/sample.meta")
+        wait_until(lambda: self.page.find("#graph").rect["width"] < 390, "the graph")
+        self.assertLessEqual(self.browser.execute_script("return document.documentElement.scrollWidth"), 390)
