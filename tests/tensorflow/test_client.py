@@ -158,6 +158,18 @@ class Graphs(Case):
 
 
 class Docs(Case):
+    def follow(self, page, folder):
+        """Runs a page's commands, whose scripts are in `folder`. Any op left in float is a failure."""
+        self.enterContext(mock.patch.object(sys, "path", [str(folder), *sys.path]))
+        self.enterContext(warnings.catch_warnings(action="error", category=quantd.QuantizationWarning))
+        for line in "".join(code_blocks(page, "sh")).splitlines():
+            program, *words = line.split()
+            if program == "python":  # In this process, which has TensorFlow loaded.
+                with mock.patch.object(sys, "argv", words):
+                    runpy.run_path(str(folder / words[0]), run_name="__main__")
+            else:
+                subprocess.run(line.replace("localhost:8421", daemon.url), shell=True, check=True, capture_output=True)
+
     def test_the_client_page(self):
         for folder in ("deploy", "tests"):
             Path(folder).symlink_to(ROOT / folder)
@@ -167,17 +179,7 @@ class Docs(Case):
         self.assertEqual(sorted(path.name for path in Path().glob("s*")), ["sample.quant.meta", "small.tar.gz"])
 
     def test_the_page_on_moving_from_contrib(self):
-        examples = ROOT / "docs/examples/from_contrib"
-        self.enterContext(mock.patch.object(sys, "path", [str(examples), *sys.path]))
-        self.enterContext(warnings.catch_warnings(action="error", category=quantd.QuantizationWarning))
-        for line in "".join(code_blocks("from-contrib.md", "sh")).splitlines():
-            program, *words = line.split()
-            if program == "python":  # In this process, which has TensorFlow loaded.
-                with mock.patch.object(sys, "argv", words):
-                    runpy.run_path(str(examples / words[0]), run_name="__main__")
-            else:
-                subprocess.run(line.replace("localhost:8421", daemon.url), shell=True, check=True, capture_output=True)
-
+        self.follow("from-contrib.md", ROOT / "docs/examples/from_contrib")
         accuracies = [float(each) for each in re.findall(r"accuracy (\S+)", self.printed.getvalue())]
         self.assertEqual([each > 0.9 for each in accuracies], [True, True], self.printed.getvalue())
         feed = sys.modules.pop("model").batch(seed=2000, size=200)
@@ -185,3 +187,12 @@ class Docs(Case):
         self.assertGreater(np.mean(logits.argmax(1) == feed["labels:0"]), 0.9)
         frozen = tf1.GraphDef.FromString(Path("frozen.pb").read_bytes())
         self.assertEqual([node.name for node in frozen.node if "Var" in node.op and "Quant" not in node.op], [])
+
+    def test_fashion_mnist_in_int8_is_within_half_a_point_of_float(self):
+        self.follow("fashion-mnist.md", ROOT)
+        accuracy = {name: float(value) for name, value in re.findall(r"(\w+) +(\S+)%", self.printed.getvalue())}
+        self.assertGreater(accuracy["float"], 88)
+        self.assertAlmostEqual(accuracy["simulated"], accuracy["float"], delta=0.5)
+        self.assertAlmostEqual(accuracy["int8"], accuracy["float"], delta=0.5)
+        blank = np.zeros([1, 28, 28, 1])
+        self.assertEqual(self.run_int8(Path("fashion_mnist.tflite").read_bytes(), blank).shape, (1, 10))
