@@ -108,8 +108,8 @@ static bool add_folder(walk *state, const char *folder, size_t level, qd_error *
 static bool exists(const char *path, const char *ending)
 {
     char whole[PATH_MAX];
-    snprintf(whole, sizeof whole, "%s%s", path, ending);
-    return access(whole, F_OK) == 0;
+    return snprintf(whole, sizeof whole, "%s%s", path, ending) < (int)sizeof whole &&
+           access(whole, F_OK) == 0;
 }
 
 /* Returns the last name in `path`, and writes the folder that holds it. */
