@@ -109,6 +109,22 @@ class Once(RegistryCase):
         tags = self.settled(self.register())
         self.result_of(self.register(f"models:/{self.name}/1", name=self.name + "-copy", tags=tags))
 
+    def test_a_model_that_is_deleted_and_made_again_gets_a_new_result(self):
+        self.add_webhook(self.serve())
+        self.assertEqual(self.result_of(self.register())["version"], "1")
+        self.mlflow.call("DELETE", "mlflow/registered-models/delete", {"name": self.name})
+        self.assertEqual(self.result_of(self.register())["version"], "2")
+
+
+class Settings(RegistryCase):
+    def test_the_flags_give_the_folder_and_the_options_that_a_tag_leaves_out(self):
+        version = self.register(tags={"quantd.options": "weight_bits=5"})
+        self.serve("--mlflow-options", "weight_bits=6&per_channel=false", "--mlflow-artifacts", "7/small")
+        self.assertRegex(self.result_of(version)["source"], "^mlflow-artifacts:/7/small/")
+        report = self.report_of(version)
+        self.assertEqual(report["mode"], "weights")
+        self.assertEqual([(q["bits"], q["per_channel"]) for q in report["quantizers"]], [(5, False)])
+
 
 class Faults(RegistryCase):
     def test_passing_faults_are_tried_again(self):

@@ -25,7 +25,7 @@ class Webhook(RegistryCase):
         self.assertEqual(deliver(daemon, body, good).status, 202)
 
     def test_the_signature_is_the_one_that_mlflow_makes(self):
-        """Its test event names a model that does not exist, which is no error."""
+        # Its test event names a model that does not exist, which is no error.
         daemon = self.serve("--mlflow-models", "example_model")
         result = self.mlflow.post(f"{self.add_webhook(daemon)}/test")["result"]
         self.assertEqual((result["success"], result["response_status"]), (True, 202))
