@@ -120,6 +120,7 @@ static void keep_freed_memory(void)
 #ifdef M_MMAP_THRESHOLD
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_ARENA_MAX, 1); /* or each worker keeps that much for itself */
 #endif
 }
 

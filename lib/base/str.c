@@ -5,9 +5,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+/* For names, this is several times as fast as memmem, which first builds a table. */
 bool qp_str_contains(qp_str str, qp_str part)
 {
-    return part.size == 0 || (str.size && memmem(str.data, str.size, part.data, part.size));
+    while (part.size && str.size >= part.size) {
+        const char *start = memchr(str.data, part.data[0], str.size - part.size + 1);
+        if (!start)
+            return false;
+        if (memcmp(start, part.data, part.size) == 0)
+            return true;
+        str = qp_str_from(str, (size_t)(start - str.data) + 1);
+    }
+    return part.size == 0;
 }
 
 int qp_str_compare(qp_str a, qp_str b)

@@ -4,6 +4,33 @@
 #error "tensors are used as they are stored, which is little-endian"
 #endif
 
+bool qp_wire_next_in_general(qp_str *rest, qp_field *field)
+{
+    qp_str after = *rest;
+    uint64_t tag, value = 0, size = 0;
+    if (!qp_wire_varint(&after, &tag) || tag < 8 || tag > UINT32_MAX)
+        return false;
+    qp_wire_type type = (qp_wire_type)(tag & 7);
+    if (type == QP_WIRE_BYTES || type == QP_WIRE_VARINT) {
+        if (!qp_wire_varint(&after, type == QP_WIRE_BYTES ? &size : &value) || size > after.size)
+            return false;
+    } else if (type == QP_WIRE_FIXED32 || type == QP_WIRE_FIXED64) {
+        size = type == QP_WIRE_FIXED32 ? 4 : 8;
+        if (size > after.size)
+            return false;
+        for (size_t i = 0; i < size; i++)
+            value |= (uint64_t)(unsigned char)after.data[i] << (8 * i);
+    } else {
+        return false;
+    }
+    size_t whole = rest->size - after.size + size;
+    *field = (qp_field){ (uint32_t)(tag >> 3), type, value,
+                         qp_str_head(after, type == QP_WIRE_BYTES ? size : 0),
+                         qp_str_head(*rest, whole) };
+    *rest = qp_str_from(*rest, whole);
+    return true;
+}
+
 qp_field qp_wire_find(qp_str message, uint32_t number)
 {
     qp_field field, found = { 0 };

@@ -36,32 +36,35 @@ static inline bool qp_wire_varint(qp_str *rest, uint64_t *value)
     return false;
 }
 
+bool qp_wire_next_in_general(qp_str *rest, qp_field *field);
+
 /* Takes the next field off `rest`. False at the end, and at a malformed field, which it leaves in
- * `rest`: a message was whole if `rest` ends up empty. */
-static inline bool qp_wire_next(qp_str *rest, qp_field *field)
+ * `rest`: a message was whole if `rest` ends up empty.
+ *
+ * Every field of a model passes through here several times, and nearly all have a tag and a value
+ * or length of one byte each. */
+__attribute__((always_inline)) static inline bool qp_wire_next(qp_str *rest, qp_field *field)
 {
-    qp_str after = *rest;
-    uint64_t tag, value = 0, size = 0;
-    if (!qp_wire_varint(&after, &tag) || tag < 8 || tag > UINT32_MAX)
+    if (rest->size < 2)
         return false;
-    qp_wire_type type = (qp_wire_type)(tag & 7);
-    if (type == QP_WIRE_BYTES || type == QP_WIRE_VARINT) {
-        if (!qp_wire_varint(&after, type == QP_WIRE_BYTES ? &size : &value) || size > after.size)
-            return false;
-    } else if (type == QP_WIRE_FIXED32 || type == QP_WIRE_FIXED64) {
-        size = type == QP_WIRE_FIXED32 ? 4 : 8;
-        if (size > after.size)
-            return false;
-        for (size_t i = 0; i < size; i++)
-            value |= (uint64_t)(unsigned char)after.data[i] << (8 * i);
-    } else {
-        return false;
+    unsigned tag = (unsigned char)rest->data[0], value = (unsigned char)rest->data[1];
+    size_t size = tag & QP_WIRE_BYTES ? value : 0;
+    if (tag >= 8 && !(tag & 0x85) && value < 0x80 && size <= rest->size - 2) {
+        *field = (qp_field){ tag >> 3,
+                             (qp_wire_type)(tag & 7),
+                             value - size,
+                             { rest->data + 2, size },
+                             qp_str_head(*rest, 2 + size) };
+        *rest = (qp_str){ rest->data + 2 + size, rest->size - 2 - size };
+        return true;
     }
-    size_t whole = rest->size - after.size + size;
-    *field = (qp_field){ (uint32_t)(tag >> 3), type, value,
-                         qp_str_head(after, type == QP_WIRE_BYTES ? size : 0),
-                         qp_str_head(*rest, whole) };
-    *rest = qp_str_from(*rest, whole);
+    /* Copies, so that the caller's own can stay in registers. */
+    qp_str after = *rest;
+    qp_field found;
+    if (!qp_wire_next_in_general(&after, &found))
+        return false;
+    *rest = after;
+    *field = found;
     return true;
 }
 

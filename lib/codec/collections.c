@@ -104,8 +104,11 @@ static qp_strs mend_values(qp_ctx *ctx, const qp_graph *graph, const qp_collecti
     for (size_t i = 0; i < QP_LENGTH(message_kinds) && graph->lost_names; i++) {
         if (!qp_str_is(collection->name, message_kinds[i].collection))
             continue;
+        size_t old = collection->values.count - collection->fresh;
         QP_EACH (message, collection->values) {
-            qp_str mended = mend_message(ctx, graph, &message_kinds[i], *message);
+            qp_str mended = (size_t)(message - collection->values.items) < old
+                                ? mend_message(ctx, graph, &message_kinds[i], *message)
+                                : *message;
             if (mended.size)
                 qp_push(ctx, &kept, mended);
         }

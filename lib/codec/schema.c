@@ -83,23 +83,6 @@ static bool is_packed(const qp_field_type *type, const qp_field *field)
     return values.size == 0 || !(values.data[values.size - 1] & 0x80);
 }
 
-/* qp_wire_next, with a short cut for the fields whose tag and value or length are a byte each:
- * every field of a model passes through here, and nearly all are such. */
-static inline bool next_field(qp_str *rest, qp_field *field)
-{
-    if (rest->size >= 2) {
-        unsigned tag = (unsigned char)rest->data[0], value = (unsigned char)rest->data[1];
-        size_t size = tag & QP_WIRE_BYTES ? value : 0;
-        if (tag >= 8 && !(tag & 0x85) && value < 0x80 && size <= rest->size - 2) {
-            *field = (qp_field){ .number = tag >> 3, .type = tag & 7 };
-            field->bytes = (qp_str){ rest->data + 2, size };
-            *rest = qp_str_from(*rest, 2 + size);
-            return true;
-        }
-    }
-    return qp_wire_next(rest, field);
-}
-
 /* NOLINTNEXTLINE(misc-no-recursion): the nesting limit bounds it */
 static void check(const checker *c, const qp_message_type *type, qp_str rest, unsigned depth)
 {
@@ -108,7 +91,7 @@ static void check(const checker *c, const qp_message_type *type, qp_str rest, un
     while (rest.size) {
         qp_str here = rest;
         qp_field field;
-        if (!next_field(&rest, &field))
+        if (!qp_wire_next(&rest, &field))
             fail_at(c, type, here);
         const qp_field_type *known = find_field(type, field.number);
         if (!known)

@@ -190,6 +190,9 @@ void qp_emit_learned_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     learner l = { .trains = plan->options->mode == QP_MODE_TRAINING,
                   .ranges = qp_new_array(ctx, range, plan->quantizers.count) };
+    size_t nodes_each = l.trains ? 40 : 9; /* about */
+    qp_map_reserve(ctx, &graph->by_name,
+                   graph->by_name.entries.count + plan->quantizers.count * nodes_each);
     if (l.trains && plan->quantizers.count)
         build_shared(&(qp_builder){ ctx, graph, plan, QP_STR("quantd"), NULL }, &l);
     qp_emit_quantizers(ctx, graph, plan, build_quantizer, &l);

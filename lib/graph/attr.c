@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { FUNCTION_NAME = 1 };
+enum { FUNCTION_NAME = 1, KEY_TAG = QP_ENTRY_KEY << 3 | QP_WIRE_BYTES };
 
 static const qp_attr *find_set(const qp_node *node, qp_str name)
 {
@@ -19,7 +19,10 @@ qp_str qp_attr_find(const qp_node *node, const char *name)
     if (set)
         return set->value;
     for (qp_field entry; qp_wire_next(&rest, &entry);) {
-        if (entry.number != QP_NODE_ATTR)
+        /* Writers put the key first, so most entries are told apart by its length. */
+        if (entry.number != QP_NODE_ATTR ||
+            (entry.bytes.size > 2 && entry.bytes.data[0] == KEY_TAG &&
+             (unsigned char)entry.bytes.data[1] != key.size))
             continue;
         qp_str entry_key = QP_STR(""), value = QP_STR("");
         for (qp_field field; qp_wire_next(&entry.bytes, &field);) {

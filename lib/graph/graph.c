@@ -55,12 +55,16 @@ static void give_name(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
     node->name = name;
 }
 
-static qp_node *append(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node *content)
+static void check_count(qp_ctx *ctx, size_t count, uint64_t limit)
 {
-    uint64_t limit = ctx->limits[QP_LIMIT_NODES];
-    if (graph->nodes.count - graph->unswept >= limit || graph->nodes.count >= INT32_MAX)
+    if (count >= limit)
         qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED, "the graph passes the limit of %" PRIu64 " nodes",
                 limit);
+}
+
+static qp_node *append(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node *content)
+{
+    check_count(ctx, graph->nodes.count, INT32_MAX);
     qp_node *node = qp_alloc_raw(ctx, sizeof *node);
     *node = *content;
     node->id = (uint32_t)graph->nodes.count;
@@ -81,6 +85,8 @@ qp_node *qp_graph_add_def(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_no
                         .op_name = def->op_name,
                         .device = def->device,
                         .wire = def->wire };
+    /* The limit is on the model, not on what a rewrite adds to it. */
+    check_count(ctx, graph->nodes.count - graph->unswept, ctx->limits[QP_LIMIT_NODES]);
     /* An Einsum of one operand is a transpose or a sum, and no layer. */
     if (content.op == QP_OP_EINSUM && qp_attr_int(&content, "N", 2) != 2)
         content.op = QP_OP_UNKNOWN;
@@ -160,9 +166,11 @@ void qp_graph_sweep(qp_ctx *ctx, qp_graph *graph)
     }
     graph->nodes.count = kept;
     graph->unswept = 0;
-    QP_EACH (collection, graph->collections)
+    QP_EACH (collection, graph->collections) {
+        (*collection)->fresh = 0;
         if ((*collection)->kind == QP_COLLECTION_NODES)
             mend_collection(ctx, graph, *collection);
+    }
 }
 
 qp_collection *qp_graph_collection(const qp_graph *graph, qp_str name)

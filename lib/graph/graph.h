@@ -39,6 +39,7 @@ typedef struct qp_collection {
     qp_str name;
     qp_collection_kind kind;
     qp_strs values;
+    size_t fresh; /* this many at the end were added since the last sweep, and need no mending */
 } qp_collection;
 
 /* A SaverDef's names; all empty if the model has none. */

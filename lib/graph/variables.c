@@ -86,4 +86,5 @@ void qp_collect_variable(qp_ctx *ctx, qp_graph *graph, const char *collection,
                        ? encode(ctx, def)
                        : qp_full_tensor_name(ctx, qp_output(def->variable));
     qp_push(ctx, &list->values, value);
+    list->fresh++;
 }

@@ -1,0 +1,93 @@
+/* Gigabytes of input a second, on one core, for each kernel: over 64 MiB in rows of 1024 values. */
+#include "lib/numbers/kernels.h"
+#include "lib/codec/crc32c.h"
+
+#include <stdio.h>
+#include <time.h>
+
+enum { ROW = 1024, ROWS = 16384, ROW_BYTES = ROW * sizeof(float), REPEATS = 5 };
+
+typedef struct bench {
+    const qp_kernels *kernels;
+    const qp_crc32c *crc;
+    uint32_t (*extend)(const qp_crc32c *crc, uint32_t sum, qp_str bytes);
+    float steps[ROW], peaks[ROW];
+    char out[ROW_BYTES];
+    qp_squares squares;
+    uint32_t sum;
+} bench;
+
+static void find_range(bench *b, const char *row)
+{
+    b->kernels->peak(row, ROW, b->peaks, 1);
+}
+
+static void round_values(bench *b, const char *row)
+{
+    b->kernels->round(row, ROW, &(qp_rounding){ b->steps, 1, -127, 127, 1, QP_INT8 }, b->out,
+                      &b->squares);
+}
+
+static void fold(bench *b, const char *row)
+{
+    b->kernels->multiply(row, ROW, (const char *)b->steps, 1, b->out);
+}
+
+static void add_to_checksum(bench *b, const char *row)
+{
+    b->sum = b->extend(b->crc, b->sum, (qp_str){ row, ROW_BYTES });
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static double rate(bench *b, void (*work)(bench *, const char *), const char *values)
+{
+    double best = 0;
+    for (int repeat = 0; repeat < REPEATS; repeat++) {
+        double start = now();
+        for (size_t row = 0; row < ROWS; row++)
+            work(b, values + row * ROW_BYTES);
+        double found = (double)ROWS * ROW_BYTES / 1e9 / (now() - start);
+        best = found > best ? found : best;
+    }
+    return best;
+}
+
+static void run(qp_ctx *ctx, void *unused)
+{
+    static const struct {
+        const char *name;
+        void (*work)(bench *, const char *);
+    } rows[] = { { "range", find_range },
+                 { "scale, round and error", round_values },
+                 { "fold", fold },
+                 { "CRC32C", add_to_checksum } };
+    (void)unused;
+    bench best = { qp_best_kernels(), .crc = qp_crc32c_new(ctx), .extend = qp_crc32c_extend };
+    char *values = qp_alloc(ctx, ROWS, ROW_BYTES);
+    for (size_t i = 0; i < (size_t)ROWS * ROW; i++)
+        qp_store_float(values, i, (float)(i * 7919 % 2001) / 1000 - 1);
+    for (size_t i = 0; i < ROW; i++)
+        best.steps[i] = 1.0F / 127;
+    bench portable = best;
+    portable.kernels = &qp_portable_kernels;
+    portable.extend = qp_crc32c_extend_portably;
+    printf("| Kernel | Portable | Chosen at run time |\n|---|---|---|\n");
+    for (size_t i = 0; i < QP_LENGTH(rows); i++)
+        printf("| %s | %.1f GB/s | %.1f GB/s |\n", rows[i].name,
+               rate(&portable, rows[i].work, values), rate(&best, rows[i].work, values));
+}
+
+int main(void)
+{
+    qp_ctx ctx;
+    qp_ctx_init(&ctx);
+    qp_code code = qp_try(&ctx, run, NULL);
+    qp_ctx_free(&ctx);
+    return code != QP_OK;
+}
