@@ -180,7 +180,7 @@ void qp_contexts_mend(qp_ctx *ctx, const qp_graph *graph, qp_collection mended[Q
     contexts before = { 0 }, after = { 0 };
     for (int kind = 0; kind < QP_CONTEXT_KINDS; kind++) {
         const qp_collection *collection = qp_graph_collection(graph, kinds[kind].collection);
-        mended[kind] = (qp_collection){ kinds[kind].collection, QP_COLLECTION_BYTES, { 0 } };
+        mended[kind] = (qp_collection){ kinds[kind].collection, .kind = QP_COLLECTION_BYTES };
         if (collection && qp_contexts_include(collection))
             QP_EACH (def, collection->values)
                 qp_push(ctx, &before, (context){ kind, *def });
