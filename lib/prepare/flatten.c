@@ -45,12 +45,47 @@ static void split_tuple(qp_ctx *ctx, qp_graph *graph, qp_node *tuple, qp_rewire 
     }
 }
 
+/* A loop hands back the variables that it took, and tf.gradients fails on an IdentityN of those.
+ * Their readers get them directly, and their ports repeat another, so that none is renumbered. */
+static void take_out_resources(qp_ctx *ctx, qp_node *tuple, qp_rewire *rewire)
+{
+    qp_repeated types = qp_attr_list(tuple, "T", QP_ATTR_TYPE);
+    qp_buffer kept = { 0 }, list = { 0 };
+    uint64_t first = QP_RESOURCE, dtype;
+    bool changed = false;
+    for (uint32_t port = 0; port < tuple->input_count && qp_repeated_next(&types, &dtype); port++) {
+        first = port ? first : dtype;
+        if (dtype == QP_RESOURCE && first != QP_RESOURCE) {
+            qp_rewire_add(ctx, rewire, (qp_tensor){ tuple, (int32_t)port }, tuple->inputs[port]);
+            qp_node_set_input(tuple, port, tuple->inputs[0]);
+            dtype = first;
+            changed = true;
+        }
+        qp_put_varint(ctx, &kept, QP_ATTR_TYPE, dtype);
+    }
+    if (!changed)
+        return;
+    qp_put_bytes(ctx, &list, QP_ATTR_LIST, qp_buffer_str(&kept));
+    qp_attr_clear(tuple);
+    qp_attr_set(ctx, tuple, "T", qp_buffer_str(&list));
+}
+
 static void split_tuples(qp_ctx *ctx, qp_graph *graph)
 {
     qp_rewire rewire = { 0 };
-    for (size_t id = 0, count = graph->nodes.count; id < count; id++)
-        if (graph->nodes.items[id]->added && graph->nodes.items[id]->op == QP_OP_IDENTITY_N)
-            split_tuple(ctx, graph, graph->nodes.items[id], &rewire);
+    qp_index *index = qp_index_build(ctx, graph);
+    QP_EACH (each, index->order) {
+        qp_node *node = *each;
+        if (node->op != QP_OP_IDENTITY_N || !(node->added || node->edited))
+            continue;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            qp_node_set_input(node, slot, qp_rewire_get(&rewire, node->inputs[slot]));
+        if (node->added)
+            split_tuple(ctx, graph, node, &rewire);
+        else
+            take_out_resources(ctx, node, &rewire);
+    }
+    qp_index_release(ctx, index);
     qp_rewire_apply(ctx, &rewire, graph, graph->nodes.count);
 }
 

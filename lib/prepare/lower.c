@@ -73,7 +73,8 @@ static qp_tensor add_predicate(const lowering *l, side rest, size_t branch)
         (branch ? add : add_entry)(l, "pred_id", QP_OP_IDENTITY, QP_BOOL, &predicate, 1));
 }
 
-/* Returns the true side, and leaves the false one in `rest`. */
+/* Returns the true side, and leaves the false one in `rest`. For tf.gradients, a Switch belongs to
+ * one side, so each has its own. */
 static side add_fork(const lowering *l, side *rest, const qp_function *function, size_t branch)
 {
     const qp_node *node = l->site->node;
@@ -87,7 +88,7 @@ static side add_fork(const lowering *l, side *rest, const qp_function *function,
         qp_dtype dtype = slot ? function->arguments.items[slot - 1].dtype : QP_INT32;
         qp_tensor operands[] = { rest->inputs[slot], predicate };
         rest->inputs[slot] = qp_output(add(l, "Switch", QP_OP_SWITCH, dtype, operands, 2));
-        taken.inputs[slot] = (qp_tensor){ rest->inputs[slot].node, 1 };
+        taken.inputs[slot] = (qp_tensor){ add(l, "Switch", QP_OP_SWITCH, dtype, operands, 2), 1 };
     }
     return taken;
 }
