@@ -17,6 +17,7 @@ static const float FIRST_BOUND = 6;
 
 static void mark_followed(qp_placement *p, const qp_node *quantizer)
 {
+    p->has_quantizers = true;
     for (const qp_node *node = quantizer; node == quantizer || qp_has_trait(node, QP_RESHAPES);) {
         node = qp_source_of(&p->flow, node->inputs[0]).node;
         if (qp_place_of(p, node)->is_followed)
@@ -350,11 +351,12 @@ static void place_op(qp_placement *p, qp_group group)
         treatment->place(p, &group, &all);
 }
 
+/* An input counts as quantized once it has a range, unless training has taken it for raw. */
 static void place_node(qp_placement *p, qp_node *node)
 {
     qp_place *place = qp_place_of(p, node);
     if (qp_facts_of(&p->flow, node)->is_input || (!place->group && !qp_works_on_floats(node)))
-        place->state = QP_IS_RAW;
+        place->state = place->range && !p->has_quantizers ? QP_IS_QUANTIZED : QP_IS_RAW;
     else if (qp_role_of(node) == QP_ROLE_QUANTIZER)
         p->plan->quantizers_found++;
     else if (!place->group)

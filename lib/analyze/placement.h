@@ -40,6 +40,7 @@ typedef struct qp_placement {
     qp_plan *plan;
     qp_place *places; /* by id */
     QP_VEC(qp_claim) claims;
+    bool has_quantizers; /* the graph came with some */
 } qp_placement;
 
 static inline qp_place *qp_place_of(const qp_placement *p, const qp_node *node)

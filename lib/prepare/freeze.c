@@ -30,7 +30,7 @@ static void drop_controls(qp_ctx *ctx, qp_graph *graph)
 }
 
 /* An Identity of a Switch marks where a branch starts, and TensorFlow's converters look for it. */
-static void bypass_identities(qp_ctx *ctx, qp_graph *graph)
+void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph)
 {
     qp_index *index = qp_index_build(ctx, graph);
     QP_EACH (each, index->order) {
@@ -58,7 +58,7 @@ static void tidy(freezer *f)
                 "\"%.*s\" is part of a cond that is constant at inference: name the cond's result",
                 QP_SHOW(root->node->name));
     drop_controls(f->ctx, f->graph);
-    bypass_identities(f->ctx, f->graph);
+    qp_prepare_bypass_identities(f->ctx, f->graph);
     qp_keep_nodes(f->ctx, f->graph, qp_mark_ancestors(f->ctx, f->graph, f->roots));
 }
 

@@ -25,6 +25,9 @@ typedef QP_VEC(qp_feed) qp_feeds;
  * constants with the checkpoint's values. Updates the feeds and outputs, whose names still work. */
 void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs);
 
+/* Has the readers of each identity read its operand, as freezing does. It removes no node. */
+void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph);
+
 typedef enum qp_folding {
     QP_FOLD_ALL,
     QP_FOLD_COMPACTLY, /* leaves int8 weights as they are, and copies no shared ones */

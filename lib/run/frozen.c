@@ -4,6 +4,7 @@
 #include "lib/analyze/analyze.h"
 #include "lib/emit/folds.h"
 #include "lib/emit/frozen.h"
+#include "lib/emit/spellings.h"
 #include "lib/prepare/prepare.h"
 #include "lib/run/ranges.h"
 #include "lib/run/signature.h"
@@ -66,7 +67,18 @@ static void analyze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     follow_full_rules(ctx, plan);
     freeze(ctx, graph, plan);
-    qp_plan_full_rules(ctx, graph, qp_index_build(ctx, graph), plan);
+    qp_index *index = qp_index_build(ctx, graph);
+    if (plan->options->mode != QP_MODE_WEIGHTS)
+        qp_analyze_spellings(ctx, graph, index, plan);
+    if (plan->spellings.count) {
+        qp_index_release(ctx, index);
+        qp_emit_spellings(ctx, graph, plan);
+        qp_prepare_bypass_identities(ctx, graph);
+        fold_constants(ctx, graph, plan);
+        index = qp_index_build(ctx, graph);
+    }
+    qp_analyze_full(ctx, graph, index, plan);
+    qp_index_release(ctx, index);
     qp_refuse_broken_parameters(ctx, plan);
 }
 

@@ -15,9 +15,6 @@ typedef struct qp_run {
 /* Each takes the model as it was read, rewrites its graph, and leaves it swept. */
 typedef void qp_mode_pipeline(qp_ctx *ctx, qp_run *run);
 
-/* Plans by rules=full, once the plan has its inputs and outputs. Releases the index. */
-void qp_plan_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan);
-
 qp_mode_pipeline qp_run_training; /* and eval */
 qp_mode_pipeline qp_run_qdq;
 qp_mode_pipeline qp_run_observe, qp_run_convert, qp_run_weights;

@@ -16,21 +16,15 @@ static qp_index *refresh(qp_ctx *ctx, const qp_graph *graph, qp_index *stale)
     return qp_index_build(ctx, graph);
 }
 
-void qp_plan_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan)
+static void follow_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan)
 {
-    if (plan->options->mode != QP_MODE_WEIGHTS)
-        qp_analyze_spellings(ctx, graph, index, plan);
+    qp_analyze_spellings(ctx, graph, index, plan);
     if (plan->spellings.count) {
         qp_emit_spellings(ctx, graph, plan);
         index = refresh(ctx, graph, index);
     }
     qp_analyze_full(ctx, graph, index, plan);
     qp_index_release(ctx, index);
-}
-
-static void follow_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan)
-{
-    qp_plan_full_rules(ctx, graph, index, plan);
     qp_emit_folds(ctx, graph, plan);
     qp_emit_learned_quantizers(ctx, graph, plan);
 }

@@ -55,6 +55,16 @@ static void a_concat_is_observed_only_when_its_inputs_are(void **state)
                     "x m");
 }
 
+static void a_converted_concat_of_inputs_needs_no_more_ranges(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(INPUT("a") INPUT("b") AXIS OP("join", "ConcatV2", "'a', 'b', 'axis'"));
+    outcome once =
+        try_job(model, "mode=convert", QP_STR("{\"a\": [-1, 0], \"b\": [0, 2], \"join\": [0, 1]}"));
+    assert_range(once, "join", -1, 2);
+    assert_bytes(run_job(once.model, "mode=convert strict=true").model, once.model);
+}
+
 static void an_observed_graph_converts_like_its_model(void **state)
 {
     (void)state;
@@ -165,9 +175,10 @@ static void missing_and_unknown_ranges_are_named(void **state)
 
 #define NORMED(variance)                                                                           \
     INPUT("x")                                                                                     \
-    NUMBERS("w", DIM(1) DIM(1) DIM(1) DIM(2), "3, -5") OP("conv", "Conv2D", "'x', 'w'")            \
-        NUMBERS("gamma", DIM(2), "4, 1") NUMBERS("beta", DIM(2), "1, 0")                           \
-            NUMBERS("mean", DIM(2), "2, 8") NUMBERS("variance", DIM(2), variance)                  \
+    NUMBERS("w", DIM(1) DIM(1) DIM(1) DIM(2), "3, -5")                                             \
+    OP("conv", "Conv2D", "'x', 'w'") NUMBERS("gamma", DIM(2), "4, 1")                              \
+        NUMBERS("beta", DIM(2), "1, 0") NUMBERS("mean", DIM(2), "2, 8")                            \
+            NUMBERS("variance", DIM(2), variance)                                                  \
                 NODE("y", "FusedBatchNorm", "'conv', 'gamma', 'beta', 'mean', 'variance'",         \
                      FLOATS ATTR("is_training", "b: false") ATTR("epsilon", "f: 1"))
 
@@ -254,6 +265,17 @@ static void options_choose_the_width_and_the_ranges(void **state)
     assert_int_equal(value_named(result.graph, "w/scale").shape.rank, 0);
 }
 
+static void weights_of_mixed_precision_are_stored(void **state)
+{
+    (void)state;
+    outcome result = store(
+        NODE("half", "Cast", "'w'", ATTR("SrcT", "type: DT_FLOAT") ATTR("DstT", "type: DT_HALF"))
+            NODE("y", "MatMul", "'x', 'half'", ATTR("T", "type: DT_HALF")),
+        "mode=weights");
+    assert_node(result.graph, "w", "Mul", "w/Cast w/scale");
+    assert_reported(result, "\"layers_quantized\": 1");
+}
+
 static void small_and_excluded_weights_stay_float(void **state)
 {
     (void)state;
@@ -276,6 +298,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CODEC_TEST(a_fused_layer_is_observed_once),
         CODEC_TEST(a_concat_is_observed_only_when_its_inputs_are),
+        CODEC_TEST(a_converted_concat_of_inputs_needs_no_more_ranges),
         CODEC_TEST(an_observed_graph_converts_like_its_model),
         CODEC_TEST(a_range_is_widened_to_hold_zero),
         CODEC_TEST(a_symmetric_range_keeps_zero_in_the_middle),
@@ -289,6 +312,7 @@ int main(void)
         CODEC_TEST(weights_are_stored_by_output_channel),
         CODEC_TEST(transposed_weights_have_their_channels_in_rows),
         CODEC_TEST(options_choose_the_width_and_the_ranges),
+        CODEC_TEST(weights_of_mixed_precision_are_stored),
         CODEC_TEST(small_and_excluded_weights_stay_float),
         CODEC_TEST(a_constant_that_is_no_weight_stays_exact),
     };

@@ -36,6 +36,14 @@ class Functions(TrainedCase):
         block = tf.function(lambda x: tf.add(*pair(x)))
         self.check_int8(self.check(lambda x: block(block(x)), 4), SAMPLES)
 
+    def test_inputs_of_different_ranges_are_joined(self):
+        def forward(x, wide):
+            return self.dense(tf.concat([tf.split(x, 2, 1)[0], wide], 1), 0)
+
+        folder = self.save(forward, tf.TensorSpec([None, WIDTH // 2], name="wide"))
+        samples = [{"x": sample["x"] / 4, "wide": normal(2, WIDTH // 2)} for sample in SAMPLES]
+        self.check_int8(self.check_modes(folder, samples, run_saved_model(folder, samples)), samples, 0.02)
+
     def test_both_branches_of_a_cond_are_quantized(self):
         self.check(lambda x: tf.cond(tf.reduce_mean(x) > 0, lambda: self.dense(x, 0), lambda: self.dense(x, 1)), 2)
 
