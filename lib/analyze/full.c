@@ -231,6 +231,25 @@ static void place_own_range(qp_placement *p, const qp_group *group, const operan
     quantize_result(p, group);
 }
 
+/* The converter fails where it has to rescale the result of a pool or a slice for two joins,
+ * unless that result has a quantizer. It moves quantizers past reshapes itself. */
+static bool feeds_two_joins(const qp_placement *p, const qp_node *node)
+{
+    if (qp_has_trait(node, QP_RESHAPES | QP_PERMUTES | QP_ROUTES) ||
+        !gives_only_first_result(p, node))
+        return false;
+    const qp_node *join = NULL;
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next) {
+        const qp_node *reader = use->edge.reader;
+        if (!reader || qp_role_of(reader) != QP_ROLE_JOIN)
+            continue;
+        if (join && join != reader)
+            return true;
+        join = reader;
+    }
+    return false;
+}
+
 static void place_kept_range(qp_placement *p, const qp_group *group, const operands *all)
 {
     const qp_node *node = group->first;
@@ -239,6 +258,12 @@ static void place_kept_range(qp_placement *p, const qp_group *group, const opera
     place->range = qp_has_trait(node, QP_ROUTES) ? NULL : all->range;
     if (all->data == 0 && !qp_has_trait(node, QP_ROUTES))
         quantize_result(p, &(qp_group){ group->first, group->result, .rule = "lookup" });
+    if (all->quantized && qp_is_selected(p, node) && feeds_two_joins(p, node)) {
+        qp_quantizer *own =
+            quantize_result(p, &(qp_group){ group->first, group->result, .rule = "join" });
+        if (own && all->range)
+            qp_push(p->ctx, &own->covers, all->range);
+    }
     if (node->op == QP_OP_MERGE)
         qp_plan_skip_float(p->ctx, p->plan, node, "control_flow",
                            QP_STR("the int8 converter leaves loops and conds in float: unroll the "

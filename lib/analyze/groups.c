@@ -95,10 +95,12 @@ static void finish_layer(qp_placement *p, qp_group *group)
         if (qp_place_of(p, node)->is_followed || !(node = next_of(p, node)))
             return;
         qp_step bias;
-        bool belongs = qp_has_trait(node, QP_FUSES) ||
+        bool is_biased = group->match->has_bias || group->match->fold;
+        /* A transposed convolution takes in a Relu only together with a bias. */
+        bool belongs = (qp_has_trait(node, QP_FUSES) &&
+                        (is_biased || group->first->op != QP_OP_CONV2D_TRANSPOSE)) ||
                        (node->op == QP_OP_BATCH_TO_SPACE && group->result == group->first) ||
-                       (!group->match->has_bias && !group->match->fold &&
-                        (channels.trailing_axes < 2 || node->op == QP_OP_BIAS_ADD) &&
+                       (!is_biased && (channels.trailing_axes < 2 || node->op == QP_OP_BIAS_ADD) &&
                         qp_bias_step(&p->flow, node, channels, &bias));
         if (!belongs && !qp_has_trait(node, QP_RESHAPES))
             return;

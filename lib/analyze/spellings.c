@@ -76,21 +76,22 @@ static void spell_uneven_split(speller *s, qp_node *node)
 }
 
 /* The converter leaves a split in float if one result goes unread, and it makes results unread
- * itself, as when an RNN's first state is zero. Training keeps the op, for its cheaper gradient. */
+ * itself, as when an RNN's first state is zero. */
 static void spell_even_split(speller *s, qp_node *node)
 {
     double axis;
-    if (s->plan->options->mode == QP_MODE_TRAINING)
-        return;
     if (node->op == QP_OP_UNPACK)
-        spell_as_slices(s, node, 0, (double)qp_attr_int(node, "axis", 0), qp_attr_int(node, "num", 0));
+        spell_as_slices(s, node, 0, (double)qp_attr_int(node, "axis", 0),
+                        qp_attr_int(node, "num", 0));
     else if (qp_constant_scalar(s->flow.ctx, node->inputs[0], &axis))
         spell_as_slices(s, node, 1, axis, qp_attr_int(node, "num_split", 0));
 }
 
 static void (*const spellers[QP_OP_COUNT])(speller *s, qp_node *node) = {
-    [QP_OP_NEG] = spell_negation, [QP_OP_SQUARE] = spell_power,      [QP_OP_POW] = spell_power,
-    [QP_OP_ADD_N] = spell_sum,    [QP_OP_REAL_DIV] = spell_division, [QP_OP_SPLIT_V] = spell_uneven_split, [QP_OP_SPLIT] = spell_even_split, [QP_OP_UNPACK] = spell_even_split,
+    [QP_OP_NEG] = spell_negation,      [QP_OP_SQUARE] = spell_power,
+    [QP_OP_POW] = spell_power,         [QP_OP_ADD_N] = spell_sum,
+    [QP_OP_REAL_DIV] = spell_division, [QP_OP_SPLIT_V] = spell_uneven_split,
+    [QP_OP_SPLIT] = spell_even_split,  [QP_OP_UNPACK] = spell_even_split,
 };
 
 static bool has_candidates(const qp_graph *graph)

@@ -60,6 +60,11 @@ def gate(x):
     return tf.sigmoid(conv(tf.reduce_mean(x, [1, 2], keepdims=True), "gate"))
 
 
+def two_concats(x):
+    pooled = tf.nn.avg_pool2d(x, 2, 1, "SAME")
+    return tf.concat([3 * conv(tf.concat([pooled, 2 * x], 3), "b"), pooled], 3)
+
+
 INT8 = {
     "abs": tf.abs,
     "add": lambda x: x + conv(x, "b"),
@@ -76,6 +81,7 @@ INT8 = {
     "clip_by_value": lambda x: tf.clip_by_value(x, -0.5, 0.7),
     "concat_of_narrow_and_wide": lambda x: tf.concat([0.1 * tf.nn.relu(x), x], 3),
     "concat_of_wide_and_narrow": lambda x: tf.concat([x, 0.1 * tf.nn.relu(x)], 3),
+    "concat_twice_of_one_pool": two_concats,
     "concat_with_constant": lambda x: tf.concat([x, tf.ones(SHAPE)], 3),
     "concat_with_sigmoid": lambda x: tf.concat([x, tf.sigmoid(x)], 3),
     "conv_channels_first": channels_first,
@@ -93,6 +99,7 @@ INT8 = {
     "conv_then_reshape_then_bias": lambda x: (
         tf.reshape(tf.nn.conv2d(x, variable("w", [1, 1, 8, 8]), 1, "SAME"), [4, 8, 8]) + variable("b", [8])
     ),
+    "conv_transposed_with_relu": lambda x: tf.nn.relu(transposed_conv(x)),
     "conv_transposed_with_norm": lambda x: tf.nn.relu(stored_norm(transposed_conv(x))),
     "cube": lambda x: x**3,
     "depth_to_space": lambda x: tf.nn.depth_to_space(x, 2),

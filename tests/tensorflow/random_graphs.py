@@ -77,7 +77,7 @@ class Builder:
         return self.maybe(y, tf.identity, self.relu)
 
     def concat(self, x):
-        return self.maybe(tf.concat([x[..., :2], self.pick()[..., 2:]], 3), self.relu)
+        return self.maybe(tf.concat([x, self.pick()], 3)[..., 2:6], self.relu)
 
     def activation(self, x):
         return self.random.choice(
