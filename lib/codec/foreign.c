@@ -1,6 +1,7 @@
 #include "lib/codec/foreign.h"
 
 #include "lib/base/wire.h"
+#include "lib/codec/document.h"
 #include "lib/codec/table.h"
 #include "lib/codec/unicode.h"
 #include "lib/graph/names.h"
@@ -126,7 +127,10 @@ void qp_refuse_foreign(qp_ctx *ctx, const qp_file *file)
     qp_str text = first_text(ctx, file->bytes);
     qp_refuse_pointer(ctx, file);
     refuse(ctx, file->path, find_marked(file->bytes, binary_formats, QP_LENGTH(binary_formats)));
-    refuse(ctx, file->path, find_marked(text, text_formats, QP_LENGTH(text_formats)));
+    /* A GraphDef whose first node has 123 bytes starts with a newline and "{". */
+    const format *text_format = find_marked(text, text_formats, QP_LENGTH(text_formats));
+    if (text_format && !qp_document_is_likely(ctx, file->bytes))
+        refuse(ctx, file->path, text_format);
     if (is_onnx(file->bytes))
         refuse(ctx, file->path, &onnx);
     if (qp_is_table(file->bytes))

@@ -196,9 +196,21 @@ static void a_written_saved_model_keeps_its_names_and_extra_assets(void **state)
     }
 }
 
+static void no_size_of_the_first_node_spells_another_format(void **state)
+{
+    (void)state;
+    for (int size = 1; size < 300; size++) {
+        const char *name = qp_format(ctx, "%0*d", size, 0).data;
+        qp_model model = read_bytes(graph_named(name));
+        assert_graph(read_bytes(write_model(model, QP_CONTAINER_GRAPHDEF, QP_ENCODING_BINARY)),
+                     name);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CODEC_TEST(no_size_of_the_first_node_spells_another_format),
         CODEC_TEST(a_binary_graph_comes_back_byte_for_byte),
         CODEC_TEST(text_keeps_every_value),
         CODEC_TEST(every_spelling_gives_the_same_bytes),
