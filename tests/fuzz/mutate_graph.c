@@ -2,6 +2,7 @@
  * the readers to the analyses and emitters. Its shapes and types need not make sense. */
 #include "lib/graph/index.h"
 #include "lib/graph/rewire.h"
+#include "lib/prepare/passes.h"
 #include "tests/fuzz/mutators.h"
 #include "tests/support/request.h"
 
@@ -131,19 +132,29 @@ static void make_constant(qp_ctx *ctx, qp_graph *graph, qp_node *node)
     qp_node_make_constant(ctx, node, &value);
 }
 
+/* Small graphs run faster, and more of their edits meet each other. */
+static void keep_ancestors(qp_ctx *ctx, qp_graph *graph, qp_node *node)
+{
+    qp_tensors kept = { 0 };
+    qp_push(ctx, &kept, qp_output(node));
+    qp_push(ctx, &kept, qp_output(graph->nodes.items[graph->nodes.count - 1]));
+    qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, kept));
+}
+
 qp_str mutate_graph(qp_ctx *ctx, qp_str input)
 {
     static edit *const edits[] = {
-        change_op, change_input, add_control_edge, insert_after,     insert_after,
-        bypass,    add_twin,     rename_node,      change_attribute, make_constant,
+        change_op, change_input, add_control_edge, insert_after,  insert_after,   bypass,
+        add_twin,  rename_node,  change_attribute, make_constant, keep_ancestors,
     };
     /* Functions and collections are written as they came, so they change as fields. */
     bool by_fields = pick(8) == 0;
     qp_source source = { .bytes = by_fields ? mutate_fields(ctx, input) : input };
     qp_model model = qp_model_read(ctx, &source);
-    if (!by_fields && model.graph->nodes.count)
+    for (size_t left = by_fields || !model.graph->nodes.count ? 0 : 1 + pick(3); left; left--)
         edits[pick(QP_LENGTH(edits))](ctx, model.graph, any_node(model.graph));
     qp_index_build(ctx, model.graph);
-    qp_written written = qp_model_write(ctx, &model, model.container, model.encoding);
+    qp_container container = pick(10) ? model.container : QP_CONTAINER_GRAPHDEF;
+    qp_written written = qp_model_write(ctx, &model, container, model.encoding);
     return join_pieces(ctx, written.pieces.items, written.pieces.count);
 }

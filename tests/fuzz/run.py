@@ -53,7 +53,8 @@ def fuzz(name, seconds, folder):
     flags = [f"--mutator={mutator}", f"-dict={folder}/words", "-seed_inputs=" + ",".join(map(str, paths))]
     if seconds:
         (OUTPUT / name).mkdir(exist_ok=True)
-        return call_fuzzer(name, *flags, f"-max_total_time={seconds}", OUTPUT / name)
+        flags += [f"-max_total_time={seconds}", "-entropic_scale_per_exec_time=1"]
+        return call_fuzzer(name, *flags, OUTPUT / name)
     # Comparisons see addresses, which differ from run to run.
     return call_fuzzer(name, *flags, f"-runs={runs}", "-seed=1", "-use_cmp=0")
 

@@ -100,6 +100,7 @@ def rewrite_seeds():
     for line in TRAINING + FROZEN:
         yield line, read("frozen.pb")
         yield f"model=checkpoint&payload=.meta&{line}", read("checkpoint/model.meta")
+        yield line, rewritten("frozen.pb", "--mode=weights")
     # Each case but the whole networks and most of the matrix of layers, under each training mode in turn.
     index = json.loads((CORPUS / "index.json").read_text())
     for number, (name, case) in enumerate(index.items()):
