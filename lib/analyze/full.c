@@ -261,6 +261,8 @@ static void place_kept_range(qp_placement *p, const qp_group *group, const opera
     if (all->quantized && qp_is_selected(p, node) && feeds_two_joins(p, node)) {
         qp_quantizer *own =
             quantize_result(p, &(qp_group){ group->first, group->result, .rule = "join" });
+        if (own && node->op == QP_OP_MAX_POOL)
+            own->pin = QP_PIN_BEFORE;
         if (own && all->range)
             qp_push(p->ctx, &own->covers, all->range);
     }
@@ -310,7 +312,7 @@ static void place_join(qp_placement *p, const qp_group *group, const operands *a
     qp_quantizer *quantizer = quantize_result(p, group);
     if (!quantizer)
         return;
-    quantizer->is_pinned = is_read_by(p, node, QP_RESHAPES | QP_PERMUTES);
+    quantizer->pin = is_read_by(p, node, QP_RESHAPES | QP_PERMUTES) ? QP_PIN_AFTER : QP_NO_PIN;
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
         qp_quantizer *range = qp_place_behind(p, node->inputs[slot])->range;
         if (range && qp_is_operand(node, slot))

@@ -20,6 +20,10 @@ typedef enum qp_range_kind {
     QP_RANGE_FIXED,
 } qp_range_kind;
 
+/* The converter moves a quantizer past a Reshape, Transpose or MaxPool beside it, which around a
+ * join gives wrong values or an error. It moves none past x[...], so inference graphs get that. */
+typedef enum qp_pin { QP_NO_PIN, QP_PIN_BEFORE, QP_PIN_AFTER } qp_pin;
+
 struct qp_quantizer {
     qp_str scope;     /* of its nodes */
     qp_str variables; /* the scope of its variables, which towers share */
@@ -33,7 +37,7 @@ struct qp_quantizer {
     int bits;
     bool symmetric, narrow;
     bool avoids_zero; /* its reader divides by it, so in training a zero passes as it was */
-    bool is_pinned; /* the converter must not move it past the reshape that reads it */
+    qp_pin pin;
     bool is_signed;   /* qdq-training only */
     bool per_channel; /* by the output channels of its layer's weights */
     qp_range_kind range;

@@ -61,7 +61,7 @@ def gate(x):
 
 
 def two_concats(x):
-    pooled = tf.nn.avg_pool2d(x, 2, 1, "SAME")
+    pooled = tf.nn.max_pool2d(conv(x, "a"), 2, 1, "SAME")
     return tf.concat([3 * conv(tf.concat([pooled, 2 * x], 3), "b"), pooled], 3)
 
 
