@@ -2,12 +2,17 @@
 
 import contextlib
 import io
+import json
+import runpy
+import subprocess
 
 import keras
 import numpy as np
 from keras import layers
 
-from tests.support.trained import TrainedCase, distance, normal, randomize, run_lite, run_saved_model, take_ranges
+from tests.support.daemon import QUANTD, ROOT
+from tests.support.docs import code_blocks
+from tests.support.trained import Result, TrainedCase, normal, randomize, run_saved_model
 
 
 def chain(shape, *steps, dtype="float32"):
@@ -65,19 +70,28 @@ class Keras(TrainedCase):
         self.assertEqual(sum("/while/" in match["layer"] for match in converted.report["matches"]), 2)
         self.assertFalse(converted.report["summary"]["fully_quantized"])
 
-    def test_mobilenet_v2_becomes_int8(self):
-        keras.utils.set_random_seed(0)
-        model = keras.applications.MobileNetV2((32, 32, 3), 0.35, weights=None, classes=10, classifier_activation=None)
-        randomize(model.weights)
-        folder = self.export(model)
-        samples = [{model.input.name: sample["x"]} for sample in samples_of(32, 32, 3)]
-        want = [model(sample[model.input.name]).numpy() for sample in samples]
+    def follow(self, commands):
+        for command in commands.replace("\\\n", "").splitlines():
+            if command.startswith("python "):  # In this process, which has TensorFlow loaded.
+                runpy.run_path(str(ROOT / "docs/examples/mobilenet" / command.split()[1]))
+            else:
+                subprocess.run(command.replace("quantd", QUANTD, 1), shell=True, check=True, capture_output=True)
 
-        results = self.rewrite(folder, "observe").run(samples)
-        converted = self.rewrite(folder, "convert", take_ranges(results), strict="true")
-        self.assert_close(results, want, 1e-4)
+    def test_the_how_to_takes_mobilenet_v2_to_int8(self):
+        """All but its first command: this model is untrained, and its own answers are the labels."""
+        images = keras.Input((32, 32, 1), name="images")
+        model = keras.applications.MobileNetV2(input_tensor=images, alpha=0.35, weights=None, classes=10)
+        randomize(model.weights)
+        samples = normal(8, 32, 32, 1)
+        want = model(samples).numpy()
+        with contextlib.chdir(self.folder), contextlib.redirect_stdout(io.StringIO()) as printed:
+            model.export("mobilenet")
+            np.save("samples.npy", samples)
+            np.savez("test.npz", images=samples, labels=want.argmax(1))
+            self.follow("".join(code_blocks("trained-models.md", "sh")[1:]))
+        self.assertIn("small: 100.00%\nmobilenet.tflite: 100.00%, 0 float tensors", printed.getvalue())
+
+        converted = Result(self.folder / "converted.pb", json.loads((self.folder / "report.json").read_text()))
         summary = converted.report["summary"]
         self.assertEqual((summary["layers_quantized"], summary["batch_norms_folded"]), (53, 52))
-        values, floats = run_lite(converted, samples)
-        self.assertEqual(floats, [])
-        self.assertLess(distance(values, want), 0.05)
+        self.assert_close(converted.run([{"serving_default_images": sample[None]} for sample in samples]), want, 0.05)
