@@ -3,6 +3,7 @@
 #include "lib/codec/fields.h"
 #include "lib/codec/text.h"
 #include "lib/codec/unicode.h"
+#include "lib/graph/names.h"
 #include "proto/meta_graph.pb-c.h"
 
 #include <inttypes.h>
@@ -36,7 +37,7 @@ static qp_str first_of(qp_str message, uint32_t number)
 static bool starts_with_node(qp_str graph_def)
 {
     qp_str op = first_of(first_of(graph_def, QP_GRAPH_NODE), QP_NODE_OP);
-    return op.size && op.data[0] > ' ';
+    return qp_is_op_name(op);
 }
 
 /* QP_CONTAINER_SAME if no node is where any of them has its first. */

@@ -135,6 +135,18 @@ static qp_field last_of(printer *p, const qp_field_type *type, qp_fields fields,
     return field;
 }
 
+/* Of a oneof's members, the last on the wire counts. No message has more than one oneof. */
+static uint32_t chosen_member(const qp_message_type *owner, qp_str message)
+{
+    uint32_t chosen = 0;
+    for (qp_field field; qp_wire_next(&message, &field);) {
+        const qp_field_type *type = protobuf_c_message_descriptor_get_field(owner, field.number);
+        if (type && type->flags & PROTOBUF_C_FIELD_FLAG_ONEOF)
+            chosen = field.number;
+    }
+    return chosen;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): the nesting limit bounded it when the model was read */
 static void print_message(printer *p, const qp_message_type *owner, qp_str message, size_t depth)
 {
@@ -152,6 +164,9 @@ static void print_message(printer *p, const qp_message_type *owner, qp_str messa
                     owner->short_name, field.number);
         if (type->label != PROTOBUF_C_LABEL_REPEATED)
             field = last_of(p, type, fields, &i);
+        if (type->flags & PROTOBUF_C_FIELD_FLAG_ONEOF &&
+            field.number != chosen_member(owner, message))
+            continue;
         if (type->type == PROTOBUF_C_TYPE_MESSAGE) {
             start_line(p, depth, type->name, " {\n");
             print_message(p, type->descriptor, field.bytes, depth + 1);

@@ -29,4 +29,10 @@ bool qp_name_counts_from(qp_str part, qp_str stem);
 /* Whether a node is under a scope in which TensorFlow puts gradients. */
 bool qp_name_is_gradient(qp_str name);
 
+/* No op starts with a space or a control character, which is how containers are told apart. */
+static inline bool qp_is_op_name(qp_str name)
+{
+    return name.size && (unsigned char)name.data[0] > ' ';
+}
+
 #endif

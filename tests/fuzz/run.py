@@ -69,7 +69,7 @@ def main():
 
     OUTPUT.mkdir(parents=True, exist_ok=True)
     os.environ.setdefault("ASAN_OPTIONS", "quarantine_size_mb=32:malloc_context_size=8")
-    results = [call_fuzzer(find.name, find) for find in sorted(FINDS.glob("*"))]
+    results = [call_fuzzer(find.name, find) for find in sorted(FINDS.iterdir())]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "words").write_bytes(b"".join(b'"%s"\n' % word for word in seeds.dictionary()))
         results += [fuzz(name, arguments.seconds, Path(folder)) for name in arguments.targets or TARGETS]

@@ -44,6 +44,7 @@ def dictionary():
 def wire_seeds():
     for line in TRAINING + FROZEN + ["mode=eval&encoding=text", "mode=weights&container=savedmodel"]:
         yield line, read("frozen.pb")
+        yield line, read("functions.pb")
         yield f"model=checkpoint&payload=.meta&{line}", read("checkpoint/model.meta")
         yield f"model=saved_model&payload=.pb&{line}", read("saved_model/saved_model.pb")
     for case in ("layer_in_while_loop", "keras_batch_norm_under_cond", "with_sharded_saver"):
@@ -99,6 +100,7 @@ def ranges_seeds():
 def rewrite_seeds():
     for line in TRAINING + FROZEN:
         yield line, read("frozen.pb")
+        yield line, read("functions.pb")
         yield f"model=checkpoint&payload=.meta&{line}", read("checkpoint/model.meta")
         yield line, rewritten("frozen.pb", "--mode=weights")
     # Each case but the whole networks and most of the matrix of layers, under each training mode in turn.

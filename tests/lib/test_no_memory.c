@@ -147,7 +147,8 @@ static void fail_each_in_turn(const char *line, qp_str payload, qp_code expected
 /* The state is the options; each kind of model takes its turn. */
 static void succeeds_or_says_so(void **options)
 {
-    static const char *const models[] = { "frozen.pb", "checkpoint", "saved_model" };
+    static const char *const models[] = { "frozen.pb", "functions.pb", "checkpoint",
+                                          "saved_model" };
     for (size_t i = 0; i < QP_LENGTH(models); i++) {
         char line[256];
         snprintf(line, sizeof line, "model=%s&%s", models[i], (const char *)*options);

@@ -64,6 +64,20 @@ class Module(tf.Module):
         return {"output": tf.cond(tf.constant(False), lambda: y * 0.5, lambda: tf.sigmoid(y))}
 
 
+def graph_of_functions():
+    """Layers in a call, in a cond on the data and in a loop."""
+
+    @tf.function(autograph=False)
+    def layer(x):
+        return tf.nn.relu(tf.matmul(x, values(2, 2)))
+
+    with tf.Graph().as_default() as graph:
+        x = tf1.placeholder(tf.float32, [None, 2], name="input")
+        y = tf.cond(tf.size(x) > 2, lambda: layer(x), lambda: x)
+        tf.identity(tf.while_loop(lambda i, _: i < 2, lambda i, h: (i + 1, layer(h)), [0, y])[1], name="output")
+    (HERE / "functions.pb").write_bytes(graph.as_graph_def().SerializeToString(deterministic=True))
+
+
 if __name__ == "__main__":
     for folder in ("checkpoint", "saved_model"):
         shutil.rmtree(HERE / folder, ignore_errors=True)
@@ -72,3 +86,4 @@ if __name__ == "__main__":
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(HERE / "saved_model"), module.serve.get_concrete_function(), options)
     (HERE / "saved_model/assets").rmdir()
+    graph_of_functions()

@@ -16,6 +16,8 @@ static qp_file saved_model[] = {
 };
 static qp_file frozen[] = { { .path = QP_STR_INIT("frozen.pb") } };
 
+static qp_file functions[] = { { .path = QP_STR_INIT("functions.pb") } };
+
 static void load(qp_file *file)
 {
     enum { LARGEST = 1 << 16 };
@@ -34,6 +36,8 @@ static void load(qp_file *file)
 qp_files model_files(qp_str name)
 {
     qp_files files = { frozen, QP_LENGTH(frozen), 0 };
+    if (qp_str_is(name, "functions.pb"))
+        files.items = functions;
     if (qp_str_is(name, "checkpoint"))
         files = (qp_files){ checkpoint, QP_LENGTH(checkpoint), 0 };
     if (qp_str_is(name, "saved_model"))

@@ -1,7 +1,7 @@
 /* A whole call of the library, described by one line of text, for the fuzzers and the tests that
  * inject failures. The line is options joined by "&", with no escapes, and may also hold:
  *
- *     model=NAME     frozen.pb, checkpoint or saved_model from tests/models, not the payload
+ *     model=NAME     a file or folder of tests/models, in place of the payload
  *     payload=FILE   the payload stands for this file of that model, or for "ranges"
  *
  * Otherwise mode=convert gets ranges for whatever mode=observe names. */
