@@ -127,11 +127,13 @@ static readership find_readership(const search *s, const qp_node *node)
     return found;
 }
 
-/* Takes the search from each of `pending` back to the first results on its way. */
-static qp_tensors find_last_results(const search *s, qp_tensors pending)
+/* Takes the search from each of `starts` back to the first results on its way. */
+static qp_tensors find_last_results(const search *s, qp_tensors starts)
 {
     qp_ctx *ctx = s->flow->ctx;
-    qp_tensors results = { 0 };
+    qp_tensors results = { 0 }, pending = { 0 };
+    QP_EACH (start, starts)
+        qp_push(ctx, &pending, *start);
     for (size_t i = 0; i < pending.count; i++) {
         qp_tensor tensor = qp_source_of(s->flow, pending.items[i]);
         marks *own = &s->marks[tensor.node->id];
