@@ -47,6 +47,12 @@ static void add_node(qp_ctx *ctx, qp_graph *graph, qp_str wire)
                 "duplicate node name \"%.*s\": each node needs a name of its own",
                 QP_SHOW(def.name));
     }
+    if (!qp_is_node_name(def.name)) {
+        qp_blame(ctx, node);
+        qp_fail(ctx, QP_ERR_INVALID_GRAPH,
+                "node \"%.*s\": a name cannot start with \"^\" or end like \":0\"; rename it",
+                QP_SHOW(def.name));
+    }
     if (!qp_is_op_name(def.op_name)) {
         qp_blame(ctx, node);
         qp_fail(ctx, QP_ERR_INVALID_GRAPH, "node \"%.*s\" has no op", QP_SHOW(def.name));

@@ -93,6 +93,9 @@ static const char *format_number(const printer *p, char *text, const qp_field_ty
     case PROTOBUF_C_TYPE_INT32:
         snprintf(text, LONGEST_NUMBER, "%" PRId32, (int32_t)value);
         break;
+    case PROTOBUF_C_TYPE_UINT32:
+        snprintf(text, LONGEST_NUMBER, "%" PRIu32, (uint32_t)value);
+        break;
     case PROTOBUF_C_TYPE_SINT64:
         value = value >> 1 ^ (0 - (value & 1));
         /* fall through */

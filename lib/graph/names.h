@@ -29,6 +29,13 @@ bool qp_name_counts_from(qp_str part, qp_str stem);
 /* Whether a node is under a scope in which TensorFlow puts gradients. */
 bool qp_name_is_gradient(qp_str name);
 
+/* "^x" and "x:1" could not be given as inputs: they would mean the node "x". */
+static inline bool qp_is_node_name(qp_str name)
+{
+    int32_t port;
+    return name.size && qp_name_split(name, &port).size == name.size;
+}
+
 /* No op starts with a space or a control character, which is how containers are told apart. */
 static inline bool qp_is_op_name(qp_str name)
 {

@@ -47,8 +47,8 @@ static void add_node(qp_library *library, qp_body *body, const qp_node_def *def)
 {
     if (qp_graph_add_def(library->ctx, &body->graph, def->name, def)->edited)
         obstruct(library->ctx, body, "it has two nodes named", def->name);
-    if (def->name.size == 0 || !qp_is_op_name(def->op_name))
-        obstruct(library->ctx, body, "a name or an op is missing at", def->name);
+    if (!qp_is_node_name(def->name) || !qp_is_op_name(def->op_name))
+        obstruct(library->ctx, body, "it has a bad name or op at", def->name);
 }
 
 static void connect(qp_library *library, qp_body *body, qp_node *node, const qp_node_def *def,
