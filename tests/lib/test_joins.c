@@ -20,7 +20,8 @@ static void being_quantized_passes_through_pools_reshapes_and_concats(void **sta
                 CONCAT("inner", "pool", "flat") OP1("again", "AvgPool", "inner") CONCAT("outer", "again", "pool"));
     assert_quantized("inner");
     assert_quantized("outer");
-    assert_not_quantized("pool");
+    assert_quantized("pool"); /* two joins read it */
+    assert_not_quantized("again");
     assert_not_quantized("flat");
 }
 
