@@ -19,7 +19,8 @@ enum {
     ALIGNMENT = 8,
     LARGE = SANITIZED ? 1 : 32 << 10,
     FIRST_CHUNK = 64 << 10,
-    LARGEST_CHUNK = 1 << 20,
+    USUAL_CHUNK = 1 << 20,
+    HUGE_JOB = 32 << 20, /* aligned chunks would leave holes in the heap that lesser jobs share */
     HUGE_PAGE = 2 << 20,
 };
 
@@ -34,7 +35,7 @@ void qp_fail_for_memory(qp_ctx *ctx)
     qp_fail(ctx, QP_ERR_NO_MEMORY, "the system has no more memory; try again later");
 }
 
-/* On small pages, the faults of a new tensor cost more than computing it does. */
+/* On small pages, the faults of a new tensor or graph cost more than computing it does. */
 static void *take_memory(size_t size)
 {
 #ifdef MADV_HUGEPAGE
@@ -78,7 +79,9 @@ void *qp_alloc_raw(qp_ctx *ctx, size_t size)
 
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (size >= arena->left) {
-        size_t chunk = arena->held < LARGEST_CHUNK ? FIRST_CHUNK + arena->held / 2 : LARGEST_CHUNK;
+        size_t chunk = arena->held < USUAL_CHUNK ? FIRST_CHUNK + arena->held / 2
+                       : arena->held < HUGE_JOB  ? USUAL_CHUNK
+                                                 : (size_t)4 * HUGE_PAGE - sizeof(qp_block);
         arena->next = add_block(ctx, chunk);
         arena->left = chunk;
     }

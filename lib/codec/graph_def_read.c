@@ -18,6 +18,9 @@ static qp_node_def scan_node(qp_str wire, uint32_t *input_count)
     qp_node_def def = { .wire = wire };
     *input_count = 0;
     for (qp_field field; qp_wire_next(&wire, &field);) {
+        if (field.number < QP_NODE_ATTR && field.whole.data == def.wire.data + def.head &&
+            field.whole.size < UINT32_MAX - def.head)
+            def.head += (uint32_t)field.whole.size;
         if (field.number == QP_NODE_INPUT)
             ++*input_count;
         else if (field.number == QP_NODE_NAME)

@@ -88,7 +88,7 @@ static void put_attrs(draft *d, const qp_node *node)
         if (attr->tensor || attr->value.data)
             put_attr(d, attr);
     }
-    qp_str rest = node->wire;
+    qp_str rest = qp_str_from(node->wire, node->head);
     for (qp_field field; qp_wire_next(&rest, &field);) {
         bool replaced =
             field.number < QP_NODE_ATTR || (field.number == QP_NODE_ATTR && node->attrs &&

@@ -14,7 +14,7 @@ static const qp_attr *find_set(const qp_node *node, qp_str name)
 
 qp_str qp_attr_find(const qp_node *node, const char *name)
 {
-    qp_str key = qp_str_of(name), found = { 0 }, rest = node->wire;
+    qp_str key = qp_str_of(name), found = { 0 }, rest = qp_str_from(node->wire, node->head);
     const qp_attr *set = find_set(node, key);
     if (set)
         return set->value;
@@ -259,6 +259,7 @@ void qp_attr_delete(qp_ctx *ctx, qp_node *node, const char *name)
 void qp_attr_clear(qp_node *node)
 {
     node->wire = (qp_str){ 0 };
+    node->head = 0;
     node->attrs = NULL;
     node->edited = true;
 }

@@ -84,7 +84,8 @@ qp_node *qp_graph_add_def(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_no
     qp_node content = { .op = qp_graph_op(graph, def->op_name),
                         .op_name = def->op_name,
                         .device = def->device,
-                        .wire = def->wire };
+                        .wire = def->wire,
+                        .head = def->head };
     /* The limit is on the model, not on what a rewrite adds to it. */
     check_count(ctx, graph->nodes.count - graph->unswept, ctx->limits[QP_LIMIT_NODES]);
     /* An Einsum of one operand is a transpose or a sum, and no layer. */

@@ -11,6 +11,7 @@
 typedef struct qp_node_def {
     qp_str name, op_name, device, wire;
     qp_strs inputs;
+    uint32_t head; /* as in a node */
 } qp_node_def;
 
 typedef struct qp_argument {

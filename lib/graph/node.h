@@ -48,13 +48,14 @@ struct qp_node {
      * itself be added, or removed since. */
     const qp_node *kin;
 
-    uint32_t id; /* its position in the graph, which a sweep changes */
-    qp_op op;
-    bool edited;  /* `wire` no longer says it all */
-    bool renamed; /* so neither does the `wire` of its readers */
-    bool added;   /* it was not in the graph as it was read */
-    bool removed;
-    bool in_contexts; /* the contexts were built anew with it, so its kin has no say */
+    uint32_t head; /* this many bytes of `wire` come before any attribute or unknown field */
+    uint32_t id;   /* its position in the graph, which a sweep changes */
+    qp_op op : 16;
+    bool edited : 1;  /* `wire` no longer says it all */
+    bool renamed : 1; /* so neither does the `wire` of its readers */
+    bool added : 1;   /* it was not in the graph as it was read */
+    bool removed : 1;
+    bool in_contexts : 1; /* the contexts were built anew with it, so its kin has no say */
 };
 
 static inline qp_tensor qp_output(qp_node *node)
