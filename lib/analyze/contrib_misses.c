@@ -60,9 +60,12 @@ static void list_misses(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan, const
     QP_EACH (fold, plan->folds)
         if (!(*fold)->match->nodes.items[0]->removed)
             is_matched[(*fold)->match->nodes.items[0]->id] = true;
-    QP_EACH (skip, full->skipped)
+    QP_EACH (skip, full->skipped) {
         if (!skip->node || skip->is_float || !is_matched[skip->node->id])
             qp_push(ctx, &plan->skipped, *skip);
+        if (skip->node)
+            is_listed[skip->node->id] = true;
+    }
     QP_EACH (fold, full->folds)
         skip_once(ctx, plan, is_listed, qp_fold_result(*fold),
                   QP_STR("tf.contrib.quantize does not fold this batch norm; rules=full does"));

@@ -66,3 +66,11 @@ qp_tensor qp_dropout_input(const qp_flow *flow, const qp_node *node)
     qp_tensor unscaled = data_beside(flow, data.node, QP_PARAMETER, QP_SETTING);
     return unscaled.node && !qp_facts_of(flow, data.node)->is_input ? unscaled : data;
 }
+
+bool qp_scales_for_dropout(const qp_flow *flow, const qp_node *node)
+{
+    qp_edges readers = qp_readers(flow->index, node);
+    return readers.count == 1 && qp_facts_of(flow, readers.items[0].reader)->is_dropout &&
+           qp_is_data(flow, qp_edge_tensor(readers.items[0])) &&
+           qp_dropout_input(flow, readers.items[0].reader).node != node;
+}

@@ -11,4 +11,7 @@ qp_node *qp_dropout_rate(const qp_flow *flow, const qp_node *node);
 /* If the node applies noise to data, the data as it was before the noise and its scaling. */
 qp_tensor qp_dropout_input(const qp_flow *flow, const qp_node *node);
 
+/* Whether the node is the scaling before a dropout's mask. */
+bool qp_scales_for_dropout(const qp_flow *flow, const qp_node *node);
+
 #endif

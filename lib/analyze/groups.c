@@ -121,17 +121,28 @@ static bool steps_are_free(const qp_placement *p, qp_steps steps)
     return true;
 }
 
-static void warn_of_noise(qp_placement *p, const qp_fold *fold)
+/* The eval graph lacks whatever is in the way here, so it will fold and learn other ranges. */
+static void warn_of_late_fold(qp_placement *p, const qp_fold *fold)
 {
     qp_tensor input = qp_fold_input(fold);
     const qp_node *source = qp_source_of(&p->flow, input).node;
+    qp_steps lead = { 0 };
     if (qp_noise_before(&p->flow, input) &&
         (qp_role_of(source) == QP_ROLE_LAYER || source->op == QP_OP_BIAS_ADD))
-        qp_warn(p->ctx, "noise_before_batch_norm",
+        qp_warn(p->ctx, "batch_norm_not_folded",
                 qp_format(p->ctx,
                           "noise keeps the batch norm \"%.*s\" from folding, but the eval graph "
                           "will fold it, and these ranges will not fit: move the noise after it",
                           QP_SHOW(fold->scope)));
+    else if (!qp_find_layer_before(&p->flow, fold, true, &lead) &&
+             qp_find_layer_before(&p->flow, fold, false, &lead))
+        qp_warn(
+            p->ctx, "batch_norm_not_folded",
+            qp_format(p->ctx,
+                      "a second reader of its layer keeps the batch norm \"%.*s\" from folding. "
+                      "If only training has that reader, these ranges will not fit the eval "
+                      "graph: leave it out with the option outputs",
+                      QP_SHOW(fold->scope)));
 }
 
 static void find_fold(qp_placement *p, qp_node *node)
@@ -149,7 +160,8 @@ static void find_fold(qp_placement *p, qp_node *node)
         fold->scope = qp_fold_scope(layer);
         qp_fold_into(&p->flow, fold, group->match, lead);
     } else if (!needs_layer) {
-        warn_of_noise(p, fold);
+        if (p->plan->options->mode == QP_MODE_TRAINING)
+            warn_of_late_fold(p, fold);
         group = begin(p, fold->steps.items[0].node, "batch_norm");
         group->fold = fold;
         group->operand = qp_fold_input(fold);
@@ -186,7 +198,7 @@ static void fuse_activation(qp_placement *p, qp_node *node, qp_group *group)
 {
     qp_node *next = next_of(p, node);
     if (!next || !qp_has_trait(next, QP_FUSES) || qp_place_of(p, node)->is_followed ||
-        (!group && next->inputs[0].node != node))
+        (!group && next->inputs[0].node != node && !qp_noise_before(&p->flow, next->inputs[0])))
         return;
     append(p, group ? group : begin(p, node, "arithmetic"), next);
 }

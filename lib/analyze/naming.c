@@ -5,6 +5,10 @@
  * the name that TensorFlow gives the first of its kind in a scope. */
 #include "lib/analyze/placement.h"
 
+#include "lib/analyze/dropout.h"
+
+#include <stdlib.h>
+
 static const char *const default_leaves[] = {
     "depthwise",        "separable_conv2d", "convolution", "conv1d",
     "conv2d_transpose", "matmul",           "add",         "Add",
@@ -26,27 +30,88 @@ static qp_str without_towers(qp_ctx *ctx, qp_str name)
     return kept;
 }
 
-static bool has_default_leaf(const qp_node *node)
+/* Takes the counter off a name; 0 if it has none. */
+static size_t take_counter(qp_str *name)
 {
-    qp_str leaf = qp_name_leaf(node->name);
+    size_t counter = 0, weight = 1, at = name->size;
+    for (; at > 1 && name->size - at < 9 && (unsigned)(name->data[at - 1] - '0') < 10; weight *= 10)
+        counter += weight * (size_t)(name->data[--at] - '0');
+    if (at == name->size || name->data[at - 1] != '_')
+        return 0;
+    name->size = at - 1;
+    return counter;
+}
+
+typedef QP_VEC(size_t) counters;
+
+static int compare_counters(const void *a, const void *b)
+{
+    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+}
+
+void qp_list_noise(qp_placement *p)
+{
+    QP_VEC(counters *) lists = { 0 };
+    QP_EACH (node, p->flow.graph->nodes) {
+        const qp_facts *facts = qp_facts_of(&p->flow, *node);
+        if (!facts->is_dropout && facts->kind != QP_NOISE &&
+            !qp_scales_for_dropout(&p->flow, *node))
+            continue;
+        qp_str stem = (*node)->name;
+        size_t counter = take_counter(&stem);
+        void **slot = qp_map_slot(p->ctx, &p->noise, stem);
+        if (!*slot) {
+            *slot = qp_new(p->ctx, counters);
+            qp_push(p->ctx, &lists, *slot);
+        }
+        qp_push(p->ctx, (counters *)*slot, counter);
+    }
+    QP_EACH (list, lists)
+        qsort((*list)->items, (*list)->count, sizeof(size_t), compare_counters);
+}
+
+/* TensorFlow numbers the ops of a kind in a scope, and dropout takes some of those numbers. This is
+ * the name that a node has in the graph without it. */
+static qp_str steady_name(const qp_placement *p, const qp_node *node)
+{
+    qp_str stem = node->name;
+    size_t counter = take_counter(&stem), earlier = 0;
+    const counters *taken = counter ? qp_map_get(&p->noise, stem) : NULL;
+    for (size_t later = taken ? taken->count : 0; earlier < later;) {
+        size_t middle = (earlier + later) / 2;
+        if (taken->items[middle] < counter)
+            earlier = middle + 1;
+        else
+            later = middle;
+    }
+    if (earlier == 0)
+        return node->name;
+    return earlier >= counter
+               ? stem
+               : qp_concat(p->ctx, stem, qp_format(p->ctx, "_%zu", counter - earlier));
+}
+
+static bool is_default(qp_str name, const qp_node *node)
+{
+    qp_str leaf = qp_name_leaf(name);
     for (size_t i = 0; i < QP_LENGTH(default_leaves); i++)
         if (qp_str_is(leaf, default_leaves[i]))
             return true;
     return qp_str_equal(leaf, node->op_name);
 }
 
-static qp_str familiar_name(qp_ctx *ctx, const qp_node *node, const char *leaf)
+static qp_str familiar_name(const qp_placement *p, const qp_node *node, const char *leaf)
 {
     qp_str scope = qp_name_scope(node->name);
-    if (!has_default_leaf(node) || without_towers(ctx, scope).size == 0)
+    if (!is_default(steady_name(p, node), node) || without_towers(p->ctx, scope).size == 0)
         return (qp_str){ 0 };
-    return qp_name_in(ctx, scope, qp_str_of(leaf));
+    return qp_name_in(p->ctx, scope, qp_str_of(leaf));
 }
 
 qp_str qp_fold_scope(const qp_node *layer)
 {
     qp_str scope = qp_name_scope(layer->name);
-    return scope.size && has_default_leaf(layer) ? scope : layer->name;
+    return scope.size && is_default(layer->name, layer) ? scope : layer->name;
 }
 
 static void claim(qp_placement *p, qp_quantizer *quantizer, qp_str familiar, qp_str scope,
@@ -63,7 +128,7 @@ void qp_claim_own(qp_placement *p, qp_quantizer *quantizer, qp_str scope, qp_str
 
 void qp_claim_weights(qp_placement *p, qp_quantizer *quantizer, const qp_node *layer)
 {
-    claim(p, quantizer, familiar_name(p->ctx, layer, "weights_quant"), layer->name,
+    claim(p, quantizer, familiar_name(p, layer, "weights_quant"), layer->name,
           QP_STR("kernel_quant"));
 }
 
@@ -93,20 +158,20 @@ void qp_claim_result(qp_placement *p, qp_quantizer *quantizer, const qp_group *g
     qp_str familiar = { 0 };
     if (group->match) {
         bool is_early = !is_activated && awaits_activation(p, result);
-        familiar = familiar_name(p->ctx, first, is_early ? "conv_quant" : "act_quant");
+        familiar = familiar_name(p, first, is_early ? "conv_quant" : "act_quant");
     } else if (is_bypass(&p->flow, first)) {
-        familiar = familiar_name(p->ctx, first,
-                                 is_activated ? "act_quant" : "post_activation_bypass_quant");
+        familiar =
+            familiar_name(p, first, is_activated ? "act_quant" : "post_activation_bypass_quant");
     } else if (qp_has_trait(first, QP_FUSES)) {
         const qp_group *before = qp_place_behind(p, first->inputs[0])->group;
         if (before && before->match && !before->match->activation)
-            familiar = familiar_name(p->ctx, before->first, "act_quant");
+            familiar = familiar_name(p, before->first, "act_quant");
     }
     /* The nodes of a batch norm are not the same in training and in eval. */
-    qp_str scope = is_activated   ? result->name
+    qp_str scope = is_activated   ? steady_name(p, result)
                    : group->match ? first->name
                    : group->fold  ? group->fold->scope
-                                  : result->name;
+                                  : steady_name(p, result);
     claim(p, quantizer, familiar, scope, QP_STR("output_quant"));
 }
 

@@ -25,7 +25,8 @@ typedef struct qp_place {
     const qp_skip *cause; /* of its being float */
     uint8_t state;
     bool is_followed; /* by a quantizer that the graph came with */
-    bool is_wanted;   /* a layer reads its values */
+    bool is_after_layer;
+    bool is_wanted; /* a layer reads its values */
 } qp_place;
 
 /* The name that tf.contrib.quantize would give a quantizer, if any, and one that is its alone. */
@@ -40,6 +41,7 @@ typedef struct qp_placement {
     qp_plan *plan;
     qp_place *places; /* by id */
     QP_VEC(qp_claim) claims;
+    qp_map noise;        /* by a name without its counter: the counters that dropout takes */
     bool has_quantizers; /* the graph came with some */
 } qp_placement;
 
@@ -62,7 +64,23 @@ static inline bool qp_is_selected(const qp_placement *p, const qp_node *node)
 /* groups.c: finds the layers, folds and other groups on the path. */
 void qp_find_groups(qp_placement *p);
 
-/* naming.c */
+/* treatments.c */
+qp_quantizer *qp_add_activation(qp_placement *p, qp_tensor tensor, qp_match *match,
+                                const char *rule);
+void qp_place_layer(qp_placement *p, const qp_group *group);
+void qp_place_op(qp_placement *p, qp_group group);
+
+/* exceptions.c: why this use of an op that has an int8 kernel stays in float; NULL if it does not.
+ */
+typedef struct qp_exception {
+    bool (*applies)(const qp_flow *flow, qp_node *node);
+    const char *reason, *detail;
+} qp_exception;
+
+const qp_exception *qp_find_exception(const qp_flow *flow, qp_node *node);
+
+/* naming.c; the noise is listed before any claim */
+void qp_list_noise(qp_placement *p);
 qp_str qp_fold_scope(const qp_node *layer);
 void qp_claim_weights(qp_placement *p, qp_quantizer *quantizer, const qp_node *layer);
 void qp_claim_result(qp_placement *p, qp_quantizer *quantizer, const qp_group *group);

@@ -32,6 +32,7 @@ qp_tensors qp_guess_inputs(qp_ctx *ctx, const qp_index *index)
 typedef struct marks {
     bool trains;      /* a gradient, or computed from one */
     bool is_loss;     /* or computed from losses alone */
+    bool feeds_layer; /* an input that does not is a label */
     bool has_layer;   /* among its ancestors */
     bool in_model;    /* computed from layer results as a model would, and a loss would not */
     bool is_result;   /* of those, one that a model may end with */
@@ -74,10 +75,30 @@ static void mark_in_model(const search *s, qp_node *node, uint32_t data_count, m
     }
     own->is_result = role == QP_ROLE_BATCH_NORM || role == QP_ROLE_QUANTIZER ||
                      role == QP_ROLE_FIXED_RANGE || qp_has_trait(node, QP_FUSES) ||
-                     node->op == QP_OP_LEAKY_RELU || node->op == QP_OP_BIAS_ADD ||
+                     node->op == QP_OP_LEAKY_RELU || node->op == QP_OP_MEAN ||
+                     node->op == QP_OP_SUM || node->op == QP_OP_BIAS_ADD ||
                      (role == QP_ROLE_JOIN && !qp_has_trait(node, QP_ELEMENTWISE)) ||
                      (qp_has_trait(node, QP_ADDS) && (has_vector || data_count == 2));
+    /* A gate, as in swish. */
+    if (node->op == QP_OP_MUL && data_count == 2)
+        own->is_result = !qp_tensor_equal(node->inputs[0], node->inputs[1]);
     own->in_model = own->is_result || has_vector || role == QP_ROLE_KEEPS_RANGE;
+}
+
+/* Whatever meets the labels in a cross-entropy or a difference is the model's, however it ends. */
+static void mark_prediction(const search *s, const qp_node *node)
+{
+    if (qp_role_of(node) != QP_ROLE_LOSS && node->op != QP_OP_SUB &&
+        node->op != QP_OP_SQUARED_DIFFERENCE)
+        return;
+    for (uint32_t slot = 0; slot < 2 && node->input_count > 1; slot++) {
+        marks *own = &s->marks[qp_source_of(s->flow, node->inputs[slot]).node->id];
+        qp_tensor other = qp_source_of(s->flow, node->inputs[1 - slot]);
+        const marks *label = &s->marks[other.node->id];
+        if (own->has_layer && !own->is_loss && qp_is_data(s->flow, other) && !label->has_layer &&
+            (!label->feeds_layer || other.port > 0 || qp_role_of(node) == QP_ROLE_LOSS))
+            own->is_result = true;
+    }
 }
 
 static void mark(const search *s, qp_node *node)
@@ -91,7 +112,7 @@ static void mark(const search *s, qp_node *node)
         const marks *input = &s->marks[qp_source_of(s->flow, node->inputs[slot]).node->id];
         data_count++;
         losses += input->is_loss;
-        in_model += input->in_model;
+        in_model += input->in_model || (input->feeds_layer && !input->has_layer);
         own->has_layer |= input->has_layer;
     }
     own->trains = own->trains || qp_name_is_gradient(node->name) ||
@@ -104,8 +125,9 @@ static void mark(const search *s, qp_node *node)
     own->is_loss = own->is_loss || qp_role_of(node) == QP_ROLE_LOSS || losses == data_count ||
                    reduces_to_one_number(s->flow, node);
     own->is_loss &= data_count > 0;
-    if (!own->is_loss && data_count && in_model == data_count)
+    if (!own->is_loss && own->has_layer && in_model == data_count)
         mark_in_model(s, node, data_count, own);
+    mark_prediction(s, node);
 }
 
 typedef enum readership { UNREAD, WATCHED, READ } readership;
@@ -117,6 +139,8 @@ static readership find_readership(const search *s, const qp_node *node)
     qp_edges readers = qp_readers(s->flow->index, node);
     QP_EACH (edge, readers) {
         qp_tensor tensor = qp_edge_tensor(*edge);
+        if (tensor.port == QP_CONTROL && !qp_works_on_floats(node))
+            found = WATCHED; /* a check, or a step of a metric */
         if (tensor.port == QP_CONTROL || !qp_is_data(s->flow, tensor))
             continue;
         if (qp_facts_of(s->flow, edge->reader)->kind == QP_DATA &&
@@ -184,6 +208,15 @@ static void add_ports(const search *s, qp_tensors *list, qp_node *node)
             qp_push(s->flow->ctx, list, (qp_tensor){ node, (int32_t)port });
 }
 
+/* A loop has an exit for each of its variables, wanted or not. */
+static bool is_likely_output(const marks *own, const qp_node *node)
+{
+    const qp_node *source = node->op == QP_OP_IDENTITY_N ? node->inputs[0].node : node;
+    if (source->op == QP_OP_IDENTITY && source->added)
+        source = source->inputs[0].node;
+    return source->op != QP_OP_EXIT && (own->has_layer || qp_works_on_floats(node));
+}
+
 qp_tensors qp_guess_outputs(qp_flow *flow)
 {
     search s = { flow, qp_new_array(flow->ctx, marks, flow->graph->nodes.count) };
@@ -192,6 +225,12 @@ qp_tensors qp_guess_outputs(qp_flow *flow)
         qp_tensor loss = qp_graph_find_tensor(flow->graph, losses->values.items[i]);
         if (loss.node)
             s.marks[qp_source_of(flow, loss).node->id].is_loss = true;
+    }
+    for (size_t i = flow->index->order.count; i-- > 0;) {
+        const qp_node *node = flow->index->order.items[i];
+        if (s.marks[node->id].feeds_layer || qp_role_of(node) == QP_ROLE_LAYER)
+            for (uint32_t slot = 0; slot < node->input_count; slot++)
+                s.marks[node->inputs[slot].node->id].feeds_layer = true;
     }
     QP_EACH (node, flow->index->order)
         mark(&s, *node);
@@ -205,11 +244,21 @@ qp_tensors qp_guess_outputs(qp_flow *flow)
             continue;
         readership readers = find_readership(&s, node);
         if (readers == UNREAD && !own->is_loss)
-            add_ports(&s, own->has_layer || qp_works_on_floats(node) ? &outputs : &strays,
+            add_ports(&s, is_likely_output(own, node) ? &outputs : &strays,
                       skip_hanging_quantizer(node));
         else if (readers != READ)
             add_ports(&s, &replaced, node);
     }
+    size_t plain = outputs.count;
     add_stand_ins(&s, &outputs, replaced);
+    qp_strs stand_ins = { 0 };
+    for (size_t i = plain; i < outputs.count; i++)
+        qp_push(flow->ctx, &stand_ins, outputs.items[i].node->name);
+    if (stand_ins.count)
+        qp_warn(flow->ctx, "outputs_guessed",
+                qp_format(flow->ctx,
+                          "only losses, metrics or summaries read the model's last results, so it "
+                          "was taken to end at %s; the option \"outputs\" names other tensors",
+                          qp_str_list(flow->ctx, stand_ins).data));
     return outputs.count ? outputs : strays.count ? strays : replaced;
 }

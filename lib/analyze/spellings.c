@@ -58,7 +58,9 @@ static void spell_division(speller *s, qp_node *node)
 
 static void spell_as_slices(speller *s, qp_node *node, uint32_t slot, double axis, int64_t parts)
 {
-    if (!(axis > -QP_MAX_RANK && axis < QP_MAX_RANK) || parts < 1 || parts > MOST_PARTS)
+    if (!(axis > -QP_MAX_RANK && axis < QP_MAX_RANK) ||
+        qp_recorded_shape(node->inputs[slot]).rank > QP_MOST_SLICED_AXES || parts < 1 ||
+        parts > MOST_PARTS)
         return;
     spell(s, node, QP_OP_STRIDED_SLICE, &node->inputs[slot], 1);
     qp_spelling *spelling = &s->plan->spellings.items[s->plan->spellings.count - 1];

@@ -161,11 +161,23 @@ qp_tensor qp_build_reshape(qp_builder *b, const char *name, qp_tensor x, const q
     return qp_build(b, name, QP_OP_RESHAPE, x, qp_build_ints(b, shape_name.data, shape));
 }
 
+/* Beside the model's own, which may be on a parameter server. */
+static qp_str device_for_variables(const qp_builder *b)
+{
+    if (b->plan->variables.count)
+        return b->plan->variables.items[0].node->device;
+    QP_EACH (node, b->graph->nodes)
+        if (qp_has_trait(*node, QP_VARIABLE) && (*node)->device.size)
+            return (*node)->device;
+    return (qp_str){ 0 };
+}
+
 qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial)
 {
     qp_value value = qp_constant_describe(initial.node);
     qp_builder outside = qp_builder_in(b, b->scope, NULL);
     qp_node *node = add_node(&outside, name, QP_OP_VARIABLE_V2);
+    node->device = device_for_variables(b);
     qp_attr_set_shape(b->ctx, node, "shape", &value.shape);
     qp_attr_set_type(b->ctx, node, "dtype", value.dtype);
 

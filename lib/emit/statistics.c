@@ -89,10 +89,14 @@ qp_statistics qp_build_statistics(qp_builder *b, const qp_fold *fold, qp_tensor 
                                   qp_rewire *rewire)
 {
     qp_node *fused = fold->fused;
-    if (!fold->by_batch)
-        return fused ? (qp_statistics){ { fused->inputs[3], true },
-                                        .variance = { fused->inputs[4], true } }
-                     : (qp_statistics){ 0 };
+    if (!fold->by_batch && !fused)
+        return (qp_statistics){ 0 };
+    if (!fold->by_batch) {
+        for (int32_t port = 1; port <= 2; port++)
+            qp_rewire_add(b->ctx, rewire, (qp_tensor){ fused, port }, fused->inputs[port + 2]);
+        return (qp_statistics){ { fused->inputs[3], true },
+                                .variance = { fused->inputs[4], true } };
+    }
     qp_tensor mean = fold->mean.batch, variance = fold->variance.batch;
     if (fused) {
         build_moments(b, fold, &mean, &variance);

@@ -95,7 +95,7 @@ OP(EXPAND_DIMS,          "ExpandDims",             KEEPS_RANGE, QP_IN0, 2, QP_RE
 OP(SQUEEZE,              "Squeeze",                KEEPS_RANGE, QP_IN0, 1, QP_RESHAPES)
 OP(TRANSPOSE,            "Transpose",              KEEPS_RANGE, QP_IN0, 2, QP_PERMUTES)
 OP(PAD,                  "Pad",                    KEEPS_RANGE, QP_IN0, 2, 0)
-OP(PAD_V2,               "PadV2",                  KEEPS_RANGE, QP_IN0, 3, 0)
+OP(PAD_V2,               "PadV2",                  OWN_RANGE,   QP_IN0, 3, 0)
 OP(MIRROR_PAD,           "MirrorPad",              KEEPS_RANGE, QP_IN0, 2, 0)
 OP(SLICE,                "Slice",                  KEEPS_RANGE, QP_IN0, 3, 0)
 OP(STRIDED_SLICE,        "StridedSlice",           KEEPS_RANGE, QP_IN0, 4, 0)

@@ -44,7 +44,10 @@ static void follow_contrib_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, 
 static qp_index *supply_collections(qp_ctx *ctx, const qp_run *run, qp_index *index)
 {
     qp_graph *graph = run->model.graph;
-    if (run->container != QP_CONTAINER_METAGRAPH || graph->has_collections)
+    /* A SavedModel of TensorFlow 2 may have some collections, and none of its variables. */
+    bool is_bare = !graph->has_collections || (run->model.container == QP_CONTAINER_SAVEDMODEL &&
+                                               !qp_graph_collection(graph, QP_STR("variables")));
+    if (run->container != QP_CONTAINER_METAGRAPH || !is_bare)
         return index;
     qp_prepare_collections(ctx, graph);
     return refresh(ctx, graph, index);

@@ -1,4 +1,4 @@
-/* What is refused, and what the options leave out. */
+/* What is refused, where a model is taken to end, and what the options leave out. */
 #include "tests/lib/rules_support.h"
 
 #include <string.h>
@@ -121,6 +121,23 @@ static void contrib_warns_of_its_quirks(void **state)
     rewrite("rules=contrib", INPUT("x") LAYER("clone_0/c", "x"));
     assert_string_equal(each_of("warnings", "code"), "unread_quantizer tower_variables asymmetric_weights");
 }
+
+static void what_meets_the_labels_is_the_output(void **state)
+{
+    (void)state;
+    rewrite("", MODEL OP1("scaled", "Abs", "c/BiasAdd") INPUT("labels") INTEGER("axis", 0)
+                OP2("error", "SquaredDifference", "scaled", "labels") OP2("loss", "Mean", "error", "axis"));
+    assert_reported("outputs", "[\"scaled\"]");
+    assert_string_equal(each_of("warnings", "code"), "outputs_guessed");
+}
+
+static void a_check_that_only_control_edges_read_is_no_output(void **state)
+{
+    (void)state;
+    rewrite("", MODEL OP1("y", "Identity", "c/BiasAdd") OP2("test", "Less", "c/BiasAdd", "x")
+                NODE("ok", "Identity", IN("test") TYPE("T", "DT_BOOL")) NODE("after", "NoOp", IN("^ok")));
+    assert_reported("outputs", "[\"y\"]");
+}
 /* clang-format on */
 
 int main(void)
@@ -139,6 +156,8 @@ int main(void)
         RULES_TEST(a_layer_of_another_type_is_skipped),
         RULES_TEST(other_widths_are_no_promise_of_int8),
         RULES_TEST(contrib_warns_of_its_quirks),
+        RULES_TEST(what_meets_the_labels_is_the_output),
+        RULES_TEST(a_check_that_only_control_edges_read_is_no_output),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -143,7 +143,7 @@ INT8 = {
     "neg": lambda x: -x,
     "norm_alone": lambda x: tf.nn.relu(stored_norm(tf.nn.relu(x))),
     "pad": lambda x: tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]]),
-    "pad_with_value": lambda x: tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], constant_values=0.5),
+    "pad_with_value": lambda x: tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]], constant_values=9.0),
     "pow": lambda x: x**2,
     "prelu": prelu,
     "prelu_as_in_keras": lambda x: prelu(x, [1, 1, 8]),
@@ -187,6 +187,8 @@ INT8 = {
 }
 
 FLOAT = {
+    "attention_mask": lambda x: tf.nn.softmax(tokens(x) + (1 - np.tri(16, 8, dtype=np.float32)) * -1e9),
+    "squared_difference_on_five_axes": lambda x: tf.squared_difference(x[None], tf.tanh(x)[None]),
     "conv3d": lambda x: tf.nn.conv3d(x[None], variable("w", [1, 2, 2, 8, 4]), [1] * 5, "SAME"),
     "divide": lambda x: x / positive(conv(x, "b")),
     "elu": tf.nn.elu,

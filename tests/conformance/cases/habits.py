@@ -271,3 +271,36 @@ def layer_norm(training):
 @case
 def instance_norm(training):
     return tf.nn.relu(tf.contrib.layers.instance_norm(tf.layers.conv2d(source(), 4, 3))), {"all_weights": True}
+
+
+@case
+def dropout_between_add_and_relu(training):
+    x = slim.conv2d(source(), 4, 1, scope="stem")
+    y = tf.add(x, slim.conv2d(x, 4, 3, activation_fn=None, scope="block/conv"), name="block/add")
+    return tf.nn.relu(tf.layers.dropout(y, 0.25, seed=1, training=training)), FOLDED
+
+
+@case
+def drop_path_that_takes_counters(training):
+    x = slim.conv2d(source(), 4, 1, scope="stem")
+    y = slim.conv2d(x, 4, 3, scope="conv")
+    if training:
+        y = y / 0.75 * tf.floor(0.75 + tf.random_uniform([2, 1, 1, 1], seed=1))
+    return (x + y) * tf.sigmoid(x), FOLDED
+
+
+@case
+def augmentation_before_rescaling(training):
+    x = tf.sin(source()) if training else source()
+    return slim.conv2d(x / 2.0 - 0.5, 4, 3), {**FOLDED, "integer": False}
+
+
+@case
+def half_precision_before_a_resize(training):
+    y = tf.nn.relu(tf.cast(source(), tf.float16))
+    return slim.conv2d(tf.image.resize_bilinear(y, [4, 4]), 4, 3), {**FOLDED, "integer": False}
+
+
+@case
+def input_joined_with_a_wide_constant(training):
+    return slim.conv2d(tf.concat([source(), 20 * tf.ones([2, 8, 8, 1])], 3), 4, 3), FOLDED
