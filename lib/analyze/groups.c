@@ -198,7 +198,7 @@ static void fuse_activation(qp_placement *p, qp_node *node, qp_group *group)
 {
     qp_node *next = next_of(p, node);
     if (!next || !qp_has_trait(next, QP_FUSES) || qp_place_of(p, node)->is_followed ||
-        (!group && next->inputs[0].node != node && !qp_noise_before(&p->flow, next->inputs[0])))
+        (!group && next->inputs[0].node != node))
         return;
     append(p, group ? group : begin(p, node, "arithmetic"), next);
 }

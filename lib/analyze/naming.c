@@ -143,9 +143,9 @@ static bool awaits_activation(const qp_placement *p, const qp_node *result)
 {
     for (const qp_use *use = qp_facts_of(&p->flow, result)->uses; use; use = use->next) {
         const qp_node *reader = use->edge.reader;
-        const qp_group *group = reader ? qp_place_of(p, reader)->group : NULL;
-        if (reader && (qp_has_trait(reader, QP_FUSES) || (is_bypass(&p->flow, reader) && group &&
-                                                          qp_has_trait(group->result, QP_FUSES))))
+        if (reader && is_bypass(&p->flow, reader))
+            reader = qp_sole_use(&p->flow, reader).reader;
+        if (reader && qp_has_trait(reader, QP_FUSES))
             return true;
     }
     return false;
@@ -163,8 +163,12 @@ void qp_claim_result(qp_placement *p, qp_quantizer *quantizer, const qp_group *g
         familiar =
             familiar_name(p, first, is_activated ? "act_quant" : "post_activation_bypass_quant");
     } else if (qp_has_trait(first, QP_FUSES)) {
-        const qp_group *before = qp_place_behind(p, first->inputs[0])->group;
-        if (before && before->match && !before->match->activation)
+        /* It has the name that it would have if it fused, as it may in the other graph. */
+        const qp_node *source = qp_source_of(&p->flow, first->inputs[0]).node;
+        const qp_group *before = qp_place_of(p, source)->group;
+        if (is_bypass(&p->flow, source))
+            familiar = familiar_name(p, source, "act_quant");
+        else if (before && before->match && !before->match->activation)
             familiar = familiar_name(p, before->first, "act_quant");
     }
     /* The nodes of a batch norm are not the same in training and in eval. */

@@ -17,7 +17,7 @@ static void being_quantized_passes_through_pools_reshapes_and_concats(void **sta
 {
     (void)state;
     rewrite("", BRANCHES OP1("pool", "MaxPool", "a/BiasAdd") INTEGER("shape", -1) OP2("flat", "Reshape", "b/BiasAdd", "shape")
-                CONCAT("inner", "pool", "flat") OP1("again", "AvgPool", "inner") CONCAT("outer", "again", "flat"));
+                CONCAT("inner", "pool", "flat") OP1("again", "AvgPool", "inner") CONCAT("outer", "again", "pool"));
     assert_quantized("inner");
     assert_quantized("outer");
     assert_quantized("pool"); /* two joins read it */
