@@ -272,7 +272,8 @@ static size_t pass_dropout(qp_flow *flow, qp_tensor *input, qp_step *found)
 {
     size_t count = 0;
     qp_node *node = qp_skip_identities(*input).node;
-    if (!qp_facts_of(flow, node)->is_dropout || (node->op != QP_OP_MUL && node->op != QP_OP_SELECT_V2))
+    if (!qp_facts_of(flow, node)->is_dropout ||
+        (node->op != QP_OP_MUL && node->op != QP_OP_SELECT_V2))
         return 0;
     qp_tensor undropped = qp_dropout_input(flow, node);
     for (; count < 2 && (count == 0 || !qp_tensor_equal(*input, undropped)); node = input->node) {

@@ -42,14 +42,22 @@ static bool masks_scores(const qp_flow *flow, qp_node *node)
     return false;
 }
 
-static bool has_too_many_axes(const qp_flow *flow, qp_node *node)
+static bool slices_many_axes(const qp_flow *flow, qp_node *node)
 {
     (void)flow;
-    int most = node->op == QP_OP_SQUARED_DIFFERENCE ? MOST_SQUARED_AXES
-               : node->op == QP_OP_STRIDED_SLICE    ? QP_MOST_SLICED_AXES
-                                                    : 0;
-    return most && (qp_recorded_shape(qp_output(node)).rank > most ||
-                    qp_recorded_shape(node->inputs[0]).rank > most);
+    return node->op == QP_OP_STRIDED_SLICE &&
+           (qp_recorded_shape(qp_output(node)).rank > QP_MOST_SLICED_AXES ||
+            qp_recorded_shape(node->inputs[0]).rank > QP_MOST_SLICED_AXES);
+}
+
+static bool broadcasts_many_axes(const qp_flow *flow, qp_node *node)
+{
+    (void)flow;
+    if (node->op != QP_OP_SQUARED_DIFFERENCE)
+        return false;
+    qp_shape x = qp_recorded_shape(node->inputs[0]), y = qp_recorded_shape(node->inputs[1]);
+    return (x.rank > MOST_SQUARED_AXES || y.rank > MOST_SQUARED_AXES) &&
+           (x.rank != y.rank || memcmp(x.dims, y.dims, (size_t)x.rank * sizeof *x.dims) != 0);
 }
 
 static bool pads_explicitly(const qp_flow *flow, qp_node *node)
@@ -61,7 +69,9 @@ static bool pads_explicitly(const qp_flow *flow, qp_node *node)
 static const qp_exception exceptions[] = {
     { masks_scores, "unbounded_mask",
       "a range that holds this mask would leave no precision for the scores: mask with about -20" },
-    { has_too_many_axes, "no_int8_kernel", "its int8 kernel takes fewer axes: reshape it first" },
+    { slices_many_axes, "no_int8_kernel", "its int8 kernel takes five axes: reshape it first" },
+    { broadcasts_many_axes, "no_int8_kernel",
+      "its int8 kernel broadcasts four axes: reshape it first" },
     { pads_explicitly, "no_int8_kernel",
       "its int8 kernel takes no explicit padding: pad it first" },
 };

@@ -249,16 +249,6 @@ qp_tensors qp_guess_outputs(qp_flow *flow)
         else if (readers != READ)
             add_ports(&s, &replaced, node);
     }
-    size_t plain = outputs.count;
     add_stand_ins(&s, &outputs, replaced);
-    qp_strs stand_ins = { 0 };
-    for (size_t i = plain; i < outputs.count; i++)
-        qp_push(flow->ctx, &stand_ins, outputs.items[i].node->name);
-    if (stand_ins.count)
-        qp_warn(flow->ctx, "outputs_guessed",
-                qp_format(flow->ctx,
-                          "only losses, metrics or summaries read the model's last results, so it "
-                          "was taken to end at %s; the option \"outputs\" names other tensors",
-                          qp_str_list(flow->ctx, stand_ins).data));
     return outputs.count ? outputs : strays.count ? strays : replaced;
 }

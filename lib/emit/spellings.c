@@ -24,8 +24,9 @@ static void respell_arithmetic(qp_builder *b, const qp_spelling *spelling)
     qp_push(b->ctx, &inputs, left);
     if (last > 0)
         qp_push(b->ctx, &inputs,
-                operands[last].node ? operands[last]
-                                    : qp_build_entered(b, qp_build_scalar(b, "y", spelling->constant)));
+                operands[last].node
+                    ? operands[last]
+                    : qp_build_entered(b, qp_build_scalar(b, "y", spelling->constant)));
     become(b, spelling->node, spelling->op, inputs);
     qp_attr_set_type(b->ctx, spelling->node, "T", QP_FLOAT32);
 }
@@ -43,8 +44,9 @@ static qp_tensor build_slice(qp_builder *b, qp_tensor x, qp_dtype dtype, int axi
                              qp_tensor end, const char *own_mask)
 {
     qp_shape strides = { axis < 0 ? 1 - axis : axis + 1, { 1, 1, 1, 1, 1, 1, 1, 1 } };
-    qp_tensor slice = qp_build_typed(b, "slice", QP_OP_STRIDED_SLICE, dtype,
-                                     QP_INPUTS(x, begin, end, qp_build_ints(b, "strides", &strides)));
+    qp_tensor slice =
+        qp_build_typed(b, "slice", QP_OP_STRIDED_SLICE, dtype,
+                       QP_INPUTS(x, begin, end, qp_build_ints(b, "strides", &strides)));
     unsigned own = 1U << (axis < 0 ? 1 : axis), others = ((1U << strides.rank) - 1) & ~own;
     qp_attr_set_type(b->ctx, slice.node, "Index", QP_INT32);
     qp_attr_set_int(b->ctx, slice.node, "begin_mask", others);
@@ -65,19 +67,23 @@ static qp_tensor build_pick(qp_builder *b, qp_tensor x, qp_dtype dtype, int axis
 static void slice_unpack(qp_builder *b, const qp_spelling *spelling, qp_tensors *slices)
 {
     for (int64_t i = 0; i < spelling->parts; i++)
-        qp_push(b->ctx, slices, build_pick(b, spelling->operands.items[0], QP_FLOAT32, spelling->axis, i));
+        qp_push(b->ctx, slices,
+                build_pick(b, spelling->operands.items[0], QP_FLOAT32, spelling->axis, i));
 }
 
 static void slice_evenly(qp_builder *b, const qp_spelling *spelling, qp_tensors *slices)
 {
     qp_tensor x = spelling->operands.items[0];
-    qp_tensor length = build_pick(b, qp_build(b, "shape", QP_OP_SHAPE, x), QP_INT32, 0, spelling->axis);
-    qp_tensor size = qp_build_typed(b, "size", QP_OP_FLOOR_DIV, QP_INT32,
-                                    QP_INPUTS(length, qp_build_ints(b, "parts", &QP_VECTOR_SHAPE(spelling->parts))));
+    qp_tensor length =
+        build_pick(b, qp_build(b, "shape", QP_OP_SHAPE, x), QP_INT32, 0, spelling->axis);
+    qp_tensor size = qp_build_typed(
+        b, "size", QP_OP_FLOOR_DIV, QP_INT32,
+        QP_INPUTS(length, qp_build_ints(b, "parts", &QP_VECTOR_SHAPE(spelling->parts))));
     qp_tensor begin = build_position(b, "begin", spelling->axis, 0);
     for (int64_t i = 1; i <= spelling->parts; i++) {
-        qp_tensor end = qp_build_typed(b, "end", QP_OP_MUL, QP_INT32,
-                                       QP_INPUTS(size, build_position(b, "count", spelling->axis, i)));
+        qp_tensor end =
+            qp_build_typed(b, "end", QP_OP_MUL, QP_INT32,
+                           QP_INPUTS(size, build_position(b, "count", spelling->axis, i)));
         qp_push(b->ctx, slices, build_slice(b, x, QP_FLOAT32, spelling->axis, begin, end, NULL));
         begin = end;
     }
@@ -107,7 +113,9 @@ static void respell_split(qp_builder *b, const qp_spelling *spelling)
 {
     qp_node *node = spelling->node;
     qp_tensors slices = { 0 };
-    (node->op == QP_OP_UNPACK ? slice_unpack : node->op == QP_OP_SPLIT ? slice_evenly : slice_by_sizes)(b, spelling, &slices);
+    (node->op == QP_OP_UNPACK  ? slice_unpack
+     : node->op == QP_OP_SPLIT ? slice_evenly
+                               : slice_by_sizes)(b, spelling, &slices);
     qp_buffer types = { 0 }, list = { 0 };
     for (size_t i = 0; i < slices.count; i++)
         qp_put_varint(b->ctx, &types, QP_ATTR_TYPE, QP_FLOAT32);

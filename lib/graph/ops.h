@@ -43,7 +43,7 @@ typedef enum qp_trait {
     QP_ELEMENTWISE = 1 << 14, /* its result has the shape that its operands broadcast to */
     QP_SHUNS_ZERO = 1 << 15,  /* has no finite result for it */
     QP_PERMUTES = 1 << 16,
-    QP_SAVES = 1 << 20,       /* to a checkpoint; its `type_attr` lists the types */
+    QP_SAVES = 1 << 20, /* to a checkpoint; its `type_attr` lists the types */
     QP_RESTORES = 1 << 21,
     QP_FILLS_TABLE = 1 << 22, /* input 0 is a lookup table */
 } qp_trait;

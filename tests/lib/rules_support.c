@@ -30,7 +30,8 @@ qp_code try_rewrite(const char *options_text, const char *graph)
     qp_job_set_model(job, graph, strlen(graph));
     qp_code code = qp_job_rewrite(job, options);
     forget_report(NULL);
-    report = json_loads(code == QP_OK ? qp_job_report(job, NULL) : qp_job_problem(job, NULL), 0, NULL);
+    report =
+        json_loads(code == QP_OK ? qp_job_report(job, NULL) : qp_job_problem(job, NULL), 0, NULL);
     qp_job_free(job);
     qp_options_free(options);
     assert_non_null(report);
@@ -48,7 +49,9 @@ static const char *append(const json_t *value)
     char *dumped = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
     size_t used = strlen(answer);
     snprintf(answer + used, sizeof answer - used, "%s%s", used ? " " : "",
-             json_is_string(value) ? json_string_value(value) : dumped ? dumped : "none");
+             json_is_string(value) ? json_string_value(value)
+             : dumped              ? dumped
+                                   : "none");
     free(dumped);
     return answer;
 }

@@ -51,7 +51,8 @@ const char *field_of(const char *list, const char *key, const char *value, const
 #define quantizer_on(tensor) field_of("quantizers", "tensor", tensor, "name")
 #define assert_quantized(tensor) assert_string_not_equal(quantizer_on(tensor), "none")
 #define assert_not_quantized(tensor) assert_string_equal(quantizer_on(tensor), "none")
-#define assert_skipped(node, why) assert_string_equal(field_of("skipped", "node", node, "reason"), why)
+#define assert_skipped(node, why)                                                                  \
+    assert_string_equal(field_of("skipped", "node", node, "reason"), why)
 #define assert_reported(path, text) assert_string_equal(reported(path), text)
 #define assert_mentions(text, part) assert_non_null(strstr(text, part))
 

@@ -128,7 +128,7 @@ static void what_meets_the_labels_is_the_output(void **state)
     rewrite("", MODEL OP1("scaled", "Abs", "c/BiasAdd") INPUT("labels") INTEGER("axis", 0)
                 OP2("error", "SquaredDifference", "scaled", "labels") OP2("loss", "Mean", "error", "axis"));
     assert_reported("outputs", "[\"scaled\"]");
-    assert_string_equal(each_of("warnings", "code"), "outputs_guessed");
+    assert_not_quantized("error");
 }
 
 static void a_check_that_only_control_edges_read_is_no_output(void **state)

@@ -54,9 +54,7 @@ def form(**parts):
     """A multipart body and its headers: daemon.request("POST", path, *form(model=..., ranges=...))."""
     boundary = os.urandom(16).hex()
     head = '--{}\r\nContent-Disposition: form-data; name="{}"; filename="file"\r\n\r\n'
-    body = b"".join(
-        head.format(boundary, name).encode() + data + b"\r\n" for name, data in parts.items()
-    )
+    body = b"".join(head.format(boundary, name).encode() + data + b"\r\n" for name, data in parts.items())
     headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
     return body + f"--{boundary}--\r\n".encode(), headers
 
@@ -100,9 +98,7 @@ class Daemon:
     def start(self):
         command = [*self.prefix, QUANTD, "serve", "--listen", "127.0.0.1:0", *self.flags]
         with open(self.folder / "log", "wb") as log:
-            self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stderr=log, env=environment(self.env)
-            )
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log, env=environment(self.env))
         wait_until(lambda: self.log("listening") or self.process.poll() is not None, "the daemon")
         if not self.log("listening"):
             raise RuntimeError(f"quantd did not start:\n{self.log_text()}")
@@ -143,9 +139,7 @@ class Daemon:
 
     def connect(self):
         if self.tls:
-            return http.client.HTTPSConnection(
-                "127.0.0.1", self.port, timeout=PATIENCE, context=self.tls
-            )
+            return http.client.HTTPSConnection("127.0.0.1", self.port, timeout=PATIENCE, context=self.tls)
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
 
     def request(self, method, path, body=None, headers=None):

@@ -188,7 +188,7 @@ INT8 = {
 
 FLOAT = {
     "attention_mask": lambda x: tf.nn.softmax(tokens(x) + (1 - np.tri(16, 8, dtype=np.float32)) * -1e9),
-    "squared_difference_on_five_axes": lambda x: tf.squared_difference(x[None], tf.tanh(x)[None]),
+    "squared_difference_on_five_axes": lambda x: tf.nn.moments(tf.reshape(x, [2, 4, 4, 2, 4]), [1, 2, 4])[1],
     "conv3d": lambda x: tf.nn.conv3d(x[None], variable("w", [1, 2, 2, 8, 4]), [1] * 5, "SAME"),
     "divide": lambda x: x / positive(conv(x, "b")),
     "elu": tf.nn.elu,
