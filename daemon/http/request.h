@@ -22,11 +22,11 @@ typedef struct qd_route {
     const char *path; /* one segment may be "{name}" */
     qd_handler *handle;
     qd_thread thread;
+    bool takes_model; /* its body may be as large as --max-upload */
+    bool open;        /* to callers with no token */
 
     /* Optional. Runs on the loop before the body is read; a reply from here ends the request. */
     qd_handler *prepare;
-    bool takes_model; /* its body may be as large as --max-upload */
-    bool open;        /* to callers with no token */
 } qd_route;
 
 /* The server's `context`. */

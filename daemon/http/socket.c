@@ -83,9 +83,9 @@ bool qd_socket_listen(qd_socket *listener, const char *where, qd_error *error)
                        gai_strerror(failure));
     /* Of a name's addresses, IPv4 is the one that every client tries. */
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    bool bound = bind_to(listener, chosen ? chosen : found) ||
+    bool bound = bind_to(listener, chosen->ai_family == AF_INET ? chosen : found) ||
                  qd_fail_system(error, "cannot listen on %s (--listen)", where);
     freeaddrinfo(found);
     return bound;

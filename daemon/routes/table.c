@@ -3,10 +3,10 @@
 
 // clang-format off
 const qd_route qd_routes[] = {
-    { "POST", "/v1/rewrite", qd_handle_rewrite, QD_ON_WORKER, qd_prepare_rewrite, .takes_model = true },
-    { "POST", "/v1/inspect", qd_handle_inspect, QD_ON_WORKER, qd_prepare_rewrite, .takes_model = true },
+    { "POST", "/v1/rewrite", qd_handle_rewrite, QD_ON_WORKER, .prepare = qd_prepare_rewrite, .takes_model = true },
+    { "POST", "/v1/inspect", qd_handle_inspect, QD_ON_WORKER, .prepare = qd_prepare_rewrite, .takes_model = true },
 
-    { "POST",   "/v1/jobs",             qd_handle_submission,  QD_ON_STORE, qd_prepare_submission, .takes_model = true },
+    { "POST",   "/v1/jobs",             qd_handle_submission,  QD_ON_STORE, .prepare = qd_prepare_submission, .takes_model = true },
     { "GET",    "/v1/jobs",             qd_handle_job_list,    QD_ON_STORE, .prepare = NULL },
     { "GET",    "/v1/jobs/{id}",        qd_handle_job,         QD_ON_STORE, .prepare = qd_prepare_wait },
     { "DELETE", "/v1/jobs/{id}",        qd_handle_job_removal, QD_ON_STORE, .prepare = NULL },

@@ -46,9 +46,10 @@ static qp_shape squeezed(qp_shape from, const qp_node *node)
 {
     unsigned axes = 0;
     qp_repeated list = qp_attr_list(node, "squeeze_dims", QP_ATTR_INT);
-    for (uint64_t axis; qp_repeated_next(&list, &axis);)
-        if (axis_in((int64_t)axis, from.rank) >= 0)
-            axes |= 1U << axis_in((int64_t)axis, from.rank);
+    for (uint64_t listed; qp_repeated_next(&list, &listed);) {
+        int axis = axis_in((int64_t)listed, from.rank);
+        axes |= axis < 0 ? 0 : 1U << axis;
+    }
     qp_shape to = { .rank = from.rank < 0 ? -1 : 0 };
     for (int i = 0; i < from.rank; i++)
         if (axes ? !(axes >> i & 1) : from.dims[i] != 1)

@@ -161,6 +161,7 @@ qp_rope qp_graph_def_write(qp_ctx *ctx, const qp_graph *graph, const qp_graph_ex
 {
     qp_rope out = { 0 }, library = write_library(ctx, graph, extras->of_library);
     draft d = { .ctx = ctx };
+    d.bytes.items = qp_vec_grow(ctx, NULL, &d.bytes.capacity, QP_ROPE_SHORT, 1);
     QP_EACH (node, graph->nodes) {
         if (is_untouched(*node))
             qp_rope_add_field(ctx, &out, QP_GRAPH_NODE, (*node)->wire);

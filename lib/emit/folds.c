@@ -66,7 +66,7 @@ static qp_tensor build_offset(qp_builder *b, const qp_fold *fold, const qp_stati
     qp_tensor sum = { 0 };
     QP_EACH (step, fold->steps) {
         qp_channels operand = step->operand;
-        if (step->node == fold->fused) {
+        if (fold->fused && step->node == fold->fused) {
             sum = apply(b, QP_OP_SUB, sum, statistics->mean.tensor);
             sum = apply(b, QP_OP_ADD, apply(b, QP_OP_MUL, sum, scale), fold->fused->inputs[2]);
         } else if (step->is_dropout && sum.node) {

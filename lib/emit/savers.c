@@ -2,6 +2,8 @@
 
 #include "lib/emit/builder.h"
 
+#include <assert.h>
+
 /* What the plan's variables add to each Saver. */
 typedef struct entries {
     qp_tensors tensors;
@@ -31,6 +33,7 @@ void qp_savers_check(qp_ctx *ctx, const qp_graph *graph, const qp_savers *savers
         if (saver->read && saver->restore_op)
             continue;
         const qp_node *part = saver->write ? saver->write : saver->read;
+        assert(part);
         qp_blame(ctx, part);
         qp_fail(ctx, QP_ERR_SAVER_INCOMPLETE,
                 "the Saver of node \"%.*s\" has no restore op (restore_all), so the new variables "

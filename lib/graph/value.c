@@ -10,30 +10,30 @@ typedef struct dtype_info {
     const char *name;
     uint8_t size;
     uint8_t field; /* of TensorProto, for values outside `tensor_content` */
-    qp_wire_type encoding;
     bool is_float;
+    qp_wire_type encoding;
 } dtype_info;
 
 static const dtype_info *info_of(qp_dtype dtype)
 {
     static const dtype_info dtypes[] = {
-        [QP_NO_TYPE] = { "unknown", 0, 0, QP_WIRE_BYTES, false },
-        [QP_FLOAT32] = { "float32", 4, 5, QP_WIRE_FIXED32, true },
-        [QP_FLOAT64] = { "float64", 8, 6, QP_WIRE_FIXED64, true },
-        [QP_FLOAT16] = { "float16", 2, 13, QP_WIRE_VARINT, true },
-        [QP_BFLOAT16] = { "bfloat16", 2, 13, QP_WIRE_VARINT, true },
-        [QP_INT8] = { "int8", 1, 7, QP_WIRE_VARINT, false },
-        [QP_INT16] = { "int16", 2, 7, QP_WIRE_VARINT, false },
-        [QP_INT32] = { "int32", 4, 7, QP_WIRE_VARINT, false },
-        [QP_INT64] = { "int64", 8, 10, QP_WIRE_VARINT, false },
-        [QP_UINT8] = { "uint8", 1, 7, QP_WIRE_VARINT, false },
-        [QP_UINT16] = { "uint16", 2, 7, QP_WIRE_VARINT, false },
-        [QP_UINT32] = { "uint32", 4, 16, QP_WIRE_VARINT, false },
-        [QP_UINT64] = { "uint64", 8, 17, QP_WIRE_VARINT, false },
-        [QP_BOOL] = { "bool", 1, 11, QP_WIRE_VARINT, false },
-        [QP_STRING] = { "string", 0, QP_STRING_VAL_FIELD, QP_WIRE_BYTES, false },
-        [QP_RESOURCE] = { "resource", 0, 0, QP_WIRE_BYTES, false },
-        [QP_VARIANT] = { "variant", 0, 0, QP_WIRE_BYTES, false },
+        [QP_NO_TYPE] = { "unknown", 0, 0, false, QP_WIRE_BYTES },
+        [QP_FLOAT32] = { "float32", 4, 5, true, QP_WIRE_FIXED32 },
+        [QP_FLOAT64] = { "float64", 8, 6, true, QP_WIRE_FIXED64 },
+        [QP_FLOAT16] = { "float16", 2, 13, true, QP_WIRE_VARINT },
+        [QP_BFLOAT16] = { "bfloat16", 2, 13, true, QP_WIRE_VARINT },
+        [QP_INT8] = { "int8", 1, 7, false, QP_WIRE_VARINT },
+        [QP_INT16] = { "int16", 2, 7, false, QP_WIRE_VARINT },
+        [QP_INT32] = { "int32", 4, 7, false, QP_WIRE_VARINT },
+        [QP_INT64] = { "int64", 8, 10, false, QP_WIRE_VARINT },
+        [QP_UINT8] = { "uint8", 1, 7, false, QP_WIRE_VARINT },
+        [QP_UINT16] = { "uint16", 2, 7, false, QP_WIRE_VARINT },
+        [QP_UINT32] = { "uint32", 4, 16, false, QP_WIRE_VARINT },
+        [QP_UINT64] = { "uint64", 8, 17, false, QP_WIRE_VARINT },
+        [QP_BOOL] = { "bool", 1, 11, false, QP_WIRE_VARINT },
+        [QP_STRING] = { "string", 0, QP_STRING_VAL_FIELD, false, QP_WIRE_BYTES },
+        [QP_RESOURCE] = { "resource", 0, 0, false, QP_WIRE_BYTES },
+        [QP_VARIANT] = { "variant", 0, 0, false, QP_WIRE_BYTES },
     };
     bool known = (size_t)dtype < QP_LENGTH(dtypes) && dtypes[dtype].name;
     return &dtypes[known ? dtype : QP_NO_TYPE];

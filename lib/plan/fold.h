@@ -14,8 +14,8 @@ typedef struct qp_channels {
 typedef struct qp_step {
     qp_node *node;
     uint32_t slot;       /* of the data that passes through */
-    qp_channels operand; /* none for a fused batch norm, or an op that only moves values */
     bool is_dropout;     /* its mask or its scaling, which the fold repeats */
+    qp_channels operand; /* none for a fused batch norm, or an op that only moves values */
 } qp_step;
 
 typedef QP_VEC(qp_step) qp_steps;

@@ -123,14 +123,20 @@ static void cut_slice(qp_ctx *ctx, qp_str key, qp_str slice, qp_value *value)
     *value = (qp_value){ value->dtype, part, { data, total } };
 }
 
+static qp_str item_at(qp_strs list, size_t index)
+{
+    return list.items && index < list.count ? list.items[index] : (qp_str){ 0 };
+}
+
 bool qp_restore_tensor(qp_restores *restores, qp_tensor restored, qp_value *value)
 {
     const lists *listed = lists_of(restores, restored.node);
     size_t port = (size_t)restored.port;
-    if (port >= listed->keys.count || !read_key(restores, listed->keys.items[port], value))
+    qp_str key = item_at(listed->keys, port), slice = item_at(listed->slices, port);
+    if (!key.data || !read_key(restores, key, value))
         return false;
-    if (port < listed->slices.count && listed->slices.items[port].size)
-        cut_slice(restores->ctx, listed->keys.items[port], listed->slices.items[port], value);
+    if (slice.size)
+        cut_slice(restores->ctx, key, slice, value);
     return true;
 }
 

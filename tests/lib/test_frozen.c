@@ -173,14 +173,18 @@ static void missing_and_unknown_ranges_are_named(void **state)
 
 /* Weights */
 
+/* clang-format off */
 #define NORMED(variance)                                                                           \
     INPUT("x")                                                                                     \
     NUMBERS("w", DIM(1) DIM(1) DIM(1) DIM(2), "3, -5")                                             \
     OP("conv", "Conv2D", "'x', 'w'")                                                               \
-    NUMBERS("gamma", DIM(2), "4, 1") NUMBERS("beta", DIM(2), "1, 0")                               \
-        NUMBERS("mean", DIM(2), "2, 8") NUMBERS("variance", DIM(2), variance)                      \
-            NODE("y", "FusedBatchNorm", "'conv', 'gamma', 'beta', 'mean', 'variance'",             \
-                 FLOATS ATTR("is_training", "b: false") ATTR("epsilon", "f: 1"))
+    NUMBERS("gamma", DIM(2), "4, 1")                                                               \
+    NUMBERS("beta", DIM(2), "1, 0")                                                                \
+    NUMBERS("mean", DIM(2), "2, 8")                                                                \
+    NUMBERS("variance", DIM(2), variance)                                                          \
+    NODE("y", "FusedBatchNorm", "'conv', 'gamma', 'beta', 'mean', 'variance'",                 \
+         FLOATS ATTR("is_training", "b: false") ATTR("epsilon", "f: 1"))
+/* clang-format on */
 
 static void a_batch_norm_is_folded_into_the_constants(void **state)
 {

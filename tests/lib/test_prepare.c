@@ -139,11 +139,14 @@ static void a_cond_on_a_constant_becomes_its_branch(void **state)
     assert_node(graph, "case/n", "Tanh", "x");
 }
 
+/* clang-format off */
 #define COND(true_op)                                                                              \
     INPUT("x")                                                                                     \
     FLAG("phase")                                                                                  \
-    OP("fork", "Switch", "'x', 'phase'") OP("no", "Neg", "'fork'")                                 \
-        OP("yes", true_op, "'fork:1', 'x', 'x', 'x', 'x'") OP("y", "Merge", "'no', 'yes'")
+    OP("fork", "Switch", "'x', 'phase'")                                                           \
+    OP("no", "Neg", "'fork'")                                                                      \
+    OP("yes", true_op, "'fork:1', 'x', 'x', 'x', 'x'") OP("y", "Merge", "'no', 'yes'")
+/* clang-format on */
 
 static void the_mode_decides_a_learning_phase(void **state)
 {
