@@ -21,18 +21,18 @@ typedef enum qd_state { QD_QUEUED, QD_RUNNING, QD_SUCCEEDED, QD_FAILED, QD_STATE
 /* Strings are valid UTF-8. A record that a store filled owns its pointers: see qd_job_clear. */
 typedef struct qd_job {
     /* Given to insert */
+    char *options; /* a JSON object, whose meaning depends on the kind */
     char id[QD_ID_SIZE];
     char kind[32];
     char request_id[65];
     char key[256];        /* "" or unique among jobs of this kind */
     char fingerprint[65]; /* tells whether a repeated key came with the same request */
-    char *options;        /* a JSON object, whose meaning depends on the kind */
 
     /* Kept by the store */
-    int64_t sequence; /* above 0; greater for later jobs, and never used again */
     qd_state state;
-    int64_t attempts;                            /* claims */
-    int64_t interruptions;                       /* claims that took over an ended lease */
+    int64_t sequence;      /* above 0; greater for later jobs, and never used again */
+    int64_t attempts;      /* claims */
+    int64_t interruptions; /* claims that took over an ended lease */
     int64_t created_at, started_at, finished_at; /* 0 until then; started_at is the last claim */
 
     /* Given to finish, with the state */
