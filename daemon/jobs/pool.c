@@ -1,23 +1,29 @@
 #include "daemon/jobs/pool.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "daemon/base/metrics.h"
 
 enum { MOST_WORKERS = 1023 }; /* libuv's own limit, less the thread held back */
 
+enum { NICER = 10, MOST_AHEAD = 2 };
+
 typedef struct slot {
     uv_work_t work;
     qd_pool *pool;
-    qd_task *task; /* NULL while free */
+    qd_task *task;
+    bool is_taken; /* the loop's */
 } slot;
 
 struct qd_pool {
     uv_async_t wake_loop;
-    uv_mutex_t lock; /* guards `waiting` and its length, which runners add to */
-    qd_tasks waiting;
-    size_t waiting_count;
+    uv_mutex_t lock; /* guards the lists and the counts */
+    qd_tasks waiting, finished;
+    size_t waiting_count, finished_count;
     size_t workers, running, running_requests;
+    int niceness; /* of workers: the loop, which answers the probes, gets a processor first */
     atomic_int spare;
     slot slots[];
 };
@@ -46,9 +52,9 @@ static bool is_request(const qd_task *task)
     return task->work != work_on_job;
 }
 
+/* The caller of these two holds the lock. */
 static qd_task *take_next(qd_pool *pool)
 {
-    uv_mutex_lock(&pool->lock);
     qd_task *task = NULL;
     if (pool->running < pool->workers) {
         task = TAILQ_FIRST(&pool->waiting);
@@ -60,18 +66,60 @@ static qd_task *take_next(qd_pool *pool)
     if (task) {
         TAILQ_REMOVE(&pool->waiting, task, link);
         pool->waiting_count--;
+        pool->running++;
+        pool->running_requests += is_request(task);
     }
     qd_metrics_set(QD_METRIC_REWRITES_WAITING, QD_NO_LABELS, (double)pool->waiting_count);
-    uv_mutex_unlock(&pool->lock);
+    qd_metrics_set(QD_METRIC_WORKERS_BUSY, QD_NO_LABELS, (double)pool->running);
     return task;
 }
 
+static qd_task *take_after(qd_pool *pool, qd_task *done)
+{
+    pool->running--;
+    pool->running_requests -= is_request(done);
+    /* Each reply that is ready lengthens the loop's turn, and so the wait of a probe. */
+    qd_task *next = pool->finished_count < pool->workers * MOST_AHEAD ? take_next(pool) : NULL;
+    if (next) {
+        TAILQ_INSERT_TAIL(&pool->finished, done, link);
+        pool->finished_count++;
+    }
+    return next;
+}
+
+/* A worker goes on to the next task by itself, since a busy loop would keep it waiting. Its last
+ * task ends in finish_slot, so the pool is never idle while a worker still uses it. */
 static void run_slot(uv_work_t *work)
 {
     slot *busy = work->data;
-    atomic_fetch_sub(&busy->pool->spare, 1);
-    busy->task->work(busy->task->data);
-    atomic_fetch_add(&busy->pool->spare, 1);
+    qd_pool *pool = busy->pool;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), pool->niceness);
+    atomic_fetch_sub(&pool->spare, 1);
+    for (qd_task *next = busy->task; next;) {
+        busy->task = next;
+        next->work(next->data);
+        uv_mutex_lock(&pool->lock);
+        next = take_after(pool, next);
+        uv_mutex_unlock(&pool->lock);
+        if (next)
+            uv_async_send(&pool->wake_loop);
+    }
+    atomic_fetch_add(&pool->spare, 1);
+}
+
+static void end_finished(qd_pool *pool)
+{
+    for (;;) {
+        uv_mutex_lock(&pool->lock);
+        qd_task *task = TAILQ_FIRST(&pool->finished);
+        if (task)
+            TAILQ_REMOVE(&pool->finished, task, link);
+        pool->finished_count -= task != NULL;
+        uv_mutex_unlock(&pool->lock);
+        if (!task)
+            return;
+        task->done(task->data);
+    }
 }
 
 static void start_waiting(qd_pool *pool);
@@ -81,30 +129,31 @@ static void finish_slot(uv_work_t *work, int status)
     (void)status;
     slot *busy = work->data;
     qd_task *task = busy->task;
-    busy->task = NULL;
-    busy->pool->running--;
-    busy->pool->running_requests -= is_request(task);
+    busy->is_taken = false;
     start_waiting(busy->pool);
+    end_finished(busy->pool);
     task->done(task->data);
 }
 
 static void start_waiting(qd_pool *pool)
 {
-    for (qd_task *task; (task = take_next(pool));) {
-        slot *free_slot = pool->slots;
-        while (free_slot->task)
-            free_slot++;
-        *free_slot = (slot){ .work.data = free_slot, .pool = pool, .task = task };
-        pool->running++;
-        pool->running_requests += is_request(task);
-        uv_queue_work(pool->wake_loop.loop, &free_slot->work, run_slot, finish_slot);
+    for (slot *each = pool->slots; each <= pool->slots + pool->workers; each++) {
+        if (each->is_taken)
+            continue;
+        uv_mutex_lock(&pool->lock);
+        qd_task *task = take_next(pool);
+        uv_mutex_unlock(&pool->lock);
+        if (!task)
+            return;
+        *each = (slot){ .work.data = each, .pool = pool, .task = task, .is_taken = true };
+        uv_queue_work(pool->wake_loop.loop, &each->work, run_slot, finish_slot);
     }
-    qd_metrics_set(QD_METRIC_WORKERS_BUSY, QD_NO_LABELS, (double)pool->running);
 }
 
 static void on_wake(uv_async_t *handle)
 {
     start_waiting(handle->data);
+    end_finished(handle->data);
 }
 
 static void add_waiting(qd_pool *pool, qd_task *task)
@@ -130,8 +179,10 @@ qd_pool *qd_pool_start(uv_loop_t *loop, size_t workers, qd_error *error)
         return NULL;
     }
     pool->workers = workers;
+    pool->niceness = getpriority(PRIO_PROCESS, 0) + NICER;
     atomic_init(&pool->spare, (int)workers);
     TAILQ_INIT(&pool->waiting);
+    TAILQ_INIT(&pool->finished);
     uv_mutex_init(&pool->lock);
     uv_async_init(loop, &pool->wake_loop, on_wake);
     pool->wake_loop.data = pool;

@@ -1,110 +1,154 @@
 #include "lib/report/json.h"
 
+#include <assert.h>
+#include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
+#include <stdio.h>
 
-/* Nine digits tell any two floats apart. */
-enum { DUMP_FLAGS = JSON_ENCODE_ANY | JSON_REAL_PRECISION(9), USUAL_SIZE = 1024 };
-
-static void release_value(void *value)
-{
-    json_decref(value);
-}
-
-qp_json_writer qp_json_begin(qp_ctx *ctx)
-{
-    return (qp_json_writer){ .ctx = ctx, .held = qp_defer(ctx, release_value) };
-}
-
-static void add(qp_json_writer *out, const char *text)
+static void add(qp_json *out, const char *text)
 {
     qp_buffer_add(out->ctx, &out->text, qp_str_of(text));
 }
 
-static void write_after(qp_json_writer *out, const char *prefix, json_t *value)
+static bool is_tall(const qp_json *out)
 {
-    *out->held = value;
-    add(out, prefix);
-    size_t room, size = USUAL_SIZE;
-    do {
-        qp_reserve(out->ctx, &out->text, size);
-        room = out->text.capacity - out->text.count;
-        size = value ? json_dumpb(value, out->text.items + out->text.count, room, DUMP_FLAGS) : 0;
-    } while (size > room);
-    if (size == 0)
-        qp_fail(out->ctx, QP_ERR_NO_MEMORY, "out of memory while writing the report");
-    out->text.count += size;
-    *out->held = NULL;
-    json_decref(value);
+    return out->depth && out->open[out->depth - 1] >= QP_TALL_OBJECT;
 }
 
-void qp_json_value(qp_json_writer *out, json_t *value)
+static void break_line(qp_json *out, size_t depth)
 {
-    write_after(out, "", value);
+    add(out, "\n");
+    while (depth--)
+        add(out, "  ");
 }
 
-void qp_json_item(qp_json_writer *out, json_t *value)
+static void begin_value(qp_json *out, const char *key)
 {
-    write_after(out, out->has_item ? ",\n    " : "\n    ", value);
-    out->has_item = true;
-}
-
-void qp_json_member(qp_json_writer *out, const char *name)
-{
-    add(out, out->text.count ? ",\n  \"" : "{\n  \"");
-    add(out, name);
+    if (out->has_key) {
+        out->has_key = false;
+        return;
+    }
+    if (out->has_value)
+        add(out, is_tall(out) ? "," : ", ");
+    if (is_tall(out))
+        break_line(out, out->depth);
+    out->has_value = true;
+    if (!key)
+        return;
+    add(out, "\"");
+    add(out, key);
     add(out, "\": ");
 }
 
-void qp_json_open_list(qp_json_writer *out, const char *name)
+static bool is_object(qp_json_form form)
 {
-    qp_json_member(out, name);
-    add(out, "[");
-    out->has_item = false;
+    return form == QP_OBJECT || form == QP_TALL_OBJECT;
 }
 
-void qp_json_close_list(qp_json_writer *out)
+void qp_json_open(qp_json *out, const char *key, qp_json_form form)
 {
-    add(out, out->has_item ? "\n  ]" : "]");
+    assert(out->depth < QP_JSON_DEEPEST);
+    begin_value(out, key);
+    add(out, is_object(form) ? "{" : "[");
+    out->open[out->depth++] = form;
+    out->has_value = false;
 }
 
-qp_str qp_json_end(qp_json_writer *out)
+void qp_json_close(qp_json *out)
 {
-    add(out, "\n}\n");
-    qp_push(out->ctx, &out->text, '\0');
-    return (qp_str){ out->text.items, out->text.count - 1 };
+    if (is_tall(out) && out->has_value)
+        break_line(out, out->depth - 1);
+    add(out, is_object(out->open[--out->depth]) ? "}" : "]");
+    out->has_value = true;
 }
 
-json_t *qp_json_text(qp_str text)
+static bool is_plain(qp_str text)
+{
+    bool plain = true;
+    for (size_t i = 0; i < text.size; i++)
+        plain &= text.data[i] >= ' ' && text.data[i] <= '~' && text.data[i] != '"' &&
+                 text.data[i] != '\\';
+    return plain;
+}
+
+static void add_escaped(qp_json *out, qp_str text)
 {
     size_t capacity = 4 * text.size + 1;
-    char *printable = malloc(capacity);
-    if (!printable)
-        return NULL;
-    json_t *value = json_stringn_nocheck(printable, qp_str_printable(text, printable, capacity));
-    free(printable);
-    return value;
+    char *printable = qp_alloc_raw(out->ctx, capacity);
+    size_t size = qp_str_printable(text, printable, capacity);
+    for (size_t i = 0; i < size; i++) {
+        if (printable[i] == '"' || printable[i] == '\\')
+            add(out, "\\");
+        qp_buffer_add(out->ctx, &out->text, (qp_str){ printable + i, 1 });
+    }
+    qp_release(out->ctx, printable, capacity);
 }
 
-json_t *qp_json_number(double number)
+void qp_json_text(qp_json *out, const char *key, qp_str text)
 {
-    return isfinite(number) ? json_real(number) : json_null();
+    begin_value(out, key);
+    add(out, "\"");
+    if (is_plain(text))
+        qp_buffer_add(out->ctx, &out->text, text);
+    else
+        add_escaped(out, text);
+    add(out, "\"");
 }
 
-static json_t *unless_failed(json_t *container, int status)
+void qp_json_key(qp_json *out, qp_str key)
 {
-    if (status == 0)
-        return container;
-    json_decref(container);
-    return NULL;
+    qp_json_text(out, NULL, key);
+    add(out, ": ");
+    out->has_key = true;
 }
 
-json_t *qp_json_with(json_t *object, const char *key, json_t *value)
+void qp_json_word(qp_json *out, const char *key, const char *text)
 {
-    return unless_failed(object, json_object_set_new(object, key, value));
+    qp_json_text(out, key, qp_str_of(text));
 }
 
-json_t *qp_json_append(json_t *array, json_t *value)
+void qp_json_verbatim(qp_json *out, const char *key, qp_str json)
 {
-    return unless_failed(array, json_array_append_new(array, value));
+    begin_value(out, key);
+    qp_buffer_add(out->ctx, &out->text, json);
+}
+
+void qp_json_integer(qp_json *out, const char *key, int64_t value)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, value);
+    qp_json_verbatim(out, key, qp_str_of(digits));
+}
+
+void qp_json_number(qp_json *out, const char *key, double value)
+{
+    if (!isfinite(value)) {
+        qp_json_null(out, key);
+        return;
+    }
+    /* Nine digits tell any two floats apart. The caller's locale may have a decimal comma. */
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.9g", value);
+    char *comma = strchr(digits, ',');
+    if (comma)
+        *comma = '.';
+    qp_json_verbatim(out, key, qp_str_of(digits));
+    if (!strpbrk(digits, ".e"))
+        add(out, ".0");
+}
+
+void qp_json_bool(qp_json *out, const char *key, bool value)
+{
+    qp_json_verbatim(out, key, value ? QP_STR("true") : QP_STR("false"));
+}
+
+void qp_json_null(qp_json *out, const char *key)
+{
+    qp_json_verbatim(out, key, QP_STR("null"));
+}
+
+qp_str qp_json_end(qp_json *out)
+{
+    qp_buffer_add(out->ctx, &out->text, (qp_str){ "\n", sizeof "\n" });
+    return (qp_str){ out->text.items, out->text.count - 1 };
 }

@@ -1,44 +1,43 @@
-/* Writes JSON into the job's arena, one small Jansson value at a time, so that a report of a
- * million layers never exists as a tree.
+/* Writes JSON straight into the job's arena, so that a report of a million layers never exists as a
+ * tree, and workers do not meet in malloc.
  *
- * The calls that return a value give NULL when memory runs out, and take NULL in turn; writing a
- * NULL fails the job. */
+ * Each value comes with its key, which is NULL in an array and for the outermost value. Keys are
+ * ours, and need no escapes. */
 #ifndef QP_REPORT_JSON_H
 #define QP_REPORT_JSON_H
 
 #include "lib/base/context.h"
 
-#include <jansson.h>
+enum { QP_JSON_DEEPEST = 8 };
 
-typedef struct qp_json_writer {
+/* A tall container has a line for each value. */
+typedef enum qp_json_form { QP_OBJECT, QP_ARRAY, QP_TALL_OBJECT, QP_TALL_ARRAY } qp_json_form;
+
+typedef struct qp_json {
     qp_ctx *ctx;
     qp_buffer text;
-    void **held;   /* the value being written, in case the job fails meanwhile */
-    bool has_item; /* the open list needs a comma */
-} qp_json_writer;
+    qp_json_form open[QP_JSON_DEEPEST];
+    size_t depth;
+    bool has_value; /* the open container does, so the next needs a comma */
+    bool has_key;   /* qp_json_key has begun the next */
+} qp_json;
 
-qp_json_writer qp_json_begin(qp_ctx *ctx);
+void qp_json_open(qp_json *out, const char *key, qp_json_form form);
+void qp_json_close(qp_json *out);
 
-/* These two take the reference. An item goes on a line of its own. */
-void qp_json_value(qp_json_writer *out, json_t *value);
-void qp_json_item(qp_json_writer *out, json_t *value);
+/* A key of any bytes, for the next value. */
+void qp_json_key(qp_json *out, qp_str key);
 
-/* Adds the next member's name to the outermost object, which it opens if need be. */
-void qp_json_member(qp_json_writer *out, const char *name);
-void qp_json_open_list(qp_json_writer *out, const char *name);
-void qp_json_close_list(qp_json_writer *out);
+/* Bytes that are not printable UTF-8 are spelled \xNN. */
+void qp_json_text(qp_json *out, const char *key, qp_str text);
+void qp_json_word(qp_json *out, const char *key, const char *text);
+void qp_json_integer(qp_json *out, const char *key, int64_t value);
+void qp_json_number(qp_json *out, const char *key, double value); /* null unless it is finite */
+void qp_json_bool(qp_json *out, const char *key, bool value);
+void qp_json_null(qp_json *out, const char *key);
+void qp_json_verbatim(qp_json *out, const char *key, qp_str json);
 
-/* Closes the object. A NUL follows the text. */
-qp_str qp_json_end(qp_json_writer *out);
-
-/* A string of any bytes; those that are not printable UTF-8 are spelled \xNN. */
-json_t *qp_json_text(qp_str text);
-
-/* A number, or null for NaN and infinity. */
-json_t *qp_json_number(double number);
-
-/* The object or array with one more value. They take both references. */
-json_t *qp_json_with(json_t *object, const char *key, json_t *value);
-json_t *qp_json_append(json_t *array, json_t *value);
+/* Ends the last line. A NUL follows the text. */
+qp_str qp_json_end(qp_json *out);
 
 #endif

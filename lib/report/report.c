@@ -2,32 +2,58 @@
 
 #include "lib/report/json.h"
 
-static json_t *describe_names(qp_strs names)
+/* An array with a line for each item: an object whose members `write` writes. */
+#define WRITE_LIST(out, key, item, vec, write)                                                     \
+    do {                                                                                           \
+        qp_json_open(out, key, QP_TALL_ARRAY);                                                     \
+        QP_EACH (item, vec) {                                                                      \
+            qp_json_open(out, NULL, QP_OBJECT);                                                    \
+            write;                                                                                 \
+            qp_json_close(out);                                                                    \
+        }                                                                                          \
+        qp_json_close(out);                                                                        \
+    } while (0)
+
+static void write_names(qp_json *out, const char *key, qp_strs names)
 {
-    json_t *list = json_array();
+    qp_json_open(out, key, QP_ARRAY);
     QP_EACH (name, names)
-        list = qp_json_append(list, qp_json_text(*name));
-    return list;
+        qp_json_text(out, NULL, *name);
+    qp_json_close(out);
 }
 
-static json_t *describe_terminals(qp_terminals terminals)
+static void write_terminals(qp_json *out, const char *key, qp_terminals terminals)
 {
-    json_t *list = json_array();
+    qp_json_open(out, key, QP_ARRAY);
     QP_EACH (terminal, terminals)
-        list = qp_json_append(list, qp_json_text(terminal->name));
-    return list;
+        qp_json_text(out, NULL, terminal->name);
+    qp_json_close(out);
 }
 
-static json_t *describe_shape(const qp_shape *shape)
+static void write_shape(qp_json *out, const char *key, const qp_shape *shape)
 {
-    json_t *list = shape->rank < 0 ? json_null() : json_array();
+    if (shape->rank < 0) {
+        qp_json_null(out, key);
+        return;
+    }
+    qp_json_open(out, key, QP_ARRAY);
     for (int i = 0; i < shape->rank; i++)
-        list =
-            qp_json_append(list, shape->dims[i] < 0 ? json_null() : json_integer(shape->dims[i]));
-    return list;
+        if (shape->dims[i] < 0)
+            qp_json_null(out, NULL);
+        else
+            qp_json_integer(out, NULL, shape->dims[i]);
+    qp_json_close(out);
 }
 
-static json_t *describe_summary(const qp_plan *plan, const qp_outcome *outcome)
+static void write_pair(qp_json *out, const char *key, double first, double second)
+{
+    qp_json_open(out, key, QP_ARRAY);
+    qp_json_number(out, NULL, first);
+    qp_json_number(out, NULL, second);
+    qp_json_close(out);
+}
+
+static void write_summary(qp_json *out, const qp_plan *plan, const qp_outcome *outcome)
 {
     qp_summary summary = qp_plan_summarize(plan);
     const struct {
@@ -44,10 +70,11 @@ static json_t *describe_summary(const qp_plan *plan, const qp_outcome *outcome)
         { "bytes_before", outcome->bytes_before },
         { "bytes_after", outcome->bytes_after },
     };
-    json_t *object = json_pack("{s:b}", "fully_quantized", summary.fully_quantized);
+    qp_json_open(out, "summary", QP_OBJECT);
+    qp_json_bool(out, "fully_quantized", summary.fully_quantized);
     for (size_t i = 0; i < QP_LENGTH(counts); i++)
-        object = qp_json_with(object, counts[i].name, json_integer((json_int_t)counts[i].value));
-    return object;
+        qp_json_integer(out, counts[i].name, (int64_t)counts[i].value);
+    qp_json_close(out);
 }
 
 /* Such as "conv+batch_norm+relu6". */
@@ -71,175 +98,182 @@ static qp_str pattern_of(qp_ctx *ctx, const qp_match *match)
     return qp_buffer_str(&text);
 }
 
-static json_t *describe_weights(const qp_match *match)
+static void write_weights(qp_json *out, const qp_weights *weights)
 {
-    const qp_weights *weights = &match->weights;
-    if (!weights->kind)
-        return json_null();
-    return json_pack("{s:o, s:s, s:o}", "source", qp_json_text(weights->source), "kind",
-                     weights->kind, "shape", describe_shape(&weights->shape));
+    if (!weights->kind) {
+        qp_json_null(out, "weights");
+        return;
+    }
+    qp_json_open(out, "weights", QP_OBJECT);
+    qp_json_text(out, "source", weights->source);
+    qp_json_word(out, "kind", weights->kind);
+    write_shape(out, "shape", &weights->shape);
+    qp_json_close(out);
 }
 
-static json_t *describe_match(qp_ctx *ctx, const qp_match *match)
+static void write_match(qp_json *out, const qp_match *match)
 {
-    qp_str pattern = pattern_of(ctx, match);
-    json_t *nodes = json_array(), *quantizers = json_array();
+    qp_json_text(out, "layer", match->name);
+    qp_json_text(out, "op", match->op_name);
+    qp_json_text(out, "pattern", pattern_of(out->ctx, match));
+    qp_json_bool(out, "folded", match->fold != NULL);
+    write_weights(out, &match->weights);
+    qp_json_open(out, "nodes", QP_ARRAY);
     QP_EACH (node, match->nodes)
-        nodes = qp_json_append(nodes, qp_json_text((*node)->name));
+        qp_json_text(out, NULL, (*node)->name);
+    qp_json_close(out);
+    qp_json_open(out, "quantizers", QP_ARRAY);
     QP_EACH (quantizer, match->quantizers)
         if ((*quantizer)->name.size)
-            quantizers = qp_json_append(quantizers, qp_json_text((*quantizer)->name));
-    json_t *object =
-        json_pack("{s:o, s:o, s:o, s:b, s:o, s:o, s:o, s:o}", "layer", qp_json_text(match->name),
-                  "op", qp_json_text(match->op_name), "pattern", qp_json_text(pattern), "folded",
-                  match->fold != NULL, "weights", describe_weights(match), "nodes", nodes,
-                  "quantizers", quantizers, "after", describe_names(match->after));
-    return match->scheme ? qp_json_with(object, "snr_db", qp_json_number(match->scheme->snr))
-                         : object;
+            qp_json_text(out, NULL, (*quantizer)->name);
+    qp_json_close(out);
+    write_names(out, "after", match->after);
+    if (match->scheme)
+        qp_json_number(out, "snr_db", match->scheme->snr);
 }
 
-static json_t *describe_quantizer(const qp_plan *plan, const qp_quantizer *quantizer)
+static void write_quantizer(qp_json *out, qp_mode mode, const qp_quantizer *quantizer)
 {
     static const char *const roles[] = {
         [QP_ON_WEIGHTS] = "weights", [QP_ON_ACTIVATION] = "activation", [QP_ON_INPUT] = "input"
     };
-    qp_str name = quantizer->name.size ? quantizer->name : quantizer->scope;
-    json_t *object =
-        json_pack("{s:o, s:o, s:s, s:i, s:b, s:s}", "name", qp_json_text(name), "tensor",
-                  qp_json_text(quantizer->tensor_name), "role", roles[quantizer->role], "bits",
-                  quantizer->bits, "per_channel", quantizer->per_channel, "rule", quantizer->rule);
-    qp_mode mode = plan->options->mode;
-    if (quantizer->range != QP_RANGE_FIXED && mode != QP_MODE_CONVERT && mode != QP_MODE_WEIGHTS)
-        return object;
-    return qp_json_with(
-        object, "range",
-        json_pack("[o, o]", qp_json_number(quantizer->low), qp_json_number(quantizer->high)));
+    qp_json_text(out, "name", quantizer->name.size ? quantizer->name : quantizer->scope);
+    qp_json_text(out, "tensor", quantizer->tensor_name);
+    qp_json_word(out, "role", roles[quantizer->role]);
+    qp_json_integer(out, "bits", quantizer->bits);
+    qp_json_bool(out, "per_channel", quantizer->per_channel);
+    qp_json_word(out, "rule", quantizer->rule);
+    if (quantizer->range == QP_RANGE_FIXED || mode == QP_MODE_CONVERT || mode == QP_MODE_WEIGHTS)
+        write_pair(out, "range", quantizer->low, quantizer->high);
 }
 
-static json_t *describe_skip(const qp_skip *skip)
+static void write_skip(qp_json *out, const qp_skip *skip)
 {
-    return json_pack("{s:o, s:o, s:s, s:o, s:b, s:o}", "node", qp_json_text(skip->name), "op",
-                     qp_json_text(skip->op_name), "reason", skip->reason, "detail",
-                     qp_json_text(skip->detail), "float", skip->is_float, "after",
-                     describe_names(skip->after));
+    qp_json_text(out, "node", skip->name);
+    qp_json_text(out, "op", skip->op_name);
+    qp_json_word(out, "reason", skip->reason);
+    qp_json_text(out, "detail", skip->detail);
+    qp_json_bool(out, "float", skip->is_float);
+    write_names(out, "after", skip->after);
 }
 
-static json_t *describe_join(const qp_join *join)
+static void write_join(qp_json *out, const qp_join *join)
 {
-    return json_pack("{s:o, s:o, s:o}", "node", qp_json_text(join->name), "op",
-                     qp_json_text(join->op_name), "after", describe_names(join->after));
+    qp_json_text(out, "node", join->name);
+    qp_json_text(out, "op", join->op_name);
+    write_names(out, "after", join->after);
 }
 
-static json_t *describe_variable(const qp_variable *variable)
+static void write_variable(qp_json *out, const qp_variable *variable)
 {
-    return json_pack("{s:o, s:s, s:o, s:o}", "name", qp_json_text(variable->node->name), "dtype",
-                     qp_dtype_name(variable->dtype), "shape", describe_shape(&variable->shape),
-                     "initializer", qp_json_text(variable->initializer->name));
+    qp_json_text(out, "name", variable->node->name);
+    qp_json_word(out, "dtype", qp_dtype_name(variable->dtype));
+    write_shape(out, "shape", &variable->shape);
+    qp_json_text(out, "initializer", variable->initializer->name);
 }
 
-static json_t *with_named(json_t *object, qp_str name, json_t *value)
+static void write_warning(qp_json *out, const qp_warning *warning)
 {
-    json_t *key = qp_json_text(name);
-    object = qp_json_with(object, json_string_value(key), value);
-    json_decref(key);
-    return object;
+    qp_json_word(out, "code", warning->code);
+    qp_json_text(out, "detail", warning->detail);
 }
 
-static json_t *describe_bindings(qp_bindings bindings)
+static void write_bindings(qp_json *out, const char *key, qp_bindings bindings)
 {
-    json_t *object = json_object();
-    QP_EACH (binding, bindings)
-        object = with_named(object, binding->key,
-                            json_pack("{s:o, s:s, s:o}", "tensor", qp_json_text(binding->tensor),
-                                      "dtype", qp_dtype_name(binding->dtype), "shape",
-                                      describe_shape(&binding->shape)));
-    return object;
+    qp_json_open(out, key, QP_OBJECT);
+    QP_EACH (binding, bindings) {
+        qp_json_key(out, binding->key);
+        qp_json_open(out, NULL, QP_OBJECT);
+        qp_json_text(out, "tensor", binding->tensor);
+        qp_json_word(out, "dtype", qp_dtype_name(binding->dtype));
+        write_shape(out, "shape", &binding->shape);
+        qp_json_close(out);
+    }
+    qp_json_close(out);
 }
 
-static json_t *describe_signature(const qp_outcome *outcome)
+static void write_signature(qp_json *out, const qp_outcome *outcome)
 {
-    const qp_signature *signature = outcome->signature;
-    return json_pack("{s:o, s:o, s:o, s:o}", "name", qp_json_text(signature->name), "tags",
-                     describe_names(outcome->tags), "inputs", describe_bindings(signature->inputs),
-                     "outputs", describe_bindings(signature->outputs));
+    qp_json_open(out, "signature", QP_OBJECT);
+    qp_json_text(out, "name", outcome->signature->name);
+    write_names(out, "tags", outcome->tags);
+    write_bindings(out, "inputs", outcome->signature->inputs);
+    write_bindings(out, "outputs", outcome->signature->outputs);
+    qp_json_close(out);
 }
 
 /* The attributes of tf.compat.v1.lite.TFLiteConverter. It reads q as (q - mean) / deviation. */
-static json_t *describe_converter(const qp_plan *plan)
+static void write_converter(qp_json *out, const qp_plan *plan)
 {
-    json_t *shapes = json_object(), *statistics = json_object();
+    qp_json_open(out, "converter", QP_OBJECT);
+    write_terminals(out, "input_arrays", plan->inputs);
+    write_terminals(out, "output_arrays", plan->outputs);
+    qp_json_open(out, "input_shapes", QP_OBJECT);
     QP_EACH (input, plan->inputs) {
         qp_shape shape =
             input->shape.rank < 0 ? qp_attr_shape(input->tensor.node, "shape") : input->shape;
-        if (shape.rank >= 0)
-            shapes = with_named(shapes, input->name, describe_shape(&shape));
+        if (shape.rank < 0)
+            continue;
+        qp_json_key(out, input->name);
+        write_shape(out, NULL, &shape);
+    }
+    qp_json_close(out);
+    qp_json_word(out, "inference_type", "int8");
+    qp_json_word(out, "inference_input_type", "int8");
+    qp_json_open(out, "quantized_input_stats", QP_OBJECT);
+    QP_EACH (input, plan->inputs) {
         if (!input->has_range)
             continue;
         double deviation = 255 / ((double)input->high - input->low);
-        statistics = with_named(statistics, input->name,
-                                json_pack("[o, o]", qp_json_number(-128 - input->low * deviation),
-                                          qp_json_number(deviation)));
+        qp_json_key(out, input->name);
+        write_pair(out, NULL, -128 - input->low * deviation, deviation);
     }
-    return json_pack("{s:o, s:o, s:o, s:s, s:s, s:o}", "input_arrays",
-                     describe_terminals(plan->inputs), "output_arrays",
-                     describe_terminals(plan->outputs), "input_shapes", shapes, "inference_type",
-                     "int8", "inference_input_type", "int8", "quantized_input_stats", statistics);
+    qp_json_close(out);
+    qp_json_close(out);
 }
-
-#define WRITE_LIST(out, name, item, vec, description)                                              \
-    do {                                                                                           \
-        qp_json_open_list(out, name);                                                              \
-        QP_EACH (item, vec)                                                                        \
-            qp_json_item(out, description);                                                        \
-        qp_json_close_list(out);                                                                   \
-    } while (0)
 
 qp_str qp_report_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outcome)
 {
-    qp_json_writer out = qp_json_begin(ctx);
-    qp_json_member(&out, "mode");
-    qp_json_value(&out, json_string(outcome->mode));
-    qp_json_member(&out, "options");
-    qp_buffer_add(ctx, &out.text, outcome->options);
-    qp_json_member(&out, "inputs");
-    qp_json_value(&out, describe_terminals(plan->inputs));
-    qp_json_member(&out, "outputs");
-    qp_json_value(&out, describe_terminals(plan->outputs));
-    if (outcome->signature) {
-        qp_json_member(&out, "signature");
-        qp_json_value(&out, describe_signature(outcome));
-    }
-    qp_json_member(&out, "summary");
-    qp_json_value(&out, describe_summary(plan, outcome));
-    WRITE_LIST(&out, "matches", match, plan->matches, describe_match(ctx, *match));
-    WRITE_LIST(&out, "quantizers", each, plan->quantizers, describe_quantizer(plan, *each));
-    WRITE_LIST(&out, "skipped", skip, plan->skipped, describe_skip(skip));
-    WRITE_LIST(&out, "joins", join, plan->joins, describe_join(join));
-    WRITE_LIST(&out, "variables", variable, plan->variables, describe_variable(variable));
-    WRITE_LIST(&out, "warnings", each, ctx->warnings,
-               json_pack("{s:s, s:o}", "code", each->code, "detail", qp_json_text(each->detail)));
-    qp_json_member(&out, "converter");
-    qp_json_value(&out, describe_converter(plan));
-    return qp_json_end(&out);
+    qp_json json = { .ctx = ctx }, *out = &json;
+    qp_json_open(out, NULL, QP_TALL_OBJECT);
+    qp_json_word(out, "mode", outcome->mode);
+    qp_json_verbatim(out, "options", outcome->options);
+    write_terminals(out, "inputs", plan->inputs);
+    write_terminals(out, "outputs", plan->outputs);
+    if (outcome->signature)
+        write_signature(out, outcome);
+    write_summary(out, plan, outcome);
+    WRITE_LIST(out, "matches", match, plan->matches, write_match(out, *match));
+    WRITE_LIST(out, "quantizers", each, plan->quantizers,
+               write_quantizer(out, plan->options->mode, *each));
+    WRITE_LIST(out, "skipped", skip, plan->skipped, write_skip(out, skip));
+    WRITE_LIST(out, "joins", join, plan->joins, write_join(out, join));
+    WRITE_LIST(out, "variables", variable, plan->variables, write_variable(out, variable));
+    WRITE_LIST(out, "warnings", warning, ctx->warnings, write_warning(out, warning));
+    write_converter(out, plan);
+    qp_json_close(out);
+    return qp_json_end(out);
+}
+
+static void write_culprit(qp_json *out, const qp_culprit *culprit)
+{
+    qp_json_text(out, "name", culprit->name);
+    qp_json_text(out, "op", culprit->op);
 }
 
 qp_str qp_problem_write(qp_ctx *ctx, const qp_error *error, qp_str report)
 {
     enum { MOST_NODES = 1000 };
-    qp_json_writer out = qp_json_begin(ctx);
-    qp_json_member(&out, "code");
-    qp_json_value(&out, json_string(qp_code_name(error->code)));
-    qp_json_member(&out, "detail");
-    qp_json_value(&out, json_string(error->message));
+    qp_json json = { .ctx = ctx }, *out = &json;
+    qp_json_open(out, NULL, QP_TALL_OBJECT);
+    qp_json_word(out, "code", qp_code_name(error->code));
+    qp_json_word(out, "detail", error->message);
     if (ctx->culprits.count > MOST_NODES)
         ctx->culprits.count = MOST_NODES;
     if (ctx->culprits.count)
-        WRITE_LIST(&out, "nodes", node, ctx->culprits,
-                   json_pack("{s:o, s:o}", "name", qp_json_text(node->name), "op",
-                             qp_json_text(node->op)));
-    if (report.size) {
-        qp_json_member(&out, "report");
-        qp_buffer_add(ctx, &out.text, qp_str_trim(report));
-    }
-    return qp_json_end(&out);
+        WRITE_LIST(out, "nodes", culprit, ctx->culprits, write_culprit(out, culprit));
+    if (report.size)
+        qp_json_verbatim(out, "report", qp_str_trim(report));
+    qp_json_close(out);
+    return qp_json_end(out);
 }

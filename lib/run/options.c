@@ -248,34 +248,32 @@ void qp_options_warn_ignored(qp_ctx *ctx, const qp_options *options)
                               row->info.name));
 }
 
-static json_t *describe_value(const qp_option_info *info, const void *field)
+static void write_value(qp_json *out, const qp_option_info *info, const void *field)
 {
-    switch (info->type) {
-    case QP_OPTION_CHOICE: {
+    if (info->type == QP_OPTION_CHOICE) {
         int choice;
         memcpy(&choice, field, sizeof choice);
-        return json_string(info->choices[choice]);
-    }
-    case QP_OPTION_BOOLEAN:
-        return json_boolean(*(const bool *)field);
-    case QP_OPTION_INTEGER:
-        return *(const int64_t *)field == QP_NEVER ? json_null()
-                                                   : json_integer(*(const int64_t *)field);
-    case QP_OPTION_NUMBER:
-        return json_real(*(const double *)field);
-    default:
-        return ((const qp_str *)field)->size ? qp_json_text(*(const qp_str *)field) : json_null();
+        qp_json_word(out, info->name, info->choices[choice]);
+    } else if (info->type == QP_OPTION_BOOLEAN) {
+        qp_json_bool(out, info->name, *(const bool *)field);
+    } else if (info->type == QP_OPTION_NUMBER) {
+        qp_json_number(out, info->name, *(const double *)field);
+    } else if (info->type == QP_OPTION_INTEGER && *(const int64_t *)field != QP_NEVER) {
+        qp_json_integer(out, info->name, *(const int64_t *)field);
+    } else if (info->type == QP_OPTION_TEXT && ((const qp_str *)field)->size) {
+        qp_json_text(out, info->name, *(const qp_str *)field);
+    } else {
+        qp_json_null(out, info->name);
     }
 }
 
 qp_str qp_options_describe(qp_ctx *ctx, const qp_options *options)
 {
-    qp_json_writer out = qp_json_begin(ctx);
-    json_t *all = json_object();
+    qp_json out = { .ctx = ctx };
+    qp_json_open(&out, NULL, QP_OBJECT);
     for (const option *row = table; row < table + QP_LENGTH(table); row++)
         if (applies(row, options))
-            all = qp_json_with(all, row->info.name,
-                               describe_value(&row->info, field_of(options, row)));
-    qp_json_value(&out, all);
+            write_value(&out, &row->info, field_of(options, row));
+    qp_json_close(&out);
     return qp_buffer_str(&out.text);
 }

@@ -117,19 +117,18 @@ def weights(folder):
 
 
 def clients(folder):
-    path, script = unpack(folder, "slim_resnet_v1_50", "eval"), folder / "post.lua"
-    table("64 clients send", "1 worker", "2 workers", "Ratio", "`/healthz` p99")
+    path, script = folder / "small.pb", folder / "post.lua"
     script.write_text(f"wrk.method = 'POST'\nwrk.body = io.open('{path}', 'rb'):read('*a')\n")
-    for label, data in (
-        ("171 nodes", (TESTS.parent / "deploy/sample.meta").read_bytes()),
-        ("1,000 nodes", graphs.chain(1000)),
-    ):
+    sample = (TESTS.parent / "deploy/sample.meta").read_bytes()
+    table("64 clients send", "Route", "1 worker", "2 workers", "Ratio", "`/healthz` p99")
+    for label, data in ("171 nodes", sample), ("1,000 nodes", graphs.chain(1000)):
         path.write_bytes(data)
-        (one, _), (two, latency) = (load(script, workers) for workers in (1, 2))
-        row(label, f"{one:.0f}/s", f"{two:.0f}/s", f"{two / one:.2f}", f"{latency * 1000:.1f} ms")
+        for route in "/v1/rewrite", "/v1/inspect":
+            (one, _), (two, latency) = (load(script, route, workers) for workers in (1, 2))
+            row(label, f"`{route}`", f"{one:.0f}/s", f"{two:.0f}/s", f"{two / one:.2f}", f"{latency * 1000:.1f} ms")
 
 
-def load(script, workers):
+def load(script, route, workers):
     with Daemon("--workers", workers) as daemon:
         connection = http.client.HTTPConnection("127.0.0.1", daemon.port)
 
@@ -140,9 +139,7 @@ def load(script, workers):
             return time.perf_counter() - start
 
         with measure.sampling(probe, 0.01) as latencies:
-            text = subprocess.check_output(
-                ["wrk", "-t1", "-c64", "-d8s", "-s", script, daemon.url + "/v1/rewrite"], text=True
-            )
+            text = subprocess.check_output(["wrk", "-t1", "-c64", "-d5s", "-s", script, daemon.url + route], text=True)
         connection.close()
     if "Non-2xx" in text:
         raise RuntimeError(text)
