@@ -69,6 +69,16 @@ static char *add_block(qp_ctx *ctx, size_t size)
     return block->memory;
 }
 
+/* Chunks grow with the job, but no large one takes it over its limit. */
+static size_t next_chunk_size(const qp_ctx *ctx)
+{
+    uint64_t held = ctx->arena.held;
+    size_t size = held < USUAL_CHUNK ? FIRST_CHUNK + held / 2
+                  : held < HUGE_JOB  ? USUAL_CHUNK
+                                     : (size_t)4 * HUGE_PAGE - sizeof(qp_block);
+    return held + size > ctx->limits[QP_LIMIT_MEMORY_BYTES] ? FIRST_CHUNK : size;
+}
+
 void *qp_alloc_raw(qp_ctx *ctx, size_t size)
 {
     qp_arena *arena = &ctx->arena;
@@ -79,9 +89,7 @@ void *qp_alloc_raw(qp_ctx *ctx, size_t size)
 
     size = (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
     if (size >= arena->left) {
-        size_t chunk = arena->held < USUAL_CHUNK ? FIRST_CHUNK + arena->held / 2
-                       : arena->held < HUGE_JOB  ? USUAL_CHUNK
-                                                 : (size_t)4 * HUGE_PAGE - sizeof(qp_block);
+        size_t chunk = next_chunk_size(ctx);
         arena->next = add_block(ctx, chunk);
         arena->left = chunk;
     }
