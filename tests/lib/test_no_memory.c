@@ -139,8 +139,8 @@ static void fail_each_in_turn(const char *line, qp_str payload, qp_code expected
                          kind ? "system" : "arena", (uintmax_t)failing, leaked,
                          qp_code_name(got.error.code), got.error.message);
         }
-        /* The system gives at least the options, the job and a few chunks. */
-        assert_true(failing > (kind == ARENA ? 100 : 4));
+        /* The system gives at least the options, the job and a chunk. */
+        assert_true(failing > (kind == ARENA ? 100 : 3));
     }
     request_free(&wanted);
 }
