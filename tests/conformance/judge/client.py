@@ -1,4 +1,4 @@
-"""Calls POST /v1/rewrite."""
+"""Calls POST /v1/rewrite and /v1/inspect."""
 
 import json
 import urllib.error
@@ -37,3 +37,11 @@ def rewrite(url, model, ranges=None, **options):
             return reply.read()
     except urllib.error.HTTPError as error:
         raise Refused(error.code, json.load(error)) from None
+
+
+def inspect(url, data, **options):
+    """The report alone."""
+    query = urllib.parse.urlencode(options)
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(f"{url}/v1/inspect?{query}", data, timeout=300) as reply:
+        return json.load(reply)

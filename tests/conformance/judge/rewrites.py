@@ -74,6 +74,14 @@ def contrib(case):
     close("eval", Model(ours["eval"], trained).run(), Model(theirs["eval"], trained).run(), case.noise())
 
 
+def harmless(case):
+    """Where rules=contrib has no result of tf.contrib.quantize to match, it still keeps the function."""
+    for mode in ("training", "eval"):
+        original = Model(case.read(mode))
+        plain = Model(case.rewrite(mode, rules="contrib"), original.values(), quantizers=False)
+        close(f"{mode} with quantizers removed", plain.run(), original.run(), 1e-3)
+
+
 def placement(case):
     """The eval graph has quantizers where they belong, and computes the same without them."""
     data = case.rewrite("eval")
@@ -176,6 +184,8 @@ def integer(case):
     final = Model(case.rewrite("eval"), model.values())
     results, floats = run_lite(final.frozen(), [{"input": final.batch(0)}], ["output"])
     assert not floats, f"float tensors remain: {floats[:3]}"
+    report = client.inspect(case.url, case.read("eval"), mode="eval", **case.options("eval"))
+    assert report["summary"]["fully_quantized"], "the report denies that the model is all int8"
     close("int8 against simulated", results[0][0], final.run(0), 0.08)
 
 
@@ -224,6 +234,7 @@ def suites(case):
     small = not case.get("large")
     wanted = {
         contrib: case.get("parity"),
+        harmless: small and not case.get("parity"),
         placement: True,
         training: small,
         integer: small and case.get("integer", True),
