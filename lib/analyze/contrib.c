@@ -6,8 +6,6 @@
 
 #include "lib/analyze/weights.h"
 
-static const float FIRST_BOUND = 6;
-
 /* Shapes */
 
 enum { WEIGHTS = 1, LAYER, BIAS, BYPASS, ACTIVATION, LATE_BYPASS };
@@ -131,24 +129,14 @@ static bool readers_are_selected(const search *s, const qp_node *node)
 static qp_quantizer *quantize(search *s, qp_node *node, qp_str context, const char *name,
                               qp_match *match)
 {
-    const qp_options *options = s->plan->options;
     if (s->marks[node->id].is_followed || qp_node_type(node) != QP_FLOAT32)
         return NULL;
     mark_followed(s, node);
     s->marks[node->id].is_quantized = true;
     qp_str scope = unique_scope(s, qp_name_in(s->ctx, context, qp_str_of(name)));
-    return qp_plan_add_quantizer(s->ctx, s->plan,
-                                 &(qp_quantizer){ .scope = scope,
-                                                  .variables = scope,
-                                                  .tensor = qp_output(node),
-                                                  .role = QP_ON_ACTIVATION,
-                                                  .rule = name,
-                                                  .match = match,
-                                                  .bits = (int)options->activation_bits,
-                                                  .symmetric = options->symmetric,
-                                                  .range = QP_RANGE_AVERAGE,
-                                                  .low = -FIRST_BOUND,
-                                                  .high = FIRST_BOUND });
+    qp_quantizer *quantizer = qp_plan_add_activation(s->ctx, s->plan, qp_output(node), match, name);
+    quantizer->scope = quantizer->variables = scope;
+    return quantizer;
 }
 
 /* Layers */

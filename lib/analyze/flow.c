@@ -82,7 +82,7 @@ static void carry_round_loops(qp_flow *flow)
 {
     qp_nodes pending = { 0 };
     QP_EACH (node, flow->index->order)
-        if ((*node)->op == QP_OP_NEXT_ITERATION || (*node)->op == QP_OP_REF_NEXT_ITERATION)
+        if (qp_is_back_edge(qp_output(*node)))
             qp_push(flow->ctx, &pending, *node);
     while (pending.count) {
         qp_edges readers = qp_readers(flow->index, qp_pop(pending));

@@ -124,7 +124,6 @@ void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, 
     skip_the_rest(&p);
     qp_settle_names(&p);
     qp_check_converter(&p);
-    qp_analyze_lineage(ctx, index, plan);
     qp_release(ctx, p.places, graph->nodes.count * sizeof *p.places);
     qp_flow_close(&p.flow);
 }

@@ -33,13 +33,9 @@ static qp_str without_towers(qp_ctx *ctx, qp_str name)
 /* Takes the counter off a name; 0 if it has none. */
 static size_t take_counter(qp_str *name)
 {
-    size_t counter = 0, weight = 1, at = name->size;
-    for (; at > 1 && name->size - at < 9 && (unsigned)(name->data[at - 1] - '0') < 10; weight *= 10)
-        counter += weight * (size_t)(name->data[--at] - '0');
-    if (at == name->size || name->data[at - 1] != '_')
-        return 0;
-    name->size = at - 1;
-    return counter;
+    int32_t counter;
+    *name = qp_name_split_number(*name, '_', &counter);
+    return (size_t)counter;
 }
 
 typedef QP_VEC(size_t) counters;

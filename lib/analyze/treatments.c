@@ -5,26 +5,15 @@
 
 #include <math.h>
 
-/* Before any is learned; the same as in tf.contrib.quantize. */
-static const float FIRST_BOUND = 6;
-
 /* Quantizers */
 
 qp_quantizer *qp_add_activation(qp_placement *p, qp_tensor tensor, qp_match *match,
                                 const char *rule)
 {
-    const qp_options *options = p->plan->options;
-    bool is_unsigned = qp_has_trait(tensor.node, QP_FUSES) && !options->symmetric;
-    return qp_plan_add_quantizer(p->ctx, p->plan,
-                                 &(qp_quantizer){ .tensor = tensor,
-                                                  .role = QP_ON_ACTIVATION,
-                                                  .rule = rule,
-                                                  .match = match,
-                                                  .bits = (int)options->activation_bits,
-                                                  .symmetric = options->symmetric,
-                                                  .range = QP_RANGE_AVERAGE,
-                                                  .low = is_unsigned ? 0 : -FIRST_BOUND,
-                                                  .high = FIRST_BOUND });
+    qp_quantizer *quantizer = qp_plan_add_activation(p->ctx, p->plan, tensor, match, rule);
+    if (qp_has_trait(tensor.node, QP_FUSES) && !quantizer->symmetric)
+        quantizer->low = 0;
+    return quantizer;
 }
 
 /* The edges that get a value past the quantizer that follows it. */
@@ -175,8 +164,8 @@ static void place_weights(qp_placement *p, qp_match *match)
                                                .narrow = true,
                                                .per_channel = per_channel,
                                                .range = QP_RANGE_CURRENT,
-                                               .low = -FIRST_BOUND,
-                                               .high = FIRST_BOUND });
+                                               .low = -QP_FIRST_BOUND,
+                                               .high = QP_FIRST_BOUND });
     qp_push(p->ctx, &quantizer->readers, edge);
     qp_claim_weights(p, quantizer, layer);
 }

@@ -28,24 +28,4 @@ qp_branches qp_branches_find_all(qp_ctx *ctx, const qp_index *index);
 /* Where a tensor has a value. */
 const qp_branch *qp_branch_of(const qp_branches *branches, qp_tensor tensor);
 
-static inline bool qp_is_switch(const qp_node *node)
-{
-    return node->op == QP_OP_SWITCH || node->op == QP_OP_REF_SWITCH;
-}
-
-static inline bool qp_is_merge(const qp_node *node)
-{
-    return node->op == QP_OP_MERGE || node->op == QP_OP_REF_MERGE;
-}
-
-static inline bool qp_is_enter(const qp_node *node)
-{
-    return node->op == QP_OP_ENTER || node->op == QP_OP_REF_ENTER;
-}
-
-static inline bool qp_is_exit(const qp_node *node)
-{
-    return node->op == QP_OP_EXIT || node->op == QP_OP_REF_EXIT;
-}
-
 #endif

@@ -29,10 +29,7 @@ static void visit_fields(walk *w, qp_str message, uint32_t number)
 static void visit_node(walk *w, qp_str op_name, qp_str wire)
 {
     visit(w, op_name);
-    for (qp_field entry; qp_wire_next(&wire, &entry);) {
-        if (entry.number != QP_NODE_ATTR)
-            continue;
-        qp_str value = qp_wire_find(entry.bytes, QP_ENTRY_VALUE).bytes;
+    for (qp_str name, value; qp_attr_next(&wire, QP_NODE_ATTR, &name, &value);) {
         visit_fields(w, value, QP_ATTR_FUNCTION);
         visit_fields(w, qp_wire_find(value, QP_ATTR_LIST).bytes, LIST_FUNCTION);
     }

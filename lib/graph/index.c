@@ -1,9 +1,8 @@
 #include "lib/graph/index.h"
 
-static bool closes_loop(const qp_node *source, const qp_node *reader)
+static bool closes_loop(qp_node *source, const qp_node *reader)
 {
-    return (source->op == QP_OP_NEXT_ITERATION || source->op == QP_OP_REF_NEXT_ITERATION) &&
-           (reader->op == QP_OP_MERGE || reader->op == QP_OP_REF_MERGE) &&
+    return qp_is_back_edge(qp_output(source)) && qp_is_merge(reader) &&
            reader->inputs[0].node->op != reader->inputs[reader->input_count - 1].node->op;
 }
 
@@ -41,7 +40,7 @@ static void set_frame(qp_ctx *ctx, qp_index *index, qp_map *frames, qp_node *nod
         if (!closes_loop(node->inputs[slot].node, node))
             node->frame = node->inputs[slot].node->frame;
 
-    if (node->op == QP_OP_ENTER || node->op == QP_OP_REF_ENTER) {
+    if (qp_is_enter(node)) {
         void **frame = qp_map_slot(ctx, frames, qp_attr_string(node, "frame_name"));
         if (!*frame) {
             *frame = qp_new(ctx, qp_frame);
@@ -49,7 +48,7 @@ static void set_frame(qp_ctx *ctx, qp_index *index, qp_map *frames, qp_node *nod
         }
         node->frame = *frame;
         index->has_loops = true;
-    } else if ((node->op == QP_OP_EXIT || node->op == QP_OP_REF_EXIT) && node->frame) {
+    } else if (qp_is_exit(node) && node->frame) {
         node->frame = node->frame->parent;
     }
 }

@@ -12,20 +12,24 @@ static size_t trailing_digits(qp_str text)
     return count;
 }
 
-qp_str qp_name_split(qp_str tensor_name, int32_t *port)
+qp_str qp_name_split_number(qp_str name, char separator, int32_t *number)
 {
     enum { MOST_DIGITS = 9 };
-    *port = 0;
-    if (qp_str_starts(tensor_name, QP_STR("^"))) {
-        *port = QP_CONTROL;
-        return qp_str_from(tensor_name, 1);
-    }
-    size_t digits = trailing_digits(tensor_name), start = tensor_name.size - digits;
-    if (digits == 0 || digits > MOST_DIGITS || start == 0 || tensor_name.data[start - 1] != ':')
-        return tensor_name;
-    for (size_t i = start; i < tensor_name.size; i++)
-        *port = *port * 10 + (tensor_name.data[i] - '0');
-    return qp_str_head(tensor_name, start - 1);
+    *number = 0;
+    size_t digits = trailing_digits(name), start = name.size - digits;
+    if (digits == 0 || digits > MOST_DIGITS || start == 0 || name.data[start - 1] != separator)
+        return name;
+    for (size_t i = start; i < name.size; i++)
+        *number = *number * 10 + (name.data[i] - '0');
+    return qp_str_head(name, start - 1);
+}
+
+qp_str qp_name_split(qp_str tensor_name, int32_t *port)
+{
+    if (!qp_str_starts(tensor_name, QP_STR("^")))
+        return qp_name_split_number(tensor_name, ':', port);
+    *port = QP_CONTROL;
+    return qp_str_from(tensor_name, 1);
 }
 
 qp_str qp_tensor_name(qp_ctx *ctx, qp_tensor tensor)

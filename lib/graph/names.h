@@ -4,6 +4,9 @@
 
 #include "lib/graph/node.h"
 
+/* The name without the separator and the number that end it; with none, the number is 0. */
+qp_str qp_name_split_number(qp_str name, char separator, int32_t *number);
+
 /* Splits "node", "node:1" or "^node" into the node's name, which it returns, and a port. */
 qp_str qp_name_split(qp_str tensor_name, int32_t *port);
 

@@ -83,6 +83,31 @@ static inline bool qp_has_trait(const qp_node *node, uint32_t traits)
     return (qp_info(node)->traits & traits) != 0;
 }
 
+static inline bool qp_is_switch(const qp_node *node)
+{
+    return node->op == QP_OP_SWITCH || node->op == QP_OP_REF_SWITCH;
+}
+
+static inline bool qp_is_merge(const qp_node *node)
+{
+    return node->op == QP_OP_MERGE || node->op == QP_OP_REF_MERGE;
+}
+
+static inline bool qp_is_enter(const qp_node *node)
+{
+    return node->op == QP_OP_ENTER || node->op == QP_OP_REF_ENTER;
+}
+
+static inline bool qp_is_exit(const qp_node *node)
+{
+    return node->op == QP_OP_EXIT || node->op == QP_OP_REF_EXIT;
+}
+
+static inline bool qp_is_back_edge(qp_tensor input)
+{
+    return input.node->op == QP_OP_NEXT_ITERATION || input.node->op == QP_OP_REF_NEXT_ITERATION;
+}
+
 static inline uint32_t qp_edge_count(const qp_node *node)
 {
     return node->input_count + node->control_count;

@@ -25,6 +25,21 @@ qp_quantizer *qp_plan_add_quantizer(qp_ctx *ctx, qp_plan *plan, const qp_quantiz
     return added;
 }
 
+qp_quantizer *qp_plan_add_activation(qp_ctx *ctx, qp_plan *plan, qp_tensor tensor, qp_match *match,
+                                     const char *rule)
+{
+    return qp_plan_add_quantizer(ctx, plan,
+                                 &(qp_quantizer){ .tensor = tensor,
+                                                  .role = QP_ON_ACTIVATION,
+                                                  .rule = rule,
+                                                  .match = match,
+                                                  .bits = (int)plan->options->activation_bits,
+                                                  .symmetric = plan->options->symmetric,
+                                                  .range = QP_RANGE_AVERAGE,
+                                                  .low = -QP_FIRST_BOUND,
+                                                  .high = QP_FIRST_BOUND });
+}
+
 void qp_plan_skip(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
                   qp_str detail)
 {

@@ -142,6 +142,13 @@ qp_match *qp_plan_add_match(qp_ctx *ctx, qp_plan *plan, qp_node *layer);
 /* Copies `quantizer` into the plan and into its match, and names its tensor. */
 qp_quantizer *qp_plan_add_quantizer(qp_ctx *ctx, qp_plan *plan, const qp_quantizer *quantizer);
 
+/* The bound of a range before any is learned; the same as in tf.contrib.quantize. */
+#define QP_FIRST_BOUND 6.0F
+
+/* Adds a quantizer with an averaged range, by the options. Its names are left to the caller. */
+qp_quantizer *qp_plan_add_activation(qp_ctx *ctx, qp_plan *plan, qp_tensor tensor, qp_match *match,
+                                     const char *rule);
+
 /* Records an op that stays in float between the inputs and the outputs. */
 void qp_plan_skip_float(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
                         qp_str detail);

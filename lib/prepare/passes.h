@@ -29,11 +29,6 @@ static inline bool qp_is_while(const qp_node *node)
     return node->op == QP_OP_WHILE || node->op == QP_OP_STATELESS_WHILE;
 }
 
-static inline bool qp_is_back_edge(qp_tensor input)
-{
-    return input.node->op == QP_OP_NEXT_ITERATION || input.node->op == QP_OP_REF_NEXT_ITERATION;
-}
-
 static inline qp_tensor qp_control(qp_node *node)
 {
     return (qp_tensor){ node, QP_CONTROL };

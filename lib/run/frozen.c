@@ -78,6 +78,7 @@ static void analyze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
         index = qp_index_build(ctx, graph);
     }
     qp_analyze_full(ctx, graph, index, plan);
+    qp_analyze_lineage(ctx, index, plan);
     qp_index_release(ctx, index);
     qp_refuse_broken_parameters(ctx, plan);
 }

@@ -24,6 +24,7 @@ static void follow_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_
         index = refresh(ctx, graph, index);
     }
     qp_analyze_full(ctx, graph, index, plan);
+    qp_analyze_lineage(ctx, index, plan);
     qp_index_release(ctx, index);
     qp_emit_folds(ctx, graph, plan);
     qp_emit_learned_quantizers(ctx, graph, plan);

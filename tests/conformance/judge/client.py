@@ -6,6 +6,8 @@ import urllib.parse
 import urllib.request
 import uuid
 
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
 
 class Refused(Exception):
     def __init__(self, status, problem):
@@ -33,7 +35,7 @@ def rewrite(url, model, ranges=None, **options):
         f"{url}/v1/rewrite?{urllib.parse.urlencode(options)}", body, {"Content-Type": kind}
     )
     try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=300) as reply:
+        with DIRECT.open(request, timeout=300) as reply:
             return reply.read()
     except urllib.error.HTTPError as error:
         raise Refused(error.code, json.load(error)) from None
@@ -42,6 +44,5 @@ def rewrite(url, model, ranges=None, **options):
 def inspect(url, data, **options):
     """The report alone."""
     query = urllib.parse.urlencode(options)
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with opener.open(f"{url}/v1/inspect?{query}", data, timeout=300) as reply:
+    with DIRECT.open(f"{url}/v1/inspect?{query}", data, timeout=300) as reply:
         return json.load(reply)
