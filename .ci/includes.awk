@@ -7,6 +7,14 @@ function folder_of(path) {
     return path
 }
 
+# The row of a subfolder that has none of its own is that of the folder above it.
+function layer_of(path) {
+    do
+        path = folder_of(path)
+    while (path ~ /\/.*\// && !(path in layers))
+    return path
+}
+
 function complain(text) {
     print FILENAME ":" FNR ": " text
     failed = 1
@@ -28,14 +36,14 @@ NR == FNR {
 }
 
 FNR == 1 {
-    here = folder_of(FILENAME)
+    here = layer_of(FILENAME)
     if (!(here in layers))
         complain(here " has no row in .ci/layers")
 }
 
 /^ *# *include +"/ {
     split($0, quoted, "\"")
-    if (!((here, folder_of(quoted[2])) in allowed))
+    if (!((here, layer_of(quoted[2])) in allowed))
         complain(here " may not include " quoted[2])
 }
 

@@ -49,6 +49,8 @@ typedef enum qp_code {
     QP_ERR_MISSING_VARIABLES,
     QP_ERR_MISSING_RANGES,
     QP_ERR_NOT_FULLY_QUANTIZED,
+    QP_ERR_INVALID_SAMPLES,
+    QP_ERR_ACCURACY_NOT_MET,
 } qp_code;
 
 typedef struct qp_error {
@@ -111,6 +113,9 @@ QP_API void qp_job_set_model(qp_job *job, const void *data, size_t size);
 QP_API void qp_job_add_file(qp_job *job, const char *path, const void *data, size_t size);
 QP_API void qp_job_set_ranges(qp_job *job, const void *json, size_t size);
 
+/* Sample inputs for mode=tflite and mode=convert: the bytes of NumPy's .npy or .npz file. */
+QP_API void qp_job_set_samples(qp_job *job, const void *data, size_t size);
+
 typedef enum qp_limit {
     QP_LIMIT_UNPACKED_BYTES, /* 4 GiB */
     QP_LIMIT_NODES,          /* 5,000,000, after inlining */
@@ -122,11 +127,30 @@ typedef enum qp_limit {
 QP_API uint64_t qp_limit_default(qp_limit limit);
 QP_API void qp_job_set_limit(qp_job *job, qp_limit limit, uint64_t value);
 
-/* Lends the job more threads for large weights. `run` must call task(argument, i) once for each i
- * below `count`, on any threads, and return when all have returned. Results do not depend on it. */
+/* Lends the job more threads, for large weights and for samples. `run` must call task(argument, i)
+ * once for each i below `count`, on any threads, and return when all have returned. Results do not
+ * depend on it. */
 typedef void qp_task(void *argument, size_t index);
 typedef void qp_parallel(void *user, qp_task *task, void *argument, size_t count);
 QP_API void qp_job_set_parallel(qp_job *job, qp_parallel *run, void *user);
+
+/* Says how many threads `run` may have, the job's own included; 2 unless it is set. The job runs
+ * the model on that many samples at once, and each needs memory of its own. */
+QP_API void qp_job_set_threads(qp_job *job, size_t count);
+
+/* Has the job ask before it takes a block of memory (`bytes` is positive), and tell when it gives
+ * one back (negative), so that several jobs can share a budget. It is called on the job's thread,
+ * and may wait. If it refuses, the run ends with QP_ERR_NO_MEMORY. Set it before any input. */
+typedef bool qp_memory_account(void *user, int64_t bytes);
+QP_API void qp_job_set_memory_account(qp_job *job, qp_memory_account *account, void *user);
+
+typedef struct qp_progress {
+    const char *stage; /* a static word, such as "reading" or "calibrating" */
+    double fraction;   /* of the whole run, from 0 to 1; it never falls */
+} qp_progress;
+
+/* How far a run has come. Safe from any thread while the job exists. */
+QP_API qp_progress qp_job_progress(const qp_job *job);
 
 /* Makes a run end soon with QP_ERR_CANCELLED. Safe from any thread while the job exists. */
 QP_API void qp_job_cancel(qp_job *job);
@@ -159,12 +183,18 @@ typedef enum qp_count {
 
 QP_API uint64_t qp_job_count(const qp_job *job, qp_count what);
 
+/* The signal-to-noise ratio of the worst output, in dB; NaN if the run measured none. */
+QP_API double qp_job_snr_db(const qp_job *job);
+
 /* After a success, the report: a JSON object. After a failure, the problem: a JSON object with
- * "code", "detail" and, where they apply, "nodes" and "report". Each is written at the first call,
- * which takes time in proportion to the graph. NULL when it does not apply or memory runs out.
- * The text ends with a NUL, which `*size` leaves out; `size` may be NULL. */
+ * "code", "detail" and, where they apply, "nodes", "remedy" and "report". Each is written at the
+ * first call, which takes time in proportion to the graph. NULL when it does not apply or memory
+ * runs out. The text ends with a NUL, which `*size` leaves out; `size` may be NULL. */
 QP_API const char *qp_job_report(qp_job *job, size_t *size);
 QP_API const char *qp_job_problem(qp_job *job, size_t *size);
+
+/* The report's member "summary" alone, in the same way. */
+QP_API const char *qp_job_summary(qp_job *job, size_t *size);
 
 #ifdef __cplusplus
 }

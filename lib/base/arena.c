@@ -48,6 +48,11 @@ static void *take_memory(size_t size)
     return malloc(size);
 }
 
+static bool account_for(const qp_arena *arena, int64_t bytes)
+{
+    return !arena->account || arena->account(arena->account_user, bytes);
+}
+
 static char *add_block(qp_ctx *ctx, size_t size)
 {
     qp_arena *arena = &ctx->arena;
@@ -57,9 +62,13 @@ static char *add_block(qp_ctx *ctx, size_t size)
                 "the job needs more than its memory limit of %" PRIu64 " bytes", limit);
     qp_poll(ctx);
 
-    qp_block *block = take_memory(sizeof *block + size);
-    if (!block)
+    if (!account_for(arena, (int64_t)size))
         qp_fail_for_memory(ctx);
+    qp_block *block = take_memory(sizeof *block + size);
+    if (!block) {
+        account_for(arena, -(int64_t)size);
+        qp_fail_for_memory(ctx);
+    }
     block->next = arena->blocks;
     block->link = &arena->blocks;
     if (block->next)
@@ -117,6 +126,7 @@ void qp_release(qp_ctx *ctx, void *memory, size_t size)
         block->next->link = block->link;
     ctx->arena.held -= size;
     free(block);
+    account_for(&ctx->arena, -(int64_t)size);
 }
 
 void qp_arena_free(qp_arena *arena)
@@ -125,5 +135,6 @@ void qp_arena_free(qp_arena *arena)
         next = block->next;
         free(block);
     }
+    account_for(arena, -(int64_t)arena->held);
     *arena = (qp_arena){ 0 };
 }

@@ -5,8 +5,7 @@
 #ifndef QP_BASE_ARENA_H
 #define QP_BASE_ARENA_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "lib/qp.h"
 
 typedef struct qp_ctx qp_ctx;
 typedef struct qp_block qp_block;
@@ -18,6 +17,8 @@ typedef struct qp_arena {
     uint64_t held;            /* bytes taken from the system */
     uint64_t requests;        /* made so far */
     uint64_t failing_request; /* tests: this one, counted from 1, finds no memory */
+    qp_memory_account *account;
+    void *account_user;
 } qp_arena;
 
 /* Aligned for pointers and 64-bit numbers. qp_alloc zeroes the memory. */

@@ -35,6 +35,8 @@ const char *qp_code_name(qp_code code)
         [QP_ERR_MISSING_VARIABLES] = "missing_variables",
         [QP_ERR_MISSING_RANGES] = "missing_ranges",
         [QP_ERR_NOT_FULLY_QUANTIZED] = "not_fully_quantized",
+        [QP_ERR_INVALID_SAMPLES] = "invalid_samples",
+        [QP_ERR_ACCURACY_NOT_MET] = "accuracy_not_met",
     };
     return (size_t)code < QP_LENGTH(names) ? names[code] : names[QP_ERR_INTERNAL];
 }
@@ -53,7 +55,7 @@ uint64_t qp_limit_default(qp_limit limit)
 
 void qp_ctx_init(qp_ctx *ctx)
 {
-    *ctx = (qp_ctx){ 0 };
+    *ctx = (qp_ctx){ .threads = 2, .stage = "reading" };
     for (int limit = 0; limit < QP_LIMIT_COUNT; limit++)
         ctx->limits[limit] = qp_limit_default((qp_limit)limit);
 }
@@ -112,7 +114,12 @@ void qp_fail(qp_ctx *ctx, qp_code code, const char *format, ...)
 
 void qp_warn(qp_ctx *ctx, const char *code, qp_str detail)
 {
-    qp_push(ctx, &ctx->warnings, (qp_warning){ code, detail });
+    qp_warn_with_remedy(ctx, code, detail, (qp_remedy){ 0 });
+}
+
+void qp_warn_with_remedy(qp_ctx *ctx, const char *code, qp_str detail, qp_remedy remedy)
+{
+    qp_push(ctx, &ctx->warnings, (qp_warning){ code, detail, remedy });
 }
 
 void **qp_defer(qp_ctx *ctx, void (*release)(void *handle))
@@ -135,16 +142,27 @@ void qp_clock_start(qp_ctx *ctx)
     ctx->started = milliseconds();
 }
 
+bool qp_must_stop(const qp_ctx *ctx)
+{
+    return ctx->started && (atomic_load_explicit(&ctx->cancelled, memory_order_relaxed) ||
+                            milliseconds() - ctx->started > ctx->limits[QP_LIMIT_MILLISECONDS]);
+}
+
 void qp_poll(qp_ctx *ctx)
 {
-    uint64_t limit = ctx->limits[QP_LIMIT_MILLISECONDS];
-    if (!ctx->started)
+    if (!qp_must_stop(ctx))
         return;
-    if (atomic_load_explicit(&ctx->cancelled, memory_order_relaxed))
+    if (ctx->cancelled)
         qp_fail(ctx, QP_ERR_CANCELLED, "the job was cancelled");
-    if (milliseconds() - ctx->started > limit)
-        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED, "the job ran past its time limit of %" PRIu64 " ms",
-                limit);
+    qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED, "the job ran past its time limit of %" PRIu64 " ms",
+            ctx->limits[QP_LIMIT_MILLISECONDS]);
+}
+
+void qp_set_progress(qp_ctx *ctx, const char *stage, double fraction)
+{
+    ctx->stage = stage;
+    if (fraction > ctx->fraction)
+        ctx->fraction = fraction;
 }
 
 void qp_for_each(qp_ctx *ctx, qp_task *task, void *argument, size_t count)

@@ -22,9 +22,23 @@ typedef struct qp_culprit {
     qp_str name, op;
 } qp_culprit;
 
+/* An option with its value, as a caller would send it. */
+typedef struct qp_setting {
+    const char *name;
+    qp_str value;
+} qp_setting;
+
+/* What the user can do about a skipped op, a warning or a failure. With no text there is none.
+ * The options, where there are any, replace the request's own and do all that the text says. */
+typedef struct qp_remedy {
+    qp_str text;
+    qp_setting options[3]; /* up to the first with no name */
+} qp_remedy;
+
 typedef struct qp_warning {
     const char *code;
     qp_str detail;
+    qp_remedy remedy;
 } qp_warning;
 
 typedef struct qp_cleanup qp_cleanup;
@@ -33,6 +47,7 @@ struct qp_ctx {
     qp_arena arena;
     qp_error error;
     QP_VEC(qp_culprit) culprits;
+    qp_remedy remedy; /* for the error; set it just before qp_fail */
     QP_VEC(qp_warning) warnings;
     jmp_buf *escape;
     qp_cleanup *cleanups;
@@ -43,6 +58,10 @@ struct qp_ctx {
 
     qp_parallel *parallel;
     void *parallel_user;
+    size_t threads; /* the most that `parallel` uses */
+
+    _Atomic(const char *) stage;
+    _Atomic double fraction;
 };
 
 void qp_ctx_init(qp_ctx *ctx);
@@ -56,6 +75,7 @@ _Noreturn void qp_fail(qp_ctx *ctx, qp_code code, const char *format, ...)
 
 /* Adds a warning to the report. `code` is a stable word in snake case. */
 void qp_warn(qp_ctx *ctx, const char *code, qp_str detail);
+void qp_warn_with_remedy(qp_ctx *ctx, const char *code, qp_str detail, qp_remedy remedy);
 
 /* Fills an error that belongs to no job, and returns its code. */
 qp_code qp_error_set(qp_error *error, qp_code code, const char *format, ...)
@@ -69,6 +89,12 @@ void qp_clock_start(qp_ctx *ctx);
 /* Fails if the job is cancelled or out of time. The arena polls as it grows, so only long loops
  * that do not allocate need to. */
 void qp_poll(qp_ctx *ctx);
+
+/* Whether qp_poll would fail. A long qp_for_each task asks this, and returns early if so. */
+bool qp_must_stop(const qp_ctx *ctx);
+
+/* Publishes how far the job has come. `stage` is a static word. */
+void qp_set_progress(qp_ctx *ctx, const char *stage, double fraction);
 
 /* Calls task(argument, i) for each i below `count`, on idle threads if the job has any. Tasks
  * must not use the context. */

@@ -12,9 +12,12 @@ typedef enum qp_mode {
     QP_MODE_OBSERVE,
     QP_MODE_CONVERT,
     QP_MODE_WEIGHTS,
+    QP_MODE_TFLITE,
 } qp_mode;
 
 typedef enum qp_rules { QP_RULES_FULL, QP_RULES_CONTRIB } qp_rules;
+typedef enum qp_io { QP_IO_INTEGER, QP_IO_FLOAT } qp_io;
+typedef enum qp_variable_kind { QP_VARIABLES_REF, QP_VARIABLES_RESOURCE } qp_variable_kind;
 
 enum { QP_NEVER = -1 };
 
@@ -22,11 +25,14 @@ struct qp_options {
     qp_mode mode;
     qp_rules rules;
     int64_t weight_bits, activation_bits, bits;
-    bool symmetric, per_channel, strict;
+    bool symmetric, per_channel, strict, tune;
     int64_t quant_delay;
     int64_t freeze_bn_delay; /* or QP_NEVER */
     double ema_decay;
-    qp_str scope, exclude, inputs, outputs, signature, tags;
+    double min_snr; /* NaN if there is none */
+    qp_io io;
+    qp_variable_kind variables;
+    qp_str scope, exclude, precision, inputs, outputs, signature, tags;
     qp_container container;
     qp_encoding encoding;
 
@@ -35,7 +41,7 @@ struct qp_options {
 
 static inline bool qp_mode_is_frozen(qp_mode mode)
 {
-    return mode == QP_MODE_OBSERVE || mode == QP_MODE_CONVERT || mode == QP_MODE_WEIGHTS;
+    return mode >= QP_MODE_OBSERVE;
 }
 
 /* Whether `scope` and `exclude` leave a node to be rewritten. */

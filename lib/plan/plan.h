@@ -81,7 +81,8 @@ typedef struct qp_skip {
     qp_strs after;       /* as in a match */
     qp_str name, op_name;
     const char *reason; /* a stable word */
-    qp_str detail;      /* what to do about it */
+    qp_str detail;
+    qp_remedy remedy;
     bool is_layer;
     bool is_float; /* it leaves a float tensor between the inputs and the outputs */
 } qp_skip;

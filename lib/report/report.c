@@ -1,19 +1,5 @@
 #include "lib/report/report.h"
 
-#include "lib/report/json.h"
-
-/* An array with a line for each item: an object whose members `write` writes. */
-#define WRITE_LIST(out, key, item, vec, write)                                                     \
-    do {                                                                                           \
-        qp_json_open(out, key, QP_TALL_ARRAY);                                                     \
-        QP_EACH (item, vec) {                                                                      \
-            qp_json_open(out, NULL, QP_OBJECT);                                                    \
-            write;                                                                                 \
-            qp_json_close(out);                                                                    \
-        }                                                                                          \
-        qp_json_close(out);                                                                        \
-    } while (0)
-
 static void write_names(qp_json *out, const char *key, qp_strs names)
 {
     qp_json_open(out, key, QP_ARRAY);
@@ -30,21 +16,6 @@ static void write_terminals(qp_json *out, const char *key, qp_terminals terminal
     qp_json_close(out);
 }
 
-static void write_shape(qp_json *out, const char *key, const qp_shape *shape)
-{
-    if (shape->rank < 0) {
-        qp_json_null(out, key);
-        return;
-    }
-    qp_json_open(out, key, QP_ARRAY);
-    for (int i = 0; i < shape->rank; i++)
-        if (shape->dims[i] < 0)
-            qp_json_null(out, NULL);
-        else
-            qp_json_integer(out, NULL, shape->dims[i]);
-    qp_json_close(out);
-}
-
 static void write_pair(qp_json *out, const char *key, double first, double second)
 {
     qp_json_open(out, key, QP_ARRAY);
@@ -53,7 +24,8 @@ static void write_pair(qp_json *out, const char *key, double first, double secon
     qp_json_close(out);
 }
 
-static void write_summary(qp_json *out, const qp_plan *plan, const qp_outcome *outcome)
+static void write_summary(qp_json *out, const char *key, const qp_plan *plan,
+                          const qp_outcome *outcome)
 {
     qp_summary summary = qp_plan_summarize(plan);
     const struct {
@@ -70,7 +42,7 @@ static void write_summary(qp_json *out, const qp_plan *plan, const qp_outcome *o
         { "bytes_before", outcome->bytes_before },
         { "bytes_after", outcome->bytes_after },
     };
-    qp_json_open(out, "summary", QP_OBJECT);
+    qp_json_open(out, key, QP_OBJECT);
     qp_json_bool(out, "fully_quantized", summary.fully_quantized);
     for (size_t i = 0; i < QP_LENGTH(counts); i++)
         qp_json_integer(out, counts[i].name, (int64_t)counts[i].value);
@@ -107,7 +79,7 @@ static void write_weights(qp_json *out, const qp_weights *weights)
     qp_json_open(out, "weights", QP_OBJECT);
     qp_json_text(out, "source", weights->source);
     qp_json_word(out, "kind", weights->kind);
-    write_shape(out, "shape", &weights->shape);
+    qp_write_shape(out, "shape", &weights->shape);
     qp_json_close(out);
 }
 
@@ -153,6 +125,7 @@ static void write_skip(qp_json *out, const qp_skip *skip)
     qp_json_text(out, "op", skip->op_name);
     qp_json_word(out, "reason", skip->reason);
     qp_json_text(out, "detail", skip->detail);
+    qp_write_remedy(out, &skip->remedy);
     qp_json_bool(out, "float", skip->is_float);
     write_names(out, "after", skip->after);
 }
@@ -168,7 +141,7 @@ static void write_variable(qp_json *out, const qp_variable *variable)
 {
     qp_json_text(out, "name", variable->node->name);
     qp_json_word(out, "dtype", qp_dtype_name(variable->dtype));
-    write_shape(out, "shape", &variable->shape);
+    qp_write_shape(out, "shape", &variable->shape);
     qp_json_text(out, "initializer", variable->initializer->name);
 }
 
@@ -176,6 +149,7 @@ static void write_warning(qp_json *out, const qp_warning *warning)
 {
     qp_json_word(out, "code", warning->code);
     qp_json_text(out, "detail", warning->detail);
+    qp_write_remedy(out, &warning->remedy);
 }
 
 static void write_bindings(qp_json *out, const char *key, qp_bindings bindings)
@@ -186,7 +160,7 @@ static void write_bindings(qp_json *out, const char *key, qp_bindings bindings)
         qp_json_open(out, NULL, QP_OBJECT);
         qp_json_text(out, "tensor", binding->tensor);
         qp_json_word(out, "dtype", qp_dtype_name(binding->dtype));
-        write_shape(out, "shape", &binding->shape);
+        qp_write_shape(out, "shape", &binding->shape);
         qp_json_close(out);
     }
     qp_json_close(out);
@@ -215,7 +189,7 @@ static void write_converter(qp_json *out, const qp_plan *plan)
         if (shape.rank < 0)
             continue;
         qp_json_key(out, input->name);
-        write_shape(out, NULL, &shape);
+        qp_write_shape(out, NULL, &shape);
     }
     qp_json_close(out);
     qp_json_word(out, "inference_type", "int8");
@@ -242,17 +216,27 @@ qp_str qp_report_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outco
     write_terminals(out, "outputs", plan->outputs);
     if (outcome->signature)
         write_signature(out, outcome);
-    write_summary(out, plan, outcome);
-    WRITE_LIST(out, "matches", match, plan->matches, write_match(out, *match));
-    WRITE_LIST(out, "quantizers", each, plan->quantizers,
-               write_quantizer(out, plan->options->mode, *each));
-    WRITE_LIST(out, "skipped", skip, plan->skipped, write_skip(out, skip));
-    WRITE_LIST(out, "joins", join, plan->joins, write_join(out, join));
-    WRITE_LIST(out, "variables", variable, plan->variables, write_variable(out, variable));
-    WRITE_LIST(out, "warnings", warning, ctx->warnings, write_warning(out, warning));
-    write_converter(out, plan);
+    write_summary(out, "summary", plan, outcome);
+    QP_WRITE_LIST(out, "matches", match, plan->matches, write_match(out, *match));
+    QP_WRITE_LIST(out, "quantizers", each, plan->quantizers,
+                  write_quantizer(out, plan->options->mode, *each));
+    QP_WRITE_LIST(out, "skipped", skip, plan->skipped, write_skip(out, skip));
+    QP_WRITE_LIST(out, "joins", join, plan->joins, write_join(out, join));
+    QP_WRITE_LIST(out, "variables", variable, plan->variables, write_variable(out, variable));
+    QP_WRITE_LIST(out, "warnings", warning, ctx->warnings, write_warning(out, warning));
+    if (outcome->write_sections)
+        outcome->write_sections(out, outcome->sections);
+    else
+        write_converter(out, plan);
     qp_json_close(out);
     return qp_json_end(out);
+}
+
+qp_str qp_summary_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outcome)
+{
+    qp_json json = { .ctx = ctx };
+    write_summary(&json, NULL, plan, outcome);
+    return qp_json_end(&json);
 }
 
 static void write_culprit(qp_json *out, const qp_culprit *culprit)
@@ -268,10 +252,11 @@ qp_str qp_problem_write(qp_ctx *ctx, const qp_error *error, qp_str report)
     qp_json_open(out, NULL, QP_TALL_OBJECT);
     qp_json_word(out, "code", qp_code_name(error->code));
     qp_json_word(out, "detail", error->message);
+    qp_write_remedy(out, &ctx->remedy);
     if (ctx->culprits.count > MOST_NODES)
         ctx->culprits.count = MOST_NODES;
     if (ctx->culprits.count)
-        WRITE_LIST(out, "nodes", culprit, ctx->culprits, write_culprit(out, culprit));
+        QP_WRITE_LIST(out, "nodes", culprit, ctx->culprits, write_culprit(out, culprit));
     if (report.size)
         qp_json_verbatim(out, "report", qp_str_trim(report));
     qp_json_close(out);

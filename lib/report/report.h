@@ -3,6 +3,7 @@
 #define QP_REPORT_REPORT_H
 
 #include "lib/plan/plan.h"
+#include "lib/report/members.h"
 
 /* What the report says beside the plan. */
 typedef struct qp_outcome {
@@ -11,10 +12,14 @@ typedef struct qp_outcome {
     uint64_t nodes_before, nodes_after, bytes_before, bytes_after;
     const qp_signature *signature; /* of a result that is a SavedModel; else NULL */
     qp_strs tags;
+    /* Writes the members that a mode has in place of "converter"; NULL if it has none. */
+    void (*write_sections)(qp_json *out, const void *sections);
+    const void *sections;
 } qp_outcome;
 
-/* Both end their text with a NUL. */
+/* All end their text with a NUL. */
 qp_str qp_report_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outcome);
+qp_str qp_summary_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outcome);
 
 /* `report` may be empty. */
 qp_str qp_problem_write(qp_ctx *ctx, const qp_error *error, qp_str report);

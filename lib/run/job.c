@@ -5,9 +5,10 @@
 #include "lib/run/modes.h"
 #include "lib/run/options.h"
 
+#include <math.h>
 #include <stdlib.h>
 
-static qp_mode_pipeline *const pipelines[QP_MODE_WEIGHTS + 1] = {
+static qp_mode_pipeline *const pipelines[QP_MODE_TFLITE + 1] = {
     [QP_MODE_TRAINING] = qp_run_training, [QP_MODE_EVAL] = qp_run_training,
     [QP_MODE_OBSERVE] = qp_run_observe,   [QP_MODE_CONVERT] = qp_run_convert,
     [QP_MODE_WEIGHTS] = qp_run_weights,   [QP_MODE_QDQ_TRAINING] = qp_run_qdq,
@@ -22,7 +23,7 @@ struct qp_job {
     qp_summary summary;
     qp_error error; /* of the run; the context's may later be that of a report */
     bool has_run;
-    qp_str report, problem;
+    qp_str report, summary_text, problem;
 };
 
 const char *qp_version(void)
@@ -33,8 +34,10 @@ const char *qp_version(void)
 qp_job *qp_job_new(void)
 {
     qp_job *job = calloc(1, sizeof *job);
-    if (job)
+    if (job) {
         qp_ctx_init(&job->ctx);
+        job->run.snr_db = NAN;
+    }
     return job;
 }
 
@@ -83,6 +86,11 @@ void qp_job_set_ranges(qp_job *job, const void *json, size_t size)
     job->run.ranges = borrow(json, size);
 }
 
+void qp_job_set_samples(qp_job *job, const void *data, size_t size)
+{
+    job->run.samples = borrow(data, size);
+}
+
 void qp_job_set_limit(qp_job *job, qp_limit limit, uint64_t value)
 {
     if ((size_t)limit < QP_LIMIT_COUNT)
@@ -93,6 +101,22 @@ void qp_job_set_parallel(qp_job *job, qp_parallel *run, void *user)
 {
     job->ctx.parallel = run;
     job->ctx.parallel_user = user;
+}
+
+void qp_job_set_threads(qp_job *job, size_t count)
+{
+    job->ctx.threads = count ? count : 1;
+}
+
+void qp_job_set_memory_account(qp_job *job, qp_memory_account *account, void *user)
+{
+    job->ctx.arena.account = account;
+    job->ctx.arena.account_user = user;
+}
+
+qp_progress qp_job_progress(const qp_job *job)
+{
+    return (qp_progress){ job->ctx.stage, job->ctx.fraction };
 }
 
 void qp_job_cancel(qp_job *job)
@@ -152,6 +176,9 @@ static void rewrite(qp_ctx *ctx, void *argument)
     run->container = choose_container(options, run->model.container);
     job->outcome.nodes_before = run->model.graph->nodes.count;
 
+    qp_set_progress(ctx, "rewriting", 0.02);
+    if (!pipelines[options->mode])
+        qp_fail(ctx, QP_ERR_INVALID_OPTION, "this build lacks that mode");
     pipelines[options->mode](ctx, run);
     job->outcome.nodes_after = run->model.graph->nodes.count;
     job->summary = qp_plan_summarize(&run->plan);
@@ -220,6 +247,17 @@ uint64_t qp_job_count(const qp_job *job, qp_count what)
     return (size_t)what < QP_LENGTH(counts) ? counts[what] : 0;
 }
 
+double qp_job_snr_db(const qp_job *job)
+{
+    return job->run.snr_db;
+}
+
+static void write_summary(qp_ctx *ctx, void *argument)
+{
+    qp_job *job = argument;
+    job->summary_text = qp_summary_write(ctx, &job->run.plan, &job->outcome);
+}
+
 static void write_report(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
@@ -248,10 +286,19 @@ static const char *write_once(qp_job *job, void (*write)(qp_ctx *, void *), cons
     return text->data;
 }
 
+static bool has_succeeded(const qp_job *job)
+{
+    return job->has_run && job->error.code == QP_OK;
+}
+
 const char *qp_job_report(qp_job *job, size_t *size)
 {
-    bool succeeded = job->has_run && job->error.code == QP_OK;
-    return succeeded ? write_once(job, write_report, &job->report, size) : NULL;
+    return has_succeeded(job) ? write_once(job, write_report, &job->report, size) : NULL;
+}
+
+const char *qp_job_summary(qp_job *job, size_t *size)
+{
+    return has_succeeded(job) ? write_once(job, write_summary, &job->summary_text, size) : NULL;
 }
 
 const char *qp_job_problem(qp_job *job, size_t *size)

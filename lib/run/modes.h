@@ -9,7 +9,9 @@ typedef struct qp_run {
     qp_model model;
     qp_plan plan;
     qp_str ranges;          /* the caller's JSON; its `data` is NULL if there is none */
+    qp_str samples;         /* the caller's NumPy file, likewise */
     qp_container container; /* of the result; never "same" */
+    double snr_db;          /* of the worst output; NaN unless the mode measures it */
 } qp_run;
 
 /* Each takes the model as it was read, rewrites its graph, and leaves it swept. */

@@ -2,8 +2,10 @@
  * all read this table, so a new option is one row here and one field of qp_options. */
 #include "lib/run/options.h"
 
+#include "lib/plan/precision.h"
 #include "lib/report/json.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -14,8 +16,10 @@ enum {
     QDQ = 1 << QP_MODE_QDQ_TRAINING,
     CALIBRATED = 1 << QP_MODE_OBSERVE | 1 << QP_MODE_CONVERT,
     WEIGHTS = 1 << QP_MODE_WEIGHTS,
-    FAKE = TRAINING | EVAL | CALIBRATED,
+    TFLITE = 1 << QP_MODE_TFLITE,
+    FAKE = TRAINING | EVAL | CALIBRATED | TFLITE,
     ALL = FAKE | QDQ | WEIGHTS,
+    GRAPHS = ALL & ~TFLITE,
 };
 
 typedef struct option {
@@ -25,9 +29,11 @@ typedef struct option {
 } option;
 
 /* In the order of their enumerations. */
-static const char *const modes[] = { "training", "eval", "qdq-training", "observe", "convert",
-                                     "weights",  NULL };
+static const char *const modes[] = { "training", "eval",    "qdq-training", "observe",
+                                     "convert",  "weights", "tflite",       NULL };
 static const char *const rule_sets[] = { "full", "contrib", NULL };
+static const char *const io_types[] = { "integer", "float", NULL };
+static const char *const variable_kinds[] = { "ref", "resource", NULL };
 static const char *const containers[] = { "same", "graphdef", "metagraph", "savedmodel", NULL };
 static const char *const encodings[] = { "same", "binary", "text", NULL };
 
@@ -71,10 +77,22 @@ static const option table[] = {
            .help = "The signature of a SavedModel; by default serving_default, or the only one"),
     OPTION(tags, TEXT, ALL, NULL,
            .help = "The comma-separated tags of a SavedModel; by default serve, or the only set"),
-    OPTION(container, CHOICE, ALL, "same", .choices = containers,
+    OPTION(container, CHOICE, GRAPHS, "same", .choices = containers,
            .help = "The container of the result"),
-    OPTION(encoding, CHOICE, ALL, "same", .choices = encodings,
+    OPTION(encoding, CHOICE, GRAPHS, "same", .choices = encodings,
            .help = "The encoding of the result"),
+    OPTION(precision, TEXT, TRAINING | EVAL | TFLITE, NULL,
+           .help = "The precision of single layers, as comma-separated GLOB:FORMAT, where the last "
+                   "match wins; FORMAT is w4a8, w8a8, w8a16 or float"),
+    OPTION(tune, BOOLEAN, TFLITE, "true",
+           .help = "Use the samples to bring the result closer to float than plain ranges do"),
+    OPTION(min_snr, NUMBER, TFLITE, NULL, .low = 0, .high = 150,
+           .help = "The signal-to-noise ratio in dB that every output must reach; the fewest "
+                   "layers are raised to 16 bits or to float until it does"),
+    OPTION(io, CHOICE, TFLITE, "integer", .choices = io_types,
+           .help = "Whether the file takes and gives quantized integers, or floats"),
+    OPTION(variables, CHOICE, TRAINING | EVAL, "ref", .choices = variable_kinds,
+           .help = "The kind of the new variables; TensorFlow 2 trains resource variables eagerly"),
 };
 
 _Static_assert(QP_LENGTH(table) <= 32, "qp_options.given has a bit for each option");
@@ -126,6 +144,12 @@ static int find_word(const char *const *words, const char *text)
     return -1;
 }
 
+/* What unsets a step, or a number, that has no default. */
+static const char *absent_word(const qp_option_info *info)
+{
+    return info->type == QP_OPTION_INTEGER ? "never" : "none";
+}
+
 /* Stores a value that is not text, if it is one that the option takes. */
 static bool parse(const qp_option_info *info, const char *text, void *field)
 {
@@ -146,8 +170,11 @@ static bool parse(const qp_option_info *info, const char *text, void *field)
         return truth >= 0;
     }
     bool is_integer = info->type == QP_OPTION_INTEGER;
-    if (is_integer && !info->fallback && strcasecmp(text, "never") == 0) {
-        *(int64_t *)field = QP_NEVER;
+    if (!info->fallback && strcasecmp(text, absent_word(info)) == 0) {
+        if (is_integer)
+            *(int64_t *)field = QP_NEVER;
+        else
+            *(double *)field = NAN;
         return true;
     }
     char *end;
@@ -208,7 +235,7 @@ qp_options *qp_options_new(void)
         return NULL;
     for (const option *row = table; row < table + QP_LENGTH(table); row++)
         if (row->info.type != QP_OPTION_TEXT)
-            parse(&row->info, row->info.fallback ? row->info.fallback : "never",
+            parse(&row->info, row->info.fallback ? row->info.fallback : absent_word(&row->info),
                   field_of(options, row));
     return options;
 }
@@ -228,10 +255,22 @@ qp_code qp_options_check(const qp_options *options, qp_error *error)
     if (is_contrib && options->per_channel)
         conflict = "rules=contrib has one range for all channels: drop per_channel, or use "
                    "rules=full";
+    else if (is_contrib && options->precision.size && !qp_mode_is_frozen(options->mode))
+        conflict = "rules=contrib has one precision for all layers: drop precision, or use "
+                   "rules=full";
+    else if (options->mode == QP_MODE_TFLITE && options->weight_bits != 4 &&
+             options->weight_bits != 8)
+        conflict = "TensorFlow Lite has kernels for weights of 4 and 8 bits only: set weight_bits "
+                   "to one of those";
+    else if (options->mode == QP_MODE_TFLITE && options->activation_bits != 8 &&
+             options->activation_bits != 16)
+        conflict = "TensorFlow Lite has kernels for activations of 8 and 16 bits only: set "
+                   "activation_bits to one of those";
     else if (options->container == QP_CONTAINER_SAVEDMODEL && !qp_mode_is_frozen(options->mode))
         conflict = "container=savedmodel needs a frozen graph: use it with mode=observe, convert "
                    "or weights, or ask for container=metagraph";
-    return conflict ? qp_error_set(error, QP_ERR_INVALID_OPTION, "%s", conflict) : QP_OK;
+    return conflict ? qp_error_set(error, QP_ERR_INVALID_OPTION, "%s", conflict)
+                    : qp_precision_check(options->precision, error);
 }
 
 static bool applies(const option *row, const qp_options *options)

@@ -1,0 +1,31 @@
+#include "lib/report/members.h"
+
+void qp_write_shape(qp_json *out, const char *key, const qp_shape *shape)
+{
+    if (shape->rank < 0) {
+        qp_json_null(out, key);
+        return;
+    }
+    qp_json_open(out, key, QP_ARRAY);
+    for (int i = 0; i < shape->rank; i++)
+        if (shape->dims[i] < 0)
+            qp_json_null(out, NULL);
+        else
+            qp_json_integer(out, NULL, shape->dims[i]);
+    qp_json_close(out);
+}
+
+void qp_write_remedy(qp_json *out, const qp_remedy *remedy)
+{
+    if (remedy->text.size == 0)
+        return;
+    qp_json_open(out, "remedy", QP_OBJECT);
+    qp_json_text(out, "text", remedy->text);
+    if (remedy->options[0].name) {
+        qp_json_open(out, "options", QP_OBJECT);
+        for (size_t i = 0; i < QP_LENGTH(remedy->options) && remedy->options[i].name; i++)
+            qp_json_text(out, remedy->options[i].name, remedy->options[i].value);
+        qp_json_close(out);
+    }
+    qp_json_close(out);
+}
