@@ -4,6 +4,7 @@ with Daemon("--workers", "1") as daemon:
     reply = daemon.request("POST", "/v1/rewrite?mode=eval", model)
 """
 
+import contextlib
 import http.client
 import json
 import os
@@ -156,3 +157,13 @@ class Daemon:
         lines = self.request("GET", "/metrics", headers=headers).body.decode().splitlines()
         samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
         return {name: float(value) for name, _, value in samples}
+
+
+@contextlib.contextmanager
+def serving(url):
+    """Yields `url`, or for "start" the address of a new daemon that ends with the block."""
+    if url != "start":
+        yield url
+        return
+    with Daemon() as daemon:
+        yield daemon.url

@@ -1,0 +1,103 @@
+"""Judges the .tflite files that a running quantd gives, through its Python client."""
+
+import argparse
+import collections
+import json
+import multiprocessing
+import os
+import runpy
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+os.environ.update(
+    TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE_ONEDNN_OPTS="0", TF_NUM_INTEROP_THREADS="1", TF_NUM_INTRAOP_THREADS="1"
+)
+import builders
+import subjects
+import suites
+
+from tests.support.daemon import serving
+
+HERE, MAKERS = Path(__file__).resolve().parent, {}
+# Other people's trained models, which the project does not ship.
+PUBLISHED = HERE.parents[2] / "shared/conformance/published"
+
+
+def attempt(label, suite, peer):
+    os.dup2(2, 1)  # The converter prints.
+    try:
+        return True, suite(MAKERS[label](), peer)
+    except Exception as error:
+        return False, f"{type(error).__name__}: {' '.join(str(error).split())[:240]}"
+
+
+def apart(*arguments):
+    """In a process of its own, since a wrong file can abort the interpreter."""
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            return pool.submit(attempt, *arguments).result()
+    except RuntimeError:
+        return False, "the process died"
+
+
+def gather(arguments):
+    runpy.run_path(str(arguments.cases))
+    found = {f"keras/{name}": (partial(subjects.built, *case), case[1]) for name, case in builders.CASES.items()}
+    indexes = {"noise": "index.json", "real": "real_samples.json"}
+    if not arguments.published.is_dir():
+        print(f"skipped: there is no {arguments.published}", flush=True)
+        indexes = {}
+    for group, index in indexes.items():
+        for name, about in json.loads((arguments.published / index).read_text()).items():
+            found[f"{group}/{name}"] = partial(subjects.published, arguments.published / name, about), about
+    MAKERS.update({label: make for label, (make, _) in found.items()})
+    return {label: demands for label, (_, demands) in found.items() if arguments.k in label}
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("url", help='of the daemon, or "start" to start $QUANTD')
+    parser.add_argument(
+        "suites", nargs="*", help="default: all but baseline, which rewrites the stock converter's figures"
+    )
+    parser.add_argument("-k", default="", help="only the cases whose 'group/name' contains this")
+    parser.add_argument("--cases", type=Path, default=HERE / "cases.py")
+    parser.add_argument("--published", type=Path, default=PUBLISHED)
+    parser.add_argument("--stock", type=Path, default=HERE / "stock.json")
+    return parser.parse_args()
+
+
+def check(arguments):
+    peers = json.loads(arguments.stock.read_text()) if arguments.stock.exists() else {}
+    passed, failed, gains = collections.Counter(), collections.Counter(), collections.defaultdict(list)
+    for label, demands in gather(arguments).items():
+        for suite in suites.suites(demands, label.startswith("keras/")):
+            name = suite.__name__
+            if name not in arguments.suites and (arguments.suites or name == "baseline"):
+                continue
+            holds, figure = apart(label, suite, peers.get(label))
+            (passed if holds else failed)[name] += 1
+            if not holds:
+                print(f"FAIL {name} {label}: {figure}", flush=True)
+            if name == "baseline":
+                peers[label] = round(figure, 1) if holds else None
+                arguments.stock.write_text(json.dumps(peers, indent=0, sort_keys=True) + "\n")
+            elif holds and name in ("tflite", "tuned") and peers.get(label):
+                gains[name].append(figure - peers[label])
+    over = {name: f" ({sum(each) / len(each):+.1f} dB on stock)" for name, each in gains.items()}
+    print(
+        "  ".join(
+            f"{name} {passed[name]}/{passed[name] + failed[name]}{over.get(name, '')}" for name in passed + failed
+        )
+    )
+    print(f"{sum(passed.values())} passed, {sum(failed.values())} failed")
+    return 1 if failed or not passed else 0
+
+
+if __name__ == "__main__":
+    given = parse_arguments()
+    with serving(given.url) as os.environ["QUANTD_URL"]:
+        status = check(given)
+    sys.exit(status)
