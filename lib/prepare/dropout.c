@@ -5,7 +5,7 @@
  *     x * scale * cast(u >= rate)
  *     select(u >= rate, x / keep, 0)
  *
- * The last node becomes an Identity of x. */
+ * Operands may come in either order. The last node becomes an Identity of x. */
 #include "lib/prepare/passes.h"
 
 static const qp_node *source(const qp_node *node, uint32_t slot)
@@ -13,61 +13,82 @@ static const qp_node *source(const qp_node *node, uint32_t slot)
     return qp_skip_identities(node->inputs[slot]).node;
 }
 
+static bool is_uniform(const qp_node *node)
+{
+    return node->op == QP_OP_RANDOM_UNIFORM || node->op == QP_OP_STATELESS_UNIFORM;
+}
+
+static bool is_stretched(const qp_node *node)
+{
+    return is_uniform(node) ||
+           (node->op == QP_OP_MUL && (is_uniform(source(node, 0)) || is_uniform(source(node, 1))));
+}
+
 /* tf.random_uniform stretches its noise to the range from 0 to 1, with a Mul and an Add. */
 static bool is_noise(const qp_node *node)
 {
-    if (qp_has_trait(node, QP_ADDS))
-        node = source(node, 0);
-    if (node->op == QP_OP_MUL)
-        node = source(node, 0);
-    return node->op == QP_OP_RANDOM_UNIFORM || node->op == QP_OP_STATELESS_UNIFORM;
+    return is_stretched(node) || (qp_has_trait(node, QP_ADDS) &&
+                                  (is_stretched(source(node, 0)) || is_stretched(source(node, 1))));
 }
 
 static bool is_mask(const qp_node *node)
 {
     if (node->op == QP_OP_CAST)
         node = source(node, 0);
-    if (node->op == QP_OP_GREATER_EQUAL)
-        return is_noise(source(node, 0));
-    return node->op == QP_OP_FLOOR && qp_has_trait(source(node, 0), QP_ADDS) &&
-           is_noise(source(source(node, 0), 1));
+    if (node->op == QP_OP_GREATER_EQUAL || node->op == QP_OP_GREATER ||
+        node->op == QP_OP_LESS_EQUAL || node->op == QP_OP_LESS)
+        return is_noise(source(node, 0)) || is_noise(source(node, 1));
+    const qp_node *sum = node->op == QP_OP_FLOOR ? source(node, 0) : NULL;
+    return sum && qp_has_trait(sum, QP_ADDS) &&
+           (is_noise(source(sum, 0)) || is_noise(source(sum, 1)));
 }
 
-/* Whether a node makes up for what the mask drops. Without that, the mask means something else. */
-static bool rescales(qp_ctx *ctx, const qp_node *node)
+/* A constant of at least 1, or 1 / keep. */
+static bool is_scale(qp_ctx *ctx, qp_tensor tensor)
 {
-    double scale;
-    if (node->op == QP_OP_REAL_DIV || qp_str_is(node->op_name, "Div"))
-        return true;
-    if (node->op != QP_OP_MUL)
-        return false;
-    return qp_constant_scalar(ctx, node->inputs[1], &scale) ? scale >= 1
-                                                            : source(node, 1)->op == QP_OP_REAL_DIV;
+    const qp_node *node = qp_skip_identities(tensor).node;
+    double value;
+    if (qp_constant_scalar(ctx, tensor, &value))
+        return value >= 1;
+    return node->op == QP_OP_REAL_DIV && qp_constant_scalar(ctx, node->inputs[0], &value);
 }
 
-/* The node that scales x, if this one ends a dropout. */
-static const qp_node *match(qp_ctx *ctx, const qp_node *node)
+/* x, if the node scales it to make up for what the mask drops. Without that, the mask means
+ * something else. */
+static qp_tensor unscaled(qp_ctx *ctx, const qp_node *node)
 {
-    bool selects = node->op == QP_OP_SELECT || node->op == QP_OP_SELECT_V2;
-    double dropped = 0;
-    if (!selects && node->op != QP_OP_MUL)
-        return NULL;
-    const qp_node *scaled = source(node, selects);
-    if (!is_mask(source(node, !selects)) || !rescales(ctx, scaled))
-        return NULL;
-    bool zeroes = !selects || source(node, 2)->op == QP_OP_ZEROS_LIKE ||
-                  (qp_constant_scalar(ctx, node->inputs[2], &dropped) && dropped == 0);
-    return zeroes ? scaled : NULL;
+    if (node->op == QP_OP_REAL_DIV || (qp_str_is(node->op_name, "Div") && node->input_count == 2))
+        return node->inputs[0];
+    for (uint32_t slot = 0; node->op == QP_OP_MUL && slot < 2; slot++)
+        if (is_scale(ctx, node->inputs[1 - slot]))
+            return node->inputs[slot];
+    return (qp_tensor){ 0 };
+}
+
+/* x, if this node ends a dropout of it. */
+static qp_tensor match(qp_ctx *ctx, const qp_node *node)
+{
+    for (uint32_t slot = 0; node->op == QP_OP_MUL && slot < 2; slot++)
+        if (is_mask(source(node, 1 - slot)))
+            return unscaled(ctx, source(node, slot));
+    if ((node->op != QP_OP_SELECT && node->op != QP_OP_SELECT_V2) || !is_mask(source(node, 0)))
+        return (qp_tensor){ 0 };
+    double dropped;
+    for (uint32_t slot = 1; slot <= 2; slot++)
+        if (source(node, 3 - slot)->op == QP_OP_ZEROS_LIKE ||
+            (qp_constant_scalar(ctx, node->inputs[3 - slot], &dropped) && dropped == 0))
+            return unscaled(ctx, source(node, slot));
+    return (qp_tensor){ 0 };
 }
 
 void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph)
 {
     qp_strs removed = { 0 };
     QP_EACH (node, graph->nodes) {
-        const qp_node *scaled = match(ctx, *node);
-        if (!scaled)
+        qp_tensor x = match(ctx, *node);
+        if (!x.node)
             continue;
-        qp_node_make_identity(ctx, *node, scaled->inputs[0], qp_node_type(*node));
+        qp_node_make_identity(ctx, *node, x, qp_node_type(*node));
         qp_push(ctx, &removed, (*node)->name);
     }
     if (removed.count)

@@ -213,6 +213,23 @@ static void dropout_is_removed_with_its_rate(void **state)
     assert_reported(result, "dropout_removed");
 }
 
+static void dropout_is_removed_whatever_the_order_of_its_operands(void **state)
+{
+    (void)state;
+    /* clang-format off */
+    qp_str model = QP_STR(
+        INPUT("x") NUMBERS("half", "", "0.5") NUMBERS("two", "", "2") NUMBERS("zero", "", "0")
+        OP("shape", "Shape", "'x'") OP("noise", "RandomUniform", "'shape'")
+        OP("sum", "Add", "'noise', 'half'") OP("mask", "Floor", "'sum'")
+        OP("scaled", "Mul", "'two', 'x'") OP("first", "Mul", "'mask', 'scaled'")
+        OP("drops", "Less", "'noise', 'half'") OP("divided", "RealDiv", "'first', 'half'")
+        OP("second", "SelectV2", "'drops', 'zero', 'divided'") OP("y", "Tanh", "'second'"));
+    /* clang-format on */
+    outcome result = run_job(model, "mode=weights");
+    assert_node(result.graph, "y", "Tanh", "x");
+    assert_int_equal(result.graph->nodes.count, 2);
+}
+
 /* Constants */
 
 static void constants_are_computed_and_their_sources_dropped(void **state)
@@ -254,6 +271,7 @@ int main(void)
         CODEC_TEST(an_inner_input_cuts_off_what_feeds_it),
         CODEC_TEST(a_second_result_can_be_the_input),
         CODEC_TEST(dropout_is_removed_with_its_rate),
+        CODEC_TEST(dropout_is_removed_whatever_the_order_of_its_operands),
         CODEC_TEST(constants_are_computed_and_their_sources_dropped),
         CODEC_TEST(a_huge_or_malformed_constant_is_left_to_tensorflow),
     };
