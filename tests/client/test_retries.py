@@ -1,7 +1,9 @@
 """The client behind a proxy that plays faults before it lets requests through to a real daemon."""
 
+import contextlib
 import email.utils
 import http.server
+import io
 import json
 import re
 import socket
@@ -102,6 +104,23 @@ class Retries(unittest.TestCase):
     def test_wait_gives_up_at_its_timeout(self):
         client = self.client((200, {}, b'{"id": "a", "state": "queued"}'), problem(409, "not_finished"))
         self.assertRaises(quantd.NotFinishedError, client.wait, "a", timeout=0)
+
+    def test_wait_draws_progress_only_on_a_terminal_and_wipes_it(self):
+        running = {"id": "a", "state": "running", "progress": {"stage": "calibrating", "fraction": 0.5}}
+        failed = {"id": "a", "state": "failed", "error": {"code": "internal"}}
+        for is_terminal, drawn in ((True, r"^\r\[#{15} {15}\]  50% calibrating\r +\r$"), (False, "^$")):
+            client = self.client(*((200, {}, json.dumps(job).encode()) for job in (running, failed)))
+            with contextlib.redirect_stderr(io.StringIO()) as screen:
+                screen.isatty = mock.Mock(return_value=is_terminal)
+                self.assertRaises(quantd.InternalError, client.wait, "a")
+            self.assertRegex(screen.getvalue(), drawn)
+
+    def test_a_refusal_shows_its_remedy(self):
+        remedy = {"text": "Start the model after its audio front end", "options": {"inputs": "Mfcc"}}
+        body = json.dumps({"code": "unsupported_graph", "detail": "because", "remedy": remedy}).encode()
+        with self.assertRaisesRegex(quantd.UnsupportedGraphError, r"front end \(inputs='Mfcc'\)") as caught:
+            self.client((422, {}, body)).rewrite(ONE_LAYER)
+        self.assertEqual(caught.exception.remedy, remedy)
 
     def test_every_documented_code_has_an_exception_and_is_not_retried(self):
         cells = re.findall(r"^\| [45]\d\d[^|]*\|([^|]*)", (ROOT / "docs/api.md").read_text(), re.M)

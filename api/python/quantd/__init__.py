@@ -1,7 +1,6 @@
 """Client for quantd, the daemon that quantizes TensorFlow graphs.
 
-    result = quantd.rewrite("saved_model/", mode="weights")
-    result.save("small.tar.gz")
+    quantd.rewrite(model, mode="tflite", samples=x).save("model.tflite")
 
 TensorFlow is imported only by the calls that take or return its objects.
 """
@@ -9,6 +8,7 @@ TensorFlow is imported only by the calls that take or return its objects.
 from .calibration import calibrate
 from .client import Client, Job, Result, inspect, rewrite, submit, wait
 from .errors import (
+    AccuracyNotMetError,
     ForbiddenError,
     IdempotencyKeyReusedError,
     InternalError,
@@ -16,6 +16,7 @@ from .errors import (
     InvalidModelError,
     InvalidOptionError,
     InvalidRangesError,
+    InvalidSamplesError,
     InvalidWeightsError,
     LimitExceededError,
     MethodNotAllowedError,
@@ -45,6 +46,7 @@ from .lite import to_tflite
 
 __version__ = "0.1.0"
 __all__ = [
+    "AccuracyNotMetError",
     "Client",
     "ForbiddenError",
     "IdempotencyKeyReusedError",
@@ -53,6 +55,7 @@ __all__ = [
     "InvalidModelError",
     "InvalidOptionError",
     "InvalidRangesError",
+    "InvalidSamplesError",
     "InvalidWeightsError",
     "Job",
     "LimitExceededError",

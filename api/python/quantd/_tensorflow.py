@@ -7,13 +7,49 @@ import importlib
 import io
 import sys
 import tarfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class KerasInput(NamedTuple):
+    key: str  # in the signature of the exported model
+    label: str  # in a dict that the Keras model is called with
+    rank: int | None
 
 
 def v1() -> Any:
     """`tf.compat.v1`, which is the same from TensorFlow 1.14 on."""
     return importlib.import_module("tensorflow").compat.v1
+
+
+def is_keras(model: Any) -> bool:
+    return "tensorflow" in sys.modules and hasattr(model, "layers") and hasattr(model, "export")
+
+
+def keras_inputs(model: Any) -> list[KerasInput]:
+    """The inputs of a Keras model in its own order. Empty for any other object."""
+    if not is_keras(model):
+        return []
+    tensors = getattr(model, "inputs", None)
+    if not tensors:
+        return _subclassed_inputs((model.get_build_config() or {}).get("input_shape"))
+    structure = model.input if len(tensors) > 1 else None
+    labels = {id(tensor): label for label, tensor in structure.items()} if isinstance(structure, Mapping) else {}
+    return [KerasInput(each.name, labels.get(id(each), each.name), len(each.shape)) for each in tensors]
+
+
+def _subclassed_inputs(shapes: Any) -> list[KerasInput]:
+    """A subclassed model's inputs have no names, so TensorFlow numbers them, a dict's in the order of its keys."""
+    if not shapes:
+        return []
+    if not isinstance(shapes, Mapping):
+        is_one_shape = not isinstance(shapes[0], (list, tuple))
+        shapes = dict(enumerate([shapes] if is_one_shape else shapes))
+    return [
+        KerasInput(f"args_0_{i}" if i else "args_0", str(label), len(shapes[label]))
+        for i, label in enumerate(sorted(shapes))
+    ]
 
 
 def export(model: Any, folder: Path) -> Any:
@@ -27,7 +63,7 @@ def export(model: Any, folder: Path) -> Any:
             if not tf.global_variables():
                 return tf.train.export_meta_graph()
             tf.train.Saver().save(model, str(folder / "model"), write_state=False)
-    elif tf and hasattr(model, "layers") and hasattr(model, "export"):
+    elif is_keras(model):
         with contextlib.redirect_stdout(io.StringIO()):  # Keras describes every tensor it saves.
             model.export(str(folder))
     elif tf and (isinstance(model, tf.Module) or hasattr(model, "signatures")):

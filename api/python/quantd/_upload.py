@@ -7,6 +7,7 @@ names and contents in it, so an idempotency key still fits when it is packed aga
 from __future__ import annotations
 
 import contextlib
+import functools
 import glob
 import io
 import json
@@ -18,40 +19,62 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from . import _tensorflow
+from . import _samples, _tensorflow
 
 _CHUNK = 1 << 20
 
 
 class Upload:
-    def __init__(self, model: IO[bytes], ranges: bytes | None) -> None:
-        self._model, self._head, self._tail = model, b"", b""
+    """The model alone as the body, or a form if there are other parts."""
+
+    def __init__(self, parts: Mapping[str, IO[bytes]]) -> None:
+        self._pieces = list(parts.values())
         kind = "application/octet-stream"
-        if ranges is not None:
+        if len(parts) > 1:
             boundary = uuid.uuid4().hex
-            opening = f'--{boundary}\r\nContent-Disposition: form-data; name="%s"\r\n\r\n'.encode()
-            self._head = opening % b"ranges" + ranges + b"\r\n" + opening % b"model"
-            self._tail = f"\r\n--{boundary}--\r\n".encode()
+            self._pieces = []
+            for name, file in parts.items():
+                opening = f'--{boundary}\r\nContent-Disposition: form-data; name="{name}"\r\n\r\n'
+                self._pieces += [io.BytesIO(opening.encode()), file, io.BytesIO(b"\r\n")]
+            self._pieces.append(io.BytesIO(f"--{boundary}--\r\n".encode()))
             kind = f"multipart/form-data; boundary={boundary}"
-        size = len(self._head) + model.seek(0, os.SEEK_END) + len(self._tail)
+        size = sum(piece.seek(0, os.SEEK_END) for piece in self._pieces)
         self.headers = {"Content-Type": kind, "Content-Length": str(size)}
 
     def __iter__(self) -> Iterator[bytes]:
-        self._model.seek(0)
-        yield self._head
-        yield from iter(lambda: self._model.read(_CHUNK), b"")
-        yield self._tail
+        for piece in self._pieces:
+            piece.seek(0)
+            yield from iter(functools.partial(piece.read, _CHUNK), b"")
 
 
 @contextlib.contextmanager
-def prepare(model: object, ranges: Mapping[str, Sequence[float]] | str | Path | None) -> Iterator[Upload]:
-    if isinstance(ranges, Mapping):
-        text = json.dumps({name: [float(end) for end in ends] for name, ends in ranges.items()})
-        encoded: bytes | None = text.encode()
-    else:
-        encoded = None if ranges is None else Path(ranges).read_bytes()
-    with open_model(model) as file:
-        yield Upload(file, encoded)
+def prepare(
+    model: object, ranges: Mapping[str, Sequence[float]] | str | Path | None, samples: object = None
+) -> Iterator[Upload]:
+    with contextlib.ExitStack() as files:
+        parts = {}
+        if ranges is not None:
+            parts["ranges"] = files.enter_context(_open_ranges(ranges))
+        if samples is not None:
+            parts["samples"] = files.enter_context(_open_samples(samples, model))
+        parts["model"] = files.enter_context(open_model(model))
+        yield Upload(parts)
+
+
+def _open_ranges(ranges: Mapping[str, Sequence[float]] | str | Path) -> IO[bytes]:
+    if not isinstance(ranges, Mapping):
+        return _open_file(Path(ranges))
+    return io.BytesIO(json.dumps({name: [float(end) for end in ends] for name, ends in ranges.items()}).encode())
+
+
+def _open_samples(samples: Any, model: object) -> IO[bytes]:
+    if isinstance(samples, (str, os.PathLike)):
+        return _open_file(Path(samples))
+    if isinstance(samples, (bytes, bytearray, memoryview)):
+        return io.BytesIO(samples)
+    if isinstance(samples, io.IOBase):
+        return io.BytesIO(samples.read())
+    return io.BytesIO(_samples.encode(_samples.gather(samples, _tensorflow.keras_inputs(model))))
 
 
 def open_model(model: Any) -> IO[bytes]:
@@ -77,6 +100,10 @@ def _open_path(path: Path) -> IO[bytes]:
         endings = (".meta", ".index", ".data-*-of-*")
         patterns = (glob.escape(path.name) + ending for ending in endings)
         return _pack(path.parent, [file for each in patterns for file in path.parent.glob(each)])
+    return _open_file(path)
+
+
+def _open_file(path: Path) -> IO[bytes]:
     file = path.open("rb")
     if file.seekable():
         return file

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import dataclasses
 import os
+import sys
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,11 +14,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from . import _upload
+from . import _progress, _upload
 from ._transport import Reply, Transport
 from .errors import _refusal
 
-_LONGEST_POLL = 30.0
+_LONGEST_POLL, _POLL_WHILE_DRAWING = 30.0, 0.25
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -26,6 +28,12 @@ class Result:
     model: bytes
     report: dict[str, Any]
 
+    @property
+    def snr_db(self) -> float | None:
+        """The signal-to-noise ratio of the worst output, if the daemon measured any."""
+        outputs = (self.report.get("accuracy") or {}).get("outputs", [])
+        return min((each["snr_db"] for each in outputs if each.get("snr_db") is not None), default=None)
+
     def save(self, path: str | Path) -> None:
         Path(path).write_bytes(self.model)
 
@@ -34,10 +42,11 @@ class Result:
 
     def __repr__(self) -> str:
         summary = self.report["summary"]
+        accuracy = "" if self.snr_db is None else f", {self.snr_db:.1f} dB from float"
         return (
             f"<quantd.Result: {self.report['mode']}, {len(self.model)} bytes, "
             f"{summary['layers_quantized']} of {summary['layers']} layers quantized, "
-            f"{summary['float_ops']} float ops>"
+            f"{summary['float_ops']} float ops{accuracy}>"
         )
 
 
@@ -54,6 +63,8 @@ class Job:
     finished_at: str | None
     summary: dict[str, Any] | None
     error: dict[str, Any] | None
+    name: str | None = None
+    progress: dict[str, Any] | None = None
 
 
 class Client:
@@ -78,7 +89,7 @@ class Client:
         self._transport = Transport(url, token.strip(), timeout, retries, ca_file)
 
     def rewrite(self, model: object, **options: Any) -> Result:
-        """Rewrites a model. The keywords are the daemon's options, and `ranges` for `convert`."""
+        """Rewrites a model. The keywords are the daemon's options, `samples` and `ranges`."""
         body = self._post("/v1/rewrite", model, options).json("model")
         return Result(base64.b64decode(body["model"]), body["report"])
 
@@ -90,21 +101,30 @@ class Client:
         """Queues a rewrite, and returns once the daemon has stored it.
 
         Retries never make a second job. With a key of your own, nor does running again.
+        `name` labels the job in lists.
         """
         key = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
         return _job(self._post("/v1/jobs", model, options, key).json("state"))
 
-    def wait(self, job: Job | str, timeout: float | None = None) -> Result:
-        """The job's result. Raises its refusal, or NotFinishedError after `timeout` seconds."""
+    def wait(self, job: Job | str, timeout: float | None = None, *, progress: bool = True) -> Result:
+        """The job's result. Raises its refusal, or NotFinishedError after `timeout` seconds.
+
+        With `progress`, it draws the job's progress if standard error is a terminal or a notebook.
+        """
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while True:
-            seconds = min(deadline - time.monotonic(), _LONGEST_POLL, self._transport.timeout / 2)
-            job = _job(self._get(f"{_path(job)}?wait={max(seconds, 0):.3f}").json("state"))
-            if job.state == "failed" and job.error:
-                raise _refusal(job.error)
-            if job.state not in ("queued", "running") or time.monotonic() >= deadline:
-                report = self._get(_path(job) + "/report").json("summary")
-                return Result(self._get(_path(job) + "/model").body, report)
+        with contextlib.closing(_progress.JobBar(sys.stderr, progress)) as bar:
+            longest = min(_POLL_WHILE_DRAWING if bar.is_drawn else _LONGEST_POLL, self._transport.timeout / 2)
+            while True:
+                seconds = max(min(deadline - time.monotonic(), longest), 0)
+                job = _job(self._get(f"{_path(job)}?wait={seconds:.3f}").json("state"))
+                if job.state not in ("queued", "running") or time.monotonic() >= deadline:
+                    break
+                now = job.progress or {"stage": job.state, "fraction": 0}
+                bar.draw(now["stage"], now["fraction"])
+        if job.state == "failed" and job.error:
+            raise _refusal(job.error)
+        report = self._get(_path(job) + "/report").json("summary")
+        return Result(self._get(_path(job) + "/model").body, report)
 
     def job(self, job: Job | str) -> Job:
         """The job as it is now."""
@@ -129,7 +149,7 @@ class Client:
 
     def _post(self, path: str, model: object, options: dict[str, Any], more: dict[str, str] | None = None) -> Reply:
         headers = {"Accept": "application/json", **(more or {})}
-        with _upload.prepare(model, options.pop("ranges", None)) as upload:
+        with _upload.prepare(model, options.pop("ranges", None), options.pop("samples", None)) as upload:
             return self._transport.send("POST", f"{path}?{_query(options)}", upload, headers)
 
 
@@ -148,9 +168,9 @@ def submit(model: object, *, idempotency_key: str | None = None, **options: Any)
     return Client().submit(model, idempotency_key=idempotency_key, **options)
 
 
-def wait(job: Job | str, timeout: float | None = None) -> Result:
+def wait(job: Job | str, timeout: float | None = None, *, progress: bool = True) -> Result:
     """`Client().wait`."""
-    return Client().wait(job, timeout)
+    return Client().wait(job, timeout, progress=progress)
 
 
 def _job(fields: dict[str, Any]) -> Job:

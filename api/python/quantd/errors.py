@@ -24,10 +24,11 @@ class RefusedError(QuantdError):
         self.code: str = problem["code"]
         self.detail: str = problem.get("detail", "")
         self.nodes: list[dict[str, str]] = problem.get("nodes", [])
+        self.remedy: dict[str, Any] | None = problem.get("remedy")
         self.report: dict[str, Any] | None = problem.get("report")
 
     def __str__(self) -> str:
-        return f"{self.detail} ({self.code})"
+        return f"{self.detail} ({self.code}){_advice(self.remedy)}"
 
 
 class InvalidOptionError(RefusedError):
@@ -40,6 +41,10 @@ class InvalidModelError(RefusedError):
 
 class InvalidRangesError(RefusedError):
     """A range is unknown, reversed or not finite."""
+
+
+class InvalidSamplesError(RefusedError):
+    """The samples are damaged, not finite, or do not fit the model's inputs."""
 
 
 class UnauthorizedError(RefusedError):
@@ -114,6 +119,10 @@ class NotFullyQuantizedError(RefusedError):
     """Under `strict`, an op stays in float; `report` says which and why."""
 
 
+class AccuracyNotMetError(RefusedError):
+    """No choice of precisions reaches `min_snr`; `report` says how close it came."""
+
+
 class IdempotencyKeyReusedError(RefusedError):
     """The key belongs to a job with another model or other options."""
 
@@ -136,6 +145,14 @@ class StorageFullError(RefusedError):
 
 class QuantizationWarning(UserWarning):
     """The report of a rewritten graph has warnings, or ops that stay in float."""
+
+
+def _advice(remedy: dict[str, Any] | None) -> str:
+    """A remedy as a line to append to a message, with its options as this client's keywords."""
+    if not remedy:
+        return ""
+    keywords = ", ".join(f"{name}={value!r}" for name, value in remedy.get("options", {}).items())
+    return f"\n  {remedy['text']}" + (f" ({keywords})" if keywords else "")
 
 
 def _refusal(problem: dict[str, Any], request_id: str | None = None) -> RefusedError:

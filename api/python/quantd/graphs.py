@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _tensorflow
 from .client import Client, Result
-from .errors import QuantizationWarning
+from .errors import QuantizationWarning, _advice
 
 # A py_func lives only as long as the graph that it was made in, so each copy keeps its source.
 _sources: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
@@ -63,9 +63,9 @@ def _rewrite_graph(source: Any, client: Client | None, options: dict[str, Any]) 
 
 def _warn(report: dict[str, Any], stacklevel: int) -> None:
     """Passes on what a caller who does not read the report must still hear."""
-    lines = [warning["detail"] for warning in report["warnings"]]
+    lines = [warning["detail"] + _advice(warning.get("remedy")) for warning in report["warnings"]]
     floats = [skip for skip in report["skipped"] if skip["float"]]
-    lines += [f"{skip['node']} stays in float: {skip['detail']}" for skip in floats[:10]]
+    lines += [f"{skip['node']} stays in float: {skip['detail']}{_advice(skip.get('remedy'))}" for skip in floats[:10]]
     if len(floats) > 10:
         lines.append(f"so do {len(floats) - 10} more ops, which quantd.inspect() lists")
     if lines:

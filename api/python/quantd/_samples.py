@@ -1,0 +1,134 @@
+"""Turns whatever a caller has for samples into arrays, and those into a .npy or .npz file.
+
+NumPy is imported only when the samples are not a file already.
+"""
+
+from __future__ import annotations
+
+import importlib
+import io
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Dict, List, Union
+
+from ._tensorflow import KerasInput
+
+# By input name, or in the caller's order where the names are not known.
+Arrays = Union[Dict[str, Any], List[Any]]
+
+_MOST_BYTES = 2 << 30  # The daemon's default limit on an upload. It stops a generator that never ends.
+_ENDLESS = -1  # tf.data.INFINITE_CARDINALITY
+
+
+def gather(samples: Any, inputs: Sequence[KerasInput]) -> Arrays:
+    """One array for each input, with the samples on its first axis. `inputs` is empty if they are unknown."""
+    if callable(samples) and not isinstance(samples, Iterable):
+        samples = samples()
+    if isinstance(samples, Mapping) or _is_array(samples) or _has_an_array_for_each_input(samples, inputs):
+        return _split(samples, inputs)
+    return _join([*_each(samples, inputs)], inputs)
+
+
+def encode(arrays: Arrays) -> bytes:
+    """The same arrays give the same bytes, so an idempotency key still fits them."""
+    numpy, file = importlib.import_module("numpy"), io.BytesIO()
+    if isinstance(arrays, list) and len(arrays) == 1:
+        numpy.save(file, arrays[0])
+        return file.getvalue()
+    named = arrays if isinstance(arrays, dict) else {f"arr_{i}": array for i, array in enumerate(arrays)}
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in named.items():
+            with archive.open(zipfile.ZipInfo(name + ".npy"), "w", force_zip64=True) as entry:
+                numpy.save(entry, array)
+    return file.getvalue()
+
+
+def _is_array(value: Any) -> bool:
+    """Also a number, or lists of Python's numbers."""
+    while isinstance(value, (list, tuple)) and value:
+        value = value[0]
+        if getattr(value, "ndim", 0) or len(getattr(value, "shape", ())):
+            return False
+    return hasattr(value, "__array__") or isinstance(value, (int, float))
+
+
+def _has_an_array_for_each_input(samples: Any, inputs: Sequence[KerasInput]) -> bool:
+    """Tells a list of inputs from a list of samples. Without names, only shapes can tell inputs apart."""
+    if not isinstance(samples, (list, tuple)) or not all(map(_is_array, samples)):
+        return False
+    if len(inputs) > 1:
+        return True
+    return len({_array(each).shape[1:] for each in samples}) > 1 or (len(samples) == 1 and not inputs)
+
+
+def _array(value: Any) -> Any:
+    array = importlib.import_module("numpy").asarray(value)
+    if array.dtype.name == "bfloat16":
+        return array.astype("float32")
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"samples must be arrays of numbers, not of {array.dtype}")
+    return array
+
+
+def _split(value: Any, inputs: Sequence[KerasInput]) -> Arrays:
+    """The arrays of one sample, or of many, under the signature's keys where those are known."""
+    if isinstance(value, Mapping):
+        keys = {each.label: each.key for each in inputs}
+        return {keys.get(name, str(name)): _array(array) for name, array in value.items()}
+    if _is_array(value):
+        return [_array(value)]
+    if not isinstance(value, (list, tuple)) or not value:
+        raise TypeError(f"a sample is an array, a list of arrays or a dict of them, not {value!r:.80}")
+    # As in Keras' `fit`, the inputs may be followed by labels and weights.
+    if not _is_array(value[0]) or (isinstance(value, tuple) and len(inputs) == 1):
+        return _split(value[0], inputs)
+    if len(inputs) > 1 and len(value) != len(inputs):
+        raise ValueError(f"the samples have {len(value)} arrays, but the model's inputs are {[i.key for i in inputs]}")
+    arrays = [_array(each) for each in value]
+    return {each.key: array for each, array in zip(inputs, arrays)} if len(inputs) > 1 else arrays
+
+
+def _each(samples: Any, inputs: Sequence[KerasInput]) -> Iterator[Arrays]:
+    advice = "take a few hundred of them, as with dataset.take(200)"
+    if hasattr(samples, "cardinality") and samples.cardinality() == _ENDLESS:
+        raise ValueError(f"the dataset of samples repeats for ever: {advice}")
+    if not isinstance(samples, Iterable):
+        raise TypeError(
+            "samples are an array, a list, a dict, a path, a tf.data.Dataset or a function that yields them, "
+            f"not {type(samples).__name__}"
+        )
+    size = 0
+    for sample in samples:
+        arrays = _split(sample, inputs)
+        # An array costs some hundred bytes beside its elements.
+        size += sum(max(array.nbytes, 1024) for array in _by_key(arrays).values())
+        if size > _MOST_BYTES:
+            raise ValueError(f"the samples take more than {_MOST_BYTES >> 30} GiB: {advice}")
+        # A generator may fill the same buffer again.
+        yield {k: v.copy() for k, v in arrays.items()} if isinstance(arrays, dict) else [v.copy() for v in arrays]
+
+
+def _by_key(arrays: Arrays) -> dict[Any, Any]:
+    return arrays if isinstance(arrays, dict) else dict(enumerate(arrays))
+
+
+def _join(samples: list[Arrays], inputs: Sequence[KerasInput]) -> Arrays:
+    if not samples:
+        raise ValueError("there are no samples")
+    rows = [_by_key(sample) for sample in samples]
+    for number, row in enumerate(rows, 1):
+        if row.keys() != rows[0].keys():
+            raise ValueError(f"sample {number} has the arrays {list(row)}, but the first has {list(rows[0])}")
+    ranks = {each.key: each.rank for each in inputs}
+    only = inputs[0].rank if len(inputs) == 1 else None
+    joined = {key: _join_arrays([row[key] for row in rows], ranks.get(key, only)) for key in rows[0]}
+    return joined if isinstance(samples[0], dict) else list(joined.values())
+
+
+def _join_arrays(arrays: list[Any], rank: int | None) -> Any:
+    """Concatenates batches, and stacks single samples. The daemon also takes a stack of batches."""
+    numpy, shapes = importlib.import_module("numpy"), sorted({array.shape for array in arrays})
+    are_batches = len(shapes) > 1 if rank is None else len(shapes[0]) == rank
+    if len({shape[1:] if are_batches else shape for shape in shapes}) > 1:
+        raise ValueError(f"the samples of one input must have one shape, but there are {shapes[0]} and {shapes[-1]}")
+    return numpy.concatenate(arrays) if are_batches else numpy.stack(arrays)
