@@ -3,7 +3,7 @@
 #define QP_PREPARE_PASSES_H
 
 #include "lib/graph/branches.h"
-#include "lib/prepare/bodies.h"
+#include "lib/prepare/inline/bodies.h"
 #include "lib/prepare/prepare.h"
 
 /* flow.c: questions about control flow */

@@ -2,7 +2,7 @@
 #ifndef QP_RUN_MODES_H
 #define QP_RUN_MODES_H
 
-#include "lib/codec/model.h"
+#include "lib/codec/model/model.h"
 #include "lib/plan/plan.h"
 
 typedef struct qp_run {

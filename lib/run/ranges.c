@@ -1,6 +1,6 @@
 #include "lib/run/ranges.h"
 
-#include "lib/codec/unicode.h"
+#include "lib/base/unicode.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -7,7 +7,7 @@
 #include "lib/emit/qdq.h"
 #include "lib/emit/spellings.h"
 #include "lib/emit/variables.h"
-#include "lib/prepare/collections.h"
+#include "lib/prepare/metagraph/guess_collections.h"
 #include "lib/prepare/prepare.h"
 
 static qp_index *refresh(qp_ctx *ctx, const qp_graph *graph, qp_index *stale)

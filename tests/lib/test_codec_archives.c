@@ -1,5 +1,5 @@
 /* gzip, tar and zip, and finding the model among their files. */
-#include "lib/codec/archive.h"
+#include "lib/codec/archive/archive.h"
 #include "tests/lib/codec_support.h"
 
 static const char *const formats[] = { "ustar", "gnutar", "pax", "zip" };

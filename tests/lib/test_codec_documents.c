@@ -1,5 +1,5 @@
 /* Single files: binary and text, SavedModel messages, and other frameworks' formats. */
-#include "lib/codec/archive.h"
+#include "lib/codec/archive/archive.h"
 #include "tests/lib/codec_support.h"
 
 #define TEXT                                                                                       \

@@ -1,5 +1,5 @@
 /* The kernels over weights, and the grids that are built on them. */
-#include "lib/codec/crc32c.h"
+#include "lib/codec/checkpoint/crc32c.h"
 #include "lib/numbers/grid.h"
 #include "lib/numbers/kernels.h"
 #include "tests/lib/codec_support.h"

@@ -8,7 +8,7 @@
 #ifndef TESTS_SUPPORT_REQUEST_H
 #define TESTS_SUPPORT_REQUEST_H
 
-#include "lib/codec/model.h"
+#include "lib/codec/model/model.h"
 
 typedef struct option_setting {
     const char *name, *value;

@@ -1,0 +1,74 @@
+#include "lib/codec/archive/files.h"
+
+#include "lib/base/map.h"
+#include "lib/codec/model/foreign.h"
+
+#include <stdlib.h>
+
+qp_str qp_path_clean(qp_ctx *ctx, qp_str path)
+{
+    char *clean = qp_alloc_raw(ctx, path.size + 1);
+    size_t size = 0;
+    for (qp_str run; qp_str_split(&path, '/', &run);) {
+        for (qp_str part; qp_str_split(&run, '\\', &part);) {
+            if (part.size == 0 || qp_str_is(part, "."))
+                continue;
+            if (size)
+                clean[size++] = '/';
+            memcpy(clean + size, part.data, part.size);
+            size += part.size;
+        }
+    }
+    return (qp_str){ clean, size };
+}
+
+bool qp_path_is_litter(qp_str path)
+{
+    static const char *const litter[] = {
+        "__MACOSX",    "._*",  ".DS_Store",          "Thumbs.db",
+        "desktop.ini", ".git", ".ipynb_checkpoints", "events.out.tfevents.*",
+    };
+    for (qp_str part; qp_str_split(&path, '/', &part);)
+        for (size_t i = 0; i < QP_LENGTH(litter); i++)
+            if (qp_str_glob(qp_str_of(litter[i]), part))
+                return true;
+    return false;
+}
+
+static int compare_paths(const void *a, const void *b)
+{
+    return qp_str_compare(((const qp_file *)a)->path, ((const qp_file *)b)->path);
+}
+
+qp_files qp_files_tidy(qp_ctx *ctx, qp_files files)
+{
+    qp_files tidy = { 0 };
+    qp_map seen = { 0 };
+    for (size_t i = files.count; i--;) {
+        qp_str path = qp_path_clean(ctx, files.items[i].path);
+        if (qp_path_is_litter(path) || qp_map_get(&seen, path))
+            continue;
+        *qp_map_slot(ctx, &seen, path) = &files.items[i];
+        qp_push(ctx, &tidy, (qp_file){ path, files.items[i].bytes });
+    }
+    if (tidy.count)
+        qsort(tidy.items, tidy.count, sizeof *tidy.items, compare_paths);
+    return tidy;
+}
+
+const qp_file *qp_files_find(qp_files files, qp_str path)
+{
+    const qp_file key = { .path = path };
+    return files.count ? bsearch(&key, files.items, files.count, sizeof key, compare_paths) : NULL;
+}
+
+qp_str qp_file_content(qp_ctx *ctx, const qp_file *file)
+{
+    if (!file->bytes.data)
+        qp_fail(ctx, QP_ERR_INVALID_MODEL,
+                "\"%.*s\" is a link, and links are not followed: pack the files themselves, as "
+                "`tar -h` does",
+                QP_SHOW(file->path));
+    qp_refuse_pointer(ctx, file);
+    return file->bytes;
+}

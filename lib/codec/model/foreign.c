@@ -1,0 +1,152 @@
+#include "lib/codec/model/foreign.h"
+
+#include "lib/base/unicode.h"
+#include "lib/base/wire.h"
+#include "lib/codec/checkpoint/sorted_table.h"
+#include "lib/codec/model/document.h"
+#include "lib/graph/names.h"
+
+#define FROM_KERAS                                                                                 \
+    "load it with keras.models.load_model, call model.export(\"folder\") (before Keras 2.13, "     \
+    "tf.saved_model.save), and send that SavedModel"
+#define FROM_ONNX "convert it to a SavedModel, for example with onnx2tf, and send that"
+#define FROM_PYTORCH "export it with torch.onnx.export, " FROM_ONNX
+#define FROM_WEIGHTS "load it into the model that it belongs to, and export that as a SavedModel"
+#define FROM_SOURCE "send the SavedModel or the frozen graph that it was converted from"
+#define REPACK "pack the model as tar, tar.gz or zip"
+
+typedef struct format {
+    qp_str mark;
+    size_t offset;
+    const char *name, *advice;
+} format;
+
+/* Marks past offset 0 include NULs, so that no node's name can spell them. */
+static const format binary_formats[] = {
+    { QP_STR_INIT("\x89HDF\r\n"), 0, "an HDF5 file, as Keras saves (.h5)", FROM_KERAS },
+    { QP_STR_INIT("\0\0TFL3"), 2, "a TFLite (TensorFlow Lite) model", FROM_SOURCE },
+    { QP_STR_INIT("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"), 0, "a PyTorch file", FROM_PYTORCH },
+    { QP_STR_INIT("\x80\x02"), 0, "a Python pickle, as PyTorch saves", FROM_PYTORCH },
+    { QP_STR_INIT("\x80\x03"), 0, "a Python pickle", FROM_WEIGHTS },
+    { QP_STR_INIT("\x80\x04"), 0, "a Python pickle", FROM_WEIGHTS },
+    { QP_STR_INIT("\x80\x05"), 0, "a Python pickle", FROM_WEIGHTS },
+    { QP_STR_INIT("\0\0\0\0{\""), 4, "a safetensors file", FROM_WEIGHTS },
+    { QP_STR_INIT("\x93NUMPY"), 0, "a NumPy array", FROM_WEIGHTS },
+    { QP_STR_INIT("GGUF"), 0, "a GGUF model", FROM_SOURCE },
+    { QP_STR_INIT("BZh"), 0, "compressed with bzip2", REPACK },
+    { QP_STR_INIT("\3757zXZ"), 0, "compressed with xz", REPACK },
+    { QP_STR_INIT("\x28\xb5\x2f\xfd"), 0, "compressed with zstd", REPACK },
+    { QP_STR_INIT("7z\xbc\xaf"), 0, "a 7-Zip archive", REPACK },
+    { QP_STR_INIT("Rar!\x1a"), 0, "a RAR archive", REPACK },
+};
+
+static const format pointers[] = {
+    { QP_STR_INIT("version https://git-lfs"), 0, "a Git LFS pointer",
+      "run `git lfs pull` to get the file that it stands for" },
+    { QP_STR_INIT("/annex/objects/"), 0, "a git-annex pointer",
+      "run `git annex get` to get the file that it stands for" },
+};
+
+#define FROM_PAGE "a download probably saved the page about the model; fetch the raw file"
+
+static const format text_formats[] = {
+    { QP_STR_INIT("<!"), 0, "an HTML page", FROM_PAGE },
+    { QP_STR_INIT("<html"), 0, "an HTML page", FROM_PAGE },
+    { QP_STR_INIT("{"), 0, "JSON",
+      "send the model's own bytes; for a Keras or TensorFlow.js model, export a SavedModel" },
+};
+
+/* The marks are names of files. */
+static const format layouts[] = {
+    { QP_STR_INIT("model.weights.h5"), 0, "a .keras model", FROM_KERAS },
+    { QP_STR_INIT("model.weights.npz"), 0, "a .keras model", FROM_KERAS },
+    { QP_STR_INIT("model.weights.json"), 0, "a .keras model", FROM_KERAS },
+    { QP_STR_INIT("data.pkl"), 0, "a PyTorch file", FROM_PYTORCH },
+    { QP_STR_INIT("model.json"), 0, "a TensorFlow.js model", FROM_SOURCE },
+};
+
+static const format onnx = { .name = "an ONNX model", .advice = FROM_ONNX };
+static const format table = {
+    .name = "a checkpoint's index, or a checkpoint in the V1 format",
+    .advice = "send the .meta, .index and .data-* files in one tar or zip archive, or name their "
+              "prefix on the command line; restore a V1 checkpoint and save it again first",
+};
+
+/* Returns if `found` is NULL. */
+static void refuse(qp_ctx *ctx, qp_str path, const format *found)
+{
+    if (found)
+        qp_fail(ctx, QP_ERR_UNSUPPORTED_FORMAT, "%s is %s, which quantd does not read: %s",
+                path.size ? qp_format(ctx, "\"%.*s\"", QP_SHOW(path)).data : "the input",
+                found->name, found->advice);
+}
+
+static const format *find_marked(qp_str bytes, const format *formats, size_t count)
+{
+    for (const format *f = formats; f < formats + count; f++)
+        if (bytes.size > f->offset && qp_str_starts(qp_str_from(bytes, f->offset), f->mark))
+            return f;
+    return NULL;
+}
+
+static qp_str first_text(qp_ctx *ctx, qp_str bytes)
+{
+    enum { ENOUGH = 256 };
+    return qp_str_trim(qp_to_utf8(ctx, bytes.size > ENOUGH ? qp_str_head(bytes, ENOUGH) : bytes));
+}
+
+/* Like a SavedModel it starts with a version, but its graph is field 7, which may be cut short. */
+static bool is_onnx(qp_str bytes)
+{
+    enum { GRAPH_TAG = 7 << 3 | QP_WIRE_BYTES };
+    if (!qp_str_starts(bytes, QP_STR("\x08")))
+        return false;
+    for (qp_field field; qp_wire_next(&bytes, &field);)
+        if (bytes.size && bytes.data[0] == GRAPH_TAG)
+            return true;
+    return false;
+}
+
+static const format *find_pointer(qp_ctx *ctx, qp_str bytes)
+{
+    return find_marked(first_text(ctx, bytes), pointers, QP_LENGTH(pointers));
+}
+
+bool qp_is_pointer(qp_ctx *ctx, qp_str bytes)
+{
+    return find_pointer(ctx, bytes);
+}
+
+void qp_refuse_pointer(qp_ctx *ctx, const qp_file *file)
+{
+    refuse(ctx, file->path, find_pointer(ctx, file->bytes));
+}
+
+void qp_refuse_foreign(qp_ctx *ctx, const qp_file *file)
+{
+    qp_str text = first_text(ctx, file->bytes);
+    qp_refuse_pointer(ctx, file);
+    refuse(ctx, file->path, find_marked(file->bytes, binary_formats, QP_LENGTH(binary_formats)));
+    /* A GraphDef whose first node has 123 bytes starts with a newline and "{". */
+    const format *text_format = find_marked(text, text_formats, QP_LENGTH(text_formats));
+    if (text_format && !qp_document_is_likely(ctx, file->bytes))
+        refuse(ctx, file->path, text_format);
+    if (is_onnx(file->bytes))
+        refuse(ctx, file->path, &onnx);
+    if (qp_is_table(file->bytes))
+        refuse(ctx, file->path, &table);
+}
+
+void qp_refuse_foreign_files(qp_ctx *ctx, qp_files files)
+{
+    const qp_file *largest = NULL;
+    QP_EACH (file, files) {
+        for (const format *f = layouts; f < layouts + QP_LENGTH(layouts); f++)
+            if (qp_str_equal(qp_name_leaf(file->path), f->mark))
+                refuse(ctx, QP_STR(""), f);
+        if (!largest || file->bytes.size > largest->bytes.size)
+            largest = file;
+    }
+    if (largest)
+        qp_refuse_foreign(ctx, largest);
+}

@@ -1,0 +1,140 @@
+#include "lib/codec/proto/schema.h"
+
+#include "lib/codec/proto/fields.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { DEEPEST = 1000 };
+
+typedef struct checker {
+    qp_ctx *ctx;
+    const char *start, *end;
+    uint64_t deepest;
+} checker;
+
+static uint64_t nesting_limit(const qp_ctx *ctx)
+{
+    return ctx->limits[QP_LIMIT_NESTING] < DEEPEST ? ctx->limits[QP_LIMIT_NESTING] : DEEPEST;
+}
+
+void qp_nesting_check(qp_ctx *ctx, unsigned depth)
+{
+    if (depth > nesting_limit(ctx))
+        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED,
+                "the model's messages pass the nesting limit of %" PRIu64 " levels",
+                nesting_limit(ctx));
+}
+
+qp_wire_type qp_schema_wire_type(const qp_field_type *type)
+{
+    static const qp_wire_type wire_types[] = {
+        [PROTOBUF_C_TYPE_FLOAT] = QP_WIRE_FIXED32,   [PROTOBUF_C_TYPE_DOUBLE] = QP_WIRE_FIXED64,
+        [PROTOBUF_C_TYPE_FIXED64] = QP_WIRE_FIXED64, [PROTOBUF_C_TYPE_STRING] = QP_WIRE_BYTES,
+        [PROTOBUF_C_TYPE_BYTES] = QP_WIRE_BYTES,     [PROTOBUF_C_TYPE_MESSAGE] = QP_WIRE_BYTES,
+    };
+    return wire_types[type->type];
+}
+
+bool qp_schema_is_entry(const qp_message_type *type)
+{
+    return type->n_fields == 2 && qp_str_ends(qp_str_of(type->short_name), QP_STR("Entry"));
+}
+
+bool qp_schema_omits_default(const qp_message_type *owner, const qp_field_type *type)
+{
+    return type->label == PROTOBUF_C_LABEL_NONE && type->type != PROTOBUF_C_TYPE_MESSAGE &&
+           !(type->flags & PROTOBUF_C_FIELD_FLAG_ONEOF) && !qp_schema_is_entry(owner);
+}
+
+/* NULL for an unknown field. They are sorted, so none stands later than its number. */
+static inline const qp_field_type *find_field(const qp_message_type *type, uint32_t number)
+{
+    uint32_t place = number < type->n_fields ? number : type->n_fields;
+    while (place && type->fields[place - 1].id > number)
+        place--;
+    return place && type->fields[place - 1].id == number ? &type->fields[place - 1] : NULL;
+}
+
+static _Noreturn void fail_at(const checker *c, const qp_message_type *type, qp_str rest)
+{
+    size_t offset = (size_t)(rest.data - c->start);
+    uint64_t tag, size;
+    if (rest.data + rest.size == c->end && qp_wire_varint(&rest, &tag) && tag < 64 &&
+        (tag & 7) == QP_WIRE_BYTES && find_field(type, (uint32_t)tag >> 3) &&
+        qp_wire_varint(&rest, &size) && size > rest.size && size <= INT32_MAX)
+        qp_fail(c->ctx, QP_ERR_INVALID_MODEL,
+                "byte %zu: the model is truncated: a field of its %s needs %" PRIu64
+                " bytes, and %zu are left; copy or export the file again",
+                offset, type->short_name, size, rest.size);
+    qp_fail(c->ctx, QP_ERR_INVALID_MODEL,
+            "byte %zu: not a valid %s: the file is damaged, or is not a TensorFlow GraphDef, "
+            "MetaGraphDef or SavedModel",
+            offset, type->short_name);
+}
+
+static bool is_packed(const qp_field_type *type, const qp_field *field)
+{
+    if (type->label != PROTOBUF_C_LABEL_REPEATED || field->type != QP_WIRE_BYTES)
+        return false;
+    qp_str values = field->bytes;
+    if (qp_schema_wire_type(type) != QP_WIRE_VARINT)
+        return values.size % (qp_schema_wire_type(type) == QP_WIRE_FIXED32 ? 4 : 8) == 0;
+    return values.size == 0 || !(values.data[values.size - 1] & 0x80);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion): the nesting limit bounds it */
+static void check(const checker *c, const qp_message_type *type, qp_str rest, unsigned depth)
+{
+    if (depth > c->deepest)
+        qp_nesting_check(c->ctx, depth);
+    while (rest.size) {
+        qp_str here = rest;
+        qp_field field;
+        if (!qp_wire_next(&rest, &field))
+            fail_at(c, type, here);
+        const qp_field_type *known = find_field(type, field.number);
+        if (!known)
+            continue;
+        if (field.type != qp_schema_wire_type(known) && !is_packed(known, &field))
+            fail_at(c, type, here);
+        if (known->type == PROTOBUF_C_TYPE_MESSAGE)
+            check(c, known->descriptor, field.bytes, depth + 1);
+    }
+}
+
+void qp_schema_check(qp_ctx *ctx, const qp_message_type *type, qp_str bytes)
+{
+    checker c = { ctx, bytes.data, bytes.data + bytes.size, nesting_limit(ctx) };
+    check(&c, type, bytes, 0);
+}
+
+static int compare_fields(const void *left, const void *right, void *message_type)
+{
+    const qp_field *a = left, *b = right;
+    if (a->number != b->number)
+        return a->number < b->number ? -1 : 1;
+    const qp_field_type *type = find_field(message_type, a->number);
+    if (type && type->type == PROTOBUF_C_TYPE_MESSAGE && qp_schema_is_entry(type->descriptor)) {
+        qp_field x = qp_wire_find(a->bytes, QP_ENTRY_KEY), y = qp_wire_find(b->bytes, QP_ENTRY_KEY);
+        int order = x.value == y.value ? qp_str_compare(x.bytes, y.bytes)
+                                       : (x.value > y.value) - (x.value < y.value);
+        if (order)
+            return order;
+    }
+    return (a->whole.data > b->whole.data) - (a->whole.data < b->whole.data);
+}
+
+bool qp_schema_order(qp_ctx *ctx, const qp_message_type *type, qp_str message, qp_fields *fields)
+{
+    bool in_order = true;
+    fields->count = 0;
+    for (qp_field field; qp_wire_next(&message, &field);) {
+        if (in_order && fields->count)
+            in_order = compare_fields(&fields->items[fields->count - 1], &field, (void *)type) < 0;
+        qp_push(ctx, fields, field);
+    }
+    if (!in_order)
+        qsort_r(fields->items, fields->count, sizeof *fields->items, compare_fields, (void *)type);
+    return in_order;
+}
