@@ -28,4 +28,8 @@ qp_branches qp_branches_find_all(qp_ctx *ctx, const qp_index *index);
 /* Where a tensor has a value. */
 const qp_branch *qp_branch_of(const qp_branches *branches, qp_tensor tensor);
 
+/* By id: how deep each node is inside conds and loops made of Switch nodes; 0 outside. A node that
+ * is deeper than its data inputs needs a control edge to keep it there. */
+uint32_t *qp_flow_depths(qp_ctx *ctx, const qp_graph *graph);
+
 #endif

@@ -191,3 +191,11 @@ qp_collection *qp_graph_add_collection(qp_ctx *ctx, qp_graph *graph, qp_str name
     }
     return *slot;
 }
+
+void qp_keep_nodes(qp_ctx *ctx, qp_graph *graph, const bool *kept)
+{
+    QP_EACH (node, graph->nodes)
+        if (!kept[(*node)->id])
+            qp_graph_remove(ctx, graph, *node, NULL);
+    qp_graph_sweep(ctx, graph);
+}

@@ -135,4 +135,7 @@ qp_collection *qp_graph_collection(const qp_graph *graph, qp_str name);
 qp_collection *qp_graph_add_collection(qp_ctx *ctx, qp_graph *graph, qp_str name,
                                        qp_collection_kind kind);
 
+/* Removes the nodes that are not flagged, by id, and sweeps. */
+void qp_keep_nodes(qp_ctx *ctx, qp_graph *graph, const bool *kept);
+
 #endif

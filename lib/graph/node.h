@@ -103,6 +103,32 @@ static inline bool qp_is_exit(const qp_node *node)
     return node->op == QP_OP_EXIT || node->op == QP_OP_REF_EXIT;
 }
 
+static inline bool qp_is_if(const qp_node *node)
+{
+    return node->op == QP_OP_IF || node->op == QP_OP_STATELESS_IF;
+}
+
+static inline bool qp_is_case(const qp_node *node)
+{
+    return node->op == QP_OP_CASE || node->op == QP_OP_STATELESS_CASE;
+}
+
+/* Its first input chooses one of its functions, which takes the others. */
+static inline bool qp_is_cond(const qp_node *node)
+{
+    return qp_is_if(node) || qp_is_case(node);
+}
+
+static inline bool qp_is_while(const qp_node *node)
+{
+    return node->op == QP_OP_WHILE || node->op == QP_OP_STATELESS_WHILE;
+}
+
+static inline qp_tensor qp_control(qp_node *node)
+{
+    return (qp_tensor){ node, QP_CONTROL };
+}
+
 static inline bool qp_is_back_edge(qp_tensor input)
 {
     return input.node->op == QP_OP_NEXT_ITERATION || input.node->op == QP_OP_REF_NEXT_ITERATION;

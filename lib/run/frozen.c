@@ -5,7 +5,9 @@
 #include "lib/emit/folds.h"
 #include "lib/emit/frozen.h"
 #include "lib/emit/spellings.h"
-#include "lib/prepare/prepare.h"
+#include "lib/prepare/freeze/fold_constants.h"
+#include "lib/prepare/freeze/freeze.h"
+#include "lib/prepare/inline/flatten.h"
 #include "lib/run/ranges.h"
 #include "lib/run/signature.h"
 

@@ -7,8 +7,8 @@
 #include "lib/emit/qdq.h"
 #include "lib/emit/spellings.h"
 #include "lib/emit/variables.h"
+#include "lib/prepare/inline/flatten.h"
 #include "lib/prepare/metagraph/guess_collections.h"
-#include "lib/prepare/prepare.h"
 
 static qp_index *refresh(qp_ctx *ctx, const qp_graph *graph, qp_index *stale)
 {

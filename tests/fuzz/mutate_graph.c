@@ -2,7 +2,6 @@
  * the readers to the analyses and emitters. Its shapes and types need not make sense. */
 #include "lib/graph/index.h"
 #include "lib/graph/rewire.h"
-#include "lib/prepare/passes.h"
 #include "tests/fuzz/mutators.h"
 #include "tests/support/request.h"
 

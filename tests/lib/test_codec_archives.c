@@ -1,5 +1,6 @@
 /* gzip, tar and zip, and finding the model among their files. */
-#include "lib/codec/archive/archive.h"
+#include "lib/codec/archive/pack.h"
+#include "lib/codec/archive/unpack.h"
 #include "tests/lib/codec_support.h"
 
 static const char *const formats[] = { "ustar", "gnutar", "pax", "zip" };
@@ -59,7 +60,7 @@ static void a_plain_tar_is_not_copied(void **state)
 {
     (void)state;
     qp_str tar = archive_of("ustar", FILES(FILE_OF("a", fixture("frozen.pb"))));
-    assert_ptr_equal(qp_unpack(ctx, tar, &(uint64_t){ 0 }).files.items[0].bytes.data,
+    assert_ptr_equal(qp_unpack(ctx, tar, &(uint64_t){ 0 }, NULL).files.items[0].bytes.data,
                      tar.data + 512);
 }
 
@@ -69,7 +70,7 @@ static void gzip_may_have_several_members_and_padding(void **state)
     qp_str graph = fixture("frozen.pb");
     qp_str packed = qp_concat(ctx, gzip_of(qp_str_head(graph, 1000)),
                               gzip_of(qp_str_from(graph, 1000)), QP_STR("\0\0\0\0\0"));
-    assert_bytes(qp_unpack(ctx, packed, &(uint64_t){ 0 }).bytes, graph);
+    assert_bytes(qp_unpack(ctx, packed, &(uint64_t){ 0 }, NULL).bytes, graph);
 }
 
 static void archives_may_nest_a_little(void **state)
@@ -159,7 +160,7 @@ static void what_is_packed_unpacks_at_any_size_and_name(void **state)
         qp_rope packed = qp_pack(ctx, (qp_members){ &member, 1, 1 });
         qp_strs pieces = qp_rope_pieces(ctx, &packed);
         qp_str bytes = qp_str_join(ctx, pieces.items, pieces.count);
-        qp_file file = qp_unpack(ctx, bytes, &(uint64_t){ 0 }).files.items[0];
+        qp_file file = qp_unpack(ctx, bytes, &(uint64_t){ 0 }, NULL).files.items[0];
         assert_bytes(file.path, member.path);
         assert_bytes(file.bytes, (qp_str){ noise.items, sizes[i] });
     }

@@ -1,5 +1,8 @@
 /* Inlining, learning phases, freezing and constant folding. */
-#include "lib/prepare/prepare.h"
+#include "lib/graph/index.h"
+#include "lib/prepare/freeze/fold_constants.h"
+#include "lib/prepare/freeze/freeze.h"
+#include "lib/prepare/inline/flatten.h"
 #include "tests/lib/frozen_support.h"
 
 #define FUNC(key, name) ATTR(key, "func { name: '" name "' }")

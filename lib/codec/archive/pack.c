@@ -1,4 +1,4 @@
-#include "lib/codec/archive/archive.h"
+#include "lib/codec/archive/pack.h"
 
 #include <archive.h>
 #include <archive_entry.h>

@@ -1,8 +1,8 @@
+#include "lib/codec/archive/unpack.h"
+
 #include "lib/base/map.h"
-#include "lib/codec/archive/archive.h"
+#include "lib/base/wire.h"
 #include "lib/codec/archive/gzip.h"
-#include "lib/codec/model/document.h"
-#include "lib/codec/model/foreign.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -23,6 +23,7 @@ typedef struct reader {
     qp_ctx *ctx;
     qp_str bytes;
     uint64_t *total;
+    qp_expects *expects;
     qp_gzip *gzip; /* if the archive is inside one */
     char *block;   /* for the gzip's content */
     uint64_t streamed;
@@ -86,8 +87,7 @@ static uint64_t measure(const reader *r, uint64_t expected, uint64_t most)
 static qp_str read_gzip(reader *r, qp_str start)
 {
     qp_ctx *ctx = r->ctx;
-    if (!is_zip(start) && !qp_is_gzip(start) && !qp_document_is_likely(ctx, start)) {
-        qp_refuse_foreign(ctx, &(qp_file){ .bytes = start });
+    if (!is_zip(start) && !qp_is_gzip(start) && r->expects && !r->expects(ctx, start)) {
         if (qp_gzip_skip(ctx, r->gzip, LARGEST_STRANGER) > LARGEST_STRANGER) {
             check_size(r, qp_gzip_estimate(r->gzip));
             qp_fail(ctx, QP_ERR_INVALID_MODEL,
@@ -282,13 +282,13 @@ static qp_files read_archive(reader *r)
     return files;
 }
 
-qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total)
+qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total, qp_expects *expects)
 {
     if (is_empty_zip(bytes))
         return (qp_unpacked){ 0 };
     /* libarchive keeps its address until the job is freed. */
     reader *r = qp_new(ctx, reader);
-    *r = (reader){ .ctx = ctx, .bytes = bytes, .total = total };
+    *r = (reader){ .ctx = ctx, .bytes = bytes, .total = total, .expects = expects };
     if (qp_is_gzip(bytes)) {
         r->gzip = qp_gzip_open(ctx, bytes);
         r->block = qp_alloc_raw(ctx, BLOCK_SIZE);

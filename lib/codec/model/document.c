@@ -2,7 +2,8 @@
 
 #include "lib/base/unicode.h"
 #include "lib/codec/proto/fields.h"
-#include "lib/codec/proto/text.h"
+#include "lib/codec/proto/text_read.h"
+#include "lib/codec/proto/text_write.h"
 #include "lib/graph/names.h"
 #include "proto/meta_graph.pb-c.h"
 

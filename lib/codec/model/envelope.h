@@ -2,7 +2,7 @@
 #ifndef QP_CODEC_MODEL_ENVELOPE_H
 #define QP_CODEC_MODEL_ENVELOPE_H
 
-#include "lib/codec/model/graph_def.h"
+#include "lib/codec/model/graph_def_write.h"
 #include "lib/codec/model/model.h"
 
 typedef struct qp_envelope {

@@ -1,5 +1,5 @@
 /* Takes each node's name, op, device and inputs off the wire. Attributes stay where they are. */
-#include "lib/codec/model/graph_def.h"
+#include "lib/codec/model/graph_def_read.h"
 #include "lib/codec/proto/fields.h"
 
 enum {

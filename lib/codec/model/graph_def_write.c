@@ -1,6 +1,6 @@
 /* Untouched nodes go out as the bytes that they came as. The others are encoded anew, around their
  * long values, which are never copied. */
-#include "lib/codec/model/graph_def.h"
+#include "lib/codec/model/graph_def_write.h"
 #include "lib/codec/proto/fields.h"
 
 #include <inttypes.h>

@@ -1,13 +1,13 @@
 #include "lib/codec/model/locate.h"
 
 #include "lib/base/unicode.h"
-#include "lib/codec/archive/archive.h"
+#include "lib/codec/archive/unpack.h"
 #include "lib/codec/checkpoint/checkpoint.h"
 #include "lib/codec/checkpoint/sorted_table.h"
 #include "lib/codec/model/document.h"
 #include "lib/codec/model/foreign.h"
 #include "lib/codec/proto/fields.h"
-#include "lib/codec/proto/text.h"
+#include "lib/codec/proto/text_read.h"
 #include "proto/checkpoint.pb-c.h"
 
 enum { STATE_NEWEST = 1 };
@@ -171,7 +171,7 @@ static qp_str variables_path(qp_ctx *ctx, const qp_file *saved_model)
     return qp_name_in(ctx, qp_name_scope(saved_model->path), QP_STR("variables/variables.index"));
 }
 
-qp_layout qp_layout_find(qp_ctx *ctx, qp_files files)
+qp_location qp_locate_model(qp_ctx *ctx, qp_files files)
 {
     files = qp_files_tidy(ctx, files);
     choices graphs = find_graphs(ctx, files), indexes = { 0 };
@@ -180,29 +180,30 @@ qp_layout qp_layout_find(qp_ctx *ctx, qp_files files)
                                           is_named(file, "variables.index")))
             qp_push(ctx, &indexes, file);
 
-    qp_layout layout = { files, find_saved_model(ctx, files), NULL };
-    if (layout.graph) {
-        layout.index = qp_files_find(files, variables_path(ctx, layout.graph));
+    qp_location location = { files, find_saved_model(ctx, files), NULL };
+    if (location.graph) {
+        location.index = qp_files_find(files, variables_path(ctx, location.graph));
         indexes.count = 0;
-    } else if ((layout.index = choose_checkpoint(ctx, files, indexes))) {
-        layout.graph = own_graph(ctx, files, layout.index);
+    } else if ((location.index = choose_checkpoint(ctx, files, indexes))) {
+        location.graph = own_graph(ctx, files, location.index);
     }
     /* Another framework's weights may start like a graph by chance. */
-    if (!layout.graph && !layout.index && !(graphs.count && is_named(graphs.items[0], GRAPH_NAMES)))
+    if (!location.graph && !location.index &&
+        !(graphs.count && is_named(graphs.items[0], GRAPH_NAMES)))
         qp_refuse_foreign_files(ctx, files);
-    if (!layout.graph && graphs.count > 1)
+    if (!location.graph && graphs.count > 1)
         refuse_several(ctx, "graphs", graphs);
-    if (!layout.graph)
-        layout.graph =
-            graphs.count ? graphs.items[0] : find_damaged_graph(ctx, files, layout.index);
+    if (!location.graph)
+        location.graph =
+            graphs.count ? graphs.items[0] : find_damaged_graph(ctx, files, location.index);
 
     if (graphs.count > 1)
         qp_warn(ctx, "model_chosen",
-                qp_format(ctx, "read \"%.*s\", and not %s", QP_SHOW(layout.graph->path),
-                          list_paths(ctx, graphs, layout.graph)));
+                qp_format(ctx, "read \"%.*s\", and not %s", QP_SHOW(location.graph->path),
+                          list_paths(ctx, graphs, location.graph)));
     if (indexes.count > 1)
         qp_warn(ctx, "checkpoint_chosen",
                 qp_format(ctx, "took the newest checkpoint, \"%.*s\", and not %s",
-                          QP_SHOW(layout.index->path), list_paths(ctx, indexes, layout.index)));
-    return layout;
+                          QP_SHOW(location.index->path), list_paths(ctx, indexes, location.index)));
+    return location;
 }

@@ -1,6 +1,6 @@
 #include "lib/codec/model/model.h"
 
-#include "lib/codec/archive/archive.h"
+#include "lib/codec/archive/unpack.h"
 #include "lib/codec/checkpoint/checkpoint.h"
 #include "lib/codec/model/document.h"
 #include "lib/codec/model/foreign.h"
@@ -10,8 +10,16 @@
 
 enum { MOST_LAYERS = 4 };
 
-/* Takes off layers of packing until a document is left. `layout` tells where it was found. */
-static qp_file unwrap(qp_ctx *ctx, const qp_source *source, qp_layout *layout)
+static bool expects_document(qp_ctx *ctx, qp_str start)
+{
+    if (qp_document_is_likely(ctx, start))
+        return true;
+    qp_refuse_foreign(ctx, &(qp_file){ .bytes = start });
+    return false;
+}
+
+/* Takes off layers of packing until a document is left. `location` tells where it was found. */
+static qp_file unwrap(qp_ctx *ctx, const qp_source *source, qp_location *location)
 {
     qp_str bytes = source->bytes.size ? source->bytes : QP_STR("");
     qp_unpacked content = { source->files.count ? (qp_str){ 0 } : bytes, source->files };
@@ -20,11 +28,11 @@ static qp_file unwrap(qp_ctx *ctx, const qp_source *source, qp_layout *layout)
     for (int layers = 0;; layers++) {
         file.bytes = content.bytes;
         if (!content.bytes.data) {
-            qp_layout inner = qp_layout_find(ctx, content.files);
+            qp_location inner = qp_locate_model(ctx, content.files);
             file = (qp_file){ inner.graph->path, qp_file_content(ctx, inner.graph) };
             /* A packed graph may lie beside its checkpoint. */
-            if (inner.index || !layout->index)
-                *layout = inner;
+            if (inner.index || !location->index)
+                *location = inner;
         }
         if (!qp_is_packed(file.bytes))
             return file;
@@ -32,7 +40,7 @@ static qp_file unwrap(qp_ctx *ctx, const qp_source *source, qp_layout *layout)
             qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED,
                     "the model passes the limit of %d archives inside each other: unpack it",
                     MOST_LAYERS);
-        content = qp_unpack(ctx, file.bytes, &total);
+        content = qp_unpack(ctx, file.bytes, &total, expects_document);
     }
 }
 
@@ -62,8 +70,8 @@ static qp_document read_document(qp_ctx *ctx, const qp_file *file)
 
 qp_model qp_model_read(qp_ctx *ctx, const qp_source *source)
 {
-    qp_layout layout = { 0 };
-    qp_file file = unwrap(ctx, source, &layout);
+    qp_location location = { 0 };
+    qp_file file = unwrap(ctx, source, &location);
     qp_document document = read_document(ctx, &file);
     qp_envelope *envelope = qp_new(ctx, qp_envelope);
     qp_model model = { NULL, document.container, document.encoding, envelope };
@@ -79,13 +87,13 @@ qp_model qp_model_read(qp_ctx *ctx, const qp_source *source)
     }
     qp_signature_choose(ctx, model.graph, envelope->meta_graph, source->signature,
                         is_saved_model && source->needs_signature);
-    model.graph->checkpoint = qp_checkpoint_open(ctx, layout.files, layout.index);
+    model.graph->checkpoint = qp_checkpoint_open(ctx, location.files, location.index);
 
     if (is_saved_model)
-        qp_saved_model_find_assets(ctx, model.graph, envelope->meta_graph, &layout);
-    if (is_saved_model && layout.graph)
-        qp_saved_model_keep_files(ctx, envelope, &layout);
-    if (!is_saved_model && layout.index)
+        qp_saved_model_find_assets(ctx, model.graph, envelope->meta_graph, &location);
+    if (is_saved_model && location.graph)
+        qp_saved_model_keep_files(ctx, envelope, &location);
+    if (!is_saved_model && location.index)
         model.container = QP_CONTAINER_CHECKPOINT;
     if (!is_saved_model && source->tags.size)
         qp_warn(ctx, "option_ignored", QP_STR("only a SavedModel has tags to choose by"));

@@ -1,6 +1,6 @@
 #include "lib/codec/model/saved_model.h"
 
-#include "lib/codec/archive/archive.h"
+#include "lib/codec/archive/pack.h"
 #include "lib/codec/model/document.h"
 #include "lib/codec/model/foreign.h"
 #include "lib/codec/model/signature.h"
@@ -61,36 +61,36 @@ qp_str qp_saved_model_choose(qp_ctx *ctx, qp_str saved_model, qp_str tags)
     return last;
 }
 
-static void add_asset(qp_ctx *ctx, qp_graph *graph, qp_str def, const qp_layout *layout)
+static void add_asset(qp_ctx *ctx, qp_graph *graph, qp_str def, const qp_location *location)
 {
     qp_str tensor = qp_wire_bytes(qp_wire_bytes(def, QP_ASSET_TENSOR), QP_TENSOR_INFO_NAME);
     qp_str path = qp_name_in(ctx, QP_STR("assets"), qp_wire_bytes(def, QP_ASSET_FILENAME));
-    qp_str folder = layout->graph ? qp_name_scope(layout->graph->path) : QP_STR("");
+    qp_str folder = location->graph ? qp_name_scope(location->graph->path) : QP_STR("");
     const qp_file *file =
-        qp_files_find(layout->files, qp_path_clean(ctx, qp_name_in(ctx, folder, path)));
+        qp_files_find(location->files, qp_path_clean(ctx, qp_name_in(ctx, folder, path)));
     bool was_sent = file && !qp_is_pointer(ctx, file->bytes);
     qp_push(ctx, &graph->assets,
             (qp_asset){ tensor, path, was_sent ? file->bytes : (qp_str){ 0 } });
 }
 
 void qp_saved_model_find_assets(qp_ctx *ctx, qp_graph *graph, qp_str meta_graph,
-                                const qp_layout *layout)
+                                const qp_location *location)
 {
     enum { ANY_LIST = 5, LIST_VALUE = 1, ANY_VALUE = 2 };
     QP_EACH_FIELD (def, meta_graph, QP_META_ASSET)
-        add_asset(ctx, graph, def.bytes, layout);
+        add_asset(ctx, graph, def.bytes, location);
     /* 1.x lists them in a collection. */
     const qp_collection *listed = qp_graph_collection(graph, QP_STR("saved_model_assets"));
     if (graph->assets.count == 0 && listed && listed->kind == QP_COLLECTION_OTHER)
         QP_EACH_FIELD (any, qp_wire_bytes(listed->values.items[0], ANY_LIST), LIST_VALUE)
-            add_asset(ctx, graph, qp_wire_bytes(any.bytes, ANY_VALUE), layout);
+            add_asset(ctx, graph, qp_wire_bytes(any.bytes, ANY_VALUE), location);
 }
 
-void qp_saved_model_keep_files(qp_ctx *ctx, qp_envelope *envelope, const qp_layout *layout)
+void qp_saved_model_keep_files(qp_ctx *ctx, qp_envelope *envelope, const qp_location *location)
 {
     const qp_str name = QP_STR("assets.extra/");
-    qp_str folder = qp_name_in(ctx, qp_name_scope(layout->graph->path), name);
-    QP_EACH (file, layout->files) {
+    qp_str folder = qp_name_in(ctx, qp_name_scope(location->graph->path), name);
+    QP_EACH (file, location->files) {
         if (!qp_str_starts(file->path, folder) || !file->bytes.data)
             continue;
         /* Whoever unpacks the result must find nothing outside its folder. */

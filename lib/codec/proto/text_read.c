@@ -1,5 +1,5 @@
 /* Writes the wire format while it reads. A field's length is filled in when the field ends. */
-#include "lib/codec/proto/text.h"
+#include "lib/codec/proto/text_read.h"
 #include "lib/codec/proto/text_scanner.h"
 #include "proto/meta_graph.pb-c.h"
 

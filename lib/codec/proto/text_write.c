@@ -1,5 +1,5 @@
 /* Prints as TensorFlow does: a field a line, by number, with maps by key and no defaults. */
-#include "lib/codec/proto/text.h"
+#include "lib/codec/proto/text_write.h"
 #include "lib/codec/proto/text_scanner.h"
 
 #include <inttypes.h>

@@ -4,8 +4,10 @@
  *     InitializeTableFromTextFile(table, path)    ->  InitializeTable(table, keys, values)
  *
  * In 1.x the path is a tensor that the loader feeds; 2.x assigns that tensor to a variable. */
+#include "lib/prepare/freeze/assets.h"
+
+#include "lib/graph/index.h"
 #include "lib/graph/variables.h"
-#include "lib/prepare/passes.h"
 
 /* What `key_index` and `value_index` may name, beside a column. */
 enum { WHOLE_LINE = -2, LINE_NUMBER = -1 };

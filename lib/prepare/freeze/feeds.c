@@ -1,6 +1,7 @@
-/* Cuts a graph at the tensors that the caller feeds. */
+#include "lib/prepare/freeze/feeds.h"
+
+#include "lib/graph/branches.h"
 #include "lib/graph/rewire.h"
-#include "lib/prepare/passes.h"
 
 static qp_shape shape_of(qp_tensor tensor)
 {

@@ -3,8 +3,9 @@
  * A node whose inputs are all constant becomes a Const of the same name. An identity of a constant
  * is bypassed, so that shared weights stay shared. A result that this pass computed is freed once
  * its last reader has been computed, so a long formula holds only a few tensors at a time. */
-#include "lib/prepare/passes.h"
+#include "lib/prepare/freeze/fold_constants.h"
 
+#include "lib/graph/index.h"
 #include "lib/graph/rewire.h"
 #include "lib/prepare/freeze/evaluate.h"
 

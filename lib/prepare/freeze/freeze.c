@@ -1,5 +1,13 @@
-/* Leaves of a trained model the function from its feeds to its outputs, with no state. */
-#include "lib/prepare/passes.h"
+#include "lib/prepare/freeze/freeze.h"
+
+#include "lib/graph/branches.h"
+#include "lib/prepare/freeze/assets.h"
+#include "lib/prepare/freeze/freeze_variables.h"
+#include "lib/prepare/freeze/lookup_tables.h"
+#include "lib/prepare/freeze/moving_statistics.h"
+#include "lib/prepare/freeze/remove_dropout.h"
+#include "lib/prepare/freeze/updates.h"
+#include "lib/prepare/inline/flatten.h"
 
 typedef struct freezer {
     qp_ctx *ctx;

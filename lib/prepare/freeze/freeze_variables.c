@@ -1,6 +1,8 @@
 /* Turns variables into constants of the same names. What took a variable's handle or reference then
  * takes its value: reads become identities, and conds and loops pass on the value's type. */
-#include "lib/prepare/passes.h"
+#include "lib/prepare/freeze/freeze_variables.h"
+
+#include "lib/graph/index.h"
 
 static bool fits(const qp_node *variable, const qp_value *value)
 {

@@ -1,6 +1,8 @@
 /* Keeps lookup tables working in a frozen graph. Filling a table again with what it holds is
  * allowed, so each run can do it before its first lookup. */
-#include "lib/prepare/passes.h"
+#include "lib/prepare/freeze/lookup_tables.h"
+
+#include "lib/graph/index.h"
 
 static bool is_table(const qp_node *node)
 {

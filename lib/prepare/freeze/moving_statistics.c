@@ -2,7 +2,10 @@
  *
  * A moving statistic is a variable that is assigned a mix of itself and the batch's. One with none,
  * such as a layer norm or a graph frozen without them, stays as it is. */
-#include "lib/prepare/passes.h"
+#include "lib/prepare/freeze/moving_statistics.h"
+
+#include "lib/graph/branches.h"
+#include "lib/recognize/training_mode.h"
 
 typedef struct average {
     qp_node *batch; /* the statistic, in the variable's shape */

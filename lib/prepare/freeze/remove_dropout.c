@@ -6,7 +6,7 @@
  *     select(u >= rate, x / keep, 0)
  *
  * Operands may come in either order. The last node becomes an Identity of x. */
-#include "lib/prepare/passes.h"
+#include "lib/prepare/freeze/remove_dropout.h"
 
 static const qp_node *source(const qp_node *node, uint32_t slot)
 {

@@ -1,7 +1,9 @@
 /* Reads variables from a checkpoint under the keys that the graph's Saver would use. Those need not
  * be their names: a Saver may rename, a partition is a slice of a key, and 2.x has object paths. */
+#include "lib/prepare/freeze/restores.h"
+
+#include "lib/graph/index.h"
 #include "lib/graph/variables.h"
-#include "lib/prepare/passes.h"
 
 typedef struct lists {
     qp_strs keys, slices;

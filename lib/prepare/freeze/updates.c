@@ -1,7 +1,9 @@
 /* A frozen graph keeps no state. It can do without a step counter or a moving average, but a
  * stateful RNN whose state became a constant would be wrong from its second run on. */
+#include "lib/prepare/freeze/updates.h"
+
+#include "lib/graph/index.h"
 #include "lib/graph/variables.h"
-#include "lib/prepare/passes.h"
 
 /* The further results of a batch norm are statistics, and only training needs them updated. */
 static bool carries_data(const bool *is_data, qp_tensor tensor)

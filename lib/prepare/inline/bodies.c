@@ -1,6 +1,7 @@
 #include "lib/prepare/inline/bodies.h"
 
-#include "lib/prepare/passes.h"
+#include "lib/graph/index.h"
+#include "lib/recognize/training_mode.h"
 
 /* Reading a body */
 
@@ -14,7 +15,7 @@ static int64_t first_port(const qp_library *library, const qp_node *node, qp_str
 {
     const qp_function *callee = qp_map_get(&library->graph->functions_by_name, node->op_name);
     if (!callee)
-        return qp_layouts_port(&library->layouts, node, argument);
+        return qp_op_outputs_port(&library->op_outputs, node, argument);
     QP_EACH (result, callee->results)
         if (qp_str_equal(result->name, argument))
             return result - callee->results.items;
@@ -175,8 +176,8 @@ typedef struct visit {
 static visit open_body(qp_library *library, qp_body *body)
 {
     visit opened = { .body = body };
-    if (!library->layouts.entries.count)
-        library->layouts = qp_layouts_read(library->ctx, library->graph);
+    if (!library->op_outputs.entries.count)
+        library->op_outputs = qp_op_outputs_read(library->ctx, library->graph);
     read_body(library, body);
     body->state = QP_BODY_OPEN;
     body->size = body->function->nodes.count + 1;

@@ -2,10 +2,10 @@
 #ifndef QP_PREPARE_INLINE_BODIES_H
 #define QP_PREPARE_INLINE_BODIES_H
 
+#include "lib/graph/calls.h"
 #include "lib/prepare/inline/ports.h"
 
 enum { QP_ATTR_PLACEHOLDER = 9 }; /* of AttrValue: stands for an attribute of the function */
-enum { QP_FUNCTION_NAME = 1, QP_FUNCTION_ATTR }; /* of the NameAttrList in QP_ATTR_FUNCTION */
 
 /* What a function holds, itself or in those that it calls. */
 typedef enum qp_content { QP_HOLDS_LAYER = 1, QP_HOLDS_TRAINING_OP = 2 } qp_content;
@@ -29,7 +29,7 @@ typedef struct qp_body {
 typedef struct qp_library {
     qp_ctx *ctx;
     qp_graph *graph;
-    qp_layouts layouts;
+    qp_op_outputs op_outputs;
     qp_map bodies;
 } qp_library;
 

@@ -1,8 +1,13 @@
 /* Flattens a graph, then clears away what that left unread: anything unread passes for an output,
  * and a second reader keeps a batch norm from folding. */
+#include "lib/prepare/inline/flatten.h"
+
 #include "lib/graph/rewire.h"
+#include "lib/prepare/inline/phases.h"
+#include "lib/prepare/inline/predicates.h"
+#include "lib/prepare/inline/switches.h"
 #include "lib/prepare/metagraph/build_contexts.h"
-#include "lib/prepare/passes.h"
+#include "lib/recognize/training_mode.h"
 
 bool qp_flatten(qp_library *library, qp_phase phase, qp_lowers *lowers)
 {

@@ -5,7 +5,12 @@
  *
  * The new names become checkpoint keys. So they hold neither the function's serial number nor the
  * call's name, which differ between a training and an eval graph. */
+#include "lib/prepare/inline/inline.h"
+
+#include "lib/graph/branches.h"
 #include "lib/prepare/inline/instance.h"
+#include "lib/prepare/inline/lower.h"
+#include "lib/prepare/inline/predicates.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef QP_PREPARE_INLINE_INSTANCE_H
 #define QP_PREPARE_INLINE_INSTANCE_H
 
-#include "lib/prepare/passes.h"
+#include "lib/prepare/inline/bodies.h"
 
 /* A node that runs functions. */
 typedef struct qp_site {
@@ -48,9 +48,5 @@ void qp_instance_copy(qp_inliner *inliner, const qp_site *site, qp_instance *ins
  * control edges. */
 void qp_site_return(qp_inliner *inliner, const qp_site *site, const qp_instance *instance,
                     qp_tensors inputs);
-
-/* lower.c: these replace the site by Switch and Merge nodes around its functions. */
-void qp_lower_cond(qp_inliner *inliner, const qp_site *site, qp_bodies branches);
-void qp_lower_while(qp_inliner *inliner, const qp_site *site, qp_bodies functions);
 
 #endif

@@ -1,6 +1,6 @@
 /* Spells out If, Case and While as Switch and Merge nodes, in the form that TensorFlow 1.x builds.
  * Their functions then are plain nodes, which can be quantized and can read constants. */
-#include "lib/prepare/inline/instance.h"
+#include "lib/prepare/inline/lower.h"
 
 typedef struct lowering {
     qp_inliner *inliner;

@@ -2,7 +2,12 @@
  *
  * A learning phase is a scalar bool placeholder that selects dropout, or normalizing by the batch,
  * at one of its values and not at the other. That value means "training", whichever it is. */
-#include "lib/prepare/passes.h"
+#include "lib/prepare/inline/phases.h"
+
+#include "lib/graph/index.h"
+#include "lib/prepare/inline/inline.h"
+#include "lib/prepare/inline/predicates.h"
+#include "lib/recognize/training_mode.h"
 
 /* Sets of the values of a placeholder, with a bit for each. */
 typedef struct evidence {
@@ -16,15 +21,6 @@ typedef struct search {
     qp_predicate *gates; /* by id: holds when the node runs; no source outside conds */
     bool *trains;        /* by id: it is a training op, or arithmetic on one */
 } search;
-
-bool qp_is_training_op(const qp_node *node)
-{
-    if (qp_role_of(node) == QP_ROLE_BATCH_NORM)
-        return qp_attr_bool(node, "is_training", true);
-    if (node->op == QP_OP_MEAN)
-        return node->inputs[0].node->op == QP_OP_SQUARED_DIFFERENCE;
-    return node->op == QP_OP_RANDOM_UNIFORM || node->op == QP_OP_STATELESS_UNIFORM;
-}
 
 static uint8_t value_bit(qp_predicate holding)
 {

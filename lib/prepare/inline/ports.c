@@ -105,22 +105,22 @@ static layout *parse_op_def(qp_ctx *ctx, qp_str op_def)
     return outputs;
 }
 
-qp_layouts qp_layouts_read(qp_ctx *ctx, const qp_graph *graph)
+qp_op_outputs qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph)
 {
-    qp_layouts layouts = { 0 };
+    qp_op_outputs op_outputs = { 0 };
     for (size_t i = 0; i < QP_LENGTH(known_layouts); i++) {
         layout *outputs = parse_row(ctx, qp_str_of(known_layouts[i].outputs));
         for (qp_str ops = qp_str_of(known_layouts[i].ops), op; qp_str_split(&ops, ' ', &op);)
-            *qp_map_slot(ctx, &layouts, op) = outputs;
+            *qp_map_slot(ctx, &op_outputs, op) = outputs;
     }
     qp_str op_list = graph->op_list;
     for (qp_field op; qp_wire_next(&op_list, &op);) {
         if (op.number != OP_LIST_OP)
             continue;
         layout *outputs = parse_op_def(ctx, op.bytes);
-        *qp_map_slot(ctx, &layouts, qp_wire_find(op.bytes, OP_NAME).bytes) = outputs;
+        *qp_map_slot(ctx, &op_outputs, qp_wire_find(op.bytes, OP_NAME).bytes) = outputs;
     }
-    return layouts;
+    return op_outputs;
 }
 
 /* -1 if the attribute is absent, or stands for one of the function's. */
@@ -145,9 +145,9 @@ static bool is_first_output(const qp_node *node, qp_str argument)
     return qp_wire_next(&shapes, &only) && shapes.size == 0;
 }
 
-int64_t qp_layouts_port(const qp_layouts *layouts, const qp_node *node, qp_str argument)
+int64_t qp_op_outputs_port(const qp_op_outputs *op_outputs, const qp_node *node, qp_str argument)
 {
-    const layout *outputs = qp_map_get(layouts, node->op_name);
+    const layout *outputs = qp_map_get(op_outputs, node->op_name);
     if (!outputs)
         return is_first_output(node, argument) ? 0 : -1;
     int64_t port = 0;

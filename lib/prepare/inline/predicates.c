@@ -1,5 +1,4 @@
-/* Where a predicate comes from, and how deep a node is inside conds and loops. */
-#include "lib/prepare/passes.h"
+#include "lib/prepare/inline/predicates.h"
 
 /* Keeps a pass linear on a long chain. */
 enum { LONGEST_TRACE = 256 };
@@ -63,39 +62,4 @@ int qp_predicate_value(qp_ctx *ctx, qp_tensor tensor)
     qp_predicate predicate = qp_predicate_trace(ctx, tensor);
     int truth = constant_truth(ctx, predicate.source);
     return truth < 0 ? -1 : truth != predicate.negated;
-}
-
-/* A loop's condition is one level deep, and its body two. */
-static uint32_t depth_after(const qp_node *node, uint32_t depth)
-{
-    uint32_t leaves = qp_is_exit(node) ? 2 : 0;
-    if (qp_is_merge(node))
-        leaves = !qp_is_back_edge(node->inputs[0]) &&
-                 !qp_is_back_edge(node->inputs[node->input_count - 1]);
-    if (qp_is_switch(node) || qp_is_enter(node))
-        return depth + 1;
-    return depth > leaves ? depth - leaves : 0;
-}
-
-uint32_t *qp_flow_depths(qp_ctx *ctx, const qp_graph *graph)
-{
-    uint32_t *depths = qp_new_array(ctx, uint32_t, graph->nodes.count);
-    bool has_switches = false;
-    QP_EACH (node, graph->nodes)
-        has_switches |= qp_is_switch(*node);
-    if (!has_switches)
-        return depths;
-
-    qp_index *index = qp_index_build(ctx, graph);
-    QP_EACH (node, index->order) {
-        uint32_t depth = 0;
-        for (uint32_t slot = 0; slot < qp_edge_count(*node); slot++) {
-            qp_tensor input = (*node)->inputs[slot];
-            if (!qp_is_back_edge(input) && depths[input.node->id] > depth)
-                depth = depths[input.node->id];
-        }
-        depths[(*node)->id] = depth_after(*node, depth);
-    }
-    qp_index_release(ctx, index);
-    return depths;
 }

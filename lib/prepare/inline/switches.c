@@ -3,8 +3,11 @@
  * The port that is not taken is dead, and so is all that reads it, up to a Merge. Dead nodes go.
  * Readers of the live port read the Switch's input, and a Merge left with one input becomes an
  * Identity, so that the cond's results keep their names. */
+#include "lib/prepare/inline/switches.h"
+
+#include "lib/graph/index.h"
 #include "lib/graph/rewire.h"
-#include "lib/prepare/passes.h"
+#include "lib/prepare/inline/predicates.h"
 
 typedef struct fate {
     bool dead;

@@ -1,8 +1,7 @@
-/* A binary GraphDef to a graph, and back. */
-#ifndef QP_CODEC_MODEL_GRAPH_DEF_H
-#define QP_CODEC_MODEL_GRAPH_DEF_H
+/* A binary GraphDef to a graph. */
+#ifndef QP_CODEC_MODEL_GRAPH_DEF_READ_H
+#define QP_CODEC_MODEL_GRAPH_DEF_READ_H
 
-#include "lib/codec/proto/rope.h"
 #include "lib/graph/graph.h"
 
 /* What a GraphDef holds beside its nodes and functions, as whole fields. */
@@ -13,7 +12,5 @@ typedef struct qp_graph_extras {
 
 /* The bytes must have passed qp_schema_check. */
 qp_graph *qp_graph_def_read(qp_ctx *ctx, qp_str graph_def, qp_graph_extras *extras);
-
-qp_rope qp_graph_def_write(qp_ctx *ctx, const qp_graph *graph, const qp_graph_extras *extras);
 
 #endif

@@ -1,0 +1,14 @@
+/* Leaves of a trained model the function from its feeds to its outputs, with no state. */
+#ifndef QP_PREPARE_FREEZE_FREEZE_H
+#define QP_PREPARE_FREEZE_FREEZE_H
+
+#include "lib/prepare/freeze/feeds.h"
+
+/* Makes each feed a placeholder, drops all that the outputs do not need, and turns variables into
+ * constants with the checkpoint's values. Updates the feeds and outputs, whose names still work. */
+void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs);
+
+/* Has the readers of each identity read its operand, as freezing does. It removes no node. */
+void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph);
+
+#endif

@@ -1,0 +1,9 @@
+/* Takes dropout out of a graph that was exported in training mode. */
+#ifndef QP_PREPARE_FREEZE_REMOVE_DROPOUT_H
+#define QP_PREPARE_FREEZE_REMOVE_DROPOUT_H
+
+#include "lib/graph/graph.h"
+
+void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph);
+
+#endif

@@ -1,0 +1,10 @@
+/* Conds that are made of Switch and Merge nodes. */
+#ifndef QP_PREPARE_INLINE_SWITCHES_H
+#define QP_PREPARE_INLINE_SWITCHES_H
+
+#include "lib/graph/graph.h"
+
+/* Leaves of each cond on a constant the branch that is taken, and returns whether there was one. */
+bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph);
+
+#endif
