@@ -46,7 +46,7 @@ AS_IF([test "$with_curl" = no], [
     AS_IF([test "$with_postgresql" = yes], [AC_MSG_ERROR([--with-postgresql needs libcurl too, for S3])])
     with_postgresql=no
 ])
-QD_OPTIONAL([postgresql], [libpq], [leave out libpq: no replicas])
+QD_OPTIONAL([postgresql], [libpq libxml-2.0], [leave out libpq and libxml2: no replicas])
 AM_CONDITIONAL([WITH_CURL], [test "$with_curl" = yes])
 AM_CONDITIONAL([WITH_POSTGRESQL], [test "$with_postgresql" = yes])
 

@@ -56,7 +56,7 @@ static bool ask(const qd_mlflow *mlflow, const char *route, qd_call call, qd_ans
     char path[PATH_MAX];
     *answer = (qd_answer){ 0 };
     call.path = path;
-    call.patience += CALL_SECONDS;
+    call.silence_seconds += CALL_SECONDS;
     call.cancel = mlflow->cancel;
     return qd_path_join(path, API, route, error) &&
            qd_remote_call(mlflow->remote, &call, answer, error) &&
@@ -160,8 +160,8 @@ bool qd_mlflow_download(const qd_mlflow *mlflow, const char *path, uint64_t size
 {
     char route[PATH_MAX];
     qd_answer answer = { 0 };
-    qd_call call = { "GET", .sink = &descriptor, .most = size,
-                     .patience = (long)(size / SLOWEST_BYTES_A_SECOND) };
+    qd_call call = { "GET", .sink = &descriptor, .max_size = size,
+                     .silence_seconds = (long)(size / SLOWEST_BYTES_A_SECOND) };
     bool got = size == 0 || (qd_path_join(route, ARTIFACTS, path, error) &&
                              ask(mlflow, route, call, &answer, error));
     free(answer.text);

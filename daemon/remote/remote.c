@@ -1,13 +1,26 @@
 /* A remote's address and credentials, and its idle handles, each with an open connection. */
+#include "daemon/remote/remote.h"
+
 #include <ctype.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "daemon/base/text.h"
-#include "daemon/remote/internal.h"
+#include "daemon/remote/transfer.h"
 
 enum { CONNECT_SECONDS = 5 };
+
+struct qd_remote {
+    char name[16];
+    char *url;
+
+    pthread_mutex_t lock;
+    CURL *prototype; /* has the options of every call, and is only ever copied */
+    CURL *idle[16];
+    size_t idle_count;
+};
 
 /* NULL when the URL has no such part. */
 static char *take_part(CURLU *url, CURLUPart part)
@@ -31,9 +44,9 @@ static bool set_address(qd_remote *remote, const qd_remote_setup *setup, qd_erro
     if (url && curl_url_set(url, CURLUPART_URL, setup->url, 0) == CURLUE_OK) {
         char *user = take_part(url, CURLUPART_USER);
         char *password = take_part(url, CURLUPART_PASSWORD);
-        curl_easy_setopt(remote->model, CURLOPT_USERNAME, user ? user : setup->user);
+        curl_easy_setopt(remote->prototype, CURLOPT_USERNAME, user ? user : setup->user);
         if (user || setup->user)
-            curl_easy_setopt(remote->model, CURLOPT_PASSWORD,
+            curl_easy_setopt(remote->prototype, CURLOPT_PASSWORD,
                              password ? password : setup->password);
         curl_free(user);
         curl_free(password);
@@ -59,25 +72,26 @@ static bool set_token(qd_remote *remote, const char *token, qd_error *error)
             return qd_fail(error, QD_ERR_INVALID_OPTION,
                            "the token for %s has a space or a character that is not ASCII",
                            remote->name);
-    const char *header = *remote->signing ? "x-amz-security-token:" : "Authorization: Bearer";
-    if (asprintf(&remote->token_header, "%s %.*s", header, (int)length, token) >= 0)
-        return true;
-    remote->token_header = NULL;
-    return qd_fail_memory(error);
+    char *trimmed = strndup(token, length);
+    bool set = trimmed &&
+               curl_easy_setopt(remote->prototype, CURLOPT_XOAUTH2_BEARER, trimmed) == CURLE_OK &&
+               curl_easy_setopt(remote->prototype, CURLOPT_HTTPAUTH, CURLAUTH_BEARER) == CURLE_OK;
+    free(trimmed);
+    return set || qd_fail_memory(error);
 }
 
 static bool set_options(qd_remote *remote, const qd_remote_setup *setup, qd_error *error)
 {
-    CURL *model = remote->model;
-    curl_easy_setopt(model, CURLOPT_PROXY, "");
-    curl_easy_setopt(model, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(model, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(model, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
-    curl_easy_setopt(model, CURLOPT_USERAGENT, "quantd/" PACKAGE_VERSION);
+    CURL *prototype = remote->prototype;
+    curl_easy_setopt(prototype, CURLOPT_PROXY, "");
+    curl_easy_setopt(prototype, CURLOPT_PATH_AS_IS, 1L);
+    curl_easy_setopt(prototype, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(prototype, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(prototype, CURLOPT_USERAGENT, "quantd/" PACKAGE_VERSION);
     if (setup->ca_file) {
         if (access(setup->ca_file, R_OK) != 0)
             return qd_fail_system(error, "cannot read %s", setup->ca_file);
-        curl_easy_setopt(model, CURLOPT_CAINFO, setup->ca_file);
+        curl_easy_setopt(prototype, CURLOPT_CAINFO, setup->ca_file);
     }
     return set_address(remote, setup, error) &&
            (!setup->token || set_token(remote, setup->token, error));
@@ -92,11 +106,9 @@ qd_remote *qd_remote_open(const qd_remote_setup *setup, qd_error *error)
         return NULL;
     }
     QD_COPY(remote->name, setup->name);
-    if (setup->s3_region)
-        QD_APPEND(remote->signing, "aws:amz:%s:s3", setup->s3_region);
     pthread_mutex_init(&remote->lock, NULL);
-    remote->model = curl_easy_init();
-    if (remote->model ? set_options(remote, setup, error) : qd_fail_memory(error))
+    remote->prototype = curl_easy_init();
+    if (remote->prototype ? set_options(remote, setup, error) : qd_fail_memory(error))
         return remote;
     qd_remote_close(remote);
     return NULL;
@@ -108,12 +120,16 @@ void qd_remote_close(qd_remote *remote)
         return;
     for (size_t i = 0; i < remote->idle_count; i++)
         curl_easy_cleanup(remote->idle[i]);
-    curl_easy_cleanup(remote->model);
+    curl_easy_cleanup(remote->prototype);
     curl_free(remote->url);
-    free(remote->token_header);
     pthread_mutex_destroy(&remote->lock);
     free(remote);
     curl_global_cleanup();
+}
+
+const char *qd_remote_name(const qd_remote *remote)
+{
+    return remote->name;
 }
 
 const char *qd_remote_url(const qd_remote *remote)
@@ -126,7 +142,7 @@ bool qd_remote_call(qd_remote *remote, const qd_call *call, qd_answer *answer, q
     *answer = (qd_answer){ 0 };
     pthread_mutex_lock(&remote->lock);
     CURL *handle = remote->idle_count ? remote->idle[--remote->idle_count]
-                                      : curl_easy_duphandle(remote->model);
+                                      : curl_easy_duphandle(remote->prototype);
     pthread_mutex_unlock(&remote->lock);
     if (!handle)
         return qd_fail_memory(error);

@@ -15,16 +15,16 @@ typedef struct qd_remote_setup {
     const char *name; /* for messages, such as "MLflow" */
     const char *url;  /* may hold a user and a password */
     const char *ca_file;
-    const char *user, *password; /* sent as Basic credentials, or with `s3_region` used to sign */
-    const char *token;           /* a bearer token, or with `s3_region` a session token */
-    const char *s3_region;
+    const char *user, *password; /* Basic credentials */
+    const char *token;           /* a bearer token */
 } qd_remote_setup;
 
-/* Belongs to the thread that starts the daemon. Connects to nothing yet. */
+/* Call it only on the thread that starts the daemon. It connects to nothing yet. */
 qd_remote *qd_remote_open(const qd_remote_setup *setup, qd_error *error);
 /* Takes NULL. */
 void qd_remote_close(qd_remote *remote);
 
+const char *qd_remote_name(const qd_remote *remote);
 /* Without credentials or a final slash. */
 const char *qd_remote_url(const qd_remote *remote);
 
@@ -39,25 +39,34 @@ typedef struct qd_cancel {
 
 typedef struct qd_call {
     const char *method;
-    const char *path;         /* starts with '/'; escaped here, as the query is */
-    const char *const *query; /* optional: QD_PAIRS */
+    const char *path;           /* starts with '/'; escaped here, as the query is */
+    const char *const *query;   /* optional: QD_PAIRS */
+    const char *const *headers; /* optional: QD_PAIRS, with no line breaks */
+    const char *wanted_header;  /* optional: the name of a header to keep from the answer */
 
     const char *type; /* of the body; NULL when there is none */
     const qp_bytes *pieces;
     size_t count;
 
     const int *sink; /* optional: a descriptor that takes the body of a 200 */
-    uint64_t most;   /* bytes of that body, or QD_ERR_TOO_LARGE; 0: 64 MiB */
+    uint64_t
+        max_size; /* of that body, past which the call fails with QD_ERR_TOO_LARGE; 0: 64 MiB */
 
-    long patience; /* seconds of silence */
+    long silence_seconds; /* after which the call fails */
     qd_cancel cancel;
 } qd_call;
 
 typedef struct qd_answer {
     long status;
-    char *text;    /* the body, unless the sink took it, and a NUL; the caller frees it */
-    uint64_t size; /* of the body */
+    char *text;       /* the body, unless the sink took it, and a NUL; the caller frees it */
+    uint64_t size;    /* of the body */
+    char header[128]; /* the value of the call's `wanted_header`, or "" */
+    bool
+        dropped; /* the connection was refused or broke, as opposed to a timeout or our own fault */
 } qd_answer;
+
+/* The URL that the call goes to, for the caller to free; NULL when out of memory. */
+char *qd_call_url(const qd_remote *remote, const qd_call *call);
 
 /* True for a whole answer of any status. QD_ERR_UNAVAILABLE when none came. */
 bool qd_remote_call(qd_remote *remote, const qd_call *call, qd_answer *answer, qd_error *error);

@@ -1,18 +1,19 @@
-/* One call over libcurl: its URL and headers, the bodies both ways, and the watch for silence. */
+#include "daemon/remote/transfer.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/file.h"
 #include "daemon/base/text.h"
-#include "daemon/remote/internal.h"
 
-enum { MOST_TEXT = 64 << 20, LARGE_BODY = 1 << 20 };
+enum { MAX_TEXT = 64 << 20, LARGE_BODY = 1 << 20 };
 
 /* Once it has a body, a server may take this long for each byte to store it before it answers. */
-static const double storing_milliseconds = 1e-4;
+static const double storing_milliseconds_a_byte = 1e-4;
 
 typedef struct transfer {
     const qd_remote *remote;
@@ -37,44 +38,58 @@ static void write_escaped(FILE *out, const char *text, const char *kept)
     }
 }
 
-static bool set_url(const transfer *t)
+char *qd_call_url(const qd_remote *remote, const qd_call *call)
 {
     char *url = NULL;
     size_t size;
     FILE *out = open_memstream(&url, &size);
     if (!out)
-        return false;
-    fputs(t->remote->url, out);
-    write_escaped(out, t->call->path, "/");
+        return NULL;
+    fputs(qd_remote_url(remote), out);
+    write_escaped(out, call->path, "/");
     char separator = '?';
-    for (const char *const *pair = t->call->query; pair && pair[0]; pair += 2) {
+    for (const char *const *pair = call->query; pair && pair[0]; pair += 2) {
         if (!pair[1])
             continue;
         fprintf(out, "%c%s=", separator, pair[0]);
         write_escaped(out, pair[1], "");
         separator = '&';
     }
-    bool set = fclose(out) == 0 && curl_easy_setopt(t->handle, CURLOPT_URL, url) == CURLE_OK;
+    if (fclose(out) == 0)
+        return url;
+    free(url);
+    return NULL;
+}
+
+static bool set_url(const transfer *t)
+{
+    char *url = qd_call_url(t->remote, t->call);
+    bool set = url && curl_easy_setopt(t->handle, CURLOPT_URL, url) == CURLE_OK;
     free(url);
     return set;
 }
 
-static bool add_header(struct curl_slist **headers, const char *line)
+static bool add_headers(struct curl_slist **headers, const char *const *pairs)
 {
-    struct curl_slist *longer = curl_slist_append(*headers, line);
-    if (longer)
+    for (const char *const *pair = pairs; pair && pair[0]; pair += 2) {
+        if (!pair[1])
+            continue;
+        char *line;
+        if (asprintf(&line, "%s: %s", pair[0], pair[1]) < 0)
+            return false;
+        struct curl_slist *longer = curl_slist_append(*headers, line);
+        free(line);
+        if (!longer)
+            return false;
         *headers = longer;
-    return longer != NULL;
+    }
+    return true;
 }
 
 static bool set_headers(const transfer *t, struct curl_slist **headers)
 {
-    char type[64];
-    snprintf(type, sizeof type, "Content-Type: %s", t->call->type ? t->call->type : "");
-    return (!t->call->type || add_header(headers, type)) &&
-           (!t->remote->token_header || add_header(headers, t->remote->token_header)) &&
-           (!*t->remote->signing ||
-            add_header(headers, "x-amz-content-sha256: UNSIGNED-PAYLOAD")) &&
+    return add_headers(headers, QD_PAIRS("Content-Type", t->call->type)) &&
+           add_headers(headers, t->call->headers) &&
            curl_easy_setopt(t->handle, CURLOPT_HTTPHEADER, *headers) == CURLE_OK;
 }
 
@@ -107,15 +122,28 @@ static int rewind_body(void *user, curl_off_t offset, int origin)
     return offset == 0 && origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
 }
 
+static size_t receive_header(char *data, size_t unit, size_t units, void *user)
+{
+    transfer *t = user;
+    const char *name = t->call->wanted_header;
+    char line[256];
+    snprintf(line, sizeof line, "%.*s", (int)(unit * units), data);
+    line[strcspn(line, "\r\n")] = '\0';
+    char *value = line;
+    if (name && strcasecmp(strsep(&value, ":"), name) == 0 && value)
+        QD_COPY(t->answer->header, value + strspn(value, " \t"));
+    return unit * units;
+}
+
 static bool store_body(transfer *t, qp_bytes bytes)
 {
     curl_easy_getinfo(t->handle, CURLINFO_RESPONSE_CODE, &t->answer->status);
     bool wanted = t->answer->status == 200;
-    uint64_t most = wanted && t->call->most ? t->call->most : MOST_TEXT;
+    uint64_t limit = wanted && t->call->max_size ? t->call->max_size : MAX_TEXT;
     t->answer->size += bytes.size;
-    if (t->answer->size > most)
+    if (t->answer->size > limit)
         return qd_fail(t->error, QD_ERR_TOO_LARGE, "%s sent over %" PRIu64 " bytes for %.300s",
-                       t->remote->name, most, t->call->path);
+                       qd_remote_name(t->remote), limit, t->call->path);
     if (wanted && t->call->sink)
         return qd_file_write(*t->call->sink, "a download", &bytes, 1, t->error);
     return fwrite(bytes.data, 1, bytes.size, t->text) == bytes.size || qd_fail_memory(t->error);
@@ -136,15 +164,16 @@ static int watch(void *user, curl_off_t to_receive, curl_off_t received, curl_of
         t->moved = received + sent;
         t->moved_at = now;
     }
-    double patience = (double)t->call->patience * 1000;
+    double allowed = (double)t->call->silence_seconds * 1000;
     if (sent == to_send)
-        patience += (double)sent * storing_milliseconds;
+        allowed += (double)sent * storing_milliseconds_a_byte;
 
     if (t->call->cancel.is_wanted && t->call->cancel.is_wanted(t->call->cancel.user))
-        qd_fail(t->error, QD_ERR_UNAVAILABLE, "the call to %s was cancelled", t->remote->name);
-    else if (now - t->moved_at > patience)
-        qd_fail(t->error, QD_ERR_UNAVAILABLE, "%s at %s was silent for %.0f s", t->remote->name,
-                t->remote->url, patience / 1000);
+        qd_fail(t->error, QD_ERR_UNAVAILABLE, "the call to %s was cancelled",
+                qd_remote_name(t->remote));
+    else if (now - t->moved_at > allowed)
+        qd_fail(t->error, QD_ERR_UNAVAILABLE, "%s at %s was silent for %.0f s",
+                qd_remote_name(t->remote), qd_remote_url(t->remote), allowed / 1000);
     return t->error->code != QD_OK;
 }
 
@@ -154,19 +183,17 @@ static CURLcode perform(transfer *t)
     curl_off_t size = 0;
     for (size_t i = 0; i < t->call->count; i++)
         size += (curl_off_t)t->call->pieces[i].size;
-    /* In libcurl 7.88 the copy of a handle lacks this option. */
-    if (*t->remote->signing)
-        curl_easy_setopt(handle, CURLOPT_AWS_SIGV4, t->remote->signing);
     curl_easy_setopt(handle, CURLOPT_UPLOAD, (long)(t->call->type != NULL));
     curl_easy_setopt(handle, CURLOPT_INFILESIZE_LARGE, size);
-    /* Only a large body is worth a wait for "100 Continue", which some proxies never send. The
-     * header itself must stay: libcurl 7.88 would sign its removal. */
+    /* Only a large body is worth a wait for "100 Continue", which some proxies never send. */
     curl_easy_setopt(handle, CURLOPT_EXPECT_100_TIMEOUT_MS, size > LARGE_BODY ? 1000L : 0L);
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, t->call->method);
     curl_easy_setopt(handle, CURLOPT_READFUNCTION, send_body);
     curl_easy_setopt(handle, CURLOPT_READDATA, t);
     curl_easy_setopt(handle, CURLOPT_SEEKFUNCTION, rewind_body);
     curl_easy_setopt(handle, CURLOPT_SEEKDATA, t);
+    curl_easy_setopt(handle, CURLOPT_HEADERFUNCTION, receive_header);
+    curl_easy_setopt(handle, CURLOPT_HEADERDATA, t);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, t);
     curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, watch);
@@ -200,9 +227,9 @@ bool qd_remote_transfer(const qd_remote *remote, CURL *handle, const qd_call *ca
         return true;
 
     free(answer->text);
-    answer->text = NULL;
+    *answer = (qd_answer){ .dropped = error->code == QD_OK && code != CURLE_OPERATION_TIMEDOUT };
     if (error->code == QD_OK)
-        qd_fail(error, QD_ERR_UNAVAILABLE, "cannot reach %s at %s: %s", remote->name, remote->url,
-                curl_easy_strerror(code));
+        qd_fail(error, QD_ERR_UNAVAILABLE, "cannot reach %s at %s: %s", qd_remote_name(remote),
+                qd_remote_url(remote), curl_easy_strerror(code));
     return false;
 }

@@ -4,7 +4,7 @@
 static void *refuse(qd_error *error)
 {
     qd_fail(error, QD_ERR_INVALID_OPTION,
-            "--database and --blobs need a quantd that was built with libpq and libcurl");
+            "--database and --blobs need a quantd that was built with libpq, libcurl and libxml2");
     return NULL;
 }
 

@@ -1,15 +1,14 @@
-"""What the tests of the registry share: models in MLflow, a daemon that watches them, and a proxy."""
+"""What the tests of the registry share: models in MLflow, and a daemon that watches them."""
 
 import base64
 import hmac
-import http.server
 import json
 import tempfile
-import threading
 import time
 import unittest
 from pathlib import Path
 
+from tests.services.proxy import Proxy
 from tests.services.servers import Mlflow, shared, unique
 from tests.support.daemon import ROOT, Daemon, wait_until
 
@@ -51,46 +50,6 @@ def deliver(daemon, body, headers=None):
 def attempts(daemon, kind):
     """The outcomes of the daemon's attempts at one kind of job."""
     return [line["outcome"] for line in daemon.log("job") if line["kind"] == kind]
-
-
-class Proxy(http.server.ThreadingHTTPServer):
-    """Stands before MLflow, for faults that MLflow cannot be made to show.
-
-    `meddle(request, forward)` returns the status and the body; forward() gives MLflow's."""
-
-    def __init__(self, mlflow, meddle, tls=None):
-        class Handler(http.server.BaseHTTPRequestHandler):
-            def answer(self):
-                body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-
-                def forward():
-                    headers = {"Content-Type": self.headers.get("Content-Type", "")}
-                    reply = mlflow.request(self.command, self.path, body or None, headers)
-                    return reply.status, reply.body
-
-                status, text = meddle(self, forward)
-                self.send_response(status)
-                self.send_header("Content-Length", len(text))
-                self.end_headers()
-                self.wfile.write(text)
-
-            do_GET = do_POST = do_PUT = do_DELETE = answer
-
-            def log_message(self, *_):
-                pass
-
-        super().__init__(("127.0.0.1", 0), Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, args=[0.05]).start()
-
-    def handle_error(self, *_):
-        """Tests kill the caller in the middle of a call."""
-
-    def __exit__(self, *details):
-        self.shutdown()
-        super().__exit__(*details)
 
 
 class RegistryCase(unittest.TestCase):

@@ -34,8 +34,13 @@ def output(*command, **keywords):
 
 
 @functools.cache
+def installed(name):
+    """The folder of one of tests/environments."""
+    return Path(output(ROOT / "tests" / "environment", name))
+
+
 def program(name):
-    return Path(output(ROOT / "tests" / "environment", "services")) / "bin" / name
+    return installed("services") / "bin" / name
 
 
 @functools.cache
@@ -195,12 +200,16 @@ class Minio(Server):
     def is_ready(self):
         return self.answers("/minio/health/cluster")
 
+    def signed_call(self, service, path, *flags):
+        signing = ["--aws-sigv4", f"aws:amz:us-east-1:{service}", "--user", ":".join(self.keys.values())]
+        return output("curl", "--disable", "--silent", "--show-error", "--fail", *signing, *flags, self.url + path)
+
     def s3(self, method, path, *flags):
-        signing = ["--aws-sigv4", "aws:amz:us-east-1:s3", "--user", ":".join(self.keys.values())]
-        signing += ["--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD"]
-        return output(
-            "curl", "--disable", "--silent", "--show-error", "--fail", *signing, *flags, "-X", method, self.url + path
-        )
+        return self.signed_call("s3", path, "--header", "x-amz-content-sha256: UNSIGNED-PAYLOAD", "-X", method, *flags)
+
+    def assume_role(self):
+        """New temporary keys, in XML."""
+        return self.signed_call("sts", "/", "--data", "Action=AssumeRole&Version=2011-06-15")
 
 
 class Stores:

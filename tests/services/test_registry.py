@@ -6,7 +6,8 @@ import tempfile
 import threading
 from pathlib import Path
 
-from tests.services.registry import Proxy, RegistryCase, attempts, deliver, event, signed, tags_of
+from tests.services.proxy import Proxy
+from tests.services.registry import RegistryCase, attempts, deliver, event, signed, tags_of
 from tests.services.servers import MlflowWithPasswords, Stores, output, program
 from tests.support.daemon import PATIENCE, wait_until
 

@@ -2,7 +2,8 @@
 
 import json
 
-from tests.services.registry import MODELS, MODULE, Proxy, RegistryCase, files_of, module_files, tags_of
+from tests.services.proxy import Proxy
+from tests.services.registry import MODELS, MODULE, RegistryCase, files_of, module_files, tags_of
 
 
 class Sources(RegistryCase):

@@ -1,33 +1,13 @@
 """The stores that replicas share: the daemon's own store tests, the settings, and faults."""
 
 import re
-import unittest
-from pathlib import Path
 
 from tests.services.jobs import finished, graph, submit
-from tests.services.servers import Stores, output
-from tests.support.daemon import QUANTD, Daemon, environment, run_quantd, wait_until
-
-
-def readiness(daemon, status):
-    def ask():
-        reply = daemon.request("GET", "/readyz")
-        return reply.status == status and reply.json()
-
-    return wait_until(ask, f"/readyz to answer {status}")
-
-
-class StoreCase(unittest.TestCase):
-    def setUp(self):
-        self.stores = Stores()
+from tests.services.stores import StoreCase, readiness
+from tests.support.daemon import Daemon, wait_until
 
 
 class SameTestsAsTheEmbeddedStore(StoreCase):
-    def run_program(self, name):
-        path = Path(QUANTD).parent / "tests" / "daemon" / name
-        self.assertRegex(output(path, env=environment(self.stores.env)), r"\[ +OK \]")
-        self.assertGreater(int(self.stores.sql("SELECT count(*) FROM quantd_jobs")), 0)
-
     def test_store(self):
         # A page's worth of files that are listed first, so that the sweep must turn the page.
         self.stores.minio.s3("PUT", f"/{self.stores.name}/some/jobs/0.[1-1000]", "--data", "")
@@ -38,12 +18,6 @@ class SameTestsAsTheEmbeddedStore(StoreCase):
 
 
 class Settings(StoreCase):
-    def assert_refused(self, status, pattern, **changes):
-        done = run_quantd("serve", "--listen", "127.0.0.1:0", env={**self.stores.env, **changes})
-        self.assertEqual(done.returncode, status, done.stderr)
-        self.assertRegex(done.stderr.decode(), pattern)
-        self.assertNotRegex(done.stderr.decode(), "-secret")
-
     def test_a_wrong_setting_is_named_and_no_password_is_shown(self):
         database, endpoint = self.stores.env["QUANTD_DATABASE"], self.stores.env["QUANTD_S3_ENDPOINT"]
         for status, pattern, variable, value in [
@@ -55,6 +29,8 @@ class Settings(StoreCase):
             (2, "not an S3 region", "QUANTD_S3_REGION", "EU West"),
             (2, "the address of S3", "QUANTD_S3_ENDPOINT", endpoint + "/?x"),
             (2, "AWS_SECRET_ACCESS_KEY", "AWS_SECRET_ACCESS_KEY", ""),
+            (2, "AWS_SESSION_TOKEN has a space", "AWS_SESSION_TOKEN", "two\nlines"),
+            (2, "AWS_ACCESS_KEY_ID has over", "AWS_ACCESS_KEY_ID", "x" * 300),
             (3, "password authentication failed", "QUANTD_DATABASE", database.replace("pg-secret", "my-secret")),
             (3, "does not exist", "QUANTD_DATABASE", database + "x"),
             (3, "SignatureDoesNotMatch", "AWS_SECRET_ACCESS_KEY", "my-secret"),
