@@ -6,19 +6,15 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
 
-/* The URL comes last, so that it overrides the rest. The TCP settings notice a host that vanished
- * under an idle connection. */
+/* The URL overrides the settings before it. The keepalives notice a host that vanished under an
+ * idle connection. Left to itself, libpq takes the first host of a list even if it is a standby. */
 static const char *const keywords[] = {
-    "connect_timeout",
-    "keepalives_idle",
-    "keepalives_interval",
-    "keepalives_count",
-    "client_encoding",
-    "fallback_application_name",
-    "dbname",
-    NULL,
+    "connect_timeout",  "keepalives_idle",      "keepalives_interval",
+    "keepalives_count", "client_encoding",      "fallback_application_name",
+    "dbname",           "target_session_attrs", NULL,
 };
-#define VALUES(url) ((const char *const[]){ "5", "10", "5", "3", "UTF8", "quantd", url, NULL })
+#define VALUES(url, session)                                                                       \
+    ((const char *const[]){ "5", "10", "5", "3", "UTF8", "quantd", url, session, NULL })
 
 bool qd_connection_check_url(const char *url, qd_error *error)
 {
@@ -33,14 +29,31 @@ bool qd_connection_check_url(const char *url, qd_error *error)
                             "password, write @ as %%40, / as %%2F and %% as %%25");
 }
 
-bool qd_connection_is_offered(const char *url)
+static bool can_connect(const char *url, const char *session)
 {
-    return PQpingParams(keywords, VALUES(url), 1) == PQPING_OK;
+    PGconn *connection = PQconnectdbParams(keywords, VALUES(url, session), 1);
+    bool connected = PQstatus(connection) == CONNECTION_OK;
+    PQfinish(connection);
+    return connected;
 }
 
+bool qd_postgres_is_down(const char *url)
+{
+    return PQpingParams(keywords, VALUES(url, "any"), 1) != PQPING_OK ||
+           (!can_connect(url, "read-write") && can_connect(url, "any"));
+}
+
+/* libpq writes a line for each host that it tried, and indents the advice under it. */
 static bool fail(qd_error *error, qd_code code, const char *message)
 {
-    return qd_fail(error, code, "PostgreSQL: %.*s", (int)strcspn(message, "\n"), message);
+    char causes[sizeof error->detail] = "";
+    for (const char *line = message; *line;) {
+        int length = (int)strcspn(line, "\n");
+        if (*line != '\t')
+            QD_APPEND(causes, "%s%.*s", *causes ? "; " : "", length, line);
+        line += length + (line[length] == '\n');
+    }
+    return qd_fail(error, code, "PostgreSQL: %s", causes);
 }
 
 static bool fail_as_answered(const PGresult *result, qd_error *error)
@@ -123,7 +136,7 @@ static void ignore_notice(void *user, const char *message)
 
 PGconn *qd_connection_open(const char *url, const char *statements, qd_error *error)
 {
-    PGconn *connection = PQconnectdbParams(keywords, VALUES(url), 1);
+    PGconn *connection = PQconnectdbParams(keywords, VALUES(url, "read-write"), 1);
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
     PGresult *result = NULL;
     if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, 1) != 0)

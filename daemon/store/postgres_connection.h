@@ -11,10 +11,11 @@ enum { QD_POSTGRES_SECONDS = 5 };
 /* Refuses a URL that libpq would misread, or would repeat in a message. */
 bool qd_connection_check_url(const char *url, qd_error *error);
 
-/* Whether a server is there and takes connections, from whomever. */
-bool qd_connection_is_offered(const char *url);
+/* Whether no server answers, or only ones that are read-only, as during a failover. A server that
+ * refuses our password is not down. */
+bool qd_postgres_is_down(const char *url);
 
-/* Connects, and runs `statements`. */
+/* Connects to the first of the URL's hosts that takes writes, and runs `statements`. */
 PGconn *qd_connection_open(const char *url, const char *statements, qd_error *error);
 
 /* The last result, for the caller to clear. `parameters` ends with NULL; if it is NULL itself,

@@ -132,7 +132,7 @@ qd_postgres_pool *qd_postgres_pool_open(const qd_postgres_pool_setup *setup, qd_
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .returned = PTHREAD_COND_INITIALIZER,
                                 .listener_lock = PTHREAD_MUTEX_INITIALIZER };
-    if (!qd_connection_is_offered(setup->url) || connect_first(pool, error))
+    if (qd_postgres_is_down(setup->url) || connect_first(pool, error))
         pool->relay = qd_ticker_start("listen", RECONNECT_MILLISECONDS, relay, pool, error);
     if (pool->relay)
         return pool;

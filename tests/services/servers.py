@@ -161,8 +161,11 @@ class Postgres(Server):
             self.account = {"user": "postgres", "group": "postgres"}
             for path in (self.folder, self.folder / "password"):
                 shutil.chown(path, **self.account)
+        self.make_data()
+
+    def make_data(self):
         flags = ["--username=quantd", "--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-sync"]
-        output(initdb, *flags, "data", cwd=self.folder, **self.account)
+        output(self.bin / "initdb", *flags, "data", cwd=self.folder, **self.account)
 
     def command(self):
         settings = ["--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--fsync=off"]
@@ -182,6 +185,19 @@ class Postgres(Server):
     def sql(self, database, text):
         flags = ["--no-psqlrc", "--quiet", "--tuples-only", "--no-align", "--command", text]
         return output(self.bin / "psql", *flags, self.address(database))
+
+
+class Standby(Postgres):
+    """A read-only copy that follows `primary` until it is promoted."""
+
+    def __init__(self, primary):
+        self.primary = primary
+        super().__init__()
+
+    def make_data(self):
+        flags = ["--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+        source = self.primary.address("postgres")
+        output(self.bin / "pg_basebackup", *flags, "--dbname", source, cwd=self.folder, **self.account)
 
 
 class Minio(Server):
@@ -215,8 +231,8 @@ class Minio(Server):
 class Stores:
     """A new database and a new bucket, and the variables that lead quantd to them."""
 
-    def __init__(self):
-        self.postgres, self.minio, self.name = shared(Postgres), shared(Minio), unique("test")
+    def __init__(self, postgres=None):
+        self.postgres, self.minio, self.name = postgres or shared(Postgres), shared(Minio), unique("test")
         self.postgres.sql("postgres", f"CREATE DATABASE {self.name}")
         self.minio.s3("PUT", f"/{self.name}")
         self.env = {

@@ -3,6 +3,7 @@
 import re
 
 from tests.services.jobs import finished, graph, submit
+from tests.services.servers import Postgres, Standby, Stores
 from tests.services.stores import StoreCase, readiness
 from tests.support.daemon import Daemon, wait_until
 
@@ -46,7 +47,7 @@ class Settings(StoreCase):
         self.assert_refused(3, "schema version 99")
 
 
-class Faults(StoreCase):
+class OutageCase(StoreCase):
     def assert_outage(self, daemon, name):
         self.assertIn(name, readiness(daemon, 503)["detail"])
         reply = submit(daemon, graph(0))
@@ -59,6 +60,8 @@ class Faults(StoreCase):
         self.assertEqual(finished(daemon, submit(daemon, graph(0)).json()["id"])["state"], "succeeded")
         self.assertFalse(re.search("pg-secret|s3-secret", daemon.log_text()))
 
+
+class Faults(OutageCase):
     def test_a_replica_may_start_before_its_stores(self):
         with self.stores.minio.down():
             with self.stores.postgres.down():
@@ -74,3 +77,53 @@ class Faults(StoreCase):
                 with server.silent():
                     self.assert_outage(daemon, name)
                 self.assert_recovery(daemon)
+
+    def test_a_database_that_turns_read_only_counts_as_down(self):
+        def set_read_only(value):
+            self.stores.sql(f"ALTER SYSTEM SET default_transaction_read_only = {value}")
+            self.stores.sql("SELECT pg_reload_conf()")
+
+        with Daemon(env=self.stores.env) as daemon:
+            self.assert_recovery(daemon)
+            set_read_only("on")
+            try:
+                self.assert_outage(daemon, "read-only")
+            finally:
+                set_read_only("off")
+            self.assert_recovery(daemon)
+
+
+class WithStandby(OutageCase):
+    """The URL has two hosts, and the standby comes first."""
+
+    def setUp(self):
+        self.primary = Postgres().start()
+        self.addCleanup(self.primary.crash)
+        self.stores = Stores(self.primary)
+        self.standby = Standby(self.primary).start()
+        self.addCleanup(self.standby.crash)
+        url = self.stores.env["QUANTD_DATABASE"]
+        self.stores.env["QUANTD_DATABASE"] = url.replace("@", f"@127.0.0.1:{self.standby.port},")
+
+    def test_replicas_use_the_primary_and_follow_a_failover(self):
+        early = self.enterContext(Daemon(env=self.stores.env))
+        job = finished(early, submit(early, graph(1)).json()["id"])
+        wait_until(lambda: self.standby.sql(self.stores.name, "SELECT state FROM quantd_jobs") == "succeeded")
+
+        self.primary.crash()
+        late = self.enterContext(Daemon(env=self.stores.env))
+        for daemon in (early, late):
+            wait_until(lambda d=daemon: "read-only" in readiness(d, 503)["detail"])
+            self.assert_outage(daemon, f"port {self.primary.port} failed")
+
+        self.standby.sql("postgres", "SELECT pg_promote()")
+        for daemon in (early, late):
+            self.assert_recovery(daemon)
+            self.assertEqual(finished(daemon, job["id"]), job)
+
+    def test_a_refusal_still_stops_the_start(self):
+        url = self.stores.env["QUANTD_DATABASE"]
+        self.assert_refused(3, "password authentication failed", QUANTD_DATABASE=url.replace("pg-secret", "my-secret"))
+        with Daemon(env=self.stores.env):
+            self.stores.sql("UPDATE quantd_schema SET version = 99")
+        self.assert_refused(3, "schema version 99")
