@@ -48,16 +48,19 @@ static const qd_flag serve_flags[] = {
     { "mlflow-look-back", TIME(mlflow_look_back), "7d", "the age of the oldest version that a search takes" },
 };
 
-#define RANGES_FLAG { "ranges", TEXT(ranges, "FILE"), NULL, "for --mode convert: JSON of the form {\"name\": [min, max]}" }
+#define RANGES_FLAG { "ranges", TEXT(ranges, "FILE"), NULL, "for --mode convert or tflite: JSON of the form {\"name\": [min, max]}" }
+#define SAMPLES_FLAG { "samples", TEXT(samples, "FILE"), NULL, "for --mode tflite or convert: sample inputs, as NumPy's .npy or .npz" }
 
 static const qd_flag rewrite_flags[] = {
     { "output", TEXT(output, "OUT"), NULL, "where the model goes; - is standard output" },
     { "report", TEXT(report, "FILE"), NULL, "also write the report, as JSON" },
+    SAMPLES_FLAG,
     RANGES_FLAG,
 };
 
 static const qd_flag inspect_flags[] = {
     { "json", SWITCH(json), NULL, "print the whole report as JSON" },
+    SAMPLES_FLAG,
     RANGES_FLAG,
 };
 

@@ -13,7 +13,7 @@ typedef struct qd_config {
     uint64_t workers, max_unpacked, max_nodes, max_nesting, max_memory, max_time;
 
     /* `rewrite` and `inspect` */
-    const char *output, *report, *ranges;
+    const char *output, *report, *ranges, *samples;
     bool json;
 
     /* Serving */

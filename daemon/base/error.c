@@ -18,6 +18,7 @@ static const code_info codes[] = {
     [QD_ERR_INVALID_OPTION] = { "invalid_option", 400, "Bad Request" },
     [QD_ERR_INVALID_MODEL] = { "invalid_model", 400, "Bad Request" },
     [QD_ERR_INVALID_RANGES] = { "invalid_ranges", 400, "Bad Request" },
+    [QD_ERR_INVALID_SAMPLES] = { "invalid_samples", 400, "Bad Request" },
     [QD_ERR_UNAUTHORIZED] = { "unauthorized", 401, "Unauthorized" },
     [QD_ERR_FORBIDDEN] = { "forbidden", 403, "Forbidden" },
     [QD_ERR_NOT_FOUND] = { "not_found", 404, "Not Found" },

@@ -215,45 +215,6 @@ void qd_ticker_stop(qd_ticker *ticker)
     free(ticker);
 }
 
-/* Borrowed processors. The library asks only for work that takes milliseconds, so the threads are
- * made on the spot. */
-
-enum { MOST_HELPERS = 63 };
-
-typedef struct batch {
-    qp_task *task;
-    void *argument;
-    size_t count;
-    atomic_size_t next;
-} batch;
-
-static void *run_batch(void *data)
-{
-    batch *shared = data;
-    for (size_t index; (index = atomic_fetch_add(&shared->next, 1)) < shared->count;)
-        shared->task(shared->argument, index);
-    return NULL;
-}
-
-void qd_parallel(void *spare, qp_task *task, void *argument, size_t count)
-{
-    atomic_int *processors = spare;
-    batch shared = { task, argument, count, 0 };
-    pthread_t helpers[MOST_HELPERS];
-    size_t started = 0;
-    for (; started + 1 < count && started < MOST_HELPERS; started++) {
-        if (atomic_fetch_sub(processors, 1) <= 0 ||
-            pthread_create(&helpers[started], NULL, run_batch, &shared) != 0) {
-            atomic_fetch_add(processors, 1);
-            break;
-        }
-    }
-    run_batch(&shared);
-    for (size_t i = 0; i < started; i++)
-        pthread_join(helpers[i], NULL);
-    atomic_fetch_add(processors, (int)started);
-}
-
 size_t qd_processor_count(void)
 {
     cpu_set_t set;

@@ -44,10 +44,6 @@ void qd_ticker_poke(qd_ticker *ticker);
 /* Waits for a call in progress. Takes NULL. */
 void qd_ticker_stop(qd_ticker *ticker);
 
-/* A qp_parallel. `spare` is an atomic_int that counts the processors free to help; those that are
- * borrowed are taken from it meanwhile. */
-void qd_parallel(void *spare, qp_task *task, void *argument, size_t count);
-
 /* How many processors this process may use. */
 size_t qd_processor_count(void);
 

@@ -15,12 +15,13 @@ typedef struct qd_input_file {
     qd_content content;
 } qd_input_file;
 
-static bool load(qd_input *input, const char *path, qp_bytes *bytes, qd_error *error)
+bool qd_input_load(qd_input *input, const char *path, qp_bytes *bytes, qd_error *error)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     if (is_stdin && input->has_read_stdin)
-        return qd_fail(error, QD_ERR_INVALID_OPTION,
-                       "the model and the ranges cannot both come from standard input");
+        return qd_fail(
+            error, QD_ERR_INVALID_OPTION,
+            "only one of the model, the samples and the ranges can come from standard input");
     if (is_stdin && isatty(STDIN_FILENO))
         return qd_fail(error, QD_ERR_INVALID_OPTION,
                        "standard input is a terminal: name a file, or pipe one in");
@@ -60,7 +61,7 @@ static bool add_file(const walk *state, const char *path, qd_error *error)
         return qd_fail(error, QD_ERR_INVALID_OPTION,
                        "%s holds more than %d files: name the model's own folder", state->top,
                        MOST_FILES);
-    if (!load(state->input, path, &bytes, error))
+    if (!qd_input_load(state->input, path, &bytes, error))
         return false;
     qp_job_add_file(state->job, path + strlen(state->top) + 1, bytes.data, bytes.size);
     return true;
@@ -152,17 +153,9 @@ bool qd_input_add_model(qd_input *input, qp_job *job, const char *path, qd_error
             return add_folder(&state, state.top, 0, error);
     }
     qp_bytes bytes = { 0 };
-    if (!load(input, path, &bytes, error))
+    if (!qd_input_load(input, path, &bytes, error))
         return false;
     qp_job_set_model(job, bytes.data, bytes.size);
-    return true;
-}
-
-bool qd_input_add_ranges(qd_input *input, qp_job *job, const char *path, qd_error *error)
-{
-    if (!input->ranges.data && !load(input, path, &input->ranges, error))
-        return false;
-    qp_job_set_ranges(job, input->ranges.data, input->ranges.size);
     return true;
 }
 

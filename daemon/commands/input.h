@@ -9,14 +9,13 @@
 typedef struct qd_input {
     struct qd_input_file *files;
     size_t count;
-    qp_bytes ranges;
     bool has_read_stdin;
 } qd_input;
 
 /* `path` is a file, a folder, a checkpoint's prefix or "-". */
 bool qd_input_add_model(qd_input *input, qp_job *job, const char *path, qd_error *error);
-/* Reads the file once, however many jobs get it: it may be a pipe. */
-bool qd_input_add_ranges(qd_input *input, qp_job *job, const char *path, qd_error *error);
+/* Loads one file, or "-". The bytes last until the input is released. */
+bool qd_input_load(qd_input *input, const char *path, qp_bytes *bytes, qd_error *error);
 void qd_input_release(qd_input *input);
 
 /* Finds the checkpoint's prefix for its .meta file, or the folder for a saved_model.pb. */

@@ -1,9 +1,11 @@
 /* quantd inspect. The long table of layers comes first, so that what needs the user's attention is
  * what stays on the screen. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/text.h"
 #include "daemon/commands/local.h"
+#include "daemon/commands/remedy.h"
 #include "daemon/commands/table.h"
 
 enum { LABEL_WIDTH = 13, LINE_SIZE = 2048 };
@@ -30,6 +32,25 @@ static void format_decibels(char cell[QD_CELL_SIZE], const json_t *value)
         snprintf(cell, QD_CELL_SIZE, "%.1f dB", json_number_value(value));
 }
 
+static void format_percent(char cell[QD_CELL_SIZE], const json_t *value)
+{
+    if (json_is_number(value))
+        snprintf(cell, QD_CELL_SIZE, "%.1f%%", 100 * json_number_value(value));
+}
+
+static void format_number(char cell[QD_CELL_SIZE], const json_t *value)
+{
+    if (json_is_number(value))
+        snprintf(cell, QD_CELL_SIZE, "%.9g", json_number_value(value));
+}
+
+static void format_shape(char cell[QD_CELL_SIZE], const json_t *sizes)
+{
+    for (size_t i = 0; i < json_array_size(sizes); i++)
+        qd_text_append(cell, QD_CELL_SIZE, "%s%lld", i ? "x" : "",
+                       (long long)json_integer_value(json_array_get(sizes, i)));
+}
+
 static const qd_column layer_columns[] = {
     { "LAYER", "layer", format_text },
     { "OP", "op", format_text },
@@ -44,16 +65,50 @@ static const qd_column skipped_columns[] = {
     { "OP", "op", format_text },
 };
 
-static void print_layers(const json_t *matches)
+static const qd_column tensor_columns[] = {
+    { "NAME", "name", format_text },
+    { "SHAPE", "shape", format_shape },
+    { "TYPE", "dtype", format_text },
+    { "SCALE", "scale", format_number },
+    { "ZERO POINT", "zero_point", format_number },
+};
+
+static const qd_column worst_columns[] = {
+    { "NODE", "node", format_text },
+    { "SNR", "snr_db", format_decibels },
+};
+
+static const qd_column accuracy_columns[] = {
+    { "OUTPUT", "name", format_text },
+    { "SNR", "snr_db", format_decibels },
+    { "SAME TOP CLASS", "agreement", format_percent },
+};
+
+/* A table under its heading, and then each of its rows' remedies, once. */
+static void print_section(const char *heading, const json_t *rows, const qd_column *columns,
+                          size_t count)
 {
-    if (json_array_size(matches) == 0)
+    if (json_array_size(rows) == 0)
         return;
-    puts("Quantized layers");
-    qd_print_table(matches, layer_columns, QD_COUNT(layer_columns));
+    qd_print_wrapped(heading, 0);
+    qd_print_table(rows, columns, count);
+    json_auto_t *shown = json_object();
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *remedy = json_object_get(json_array_get(rows, i), "remedy");
+        char *key = qd_json_dump(remedy);
+        if (key && !json_object_get(shown, key)) {
+            json_object_set(shown, key, json_true());
+            qd_print_remedy(stdout, "  ", remedy);
+        }
+        free(key);
+    }
     putchar('\n');
 }
 
-/* Nodes that were skipped for the same cause share one piece of advice. */
+#define PRINT_SECTION(heading, rows, columns)                                                      \
+    print_section(heading, rows, columns, QD_COUNT(columns))
+
+/* Nodes that were skipped for the same cause share one table. */
 static void print_skipped(const json_t *skipped)
 {
     json_t *groups = json_object();
@@ -68,11 +123,8 @@ static void print_skipped(const json_t *skipped)
         json_array_append(json_object_get(groups, cause), member);
     }
     const char *cause;
-    json_object_foreach (groups, cause, member) {
-        qd_print_wrapped(cause, 0);
-        qd_print_table(member, skipped_columns, QD_COUNT(skipped_columns));
-        putchar('\n');
-    }
+    json_object_foreach (groups, cause, member)
+        PRINT_SECTION(cause, member, skipped_columns);
     json_decref(groups);
 }
 
@@ -84,8 +136,20 @@ static void print_warnings(const json_t *warnings)
         snprintf(line, sizeof line, "Warning (%s): %s", qd_json_text(warning, "code"),
                  qd_json_text(warning, "detail"));
         qd_print_wrapped(line, 0);
+        qd_print_remedy(stdout, "  ", json_object_get(warning, "remedy"));
         putchar('\n');
     }
+}
+
+static void print_accuracy(const json_t *accuracy)
+{
+    char heading[LINE_SIZE];
+    PRINT_SECTION(
+        "Worst tensors, each with the outputs' signal-to-noise ratio when it alone is quantized",
+        json_object_get(accuracy, "worst"), worst_columns);
+    snprintf(heading, sizeof heading, "Accuracy against float, on %lld samples",
+             qd_json_integer(accuracy, "samples"));
+    PRINT_SECTION(heading, json_object_get(accuracy, "outputs"), accuracy_columns);
 }
 
 __attribute__((format(printf, 2, 3))) static void print_fact(const char *label, const char *format,
@@ -126,17 +190,62 @@ static void print_noisiest(const json_t *matches)
         }
     }
     if (noisiest)
-        print_fact("Lowest SNR", "%.1f dB, in %s: the first to --exclude if accuracy drops", lowest,
+        print_fact("Lowest SNR", "%.1f dB, in the weights of %s", lowest,
                    qd_json_text(noisiest, "layer"));
+}
+
+static void print_graph_sizes(const json_t *report)
+{
+    const json_t *summary = json_object_get(report, "summary");
+    print_fact("Nodes", "%lld before, %lld after", qd_json_integer(summary, "nodes_before"),
+               qd_json_integer(summary, "nodes_after"));
+    print_fact("Bytes", "%lld before, %lld after", qd_json_integer(summary, "bytes_before"),
+               qd_json_integer(summary, "bytes_after"));
+    print_noisiest(json_object_get(report, "matches"));
+}
+
+static void print_operators(json_t *counts)
+{
+    char line[LINE_SIZE] = "";
+    const char *name;
+    json_t *count;
+    json_object_foreach (counts, name, count)
+        QD_APPEND(line, "%s%lld %s", *line ? ", " : "", (long long)json_integer_value(count), name);
+    print_fact("Operators", "%s", *line ? line : "none");
+}
+
+static void print_device_needs(const json_t *report)
+{
+    const json_t *summary = json_object_get(report, "summary");
+    const json_t *file = json_object_get(report, "tflite");
+    const json_t *not_in_micro = json_object_get(file, "not_in_micro");
+    print_operators(json_object_get(file, "operators"));
+    if (json_array_size(not_in_micro) > 0)
+        print_names("Not in Micro", not_in_micro);
+    print_fact("Work", "%lld multiply-adds", qd_json_integer(file, "multiply_adds"));
+    print_fact("Size", "%lld bytes, from %lld", qd_json_integer(summary, "bytes_after"),
+               qd_json_integer(summary, "bytes_before"));
+    print_fact("Peak memory", "%lld bytes of activations",
+               qd_json_integer(file, "peak_activation_bytes"));
+    if (*qd_json_text(report, "precision")) {
+        printf("%-*s", LABEL_WIDTH - 1, "Precision");
+        qd_print_flag(stdout, "precision", qd_json_text(report, "precision"));
+        putchar('\n');
+    }
 }
 
 static const char *verdict_of(const json_t *report)
 {
-    if (strcmp(qd_json_text(report, "mode"), "weights") == 0)
+    const char *mode = qd_json_text(report, "mode");
+    if (strcmp(mode, "weights") == 0)
         return "the weights are stored as integers; the model still computes in float";
-    return json_is_true(json_object_get(json_object_get(report, "summary"), "fully_quantized"))
-               ? "fully quantized: the converter will leave no float tensor"
-               : "not fully quantized";
+    if (strcmp(mode, "observe") == 0)
+        return "a float graph that measures ranges; --mode convert quantizes it with them";
+    if (!json_is_true(json_object_get(json_object_get(report, "summary"), "fully_quantized")))
+        return "not fully quantized";
+    return strcmp(mode, "tflite") == 0
+               ? "fully quantized: the file computes in integers"
+               : "fully quantized: the converter will leave no float tensor";
 }
 
 static void print_summary(const json_t *report)
@@ -151,11 +260,10 @@ static void print_summary(const json_t *report)
     print_fact("Batch norms", "%lld folded", qd_json_integer(summary, "batch_norms_folded"));
     print_fact("Quantizers", "%lld", qd_json_integer(summary, "quantizers"));
     print_fact("Float ops", "%lld", qd_json_integer(summary, "float_ops"));
-    print_fact("Nodes", "%lld before, %lld after", qd_json_integer(summary, "nodes_before"),
-               qd_json_integer(summary, "nodes_after"));
-    print_fact("Bytes", "%lld before, %lld after", qd_json_integer(summary, "bytes_before"),
-               qd_json_integer(summary, "bytes_after"));
-    print_noisiest(json_object_get(report, "matches"));
+    if (json_object_get(report, "tflite"))
+        print_device_needs(report);
+    else
+        print_graph_sizes(report);
     print_fact("Result", "%s", verdict_of(report));
 }
 
@@ -164,9 +272,13 @@ static bool print_report(qp_bytes text, qd_error *error)
     json_t *report = json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
     if (!report)
         return qd_fail_memory(error);
-    print_layers(json_object_get(report, "matches"));
+    const json_t *file = json_object_get(report, "tflite");
+    PRINT_SECTION("Quantized layers", json_object_get(report, "matches"), layer_columns);
+    PRINT_SECTION("Inputs of the file", json_object_get(file, "inputs"), tensor_columns);
+    PRINT_SECTION("Outputs of the file", json_object_get(file, "outputs"), tensor_columns);
     print_skipped(json_object_get(report, "skipped"));
     print_warnings(json_object_get(report, "warnings"));
+    print_accuracy(json_object_get(report, "accuracy"));
     print_summary(report);
     json_decref(report);
     return fflush(stdout) == 0 || qd_fail_system(error, "cannot write standard output");

@@ -9,6 +9,8 @@
 
 #include "daemon/base/text.h"
 #include "daemon/commands/input.h"
+#include "daemon/commands/progress.h"
+#include "daemon/commands/remedy.h"
 
 enum { MOST_NODES_SHOWN = 10 };
 
@@ -23,24 +25,36 @@ static qd_exit explain_failure(const qd_rewrite *rewrite)
                     qd_json_text(json_array_get(nodes, i), "op"));
     if (count > MOST_NODES_SHOWN)
         qd_complain("  and %zu more", count - MOST_NODES_SHOWN);
+    qd_print_remedy(stderr, "quantd: ", json_object_get(rewrite->problem, "remedy"));
 
     if (error->code == QP_ERR_INVALID_OPTION)
         return QD_EXIT_USAGE;
     return qd_problem_status(rewrite->problem) < 500 ? QD_EXIT_REFUSED : QD_EXIT_FAILED;
 }
 
+/* A second rewrite must not read the file again: it may be a pipe. `path` may be NULL. */
+static bool load_once(qd_input *input, const char *path, qp_bytes *bytes, qd_error *error)
+{
+    return !path || bytes->data || qd_input_load(input, path, bytes, error);
+}
+
 static qd_rewrite *rewrite_path(const qd_arguments *arguments, const char *path, qd_input *input,
-                                qd_error *error)
+                                qd_inputs *data, qd_error *error)
 {
     const qd_config *config = &arguments->config;
     qd_rewrite *rewrite = qd_rewrite_new(config, arguments->options, error);
     if (!rewrite || !qd_input_add_model(input, rewrite->job, path, error) ||
-        (config->ranges && !qd_input_add_ranges(input, rewrite->job, config->ranges, error))) {
+        !load_once(input, config->ranges, &data->ranges, error) ||
+        !load_once(input, config->samples, &data->samples, error)) {
         qd_rewrite_free(rewrite);
         return NULL;
     }
+    qd_rewrite_set_inputs(rewrite, data);
     atomic_int spare = (int)config->workers - 1;
+    qd_progress_bar bar;
+    qd_progress_bar_start(&bar, rewrite->job);
     qd_rewrite_run(rewrite, &spare);
+    qd_progress_bar_stop(&bar);
     return rewrite;
 }
 
@@ -48,13 +62,14 @@ qd_exit qd_local_run(const qd_arguments *arguments, qd_delivery *deliver)
 {
     qd_error error;
     qd_input input = { 0 };
+    qd_inputs data = { 0 };
     char whole[PATH_MAX];
-    qd_rewrite *rewrite = rewrite_path(arguments, arguments->input, &input, &error);
+    qd_rewrite *rewrite = rewrite_path(arguments, arguments->input, &input, &data, &error);
     if (rewrite && qp_job_error(rewrite->job)->code == QP_ERR_MISSING_VARIABLES &&
         qd_input_find_whole(arguments->input, whole)) {
         qd_complain("%s holds no values for its variables; reading %s", arguments->input, whole);
         qd_rewrite_free(rewrite);
-        rewrite = rewrite_path(arguments, whole, &input, &error);
+        rewrite = rewrite_path(arguments, whole, &input, &data, &error);
     }
 
     qd_exit status = QD_EXIT_DONE;

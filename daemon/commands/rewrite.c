@@ -11,8 +11,8 @@ static bool write_model(const char *path, const qd_rewrite *rewrite, qd_error *e
     bool to_stdout = strcmp(path, "-") == 0;
     if (to_stdout && isatty(STDOUT_FILENO) && !qd_text_ends(suffix, "txt"))
         return qd_fail(error, QD_ERR_INVALID_OPTION,
-                       "the model is binary and standard output is a terminal: give -o FILE, or "
-                       "--encoding text");
+                       "the model is binary and standard output is a terminal: give -o FILE%s",
+                       strcmp(suffix, ".tflite") == 0 ? "" : ", or --encoding text");
     size_t count;
     const qp_bytes *pieces = qp_job_model(rewrite->job, &count);
     if (!qd_local_write(path, pieces, count, error))
@@ -46,16 +46,25 @@ static bool save(const qd_config *config, qd_rewrite *rewrite, qd_error *error)
     return true;
 }
 
+/* Either path may be NULL. */
+static bool is_same_file(const char *first, const char *second)
+{
+    return first && second && strcmp(first, "-") != 0 && strcmp(first, second) == 0;
+}
+
 static qd_exit run(qd_arguments *arguments)
 {
     const char *output = arguments->config.output;
     const char *report = arguments->config.report;
+    const char *samples = arguments->config.samples;
     if (!output)
         qd_complain("name the result with -o FILE, or -o - for standard output");
     else if (report && strcmp(report, output) == 0)
         qd_complain("-o and --report are both %s", output);
-    else if (report && strcmp(report, "-") != 0 && strcmp(report, arguments->input) == 0)
+    else if (is_same_file(report, arguments->input))
         qd_complain("--report %s would replace the model", report);
+    else if (is_same_file(samples, output) || is_same_file(samples, report))
+        qd_complain("the result would replace the samples in %s", samples);
     else
         return qd_local_run(arguments, save);
     return QD_EXIT_USAGE;

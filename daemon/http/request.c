@@ -13,8 +13,9 @@
 enum {
     STATUS_CLIENT_LEFT = 499,
     UPLOAD_MEMORY = 64 << 20, /* shared out among the uploads in progress */
-    HEAVY_SIZE = 256 << 10,   /* what took more bytes than this is not freed on the loop */
-    HEAVY_TIME = 2,           /* nor what took a worker longer */
+    FORM_MEMORY = 1 << 20,
+    HEAVY_SIZE = 256 << 10, /* what took more bytes than this is not freed on the loop */
+    HEAVY_TIME = 2,         /* nor what took a worker longer */
     MOST_DISCARDED = 256 << 20,
 };
 
@@ -149,6 +150,15 @@ static void choose_id(qd_request *request)
         qd_id_new(request->id);
 }
 
+/* How much of the body may stay in memory. A form may hold samples, whose number must not decide
+ * how much memory a request takes. */
+static size_t upload_memory(const qd_request *request)
+{
+    const char *type = qd_request_header(request, "Content-Type");
+    size_t share = UPLOAD_MEMORY / (request->server->upload_count + 1);
+    return type && strcasestr(type, "multipart/") && share > FORM_MEMORY ? FORM_MEMORY : share;
+}
+
 qd_request *qd_request_begin(qd_connection *connection, const char *method)
 {
     qd_request *request = connection->target ? calloc(1, sizeof *request) : NULL;
@@ -167,7 +177,7 @@ qd_request *qd_request_begin(qd_connection *connection, const char *method)
     const char *length = qd_request_header(request, "Content-Length");
     uint64_t declared = length ? strtoull(length, NULL, 10) : 0;
     qd_upload_init(&request->upload, server->setup.disk, server->setup.config->data_dir, declared,
-                   UPLOAD_MEMORY / (server->upload_count + 1), on_upload_progress, request);
+                   upload_memory(request), on_upload_progress, request);
     qd_request_admit(request, connection->target, declared);
     if (request->status)
         request->body_unread = declared > 0 || qd_request_header(request, "Transfer-Encoding");

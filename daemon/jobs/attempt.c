@@ -104,8 +104,9 @@ static uint64_t pause_after(const qd_attempt *attempt)
 static bool record(const qd_attempt *attempt, const qd_job *outcome, qd_error *error)
 {
     qd_records *records = qd_attempt_store(attempt)->records;
-    while (outcome->result ? !QD_CALL(records, finish, outcome, error)
-                           : !QD_CALL(records, release, outcome, pause_after(attempt), error)) {
+    while (qd_job_has_ended(outcome)
+               ? !QD_CALL(records, finish, outcome, error)
+               : !QD_CALL(records, release, outcome, pause_after(attempt), error)) {
         if (error->code == QD_ERR_NOT_FOUND || qd_attempt_is_cancelled(attempt))
             return false;
         uv_sleep(STORE_PAUSE);
@@ -127,21 +128,28 @@ static const char *give_up(const qd_attempt *attempt)
     return removed ? "cancelled" : "lost";
 }
 
-/* Returns the word for how the attempt ended. */
-static const char *settle(const qd_attempt *attempt, const json_t *result, bool failed)
+/* With no result the job is queued again, and keeps the `cause`. Returns the word for how the
+ * attempt ended. */
+static const char *settle(const qd_attempt *attempt, const json_t *result, bool failed,
+                          const qd_error *cause)
 {
     qd_error error;
     qd_job outcome = attempt->job;
-    outcome.state = failed ? QD_FAILED : QD_SUCCEEDED;
     outcome.result = qd_json_dump(result);
     bool ends = outcome.result != NULL;
+    if (ends) {
+        outcome.state = failed ? QD_FAILED : QD_SUCCEEDED;
+    } else if (!qd_attempt_is_cancelled(attempt)) {
+        json_auto_t *problem = qd_problem_from_error(cause);
+        outcome.result = qd_json_dump(problem);
+    }
     bool recorded = record(attempt, &outcome, &error);
     free(outcome.result);
     if (!recorded)
         return give_up(attempt);
     if (!ends)
         return "requeued";
-    qd_store_discard(qd_attempt_store(attempt), attempt->job.id, QD_PART_RANGES);
+    qd_store_discard(qd_attempt_store(attempt), attempt->job.id, QD_PART_LAST_UPLOADED);
     return qd_state_name(outcome.state);
 }
 
@@ -162,7 +170,7 @@ void qd_attempt_run(qd_attempt *attempt)
     qd_upkeep_begin_writing(upkeep, &writer);
     json_t *result = run_kind(attempt, &failed, &error);
     qd_upkeep_end_writing(upkeep, &writer);
-    const char *outcome = settle(attempt, result, failed);
+    const char *outcome = settle(attempt, result, failed, &error);
 
     const char *code = NULL;
     const char *detail = NULL;

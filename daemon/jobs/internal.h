@@ -26,6 +26,7 @@ struct qd_attempt {
     LIST_ENTRY(qd_attempt) link;
     double renew_at;
     qp_job *rewriting;
+    qp_progress progress; /* as it was last stored */
 };
 
 struct qd_queue {
@@ -40,6 +41,7 @@ struct qd_queue {
     pthread_mutex_t lock; /* guards the rest, and the lanes */
     bool draining, cancelled;
     size_t busy;
+    double look_at; /* when the runners next look for work unprompted */
     LIST_HEAD(, qd_attempt) attempts;
     size_t lane_count;
     qd_lane lanes[];

@@ -1,12 +1,13 @@
 /* Runners sleep until the store tells of a change, or a second has passed. One then tries to claim,
  * and if it succeeds wakes the next. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/jobs/internal.h"
 
-enum { LONGEST_TICK = 1000, RENEWALS_PER_LEASE = 3 };
+enum { LONGEST_TICK = 250, LOOK_PERIOD = 1000, RENEWALS_PER_LEASE = 3 };
 
 /* These three need the lock. */
 
@@ -100,6 +101,21 @@ static qd_attempt *find_attempt(qd_queue *queue, const qd_job *claim)
     return attempt;
 }
 
+/* Progress reaches the store, and so every replica, with an early renewal of the lease. */
+static void note_progress(qd_queue *queue)
+{
+    qd_attempt *attempt;
+    LIST_FOREACH (attempt, &queue->attempts, link) {
+        if (!attempt->rewriting)
+            continue;
+        qp_progress latest = qp_job_progress(attempt->rewriting);
+        if (latest.fraction > attempt->progress.fraction) {
+            attempt->progress = latest;
+            attempt->renew_at = 0;
+        }
+    }
+}
+
 /* Copies the claim, since its attempt may end while it is being renewed. */
 static bool take_due_claim(qd_queue *queue, double now, qd_job *claim)
 {
@@ -107,7 +123,9 @@ static bool take_due_claim(qd_queue *queue, double now, qd_job *claim)
     LIST_FOREACH (attempt, &queue->attempts, link) {
         if (attempt->renew_at < now) {
             attempt->renew_at = next_renewal(queue);
-            *claim = (qd_job){ .attempts = attempt->job.attempts };
+            *claim = (qd_job){ .attempts = attempt->job.attempts,
+                               .permille = (int64_t)(attempt->progress.fraction * 1000) };
+            QD_COPY(claim->stage, attempt->progress.stage);
             QD_COPY(claim->id, attempt->job.id);
             return true;
         }
@@ -120,6 +138,7 @@ static void renew_leases(void *data)
     qd_queue *queue = data;
     double now = qd_clock_steady();
     pthread_mutex_lock(&queue->lock);
+    note_progress(queue);
     for (qd_job claim; take_due_claim(queue, now, &claim);) {
         pthread_mutex_unlock(&queue->lock);
         qd_error error;
@@ -130,7 +149,10 @@ static void renew_leases(void *data)
         if (attempt)
             cancel_attempt(attempt);
     }
-    wake_lanes(queue); /* a pause, or another replica's lease, may have ended */
+    if (now >= queue->look_at) {
+        wake_lanes(queue); /* a pause, or another replica's lease, may have ended */
+        queue->look_at = now + fmin(LOOK_PERIOD, (double)queue->config->lease / RENEWALS_PER_LEASE);
+    }
     pthread_mutex_unlock(&queue->lock);
 }
 

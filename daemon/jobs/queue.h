@@ -51,7 +51,8 @@ typedef struct qd_submission {
     const char *kind, *request_id;
     const char *key; /* optional: while a job of this kind has it, no second one is made */
     json_t *options;
-    qp_bytes input, ranges; /* each optional: stored when `data` is not NULL */
+    const char *name; /* optional */
+    qd_inputs inputs; /* each is stored if it is there */
 } qd_submission;
 
 /* Returns once the job is durable, with `job` filled for the caller to clear. For a known key that

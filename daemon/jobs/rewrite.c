@@ -1,11 +1,14 @@
 #include "daemon/jobs/rewrite.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/parallel.h"
 #include "daemon/base/query.h"
 #include "daemon/base/text.h"
-#include "daemon/base/threads.h"
+
+enum { MOST_DB = 999 };
 
 static const char *const count_names[] = {
     [QP_COUNT_LAYERS] = "layers",
@@ -37,6 +40,7 @@ qd_rewrite *qd_rewrite_new(const qd_config *config, json_t *query, qd_error *err
     qp_job_set_limit(job, QP_LIMIT_NESTING, config->max_nesting);
     qp_job_set_limit(job, QP_LIMIT_MEMORY_BYTES, config->max_memory);
     qp_job_set_limit(job, QP_LIMIT_MILLISECONDS, config->max_time);
+    qp_job_set_threads(job, config->workers < QD_MOST_THREADS ? config->workers : QD_MOST_THREADS);
     *rewrite = (qd_rewrite){ .options = options, .job = job };
     return rewrite;
 }
@@ -50,6 +54,16 @@ void qd_rewrite_free(qd_rewrite *rewrite)
     qp_job_free(rewrite->job);
     qp_options_free(rewrite->options);
     free(rewrite);
+}
+
+void qd_rewrite_set_inputs(qd_rewrite *rewrite, const qd_inputs *inputs)
+{
+    if (inputs->model.data)
+        qp_job_set_model(rewrite->job, inputs->model.data, inputs->model.size);
+    if (inputs->ranges.data)
+        qp_job_set_ranges(rewrite->job, inputs->ranges.data, inputs->ranges.size);
+    if (inputs->samples.data)
+        qp_job_set_samples(rewrite->job, inputs->samples.data, inputs->samples.size);
 }
 
 bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare)
@@ -84,6 +98,10 @@ json_t *qd_rewrite_summary(const qd_rewrite *rewrite)
     for (size_t i = 0; i < QD_COUNT(count_names); i++)
         json_object_set_new(summary, count_names[i],
                             json_integer((json_int_t)qp_job_count(rewrite->job, (qp_count)i)));
+    /* JSON has no infinity, which is the ratio of an exact result. */
+    double snr = qp_job_snr_db(rewrite->job);
+    if (!isnan(snr))
+        json_object_set_new(summary, "snr_db", json_real(fmax(-MOST_DB, fmin(snr, MOST_DB))));
     return summary;
 }
 
@@ -97,4 +115,7 @@ void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *summary)
     snprintf(line, QD_SUMMARY_SIZE, "layers=%lld, quantized=%lld, float-ops=%lld, warnings=%lld",
              count_of(summary, QP_COUNT_LAYERS), count_of(summary, QP_COUNT_LAYERS_QUANTIZED),
              count_of(summary, QP_COUNT_FLOAT_OPS), count_of(summary, QP_COUNT_WARNINGS));
+    const json_t *snr = json_object_get(summary, "snr_db");
+    if (snr)
+        qd_text_append(line, QD_SUMMARY_SIZE, ", snr-db=%.1f", json_number_value(snr));
 }

@@ -7,6 +7,11 @@
 
 #include "daemon/base/config.h"
 
+/* The files of a request. `data` is NULL for one that was not given. */
+typedef struct qd_inputs {
+    qp_bytes model, ranges, samples;
+} qd_inputs;
+
 typedef struct qd_rewrite {
     qp_options *options;
     qp_job *job; /* the caller sets its input, and reads its results */
@@ -20,6 +25,9 @@ qd_rewrite *qd_rewrite_new(const qd_config *config, json_t *query, qd_error *err
 /* Takes NULL. */
 void qd_rewrite_free(qd_rewrite *rewrite);
 
+/* The bytes are borrowed until the rewrite is freed. */
+void qd_rewrite_set_inputs(qd_rewrite *rewrite, const qd_inputs *inputs);
+
 /* Runs on this thread, helped by as many more as `spare` allows: see qd_parallel. */
 bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare);
 
@@ -27,11 +35,12 @@ bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare);
  */
 bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error);
 
-/* After a success. The caller owns the result; NULL when out of memory. */
+/* After a success: the library's counts and, if it was measured, "snr_db". The caller owns the
+ * result; NULL when out of memory. */
 json_t *qd_rewrite_summary(const qd_rewrite *rewrite);
 
-/* "layers=53, quantized=53, float-ops=0, warnings=0" */
-enum { QD_SUMMARY_SIZE = 128 };
+/* "layers=53, quantized=53, float-ops=0, warnings=0", and ", snr-db=37.2" if it was measured. */
+enum { QD_SUMMARY_SIZE = 160 };
 void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *summary);
 
 #endif

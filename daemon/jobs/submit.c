@@ -6,19 +6,22 @@
 
 #include "daemon/jobs/internal.h"
 
-/* The order of the options does not count, nor how the files were wrapped. */
+/* The order of the options does not count, nor the name, nor how the files were wrapped.
+ * Fingerprints are stored, so the same request must always give the same one. */
 static bool take_fingerprint(const qd_submission *submission, qd_job *job)
 {
     char *options = json_dumps(submission->options, JSON_COMPACT | JSON_SORT_KEYS);
-    char sizes[64];
-    snprintf(sizes, sizeof sizes, "%zu %zu ", submission->input.size, submission->ranges.size);
+    const qd_inputs *inputs = &submission->inputs;
+    char sizes[96];
+    snprintf(sizes, sizeof sizes, "%zu %zu ", inputs->model.size, inputs->ranges.size);
     uint8_t digest[SHA256_DIGEST_LENGTH];
     EVP_MD_CTX *hash = EVP_MD_CTX_new();
     bool taken = options && hash && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) &&
                  EVP_DigestUpdate(hash, options, strlen(options)) &&
                  EVP_DigestUpdate(hash, sizes, strlen(sizes)) &&
-                 EVP_DigestUpdate(hash, submission->input.data, submission->input.size) &&
-                 EVP_DigestUpdate(hash, submission->ranges.data, submission->ranges.size) &&
+                 EVP_DigestUpdate(hash, inputs->model.data, inputs->model.size) &&
+                 EVP_DigestUpdate(hash, inputs->ranges.data, inputs->ranges.size) &&
+                 EVP_DigestUpdate(hash, inputs->samples.data, inputs->samples.size) &&
                  EVP_DigestFinal_ex(hash, digest, NULL);
     if (taken)
         qd_text_hex(job->fingerprint, digest, sizeof digest);
@@ -33,6 +36,7 @@ static bool describe(const qd_submission *submission, qd_job *job, qd_error *err
     QD_COPY(job->kind, submission->kind);
     QD_COPY(job->request_id, submission->request_id);
     QD_COPY(job->key, submission->key);
+    QD_COPY(job->name, submission->name);
     job->options = qd_json_dump(submission->options);
     return (job->options && (!*job->key || take_fingerprint(submission, job))) ||
            qd_fail_memory(error);
@@ -58,14 +62,16 @@ static bool store_job(qd_queue *queue, const qd_submission *submission, const qd
                       qd_job *job, qd_error *error)
 {
     qd_store *store = queue->store;
-    bool stored = put_given(store, fresh->id, QD_PART_INPUT, submission->input, error) &&
-                  put_given(store, fresh->id, QD_PART_RANGES, submission->ranges, error) &&
+    const qd_inputs *inputs = &submission->inputs;
+    bool stored = put_given(store, fresh->id, QD_PART_INPUT, inputs->model, error) &&
+                  put_given(store, fresh->id, QD_PART_RANGES, inputs->ranges, error) &&
+                  put_given(store, fresh->id, QD_PART_SAMPLES, inputs->samples, error) &&
                   QD_CALL(store->records, insert, fresh, queue->config->max_queued, job, error);
     /* After any other failure the record may exist all the same, so the sweep must decide. */
     bool unused = stored ? strcmp(job->id, fresh->id) != 0
                          : error->code == QD_ERR_QUEUE_FULL || error->code == QD_ERR_STORAGE_FULL;
-    if (unused && (submission->input.data || submission->ranges.data))
-        qd_store_discard(store, fresh->id, QD_PART_RANGES);
+    if (unused && inputs->model.data)
+        qd_store_discard(store, fresh->id, QD_PART_LAST_UPLOADED);
     return stored;
 }
 
@@ -81,7 +87,7 @@ bool qd_queue_submit(qd_queue *queue, const qd_submission *submission, qd_job *j
     if (submitted && strcmp(job->fingerprint, fresh.fingerprint) != 0) {
         submitted = qd_fail(error, QD_ERR_IDEMPOTENCY_KEY_REUSED,
                             "job %s was submitted with this Idempotency-Key, but with another "
-                            "model or other options; use a new key",
+                            "model, other samples or other options; use a new key",
                             job->id);
         qd_job_clear(job);
     }

@@ -5,15 +5,6 @@
 
 enum { LONGEST_PROBLEM = 8192 };
 
-/* Reads the one member alone: a report can run to many megabytes. Inside a JSON string a quote is
- * escaped, so no name in the graph can pass for the key. */
-static json_t *find_summary(qp_bytes report)
-{
-    static const char key[] = "\"summary\":";
-    const char *found = strstr((const char *)report.data, key);
-    return found ? json_loads(found + strlen(key), JSON_DISABLE_EOF_CHECK, NULL) : NULL;
-}
-
 static json_t *keep_results(qd_store *store, const char *id, qd_rewrite *rewrite, qd_error *error)
 {
     size_t count;
@@ -23,8 +14,9 @@ static json_t *keep_results(qd_store *store, const char *id, qd_rewrite *rewrite
         !qd_store_put(store, id, QD_PART_MODEL, model, count, error) ||
         !qd_store_put(store, id, QD_PART_REPORT, &report, 1, error))
         return NULL;
-    return json_pack("{so so ss}", "summary", find_summary(report), "counts",
-                     qd_rewrite_summary(rewrite), "suffix", qp_job_model_suffix(rewrite->job));
+    json_t *summary = json_loads(qp_job_summary(rewrite->job, NULL), 0, NULL);
+    return json_pack("{so so ss}", "summary", summary, "counts", qd_rewrite_summary(rewrite),
+                     "suffix", qp_job_model_suffix(rewrite->job));
 }
 
 static json_t *keep_problem(qd_store *store, const char *id, json_t *problem, qd_error *error)
@@ -43,18 +35,22 @@ static json_t *keep_problem(qd_store *store, const char *id, json_t *problem, qd
     return kept;
 }
 
-static bool load_input(qd_store *store, const char *id, qp_job *job, qd_content *model,
-                       qd_content *ranges, qd_error *error)
+/* Fills `uploads`, by part, for the caller to release. Only the model must be there. */
+static bool load_inputs(qd_store *store, const char *id, qd_rewrite *rewrite, qd_content *uploads,
+                        qd_error *error)
 {
-    if (!qd_store_get(store, id, QD_PART_INPUT, model, error))
-        return error->code == QD_ERR_NOT_FOUND &&
-               qd_fail(error, QD_ERR_NOT_FOUND, "the job's model is missing from the store");
-    qp_job_set_model(job, model->bytes.data, model->bytes.size);
-    qd_error cause;
-    if (qd_store_get(store, id, QD_PART_RANGES, ranges, &cause))
-        qp_job_set_ranges(job, ranges->bytes.data, ranges->bytes.size);
-    else if (cause.code != QD_ERR_NOT_FOUND)
-        return qd_fail(error, cause.code, "%s", cause.detail);
+    for (qd_part part = 0; part <= QD_PART_LAST_UPLOADED; part++) {
+        qd_error cause;
+        if (qd_store_get(store, id, part, &uploads[part], &cause))
+            continue;
+        if (cause.code != QD_ERR_NOT_FOUND)
+            return qd_fail(error, cause.code, "%s", cause.detail);
+        if (part == QD_PART_INPUT)
+            return qd_fail(error, QD_ERR_INTERNAL, "the job's model is missing from the store");
+    }
+    qd_rewrite_set_inputs(rewrite, &(qd_inputs){ .model = uploads[QD_PART_INPUT].bytes,
+                                                 .ranges = uploads[QD_PART_RANGES].bytes,
+                                                 .samples = uploads[QD_PART_SAMPLES].bytes });
     return true;
 }
 
@@ -65,18 +61,17 @@ static json_t *try_rewrite(const qd_config *config, qd_attempt *attempt, bool *f
     qd_store *store = qd_attempt_store(attempt);
     json_t *query = json_loads(job->options, 0, NULL);
     qd_rewrite *rewrite = query ? qd_rewrite_new(config, query, error) : NULL;
-    qd_content model = { 0 };
-    qd_content ranges = { 0 };
+    qd_content uploads[QD_PART_LAST_UPLOADED + 1] = { 0 };
     json_t *result = NULL;
-    if (rewrite && load_input(store, job->id, rewrite->job, &model, &ranges, error) &&
+    if (rewrite && load_inputs(store, job->id, rewrite, uploads, error) &&
         qd_attempt_rewrite(attempt, rewrite, error)) {
         *failed = rewrite->failed;
         result = *failed ? keep_problem(store, job->id, rewrite->problem, error)
                          : keep_results(store, job->id, rewrite, error);
     }
     qd_rewrite_free(rewrite);
-    qd_content_release(&model);
-    qd_content_release(&ranges);
+    for (size_t i = 0; i < QD_COUNT(uploads); i++)
+        qd_content_release(&uploads[i]);
     json_decref(query);
     return result;
 }
@@ -90,8 +85,6 @@ static json_t *run(void *user, qd_attempt *attempt, bool *failed, qd_error *erro
         (uint64_t)qd_attempt_job(attempt)->attempts < config->max_attempts)
         return result;
     *failed = true;
-    if (error->code == QD_ERR_NOT_FOUND)
-        error->code = QD_ERR_INTERNAL;
     return qd_problem_from_error(error);
 }
 

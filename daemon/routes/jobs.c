@@ -4,8 +4,8 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/query.h"
-#include "daemon/http/form.h"
 #include "daemon/jobs/uploaded.h"
+#include "daemon/routes/form.h"
 #include "daemon/routes/routes.h"
 
 enum { DEFAULT_PAGE = 100, LONGEST_PAGE = 1000, LONGEST_WAIT_SECONDS = 86400 };
@@ -17,18 +17,32 @@ static json_t *describe_moment(int64_t moment)
     return moment ? json_string(text) : json_null();
 }
 
+static json_t *describe_progress(const qd_job *job)
+{
+    if (job->state != QD_RUNNING)
+        return json_null();
+    return json_pack("{ss sf}", "stage", *job->stage ? job->stage : "reading", "fraction",
+                     (double)job->permille / 1000);
+}
+
 static json_t *describe(const qd_job *job)
 {
-    json_t *result = qd_job_result(job);
-    json_t *described = json_pack(
-        "{ss ss so sI so so so sO? sO?}", "id", job->id, "state", qd_state_name(job->state),
-        "options", json_loads(job->options, 0, NULL), "attempts", (json_int_t)job->attempts,
-        "created_at", describe_moment(job->created_at), "started_at",
-        describe_moment(job->started_at), "finished_at", describe_moment(job->finished_at),
-        "summary", job->state == QD_SUCCEEDED ? json_object_get(result, "summary") : NULL, "error",
-        job->state == QD_FAILED ? result : NULL);
-    json_decref(result);
-    return described;
+    json_auto_t *result = qd_job_result(job);
+    // clang-format off
+    return json_pack("{ss ss? ss so sI so so so so sO? sO? sO?}",
+        "id", job->id,
+        "name", *job->name ? job->name : NULL,
+        "state", qd_state_name(job->state),
+        "options", json_loads(job->options, 0, NULL),
+        "attempts", (json_int_t)job->attempts,
+        "created_at", describe_moment(job->created_at),
+        "started_at", describe_moment(job->started_at),
+        "finished_at", describe_moment(job->finished_at),
+        "progress", describe_progress(job),
+        "summary", job->state == QD_SUCCEEDED ? json_object_get(result, "summary") : NULL,
+        "error", job->state == QD_FAILED ? result : NULL,
+        "last_error", qd_job_has_ended(job) ? NULL : result);
+    // clang-format on
 }
 
 bool qd_find_job(qd_request *request, const char *id, qd_job *job, qd_error *error)
@@ -58,12 +72,31 @@ static bool check_key(const char *key, qd_error *error)
                    "Idempotency-Key takes 1 to %zu printable ASCII characters", longest);
 }
 
+static bool check_name(const char *name, qd_error *error)
+{
+    const size_t longest = sizeof((qd_job *)NULL)->name - 1;
+    return strlen(name) <= longest ||
+           qd_fail(error, QD_ERR_INVALID_OPTION, "\"name\" takes up to %zu bytes", longest);
+}
+
+/* The query less "name", which is the job's and no option of the rewrite. The caller owns it. */
+static json_t *copy_options(const qd_request *request, qd_error *error)
+{
+    json_t *options = json_copy(qd_request_query(request));
+    if (!options)
+        qd_fail_memory(error);
+    json_object_del(options, "name");
+    return options;
+}
+
 void qd_prepare_submission(qd_request *request)
 {
     const qd_app *app = qd_request_context(request);
     qd_error error;
-    qp_options *options = qd_query_to_options(qd_request_query(request), &error);
-    if (!options || !check_key(qd_request_header(request, "Idempotency-Key"), &error) ||
+    json_auto_t *query = copy_options(request, &error);
+    qp_options *options = query ? qd_query_to_options(query, &error) : NULL;
+    if (!options || !check_name(qd_json_text(qd_request_query(request), "name"), &error) ||
+        !check_key(qd_request_header(request, "Idempotency-Key"), &error) ||
         !qd_queue_is_ready(app->queue, &error))
         qd_reply_error(request, &error);
     qp_options_free(options);
@@ -76,17 +109,19 @@ static bool submit(qd_request *request, qd_job *job, qd_error *error)
     if (!qd_form_read(&form, qd_request_header(request, "Content-Type"), qd_request_body(request),
                       error))
         return false;
-    if (form.model.size == 0)
+    if (form.inputs.model.size == 0)
         return qd_fail(error, QD_ERR_INVALID_MODEL, "the model is empty: send it as the body");
+    json_auto_t *options = copy_options(request, error);
+    const char *name = qd_json_text(qd_request_query(request), "name");
     qd_submission submission = {
         .kind = QD_KIND_UPLOADED,
         .request_id = qd_request_id(request),
         .key = qd_request_header(request, "Idempotency-Key"),
-        .options = qd_request_query(request),
-        .input = form.model,
-        .ranges = form.ranges,
+        .options = options,
+        .name = *name ? name : form.file_name,
+        .inputs = form.inputs,
     };
-    return qd_queue_submit(app->queue, &submission, job, error);
+    return options && qd_queue_submit(app->queue, &submission, job, error);
 }
 
 void qd_handle_submission(qd_request *request)

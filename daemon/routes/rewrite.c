@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/http/form.h"
+#include "daemon/routes/form.h"
 #include "daemon/routes/routes.h"
 
 /* Lives until the reply has been sent, which is read from the job's own memory. */
@@ -62,9 +62,7 @@ static call *run(qd_request *request, bool with_report)
     qd_form form;
     if (qd_form_read(&form, qd_request_header(request, "Content-Type"), qd_request_body(request),
                      &error)) {
-        qp_job_set_model(rewrite->job, form.model.data, form.model.size);
-        if (form.ranges.data)
-            qp_job_set_ranges(rewrite->job, form.ranges.data, form.ranges.size);
+        qd_rewrite_set_inputs(rewrite, &form.inputs);
         if (!qd_rewrite_run(rewrite, qd_pool_spare(app->pool))) {
             hint_at_curl(request, rewrite->problem);
             qd_reply_problem(request, rewrite->problem);

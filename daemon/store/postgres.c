@@ -18,12 +18,13 @@ typedef struct postgres {
 // clang-format off
 /* In the order that read_job takes them. */
 #define COLUMNS \
-    "id, kind, request_id, key, fingerprint, sequence, state, attempts, interruptions, " \
+    "id, kind, request_id, key, fingerprint, name, stage, permille, sequence, state, attempts, " \
+    "interruptions, " \
     MOMENT("created_at") ", " MOMENT("started_at") ", " MOMENT("finished_at") ", options, result"
 #define WHILE_CLAIMED " WHERE id = $1 AND attempts = $2 AND state = 'running' RETURNING id"
 
 static const char insert_sql[] =
-    "SELECT " COLUMNS " FROM quantd_insert($1, $2, $3, nullif($4, ''), $5, $6, $7)";
+    "SELECT " COLUMNS " FROM quantd_insert($1, $2, $3, nullif($4, ''), $5, $6, $7, $8)";
 static const char find_sql[] = "SELECT " COLUMNS " FROM quantd_jobs WHERE id = $1";
 static const char remove_sql[] = "DELETE FROM quantd_jobs WHERE id = $1 RETURNING id";
 static const char list_sql[] =
@@ -35,6 +36,7 @@ static const char count_sql[] =
     " FROM quantd_jobs WHERE state IN ('queued', 'running')";
 static const char claim_sql[] =
     "UPDATE quantd_jobs SET state = 'running', attempts = attempts + 1, started_at = now(),"
+    "     stage = '', permille = 0,"
     "     interruptions = interruptions + (state = 'running')::int, due_at = now() + " SPAN("$3")
     " WHERE sequence = ("
     "     SELECT sequence FROM quantd_jobs"
@@ -43,9 +45,10 @@ static const char claim_sql[] =
     "     ORDER BY sequence LIMIT 1 FOR UPDATE SKIP LOCKED)"
     " RETURNING " COLUMNS;
 static const char renew_sql[] =
-    "UPDATE quantd_jobs SET due_at = now() + " SPAN("$3") WHILE_CLAIMED;
+    "UPDATE quantd_jobs SET stage = $4, permille = $5, due_at = now() + " SPAN("$3") WHILE_CLAIMED;
 static const char release_sql[] =
-    "UPDATE quantd_jobs SET state = 'queued', due_at = now() + " SPAN("$3") WHILE_CLAIMED;
+    "UPDATE quantd_jobs SET state = 'queued', result = nullif($4, ''),"
+    "     due_at = now() + " SPAN("$3") WHILE_CLAIMED;
 static const char finish_sql[] =
     "UPDATE quantd_jobs SET state = $3, result = nullif($4, ''), finished_at = now()" WHILE_CLAIMED;
 /* In batches, each well within the statement timeout. */
@@ -93,6 +96,9 @@ static bool read_job(const PGresult *result, int row, qd_job *job, qd_error *err
     QD_COPY(job->request_id, PQgetvalue(result, row, column++));
     QD_COPY(job->key, PQgetvalue(result, row, column++));
     QD_COPY(job->fingerprint, PQgetvalue(result, row, column++));
+    QD_COPY(job->name, PQgetvalue(result, row, column++));
+    QD_COPY(job->stage, PQgetvalue(result, row, column++));
+    job->permille = number_at(result, row, column++);
     job->sequence = number_at(result, row, column++);
     job->state = qd_state_from_name(PQgetvalue(result, row, column++));
     job->attempts = number_at(result, row, column++);
@@ -127,7 +133,7 @@ static bool insert(qd_records *records, const qd_job *job, uint64_t max_queued, 
 {
     if (run_for_one(records, insert_sql,
                     PARAMETERS(job->id, job->kind, job->request_id, job->key, job->fingerprint,
-                               job->options, NUMBER(max_queued)),
+                               job->options, job->name, NUMBER(max_queued)),
                     stored, error))
         return true;
     return error->code == QD_ERR_NOT_FOUND && qd_fail_queue_full(error, max_queued);
@@ -183,15 +189,17 @@ static bool claim(qd_records *records, const char *kind, bool interrupted_too, u
 static bool renew(qd_records *records, const qd_job *claimed, uint64_t lease, qd_error *error)
 {
     return run_for_one(records, renew_sql,
-                       PARAMETERS(claimed->id, NUMBER(claimed->attempts), NUMBER(lease)), NULL,
-                       error);
+                       PARAMETERS(claimed->id, NUMBER(claimed->attempts), NUMBER(lease),
+                                  claimed->stage, NUMBER(claimed->permille)),
+                       NULL, error);
 }
 
 static bool release(qd_records *records, const qd_job *claimed, uint64_t delay, qd_error *error)
 {
     return run_for_one(records, release_sql,
-                       PARAMETERS(claimed->id, NUMBER(claimed->attempts), NUMBER(delay)), NULL,
-                       error);
+                       PARAMETERS(claimed->id, NUMBER(claimed->attempts), NUMBER(delay),
+                                  claimed->result ? claimed->result : ""),
+                       NULL, error);
 }
 
 static bool finish(qd_records *records, const qd_job *claimed, qd_error *error)

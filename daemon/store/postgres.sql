@@ -15,8 +15,8 @@ BEGIN
         CREATE TABLE quantd_schema AS SELECT 0 AS version;
     END IF;
     SELECT version INTO found_version FROM quantd_schema;
-    IF found_version > 1 THEN
-        RAISE 'the tables have schema version %, and this quantd knows only 1: run a newer quantd',
+    IF found_version > 2 THEN
+        RAISE 'the tables have schema version %, and this quantd knows up to 2: run a newer quantd',
             found_version;
     END IF;
 
@@ -45,23 +45,6 @@ BEGIN
         CREATE INDEX ON quantd_jobs (kind, sequence) WHERE state IN ('queued', 'running');
         CREATE INDEX ON quantd_jobs (finished_at) WHERE finished_at IS NOT NULL;
 
-        -- Gives the job that has the key, else the new job, else nothing: the queue is full.
-        -- Inserts take turns, so the limit is exact and jobs appear in the order of `sequence`.
-        CREATE FUNCTION quantd_insert(new_id text, new_kind text, new_request_id text, new_key text,
-                                      new_fingerprint text, new_options text, max_queued numeric)
-        RETURNS SETOF quantd_jobs LANGUAGE plpgsql AS $$
-        BEGIN
-            PERFORM pg_advisory_xact_lock(hashtext('quantd_insert'));
-            RETURN QUERY SELECT * FROM quantd_jobs WHERE kind = new_kind AND key = new_key;
-            IF NOT FOUND AND (SELECT count(*) FROM quantd_jobs WHERE state = 'queued') < max_queued
-            THEN
-                RETURN QUERY
-                    INSERT INTO quantd_jobs (id, kind, request_id, key, fingerprint, options)
-                    VALUES (new_id, new_kind, new_request_id, new_key, new_fingerprint, new_options)
-                    RETURNING *;
-            END IF;
-        END $$;
-
         CREATE FUNCTION quantd_announce() RETURNS trigger LANGUAGE plpgsql AS $$
         BEGIN
             IF TG_OP = 'DELETE' OR NEW.state <> 'running' THEN
@@ -73,5 +56,34 @@ BEGIN
             FOR EACH ROW EXECUTE FUNCTION quantd_announce();
 
         UPDATE quantd_schema SET version = 1;
+    END IF;
+
+    IF found_version < 2 THEN
+        ALTER TABLE quantd_jobs
+            ADD name text NOT NULL DEFAULT '',
+            ADD stage text NOT NULL DEFAULT '',
+            ADD permille bigint NOT NULL DEFAULT 0;
+
+        DROP FUNCTION IF EXISTS quantd_insert(text, text, text, text, text, text, numeric);
+        -- Gives the job that has the key, else the new job, else nothing: the queue is full.
+        -- Inserts take turns, so the limit is exact and jobs appear in the order of `sequence`.
+        CREATE FUNCTION quantd_insert(new_id text, new_kind text, new_request_id text, new_key text,
+                                      new_fingerprint text, new_options text, new_name text,
+                                      max_queued numeric)
+        RETURNS SETOF quantd_jobs LANGUAGE plpgsql AS $$
+        BEGIN
+            PERFORM pg_advisory_xact_lock(hashtext('quantd_insert'));
+            RETURN QUERY SELECT * FROM quantd_jobs WHERE kind = new_kind AND key = new_key;
+            IF NOT FOUND AND (SELECT count(*) FROM quantd_jobs WHERE state = 'queued') < max_queued
+            THEN
+                RETURN QUERY
+                    INSERT INTO quantd_jobs (id, kind, request_id, key, fingerprint, options, name)
+                    VALUES (new_id, new_kind, new_request_id, new_key, new_fingerprint, new_options,
+                            new_name)
+                    RETURNING *;
+            END IF;
+        END $$;
+
+        UPDATE quantd_schema SET version = 2;
     END IF;
 END $migrate$;

@@ -27,6 +27,7 @@ typedef struct qd_job {
     char request_id[65];
     char key[256];        /* "" or unique among jobs of this kind */
     char fingerprint[65]; /* tells whether a repeated key came with the same request */
+    char name[256];       /* the user's label, or "" */
 
     /* Kept by the store */
     qd_state state;
@@ -35,8 +36,13 @@ typedef struct qd_job {
     int64_t interruptions; /* claims that took over an ended lease */
     int64_t created_at, started_at, finished_at; /* 0 until then; started_at is the last claim */
 
-    /* Given to finish, with the state */
-    char *result; /* a JSON object: the kind's own on success, a problem on failure */
+    /* Given to renew; a claim starts with none */
+    char stage[32];
+    int64_t permille; /* thousandths of the work that are done */
+
+    /* A JSON object, or NULL. Given to finish: the kind's own on success, a problem on failure.
+     * Given to release: the problem that cut the attempt short. */
+    char *result;
 } qd_job;
 
 /* Frees a record's strings and zeroes it. */
@@ -97,9 +103,10 @@ typedef struct qd_records_methods {
     bool (*claim)(qd_records *records, const char *kind, bool interrupted_too, uint64_t lease,
                   qd_job *job, qd_error *error);
 
+    /* Extends the lease, and stores the job's progress. */
     bool (*renew)(qd_records *records, const qd_job *claimed, uint64_t lease, qd_error *error);
 
-    /* Queues the job again, due in `delay` milliseconds. */
+    /* Queues the job again, due in `delay` milliseconds, and stores its result. */
     bool (*release)(qd_records *records, const qd_job *claimed, uint64_t delay, qd_error *error);
 
     /* Stores the job's state and result. */

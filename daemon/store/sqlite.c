@@ -19,11 +19,15 @@ static const char *const migrations[] = {
     "  started_at INTEGER, finished_at INTEGER, UNIQUE (kind, key));"
     "CREATE INDEX by_state ON jobs (state, kind);"
     "CREATE INDEX by_end ON jobs (finished_at, kind);",
+
+    "ALTER TABLE jobs ADD COLUMN name TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE jobs ADD COLUMN stage TEXT NOT NULL DEFAULT '';"
+    "ALTER TABLE jobs ADD COLUMN permille INTEGER NOT NULL DEFAULT 0;",
 };
 
 #define COLUMNS                                                                                    \
-    "id, kind, request_id, key, fingerprint, options, result, state, sequence, attempts, "         \
-    "interruptions, created_at, started_at, finished_at"
+    "id, kind, request_id, key, fingerprint, name, stage, options, result, state, sequence, "      \
+    "attempts, interruptions, created_at, started_at, finished_at, permille"
 
 /* Goes with CLAIM_VALUES. */
 #define IF_STILL_CLAIMED " WHERE id = ?1 AND attempts = ?2 AND state = 'running' RETURNING id"
@@ -85,12 +89,15 @@ static bool take_job(void *jobs, sqlite3_stmt *row, size_t index)
     QD_COPY(job->request_id, text_at(row, column++));
     QD_COPY(job->key, text_at(row, column++));
     QD_COPY(job->fingerprint, text_at(row, column++));
+    QD_COPY(job->name, text_at(row, column++));
+    QD_COPY(job->stage, text_at(row, column++));
     job->options = strdup(text_at(row, column++));
     const char *result = text_at(row, column++);
     job->result = *result ? strdup(result) : NULL;
     job->state = qd_state_from_name(text_at(row, column++));
     int64_t *numbers[] = { &job->sequence,   &job->attempts,   &job->interruptions,
-                           &job->created_at, &job->started_at, &job->finished_at };
+                           &job->created_at, &job->started_at, &job->finished_at,
+                           &job->permille };
     for (size_t i = 0; i < QD_COUNT(numbers); i++)
         *numbers[i] = sqlite3_column_int64(row, column++);
     return job->options && (job->result || !*result);
@@ -125,12 +132,14 @@ static bool insert(qd_records *records, const qd_job *job, uint64_t max_queued, 
                    qd_error *error)
 {
     qd_statement add = {
-        .sql = "INSERT INTO jobs (id, kind, request_id, key, fingerprint, options, created_at)"
-               " SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, now()"
-               " WHERE (SELECT count(*) FROM jobs WHERE state = 'queued') < ?7"
-               " ON CONFLICT (kind, key) DO NOTHING RETURNING " COLUMNS,
+        .sql =
+            "INSERT INTO jobs (id, kind, request_id, key, fingerprint, options, name, created_at)"
+            " SELECT ?1, ?2, ?3, nullif(?4, ''), ?5, ?6, ?7, now()"
+            " WHERE (SELECT count(*) FROM jobs WHERE state = 'queued') < ?8"
+            " ON CONFLICT (kind, key) DO NOTHING RETURNING " COLUMNS,
         .values = { TEXT(job->id), TEXT(job->kind), TEXT(job->request_id), TEXT(job->key),
-                    TEXT(job->fingerprint), TEXT(job->options), NUMBER(max_queued) },
+                    TEXT(job->fingerprint), TEXT(job->options), TEXT(job->name),
+                    NUMBER(max_queued) },
     };
     if (!fetch(records, qd_database_write, &add, stored, error))
         return false;
@@ -196,7 +205,8 @@ static bool claim(qd_records *records, const char *kind, bool interrupted_too, u
 {
     qd_statement statement = {
         .sql = "UPDATE jobs SET state = 'running', attempts = attempts + 1, started_at = now(),"
-               " interruptions = interruptions + (state = 'running'), due_at = now() + ?3"
+               " interruptions = interruptions + (state = 'running'), due_at = now() + ?3,"
+               " stage = '', permille = 0"
                " WHERE sequence = (SELECT sequence FROM jobs INDEXED BY by_end"
                "  WHERE finished_at IS NULL AND kind = ?1 AND due_at <= now()"
                "  AND (?2 OR (state = 'queued' AND interruptions = 0)) ORDER BY sequence LIMIT 1)"
@@ -209,16 +219,21 @@ static bool claim(qd_records *records, const char *kind, bool interrupted_too, u
 
 static bool renew(qd_records *records, const qd_job *claimed, uint64_t lease, qd_error *error)
 {
-    qd_statement statement = { .sql = "UPDATE jobs SET due_at = now() + ?3" IF_STILL_CLAIMED,
-                               .values = { CLAIM_VALUES(claimed), NUMBER(lease) } };
+    qd_statement statement = {
+        .sql = "UPDATE jobs SET due_at = now() + ?3, stage = ?4, permille = ?5" IF_STILL_CLAIMED,
+        .values = { CLAIM_VALUES(claimed), NUMBER(lease), TEXT(claimed->stage),
+                    NUMBER(claimed->permille) },
+    };
     return change_one(records, &statement, error);
 }
 
 static bool release(qd_records *records, const qd_job *claimed, uint64_t delay, qd_error *error)
 {
     qd_statement statement = {
-        .sql = "UPDATE jobs SET state = 'queued', due_at = now() + ?3" IF_STILL_CLAIMED,
-        .values = { CLAIM_VALUES(claimed), NUMBER(delay) },
+        .sql = "UPDATE jobs SET state = 'queued', due_at = now() + ?3, result = nullif(?4, "
+               "'')" IF_STILL_CLAIMED,
+        .values = { CLAIM_VALUES(claimed), NUMBER(delay),
+                    TEXT(claimed->result ? claimed->result : "") },
     };
     return change_one(records, &statement, error) && announce(records, claimed->id);
 }

@@ -4,8 +4,8 @@
 
 enum { NAME_SIZE = QD_ID_SIZE + 16 };
 
-static const char *const part_names[QD_PART_COUNT] = { "input", "ranges", "model", "report",
-                                                       "problem" };
+static const char *const part_names[QD_PART_COUNT] = { "input", "ranges", "samples",
+                                                       "model", "report", "problem" };
 
 bool qd_store_open(qd_store *store, const qd_config *config, qd_error *error)
 {
@@ -82,7 +82,7 @@ typedef struct sweep {
 
 static bool is_needed(const qd_job *job, const char *ending)
 {
-    for (qd_part part = 0; part <= QD_PART_RANGES; part++)
+    for (qd_part part = 0; part <= QD_PART_LAST_UPLOADED; part++)
         if (strcmp(ending, part_names[part]) == 0)
             return !qd_job_has_ended(job);
     return !qd_text_ends(ending, ".tmp");

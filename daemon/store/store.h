@@ -21,8 +21,10 @@ typedef struct qd_store {
 #define QD_CALL(object, method, ...) ((object)->methods->method((object), __VA_ARGS__))
 
 typedef enum qd_part {
-    QD_PART_INPUT, /* kept until the job ends */
+    QD_PART_INPUT,
     QD_PART_RANGES,
+    QD_PART_SAMPLES,
+    QD_PART_LAST_UPLOADED = QD_PART_SAMPLES, /* those up to here are kept until the job ends */
     QD_PART_MODEL,
     QD_PART_REPORT,
     QD_PART_PROBLEM, /* only when it is too large for the record */

@@ -28,7 +28,9 @@ int close_fixture(void **state)
 qd_job new_job(const fixture *f, const char *key)
 {
     static char options[] = "{\"scope\":\"it's \\\"é\\\"; --\"}";
-    qd_job job = { .request_id = "request", .fingerprint = "print", .options = options };
+    qd_job job = {
+        .request_id = "request", .fingerprint = "print", .name = "it's é.pb", .options = options
+    };
     qd_id_new(job.id);
     QD_COPY(job.kind, f->kind);
     QD_COPY(job.key, key);

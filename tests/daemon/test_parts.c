@@ -2,9 +2,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/parallel.h"
 #include "daemon/http/access.h"
 #include "daemon/http/body.h"
-#include "daemon/http/form.h"
+#include "daemon/routes/form.h"
 #include "tests/daemon/support.h"
 
 static void quantities_take_units(void **state)
@@ -78,9 +79,9 @@ static void a_form_is_read_whole_or_refused(void **state)
         bool taken = qd_form_read(&form, type, (qp_bytes){ exact, size }, &error);
         assert_int_equal(taken, size == sizeof whole - 1);
         if (taken) {
-            assert_int_equal(form.model.size, 7);
-            assert_memory_equal(form.model.data, "a\r\n--\0z", 7);
-            assert_true(form.ranges.data && form.ranges.size == 0);
+            assert_int_equal(form.inputs.model.size, 7);
+            assert_memory_equal(form.inputs.model.data, "a\r\n--\0z", 7);
+            assert_true(form.inputs.ranges.data && form.inputs.ranges.size == 0);
         }
         free(exact);
     }
@@ -109,6 +110,33 @@ static void beyond_loopback_a_token_or_consent_is_needed(void **state)
     qd_access_free(access);
 }
 
+typedef struct meeting {
+    atomic_int spare, arrived, runs[8];
+} meeting;
+
+/* The first task frees a worker. The next two end only when they run at the same time. */
+static void meet(void *data, size_t index)
+{
+    meeting *shared = data;
+    shared->runs[index]++;
+    if (index == 0)
+        shared->spare++;
+    if (index == 1 || index == 2) {
+        shared->arrived++;
+        assert_eventually(shared->arrived == 2);
+    }
+}
+
+static void a_worker_that_falls_idle_joins_a_batch_that_has_begun(void **state)
+{
+    (void)state;
+    meeting shared = { 0 };
+    qd_parallel(&shared.spare, meet, &shared, QD_COUNT(shared.runs));
+    for (size_t i = 0; i < QD_COUNT(shared.runs); i++)
+        assert_int_equal(shared.runs[i], 1);
+    assert_int_equal(shared.spare, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -116,6 +144,7 @@ int main(void)
         cmocka_unit_test(cleaned_text_is_printable_utf8),
         cmocka_unit_test(a_body_reads_the_same_in_blocks_of_any_size),
         cmocka_unit_test(a_form_is_read_whole_or_refused),
+        cmocka_unit_test(a_worker_that_falls_idle_joins_a_batch_that_has_begun),
         cmocka_unit_test(beyond_loopback_a_token_or_consent_is_needed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

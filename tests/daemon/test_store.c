@@ -18,6 +18,7 @@ static void a_job_is_found_as_it_was_inserted(void **state)
     assert_string_equal(stored.request_id, job.request_id);
     assert_string_equal(stored.key, job.key);
     assert_string_equal(stored.fingerprint, job.fingerprint);
+    assert_string_equal(stored.name, job.name);
     assert_string_equal(stored.options, job.options);
     assert_int_equal(stored.state, QD_QUEUED);
     assert_true(llabs(stored.created_at - qd_clock_now()) < HOUR);
@@ -114,6 +115,28 @@ static void a_renewed_lease_holds(void **state)
     assert_done(RECORDS(renew, &claimed, HOUR));
     uv_sleep(20);
     assert_fails(RECORDS(claim, f->kind, true, HOUR, &claimed), QD_ERR_NOT_FOUND);
+}
+
+static void progress_lasts_for_one_claim_and_a_problem_until_the_end(void **state)
+{
+    fixture *f = *state;
+    add_job(f);
+    qd_job claimed = claim_job(f, HOUR);
+    QD_COPY(claimed.stage, "tuning");
+    claimed.permille = 375;
+    assert_done(RECORDS(renew, &claimed, HOUR));
+    qd_job found = find_job(f, claimed.id);
+    assert_string_equal(found.stage, "tuning");
+    assert_int_equal(found.permille, 375);
+
+    claimed.result = (char[]){ "{\"code\":\"storage_full\"}" };
+    assert_done(RECORDS(release, &claimed, 0));
+    claim_job(f, HOUR);
+    assert_done(RECORDS(find, claimed.id, &found));
+    assert_string_equal(found.stage, "");
+    assert_int_equal(found.permille, 0);
+    assert_string_equal(found.result, claimed.result);
+    qd_job_clear(&found);
 }
 
 static void a_released_job_waits_out_its_delay(void **state)
@@ -313,6 +336,7 @@ int main(void)
         STORE_TEST(jobs_are_claimed_oldest_first_and_finish_once),
         STORE_TEST(an_ended_lease_passes_the_job_on),
         STORE_TEST(a_renewed_lease_holds),
+        STORE_TEST(progress_lasts_for_one_claim_and_a_problem_until_the_end),
         STORE_TEST(a_released_job_waits_out_its_delay),
         STORE_TEST(lists_run_newest_first_by_page_and_state),
         STORE_TEST(only_old_finished_jobs_expire),

@@ -76,7 +76,7 @@ class CommandLine(Case):
 
     def test_inspect_names_the_noisiest_layer(self):
         table = self.quantd("inspect", "-", "--mode", "weights", stdin=models.FROZEN).stdout.decode()
-        self.assertRegex(table, r"Lowest SNR +\d+\.\d dB, in MatMul")
+        self.assertRegex(table, r"Lowest SNR +\d+\.\d dB, in the weights of MatMul")
         self.assertIn("still computes in float", table)
 
     def test_exit_statuses(self):

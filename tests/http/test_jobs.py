@@ -76,7 +76,29 @@ class Results(SharedDaemonCase):
         for query, model in [("?mode=eval", SMALL), ("?mode=eval&symmetric=1", SAMPLE)]:
             self.assert_problem(self.daemon.post(f"/v1/jobs{query}", model, key), 422, "idempotency_key_reused")
 
+    def test_a_job_is_named_by_the_query_or_else_by_its_file(self):
+        body, headers = form(model=SMALL)
+        for query, file_name, name in [
+            ("", "réseau; v2.pb".encode(), "réseau; v2.pb"),
+            ("", b"latin-\xe9.pb", "latin-?.pb"),
+            ("", b"x" * 300, "x" * 255),
+            ("", b"", None),
+            ("?name=%3Cb%3E%22it%27s%22", b"file", '<b>"it\'s"'),
+        ]:
+            path = self.daemon.submit(body.replace(b'"file"', b'"%s"' % file_name), query, headers)
+            job = self.daemon.wait(path)
+            self.assertEqual((job["name"], job["options"], job["state"]), (name, {}, "succeeded"))
+
+    def test_a_key_tells_samples_apart(self):
+        def submit(samples):
+            body, headers = form(model=SMALL, samples=samples)
+            return self.daemon.post("/v1/jobs?mode=convert", body, {**headers, "Idempotency-Key": "samples"})
+
+        self.assertEqual(submit(b"first").json()["id"], submit(b"first").json()["id"])
+        self.assert_problem(submit(b"other"), 422, "idempotency_key_reused")
+
     def test_bad_requests(self):
+        self.assert_problem(self.daemon.post(f"/v1/jobs?name={'n' * 256}", SMALL), 400, "invalid_option", "255")
         self.assert_problem(self.daemon.post("/v1/jobs", b""), 400, "invalid_model", "empty")
         too_long = {"Idempotency-Key": "k" * 256}
         self.assert_problem(self.daemon.post("/v1/jobs", SMALL, too_long), 400, "invalid_option", "255")

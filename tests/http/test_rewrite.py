@@ -35,7 +35,7 @@ class Rewriting(SharedDaemonCase):
             if reply.status == 200:
                 self.assertEqual(reply.json()["report"]["mode"], values[0])
             else:
-                self.assertRegex(query, "mode=convert|container=savedmodel", reply.body)
+                self.assertRegex(query, "mode=convert|mode=tflite|container=savedmodel", reply.body)
                 self.assertIn(reply.json()["code"], ("missing_ranges", "invalid_option"))
 
     def test_a_bare_model_comes_with_its_summary(self):

@@ -1,12 +1,15 @@
 /* multipart/form-data, as in RFC 7578 and RFC 2046. */
-#include "daemon/http/form.h"
+#include "daemon/routes/form.h"
 
 #include <string.h>
 #include <strings.h>
 
-enum { VALUE_SIZE = 128, HEADERS_SIZE = 4096 };
+#include "daemon/base/text.h"
 
-/* Copies the value of `name` from a header line such as: form-data; name="model"; filename="a;b" */
+enum { VALUE_SIZE = 256, HEADERS_SIZE = 4096 };
+
+/* Copies the value of `name` from a header line such as: form-data; name="model"; filename="a;b"
+ * False if it is absent or empty, or had to be cut. */
 static bool find_parameter(const char *header, const char *name, char value[VALUE_SIZE])
 {
     const char *next = header + strcspn(header, ";\r");
@@ -38,6 +41,15 @@ static bool starts(const uint8_t *at, const uint8_t *end, const char *text)
     return (size_t)(end - at) >= strlen(text) && memcmp(at, text, strlen(text)) == 0;
 }
 
+static qp_bytes *input_named(qd_inputs *inputs, const char *name)
+{
+    if (strcmp(name, "model") == 0)
+        return &inputs->model;
+    if (strcmp(name, "samples") == 0)
+        return &inputs->samples;
+    return strcmp(name, "ranges") == 0 ? &inputs->ranges : NULL;
+}
+
 /* The part runs from the end of one delimiter to the start of the next. */
 static bool take_part(qd_form *form, const uint8_t *start, const uint8_t *end, qd_error *error)
 {
@@ -50,16 +62,20 @@ static bool take_part(qd_form *form, const uint8_t *start, const uint8_t *end, q
     if (!disposition || !find_parameter(disposition, "name", name))
         return qd_fail(error, QD_ERR_INVALID_MODEL, "a part of the form has no name");
 
-    bool is_model = strcmp(name, "model") == 0;
-    if (!is_model && strcmp(name, "ranges") != 0)
-        return qd_fail(error, QD_ERR_INVALID_OPTION,
-                       "the form has a part \"%s\", and takes only \"model\" and \"ranges\"; "
-                       "options go in the URL's query",
-                       name);
-    qp_bytes *part = is_model ? &form->model : &form->ranges;
+    qp_bytes *part = input_named(&form->inputs, name);
+    if (!part)
+        return qd_fail(
+            error, QD_ERR_INVALID_OPTION,
+            "the form has a part \"%s\", and takes only \"model\", \"samples\" and \"ranges\"; "
+            "options go in the URL's query",
+            name);
     if (part->data)
         return qd_fail(error, QD_ERR_INVALID_OPTION, "the form has two parts \"%s\"", name);
     *part = (qp_bytes){ blank + 4, (size_t)(end - blank - 4) };
+    if (part == &form->inputs.model) {
+        find_parameter(disposition, "filename", form->file_name);
+        qd_text_clean(form->file_name);
+    }
     return true;
 }
 
@@ -89,18 +105,22 @@ static bool split(qd_form *form, const char *boundary, qp_bytes body, qd_error *
             return false;
         at = next + length;
     }
-    return form->model.data ||
+    return form->inputs.model.data ||
            qd_fail(error, QD_ERR_INVALID_MODEL, "the form has no part named \"model\"");
+}
+
+static bool is_multipart(const char *type)
+{
+    static const char multipart[] = "multipart/form-data";
+    return type && strncasecmp(type, multipart, strlen(multipart)) == 0;
 }
 
 bool qd_form_read(qd_form *form, const char *type, qp_bytes body, qd_error *error)
 {
-    static const char multipart[] = "multipart/form-data";
     char boundary[VALUE_SIZE];
     *form = (qd_form){ 0 };
-    if (type && strncasecmp(type, multipart, strlen(multipart)) == 0 &&
-        find_parameter(type, "boundary", boundary))
+    if (is_multipart(type) && find_parameter(type, "boundary", boundary))
         return split(form, boundary, body, error);
-    form->model = body;
+    form->inputs.model = body;
     return true;
 }

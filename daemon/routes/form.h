@@ -1,12 +1,12 @@
-/* Finds the model, and the ranges if any, in a request's body, without copying them. */
+/* Finds the model, and any ranges and samples, in a request's body, without copying them. */
 #ifndef QD_HTTP_FORM_H
 #define QD_HTTP_FORM_H
 
-#include "daemon/base/error.h"
+#include "daemon/jobs/rewrite.h"
 
 typedef struct qd_form {
-    qp_bytes model;
-    qp_bytes ranges; /* `data` is NULL when there are none */
+    qd_inputs inputs;
+    char file_name[256]; /* of the model, cut to fit and made printable; or "" */
 } qd_form;
 
 /* Splits multipart/form-data; any other body, whatever its `type` (which may be NULL), is the
