@@ -54,7 +54,7 @@ class Model:
             structure.without_quantizers(self.meta.graph_def)
         self.graph = tf.Graph()
         with self.graph.as_default():
-            self.saver = tf.train.import_meta_graph(self.meta)
+            self.saver = tf.train.import_meta_graph(structure.with_channels_last(self.meta))
             self.variables = {v.op.name: v for v in tf.global_variables()}
             self.session = tf.Session()
         if values is None:

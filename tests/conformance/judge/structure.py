@@ -2,6 +2,8 @@
 
 import collections
 
+import tensorflow.compat.v1 as tf
+
 FORWARDING = {"Identity", "Reshape", "ExpandDims", "Squeeze", "Transpose", "Enter", "RefEnter", "Exit", "Switch"}
 SELECTING = FORWARDING | {"MaxPool", "Pad", "SpaceToBatchND", "BatchToSpaceND", "StridedSlice"}
 SHAPE_ONLY = {"Shape", "Size", "Rank"}
@@ -83,3 +85,31 @@ def without_quantizers(graph_def):
             del node.input[1:]
             node.ClearField("attr")
             node.attr["T"].type = 1
+
+
+def with_channels_last(meta):
+    """A copy whose NCHW convolutions work in NHWC between two transposes, as a CPU without oneDNN needs."""
+    copy = type(meta)()
+    copy.CopyFrom(meta)
+    nodes = copy.graph_def.node
+
+    def transpose(name, source, order):
+        constant = nodes.add(name=name + "/order", op="Const")
+        constant.attr["dtype"].type = tf.int32.as_datatype_enum
+        constant.attr["value"].tensor.CopyFrom(tf.make_tensor_proto(order, tf.int32))
+        node = nodes.add(name=name, op="Transpose", input=[source, constant.name])
+        node.attr["T"].type = tf.float32.as_datatype_enum
+        return name
+
+    for conv in [node for node in nodes if node.op == "Conv2D" and "data_format" in node.attr]:
+        if conv.attr["data_format"].s != b"NCHW":
+            continue
+        name, to_last = conv.name, [0, 2, 3, 1]
+        conv.name += "/in_nhwc"
+        conv.attr["data_format"].s = b"NHWC"
+        for key in {"strides", "dilations"} & set(conv.attr):
+            conv.attr[key].list.i[:] = [conv.attr[key].list.i[axis] for axis in to_last]
+        conv.attr.pop("_output_shapes", None)
+        conv.input[0] = transpose(name + "/to_nhwc", conv.input[0], to_last)
+        transpose(name, conv.name, [0, 3, 1, 2])
+    return copy
