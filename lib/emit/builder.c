@@ -161,41 +161,6 @@ qp_tensor qp_build_reshape(qp_builder *b, const char *name, qp_tensor x, const q
     return qp_build(b, name, QP_OP_RESHAPE, x, qp_build_ints(b, shape_name.data, shape));
 }
 
-/* Beside the model's own, which may be on a parameter server. */
-static qp_str device_for_variables(const qp_builder *b)
-{
-    if (b->plan->variables.count)
-        return b->plan->variables.items[0].node->device;
-    QP_EACH (node, b->graph->nodes)
-        if (qp_has_trait(*node, QP_VARIABLE) && (*node)->device.size)
-            return (*node)->device;
-    return (qp_str){ 0 };
-}
-
-qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial)
-{
-    qp_value value = qp_constant_describe(initial.node);
-    qp_builder outside = qp_builder_in(b, b->scope, NULL);
-    qp_node *node = add_node(&outside, name, QP_OP_VARIABLE_V2);
-    node->device = device_for_variables(b);
-    qp_attr_set_shape(b->ctx, node, "shape", &value.shape);
-    qp_attr_set_type(b->ctx, node, "dtype", value.dtype);
-
-    outside.scope = node->name;
-    qp_tensor initializer = qp_build_typed(&outside, "Assign", QP_OP_ASSIGN, value.dtype,
-                                           QP_INPUTS(qp_output(node), initial));
-    qp_tensor snapshot =
-        qp_build_typed(&outside, "read", QP_OP_IDENTITY, value.dtype, QP_INPUTS(qp_output(node)));
-    qp_variable variable = { .node = node,
-                             .initial_value = initial.node,
-                             .initializer = initializer.node,
-                             .snapshot = snapshot.node,
-                             .dtype = value.dtype,
-                             .shape = value.shape };
-    qp_push(b->ctx, &b->plan->variables, variable);
-    return variable;
-}
-
 void qp_move_output(qp_ctx *ctx, qp_graph *graph, qp_terminal *output, qp_tensor value,
                     qp_str suffix)
 {

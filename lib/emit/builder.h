@@ -46,10 +46,6 @@ qp_tensor qp_build_ints(qp_builder *b, const char *name, const qp_shape *list);
 qp_tensor qp_build_cast(qp_builder *b, const char *name, qp_tensor x, qp_dtype from, qp_dtype to);
 qp_tensor qp_build_reshape(qp_builder *b, const char *name, qp_tensor x, const qp_shape *shape);
 
-/* A variable with its initializer and snapshot, listed in the plan. `initial` is a Const of its
- * own, so that a caller can feed it. */
-qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial);
-
 /* The tensor as the builder's frame sees it. qp_build_node does this for its inputs. */
 qp_tensor qp_build_entered(qp_builder *b, qp_tensor tensor);
 

@@ -6,6 +6,7 @@
  * The variables have the names that they have in tf.contrib.quantize. */
 #include "lib/emit/learned.h"
 
+#include "lib/emit/assignments.h"
 #include "lib/emit/quantizers.h"
 #include "lib/emit/step.h"
 
@@ -112,26 +113,20 @@ static range build_batch_range(qp_builder *b, const learner *l, const qp_quantiz
     return (range){ { qp_build(b, "low", QP_OP_REAL_DIV, high, ratio), high } };
 }
 
-/* An assignment runs where its variable is, whichever tower asks for it. */
-static qp_tensor assign(qp_builder *b, const char *name, qp_op op, const qp_tensor *inputs,
-                        size_t count)
-{
-    qp_tensor result = qp_build_typed(b, name, op, QP_FLOAT32, inputs, count);
-    result.node->device = (qp_str){ 0 };
-    return result;
-}
-
 static qp_tensor build_average(qp_builder *b, const learner *l, const bound_variables *variables,
                                qp_tensor batch)
 {
-    qp_tensor biased = qp_output(variables->biased);
+    /* A reference is read by the op that takes it. A resource is read anew in each turn of a loop.
+     */
+    qp_tensor biased = variables->biased->op == QP_OP_VAR_HANDLE
+                           ? qp_build_read(b, "biased", variables->biased, batch.node)
+                           : qp_output(variables->biased);
     qp_tensor change =
         qp_build(b, "change", QP_OP_MUL, qp_build(b, "gap", QP_OP_SUB, biased, batch), l->rate);
-    qp_tensor sum = assign(b, "sum", QP_OP_ASSIGN_SUB, QP_INPUTS(biased, change));
+    qp_tensor sum = qp_build_update(b, "sum", QP_DECREASE, variables->biased, change, NULL);
     /* It counts the batches that it saw: each turn of a loop, and none in a branch not taken. */
     qp_tensor steps =
-        assign(b, "steps", QP_OP_ASSIGN_ADD,
-               QP_INPUTS(qp_output(variables->local_step), l->one, { batch.node, QP_CONTROL }));
+        qp_build_update(b, "steps", QP_INCREASE, variables->local_step, l->one, batch.node);
     qp_tensor weight =
         qp_build(b, "weight", QP_OP_SUB, l->one, qp_build(b, "rest", QP_OP_POW, l->decay, steps));
     return qp_build(b, "average", QP_OP_REAL_DIV, sum, weight);
@@ -166,8 +161,8 @@ static range build_learning(qp_builder *b, const learner *l, const qp_quantizer 
             bound = build_average(&inner, l, &variables[side], bound);
         if (quantizer->covers.count)
             bound = build_cover(&inner, l, quantizer, side, bound);
-        learned.bounds[side] = assign(&inner, "Assign", QP_OP_ASSIGN,
-                                      QP_INPUTS(qp_output(variables[side].value.node), bound));
+        learned.bounds[side] =
+            qp_build_update(&inner, "Assign", QP_REPLACE, variables[side].value.node, bound, NULL);
     }
     return learned;
 }

@@ -3,6 +3,7 @@
  * an init op has run or not: a script that predates the rewrite does not know these variables. */
 #include "lib/emit/qdq.h"
 
+#include "lib/emit/assignments.h"
 #include "lib/emit/quantizers.h"
 
 #include <math.h>

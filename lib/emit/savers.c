@@ -1,6 +1,6 @@
 #include "lib/emit/savers.h"
 
-#include "lib/emit/builder.h"
+#include "lib/emit/assignments.h"
 
 #include <assert.h>
 
@@ -104,9 +104,9 @@ static void extend_restore(qp_builder *b, const qp_saver *saver, const entries *
     int32_t port = 0;
     QP_EACH (variable, b->plan->variables) {
         qp_tensor stored = { read, port++ };
-        qp_tensor assign = qp_build_typed(b, "Assign", QP_OP_ASSIGN, variable->dtype,
-                                          QP_INPUTS(qp_output(variable->node), stored));
-        qp_push(b->ctx, &assignments, (qp_tensor){ assign.node, QP_CONTROL });
+        qp_node *assign =
+            qp_build_assignment(b, "Assign", QP_REPLACE, variable->node, stored, NULL);
+        qp_push(b->ctx, &assignments, (qp_tensor){ assign, QP_CONTROL });
     }
     qp_node_add_inputs(b->ctx, saver->restore_op, assignments.items, count);
 }
@@ -117,7 +117,8 @@ void qp_emit_saver_entries(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, const qp
         return;
     entries added = { 0 };
     QP_EACH (variable, plan->variables) {
-        qp_push(ctx, &added.tensors, qp_output(variable->node));
+        bool is_resource = variable->node->op == QP_OP_VAR_HANDLE;
+        qp_push(ctx, &added.tensors, qp_output(is_resource ? variable->snapshot : variable->node));
         qp_push(ctx, &added.keys, variable->node->name);
         qp_push(ctx, &added.slices, QP_STR(""));
         qp_put_varint(ctx, &added.dtypes, QP_ATTR_TYPE, variable->dtype);

@@ -1,19 +1,12 @@
 /* A fused batch norm has no gradient through its mean and variance, so plain ops compute them. */
 #include "lib/emit/statistics.h"
 
+#include "lib/emit/assignments.h"
+
 qp_tensor qp_build_flat(qp_builder *b, const char *name, qp_channels channels)
 {
     return channels.is_flat ? channels.tensor
                             : qp_build_reshape(b, name, channels.tensor, &QP_VECTOR_SHAPE(-1));
-}
-
-static qp_tensor build_read(qp_builder *b, const char *name, qp_node *variable)
-{
-    if (variable->op != QP_OP_VAR_HANDLE)
-        return qp_build(b, name, QP_OP_IDENTITY, qp_output(variable));
-    qp_node *read = qp_build_node(b, name, QP_OP_READ_VARIABLE, QP_INPUTS(qp_output(variable)));
-    qp_attr_set_type(b->ctx, read, "dtype", QP_FLOAT32);
-    return qp_output(read);
 }
 
 static void build_moments(qp_builder *b, const qp_fold *fold, qp_tensor *mean, qp_tensor *variance)
@@ -103,11 +96,11 @@ qp_statistics qp_build_statistics(qp_builder *b, const qp_fold *fold, qp_tensor 
         replace_port(b, fused, 1, mean, rewire);
         replace_port(b, fused, 2, build_sample_variance(b, fold, variance), rewire);
     }
-    qp_tensor moving = build_read(b, "moving_variance_fold", fold->variance.variable);
+    qp_tensor moving = qp_build_read(b, "moving_variance_fold", fold->variance.variable, NULL);
     if (frozen.node) {
         variance = build_choice(b, &fold->variance, variance, frozen, moving);
         mean = build_choice(b, &fold->mean, mean, frozen,
-                            build_read(b, "moving_mean_fold", fold->mean.variable));
+                            qp_build_read(b, "moving_mean_fold", fold->mean.variable, NULL));
     }
     return (qp_statistics){ { mean, fused != NULL },
                             { variance, fused != NULL },

@@ -1,5 +1,7 @@
 #include "lib/emit/step.h"
 
+#include "lib/emit/assignments.h"
+
 static qp_tensor build_count(qp_builder *root)
 {
     const char *name = "fake_quantization_step";
@@ -8,8 +10,8 @@ static qp_tensor build_count(qp_builder *root)
     if (found && qp_node_type(found) == QP_INT64)
         return qp_output(found);
     qp_variable count = qp_build_variable(root, name, qp_build_int64(&b, "Initializer/zeros", 0));
-    qp_tensor next = qp_build_typed(&b, "AssignAdd", QP_OP_ASSIGN_ADD, QP_INT64,
-                                    QP_INPUTS(qp_output(count.node), qp_build_int64(&b, "one", 1)));
+    qp_tensor next = qp_build_update(&b, "AssignAdd", QP_INCREASE, count.node,
+                                     qp_build_int64(&b, "one", 1), NULL);
     return qp_build_typed(&b, "Identity", QP_OP_IDENTITY, QP_INT64, &next, 1);
 }
 

@@ -34,8 +34,10 @@ static size_t count_initialized(const qp_node *group, qp_node *const *initialize
 
 /* The groups of initializers that cover the most of the model. The others reset metrics, optimizer
  * slots or single layers, perhaps in mid-training, and must leave the ranges alone. A model with no
- * variables has an empty group, which only its name gives away. */
-static qp_nodes find_init_ops(qp_ctx *ctx, const qp_graph *graph, const qp_savers *savers)
+ * variables has an empty group, which only its name gives away. A group that the outputs wait for
+ * runs in every step, so it is none of them. */
+static qp_nodes find_init_ops(qp_ctx *ctx, const qp_graph *graph, const qp_plan *plan,
+                              const qp_savers *savers)
 {
     qp_nodes groups = { 0 }, found = { 0 };
     QP_EACH (node, graph->nodes)
@@ -46,8 +48,11 @@ static qp_nodes find_init_ops(qp_ctx *ctx, const qp_graph *graph, const qp_saver
 
     qp_node **initializers = qp_initializers_find(ctx, graph, savers);
     const bool *in_model = mark_model(ctx, graph);
+    const bool *in_step = qp_mark_ancestors(ctx, graph, qp_terminal_tensors(ctx, plan->outputs));
     size_t most = 0;
     QP_EACH (group, groups) {
+        if (in_step[(*group)->id])
+            continue;
         size_t count = count_initialized(*group, initializers, in_model);
         if (count > most) {
             most = count;
@@ -83,7 +88,7 @@ void qp_emit_variables(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     qp_savers savers = qp_savers_find(ctx, graph, NULL);
     qp_savers_check(ctx, graph, &savers);
 
-    qp_nodes groups = find_init_ops(ctx, graph, &savers);
+    qp_nodes groups = find_init_ops(ctx, graph, plan, &savers);
     qp_node *init = find_group(graph, INIT), *restore = find_group(graph, RESTORE_FLOAT);
     if (!init)
         init = qp_graph_add(ctx, graph, qp_str_of(INIT), QP_OP_NO_OP);

@@ -15,6 +15,22 @@ qp_node *qp_variable_of(qp_tensor tensor)
  * initializer, so that is its first assignment, unless init_from_checkpoint has replaced it. */
 enum { NO_CLAIM, ASSIGNS_IT, NAMED_AFTER_IT, READS_A_CHECKPOINT };
 
+/* Whether the new value is computed from the variable's old one, as a moving average or a counter
+ * is, or from a layer's result, as a recurrent state is. Real updates are a few ops deep. */
+static bool is_update(const qp_node *assignment)
+{
+    enum { MOST_NODES = 32 };
+    const qp_node *found[MOST_NODES] = { assignment->inputs[1].node };
+    for (size_t i = 0, count = 1; i < count; i++) {
+        const qp_node *node = found[i];
+        if (node == assignment->inputs[0].node || qp_role_of(node) == QP_ROLE_LAYER)
+            return true;
+        for (uint32_t slot = 0; slot < node->input_count && count < MOST_NODES; slot++)
+            found[count++] = node->inputs[slot].node;
+    }
+    return false;
+}
+
 static int claim_of(const qp_node *node, const qp_savers *savers)
 {
     if (!node || (node->op != QP_OP_ASSIGN && node->op != QP_OP_ASSIGN_VARIABLE))
@@ -25,7 +41,9 @@ static int claim_of(const qp_node *node, const qp_savers *savers)
         return NO_CLAIM;
     if (qp_has_trait(qp_origin(node->inputs[1]).node, QP_RESTORES))
         return READS_A_CHECKPOINT;
-    return qp_str_equal(qp_name_scope(node->name), variable->name) ? NAMED_AFTER_IT : ASSIGNS_IT;
+    if (qp_str_equal(qp_name_scope(node->name), variable->name))
+        return NAMED_AFTER_IT;
+    return is_update(node) ? NO_CLAIM : ASSIGNS_IT;
 }
 
 static void apply_variable_defs(const qp_graph *graph, qp_node **initializers)

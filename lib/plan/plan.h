@@ -104,7 +104,7 @@ typedef struct qp_spelling {
     int64_t parts;
 } qp_spelling;
 
-/* A variable that the rewrite added: always a VariableV2. */
+/* A variable that the rewrite added. */
 typedef struct qp_variable {
     qp_node *node;
     qp_node *initial_value, *initializer, *snapshot;

@@ -8,6 +8,7 @@
 #include "lib/emit/spellings.h"
 #include "lib/emit/variables.h"
 #include "lib/prepare/inline/flatten.h"
+#include "lib/prepare/metagraph/export_copies.h"
 #include "lib/prepare/metagraph/guess_collections.h"
 
 static qp_index *refresh(qp_ctx *ctx, const qp_graph *graph, qp_index *stale)
@@ -50,6 +51,8 @@ static qp_index *supply_collections(qp_ctx *ctx, const qp_run *run, qp_index *in
                                                !qp_graph_collection(graph, QP_STR("variables")));
     if (run->container != QP_CONTAINER_METAGRAPH || !is_bare)
         return index;
+    if (run->model.container == QP_CONTAINER_SAVEDMODEL)
+        qp_drop_valueless_variables(ctx, graph, index);
     qp_prepare_collections(ctx, graph);
     return refresh(ctx, graph, index);
 }
@@ -61,6 +64,8 @@ void qp_run_training(qp_ctx *ctx, qp_run *run)
     bool is_full = plan->options->rules == QP_RULES_FULL;
     qp_index *index = qp_index_build(ctx, graph);
     qp_refuse_training_ops(ctx, graph, run->model.container == QP_CONTAINER_SAVEDMODEL);
+    if (qp_drop_repeated_signatures(ctx, graph, index, plan->options->outputs))
+        index = refresh(ctx, graph, index);
     if (is_full && qp_prepare_flatten(ctx, graph, plan->options->mode == QP_MODE_TRAINING))
         index = refresh(ctx, graph, index);
     index = supply_collections(ctx, run, index);
@@ -74,6 +79,8 @@ void qp_run_qdq(qp_ctx *ctx, qp_run *run)
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
     qp_index *index = qp_index_build(ctx, graph);
+    if (qp_drop_repeated_signatures(ctx, graph, index, plan->options->outputs))
+        index = refresh(ctx, graph, index);
     if (qp_prepare_inline(ctx, graph))
         index = refresh(ctx, graph, index);
     index = supply_collections(ctx, run, index);
