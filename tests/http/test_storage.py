@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-from tests.http import models
+from tests.http import models, upgrade
 from tests.http.models import SMALL, rewritten
 from tests.http.served import Case
 from tests.support.daemon import run_quantd, wait_until
@@ -73,6 +73,13 @@ class Storage(Case):
             self.assertEqual(done.returncode, 3)
             self.assertIn(mention, done.stderr)
             self.assertEqual(path.read_bytes(), content)
+
+    def test_a_folder_of_schema_1_opens_whole(self):
+        daemon = self.serve(*upgrade.FLAGS)
+        daemon.stop()
+        shutil.rmtree(daemon.data_dir)
+        answers = upgrade.unpack("folder", daemon.data_dir)
+        upgrade.assert_whole(self, daemon.start(), answers)
 
     def test_a_full_disk_refuses_new_work_and_loses_none(self):
         daemon = self.serve("--workers", "1")
