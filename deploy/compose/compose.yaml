@@ -1,9 +1,9 @@
-# quantd behind an MLflow registry, with its jobs in PostgreSQL and their files in MinIO.
+# quantd behind an MLflow registry, with its jobs in PostgreSQL and their files in SeaweedFS.
 # It wants four secrets in a file .env beside this one; docs/deploy.md has the command that makes them.
 # Only quantd and MLflow are published, and only on loopback.
 
+# There is no "image": Compose builds services at once, and two builds cannot share a tag.
 x-quantd: &quantd
-  image: localhost/quantd
   build:
     context: ../..
     dockerfile: deploy/Containerfile
@@ -11,11 +11,14 @@ x-quantd: &quantd
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
 
-x-stores: &stores
-  QUANTD_BLOBS: s3://quantd/jobs
-  QUANTD_S3_ENDPOINT: http://minio:9000
+x-s3-keys: &s3-keys
   AWS_ACCESS_KEY_ID: quantd
-  AWS_SECRET_ACCESS_KEY: ${MINIO_PASSWORD:?see docs/deploy.md}
+  AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?see docs/deploy.md}
+
+x-stores: &stores
+  <<: *s3-keys
+  QUANTD_BLOBS: s3://quantd/jobs
+  QUANTD_S3_ENDPOINT: http://s3:8333
   QUANTD_MLFLOW_URL: http://mlflow:5000
 
 services:
@@ -29,6 +32,8 @@ services:
       QUANTD_MLFLOW_SECRET_FILE: /run/webhook/secret
     ports: ["127.0.0.1:8421:8421"]
     volumes: ["webhook:/run/webhook:ro"]
+    # quantd sizes its work to this limit.
+    mem_limit: 6g
     stop_grace_period: 30s
     restart: unless-stopped
     depends_on:
@@ -42,7 +47,7 @@ services:
     environment: *stores
     volumes: ["./setup:/setup:ro", "webhook:/var/lib/quantd"]
     healthcheck: { disable: true }
-    depends_on: [minio, mlflow]
+    depends_on: [s3, mlflow]
 
   mlflow:
     image: ghcr.io/mlflow/mlflow:v3.10.1
@@ -77,19 +82,24 @@ services:
     volumes: ["postgres:/var/lib/postgresql/data"]
     restart: unless-stopped
 
-  minio:
-    image: quay.io/minio/minio:RELEASE.2025-01-20T14-49-07Z
-    command: [server, /data]
-    environment:
-      MINIO_ROOT_USER: quantd
-      MINIO_ROOT_PASSWORD: ${MINIO_PASSWORD:?see docs/deploy.md}
-      MINIO_UPDATE: "off"
-      MINIO_BROWSER: "off"
-    volumes: ["minio:/data"]
+  s3:
+    image: docker.io/chrislusf/seaweedfs:4.18
+    command:
+      - server
+      - -dir=/data
+      - -master.volumePreallocate=false
+      - -master.telemetry=false
+      # Only the S3 port asks for the keys, so the others stay inside the container.
+      - -ip=127.0.0.1
+      - -s3
+      - -s3.ip.bind=0.0.0.0
+      - -s3.port.iceberg=0
+    environment: *s3-keys
+    volumes: ["s3:/data"]
     restart: unless-stopped
 
 volumes:
   webhook:
   mlflow:
   postgres:
-  minio:
+  s3:

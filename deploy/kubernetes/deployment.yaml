@@ -36,22 +36,21 @@ spec:
           # QUANTD_TOKEN, QUANTD_DATABASE, QUANTD_BLOBS and the bucket's keys.
           envFrom:
             - secretRef: { name: quantd }
-          # The memory limit covers workers times max-memory, and 1 GiB more.
-          env:
-            - { name: QUANTD_WORKERS, value: "2" }
-            - { name: QUANTD_MAX_MEMORY, value: 2GiB }
+          # quantd takes its number of workers and its memory budget from these limits.
           resources:
             requests: { cpu: 500m, memory: 1Gi, ephemeral-storage: 4Gi }
-            limits: { cpu: "2", memory: 5Gi, ephemeral-storage: 20Gi }
+            limits: { cpu: "2", memory: 6Gi, ephemeral-storage: 20Gi }
+          # A new pod must reach the stores once, so a rollout with a wrong address goes no further.
           startupProbe:
-            httpGet: { path: /healthz, port: http }
-            periodSeconds: 1
-            failureThreshold: 60
+            httpGet: { path: /readyz, port: http }
+            periodSeconds: 2
+            failureThreshold: 150
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 3
+          # Not /readyz: a store that is down would take every pod out at once, and /v1/rewrite needs no store.
           readinessProbe:
-            httpGet: { path: /readyz, port: http }
+            httpGet: { path: /healthz, port: http }
             periodSeconds: 5
             timeoutSeconds: 3
           # Requests still arrive for a moment after the pod leaves the Service.
@@ -65,6 +64,7 @@ spec:
           volumeMounts:
             - { name: scratch, mountPath: /var/lib/quantd }
       volumes:
-        # Uploads on their way to the bucket. No job is lost with it.
+        # Uploads on their way to the bucket. No job is lost with it. Keep it on disk: memory would count
+        # against the limit.
         - name: scratch
           emptyDir: {}

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import tempfile
 import unittest
@@ -13,6 +14,7 @@ from kubernetes.client import models
 from tests.support.daemon import Daemon
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
+SETTINGS_FILES = [DEPLOY / "Containerfile", DEPLOY / "quantd.service", *DEPLOY.glob("*/*.yaml")]
 SCALARS = {"str": str, "int": int, "bool": bool, "object": (str, int)}
 
 
@@ -24,6 +26,15 @@ def kubernetes_objects():
     folder = DEPLOY / "kubernetes"
     files = yaml.safe_load((folder / "kustomization.yaml").read_text())["resources"]
     return {found["kind"]: found for file in files for found in yaml.safe_load_all((folder / file).read_text())}
+
+
+def kubernetes_container():
+    (container,) = kubernetes_objects()["Deployment"]["spec"]["template"]["spec"]["containers"]
+    return container
+
+
+def compose_services():
+    return yaml.safe_load((DEPLOY / "compose/compose.yaml").read_text())["services"]
 
 
 def build(kind, value):
@@ -54,7 +65,7 @@ class Manifests(unittest.TestCase):
                 self.assertEqual(result.returncode, 0, result.stdout)
 
     def test_compose_accepts_its_file_and_wants_every_secret(self):
-        secrets = dict.fromkeys(["QUANTD_TOKEN", "POSTGRES_PASSWORD", "MINIO_PASSWORD", "MLFLOW_KEY"], "secret")
+        secrets = dict.fromkeys(["QUANTD_TOKEN", "POSTGRES_PASSWORD", "S3_PASSWORD", "MLFLOW_KEY"], "secret")
         folder = tempfile.TemporaryDirectory()
         self.addCleanup(folder.cleanup)
         empty = Path(folder.name, "env")  # in place of the user's own .env
@@ -65,6 +76,23 @@ class Manifests(unittest.TestCase):
             result = run(*command, env={"PATH": os.environ["PATH"], **given})
             self.assertEqual(result.returncode == 0, left_out is None, f"without {left_out}: {result.stdout}")
 
+    def test_no_two_services_build_one_tag(self):
+        built = {name: service for name, service in compose_services().items() if "build" in service}
+        tags = {service.get("image", name) for name, service in built.items()}
+        self.assertEqual(len(tags), len(built))
+
+    def test_the_memory_limits_are_the_documented_one_and_leave_the_defaults_alone(self):
+        (gibibytes,) = re.findall(r"limit of (\d+) GiB", (DEPLOY.parent / "docs/deploy.md").read_text())
+        self.assertEqual(kubernetes_container()["resources"]["limits"]["memory"], f"{gibibytes}Gi")
+        self.assertEqual(compose_services()["quantd"]["mem_limit"], f"{gibibytes}g")
+        self.assertIn(f"\nMemoryMax={gibibytes}G\n", (DEPLOY / "quantd.service").read_text())
+        for file in SETTINGS_FILES:
+            self.assertNotRegex(file.read_text(), r"QUANTD_(WORKERS|MAX_\w*MEMORY)", file)
+        (one_job,) = re.findall(r"--max-memory .*?(\d+)GiB", run(os.environ["QUANTD"], "serve", "--help").stdout, re.S)[
+            :1
+        ]
+        self.assertGreaterEqual(int(gibibytes) * 3 / 4, int(one_job))
+
     def test_kubernetes_objects_fit_the_api(self):
         objects = kubernetes_objects()
         self.assertEqual(set(objects), {"Deployment", "Service", "HorizontalPodAutoscaler", "PodDisruptionBudget"})
@@ -72,16 +100,24 @@ class Manifests(unittest.TestCase):
             build(found["apiVersion"].split("/")[-1].capitalize() + kind, found)
 
     def test_the_daemon_serves_what_kubernetes_asks_for(self):
-        objects = kubernetes_objects()
-        (container,) = objects["Deployment"]["spec"]["template"]["spec"]["containers"]
-        metric = objects["HorizontalPodAutoscaler"]["spec"]["metrics"][0]["external"]["metric"]["name"]
+        container = kubernetes_container()
+        metric = kubernetes_objects()["HorizontalPodAutoscaler"]["spec"]["metrics"][0]["external"]["metric"]["name"]
         with Daemon() as daemon:
             for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
                 self.assertEqual(daemon.request("GET", container[probe]["httpGet"]["path"]).status, 200)
             self.assertIn(f"\n{metric} ", daemon.request("GET", "/metrics").body.decode())
 
+    def test_a_store_that_is_down_holds_back_new_pods_and_takes_none_out_of_service(self):
+        closed = self.enterContext(socket.socket())
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        flags = ["--database", f"postgresql://{address}/db", "--blobs", "s3://b", "--s3-endpoint", f"http://{address}"]
+        with Daemon(*flags, env={"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY": "secret"}) as daemon:
+            for probe, status in [("startupProbe", 503), ("livenessProbe", 200), ("readinessProbe", 200)]:
+                self.assertEqual(daemon.request("GET", kubernetes_container()[probe]["httpGet"]["path"]).status, status)
+
     def test_every_variable_is_a_flag_of_serve(self):
         flags = re.findall(r"--([a-z0-9-]+)", run(os.environ["QUANTD"], "serve", "--help").stdout)
         known = {flag.upper().replace("-", "_") for flag in flags} | {"TOKEN", "FLAG_NAME"}
-        for file in [DEPLOY / "Containerfile", DEPLOY / "quantd.service", *DEPLOY.glob("*/*.yaml")]:
+        for file in SETTINGS_FILES:
             self.assertLessEqual(set(re.findall(r"QUANTD_(\w+)", file.read_text())), known, file)
