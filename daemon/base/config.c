@@ -35,7 +35,7 @@ static const qd_flag serve_flags[] = {
     { "lease", TIME(lease), "30s", "how long a silent replica keeps its jobs" },
     { "database", TEXT(database, "URL"), NULL, "share jobs with other replicas: postgresql://USER@HOST/NAME. Needs --blobs" },
     { "blobs", TEXT(blobs, "URL"), NULL, "where replicas keep the jobs' files: s3://BUCKET/PREFIX" },
-    { "s3-endpoint", TEXT(s3_endpoint, "URL"), NULL, "the S3 server (default: AWS_ENDPOINT_URL, or Amazon's for the region)" },
+    { "s3-endpoint", TEXT(s3_endpoint, "URL"), NULL, "the S3 server (default: AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, or Amazon's for the region)" },
     { "s3-region", TEXT(s3_region, "NAME"), NULL, "the bucket's region (default: AWS_REGION, or us-east-1)" },
     { "ca-file", TEXT(ca_file, "FILE"), NULL, "PEM certificates to trust for S3 and MLflow" },
     { "mlflow-url", TEXT(mlflow_url, "URL"), NULL, "quantize the models that are registered in this MLflow server" },

@@ -1,13 +1,14 @@
-/* Which versions get a job, and the two ways by which we learn of them: events and the search. */
+#include "daemon/registry/offer.h"
+
 #include <fnmatch.h>
-#include <inttypes.h>
-#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/registry/internal.h"
+#include "daemon/registry/job.h"
+#include "daemon/registry/mlflow/version.h"
+#include "daemon/registry/tags.h"
 
 bool qd_registry_takes_model(const qd_registry *registry, const char *name)
 {
@@ -34,26 +35,6 @@ bool qd_registry_takes_version(const qd_registry *registry, const json_t *versio
 {
     return qd_registry_takes_model(registry, qd_json_text(version, "name")) &&
            !qd_version_tag(version, QD_TAG_SOURCE) && !is_settled(version);
-}
-
-/* A model that is deleted and made again counts its versions from 1: hence the creation time. */
-bool qd_version_digest(char digest[QD_ID_SIZE], const json_t *version, const char *extra,
-                       qd_error *error)
-{
-    char label[QD_LABEL_SIZE];
-    char *text;
-    uint8_t hash[SHA256_DIGEST_LENGTH];
-    qd_version_label(label, version);
-    int length =
-        asprintf(&text, "%" PRId64 " %zu %s %s", qd_mlflow_number(version, "creation_timestamp"),
-                 strlen(label), label, extra);
-    if (length < 0)
-        return qd_fail_memory(error);
-    bool hashed = SHA256((uint8_t *)text, (size_t)length, hash) != NULL;
-    free(text);
-    if (hashed)
-        qd_text_hex(digest, hash, QD_ID_SIZE / 2);
-    return hashed || qd_fail_memory(error);
 }
 
 /* Sees to it that one job is waiting or running for a version that we take.

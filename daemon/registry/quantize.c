@@ -1,13 +1,13 @@
-/* From a source version to its registered result: fetch, rewrite, upload, register.
- *
- * Only the last step shows, and MLflow cannot make it conditional. So a result carries a digest of
- * what it was made from, and we look for that before we begin and again just before we register. */
+#include "daemon/registry/quantize.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/query.h"
-#include "daemon/registry/internal.h"
-#include "daemon/registry/result.h"
+#include "daemon/registry/job.h"
+#include "daemon/registry/mlflow/result.h"
+#include "daemon/registry/mlflow/version.h"
+#include "daemon/registry/tags.h"
 
 typedef struct work {
     const qd_config *config;

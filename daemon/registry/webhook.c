@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/registry/internal.h"
+#include "daemon/registry/job.h"
+#include "daemon/registry/offer.h"
+#include "daemon/registry/tags.h"
 
 enum { MOST_AGE_SECONDS = 300, MAC_SIZE = 32, SIGNATURE_SIZE = 48 };
 

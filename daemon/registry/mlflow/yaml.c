@@ -1,4 +1,4 @@
-#include "daemon/registry/yaml.h"
+#include "daemon/registry/mlflow/yaml.h"
 
 #include <yaml.h>
 

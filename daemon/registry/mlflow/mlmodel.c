@@ -2,7 +2,7 @@
  * TensorFlow 1 model, so it is described as one, whatever its source was: load_model then returns
  * the signature's function, and the pyfunc flavor can serve it. Values are written as JSON, which
  * YAML includes. */
-#include "daemon/registry/mlmodel.h"
+#include "daemon/registry/mlflow/mlmodel.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-#include "daemon/registry/location.h"
+#include "daemon/registry/mlflow/location.h"
 
 #include <string.h>
 

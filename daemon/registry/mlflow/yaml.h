@@ -1,6 +1,6 @@
 /* Reads YAML that someone else wrote, in time and memory in proportion to its size. */
-#ifndef QD_REGISTRY_YAML_H
-#define QD_REGISTRY_YAML_H
+#ifndef QD_REGISTRY_MLFLOW_YAML_H
+#define QD_REGISTRY_MLFLOW_YAML_H
 
 #include "daemon/base/error.h"
 

@@ -1,8 +1,8 @@
 /* A version's model, fetched: finds the SavedModel among the layouts that MLflow writes. */
-#ifndef QD_REGISTRY_SOURCE_H
-#define QD_REGISTRY_SOURCE_H
+#ifndef QD_REGISTRY_MLFLOW_SOURCE_H
+#define QD_REGISTRY_MLFLOW_SOURCE_H
 
-#include "daemon/registry/bundle.h"
+#include "daemon/registry/mlflow/bundle.h"
 
 /* Files beside MLmodel */
 #define QD_FILE_RANGES "ranges.json"

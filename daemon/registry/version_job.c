@@ -1,10 +1,15 @@
-/* The job of one source version: when to try again, and how the outcome is told in its tags. */
+#include "daemon/registry/version_job.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/registry/internal.h"
+#include "daemon/registry/job.h"
+#include "daemon/registry/mlflow/version.h"
+#include "daemon/registry/offer.h"
+#include "daemon/registry/quantize.h"
+#include "daemon/registry/tags.h"
 
 /* How long a job goes on while MLflow will not even take its tags. */
 enum { MOST_MILLISECONDS = 24 * 3600 * 1000 };

@@ -1,4 +1,4 @@
-#include "daemon/registry/result.h"
+#include "daemon/registry/mlflow/result.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "daemon/base/text.h"
-#include "daemon/registry/location.h"
-#include "daemon/registry/mlmodel.h"
+#include "daemon/registry/mlflow/location.h"
+#include "daemon/registry/mlflow/mlmodel.h"
 
 typedef struct target {
     const qd_mlflow *mlflow;

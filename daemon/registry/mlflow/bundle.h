@@ -1,11 +1,11 @@
 /* Files fetched from MLflow, kept one after another in a single nameless file on our disk. Their
  * names are never used as paths here. */
-#ifndef QD_REGISTRY_BUNDLE_H
-#define QD_REGISTRY_BUNDLE_H
+#ifndef QD_REGISTRY_MLFLOW_BUNDLE_H
+#define QD_REGISTRY_MLFLOW_BUNDLE_H
 
 #include "daemon/base/config.h"
 #include "daemon/base/file.h"
-#include "daemon/registry/mlflow.h"
+#include "daemon/registry/mlflow/api.h"
 
 /* All zeros is an empty one. */
 typedef struct qd_bundle {

@@ -1,11 +1,11 @@
-#include "daemon/registry/source.h"
+#include "daemon/registry/mlflow/source.h"
 
 #include <string.h>
 
 #include "daemon/base/query.h"
 #include "daemon/base/text.h"
-#include "daemon/registry/location.h"
-#include "daemon/registry/yaml.h"
+#include "daemon/registry/mlflow/location.h"
+#include "daemon/registry/mlflow/yaml.h"
 
 static bool refuse_flavors(json_t *flavors, qd_error *error)
 {

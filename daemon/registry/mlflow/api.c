@@ -1,4 +1,4 @@
-#include "daemon/registry/mlflow.h"
+#include "daemon/registry/mlflow/api.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -191,20 +191,4 @@ int64_t qd_mlflow_number(const json_t *object, const char *key)
     const json_t *value = json_object_get(object, key);
     return json_is_string(value) ? strtoll(json_string_value(value), NULL, 10)
                                  : json_integer_value(value);
-}
-
-const char *qd_version_tag(const json_t *version, const char *key)
-{
-    size_t i;
-    json_t *tag;
-    json_array_foreach (json_object_get(version, "tags"), i, tag)
-        if (strcmp(qd_json_text(tag, "key"), key) == 0)
-            return qd_json_text(tag, "value");
-    return NULL;
-}
-
-void qd_version_label(char label[QD_LABEL_SIZE], const json_t *version)
-{
-    snprintf(label, QD_LABEL_SIZE, "%.1050s/%.20s", qd_json_text(version, "name"),
-             qd_json_text(version, "version"));
 }

@@ -3,8 +3,8 @@
  * A refusal fails with the nearest of our codes: QD_ERR_NOT_FOUND only when MLflow itself says that
  * the thing does not exist, and QD_ERR_UNAVAILABLE for whatever may pass. The caller owns the JSON
  * that is returned. */
-#ifndef QD_REGISTRY_MLFLOW_H
-#define QD_REGISTRY_MLFLOW_H
+#ifndef QD_REGISTRY_MLFLOW_API_H
+#define QD_REGISTRY_MLFLOW_API_H
 
 #include "daemon/remote/remote.h"
 
@@ -42,16 +42,7 @@ bool qd_mlflow_download(const qd_mlflow *mlflow, const char *path, uint64_t size
 bool qd_mlflow_upload(const qd_mlflow *mlflow, const char *folder, const char *name,
                       const qp_bytes *pieces, size_t count, qd_error *error);
 
-/* Reading answers */
-
-/* A 64-bit member, which JSON may spell as a number or as a string; 0 when absent. */
+/* A 64-bit member, which JSON may write as a number or as a string; 0 when absent. */
 int64_t qd_mlflow_number(const json_t *object, const char *key);
-
-/* NULL when the version has no such tag. */
-const char *qd_version_tag(const json_t *version, const char *key);
-
-/* "NAME/VERSION"; MLflow's names have at most 256 characters. */
-enum { QD_LABEL_SIZE = 1100 };
-void qd_version_label(char label[QD_LABEL_SIZE], const json_t *version);
 
 #endif

@@ -1,11 +1,11 @@
-/* Job records in PostgreSQL, shared by replicas. The schema is in postgres.sql.
+/* Job records in PostgreSQL, shared by replicas. The schema is in schema.sql.
  *
  * Each method is one statement, so no lock is ever held while the server waits for a replica. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/store/postgres_pool.h"
+#include "daemon/store/postgres/pool.h"
 
 typedef struct postgres {
     qd_records records;
@@ -59,7 +59,7 @@ static const char expire_sql[] =
     " RETURNING id";
 
 static const char schema_sql[] = {
-#include "daemon/store/postgres.sql.inc"
+#include "daemon/store/postgres/schema.sql.inc"
     '\0'
 };
 // clang-format on

@@ -1,11 +1,11 @@
-#include "daemon/store/postgres_pool.h"
+#include "daemon/store/postgres/pool.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "daemon/base/threads.h"
-#include "daemon/store/postgres_connection.h"
+#include "daemon/store/postgres/connection.h"
 
 enum { POOL_SIZE = 8, RECONNECT_MILLISECONDS = 500, STOP_MILLISECONDS = 100 };
 

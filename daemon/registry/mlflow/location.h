@@ -2,12 +2,12 @@
  *
  * A source is whatever its registrant wrote. One that leads anywhere else is refused, never
  * fetched. */
-#ifndef QD_REGISTRY_LOCATION_H
-#define QD_REGISTRY_LOCATION_H
+#ifndef QD_REGISTRY_MLFLOW_LOCATION_H
+#define QD_REGISTRY_MLFLOW_LOCATION_H
 
 #include <limits.h>
 
-#include "daemon/registry/mlflow.h"
+#include "daemon/registry/mlflow/api.h"
 
 /* On success the folder has files. */
 bool qd_location_find(char folder[PATH_MAX], const qd_mlflow *mlflow, const json_t *version,

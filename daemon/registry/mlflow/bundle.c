@@ -1,11 +1,11 @@
-#include "daemon/registry/bundle.h"
+#include "daemon/registry/mlflow/bundle.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "daemon/base/text.h"
-#include "daemon/registry/location.h"
+#include "daemon/registry/mlflow/location.h"
 
 enum { MOST_ENTRIES = 10000, MOST_SMALL_FILE = 16 << 20, ALIGNMENT = 64 };
 

@@ -1,8 +1,8 @@
 /* The MLmodel file of a result. */
-#ifndef QD_REGISTRY_MLMODEL_H
-#define QD_REGISTRY_MLMODEL_H
+#ifndef QD_REGISTRY_MLFLOW_MLMODEL_H
+#define QD_REGISTRY_MLFLOW_MLMODEL_H
 
-#include "daemon/registry/bundle.h"
+#include "daemon/registry/mlflow/bundle.h"
 
 #define QD_FILE_REPORT "report.json"
 #define QD_FOLDER_SAVED_MODEL "tfmodel"

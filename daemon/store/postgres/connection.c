@@ -1,4 +1,4 @@
-#include "daemon/store/postgres_connection.h"
+#include "daemon/store/postgres/connection.h"
 
 #include <poll.h>
 #include <string.h>

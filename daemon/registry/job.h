@@ -1,0 +1,18 @@
+/* What the registry's two kinds of job have in common: each is about one model version. */
+#ifndef QD_REGISTRY_JOB_H
+#define QD_REGISTRY_JOB_H
+
+#include "daemon/registry/internal.h"
+
+/* Stored in records: these never change. A job's options are the version's "name" and "version",
+ * and in a QD_KIND_VERSION job also "created", its creation time. */
+#define QD_KIND_EVENT "mlflow-event"
+#define QD_KIND_VERSION "mlflow-version"
+
+/* The server, for calls that end when the attempt is cancelled. */
+qd_mlflow qd_registry_server(const qd_registry *registry, const qd_attempt *attempt);
+
+/* The version that a job names, as it is now; QD_ERR_NOT_FOUND when it is gone. */
+json_t *qd_registry_read_version(const qd_mlflow *mlflow, const qd_job *job, qd_error *error);
+
+#endif
