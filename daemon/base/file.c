@@ -86,6 +86,24 @@ void qd_content_release(qd_content *content)
     *content = (qd_content){ 0 };
 }
 
+static char *copy_text(qp_bytes bytes, const char *path, qd_error *error)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    /* No byte of UTF-8 is 0xfe or 0xff, with which the byte order marks of UTF-16 begin. */
+    if (memchr(bytes.data, '\0', bytes.size) || (bytes.size > 0 && bytes.data[0] >= 0xfe)) {
+        qd_fail(error, QD_ERR_INVALID_OPTION,
+                "%s is not UTF-8 text: it holds a NUL byte or is UTF-16, which PowerShell's > "
+                "writes. Save it as UTF-8 or ASCII",
+                path);
+        return NULL;
+    }
+    size_t skipped = bytes.size >= 3 && memcmp(bytes.data, byte_order_mark, 3) == 0 ? 3 : 0;
+    char *text = strndup((const char *)bytes.data + skipped, bytes.size - skipped);
+    if (!text)
+        qd_fail_memory(error);
+    return text;
+}
+
 char *qd_file_read_text(const char *path, qd_error *error)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -95,10 +113,8 @@ char *qd_file_read_text(const char *path, qd_error *error)
     }
     /* Not mapped: such files are rewritten in place while we run. */
     qd_content content = { 0 };
-    char *text = NULL;
-    if (read_all(&content, descriptor, path, error) && content.bytes.data &&
-        !(text = strndup((const char *)content.bytes.data, content.bytes.size)))
-        qd_fail_memory(error);
+    bool read = read_all(&content, descriptor, path, error) && content.bytes.data;
+    char *text = read ? copy_text(content.bytes, path, error) : NULL;
     qd_content_release(&content);
     close(descriptor);
     return text;

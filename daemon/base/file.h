@@ -21,7 +21,8 @@ bool qd_content_open(qd_content *content, const char *path, qd_error *error);
 void qd_content_fetch(const qd_content *content);
 void qd_content_release(qd_content *content);
 
-/* A small file as a string, for the caller to free. */
+/* A small text file as a string with no byte order mark, for the caller to free. A file that holds
+ * a NUL is refused, since a secret that was cut there would be easy to guess. */
 char *qd_file_read_text(const char *path, qd_error *error);
 
 bool qd_file_write(int descriptor, const char *name, const qp_bytes *pieces, size_t count,

@@ -1,5 +1,4 @@
-/* Tokens are kept as their SHA-256, so comparing them takes the same time whatever their lengths.
- */
+/* Tokens are kept as their SHA-256, so a comparison takes the same time for every length. */
 #include "daemon/http/access.h"
 
 #include <arpa/inet.h>
@@ -16,7 +15,7 @@
 
 typedef struct tokens {
     uint8_t (*digests)[SHA256_DIGEST_LENGTH];
-    size_t count;
+    size_t count, count_in_file;
 } tokens;
 
 struct qd_access {
@@ -37,8 +36,15 @@ static bool digest_trimmed(const char *text, uint8_t digest[SHA256_DIGEST_LENGTH
     return length > 0 && SHA256((const uint8_t *)text, length, digest);
 }
 
-static bool add_token(tokens *list, const char *text, qd_error *error)
+/* `source` names the file or the variable, for messages, which never show a token. */
+static bool add_token(tokens *list, const char *text, const char *source, qd_error *error)
 {
+    for (const char *c = text; *c; c++)
+        if (iscntrl((unsigned char)*c) && *c != '\t' && c[strspn(c, " \t\r\n")])
+            return qd_fail(error, QD_ERR_INVALID_OPTION,
+                           "a token in %s holds the control character 0x%02x, which no HTTP "
+                           "header can carry",
+                           source, *c);
     void *grown = realloc(list->digests, (list->count + 1) * sizeof list->digests[0]);
     if (!grown)
         return qd_fail_memory(error);
@@ -47,16 +53,23 @@ static bool add_token(tokens *list, const char *text, qd_error *error)
     return true;
 }
 
+/* As in a shell, a '#' starts a comment unless it is inside a word. */
+static const char *without_comment(char *line)
+{
+    char *mark = strchr(line, '#');
+    while (mark && mark > line && !isblank((unsigned char)mark[-1]))
+        mark = strchr(mark + 1, '#');
+    if (mark)
+        *mark = '\0';
+    return line;
+}
+
 static bool add_token_file(tokens *list, const char *path, qd_error *error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     char *text = qd_file_read_text(path, error);
     bool read = text != NULL;
-    char *rest = read && qd_text_starts(text, byte_order_mark) ? text + 3 : text;
-    while (read && rest) {
-        const char *line = strsep(&rest, "\n");
-        read = line[strspn(line, " \t")] == '#' || add_token(list, line, error);
-    }
+    for (char *rest = text; read && rest;)
+        read = add_token(list, without_comment(strsep(&rest, "\n")), path, error);
     free(text);
     return read;
 }
@@ -70,9 +83,15 @@ bool qd_access_reload(qd_access *access, qd_error *error)
 {
     const char *path = access->config->token_file;
     tokens fresh = { 0 };
-    bool loaded = (!access->fixed_token || add_token(&fresh, access->fixed_token, error)) &&
-                  (!path || add_token_file(&fresh, path, error));
-    if (loaded && wants_token(access) && fresh.count == 0)
+    bool loaded = !path || add_token_file(&fresh, path, error);
+    /* A file that has lost its tokens is more likely half written than meant. */
+    pthread_mutex_lock(&access->lock);
+    bool was_emptied = fresh.count == 0 && access->known.count_in_file > 0;
+    pthread_mutex_unlock(&access->lock);
+    fresh.count_in_file = fresh.count;
+    if (loaded && access->fixed_token)
+        loaded = add_token(&fresh, access->fixed_token, "QUANTD_TOKEN", error);
+    if (loaded && (was_emptied || (wants_token(access) && fresh.count == 0)))
         loaded = qd_fail(error, QD_ERR_INVALID_OPTION, "there is no token in %s",
                          path ? path : "QUANTD_TOKEN");
     if (loaded) {

@@ -45,14 +45,40 @@ class Tokens(Case):
         self.assertEqual(len(daemon.log("request")), 9)
         self.assertNotIn("secre", daemon.log_text())
 
-    def test_sighup_reloads_and_a_bad_file_changes_nothing(self):
-        self.file.write_text("old\n")
+    def test_a_comment_may_follow_a_token(self):
+        self.file.write_text("first # for the build\nsec#ond\t#for the lab\n")
         daemon = self.serve("--token-file", self.file)
-        for content, event in [("new\n", "reloaded"), ("\n", "reload_failed")]:
-            self.file.write_text(content)
-            daemon.process.send_signal(signal.SIGHUP)
-            wait_until(lambda event=event: daemon.log(event), event)
-            self.assertEqual([daemon.get("/v1/jobs", bearer(token)).status for token in ("old", "new")], [401, 200])
+        for token, status in [("first", 200), ("sec#ond", 200), ("first # for the build", 401), ("sec", 401)]:
+            self.assertEqual(daemon.get("/v1/jobs", bearer(token)).status, status, token)
+
+    def test_a_file_that_is_not_plain_text_is_refused(self):
+        for content, mention in [
+            *(("secret\r\n".encode(encoding), b"UTF-16") for encoding in ("utf-16", "utf-16-be", "utf-32")),
+            ("秘密".encode("utf-16"), b"UTF-16"),
+            (b"good\ns\0ecret\n", b"NUL"),
+            (b"first\rsecret\r", b"control character 0x0d"),
+            (b"secret\x1b[0m\n", b"control character 0x1b"),
+        ]:
+            self.file.write_bytes(content)
+            done = run_quantd("serve", "--listen", "127.0.0.1:0", "--token-file", self.file)
+            self.assertEqual(done.returncode, 2, content)
+            self.assertIn(mention, done.stderr)
+            self.assertNotIn(b"ecret", done.stderr)
+
+    def test_sighup_reloads_and_a_bad_file_changes_nothing(self):
+        for env in ({}, {"QUANTD_TOKEN": "fixed"}):
+            self.file.write_text("old\n")
+            daemon = self.serve("--token-file", self.file, env=env)
+            for content, event, count in [
+                (b"new\n", "reloaded", 1),
+                (b"\n", "reload_failed", 1),
+                ("old\n".encode("utf-16"), "reload_failed", 2),
+            ]:
+                self.file.write_bytes(content)
+                daemon.process.send_signal(signal.SIGHUP)
+                wait_until(lambda daemon=daemon, event=event, count=count: len(daemon.log(event)) == count, event)
+                statuses = [daemon.get("/v1/jobs", bearer(token)).status for token in ("old", "new")]
+                self.assertEqual(statuses, [401, 200])
 
     def test_unsafe_settings_do_not_start(self):
         self.file.write_text("# none yet\n")
