@@ -62,6 +62,15 @@ typedef struct qp_error {
 /* The code as the HTTP API spells it, such as "invalid_option". */
 QP_API const char *qp_code_name(qp_code code);
 
+/* For a program that writes messages of its own by the library's rules */
+
+/* The length of the UTF-8 character that `text` starts with. 0 if there is none, or if it would
+ * steer a terminal: a control character, a line separator, or a change of writing direction. */
+QP_API size_t qp_printable_length(qp_bytes text);
+
+/* The number of single-byte edits between two words, of which the first 64 bytes count. */
+QP_API size_t qp_edit_distance(const char *first, const char *second);
+
 /* Options */
 
 typedef struct qp_options qp_options;

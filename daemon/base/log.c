@@ -1,5 +1,6 @@
 #include "daemon/base/log.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,14 +12,9 @@
 #include "daemon/base/metrics.h"
 #include "daemon/base/text.h"
 
-enum { VALUE_SIZE = 1024, LINE_SIZE = 8192, BACKLOG_SIZE = 1 << 20, STOP_SECONDS = 2 };
+enum { VALUE_SIZE = 1024, LINE_SIZE = 16384, BACKLOG_SIZE = 1 << 20, STOP_SECONDS = 2 };
 
 static const char *const level_names[] = { "info", "warning", "error", "info" };
-
-typedef struct line {
-    char text[LINE_SIZE];
-    size_t size;
-} line;
 
 /* Lines gather in one half of `backlog` while the writer empties the other. */
 static struct {
@@ -58,53 +54,40 @@ static void *write_backlog(void *unused)
     return unused;
 }
 
-static void append(line *out, const char *text)
+static json_t *new_value(qd_field field)
 {
-    size_t size = strlen(text);
-    memcpy(out->text + out->size, text, size);
-    out->size += size;
-}
-
-static void append_string(line *out, const char *text)
-{
+    if (field.is_number)
+        return field.number == trunc(field.number) ? json_integer((json_int_t)field.number)
+                                                   : json_real(round(field.number * 1000) / 1000);
     char clean[VALUE_SIZE];
-    QD_COPY(clean, text);
+    QD_COPY(clean, field.text);
     qd_text_clean(clean);
-    append(out, "\"");
-    for (const char *c = clean; *c; c++) {
-        if (*c == '"' || *c == '\\')
-            append(out, "\\");
-        out->text[out->size++] = *c;
-    }
-    append(out, "\"");
+    return json_string_nocheck(clean);
 }
 
-static void append_field(line *out, qd_field field)
+/* Leaves out the closing line break. Returns its size, or 0 when it cannot be written. */
+static size_t format_line(char line[LINE_SIZE], qd_level level, const char *event,
+                          const qd_field *fields)
 {
-    bool fits = out->size + (size_t)3 * VALUE_SIZE < LINE_SIZE;
-    if (!fits || (!field.is_number && !field.text))
-        return;
-    append(out, out->size ? "," : "{");
-    append_string(out, field.name);
-    append(out, ":");
-    if (field.is_number) {
-        char number[32];
-        bool whole = field.number == (double)(long long)field.number;
-        snprintf(number, sizeof number, "%.*f", whole ? 0 : 3, field.number);
-        append(out, number);
-    } else {
-        append_string(out, field.text);
-    }
+    char now[QD_TIME_SIZE];
+    qd_clock_format(now, qd_clock_now());
+    json_auto_t *object =
+        json_pack("{ss ss ss}", "time", now, "level", level_names[level], "event", event);
+    for (; fields->name; fields++)
+        if (fields->is_number || fields->text)
+            json_object_set_new_nocheck(object, fields->name, new_value(*fields));
+    size_t size = json_dumpb(object, line, LINE_SIZE, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    return size < LINE_SIZE ? size : 0;
 }
 
-static void submit(const line *out)
+static void submit(const char *line, size_t size)
 {
     pthread_mutex_lock(&state.lock);
     if (!state.started) {
-        write_out(out->text, out->size);
-    } else if (state.size + out->size <= BACKLOG_SIZE) {
-        memcpy(backlog[state.half] + state.size, out->text, out->size);
-        state.size += out->size;
+        write_out(line, size);
+    } else if (state.size + size <= BACKLOG_SIZE) {
+        memcpy(backlog[state.half] + state.size, line, size);
+        state.size += size;
         pthread_cond_signal(&state.changed);
     } else {
         qd_metrics_add(QD_METRIC_LOG_LINES_DROPPED, QD_NO_LABELS, 1);
@@ -117,17 +100,14 @@ void qd_log(qd_level level, const char *event, const qd_field *fields)
     if (level < state.lowest)
         return;
 
-    char now[QD_TIME_SIZE];
-    qd_clock_format(now, qd_clock_now());
-    line out;
-    out.size = 0;
-    append_field(&out, QD_TEXT("time", now));
-    append_field(&out, QD_TEXT("level", level_names[level]));
-    append_field(&out, QD_TEXT("event", event));
-    for (; fields->name; fields++)
-        append_field(&out, *fields);
-    append(&out, "}\n");
-    submit(&out);
+    char line[LINE_SIZE];
+    size_t size = format_line(line, level, event, fields);
+    if (size == 0) {
+        qd_metrics_add(QD_METRIC_LOG_LINES_DROPPED, QD_NO_LABELS, 1);
+        return;
+    }
+    line[size++] = '\n';
+    submit(line, size);
 }
 
 bool qd_log_start(const char *lowest)

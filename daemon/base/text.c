@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <uv.h>
 
+#include "lib/qp.h"
+
 void qd_text_copy(char *target, size_t size, const char *text)
 {
     snprintf(target, size, "%s", text ? text : "");
@@ -26,30 +28,10 @@ void qd_text_replace(char *text, char from, char to)
         *text++ = to;
 }
 
-/* The length of the printable character at `text`, or 0. */
-static size_t printable_length(const unsigned char *text)
-{
-    static const uint32_t lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
-    if (text[0] < 0x80)
-        return text[0] >= 0x20 && text[0] != 0x7f;
-    if (text[0] < 0xc0 || text[0] > 0xf4)
-        return 0;
-
-    size_t length = 2U + (text[0] >= 0xe0) + (text[0] >= 0xf0);
-    uint32_t point = text[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        point = point << 6 | (text[i] & 0x3fU);
-    }
-    bool surrogate = point >= 0xd800 && point <= 0xdfff;
-    return point >= lowest[length] && point <= 0x10ffff && !surrogate ? length : 0;
-}
-
 void qd_text_clean(char *text)
 {
-    while (*text) {
-        size_t length = printable_length((const unsigned char *)text);
+    for (const char *end = text + strlen(text); text < end;) {
+        size_t length = qp_printable_length((qp_bytes){ (uint8_t *)text, (size_t)(end - text) });
         if (length == 0)
             *text++ = '?';
         text += length;
@@ -78,35 +60,12 @@ bool qd_text_is_listed(const char *list, const char *word)
     return false;
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-/* How many characters must be added, removed or changed to turn one short word into another. */
-static size_t distance_between(const char *first, const char *second)
-{
-    size_t row[64];
-    size_t length = strnlen(second, QD_COUNT(row) - 1);
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *first; first++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t changed = diagonal + (*first != second[j - 1]);
-            diagonal = row[j];
-            row[j] = smaller(changed, smaller(row[j], row[j - 1]) + 1);
-        }
-    }
-    return row[length];
-}
-
 void qd_nearest_offer(qd_nearest *nearest, const char *candidate)
 {
     size_t length = strlen(nearest->word);
-    size_t distance = distance_between(nearest->word, candidate);
-    if (length >= 3 && strstr(candidate, nearest->word))
-        distance = smaller(distance, 2);
+    size_t distance = qp_edit_distance(nearest->word, candidate);
+    if (distance > 2 && length >= 3 && strstr(candidate, nearest->word))
+        distance = 2;
     if (distance <= 1 + length / 3 && (!nearest->best || distance < nearest->distance)) {
         nearest->best = candidate;
         nearest->distance = distance;

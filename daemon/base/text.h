@@ -25,8 +25,8 @@ __attribute__((format(printf, 3, 4))) void qd_text_append(char *target, size_t s
 
 void qd_text_replace(char *text, char from, char to);
 
-/* Turns control characters and bytes that are not UTF-8 into '?', so that the text is safe in JSON
- * and on a terminal. */
+/* Turns each byte that is no part of a printable UTF-8 character into '?', so that the text is safe
+ * in JSON and on a terminal. */
 void qd_text_clean(char *text);
 
 bool qd_text_starts(const char *text, const char *start);

@@ -237,11 +237,14 @@ static void print_device_needs(const json_t *report)
 static const char *verdict_of(const json_t *report)
 {
     const char *mode = qd_json_text(report, "mode");
+    const json_t *summary = json_object_get(report, "summary");
     if (strcmp(mode, "weights") == 0)
-        return "the weights are stored as integers; the model still computes in float";
+        return qd_json_integer(summary, "layers_quantized") > 0
+                   ? "the weights are stored as integers; the model still computes in float"
+                   : "no weights were quantized";
     if (strcmp(mode, "observe") == 0)
         return "a float graph that measures ranges; --mode convert quantizes it with them";
-    if (!json_is_true(json_object_get(json_object_get(report, "summary"), "fully_quantized")))
+    if (!json_is_true(json_object_get(summary, "fully_quantized")))
         return "not fully quantized";
     return strcmp(mode, "tflite") == 0
                ? "fully quantized: the file computes in integers"

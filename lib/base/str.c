@@ -95,31 +95,44 @@ size_t qp_str_distance(qp_str a, qp_str b)
     return row[width];
 }
 
-/* The length of the printable UTF-8 character that `str` starts with; 0 if there is none. */
-static size_t character_size(qp_str str)
+size_t qp_edit_distance(const char *first, const char *second)
+{
+    return qp_str_distance(qp_str_of(first), qp_str_of(second));
+}
+
+/* Unicode's line and paragraph separators, and the characters with the property Bidi_Control. */
+static bool reorders_text(uint32_t code)
+{
+    return code == 0x61c || code == 0x200e || code == 0x200f ||
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+}
+
+size_t qp_printable_length(qp_bytes text)
 {
     static const uint32_t first_of_size[] = { 0, 0, 0xa0, 0x800, 0x10000 };
-    unsigned char lead = (unsigned char)str.data[0];
+    uint8_t lead = text.size ? text.data[0] : 0;
     if (lead < 0x80)
         return lead >= ' ' && lead != 0x7f;
     size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc2 || lead > 0xf4 || size > str.size)
+    if (lead < 0xc2 || lead > 0xf4 || size > text.size)
         return 0;
     uint32_t code = lead & (0x7fU >> size);
     for (size_t i = 1; i < size; i++) {
-        if ((str.data[i] & 0xc0) != 0x80)
+        if ((text.data[i] & 0xc0) != 0x80)
             return 0;
-        code = code << 6 | (str.data[i] & 0x3f);
+        code = code << 6 | (text.data[i] & 0x3f);
     }
     bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= first_of_size[size] && code <= 0x10ffff && !surrogate ? size : 0;
+    bool valid = code >= first_of_size[size] && code <= 0x10ffff && !surrogate;
+    return valid && !reorders_text(code) ? size : 0;
 }
 
 size_t qp_str_printable(qp_str str, char *out, size_t capacity)
 {
     size_t used = 0;
     while (str.size) {
-        size_t size = character_size(str), needed = size ? size : 4;
+        size_t size = qp_printable_length((qp_bytes){ (const uint8_t *)str.data, str.size });
+        size_t needed = size ? size : 4;
         if (used + needed >= capacity)
             break;
         if (size)

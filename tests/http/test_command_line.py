@@ -50,9 +50,12 @@ class CommandLine(Case):
         self.assertIn("not fully quantized", table)
 
     def test_a_name_cannot_steer_the_terminal(self):
-        done = self.quantd("inspect", "-", stdin=SMALL + models.node(r"\033[2Jerf", "Erf", "dense1/Relu").encode())
-        self.assertIn(b"[2Jerf", done.stdout)
-        self.assertNotIn(b"\x1b", done.stdout)
+        name = "é\\033[2J\u202e\u2066\u2028erf"
+        shown = self.quantd("inspect", "-", stdin=SMALL + models.node(name, "Erf", "dense1/Relu").encode()).stdout
+        refused = self.quantd("inspect", "-", stdin=SMALL + models.node(name, "ApplyAdam", "x").encode(), status=1)
+        for text in (shown.decode(), refused.stderr.decode()):
+            self.assertRegex(text, r"é.*\[2J.*erf")
+            self.assertNotRegex(text, "[\x1b\u202e\u2066\u2028]")
 
     def test_a_folder_or_a_prefix_reads_like_its_archive(self):
         for path, folder in [
