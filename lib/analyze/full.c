@@ -57,13 +57,33 @@ static void place_node(qp_placement *p, qp_node *node)
         qp_place_op(p, *place->group);
 }
 
-/* Only a converted graph says what the range of its inputs is. */
+/* Marks the values that are cast to integers, also through ops that only move them. */
+static void mark_indices(qp_placement *p)
+{
+    const qp_nodes *order = &p->flow.index->order;
+    for (size_t i = order->count; i-- > 0;) {
+        const qp_node *node = order->items[i];
+        bool makes_indices = node->op == QP_OP_CAST && qp_facts_of(&p->flow, node)->on_path &&
+                             !qp_dtype_is_float(qp_node_type(node)) &&
+                             qp_node_type(node) != QP_BOOL;
+        bool moves = qp_role_of(node) == QP_ROLE_KEEPS_RANGE || qp_role_of(node) == QP_ROLE_JOIN;
+        if (!makes_indices && !(moves && qp_place_of(p, node)->is_index))
+            continue;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            if (qp_is_operand(node, slot))
+                qp_place_of(p, node->inputs[slot].node)->is_index = true;
+    }
+}
+
+/* An input of indices gets no quantizer, since rounding would change them. */
 static void place_inputs(qp_placement *p)
 {
+    if (!qp_mode_is_frozen(p->plan->options->mode))
+        mark_indices(p);
     QP_EACH (input, p->plan->inputs) {
         qp_node *node = input->tensor.node;
         qp_place *place = qp_place_of(p, node);
-        if (!qp_facts_of(&p->flow, node)->on_path || place->is_followed ||
+        if (!qp_facts_of(&p->flow, node)->on_path || place->is_followed || place->is_index ||
             qp_node_type(node) != QP_FLOAT32)
             continue;
         place->range = qp_add_activation(p, input->tensor, NULL, "input");
@@ -97,6 +117,9 @@ void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, 
 {
     qp_placement p = { ctx, qp_flow_open(ctx, graph, index, plan->inputs), plan,
                        .places = qp_new_array(ctx, qp_place, graph->nodes.count) };
+    bool is_frozen = qp_mode_is_frozen(plan->options->mode);
+    if (!is_frozen)
+        p.precisions = qp_precision_parse(ctx, plan->options->precision);
     qp_flow_trace(&p.flow, plan->outputs);
     qp_nodes pending = { 0 };
     QP_EACH (node, index->order) {
@@ -111,7 +134,7 @@ void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, 
     qp_find_groups(&p);
     qp_list_noise(&p);
 
-    if (qp_mode_is_frozen(plan->options->mode))
+    if (is_frozen || plan->options->quantize_inputs)
         place_inputs(&p);
     plan->matches.count = 0; /* listed again, in the order of the graph */
     QP_EACH (node, index->order) {

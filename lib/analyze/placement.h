@@ -3,6 +3,7 @@
 #define QP_ANALYZE_PLACEMENT_H
 
 #include "lib/analyze/flow.h"
+#include "lib/plan/precision.h"
 
 typedef enum qp_state {
     QP_IS_QUANTIZED,
@@ -27,6 +28,7 @@ typedef struct qp_place {
     bool is_followed; /* by a quantizer that the graph came with */
     bool is_after_layer;
     bool is_wanted; /* a layer reads its values */
+    bool is_index;  /* its values are cast to integers, as tokens are before an embedding */
 } qp_place;
 
 /* The name that tf.contrib.quantize would give a quantizer, if any, and one that is its alone. */
@@ -40,6 +42,7 @@ typedef struct qp_placement {
     qp_flow flow;
     qp_plan *plan;
     qp_place *places; /* by id */
+    qp_precision_rules precisions;
     QP_VEC(qp_claim) claims;
     qp_map noise;        /* by a name without its counter: the counters that dropout takes */
     bool has_quantizers; /* the graph came with some */
@@ -56,10 +59,11 @@ static inline qp_place *qp_place_behind(const qp_placement *p, qp_tensor tensor)
     return qp_place_of(p, qp_source_of(&p->flow, tensor).node);
 }
 
-static inline bool qp_is_selected(const qp_placement *p, const qp_node *node)
-{
-    return qp_options_select(p->plan->options, node->name);
-}
+/* precisions.c: the widths of a layer's quantizers or, if `match` is NULL, of the node's. */
+qp_precision qp_precision_of(const qp_placement *p, const qp_match *match, const qp_node *node);
+
+/* Whether `scope`, `exclude` and `precision` leave a node to be quantized. */
+bool qp_is_selected(const qp_placement *p, const qp_node *node);
 
 /* groups.c: finds the layers, folds and other groups on the path. */
 void qp_find_groups(qp_placement *p);

@@ -5,12 +5,18 @@
 
 #include <math.h>
 
+enum { INT16_BITS = 16 };
+
 /* Quantizers */
 
 qp_quantizer *qp_add_activation(qp_placement *p, qp_tensor tensor, qp_match *match,
                                 const char *rule)
 {
     qp_quantizer *quantizer = qp_plan_add_activation(p->ctx, p->plan, tensor, match, rule);
+    int bits = qp_precision_of(p, match, tensor.node).activation_bits;
+    /* A layer that is raised to 16 bits runs in int16 kernels, which have no zero point. */
+    quantizer->symmetric |= bits > quantizer->bits && bits == INT16_BITS;
+    quantizer->bits = bits;
     if (qp_has_trait(tensor.node, QP_FUSES) && !quantizer->symmetric)
         quantizer->low = 0;
     return quantizer;
@@ -159,7 +165,7 @@ static void place_weights(qp_placement *p, qp_match *match)
                                                .role = QP_ON_WEIGHTS,
                                                .rule = "weights",
                                                .match = match,
-                                               .bits = (int)options->weight_bits,
+                                               .bits = qp_precision_of(p, match, layer).weight_bits,
                                                .symmetric = true,
                                                .narrow = true,
                                                .per_channel = per_channel,
@@ -170,6 +176,15 @@ static void place_weights(qp_placement *p, qp_match *match)
     qp_claim_weights(p, quantizer, layer);
 }
 
+/* Whether an operand comes as floats, or in more bits than the layer's kernel takes. */
+static bool is_too_wide(const qp_placement *p, const qp_match *match, qp_tensor operand)
+{
+    const qp_place *place = qp_place_behind(p, operand);
+    return place->state == QP_IS_FLOAT ||
+           (place->range &&
+            place->range->bits > qp_precision_of(p, match, match->layer).activation_bits);
+}
+
 void qp_place_layer(qp_placement *p, const qp_group *group)
 {
     qp_node *layer = group->first;
@@ -178,7 +193,7 @@ void qp_place_layer(qp_placement *p, const qp_group *group)
         if ((int)slot == group->match->weights.slot) {
             place_weights(p, group->match);
         } else if (qp_is_operand(layer, slot) && qp_is_data(&p->flow, input) &&
-                   qp_place_behind(p, input)->state == QP_IS_FLOAT) {
+                   is_too_wide(p, group->match, input)) {
             qp_quantizer *quantizer = qp_add_activation(p, input, group->match, "layer_input");
             qp_push(p->ctx, &quantizer->readers, (qp_edge){ layer, slot });
             qp_claim_own(p, quantizer, layer->name,
@@ -321,7 +336,7 @@ void qp_place_op(qp_placement *p, qp_group group)
 
     if (!qp_is_selected(p, node) && (treatment->is_selective || !treatment->place))
         leave_float(p, group, NULL, "excluded",
-                    QP_STR("the option scope or exclude leaves it out"));
+                    QP_STR("the option scope, exclude or precision leaves it out"));
     else if (role == QP_ROLE_LAYER || (treatment->place && dtype && dtype != QP_FLOAT32))
         leave_float(
             p, group, NULL, "unsupported_type",

@@ -93,6 +93,9 @@ static const option table[] = {
            .help = "Whether the file takes and gives quantized integers, or floats"),
     OPTION(variables, CHOICE, TRAINING | EVAL, "ref", .choices = variable_kinds,
            .help = "The kind of the new variables; TensorFlow 2 trains resource variables eagerly"),
+    OPTION(quantize_inputs, BOOLEAN, TRAINING | EVAL, "false",
+           .help = "Give each float input a quantizer that learns its range, so that the "
+                   "checkpoint has every range"),
 };
 
 _Static_assert(QP_LENGTH(table) <= 32, "qp_options.given has a bit for each option");
@@ -257,6 +260,9 @@ qp_code qp_options_check(const qp_options *options, qp_error *error)
                    "rules=full";
     else if (is_contrib && options->precision.size && !qp_mode_is_frozen(options->mode))
         conflict = "rules=contrib has one precision for all layers: drop precision, or use "
+                   "rules=full";
+    else if (is_contrib && options->quantize_inputs && !qp_mode_is_frozen(options->mode))
+        conflict = "rules=contrib puts no quantizer on an input: drop quantize_inputs, or use "
                    "rules=full";
     else if (options->mode == QP_MODE_TFLITE && options->weight_bits != 4 &&
              options->weight_bits != 8)
