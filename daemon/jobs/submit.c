@@ -1,31 +1,27 @@
 /* Makes a job durable: its files first, then the record that promises them. */
-#include <openssl/evp.h>
-#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/hash.h"
 #include "daemon/jobs/internal.h"
 
 /* The order of the options does not count, nor the name, nor how the files were wrapped.
  * Fingerprints are stored, so the same request must always give the same one. */
-static bool take_fingerprint(const qd_submission *submission, qd_job *job)
+static bool take_fingerprint(const qd_submission *submission, qd_job *job, qd_error *error)
 {
     char *options = json_dumps(submission->options, JSON_COMPACT | JSON_SORT_KEYS);
+    if (!options)
+        return qd_fail_memory(error);
     const qd_inputs *inputs = &submission->inputs;
     char sizes[96];
     snprintf(sizes, sizeof sizes, "%zu %zu ", inputs->model.size, inputs->ranges.size);
-    uint8_t digest[SHA256_DIGEST_LENGTH];
-    EVP_MD_CTX *hash = EVP_MD_CTX_new();
-    bool taken = options && hash && EVP_DigestInit_ex(hash, EVP_sha256(), NULL) &&
-                 EVP_DigestUpdate(hash, options, strlen(options)) &&
-                 EVP_DigestUpdate(hash, sizes, strlen(sizes)) &&
-                 EVP_DigestUpdate(hash, inputs->model.data, inputs->model.size) &&
-                 EVP_DigestUpdate(hash, inputs->ranges.data, inputs->ranges.size) &&
-                 EVP_DigestUpdate(hash, inputs->samples.data, inputs->samples.size) &&
-                 EVP_DigestFinal_ex(hash, digest, NULL);
-    if (taken)
-        qd_text_hex(job->fingerprint, digest, sizeof digest);
-    EVP_MD_CTX_free(hash);
+    const qp_bytes pieces[] = { { (uint8_t *)options, strlen(options) },
+                                { (uint8_t *)sizes, strlen(sizes) },
+                                inputs->model,
+                                inputs->ranges,
+                                inputs->samples };
+    bool taken =
+        qd_hash(job->fingerprint, sizeof job->fingerprint, pieces, QD_COUNT(pieces), error);
     free(options);
     return taken;
 }
@@ -38,8 +34,9 @@ static bool describe(const qd_submission *submission, qd_job *job, qd_error *err
     QD_COPY(job->key, submission->key);
     QD_COPY(job->name, submission->name);
     job->options = qd_json_dump(submission->options);
-    return (job->options && (!*job->key || take_fingerprint(submission, job))) ||
-           qd_fail_memory(error);
+    if (!job->options)
+        return qd_fail_memory(error);
+    return !*job->key || take_fingerprint(submission, job, error);
 }
 
 /* Spares a full queue the writing of files. A key may name a job that is in it already. */

@@ -8,9 +8,9 @@
 
 struct qd_registry {
     const qd_config *config;
-    qd_remote *remote;
-    char *secret;    /* NULL: there is no webhook */
-    json_t *options; /* --mlflow-options, as a query; never changed once open */
+    qd_mlflow mlflow; /* with no way to cancel a call */
+    char *secret;     /* NULL: there is no webhook */
+    json_t *options;  /* --mlflow-options, as a query; never changed once open */
 
     qd_ticker *search;
     qd_queue *_Atomic queue; /* NULL until the search may begin */

@@ -7,7 +7,9 @@ static bool is_cancelled(const void *attempt)
 
 qd_mlflow qd_registry_server(const qd_registry *registry, const qd_attempt *attempt)
 {
-    return (qd_mlflow){ registry->remote, { is_cancelled, attempt } };
+    qd_mlflow mlflow = registry->mlflow;
+    mlflow.cancel = (qd_cancel){ is_cancelled, attempt };
+    return mlflow;
 }
 
 json_t *qd_registry_read_version(const qd_mlflow *mlflow, const qd_job *job, qd_error *error)

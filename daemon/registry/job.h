@@ -5,7 +5,8 @@
 #include "daemon/registry/internal.h"
 
 /* Stored in records: these never change. A job's options are the version's "name" and "version",
- * and in a QD_KIND_VERSION job also "created", its creation time. */
+ * and what tells it from another of that name and number: "source_hash" for an event, and
+ * "created" for a version. */
 #define QD_KIND_EVENT "mlflow-event"
 #define QD_KIND_VERSION "mlflow-version"
 

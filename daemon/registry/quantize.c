@@ -3,8 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/hash.h"
 #include "daemon/base/query.h"
 #include "daemon/registry/job.h"
+#include "daemon/registry/mlflow/location.h"
+#include "daemon/registry/mlflow/mlmodel.h"
 #include "daemon/registry/mlflow/result.h"
 #include "daemon/registry/mlflow/version.h"
 #include "daemon/registry/tags.h"
@@ -20,7 +23,7 @@ typedef struct work {
     char name[QD_LABEL_SIZE]; /* of the results' model */
     qd_source source;
     qd_rewrite *rewrite;
-    char folder[PATH_MAX];
+    char folder[PATH_MAX]; /* of the result, in the artifact store */
     json_t *result;
 } work;
 
@@ -32,13 +35,33 @@ static bool choose_options(work *w, const json_t *defaults, qd_error *error)
     if (!w->options)
         return false;
     json_auto_t *copy = json_deep_copy(defaults);
-    char *text = json_object_update_missing(w->options, copy) == 0
-                     ? json_dumps(w->options, JSON_COMPACT | JSON_SORT_KEYS)
-                     : NULL;
-    bool chosen =
-        text ? qd_version_digest(w->digest, w->version, text, error) : qd_fail_memory(error);
-    free(text);
-    return chosen;
+    return json_object_update_missing(w->options, copy) == 0 || qd_fail_memory(error);
+}
+
+static bool calibrates(const work *w)
+{
+    return qd_text_is_listed("convert,tflite", qd_json_text(w->options, "mode"));
+}
+
+static bool fetch(work *w, qd_error *error)
+{
+    return qd_source_fetch(&w->source, &w->mlflow, w->config, w->version, error) &&
+           (!calibrates(w) ||
+            qd_source_fetch_calibration(&w->source, &w->mlflow, w->config, error));
+}
+
+/* The samples and ranges count, because people replace them and have the version done again. */
+static bool compute_digest(work *w, qd_error *error)
+{
+    char calibration[QD_HASH_SIZE] = "";
+    const qp_bytes files[] = { w->source.samples, w->source.ranges };
+    if (calibrates(w) && !qd_hash(calibration, sizeof calibration, files, QD_COUNT(files), error))
+        return false;
+    char *options = json_dumps(w->options, JSON_COMPACT | JSON_SORT_KEYS);
+    json_auto_t *both = options ? json_sprintf("%s%s", options, calibration) : NULL;
+    free(options);
+    return both ? qd_version_digest(w->digest, w->version, json_string_value(both), error)
+                : qd_fail_memory(error);
 }
 
 /* Copies of a result, under other names, have its digest too. */
@@ -64,14 +87,13 @@ static bool rewrite(work *w, qd_error *error)
     if (!w->rewrite)
         return false;
     const char *path;
-    json_t *place;
-    json_object_foreach (w->source.model.places, path, place) {
+    json_t *extent;
+    json_object_foreach (w->source.model.extents, path, extent) {
         qp_bytes file = qd_bundle_file(&w->source.model, path);
         qp_job_add_file(w->rewrite->job, path, file.data, file.size);
     }
-    qp_bytes ranges = qd_bundle_file(&w->source.notes, QD_FILE_RANGES);
-    if (ranges.data && strcmp(qd_json_text(w->options, "mode"), "convert") == 0)
-        qp_job_set_ranges(w->rewrite->job, ranges.data, ranges.size);
+    qd_rewrite_set_inputs(w->rewrite,
+                          &(qd_inputs){ .ranges = w->source.ranges, .samples = w->source.samples });
 
     if (!qd_attempt_rewrite(w->attempt, w->rewrite, error))
         return false;
@@ -82,20 +104,18 @@ static bool rewrite(work *w, qd_error *error)
                    "%s", qd_problem_detail(problem));
 }
 
-/* MLflow grants access to files by the experiment whose id begins their path. A result goes to the
- * source's, so that whoever may not read the one cannot read the other. */
-static bool upload(work *w, qd_error *error)
+/* A result goes to the source's experiment, so that whoever may not read the one cannot read the
+ * other. */
+static bool choose_folder(work *w, qd_error *error)
 {
     char parent[PATH_MAX];
-    int digits = (int)strspn(w->source.folder, "0123456789");
-    if (w->config->mlflow_artifacts)
+    if (w->config->mlflow_artifacts) {
         QD_COPY(parent, w->config->mlflow_artifacts);
-    else if (digits > 0 && w->source.folder[digits] == '/')
-        snprintf(parent, sizeof parent, "%.*s/quantd", digits, w->source.folder);
-    else
-        QD_COPY(parent, "0/quantd");
-    return qd_path_join(w->folder, parent, w->digest, error) &&
-           qd_result_upload(&w->mlflow, w->folder, w->rewrite->job, &w->source, error);
+    } else {
+        qd_location_experiment(parent, w->source.folder);
+        QD_APPEND(parent, "/quantd");
+    }
+    return qd_path_join(w->folder, parent, w->digest, error);
 }
 
 static bool create_model(const work *w, qd_error *error)
@@ -107,20 +127,35 @@ static bool create_model(const work *w, qd_error *error)
     return answer != NULL;
 }
 
-/* The tags are given at creation, so that the event of our own version carries them. */
-static bool create_version(work *w, qd_error *error)
+static bool add_tag(json_t *tags, const char *key, const char *value)
+{
+    return json_array_append_new(tags, json_pack("{ss ss}", "key", key, "value", value)) == 0;
+}
+
+/* NULL when out of memory. */
+static json_t *result_tags(const work *w)
 {
     char label[QD_LABEL_SIZE];
     char line[QD_SUMMARY_SIZE];
+    char decibels[32];
     json_auto_t *summary = qd_rewrite_summary(w->rewrite);
-    qd_summary_format(line, summary);
+    const json_t *snr = json_object_get(summary, "snr_db");
     qd_version_label(label, w->version);
+    qd_summary_format(line, summary);
+    snprintf(decibels, sizeof decibels, "%.1f", json_number_value(snr));
+    json_auto_t *tags = json_array();
+    bool made = summary && add_tag(tags, QD_TAG_SOURCE, label) &&
+                add_tag(tags, QD_TAG_DIGEST, w->digest) && add_tag(tags, QD_TAG_SUMMARY, line) &&
+                (!snr || add_tag(tags, QD_TAG_SNR, decibels));
+    return made ? json_incref(tags) : NULL;
+}
+
+/* The tags are given at creation, so that the event of our own version carries them. */
+static bool create_version(work *w, qd_error *error)
+{
     const char *run = qd_json_text(w->version, "run_id");
-    json_t *tags =
-        json_pack("[{ss ss} {ss ss} {ss ss}]", "key", QD_TAG_SOURCE, "value", label, "key",
-                  QD_TAG_DIGEST, "value", w->digest, "key", QD_TAG_SUMMARY, "value", line);
     json_t *body = json_pack("{ss ss+ ss* so}", "name", w->name, "source", "mlflow-artifacts:/",
-                             w->folder, "run_id", *run ? run : NULL, "tags", tags);
+                             w->folder, "run_id", *run ? run : NULL, "tags", result_tags(w));
     w->result = qd_mlflow_send(&w->mlflow, "POST", "mlflow/model-versions/create", body,
                                "model_version", error);
     return w->result != NULL;
@@ -128,9 +163,38 @@ static bool create_version(work *w, qd_error *error)
 
 static bool make_result(work *w, qd_error *error)
 {
-    return qd_source_fetch(&w->source, &w->mlflow, w->config, w->version, error) &&
-           rewrite(w, error) && upload(w, error) && create_model(w, error) &&
-           look_for_result(w, error) && (w->result || create_version(w, error));
+    return choose_folder(w, error) && rewrite(w, error) &&
+           qd_result_upload(&w->mlflow, w->config, w->folder, w->rewrite->job, &w->source, error) &&
+           create_model(w, error) && look_for_result(w, error) &&
+           (w->result || create_version(w, error));
+}
+
+/* Nobody can ask us for this job's report, so one that came with a refusal goes to the artifact
+ * store. If that fails, the refusal is still worth telling. */
+static void upload_refusal_report(const work *w, json_t *problem)
+{
+    qd_error ignored;
+    qp_bytes report;
+    if (qd_rewrite_report(w->rewrite, &report, &ignored) && report.data &&
+        qd_mlflow_upload(&w->mlflow, w->folder, QD_FILE_REPORT, &report, 1, &ignored))
+        json_object_set_new(problem, "report_uri",
+                            json_sprintf("mlflow-artifacts:/%s/" QD_FILE_REPORT, w->folder));
+    json_object_del(problem, "report");
+}
+
+/* The library's problem, put in the registry's terms. */
+static json_t *describe_refusal(const work *w)
+{
+    json_t *problem = json_incref(w->rewrite->problem);
+    upload_refusal_report(w, problem);
+    if (!w->source.samples.data &&
+        qd_text_is_listed("missing_ranges,invalid_samples", qd_problem_code(problem)))
+        json_object_set_new(
+            problem, "remedy",
+            json_pack("{ss}", "text",
+                      "Log samples.npy or samples.npz beside MLmodel with "
+                      "MlflowClient.log_model_artifact, and then delete the tag " QD_TAG_STATE));
+    return problem;
 }
 
 json_t *qd_quantize_version(const qd_registry *registry, qd_attempt *attempt, const json_t *version,
@@ -139,9 +203,10 @@ json_t *qd_quantize_version(const qd_registry *registry, qd_attempt *attempt, co
     work w = { registry->config, attempt, qd_registry_server(registry, attempt),
                .version = version };
     snprintf(w.name, sizeof w.name, "%.1050s-quantized", qd_json_text(version, "name"));
-    if (choose_options(&w, registry->options, error) && look_for_result(&w, error) && !w.result)
+    if (choose_options(&w, registry->options, error) && fetch(&w, error) &&
+        compute_digest(&w, error) && look_for_result(&w, error) && !w.result)
         make_result(&w, error);
-    *refusal = w.rewrite ? json_incref(w.rewrite->problem) : NULL;
+    *refusal = w.rewrite && w.rewrite->problem ? describe_refusal(&w) : NULL;
     qd_rewrite_free(w.rewrite);
     qd_source_release(&w.source);
     json_decref(w.options);

@@ -1,14 +1,16 @@
 /* From a source version to its registered result: fetch, rewrite, upload, register.
  *
  * Only the last step shows, and MLflow cannot make it conditional. So a result carries a digest of
- * what it was made from, and we look for that before we begin and again just before we register. */
+ * what it was made from, and we look for that before we rewrite and again just before we register.
+ */
 #ifndef QD_REGISTRY_QUANTIZE_H
 #define QD_REGISTRY_QUANTIZE_H
 
 #include "daemon/registry/registry.h"
 
 /* Returns the version's result, which it makes and registers unless that has been done. Otherwise
- * returns NULL with `error` filled; if the library refused the model, `*refusal` is its problem. */
+ * returns NULL with `error` filled; if the library refused the model, `*refusal` is its problem,
+ * with "report_uri" in place of "report". */
 json_t *qd_quantize_version(const qd_registry *registry, qd_attempt *attempt, const json_t *version,
                             json_t **refusal, qd_error *error);
 

@@ -32,6 +32,15 @@ static bool read_options(qd_registry *registry, const char *text, qd_error *erro
     return valid || qd_fail(error, cause.code, "--mlflow-options: %s", cause.detail);
 }
 
+static bool read_workspace(qd_registry *registry, qd_error *error)
+{
+    const char *name = registry->mlflow.workspace = qd_environment("MLFLOW_WORKSPACE");
+    return !name || !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] ||
+           qd_fail(error, QD_ERR_INVALID_OPTION,
+                   "MLFLOW_WORKSPACE takes the name of one workspace, in lower-case letters, "
+                   "digits and hyphens");
+}
+
 static bool configure(qd_registry *registry, const qd_config *config, qd_error *error)
 {
     if (config->mlflow_artifacts && !qd_location_is_plain(config->mlflow_artifacts))
@@ -50,8 +59,9 @@ static bool configure(qd_registry *registry, const qd_config *config, qd_error *
                               .user = user,
                               .password = password,
                               .token = user ? NULL : qd_environment("MLFLOW_TRACKING_TOKEN") };
-    registry->remote = qd_remote_open(&setup, error);
-    return registry->remote && read_options(registry, config->mlflow_options, error) &&
+    registry->mlflow.remote = qd_remote_open(&setup, error);
+    return registry->mlflow.remote && read_workspace(registry, error) &&
+           read_options(registry, config->mlflow_options, error) &&
            (!config->mlflow_secret_file ||
             read_secret(registry, config->mlflow_secret_file, error));
 }
@@ -80,7 +90,7 @@ void qd_registry_close(qd_registry *registry)
 {
     if (!registry)
         return;
-    qd_remote_close(registry->remote);
+    qd_remote_close(registry->mlflow.remote);
     json_decref(registry->options);
     free(registry->secret);
     free(registry);

@@ -7,11 +7,14 @@
 #define QD_TAG_STATE "quantd.state"
 #define QD_TAG_RESULT "quantd.result"
 #define QD_TAG_ERROR "quantd.error"
+#define QD_TAG_REMEDY "quantd.remedy"
+#define QD_TAG_REPORT "quantd.report"
 #define QD_TAG_STAMP "quantd.stamp" /* its creation time, which a copy of it does not share */
 
 /* On a result */
 #define QD_TAG_SOURCE "quantd.source"
 #define QD_TAG_DIGEST "quantd.digest" /* of all that it was made from */
 #define QD_TAG_SUMMARY "quantd.summary"
+#define QD_TAG_SNR "quantd.snr_db"
 
 #endif

@@ -12,46 +12,85 @@
 #include "daemon/registry/tags.h"
 
 /* How long a job goes on while MLflow will not even take its tags. */
-enum { MOST_MILLISECONDS = 24 * 3600 * 1000 };
+enum { GIVE_UP_MILLISECONDS = 24 * 3600 * 1000 };
 
-/* To delete a tag takes a higher permission than to set one. */
-static bool clear_tag(const qd_mlflow *mlflow, const json_t *version, const char *key,
-                      qd_error *error)
+enum { TAG_SIZE = 4096 };
+
+/* What a source version is told. A member that does not apply is NULL. */
+typedef struct outcome {
+    const char *result, *error, *remedy, *report;
+} outcome;
+
+/* With a NULL value, removes what an earlier outcome left. To delete a tag takes a higher
+ * permission than to set one, so it is emptied if it cannot be deleted. */
+static bool update_tag(const qd_mlflow *mlflow, const json_t *version, const char *key,
+                       const char *value, qd_error *error)
 {
+    if (value)
+        return qd_mlflow_tag(mlflow, version, key, value, error);
     return !qd_version_tag(version, key) || qd_mlflow_tag(mlflow, version, key, NULL, error) ||
            qd_mlflow_tag(mlflow, version, key, "", error);
 }
 
-/* Whoever sees the state finds the rest in place, and the version is settled only by the last call
- * even when it is a copy that came with a state. */
-static bool settle(const qd_mlflow *mlflow, const json_t *version, bool succeeded, const char *text,
-                   qd_error *error)
+/* A version counts as done once it has a state and its own stamp, so the call that completes that
+ * pair must come last. That is the state, except in a copy that came with its original's. */
+static bool mark_done(const qd_mlflow *mlflow, const json_t *version, const char *state,
+                      qd_error *error)
 {
-    const char *state = succeeded ? "succeeded" : "failed";
     char stamp[24];
     snprintf(stamp, sizeof stamp, "%" PRId64, qd_mlflow_number(version, "creation_timestamp"));
-    bool has_state = qd_version_tag(version, QD_TAG_STATE) != NULL;
-    if (!qd_mlflow_tag(mlflow, version, succeeded ? QD_TAG_RESULT : QD_TAG_ERROR, text, error) ||
-        !clear_tag(mlflow, version, succeeded ? QD_TAG_ERROR : QD_TAG_RESULT, error) ||
-        (has_state && !qd_mlflow_tag(mlflow, version, QD_TAG_STATE, state, error)) ||
-        !qd_mlflow_tag(mlflow, version, QD_TAG_STAMP, stamp, error) ||
-        (!has_state && !qd_mlflow_tag(mlflow, version, QD_TAG_STATE, state, error)))
+    if (qd_version_tag(version, QD_TAG_STATE))
+        return qd_mlflow_tag(mlflow, version, QD_TAG_STATE, state, error) &&
+               qd_mlflow_tag(mlflow, version, QD_TAG_STAMP, stamp, error);
+    return qd_mlflow_tag(mlflow, version, QD_TAG_STAMP, stamp, error) &&
+           qd_mlflow_tag(mlflow, version, QD_TAG_STATE, state, error);
+}
+
+static bool tag_outcome(const qd_mlflow *mlflow, const json_t *version, outcome told,
+                        qd_error *error)
+{
+    const char *state = told.result ? "succeeded" : "failed";
+    if (!update_tag(mlflow, version, QD_TAG_RESULT, told.result, error) ||
+        !update_tag(mlflow, version, QD_TAG_ERROR, told.error, error) ||
+        !update_tag(mlflow, version, QD_TAG_REMEDY, told.remedy, error) ||
+        !update_tag(mlflow, version, QD_TAG_REPORT, told.report, error) ||
+        !mark_done(mlflow, version, state, error))
         return false;
 
     char label[QD_LABEL_SIZE];
     qd_version_label(label, version);
-    QD_LOG(succeeded ? QD_INFO : QD_WARNING, "mlflow_version", QD_TEXT("source", label),
-           QD_TEXT("state", state), QD_TEXT(succeeded ? "result" : "detail", text));
+    QD_LOG(told.result ? QD_INFO : QD_WARNING, "mlflow_version", QD_TEXT("source", label),
+           QD_TEXT("state", state), QD_TEXT("result", told.result), QD_TEXT("detail", told.error));
     return true;
 }
 
-static bool settle_failure(const qd_mlflow *mlflow, const json_t *version, const json_t *problem,
-                           qd_error *error)
+/* Its text and then its options, as the tag quantd.options takes them; "" if there is none. */
+static void format_remedy(char text[TAG_SIZE], const json_t *remedy)
 {
-    char text[sizeof error->detail + 64];
-    snprintf(text, sizeof text, "%s: %s", qd_problem_code(problem), qd_problem_detail(problem));
+    qd_text_copy(text, TAG_SIZE, qd_json_text(remedy, "text"));
+    const char *separator = ". Set in " QD_TAG_OPTIONS ": ";
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(remedy, "options"), name, value) {
+        qd_text_append(text, TAG_SIZE, "%s%s=%s", separator, name,
+                       json_is_string(value) ? json_string_value(value) : "");
+        separator = "&";
+    }
     qd_text_clean(text);
-    return settle(mlflow, version, false, text, error);
+}
+
+static bool tag_failure(const qd_mlflow *mlflow, const json_t *version, const json_t *problem,
+                        qd_error *error)
+{
+    char reason[TAG_SIZE];
+    char remedy[TAG_SIZE];
+    snprintf(reason, sizeof reason, "%s: %s", qd_problem_code(problem), qd_problem_detail(problem));
+    qd_text_clean(reason);
+    format_remedy(remedy, json_object_get(problem, "remedy"));
+    outcome told = { .error = reason,
+                     .remedy = *remedy ? remedy : NULL,
+                     .report = json_string_value(json_object_get(problem, "report_uri")) };
+    return tag_outcome(mlflow, version, told, error);
 }
 
 static bool may_pass(qd_code code)
@@ -60,7 +99,7 @@ static bool may_pass(qd_code code)
            code == QD_ERR_UNAUTHORIZED;
 }
 
-/* The job's result once the version is settled; NULL to try again. */
+/* The job's result once the version has its tags; NULL to try again. */
 static json_t *try_version(const qd_registry *registry, qd_attempt *attempt, const json_t *version,
                            bool *failed, qd_error *error)
 {
@@ -71,15 +110,16 @@ static json_t *try_version(const qd_registry *registry, qd_attempt *attempt, con
         char label[QD_LABEL_SIZE];
         qd_version_label(label, result);
         qd_text_clean(label);
-        return settle(&mlflow, version, true, label, error) ? json_pack("{ss}", "result", label)
-                                                            : NULL;
+        return tag_outcome(&mlflow, version, (outcome){ .result = label }, error)
+                   ? json_pack("{ss}", "result", label)
+                   : NULL;
     }
     bool is_last = (uint64_t)qd_attempt_job(attempt)->attempts >= registry->config->mlflow_attempts;
     if (qd_attempt_is_cancelled(attempt) || (may_pass(error->code) && !is_last))
         return NULL;
     if (!problem)
         problem = qd_problem_from_error(error);
-    *failed = problem && settle_failure(&mlflow, version, problem, error);
+    *failed = problem && tag_failure(&mlflow, version, problem, error);
     return *failed ? json_incref(problem) : NULL;
 }
 
@@ -94,7 +134,7 @@ json_t *qd_run_version(void *user, qd_attempt *attempt, bool *failed, qd_error *
     if (is_needless)
         return json_object();
     json_t *result = version ? try_version(registry, attempt, version, failed, error) : NULL;
-    if (result || qd_clock_now() - job->created_at < MOST_MILLISECONDS)
+    if (result || qd_clock_now() - job->created_at < GIVE_UP_MILLISECONDS)
         return result;
     *failed = true;
     return qd_problem_from_error(error);
@@ -106,5 +146,5 @@ void qd_abandon_version(void *user, qd_attempt *attempt, const json_t *problem)
     qd_mlflow mlflow = qd_registry_server(user, attempt);
     json_auto_t *version = qd_registry_read_version(&mlflow, qd_attempt_job(attempt), &error);
     if (version && qd_registry_takes_version(user, version))
-        settle_failure(&mlflow, version, problem, &error);
+        tag_failure(&mlflow, version, problem, &error);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/hash.h"
 #include "daemon/registry/job.h"
 #include "daemon/registry/offer.h"
 #include "daemon/registry/tags.h"
@@ -83,10 +84,17 @@ static bool submit(qd_queue *queue, const qd_delivery *delivery, const json_t *d
         return qd_fail(error, QD_ERR_INVALID_OPTION,
                        "the event needs the strings data.name and data.version, a number");
 
-    /* A repeated delivery has the same signature, which is a credential of sorts: keep a part. */
+    /* A repeated delivery has the same signature, so the start of it serves as the job's key. The
+     * whole would let a reader of the store replay the delivery. */
     char key[24];
     QD_COPY(key, delivery->signature);
-    json_auto_t *options = json_pack("{ss ss}", "name", name, "version", version);
+    /* A source may hold a password, so the job keeps only its hash. */
+    char hash[QD_ID_SIZE];
+    const char *source = qd_json_text(data, "source");
+    if (!qd_hash_text(hash, sizeof hash, source, error))
+        return false;
+    json_auto_t *options = json_pack("{ss ss ss*}", "name", name, "version", version, "source_hash",
+                                     *source ? hash : NULL);
     qd_submission submission = { QD_KIND_EVENT, delivery->request_id, key, .options = options };
     qd_job job = { 0 };
     bool submitted =

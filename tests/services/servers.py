@@ -2,6 +2,7 @@
 
 import atexit
 import base64
+import copy
 import functools
 import glob
 import http.client
@@ -288,6 +289,21 @@ class Mlflow(Server):
 
     def post(self, route, **body):
         return json.loads(self.call("POST", f"mlflow/{route}", body))
+
+
+class MlflowWithWorkspaces(Mlflow):
+    flags = ("--enable-workspaces",)
+
+    def in_new_workspace(self):
+        """The same server, as a client in a workspace of its own sees it."""
+        view = copy.copy(self)
+        view.workspace = unique("team")
+        view.headers = {"X-MLFLOW-WORKSPACE": view.workspace}
+        body = json.dumps({"name": view.workspace})
+        reply = self.request("POST", "/api/3.0/mlflow/workspaces", body, {"Content-Type": "application/json"})
+        if reply.status != 201:
+            raise RuntimeError(f"MLflow answered {reply.status} and made no workspace: {reply.body[:1000]}")
+        return view
 
 
 class MlflowWithPasswords(Mlflow):

@@ -60,6 +60,7 @@ class Webhook(RegistryCase):
             ("QUANTD_MLFLOW_OPTIONS", "weight_bit=4", "--mlflow-options: .*weight_bits"),
             ("QUANTD_MLFLOW_ARTIFACTS", "../up", "--mlflow-artifacts"),
             ("QUANTD_MLFLOW_SECRET_FILE", "/dev/null", "has no secret"),
+            ("MLFLOW_WORKSPACE", "one,two", "MLFLOW_WORKSPACE takes the name of one"),
             ("MLFLOW_TRACKING_USERNAME", "someone", "MLFLOW_TRACKING_PASSWORD"),
             ("MLFLOW_TRACKING_TOKEN", "two\nlines", "the token for MLflow"),
         ]:

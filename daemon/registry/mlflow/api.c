@@ -58,6 +58,7 @@ static bool ask(const qd_mlflow *mlflow, const char *route, qd_call call, qd_ans
     call.path = path;
     call.silence_seconds += CALL_SECONDS;
     call.cancel = mlflow->cancel;
+    call.headers = QD_PAIRS("X-MLFLOW-WORKSPACE", mlflow->workspace);
     return qd_path_join(path, API, route, error) &&
            qd_remote_call(mlflow->remote, &call, answer, error) &&
            check_answer(route, answer, error);

@@ -10,6 +10,7 @@
 
 typedef struct qd_mlflow {
     qd_remote *remote;
+    const char *workspace; /* NULL for the default one, or where there are none */
     qd_cancel cancel;
 } qd_mlflow;
 

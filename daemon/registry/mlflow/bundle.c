@@ -7,12 +7,13 @@
 #include "daemon/base/text.h"
 #include "daemon/registry/mlflow/location.h"
 
-enum { MOST_ENTRIES = 10000, MOST_SMALL_FILE = 16 << 20, ALIGNMENT = 64 };
+enum { MOST_ENTRIES = 10000, ALIGNMENT = 64 };
 
+/* The walk that lists the files, and gives each its extent, before any is downloaded. */
 typedef struct survey {
     qd_bundle *bundle;
     const qd_config *config;
-    const char *const *only;
+    qd_file_filter filter;
     json_t *folders; /* each "" or ending with '/'; grows while it is walked */
     size_t entries;
 } survey;
@@ -28,15 +29,17 @@ static bool add_file(survey *s, const char *path, uint64_t size, qd_error *error
 {
     qd_bundle *bundle = s->bundle;
     uint64_t offset = (bundle->size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (s->only && size > MOST_SMALL_FILE)
-        return qd_fail(error, QD_ERR_TOO_LARGE, "%s is over %d bytes", path, MOST_SMALL_FILE);
+    if (s->filter.max_size && size > s->filter.max_size)
+        return qd_fail(error, QD_ERR_TOO_LARGE, "%.300s is over %" PRIu64 " bytes", path,
+                       s->filter.max_size);
     if (size > s->config->max_upload || offset + size > s->config->max_upload)
         return qd_fail(error, QD_ERR_TOO_LARGE,
-                       "the model's files are over the limit of %" PRIu64 " bytes (--max-upload)",
-                       s->config->max_upload);
+                       "with %.300s, the version's files are over the limit of %" PRIu64
+                       " bytes (--max-upload)",
+                       path, s->config->max_upload);
     bundle->size = size ? offset + size : bundle->size;
-    json_t *place = json_pack("[II]", (json_int_t)offset, (json_int_t)size);
-    return json_object_set_new(bundle->places, path, place) == 0 || qd_fail_memory(error);
+    json_t *extent = json_pack("[II]", (json_int_t)offset, (json_int_t)size);
+    return json_object_set_new(bundle->extents, path, extent) == 0 || qd_fail_memory(error);
 }
 
 static bool add_entry(survey *s, const char *parent, const json_t *entry, qd_error *error)
@@ -44,7 +47,8 @@ static bool add_entry(survey *s, const char *parent, const json_t *entry, qd_err
     char path[PATH_MAX];
     bool is_folder = json_is_true(json_object_get(entry, "is_dir"));
     snprintf(path, sizeof path, "%s%s", parent, qd_json_text(entry, "path"));
-    if (s->only && (is_folder || !is_among(path, s->only)))
+    if ((s->filter.only && (is_folder || !is_among(path, s->filter.only))) ||
+        (s->filter.except && is_among(path, s->filter.except)))
         return true;
     if (!qd_location_is_plain(path))
         return qd_fail(error, QD_ERR_INVALID_MODEL, "\"%.300s\" is not a plain path", path);
@@ -76,35 +80,35 @@ static bool survey_folders(survey *s, const qd_mlflow *mlflow, const char *root,
     return true;
 }
 
-static uint64_t number_at(const json_t *place, size_t index)
+static uint64_t number_at(const json_t *extent, size_t index)
 {
-    return (uint64_t)json_integer_value(json_array_get(place, index));
+    return (uint64_t)json_integer_value(json_array_get(extent, index));
 }
 
 static bool download(qd_bundle *bundle, const qd_mlflow *mlflow, const char *root, int descriptor,
                      qd_error *error)
 {
     const char *name;
-    json_t *place;
-    json_object_foreach (bundle->places, name, place) {
+    json_t *extent;
+    json_object_foreach (bundle->extents, name, extent) {
         char path[PATH_MAX];
-        if (lseek(descriptor, (off_t)number_at(place, 0), SEEK_SET) < 0)
+        if (lseek(descriptor, (off_t)number_at(extent, 0), SEEK_SET) < 0)
             return qd_fail_system(error, "cannot store a download");
         if (!qd_path_join(path, root, name, error) ||
-            !qd_mlflow_download(mlflow, path, number_at(place, 1), descriptor, error))
+            !qd_mlflow_download(mlflow, path, number_at(extent, 1), descriptor, error))
             return false;
     }
     return qd_content_load(&bundle->content, descriptor, "a download", error);
 }
 
 bool qd_bundle_fetch(qd_bundle *bundle, const qd_mlflow *mlflow, const qd_config *config,
-                     const char *folder, const char *const *only, qd_error *error)
+                     const char *folder, qd_file_filter filter, qd_error *error)
 {
-    *bundle = (qd_bundle){ .places = json_object() };
+    *bundle = (qd_bundle){ .extents = json_object() };
     json_auto_t *folders = json_pack("[s]", "");
-    if (!bundle->places || !folders)
+    if (!bundle->extents || !folders)
         return qd_fail_memory(error);
-    survey s = { bundle, config, only, .folders = folders };
+    survey s = { bundle, config, filter, .folders = folders };
     if (!survey_folders(&s, mlflow, folder, error))
         return false;
     int descriptor = qd_file_temporary(config->data_dir, error);
@@ -117,16 +121,16 @@ bool qd_bundle_fetch(qd_bundle *bundle, const qd_mlflow *mlflow, const qd_config
 
 void qd_bundle_release(qd_bundle *bundle)
 {
-    json_decref(bundle->places);
+    json_decref(bundle->extents);
     qd_content_release(&bundle->content);
     *bundle = (qd_bundle){ 0 };
 }
 
 qp_bytes qd_bundle_file(const qd_bundle *bundle, const char *path)
 {
-    const json_t *place = json_object_get(bundle->places, path);
-    size_t size = number_at(place, 1);
+    const json_t *extent = json_object_get(bundle->extents, path);
+    size_t size = number_at(extent, 1);
     if (size == 0)
-        return (qp_bytes){ place ? (const uint8_t *)"" : NULL, 0 };
-    return (qp_bytes){ bundle->content.bytes.data + number_at(place, 0), size };
+        return (qp_bytes){ extent ? (const uint8_t *)"" : NULL, 0 };
+    return (qp_bytes){ bundle->content.bytes.data + number_at(extent, 0), size };
 }

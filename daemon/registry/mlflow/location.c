@@ -27,6 +27,18 @@ static const char *after(const char *text, const char *start)
     return text && qd_text_starts(text, start) ? text + strlen(start) : NULL;
 }
 
+/* A path begins with "ID/", or with "workspaces/NAME/ID/". */
+void qd_location_experiment(char experiment[PATH_MAX], const char *folder)
+{
+    const char *workspace = after(folder, "workspaces/");
+    const char *slash = workspace ? strchr(workspace, '/') : NULL;
+    const char *id = slash ? slash + 1 : folder;
+    int digits = (int)strspn(id, "0123456789");
+    bool has_id = digits > 0 && id[digits] == '/';
+    snprintf(experiment, PATH_MAX, "%.*s%.*s", (int)(id - folder), folder, has_id ? digits : 1,
+             has_id ? id : "0");
+}
+
 /* The path in a URI that names our own server's artifact store, or NULL. */
 static const char *served_path(const char *uri, const char *server)
 {

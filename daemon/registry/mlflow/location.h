@@ -13,6 +13,10 @@
 bool qd_location_find(char folder[PATH_MAX], const qd_mlflow *mlflow, const json_t *version,
                       qd_error *error);
 
+/* The folder of the experiment that `folder` is in, or else that of the default experiment. MLflow
+ * grants access to files by that folder. */
+void qd_location_experiment(char experiment[PATH_MAX], const char *folder);
+
 /* Whether a path is relative, of modest length, and stays below the folder that it is joined to. */
 bool qd_location_is_plain(const char *path);
 

@@ -76,12 +76,12 @@ static bool write_signature(FILE *out, const json_t *signature)
 }
 
 static bool write_tensorflow(FILE *out, const char *model, const json_t *signature,
-                             const qd_bundle *notes)
+                             const qd_bundle *side_files)
 {
     fputs("  python_function:\n    loader_module: mlflow.tensorflow\n", out);
-    if (qd_bundle_file(notes, "conda.yaml").data) {
+    if (qd_bundle_file(side_files, "conda.yaml").data) {
         fputs("    env:\n      conda: conda.yaml\n", out);
-        if (qd_bundle_file(notes, "python_env.yaml").data)
+        if (qd_bundle_file(side_files, "python_env.yaml").data)
             fputs("      virtualenv: python_env.yaml\n", out);
     }
     fputs("  tensorflow:\n    model_type: tf1-estimator\n", out);
@@ -93,7 +93,7 @@ static bool write_tensorflow(FILE *out, const char *model, const json_t *signatu
            write_signature(out, signature);
 }
 
-char *qd_mlmodel_write(const char *model, const json_t *signature, const qd_bundle *notes)
+char *qd_mlmodel_write(const char *model, const json_t *signature, const qd_bundle *side_files)
 {
     char *text = NULL;
     size_t size;
@@ -103,7 +103,7 @@ char *qd_mlmodel_write(const char *model, const json_t *signature, const qd_bund
     fputs("flavors:\n  quantd:\n    report: " QD_FILE_REPORT "\n", out);
     bool written = write_member(out, "    model", json_string(model)) &&
                    write_member(out, "    version", json_string(qp_version())) &&
-                   (!signature || write_tensorflow(out, model, signature, notes));
+                   (!signature || write_tensorflow(out, model, signature, side_files));
     if (fclose(out) == 0 && written)
         return text;
     free(text);

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/base/text.h"
 #include "daemon/registry/mlflow/location.h"
@@ -12,6 +13,7 @@
 typedef struct target {
     const qd_mlflow *mlflow;
     const char *folder;
+    const char *data_dir; /* for temporary files */
 } target;
 
 static bool put(const target *to, const char *name, const void *data, size_t size, qd_error *error)
@@ -53,15 +55,19 @@ static bool put_entry(const target *to, struct archive *archive, struct archive_
         return true;
     if (!path || !qd_location_is_plain(path))
         return qd_fail(error, QD_ERR_INVALID_MODEL, "a file of the result has no plain path");
-    size_t size = (size_t)archive_entry_size(entry);
-    uint8_t *data = malloc(size + 1);
-    if (!data)
-        return qd_fail_memory(error);
-    bool done = (archive_read_data(archive, data, size) == (la_ssize_t)size ||
+
+    /* By way of the disk, since memory that we took here would be outside the daemon's budget. */
+    int descriptor = qd_file_temporary(to->data_dir, error);
+    if (descriptor < 0)
+        return false;
+    qd_content content = { 0 };
+    bool done = (archive_read_data_into_fd(archive, descriptor) == ARCHIVE_OK ||
                  fail_to_unpack(archive, error)) &&
+                qd_content_load(&content, descriptor, path, error) &&
                 qd_path_join(name, QD_FOLDER_SAVED_MODEL, path, error) &&
-                put(to, name, data, size, error);
-    free(data);
+                put(to, name, content.bytes.data, content.bytes.size, error);
+    qd_content_release(&content);
+    close(descriptor);
     return done;
 }
 
@@ -87,41 +93,44 @@ static bool put_saved_model(const target *to, piece_reader reader, qd_error *err
     return good;
 }
 
-static bool put_environment(const target *to, const qd_bundle *notes, qd_error *error)
+static bool put_environment(const target *to, const qd_bundle *side_files, qd_error *error)
 {
     static const char *const names[] = { QD_ENVIRONMENT_FILES };
     for (size_t i = 0; i < QD_COUNT(names); i++) {
-        qp_bytes file = qd_bundle_file(notes, names[i]);
+        qp_bytes file = qd_bundle_file(side_files, names[i]);
         if (file.data && !put(to, names[i], file.data, file.size, error))
             return false;
     }
     return true;
 }
 
-bool qd_result_upload(const qd_mlflow *mlflow, const char *folder, qp_job *job,
-                      const qd_source *source, qd_error *error)
+bool qd_result_upload(const qd_mlflow *mlflow, const qd_config *config, const char *folder,
+                      qp_job *job, const qd_source *source, qd_error *error)
 {
     size_t report_size = 0;
     const char *report_text = qp_job_report(job, &report_size);
     json_auto_t *report = json_loadb(report_text, report_size, JSON_ALLOW_NUL, NULL);
     if (!report)
         return qd_fail_memory(error);
-    const json_t *signature = json_object_get(report, "signature");
+    const char *suffix = qp_job_model_suffix(job);
+    bool is_saved_model = strcmp(suffix, ".tar.gz") == 0;
     char name[64] = QD_FOLDER_SAVED_MODEL;
-    if (!signature)
-        snprintf(name, sizeof name, "model%s", qp_job_model_suffix(job));
-    char *description = qd_mlmodel_write(name, signature, &source->notes);
+    if (!is_saved_model)
+        snprintf(name, sizeof name, "model%s", suffix);
+    const json_t *signature = is_saved_model ? json_object_get(report, "signature") : NULL;
+    char *description = qd_mlmodel_write(name, signature, &source->side_files);
     if (!description)
         return qd_fail_memory(error);
 
-    target to = { mlflow, folder };
+    target to = { mlflow, folder, config->data_dir };
     size_t count;
     const qp_bytes *pieces = qp_job_model(job, &count);
-    bool uploaded = (signature ? put_saved_model(&to, (piece_reader){ pieces, count }, error)
-                               : qd_mlflow_upload(mlflow, folder, name, pieces, count, error)) &&
-                    put_environment(&to, &source->notes, error) &&
-                    put(&to, QD_FILE_REPORT, report_text, report_size, error) &&
-                    put(&to, "MLmodel", description, strlen(description), error);
+    bool uploaded =
+        (is_saved_model ? put_saved_model(&to, (piece_reader){ pieces, count }, error)
+                        : qd_mlflow_upload(mlflow, folder, name, pieces, count, error)) &&
+        put_environment(&to, &source->side_files, error) &&
+        put(&to, QD_FILE_REPORT, report_text, report_size, error) &&
+        put(&to, "MLmodel", description, strlen(description), error);
     free(description);
     return uploaded;
 }

@@ -5,7 +5,7 @@
 #include "daemon/registry/mlflow/source.h"
 
 /* Writes the same files each time, so it is safe to repeat. */
-bool qd_result_upload(const qd_mlflow *mlflow, const char *folder, qp_job *job,
-                      const qd_source *source, qd_error *error);
+bool qd_result_upload(const qd_mlflow *mlflow, const qd_config *config, const char *folder,
+                      qp_job *job, const qd_source *source, qd_error *error);
 
 #endif

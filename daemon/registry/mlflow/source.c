@@ -7,6 +7,10 @@
 #include "daemon/registry/mlflow/location.h"
 #include "daemon/registry/mlflow/yaml.h"
 
+#define CALIBRATION_FILES "samples.npy", "samples.npz", "ranges.json"
+
+enum { MAX_SIDE_FILE = 16 << 20 };
+
 static bool refuse_flavors(json_t *flavors, qd_error *error)
 {
     char names[256] = "";
@@ -49,33 +53,37 @@ static bool fetch_flavor(qd_source *source, const qd_mlflow *mlflow, const qd_co
                        *named ? named : data);
     if (!read_options(source, flavor, error) ||
         !qd_path_join(folder, source->folder, below, error) ||
-        !qd_bundle_fetch(&source->model, mlflow, config, folder, NULL, error))
+        !qd_bundle_fetch(&source->model, mlflow, config, folder, (qd_file_filter){ 0 }, error))
         return false;
-    if (json_object_size(source->model.places) > 0)
+    if (json_object_size(source->model.extents) > 0)
         return true;
     if (*named)
         return qd_fail(error, QD_ERR_INVALID_MODEL,
                        "MLmodel names the folder \"%.300s\", which has no files", named);
-    return qd_fail(error, QD_ERR_UNSUPPORTED_FORMAT,
-                   "the model is saved as a .keras or .h5 file, which holds no graph; log it with "
-                   "mlflow.keras.log_model(model, save_exported_model=True, signature=...)");
+    return qd_fail(
+        error, QD_ERR_UNSUPPORTED_FORMAT,
+        "the model is saved as a .keras or .h5 file, which holds no graph; log it with "
+        "mlflow.keras.log_model(model, save_exported_model=True, signature=...) or, if it has "
+        "several inputs, register the folder that model.export() writes");
 }
 
 bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config *config,
                      const json_t *version, qd_error *error)
 {
-    static const char *const notes[] = { "MLmodel", QD_FILE_RANGES, QD_ENVIRONMENT_FILES, NULL };
+    qd_file_filter side_files = { .only = QD_NAMES("MLmodel", QD_ENVIRONMENT_FILES),
+                                  .max_size = MAX_SIDE_FILE };
     *source = (qd_source){ .options = json_object() };
     if (!source->options)
         return qd_fail_memory(error);
     if (!qd_location_find(source->folder, mlflow, version, error) ||
-        !qd_bundle_fetch(&source->notes, mlflow, config, source->folder, notes, error))
+        !qd_bundle_fetch(&source->side_files, mlflow, config, source->folder, side_files, error))
         return false;
 
     /* With no MLmodel the folder itself is the model, and the library tells which kind. */
-    qp_bytes text = qd_bundle_file(&source->notes, "MLmodel");
+    qp_bytes text = qd_bundle_file(&source->side_files, "MLmodel");
     if (!text.data)
-        return qd_bundle_fetch(&source->model, mlflow, config, source->folder, NULL, error);
+        return qd_bundle_fetch(&source->model, mlflow, config, source->folder,
+                               (qd_file_filter){ .except = QD_NAMES(CALIBRATION_FILES) }, error);
 
     json_auto_t *description = qd_yaml_parse(text, "MLmodel", error);
     if (!description)
@@ -88,10 +96,26 @@ bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config
                   : refuse_flavors(flavors, error);
 }
 
+bool qd_source_fetch_calibration(qd_source *source, const qd_mlflow *mlflow,
+                                 const qd_config *config, qd_error *error)
+{
+    qd_file_filter filter = { .only = QD_NAMES(CALIBRATION_FILES) };
+    if (!qd_bundle_fetch(&source->calibration, mlflow, config, source->folder, filter, error))
+        return false;
+    qp_bytes npy = qd_bundle_file(&source->calibration, "samples.npy");
+    qp_bytes npz = qd_bundle_file(&source->calibration, "samples.npz");
+    source->samples = npy.data ? npy : npz;
+    source->ranges = qd_bundle_file(&source->calibration, "ranges.json");
+    return !npy.data || !npz.data ||
+           qd_fail(error, QD_ERR_INVALID_SAMPLES,
+                   "the version has both samples.npy and samples.npz; keep only one of them");
+}
+
 void qd_source_release(qd_source *source)
 {
-    qd_bundle_release(&source->notes);
+    qd_bundle_release(&source->side_files);
     qd_bundle_release(&source->model);
+    qd_bundle_release(&source->calibration);
     json_decref(source->options);
     source->options = NULL;
 }

@@ -4,21 +4,26 @@
 
 #include "daemon/registry/mlflow/bundle.h"
 
-/* Files beside MLmodel */
-#define QD_FILE_RANGES "ranges.json"
+/* Files beside MLmodel that describe the model's Python environment. */
 #define QD_ENVIRONMENT_FILES "conda.yaml", "python_env.yaml", "requirements.txt", "constraints.txt"
 
 /* All zeros is an empty one. */
 typedef struct qd_source {
     char folder[PATH_MAX]; /* in the artifact store */
-    qd_bundle notes;       /* MLmodel, and those of the files above that there are */
+    qd_bundle side_files;  /* MLmodel and the environment files, where they exist */
     qd_bundle model;
     json_t *options; /* a query: the signature and tags that MLmodel names */
+
+    qd_bundle calibration;    /* holds the next two */
+    qp_bytes samples, ranges; /* `data` is NULL for one that is absent */
 } qd_source;
 
 /* Release the source after a failure too. */
 bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config *config,
                      const json_t *version, qd_error *error);
+/* After that, for a mode that needs them: samples.npy or samples.npz, and ranges.json. */
+bool qd_source_fetch_calibration(qd_source *source, const qd_mlflow *mlflow,
+                                 const qd_config *config, qd_error *error);
 void qd_source_release(qd_source *source);
 
 #endif

@@ -1,10 +1,10 @@
 #include "daemon/registry/mlflow/version.h"
 
 #include <inttypes.h>
-#include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/hash.h"
 #include "daemon/registry/mlflow/api.h"
 
 const char *qd_version_tag(const json_t *version, const char *key)
@@ -29,16 +29,13 @@ bool qd_version_digest(char digest[QD_ID_SIZE], const json_t *version, const cha
 {
     char label[QD_LABEL_SIZE];
     char *text;
-    uint8_t hash[SHA256_DIGEST_LENGTH];
     qd_version_label(label, version);
     int length =
         asprintf(&text, "%" PRId64 " %zu %s %s", qd_mlflow_number(version, "creation_timestamp"),
                  strlen(label), label, extra);
     if (length < 0)
         return qd_fail_memory(error);
-    bool hashed = SHA256((uint8_t *)text, (size_t)length, hash) != NULL;
+    bool hashed = qd_hash_text(digest, QD_ID_SIZE, text, error);
     free(text);
-    if (hashed)
-        qd_text_hex(digest, hash, QD_ID_SIZE / 2);
-    return hashed || qd_fail_memory(error);
+    return hashed;
 }

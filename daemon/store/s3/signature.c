@@ -5,20 +5,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/hash.h"
 #include "daemon/base/text.h"
 
 #define ALGORITHM "AWS4-HMAC-SHA256"
 
-enum { HASH_SIZE = SHA256_DIGEST_LENGTH, HEX_SIZE = 2 * HASH_SIZE + 1 };
-
 /* The hash of what AWS calls the canonical request. `names` lists the headers that are signed. */
-static bool hash_request(char hex[HEX_SIZE], const qd_s3_request *request, const char *names)
+static bool hash_request(char hex[QD_HASH_SIZE], const qd_s3_request *request, const char *names,
+                         qd_error *error)
 {
     char *text = NULL;
     size_t size;
     FILE *out = open_memstream(&text, &size);
     if (!out)
-        return false;
+        return qd_fail_memory(error);
     int path_length = (int)strcspn(request->target, "?");
     const char *query = request->target + path_length;
     fprintf(out, "%s\n%.*s\n%s\n", request->method, path_length, request->target,
@@ -27,31 +27,28 @@ static bool hash_request(char hex[HEX_SIZE], const qd_s3_request *request, const
         if (pair[1])
             fprintf(out, "%s:%s\n", pair[0], pair[1]);
     fprintf(out, "\n%s\n%s", names, request->body_hash);
-
-    uint8_t hash[HASH_SIZE];
-    bool hashed = fclose(out) == 0 && SHA256((uint8_t *)text, size, hash);
+    bool hashed =
+        fclose(out) == 0 ? qd_hash_text(hex, QD_HASH_SIZE, text, error) : qd_fail_memory(error);
     free(text);
-    if (hashed)
-        qd_text_hex(hex, hash, HASH_SIZE);
     return hashed;
 }
 
 /* Takes the HMAC of each message in turn: of the first with the secret as the key, and of each
  * later one with the result before it. */
-static bool chain_hmacs(char hex[HEX_SIZE], const qd_s3_credentials *credentials,
+static bool chain_hmacs(char hex[QD_HASH_SIZE], const qd_s3_credentials *credentials,
                         const char *const *messages, size_t count)
 {
     char key[sizeof "AWS4" + sizeof credentials->secret];
     int key_size = snprintf(key, sizeof key, "AWS4%s", credentials->secret);
     for (size_t i = 0; i < count; i++) {
-        uint8_t mac[HASH_SIZE];
+        uint8_t mac[SHA256_DIGEST_LENGTH];
         if (!HMAC(EVP_sha256(), key, key_size, (const uint8_t *)messages[i], strlen(messages[i]),
                   mac, NULL))
             return false;
         memcpy(key, mac, sizeof mac);
         key_size = sizeof mac;
     }
-    qd_text_hex(hex, key, HASH_SIZE);
+    qd_text_hex(hex, key, SHA256_DIGEST_LENGTH);
     return true;
 }
 
@@ -62,9 +59,9 @@ bool qd_s3_sign(char authorization[QD_S3_AUTHORIZATION_SIZE], const qd_s3_reques
     for (const char *const *pair = request->headers; pair[0]; pair += 2)
         if (pair[1])
             QD_APPEND(names, "%s%s", *names ? ";" : "", pair[0]);
-    char request_hash[HEX_SIZE];
-    if (!hash_request(request_hash, request, names))
-        return qd_fail_memory(error);
+    char request_hash[QD_HASH_SIZE];
+    if (!hash_request(request_hash, request, names, error))
+        return false;
 
     char day[sizeof "20130524"];
     char scope[128];
@@ -73,7 +70,7 @@ bool qd_s3_sign(char authorization[QD_S3_AUTHORIZATION_SIZE], const qd_s3_reques
     snprintf(scope, sizeof scope, "%s/%s/s3/aws4_request", day, request->region);
     snprintf(message, sizeof message, ALGORITHM "\n%s\n%s\n%s", request->time, scope, request_hash);
 
-    char signature[HEX_SIZE];
+    char signature[QD_HASH_SIZE];
     const char *const messages[] = { day, request->region, "s3", "aws4_request", message };
     if (!chain_hmacs(signature, credentials, messages, QD_COUNT(messages)))
         return qd_fail_memory(error);
