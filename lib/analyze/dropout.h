@@ -3,7 +3,7 @@
 #ifndef QP_ANALYZE_DROPOUT_H
 #define QP_ANALYZE_DROPOUT_H
 
-#include "lib/analyze/flow.h"
+#include "lib/analyze/flow/flow.h"
 
 /* If the node draws the random numbers of a dropout whose rate is fed, that placeholder. */
 qp_node *qp_dropout_rate(const qp_flow *flow, const qp_node *node);

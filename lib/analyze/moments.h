@@ -2,7 +2,7 @@
 #ifndef QP_ANALYZE_MOMENTS_H
 #define QP_ANALYZE_MOMENTS_H
 
-#include "lib/analyze/flow.h"
+#include "lib/analyze/flow/flow.h"
 
 /* If the node is the mean of squares in a variance over the batch, the plain mean beside it. */
 qp_node *qp_mean_beside(const qp_flow *flow, qp_node *node);

@@ -8,7 +8,7 @@
 #include "lib/emit/folds.h"
 
 #include "lib/emit/statistics.h"
-#include "lib/emit/step.h"
+#include "lib/emit/training/step_counter.h"
 
 typedef struct folder {
     qp_builder b;

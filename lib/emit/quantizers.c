@@ -4,15 +4,16 @@
 
 enum { DEFAULT_BITS = 8 };
 
-static qp_tensor build_pin(qp_builder *b, const qp_quantizer *quantizer, qp_pin side, qp_tensor x)
+static qp_tensor build_guard(qp_builder *b, const qp_quantizer *quantizer, qp_guard side,
+                             qp_tensor x)
 {
-    if (quantizer->pin != side || b->plan->options->mode == QP_MODE_TRAINING)
+    if (quantizer->guard != side || b->plan->options->mode == QP_MODE_TRAINING)
         return x;
     qp_tensor one = qp_build_ints(b, "pin/one", &QP_VECTOR_SHAPE(1));
-    qp_tensor pinned = qp_build(b, "pin", QP_OP_STRIDED_SLICE, x, one, one, one);
-    qp_attr_set_type(b->ctx, pinned.node, "Index", QP_INT32);
-    qp_attr_set_int(b->ctx, pinned.node, "ellipsis_mask", 1);
-    return pinned;
+    qp_tensor guarded = qp_build(b, "pin", QP_OP_STRIDED_SLICE, x, one, one, one);
+    qp_attr_set_type(b->ctx, guarded.node, "Index", QP_INT32);
+    qp_attr_set_int(b->ctx, guarded.node, "ellipsis_mask", 1);
+    return guarded;
 }
 
 static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, qp_tensor active)
@@ -23,7 +24,7 @@ static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, q
         qp_attr_set_bool(b->ctx, node, "narrow_range", true);
     quantizer->name = node->name;
     if (b->plan->options->mode != QP_MODE_TRAINING)
-        return build_pin(b, quantizer, QP_PIN_AFTER, qp_output(node));
+        return build_guard(b, quantizer, QP_GUARD_AFTER, qp_output(node));
     if (quantizer->avoids_zero) {
         qp_tensor positive =
             qp_build(b, "positive", QP_OP_GREATER, qp_output(node), qp_build_scalar(b, "zero", 0));
@@ -40,7 +41,7 @@ static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, q
 qp_tensor qp_build_fixed_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
                                qp_tensor active)
 {
-    input = build_pin(b, quantizer, QP_PIN_BEFORE, input);
+    input = build_guard(b, quantizer, QP_GUARD_BEFORE, input);
     qp_node *node = qp_build_node(b, "FakeQuantWithMinMaxArgs", QP_OP_FAKE_QUANT_ARGS, &input, 1);
     qp_attr_set_float(b->ctx, node, "min", quantizer->low);
     qp_attr_set_float(b->ctx, node, "max", quantizer->high);
@@ -57,7 +58,7 @@ qp_tensor qp_build_fake_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor 
         qp_shape flat = { 3, { weights->shape.dims[0], -1, weights->channels } };
         input = qp_build_reshape(b, "by_channel", input, &flat);
     }
-    input = build_pin(b, quantizer, QP_PIN_BEFORE, input);
+    input = build_guard(b, quantizer, QP_GUARD_BEFORE, input);
     qp_op op = weights ? QP_OP_FAKE_QUANT_CHANNELS : QP_OP_FAKE_QUANT;
     qp_node *node = qp_build_node(b, "FakeQuantWithMinMaxVars", op, QP_INPUTS(input, low, high));
     qp_tensor result = finish(b, quantizer, node, active);

@@ -1,7 +1,7 @@
 /* A fused batch norm has no gradient through its mean and variance, so plain ops compute them. */
 #include "lib/emit/statistics.h"
 
-#include "lib/emit/assignments.h"
+#include "lib/emit/training/assignments.h"
 
 qp_tensor qp_build_flat(qp_builder *b, const char *name, qp_channels channels)
 {

@@ -64,7 +64,7 @@ qp_summary qp_plan_summarize(const qp_plan *plan)
     qp_summary summary = { .layers = plan->matches.count,
                            .layers_quantized = plan->matches.count,
                            .batch_norms_folded = plan->folds.count,
-                           .quantizers = plan->quantizers.count + plan->quantizers_found };
+                           .quantizers = plan->quantizers.count + plan->existing_quantizers };
     QP_EACH (skip, plan->skipped) {
         summary.layers += skip->is_layer;
         summary.float_ops += skip->is_float;

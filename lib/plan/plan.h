@@ -22,7 +22,7 @@ typedef enum qp_range_kind {
 
 /* The converter moves a quantizer past a Reshape, Transpose or MaxPool beside it, which around a
  * join gives wrong values or an error. It moves none past x[...], so inference graphs get that. */
-typedef enum qp_pin { QP_NO_PIN, QP_PIN_BEFORE, QP_PIN_AFTER } qp_pin;
+typedef enum qp_guard { QP_NO_GUARD, QP_GUARD_BEFORE, QP_GUARD_AFTER } qp_guard;
 
 struct qp_quantizer {
     qp_str scope;     /* of its nodes */
@@ -37,7 +37,7 @@ struct qp_quantizer {
     int bits;
     bool symmetric, narrow;
     bool avoids_zero; /* its reader divides by it, so in training a zero passes as it was */
-    qp_pin pin;
+    qp_guard guard;
     bool is_signed;   /* qdq-training only */
     bool per_channel; /* by the output channels of its layer's weights */
     qp_range_kind range;
@@ -45,7 +45,7 @@ struct qp_quantizer {
     qp_quantizers covers; /* of a join: earlier quantizers whose ranges its own must include */
 
     qp_scheme *scheme; /* of constant weights, in the frozen modes */
-    bool is_found;     /* the frozen graph came with it; `tensor` is its result */
+    bool is_existing;  /* the frozen graph came with it; `tensor` is its result */
 
     size_t index; /* in the plan */
     qp_str name;  /* of the node that was emitted for it */
@@ -95,14 +95,14 @@ typedef struct qp_join {
 
 /* An op with no int8 kernel, as one that has: `op` over the operands, from left to right. An
  * operand with no node is the constant. A split becomes a StridedSlice for each result. */
-typedef struct qp_spelling {
+typedef struct qp_substitution {
     qp_node *node;
     qp_op op;
     qp_tensors operands;
     float constant;
     int axis; /* of a split */
     int64_t parts;
-} qp_spelling;
+} qp_substitution;
 
 /* A variable that the rewrite added. */
 typedef struct qp_variable {
@@ -126,16 +126,16 @@ typedef QP_VEC(qp_terminal) qp_terminals;
 typedef struct qp_plan {
     const qp_options *options;
     qp_terminals inputs, outputs;
-    QP_VEC(qp_spelling) spellings;
+    QP_VEC(qp_substitution) substitutions;
     QP_VEC(qp_fold *) folds;
     QP_VEC(qp_match *) matches;
     qp_quantizers quantizers; /* each after those that it covers */
     QP_VEC(qp_skip) skipped;
     QP_VEC(qp_join) joins;
     QP_VEC(qp_variable) variables;
-    size_t quantizers_found; /* in the graph already, between the inputs and the outputs */
-    bool converts;           /* the stock converter takes its quantizers for int8 */
-    qp_str obstacle;         /* the first reason why it leaves a quantized layer in float */
+    size_t existing_quantizers; /* in the graph already, between the inputs and the outputs */
+    bool converts;              /* the stock converter takes its quantizers for int8 */
+    qp_str obstacle;            /* the first reason why it leaves a quantized layer in float */
 } qp_plan;
 
 qp_match *qp_plan_add_match(qp_ctx *ctx, qp_plan *plan, qp_node *layer);

@@ -1,10 +1,19 @@
 /* The frozen modes: observe, convert and weights. */
 #include "lib/run/modes.h"
 
-#include "lib/analyze/analyze.h"
+#include "lib/analyze/converter/substitutions.h"
+#include "lib/analyze/flow/boundary.h"
+#include "lib/analyze/flow/lineage.h"
+#include "lib/analyze/frozen/existing_quantizers.h"
+#include "lib/analyze/frozen/measured_ranges.h"
+#include "lib/analyze/frozen/weight_schemes.h"
+#include "lib/analyze/frozen/weight_storage.h"
+#include "lib/analyze/place/full_rules.h"
 #include "lib/emit/folds.h"
-#include "lib/emit/frozen.h"
-#include "lib/emit/spellings.h"
+#include "lib/emit/frozen/constant_quantizers.h"
+#include "lib/emit/frozen/observers.h"
+#include "lib/emit/frozen/stored_weights.h"
+#include "lib/emit/substitute.h"
 #include "lib/prepare/freeze/fold_constants.h"
 #include "lib/prepare/freeze/freeze.h"
 #include "lib/prepare/inline/flatten.h"
@@ -71,10 +80,10 @@ static void analyze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     freeze(ctx, graph, plan);
     qp_index *index = qp_index_build(ctx, graph);
     if (plan->options->mode != QP_MODE_WEIGHTS)
-        qp_analyze_spellings(ctx, graph, index, plan);
-    if (plan->spellings.count) {
+        qp_analyze_substitutions(ctx, graph, index, plan);
+    if (plan->substitutions.count) {
         qp_index_release(ctx, index);
-        qp_emit_spellings(ctx, graph, plan);
+        qp_emit_substitutions(ctx, graph, plan);
         qp_prepare_bypass_identities(ctx, graph);
         fold_constants(ctx, graph, plan);
         index = qp_index_build(ctx, graph);
@@ -109,7 +118,7 @@ void qp_run_observe(qp_ctx *ctx, qp_run *run)
     qp_plan *plan = &run->plan;
     analyze(ctx, graph, plan);
     qp_index *index = fold(ctx, graph, plan);
-    qp_analyze_found_quantizers(ctx, index, plan);
+    qp_analyze_existing_quantizers(ctx, index, plan);
     qp_analyze_schemes(ctx, index, plan);
 
     qp_bind_terminals(ctx, graph, plan);
@@ -131,7 +140,7 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
     analyze(ctx, graph, plan);
     find_tensors(graph, &ranges);
     qp_index *index = fold(ctx, graph, plan);
-    qp_analyze_found_quantizers(ctx, index, plan);
+    qp_analyze_existing_quantizers(ctx, index, plan);
     qp_analyze_ranges(ctx, index, plan, &ranges);
     qp_analyze_schemes(ctx, index, plan);
 

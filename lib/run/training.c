@@ -1,12 +1,20 @@
 /* The modes whose result keeps its variables: training, eval and qdq-training. */
 #include "lib/run/modes.h"
 
-#include "lib/analyze/analyze.h"
+#include "lib/analyze/contrib/contrib_folds.h"
+#include "lib/analyze/contrib/contrib_misses.h"
+#include "lib/analyze/contrib/contrib_rules.h"
+#include "lib/analyze/converter/substitutions.h"
+#include "lib/analyze/flow/boundary.h"
+#include "lib/analyze/flow/lineage.h"
+#include "lib/analyze/flow/training_ops.h"
+#include "lib/analyze/place/full_rules.h"
+#include "lib/analyze/qdq_rules.h"
 #include "lib/emit/folds.h"
-#include "lib/emit/learned.h"
-#include "lib/emit/qdq.h"
-#include "lib/emit/spellings.h"
-#include "lib/emit/variables.h"
+#include "lib/emit/substitute.h"
+#include "lib/emit/training/learned_quantizers.h"
+#include "lib/emit/training/qdq_quantizers.h"
+#include "lib/emit/training/register_variables.h"
 #include "lib/prepare/inline/flatten.h"
 #include "lib/prepare/metagraph/export_copies.h"
 #include "lib/prepare/metagraph/guess_collections.h"
@@ -19,9 +27,9 @@ static qp_index *refresh(qp_ctx *ctx, const qp_graph *graph, qp_index *stale)
 
 static void follow_full_rules(qp_ctx *ctx, qp_graph *graph, qp_index *index, qp_plan *plan)
 {
-    qp_analyze_spellings(ctx, graph, index, plan);
-    if (plan->spellings.count) {
-        qp_emit_spellings(ctx, graph, plan);
+    qp_analyze_substitutions(ctx, graph, index, plan);
+    if (plan->substitutions.count) {
+        qp_emit_substitutions(ctx, graph, plan);
         index = refresh(ctx, graph, index);
     }
     qp_analyze_full(ctx, graph, index, plan);

@@ -1,0 +1,83 @@
+#include "lib/analyze/converter/kernel_limits.h"
+
+#include <math.h>
+
+enum { MOST_NODES = 12, MOST_VALUES = 1 << 16, MOST_SQUARED_AXES = 4 };
+static const double MASKING = 1000;
+
+static bool holds_huge_value(const qp_flow *flow, const qp_node *node)
+{
+    qp_value value = qp_constant_describe(node);
+    int64_t count = qp_shape_count(&value.shape);
+    if (value.dtype != QP_FLOAT32 || count > MOST_VALUES ||
+        !qp_constant_value(flow->ctx, node, &value))
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        if (fabs(qp_value_at(&value, (size_t)i)) >= MASKING)
+            return true;
+    return false;
+}
+
+/* scores + (1 - mask) * -1e9 before a softmax, or a Select to that effect. */
+static bool masks_scores(const qp_flow *flow, qp_node *node)
+{
+    const qp_node *reader = qp_sole_use(flow, node).reader;
+    if (reader && qp_has_trait(reader, QP_RESHAPES))
+        reader = qp_sole_use(flow, reader).reader;
+    if (!reader || (reader->op != QP_OP_SOFTMAX && reader->op != QP_OP_LOG_SOFTMAX) ||
+        !qp_has_trait(node, QP_ELEMENTWISE))
+        return false;
+    const qp_node *found[MOST_NODES] = { node };
+    for (size_t i = 0, count = 1; i < count; i++) {
+        if (found[i]->op == QP_OP_CONST && holds_huge_value(flow, found[i]))
+            return true;
+        if (!qp_has_trait(found[i], QP_ELEMENTWISE) && qp_role_of(found[i]) != QP_ROLE_KEEPS_RANGE)
+            continue;
+        for (uint32_t slot = 0; slot < found[i]->input_count && count < MOST_NODES; slot++)
+            if (qp_is_operand(found[i], slot))
+                found[count++] = qp_source_of(flow, found[i]->inputs[slot]).node;
+    }
+    return false;
+}
+
+static bool slices_many_axes(const qp_flow *flow, qp_node *node)
+{
+    (void)flow;
+    return node->op == QP_OP_STRIDED_SLICE &&
+           (qp_recorded_shape(qp_output(node)).rank > QP_MOST_SLICED_AXES ||
+            qp_recorded_shape(node->inputs[0]).rank > QP_MOST_SLICED_AXES);
+}
+
+static bool broadcasts_many_axes(const qp_flow *flow, qp_node *node)
+{
+    (void)flow;
+    if (node->op != QP_OP_SQUARED_DIFFERENCE)
+        return false;
+    qp_shape x = qp_recorded_shape(node->inputs[0]), y = qp_recorded_shape(node->inputs[1]);
+    return (x.rank > MOST_SQUARED_AXES || y.rank > MOST_SQUARED_AXES) &&
+           (x.rank != y.rank || memcmp(x.dims, y.dims, (size_t)x.rank * sizeof *x.dims) != 0);
+}
+
+static bool pads_explicitly(const qp_flow *flow, qp_node *node)
+{
+    (void)flow;
+    return qp_has_trait(node, QP_POOLS) && qp_str_is(qp_attr_string(node, "padding"), "EXPLICIT");
+}
+
+static const qp_kernel_limit limits[] = {
+    { masks_scores, "unbounded_mask",
+      "a range that holds this mask would leave no precision for the scores: mask with about -20" },
+    { slices_many_axes, "no_int8_kernel", "its int8 kernel takes five axes: reshape it first" },
+    { broadcasts_many_axes, "no_int8_kernel",
+      "its int8 kernel broadcasts four axes: reshape it first" },
+    { pads_explicitly, "no_int8_kernel",
+      "its int8 kernel takes no explicit padding: pad it first" },
+};
+
+const qp_kernel_limit *qp_find_kernel_limit(const qp_flow *flow, qp_node *node)
+{
+    for (size_t i = 0; i < QP_LENGTH(limits); i++)
+        if (limits[i].applies(flow, node))
+            return &limits[i];
+    return NULL;
+}

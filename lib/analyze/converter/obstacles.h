@@ -1,0 +1,10 @@
+/* What the stock TensorFlow Lite converter leaves in float although it has its quantizers. */
+#ifndef QP_ANALYZE_CONVERTER_OBSTACLES_H
+#define QP_ANALYZE_CONVERTER_OBSTACLES_H
+
+#include "lib/analyze/flow/flow.h"
+
+/* Decides whether the stock converter takes the plan, and warns if it does not. */
+void qp_check_converter(qp_flow *flow, qp_plan *plan);
+
+#endif

@@ -1,0 +1,147 @@
+#include "lib/analyze/flow/boundary.h"
+
+#include "lib/analyze/flow/guess_boundary.h"
+
+#include <stdlib.h>
+
+static qp_terminal terminal_for(qp_ctx *ctx, qp_tensor tensor)
+{
+    return (qp_terminal){ tensor, qp_tensor_name(ctx, tensor), .shape = QP_UNKNOWN_SHAPE };
+}
+
+static _Noreturn void fail_for_name(qp_ctx *ctx, const qp_graph *graph, const char *what,
+                                    qp_str name)
+{
+    enum { MOST_COMPARED = 100000 };
+    qp_str nearest = { 0 };
+    size_t least = SIZE_MAX;
+    for (size_t id = 0; id < graph->nodes.count && id < MOST_COMPARED; id++) {
+        qp_str other = graph->nodes.items[id]->name;
+        size_t distance = qp_str_distance(name, other);
+        if (distance < least) {
+            least = distance;
+            nearest = other;
+        }
+    }
+    qp_fail(ctx, QP_ERR_UNKNOWN_TENSOR,
+            "%s names \"%.*s\", which is not in the graph; the nearest node is \"%.*s\"", what,
+            QP_SHOW(name), QP_SHOW(nearest));
+}
+
+static qp_terminal find_terminal(qp_ctx *ctx, const qp_graph *graph, const char *what, qp_str name)
+{
+    qp_tensor tensor = qp_graph_find_tensor(graph, name);
+    if (!tensor.node || tensor.port == QP_CONTROL)
+        fail_for_name(ctx, graph, what, name);
+    if (tensor.port > 0 && qp_has_one_result(tensor.node))
+        qp_fail(ctx, QP_ERR_UNKNOWN_TENSOR, "%s names \"%.*s\", but a %.*s has only the output 0",
+                what, QP_SHOW(name), QP_SHOW(tensor.node->op_name));
+    return terminal_for(ctx, tensor);
+}
+
+/* "1x49x10"; "?" and "-1" are unknown dimensions, and no text is a scalar. */
+static qp_shape parse_shape(qp_ctx *ctx, qp_str text)
+{
+    qp_shape shape = QP_SCALAR_SHAPE;
+    bool is_valid = !qp_str_ends(text, QP_STR("x"));
+    qp_str rest = text;
+    for (qp_str part; is_valid && qp_str_split(&rest, 'x', &part);) {
+        char *end;
+        const char *digits = qp_str_is(part, "?") ? "-1" : qp_concat(ctx, part).data;
+        long long size = strtoll(digits, &end, 10);
+        is_valid = end > digits && !*end && size >= -1 && size <= INT32_MAX && size != 0 &&
+                   shape.rank < QP_MAX_RANK;
+        if (is_valid)
+            shape.dims[shape.rank++] = size;
+    }
+    if (!is_valid)
+        qp_fail(ctx, QP_ERR_INVALID_OPTION,
+                "option \"inputs\": \"%.*s\" is not a shape such as 1x49x10", QP_SHOW(text));
+    return shape;
+}
+
+typedef struct terminal_set {
+    qp_terminals *list;
+    qp_map names;
+} terminal_set;
+
+static void add(qp_ctx *ctx, terminal_set *set, qp_terminal terminal)
+{
+    void **slot = qp_map_slot(ctx, &set->names, terminal.name);
+    if (!*slot)
+        qp_push(ctx, set->list, terminal);
+    *slot = set;
+}
+
+static void add_named(qp_ctx *ctx, const qp_graph *graph, terminal_set *set, const char *what,
+                      qp_str names, bool has_shapes)
+{
+    for (qp_str item; qp_str_split(&names, ',', &item);) {
+        qp_str name = { 0 }, rest = qp_str_trim(item);
+        if (rest.size == 0)
+            continue;
+        bool has_shape = has_shapes && memchr(rest.data, '@', rest.size);
+        if (has_shape)
+            qp_str_split(&rest, '@', &name);
+        qp_shape shape = has_shape ? parse_shape(ctx, rest) : QP_UNKNOWN_SHAPE;
+        qp_str wanted = has_shape ? name : rest;
+        /* A signature's keys are the names that its callers know. */
+        QP_EACH (binding, *(has_shapes ? &graph->signature.inputs : &graph->signature.outputs))
+            if (qp_str_equal(binding->key, wanted) && !qp_graph_find(graph, wanted))
+                wanted = binding->tensor;
+        qp_terminal terminal = find_terminal(ctx, graph, what, wanted);
+        terminal.shape = shape;
+        add(ctx, set, terminal);
+    }
+}
+
+static void add_bound(qp_ctx *ctx, const qp_graph *graph, terminal_set *set, qp_bindings bindings)
+{
+    QP_EACH (binding, bindings)
+        if (binding->tensor.size)
+            add(ctx, set, find_terminal(ctx, graph, "the signature", binding->tensor));
+}
+
+static void add_found(qp_ctx *ctx, terminal_set *set, qp_tensors tensors)
+{
+    QP_EACH (tensor, tensors)
+        add(ctx, set, terminal_for(ctx, *tensor));
+}
+
+/* The ports of inputs that the path reads. */
+static qp_tensors inputs_in_use(const qp_flow *flow)
+{
+    qp_tensors tensors = { 0 };
+    QP_EACH (node, flow->graph->nodes) {
+        const qp_facts *facts = qp_facts_of(flow, *node);
+        for (const qp_use *use = facts->is_input ? facts->uses : NULL; use; use = use->next)
+            qp_push(flow->ctx, &tensors, (qp_tensor){ *node, use->port });
+    }
+    return tensors;
+}
+
+void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan)
+{
+    const qp_options *options = plan->options;
+    terminal_set inputs = { .list = &plan->inputs }, outputs = { .list = &plan->outputs };
+    add_named(ctx, graph, &inputs, "option \"inputs\"", options->inputs, true);
+    add_named(ctx, graph, &outputs, "option \"outputs\"", options->outputs, false);
+    if (plan->inputs.count == 0 && plan->outputs.count == 0)
+        add_bound(ctx, graph, &inputs, graph->signature.inputs);
+    if (plan->outputs.count == 0)
+        add_bound(ctx, graph, &outputs, graph->signature.outputs);
+    if (plan->inputs.count == 0)
+        add_found(ctx, &inputs, qp_guess_inputs(ctx, index));
+
+    qp_flow flow = qp_flow_open(ctx, graph, index, plan->inputs);
+    if (plan->outputs.count == 0)
+        add_found(ctx, &outputs, qp_guess_outputs(&flow));
+    /* qdq-training takes each layer by itself, and needs no path. */
+    if (plan->outputs.count == 0 && options->mode != QP_MODE_QDQ_TRAINING)
+        qp_fail(ctx, QP_ERR_NO_OUTPUTS,
+                "no tensor of the graph is computed from an input and read by nothing else: name "
+                "the model's ends with the options \"inputs\" and \"outputs\"");
+    qp_flow_trace(&flow, plan->outputs);
+    add_found(ctx, &inputs, inputs_in_use(&flow));
+    qp_flow_close(&flow);
+}

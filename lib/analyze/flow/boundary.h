@@ -1,0 +1,10 @@
+/* A model's inputs and outputs: those that the options name, else the signature's, else those that
+ * the graph's shape suggests. */
+#ifndef QP_ANALYZE_FLOW_BOUNDARY_H
+#define QP_ANALYZE_FLOW_BOUNDARY_H
+
+#include "lib/plan/plan.h"
+
+void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
+
+#endif

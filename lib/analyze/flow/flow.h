@@ -1,0 +1,85 @@
+/* What flows where: the facts about each node that every analysis starts from.
+ *
+ * Each tensor has a kind, by what its values depend on. The path is the data that the outputs are
+ * computed from. It looks through whatever only hands a value on (identities, the switch of a
+ * delayed quantizer, dropout), so a training graph and its eval graph have the same path. */
+#ifndef QP_ANALYZE_FLOW_FLOW_H
+#define QP_ANALYZE_FLOW_FLOW_H
+
+#include "lib/match/pattern.h"
+#include "lib/plan/plan.h"
+
+enum { QP_MOST_SLICED_AXES = 5 }; /* in the converter's StridedSlice */
+
+/* A result is of the last kind that any of its inputs has. */
+typedef enum qp_kind {
+    QP_PARAMETER, /* constants, variables and shapes */
+    QP_SETTING,   /* a dropout rate that the caller feeds */
+    QP_NOISE,
+    QP_STATISTIC, /* of a whole batch: its moments, or a range being learned */
+    QP_DATA,
+} qp_kind;
+
+/* An edge of the path. An output of the model is a use with no reader. */
+typedef struct qp_use {
+    qp_edge edge;
+    int32_t port;
+    const struct qp_use *next;
+} qp_use;
+
+typedef struct qp_facts {
+    qp_tensor source;      /* what it hands on; no node if it computes something */
+    const qp_use *uses;    /* of any of its ports */
+    const qp_shape *shape; /* see shapes.h */
+    uint8_t kind;
+    bool is_input, is_moment, is_dropout;
+    bool on_path;
+} qp_facts;
+
+typedef struct qp_flow {
+    qp_ctx *ctx;
+    const qp_graph *graph;
+    const qp_index *index;
+    qp_facts *facts; /* by id */
+} qp_flow;
+
+/* Finds the kinds. Placeholders and their like are inputs, beside those that are given. */
+qp_flow qp_flow_open(qp_ctx *ctx, const qp_graph *graph, const qp_index *index,
+                     qp_terminals inputs);
+
+/* Finds the path, and its uses. */
+void qp_flow_trace(qp_flow *flow, qp_terminals outputs);
+
+void qp_flow_close(qp_flow *flow);
+
+static inline qp_facts *qp_facts_of(const qp_flow *flow, const qp_node *node)
+{
+    return &flow->facts[node->id];
+}
+
+qp_kind qp_kind_of(const qp_flow *flow, qp_tensor tensor);
+
+static inline bool qp_is_data(const qp_flow *flow, qp_tensor tensor)
+{
+    return qp_kind_of(flow, tensor) == QP_DATA;
+}
+
+/* The tensor on the path that this one hands on, or itself. */
+qp_tensor qp_source_of(const qp_flow *flow, qp_tensor tensor);
+
+/* Whether there is more than identities between a tensor and its source. */
+bool qp_noise_before(const qp_flow *flow, qp_tensor tensor);
+
+/* The one use of a node; it has no reader if there are several, or it is an output. */
+qp_edge qp_sole_use(const qp_flow *flow, const qp_node *node);
+
+/* A matcher that looks through what the path does. Its state is the flow. */
+qp_matcher qp_flow_matcher(qp_flow *flow);
+
+/* For a pattern's `where`. */
+bool qp_is_parameter(const qp_matcher *matcher, qp_tensor tensor);
+
+/* Whether a node works on floats of any width, as far as its attributes tell. */
+bool qp_works_on_floats(const qp_node *node);
+
+#endif

@@ -1,0 +1,9 @@
+/* Layers that no pass can reach. */
+#ifndef QP_ANALYZE_FLOW_FUNCTION_LAYERS_H
+#define QP_ANALYZE_FLOW_FUNCTION_LAYERS_H
+
+#include "lib/plan/plan.h"
+
+void qp_skip_layers_in_functions(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan);
+
+#endif

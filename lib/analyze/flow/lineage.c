@@ -1,0 +1,71 @@
+#include "lib/analyze/flow/lineage.h"
+
+typedef struct place {
+    qp_strs *after; /* of the node's own entry */
+    qp_str name;
+    bool matters;          /* an entry or an output is computed from it */
+    struct place *nearest; /* the entry whose result it carries */
+    const qp_node *lister; /* the last node that listed this entry as a source */
+} place;
+
+static void mark_what_matters(const qp_index *index, const qp_plan *plan, place *places)
+{
+    QP_EACH (output, plan->outputs)
+        places[output->tensor.node->id].matters = true;
+    for (size_t i = index->order.count; i-- > 0;) {
+        const qp_node *node = index->order.items[i];
+        if (!places[node->id].matters && !places[node->id].after)
+            continue;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            if (qp_is_operand(node, slot))
+                places[node->inputs[slot].node->id].matters = true;
+    }
+}
+
+/* Lists the entries that feed a node, each once, and returns one of them. */
+static place *list_sources(qp_ctx *ctx, const qp_node *node, place *places, qp_strs *names)
+{
+    place *last = NULL;
+    names->count = 0;
+    for (uint32_t slot = 0; slot < node->input_count; slot++) {
+        place *source = places[node->inputs[slot].node->id].nearest;
+        if (!source || source->lister == node || !qp_is_operand(node, slot))
+            continue;
+        source->lister = node;
+        qp_push(ctx, names, source->name);
+        last = source;
+    }
+    return last;
+}
+
+void qp_analyze_lineage(qp_ctx *ctx, const qp_index *index, qp_plan *plan)
+{
+    place *places = qp_new_array(ctx, place, index->order.count);
+    QP_EACH (skip, plan->skipped)
+        if (skip->node)
+            places[skip->node->id] = (place){ .after = &skip->after, .name = skip->name };
+    QP_EACH (match, plan->matches)
+        places[(*match)->layer->id] = (place){ .after = &(*match)->after, .name = (*match)->name };
+    mark_what_matters(index, plan, places);
+
+    plan->joins.count = 0;
+    qp_strs sources = { 0 };
+    QP_EACH (each, index->order) {
+        const qp_node *node = *each;
+        place *here = &places[node->id];
+        if (!here->after && (!here->matters || qp_role_of(node) == QP_ROLE_LAYER))
+            continue;
+        here->nearest = list_sources(ctx, node, places, &sources);
+        if (!here->after && sources.count < 2)
+            continue;
+        if (here->after) {
+            *here->after = sources;
+        } else {
+            here->name = node->name;
+            qp_push(ctx, &plan->joins, (qp_join){ node->name, node->op_name, sources });
+        }
+        here->nearest = here;
+        sources = (qp_strs){ 0 };
+    }
+    qp_release(ctx, places, index->order.count * sizeof *places);
+}

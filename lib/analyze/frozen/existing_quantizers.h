@@ -1,0 +1,14 @@
+/* Reads the fake quantizers that a frozen graph already has: those of an eval graph, whose learned
+ * ranges are constants by now, or those of an earlier conversion. */
+#ifndef QP_ANALYZE_FROZEN_EXISTING_QUANTIZERS_H
+#define QP_ANALYZE_FROZEN_EXISTING_QUANTIZERS_H
+
+#include "lib/plan/plan.h"
+
+/* Lists them in the plan, with their ranges. */
+void qp_analyze_existing_quantizers(qp_ctx *ctx, const qp_index *index, qp_plan *plan);
+
+/* How this fake quantizer rounds the constant that it reads; NULL if that is not known. */
+qp_scheme *qp_existing_scheme(qp_ctx *ctx, const qp_node *quantizer);
+
+#endif

@@ -1,0 +1,14 @@
+/* Decides which constants mode=weights stores as integers.
+ *
+ * Not every large constant bears rounding: anchors, masks and variances do not. So one pass against
+ * the graph's order carries each op's demand for weights back to the constants that supply them. */
+#ifndef QP_ANALYZE_FROZEN_WEIGHT_STORAGE_H
+#define QP_ANALYZE_FROZEN_WEIGHT_STORAGE_H
+
+#include "lib/plan/plan.h"
+
+/* Replaces the plan's quantizers by one for each constant that is worth storing as integers, and
+ * its matches and skips by the ops that read weights. */
+void qp_analyze_storage(qp_ctx *ctx, const qp_index *index, qp_plan *plan);
+
+#endif

@@ -1,0 +1,153 @@
+#include "lib/analyze/place/full_rules.h"
+
+#include "lib/analyze/converter/obstacles.h"
+#include "lib/analyze/flow/function_layers.h"
+#include "lib/analyze/place/groups.h"
+#include "lib/analyze/place/naming.h"
+#include "lib/analyze/place/placement.h"
+#include "lib/analyze/place/range_rules.h"
+#include "lib/analyze/place/selection.h"
+
+static void mark_followed(qp_placement *p, const qp_node *quantizer)
+{
+    p->has_quantizers = true;
+    for (const qp_node *node = quantizer; node == quantizer || qp_has_trait(node, QP_RESHAPES);) {
+        node = qp_source_of(&p->flow, node->inputs[0]).node;
+        if (qp_state_of(p, node)->has_quantizer)
+            break;
+        qp_state_of(p, node)->has_quantizer = true;
+    }
+}
+
+static void mark_wanted(qp_placement *p, qp_nodes *pending, qp_node *layer)
+{
+    qp_push(p->ctx, pending, layer);
+    while (pending->count) {
+        const qp_node *node = qp_pop(*pending);
+        for (uint32_t slot = 0; slot < node->input_count; slot++) {
+            if (!qp_is_operand(node, slot) || !qp_is_data(&p->flow, node->inputs[slot]))
+                continue;
+            qp_node *source = qp_source_of(&p->flow, node->inputs[slot]).node;
+            if (!qp_state_of(p, source)->feeds_layer && qp_role_of(source) == QP_ROLE_KEEPS_RANGE &&
+                (qp_node_type(source) == QP_FLOAT32 || qp_node_type(source) == QP_NO_TYPE))
+                qp_push(p->ctx, pending, source);
+            qp_state_of(p, source)->feeds_layer = true;
+        }
+    }
+}
+
+/* An input counts as quantized once it has a range, unless training has taken it for raw. */
+static void place_node(qp_placement *p, qp_node *node)
+{
+    qp_node_state *place = qp_state_of(p, node);
+    place->is_after_layer = qp_role_of(node) == QP_ROLE_LAYER;
+    for (uint32_t slot = 0; slot < node->input_count; slot++)
+        place->is_after_layer |= qp_state_behind(p, node->inputs[slot])->is_after_layer;
+    if (place->group)
+        qp_state_of(p, place->group->result)->is_after_layer |= place->is_after_layer;
+    bool is_float = place->group || place->feeds_layer || qp_works_on_floats(node);
+    if (qp_facts_of(&p->flow, node)->is_input || !is_float)
+        place->state = place->range && !p->has_quantizers ? QP_IS_QUANTIZED : QP_IS_RAW;
+    else if (qp_role_of(node) == QP_ROLE_QUANTIZER)
+        p->plan->existing_quantizers++;
+    else if (!place->group)
+        qp_place_op(p, (qp_group){ .first = node, .result = node });
+    else if (place->group->first == node && place->group->match)
+        qp_place_layer(p, place->group);
+    else if (place->group->first == node)
+        qp_place_op(p, *place->group);
+}
+
+/* Marks the values that are cast to integers, also through ops that only move them. */
+static void mark_indices(qp_placement *p)
+{
+    const qp_nodes *order = &p->flow.index->order;
+    for (size_t i = order->count; i-- > 0;) {
+        const qp_node *node = order->items[i];
+        bool makes_indices = node->op == QP_OP_CAST && qp_facts_of(&p->flow, node)->on_path &&
+                             !qp_dtype_is_float(qp_node_type(node)) &&
+                             qp_node_type(node) != QP_BOOL;
+        bool moves = qp_role_of(node) == QP_ROLE_KEEPS_RANGE || qp_role_of(node) == QP_ROLE_JOIN;
+        if (!makes_indices && !(moves && qp_state_of(p, node)->is_index))
+            continue;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            if (qp_is_operand(node, slot))
+                qp_state_of(p, node->inputs[slot].node)->is_index = true;
+    }
+}
+
+/* An input of indices gets no quantizer, since rounding would change them. */
+static void place_inputs(qp_placement *p)
+{
+    if (!qp_mode_is_frozen(p->plan->options->mode))
+        mark_indices(p);
+    QP_EACH (input, p->plan->inputs) {
+        qp_node *node = input->tensor.node;
+        qp_node_state *place = qp_state_of(p, node);
+        if (!qp_facts_of(&p->flow, node)->on_path || place->has_quantizer || place->is_index ||
+            qp_node_type(node) != QP_FLOAT32)
+            continue;
+        place->range = qp_add_activation(p, input->tensor, NULL, "input");
+        place->range->role = QP_ON_INPUT;
+        qp_name_uniquely(p, place->range, node->name, QP_STR("input_quant"));
+    }
+}
+
+static void skip_the_rest(qp_placement *p)
+{
+    const bool *is_needed =
+        qp_mark_ancestors(p->ctx, p->flow.graph, qp_terminal_tensors(p->ctx, p->plan->outputs));
+    QP_EACH (each, p->flow.index->order) {
+        const qp_node *node = *each;
+        const qp_facts *facts = qp_facts_of(&p->flow, node);
+        if (facts->is_dropout && is_needed[node->id] && p->plan->options->mode != QP_MODE_TRAINING)
+            qp_plan_skip_float(p->ctx, p->plan, node, "dropout",
+                               QP_STR("dropout has no int8 kernel: build the graph for inference"));
+        if (qp_role_of(node) == QP_ROLE_LAYER && !facts->on_path)
+            qp_plan_skip(
+                p->ctx, p->plan, node, "off_path",
+                facts->kind != QP_DATA ? QP_STR("it does not depend on an input")
+                : is_needed[node->id]
+                    ? QP_STR("it only feeds statistics or shapes, or comes before the inputs")
+                    : QP_STR("no output depends on it; the option outputs can name one"));
+    }
+    qp_skip_layers_in_functions(p->ctx, p->flow.graph, p->plan);
+}
+
+void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan)
+{
+    qp_placement p = { ctx, qp_flow_open(ctx, graph, index, plan->inputs), plan,
+                       .places = qp_new_array(ctx, qp_node_state, graph->nodes.count) };
+    bool is_frozen = qp_mode_is_frozen(plan->options->mode);
+    if (!is_frozen)
+        p.precisions = qp_precision_parse(ctx, plan->options->precision);
+    qp_flow_trace(&p.flow, plan->outputs);
+    qp_nodes pending = { 0 };
+    QP_EACH (node, index->order) {
+        if (!qp_facts_of(&p.flow, *node)->on_path)
+            continue;
+        if (qp_role_of(*node) == QP_ROLE_QUANTIZER)
+            mark_followed(&p, *node);
+        else if (qp_role_of(*node) == QP_ROLE_LAYER && qp_is_selected(&p, *node) &&
+                 qp_node_type(*node) == QP_FLOAT32)
+            mark_wanted(&p, &pending, *node);
+    }
+    qp_find_groups(&p);
+    qp_list_noise(&p);
+
+    if (is_frozen || plan->options->quantize_inputs)
+        place_inputs(&p);
+    plan->matches.count = 0; /* listed again, in the order of the graph */
+    QP_EACH (node, index->order) {
+        const qp_group *group = qp_state_of(&p, *node)->group;
+        if (group && group->match && group->first == *node)
+            qp_push(ctx, &plan->matches, group->match);
+        if (qp_facts_of(&p.flow, *node)->on_path)
+            place_node(&p, *node);
+    }
+    skip_the_rest(&p);
+    qp_settle_names(&p);
+    qp_check_converter(&p.flow, plan);
+    qp_release(ctx, p.places, graph->nodes.count * sizeof *p.places);
+    qp_flow_close(&p.flow);
+}

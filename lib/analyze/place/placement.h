@@ -1,0 +1,62 @@
+/* What the steps of rules=full share. See full.c. */
+#ifndef QP_ANALYZE_PLACE_PLACEMENT_H
+#define QP_ANALYZE_PLACE_PLACEMENT_H
+
+#include "lib/analyze/flow/flow.h"
+#include "lib/plan/precision.h"
+
+typedef enum qp_value_kind {
+    QP_IS_QUANTIZED,
+    QP_IS_RAW, /* an input of the model, whose range is a setting of the converter */
+    QP_IS_FLOAT,
+} qp_value_kind;
+
+/* Nodes that the converter makes one int8 op of. Only their result gets a range. */
+typedef struct qp_group {
+    qp_node *first, *result;
+    qp_tensor operand; /* of a group that is no layer */
+    qp_match *match;
+    qp_fold *fold; /* one with no layer */
+    const char *rule;
+} qp_group;
+
+typedef struct qp_node_state {
+    qp_group *group;
+    qp_quantizer *range;  /* the one that its values have, if that is known */
+    const qp_skip *cause; /* of its being float */
+    uint8_t state;
+    bool has_quantizer; /* by a quantizer that the graph came with */
+    bool is_after_layer;
+    bool feeds_layer; /* a layer reads its values */
+    bool is_index;    /* its values are cast to integers, as tokens are before an embedding */
+} qp_node_state;
+
+/* The name that tf.contrib.quantize would give a quantizer, if any, and one that is its alone. */
+typedef struct qp_name_proposal {
+    qp_quantizer *quantizer;
+    qp_str contrib, own;
+} qp_name_proposal;
+
+typedef struct qp_placement {
+    qp_ctx *ctx;
+    qp_flow flow;
+    qp_plan *plan;
+    qp_node_state *places; /* by id */
+    qp_precision_rules precisions;
+    QP_VEC(qp_name_proposal) proposals;
+    qp_map noise;        /* by a name without its counter: the counters that dropout takes */
+    bool has_quantizers; /* the graph came with some */
+} qp_placement;
+
+static inline qp_node_state *qp_state_of(const qp_placement *p, const qp_node *node)
+{
+    return &p->places[node->id];
+}
+
+/* The place of the node that computes a tensor's values. */
+static inline qp_node_state *qp_state_behind(const qp_placement *p, qp_tensor tensor)
+{
+    return qp_state_of(p, qp_source_of(&p->flow, tensor).node);
+}
+
+#endif

@@ -1,0 +1,361 @@
+#include "lib/analyze/place/range_rules.h"
+
+#include "lib/analyze/converter/kernel_limits.h"
+#include "lib/analyze/layers/weights.h"
+#include "lib/analyze/place/naming.h"
+#include "lib/analyze/place/selection.h"
+
+#include <math.h>
+
+enum { INT16_BITS = 16 };
+
+/* Quantizers */
+
+qp_quantizer *qp_add_activation(qp_placement *p, qp_tensor tensor, qp_match *match,
+                                const char *rule)
+{
+    qp_quantizer *quantizer = qp_plan_add_activation(p->ctx, p->plan, tensor, match, rule);
+    int bits = qp_precision_of(p, match, tensor.node).activation_bits;
+    /* A layer that is raised to 16 bits runs in int16 kernels, which have no zero point. */
+    quantizer->symmetric |= bits > quantizer->bits && bits == INT16_BITS;
+    quantizer->bits = bits;
+    if (qp_has_trait(tensor.node, QP_FUSES) && !quantizer->symmetric)
+        quantizer->low = 0;
+    return quantizer;
+}
+
+/* The edges that get a value past the quantizer that follows it. */
+static qp_edges unserved_readers(const qp_placement *p, qp_tensor tensor)
+{
+    qp_edges edges = { 0 };
+    for (const qp_use *use = qp_facts_of(&p->flow, tensor.node)->uses; use; use = use->next) {
+        const qp_node *reader = use->edge.reader;
+        const qp_node_state *place = reader ? qp_state_of(p, reader) : NULL;
+        if (reader && qp_tensor_equal(qp_edge_tensor(use->edge), tensor) &&
+            qp_role_of(reader) != QP_ROLE_QUANTIZER && !(place->group && place->group->fold) &&
+            !(place->has_quantizer && qp_has_trait(reader, QP_RESHAPES)))
+            qp_push(p->ctx, &edges, use->edge);
+    }
+    return edges;
+}
+
+static bool is_read_by(const qp_placement *p, const qp_node *node, uint32_t traits)
+{
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next)
+        if (use->edge.reader && qp_has_trait(use->edge.reader, traits))
+            return true;
+    return false;
+}
+
+/* NULL if the graph came with one. */
+static qp_quantizer *quantize_result(qp_placement *p, const qp_group *group)
+{
+    qp_node_state *place = qp_state_of(p, group->result);
+    qp_tensor result = qp_output(group->result);
+    place->state = QP_IS_QUANTIZED;
+    qp_edges readers = place->has_quantizer ? unserved_readers(p, result) : (qp_edges){ 0 };
+    if (place->has_quantizer && readers.count == 0)
+        return NULL;
+    place->range = qp_add_activation(p, result, group->match, group->rule);
+    place->range->readers = readers;
+    place->range->avoids_zero = is_read_by(p, group->result, QP_SHUNS_ZERO);
+    qp_name_result(p, place->range, group);
+    return place->range;
+}
+
+static bool gives_only_first_result(const qp_placement *p, const qp_node *node)
+{
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next)
+        if (use->port != 0)
+            return false;
+    return true;
+}
+
+/* Float */
+
+static qp_role role_of(const qp_placement *p, const qp_group *group)
+{
+    /* The converter turns a division by a constant into a product. */
+    const qp_node *node = group->first;
+    bool scales = node->op == QP_OP_REAL_DIV && !qp_is_data(&p->flow, node->inputs[1]);
+    return group->operand.node || scales ? QP_ROLE_OWN_RANGE : qp_role_of(node);
+}
+
+static void leave_float(qp_placement *p, qp_group group, const qp_skip *cause, const char *reason,
+                        qp_str detail)
+{
+    qp_plan_skip_float(p->ctx, p->plan, group.first, reason, detail);
+    if (!cause) {
+        qp_skip *own = qp_new(p->ctx, qp_skip);
+        *own = p->plan->skipped.items[p->plan->skipped.count - 1];
+        cause = own;
+    }
+    if (group.result != group.first)
+        qp_plan_skip_float(p->ctx, p->plan, group.result, "float_input", detail);
+    qp_node_state *place = qp_state_of(p, group.result);
+    place->state = QP_IS_FLOAT;
+    place->cause = cause;
+    group.rule = "layer_input";
+    /* Before the first layer, a float op may be one that only training has. What follows it needs
+     * the ranges that the eval graph will ask for. */
+    bool prepares = p->plan->options->mode == QP_MODE_TRAINING && !place->is_after_layer &&
+                    place->cause->node != group.first && role_of(p, &group) == QP_ROLE_OWN_RANGE &&
+                    qp_node_type(group.first) == QP_FLOAT32;
+    if ((place->feeds_layer || prepares) && qp_role_of(group.result) != QP_ROLE_KEEPS_RANGE &&
+        qp_is_selected(p, group.result) && gives_only_first_result(p, group.result))
+        quantize_result(p, &group);
+}
+
+static void leave_after(qp_placement *p, const qp_group *group, const qp_skip *cause)
+{
+    leave_float(p, *group, cause, "float_input",
+                qp_format(p->ctx, "it reads float values from \"%.*s\": %.*s", QP_SHOW(cause->name),
+                          (int)cause->detail.size, cause->detail.data));
+}
+
+/* What a group's operands are, taken together. */
+typedef struct operands {
+    size_t count, data, quantized;
+    const qp_skip *cause; /* if one is float */
+    bool varies;          /* one is no data and no constant either */
+    qp_quantizer *range;  /* of the last */
+} operands;
+
+static void count_operand(const qp_placement *p, operands *all, qp_tensor tensor)
+{
+    qp_kind kind = qp_kind_of(&p->flow, tensor);
+    all->count++;
+    all->varies |= kind != QP_DATA && kind != QP_PARAMETER;
+    if (kind != QP_DATA)
+        return;
+    const qp_node_state *place = qp_state_behind(p, tensor);
+    all->data++;
+    all->quantized += place->state == QP_IS_QUANTIZED;
+    all->range = place->range;
+    if (place->state == QP_IS_FLOAT && !all->cause)
+        all->cause = place->cause;
+}
+
+static operands operands_of(const qp_placement *p, const qp_group *group)
+{
+    operands all = { 0 };
+    if (group->operand.node)
+        count_operand(p, &all, group->operand);
+    for (uint32_t slot = 0; !group->operand.node && slot < group->first->input_count; slot++)
+        if (qp_is_operand(group->first, slot))
+            count_operand(p, &all, group->first->inputs[slot]);
+    return all;
+}
+
+/* One function for each role */
+
+static void place_weights(qp_placement *p, qp_match *match)
+{
+    qp_node *layer = match->layer;
+    const qp_options *options = p->plan->options;
+    qp_edge edge = { layer, (uint32_t)match->weights.slot };
+    if (qp_quantizer_behind(&p->flow, qp_edge_tensor(edge))) {
+        p->plan->existing_quantizers++;
+        return;
+    }
+    /* The converter takes a range for each channel only from these two. */
+    bool per_channel = options->per_channel && match->weights.channels > 0 &&
+                       (layer->op == QP_OP_CONV2D || layer->op == QP_OP_DEPTHWISE);
+    qp_quantizer *quantizer =
+        qp_plan_add_quantizer(p->ctx, p->plan,
+                              &(qp_quantizer){ .tensor = qp_edge_tensor(edge),
+                                               .role = QP_ON_WEIGHTS,
+                                               .rule = "weights",
+                                               .match = match,
+                                               .bits = qp_precision_of(p, match, layer).weight_bits,
+                                               .symmetric = true,
+                                               .narrow = true,
+                                               .per_channel = per_channel,
+                                               .range = QP_RANGE_CURRENT,
+                                               .low = -QP_FIRST_BOUND,
+                                               .high = QP_FIRST_BOUND });
+    qp_push(p->ctx, &quantizer->readers, edge);
+    qp_name_weights(p, quantizer, layer);
+}
+
+/* Whether an operand comes as floats, or in more bits than the layer's kernel takes. */
+static bool is_too_wide(const qp_placement *p, const qp_match *match, qp_tensor operand)
+{
+    const qp_node_state *place = qp_state_behind(p, operand);
+    return place->state == QP_IS_FLOAT ||
+           (place->range &&
+            place->range->bits > qp_precision_of(p, match, match->layer).activation_bits);
+}
+
+void qp_place_layer(qp_placement *p, const qp_group *group)
+{
+    qp_node *layer = group->first;
+    for (uint32_t slot = 0; slot < layer->input_count; slot++) {
+        qp_tensor input = layer->inputs[slot];
+        if ((int)slot == group->match->weights.slot) {
+            place_weights(p, group->match);
+        } else if (qp_is_operand(layer, slot) && qp_is_data(&p->flow, input) &&
+                   is_too_wide(p, group->match, input)) {
+            qp_quantizer *quantizer = qp_add_activation(p, input, group->match, "layer_input");
+            qp_push(p->ctx, &quantizer->readers, (qp_edge){ layer, slot });
+            qp_name_uniquely(p, quantizer, layer->name,
+                             slot == 1 ? QP_STR("second_input_quant") : QP_STR("input_quant"));
+        }
+    }
+    quantize_result(p, group);
+}
+
+static void place_own_range(qp_placement *p, const qp_group *group, const operands *all)
+{
+    (void)all;
+    if (group->fold) {
+        qp_quantizer *scaled = qp_add_activation(p, qp_output(group->first), NULL, "batch_norm");
+        scaled->tensor_name = qp_name_in(p->ctx, group->fold->scope, QP_STR("mul_fold"));
+        qp_name_uniquely(p, scaled, group->fold->scope, QP_STR("scale_quant"));
+        group->fold->scaled = scaled;
+    }
+    quantize_result(p, group);
+}
+
+/* The converter fails where it has to rescale the result of a pool or a slice for two joins,
+ * unless that result has a quantizer. It moves quantizers past reshapes itself. */
+static bool feeds_two_joins(const qp_placement *p, const qp_node *node)
+{
+    if (qp_has_trait(node, QP_RESHAPES | QP_PERMUTES | QP_ROUTES) ||
+        !gives_only_first_result(p, node))
+        return false;
+    const qp_node *join = NULL;
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next) {
+        const qp_node *reader = use->edge.reader;
+        if (!reader || qp_role_of(reader) != QP_ROLE_JOIN)
+            continue;
+        if (join && join != reader)
+            return true;
+        join = reader;
+    }
+    return false;
+}
+
+static void place_kept_range(qp_placement *p, const qp_group *group, const operands *all)
+{
+    const qp_node *node = group->first;
+    qp_node_state *place = qp_state_of(p, node);
+    place->state = all->quantized ? QP_IS_QUANTIZED : QP_IS_RAW;
+    place->range = qp_has_trait(node, QP_ROUTES) ? NULL : all->range;
+    if (all->data == 0 && !qp_has_trait(node, QP_ROUTES))
+        quantize_result(p, &(qp_group){ group->first, group->result, .rule = "lookup" });
+    if (all->quantized && qp_is_selected(p, node) && feeds_two_joins(p, node)) {
+        qp_quantizer *own =
+            quantize_result(p, &(qp_group){ group->first, group->result, .rule = "join" });
+        if (own && node->op == QP_OP_MAX_POOL)
+            own->guard = QP_GUARD_BEFORE;
+        if (own && all->range)
+            qp_push(p->ctx, &own->covers, all->range);
+    }
+    if (node->op == QP_OP_MERGE)
+        qp_plan_skip_float(p->ctx, p->plan, node, "control_flow",
+                           QP_STR("the int8 converter leaves loops and conds in float: unroll the "
+                                  "loop, or decide the cond as the graph is built"));
+}
+
+static bool is_only_an_output(const qp_placement *p, const qp_node *node)
+{
+    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next)
+        if (use->edge.reader)
+            return false;
+    return true;
+}
+
+static void place_fixed_range(qp_placement *p, const qp_group *group, const operands *all)
+{
+    (void)all;
+    /* A loss takes the logarithm of a probability, which must not be rounded to zero. */
+    if (p->plan->options->mode == QP_MODE_TRAINING && is_only_an_output(p, group->result))
+        return;
+    qp_quantizer *quantizer = quantize_result(p, group);
+    if (!quantizer)
+        return;
+    /* Zero is one of the levels, so the other bound is a step short. */
+    const qp_op_info *info = qp_info(group->first);
+    float step = ldexpf(info->high - info->low, -quantizer->bits);
+    quantizer->range = QP_RANGE_FIXED;
+    quantizer->symmetric = false;
+    quantizer->low = info->high > 0 ? info->low : info->low + step;
+    quantizer->high = info->high > 0 ? info->high - step : 0;
+}
+
+/* The converter rescales a join's operands to its range, for their other readers too. */
+static void place_join(qp_placement *p, const qp_group *group, const operands *all)
+{
+    const qp_node *node = group->first;
+    if (all->quantized == 0 && all->data == all->count && !qp_has_trait(node, QP_ELEMENTWISE)) {
+        qp_state_of(p, node)->state = QP_IS_RAW;
+        qp_plan_skip(p->ctx, p->plan, node, "raw_inputs",
+                     QP_STR("it joins inputs of the model, whose range is a setting of the "
+                            "converter: give them the same one"));
+        return;
+    }
+    qp_quantizer *quantizer = quantize_result(p, group);
+    if (!quantizer)
+        return;
+    quantizer->guard =
+        is_read_by(p, node, QP_RESHAPES | QP_PERMUTES) ? QP_GUARD_AFTER : QP_NO_GUARD;
+    for (uint32_t slot = 0; slot < node->input_count; slot++) {
+        qp_quantizer *range = qp_state_behind(p, node->inputs[slot])->range;
+        if (range && qp_is_operand(node, slot))
+            qp_push(p->ctx, &quantizer->covers, range);
+    }
+}
+
+static void place_nothing(qp_placement *p, const qp_group *group, const operands *all)
+{
+    (void)all;
+    qp_state_of(p, group->result)->state = QP_IS_RAW;
+}
+
+/* A role with no row has no int8 kernel. */
+static const struct rule {
+    void (*place)(qp_placement *p, const qp_group *group, const operands *all);
+    const char *rule;
+    bool is_selective; /* `scope` and `exclude` apply to it */
+} rules[QP_ROLE_UPKEEP + 1] = {
+    [QP_ROLE_OWN_RANGE] = { place_own_range, "arithmetic", true },
+    [QP_ROLE_FIXED_RANGE] = { place_fixed_range, "fixed_range", true },
+    [QP_ROLE_JOIN] = { place_join, "join", true },
+    [QP_ROLE_KEEPS_RANGE] = { place_kept_range, NULL, false },
+    [QP_ROLE_DECIDES] = { place_nothing, NULL, false },
+};
+
+void qp_place_op(qp_placement *p, qp_group group)
+{
+    qp_ctx *ctx = p->ctx;
+    const qp_node *node = group.first;
+    qp_role role = role_of(p, &group);
+    const struct rule *rule = &rules[role];
+    operands all = operands_of(p, &group);
+    qp_dtype dtype = qp_node_type(node);
+    const qp_kernel_limit *limit = qp_find_kernel_limit(&p->flow, group.first);
+    group.rule = group.rule ? group.rule : rule->rule;
+
+    if (!qp_is_selected(p, node) && (rule->is_selective || !rule->place))
+        leave_float(p, group, NULL, "excluded",
+                    QP_STR("the option scope, exclude or precision leaves it out"));
+    else if (role == QP_ROLE_LAYER || (rule->place && dtype && dtype != QP_FLOAT32))
+        leave_float(
+            p, group, NULL, "unsupported_type",
+            qp_format(ctx, "it works on %s, and quantizers take float32", qp_dtype_name(dtype)));
+    else if (role == QP_ROLE_BATCH_NORM ||
+             (all.varies && !qp_state_of(p, group.result)->has_quantizer))
+        leave_float(p, group, NULL, "no_stored_statistics",
+                    QP_STR("it works with statistics of the batch or with random numbers, and no "
+                           "variable holds what stands for them in inference"));
+    else if (!rule->place)
+        leave_float(p, group, NULL, "no_int8_kernel",
+                    qp_format(ctx, "%.*s has no int8 kernel", QP_SHOW(node->op_name)));
+    else if (limit)
+        leave_float(p, group, NULL, limit->reason, qp_str_of(limit->detail));
+    else if (all.cause && !group.fold)
+        leave_after(p, &group, all.cause);
+    else
+        rule->place(p, &group, &all);
+}
