@@ -74,6 +74,7 @@ typedef struct marks {
     bool is_quantized;  /* by one of the plan */
     bool is_eligible;   /* an Add or Mul that a quantizer feeds */
     bool hands_on;      /* a quantizer's values, as far as an Add or Mul after it cares */
+    bool readers_are_known, has_excluded_reader;
 } marks;
 
 typedef struct search {
@@ -112,13 +113,18 @@ static bool is_selected(const search *s, const qp_node *node)
     return qp_options_select(s->plan->options, node->name);
 }
 
+/* Many layers may share one node of weights, so its readers are searched only once. */
 static bool readers_are_selected(const search *s, const qp_node *node)
 {
-    qp_edges readers = qp_readers(s->flow.index, node);
-    QP_EACH (edge, readers)
-        if (edge->slot < edge->reader->input_count && !is_selected(s, edge->reader))
-            return false;
-    return true;
+    marks *own = &s->marks[node->id];
+    if (!own->readers_are_known) {
+        qp_edges readers = qp_readers(s->flow.index, node);
+        QP_EACH (edge, readers)
+            own->has_excluded_reader |=
+                edge->slot < edge->reader->input_count && !is_selected(s, edge->reader);
+        own->readers_are_known = true;
+    }
+    return !own->has_excluded_reader;
 }
 
 /* NULL if the node has one already. */
