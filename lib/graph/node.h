@@ -83,6 +83,11 @@ static inline bool qp_has_trait(const qp_node *node, uint32_t traits)
     return (qp_info(node)->traits & traits) != 0;
 }
 
+static inline bool qp_has_converter_trait(const qp_node *node, qp_converter_trait trait)
+{
+    return (qp_info(node)->converter & trait) != 0;
+}
+
 static inline bool qp_is_switch(const qp_node *node)
 {
     return node->op == QP_OP_SWITCH || node->op == QP_OP_REF_SWITCH;

@@ -43,10 +43,37 @@ typedef enum qp_trait {
     QP_ELEMENTWISE = 1 << 14, /* its result has the shape that its operands broadcast to */
     QP_SHUNS_ZERO = 1 << 15,  /* has no finite result for it */
     QP_PERMUTES = 1 << 16,
-    QP_SAVES = 1 << 20, /* to a checkpoint; its `type_attr` lists the types */
+    QP_CONCATENATES = 1 << 17,
+    QP_FAKE_QUANTIZES = 1 << 18,
+    QP_GATHERS = 1 << 19, /* looks up rows of its operand, as an embedding does */
+    QP_SAVES = 1 << 20,   /* to a checkpoint; its `type_attr` lists the types */
     QP_RESTORES = 1 << 21,
     QP_FILLS_TABLE = 1 << 22, /* input 0 is a lookup table */
+    QP_SUBTRACTS = 1 << 23,
+    QP_DIVIDES = 1 << 24,
+    QP_SOFTMAXES = 1 << 25,
+    QP_ENDS_MODELS = 1 << 26, /* is often a model's last op, which its role does not show */
+    QP_UNDILATES = 1 << 27,   /* ends a dilated convolution, and becomes part of it */
 } qp_trait;
+
+/* What the stock TensorFlow Lite converter does with an op. */
+typedef enum qp_converter_trait {
+    QP_PER_CHANNEL = 1 << 0,     /* takes a weight quantizer with a range for each channel */
+    QP_FUSES_BIAS = 1 << 1,      /* takes in a bias and a Relu, whatever the rank of its weights */
+    QP_FUSES_NOTHING = 1 << 2,   /* takes in neither, even with a matrix for weights */
+    QP_RELU_NEEDS_BIAS = 1 << 3, /* takes in a Relu only together with a bias */
+    QP_ROUNDS_CONSTANT = 1 << 4, /* gives constant weights of any rank a range for each channel */
+    QP_STAYS_FLOAT = 1 << 5,     /* even between quantizers */
+    QP_NEVER_RESCALES = 1 << 6,  /* gives wrong values if its result's range is not its operand's */
+    QP_SWAPS_QUANTIZER = 1 << 7, /* a quantizer after it is moved before it */
+} qp_converter_trait;
+
+/* Where a layer's weights have their output channels. */
+typedef struct qp_weight_axes {
+    int8_t first; /* counted from the end; 0 for a matrix product */
+    int8_t count;
+    const char *transposes[2]; /* the attributes that transpose a matrix product's operands */
+} qp_weight_axes;
 
 /* Which inputs carry the values that an op works on; the others are shapes, axes and the like. */
 enum {
@@ -67,6 +94,11 @@ typedef struct qp_op_info {
     uint32_t traits;
     const char *type_attr; /* gives the type of its values; NULL means "T" */
     float low, high;       /* what its result can be, if high > low */
+    const char *label;     /* its word in the report's patterns, such as "conv" */
+    qp_weight_axes channels;
+    uint8_t converter;           /* qp_converter_trait */
+    uint8_t most_axes;           /* that its int8 kernel takes; 0 for any number */
+    uint8_t most_broadcast_axes; /* likewise, for operands of different shapes */
 } qp_op_info;
 
 typedef enum qp_op {

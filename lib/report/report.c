@@ -54,19 +54,13 @@ static qp_str pattern_of(qp_ctx *ctx, const qp_match *match)
 {
     const qp_node *first = match->nodes.items[0];
     qp_buffer text = { 0 };
-    qp_buffer_add(ctx, &text,
-                  first->op == QP_OP_DEPTHWISE          ? QP_STR("depthwise_conv")
-                  : first->op == QP_OP_CONV2D_TRANSPOSE ? QP_STR("transposed_conv")
-                  : qp_has_trait(first, QP_CONVOLVES)   ? QP_STR("conv")
-                  : qp_role_of(first) == QP_ROLE_LAYER  ? QP_STR("matmul")
-                                                        : QP_STR("lookup"));
+    qp_buffer_add(ctx, &text, qp_str_of(qp_info(first)->label ? qp_info(first)->label : "lookup"));
     if (match->has_bias)
         qp_buffer_add(ctx, &text, QP_STR("+bias"));
     if (match->fold)
         qp_buffer_add(ctx, &text, QP_STR("+batch_norm"));
     if (match->activation)
-        qp_buffer_add(ctx, &text,
-                      match->activation == QP_OP_RELU6 ? QP_STR("+relu6") : QP_STR("+relu"));
+        qp_buffer_add(ctx, &text, qp_format(ctx, "+%s", qp_op_table[match->activation].label));
     return qp_buffer_str(&text);
 }
 

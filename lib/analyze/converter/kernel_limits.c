@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { MOST_NODES = 12, MOST_VALUES = 1 << 16, MOST_SQUARED_AXES = 4 };
+enum { MOST_NODES = 12, MOST_VALUES = 1 << 16 };
 static const double MASKING = 1000;
 
 static bool holds_huge_value(const qp_flow *flow, const qp_node *node)
@@ -24,8 +24,7 @@ static bool masks_scores(const qp_flow *flow, qp_node *node)
     const qp_node *reader = qp_sole_use(flow, node).reader;
     if (reader && qp_has_trait(reader, QP_RESHAPES))
         reader = qp_sole_use(flow, reader).reader;
-    if (!reader || (reader->op != QP_OP_SOFTMAX && reader->op != QP_OP_LOG_SOFTMAX) ||
-        !qp_has_trait(node, QP_ELEMENTWISE))
+    if (!reader || !qp_has_trait(reader, QP_SOFTMAXES) || !qp_has_trait(node, QP_ELEMENTWISE))
         return false;
     const qp_node *found[MOST_NODES] = { node };
     for (size_t i = 0, count = 1; i < count; i++) {
@@ -40,21 +39,22 @@ static bool masks_scores(const qp_flow *flow, qp_node *node)
     return false;
 }
 
-static bool slices_many_axes(const qp_flow *flow, qp_node *node)
+static bool has_many_axes(const qp_flow *flow, qp_node *node)
 {
     (void)flow;
-    return node->op == QP_OP_STRIDED_SLICE &&
-           (qp_recorded_shape(qp_output(node)).rank > QP_MOST_SLICED_AXES ||
-            qp_recorded_shape(node->inputs[0]).rank > QP_MOST_SLICED_AXES);
+    int most = qp_info(node)->most_axes;
+    return most && (qp_recorded_shape(qp_output(node)).rank > most ||
+                    qp_recorded_shape(node->inputs[0]).rank > most);
 }
 
 static bool broadcasts_many_axes(const qp_flow *flow, qp_node *node)
 {
     (void)flow;
-    if (node->op != QP_OP_SQUARED_DIFFERENCE)
+    int most = qp_info(node)->most_broadcast_axes;
+    if (!most)
         return false;
     qp_shape x = qp_recorded_shape(node->inputs[0]), y = qp_recorded_shape(node->inputs[1]);
-    return (x.rank > MOST_SQUARED_AXES || y.rank > MOST_SQUARED_AXES) &&
+    return (x.rank > most || y.rank > most) &&
            (x.rank != y.rank || memcmp(x.dims, y.dims, (size_t)x.rank * sizeof *x.dims) != 0);
 }
 
@@ -67,7 +67,7 @@ static bool pads_explicitly(const qp_flow *flow, qp_node *node)
 static const qp_kernel_limit limits[] = {
     { masks_scores, "unbounded_mask",
       "a range that holds this mask would leave no precision for the scores: mask with about -20" },
-    { slices_many_axes, "no_int8_kernel", "its int8 kernel takes five axes: reshape it first" },
+    { has_many_axes, "no_int8_kernel", "its int8 kernel takes five axes: reshape it first" },
     { broadcasts_many_axes, "no_int8_kernel",
       "its int8 kernel broadcasts four axes: reshape it first" },
     { pads_explicitly, "no_int8_kernel",

@@ -7,7 +7,7 @@ enum { CONVERTER_BITS = 8 };
 static bool is_three_dimensional(const qp_flow *flow, const qp_match *match)
 {
     (void)flow;
-    return match->layer->op == QP_OP_CONV3D;
+    return qp_has_converter_trait(match->layer, QP_STAYS_FLOAT);
 }
 
 static bool has_data_for_weights(const qp_flow *flow, const qp_match *match)

@@ -59,8 +59,8 @@ static void substitute_as_slices(search *s, qp_node *node, uint32_t slot, double
                                  int64_t parts)
 {
     if (!(axis > -QP_MAX_RANK && axis < QP_MAX_RANK) ||
-        qp_recorded_shape(node->inputs[slot]).rank > QP_MOST_SLICED_AXES || parts < 1 ||
-        parts > MOST_PARTS)
+        qp_recorded_shape(node->inputs[slot]).rank > qp_op_table[QP_OP_STRIDED_SLICE].most_axes ||
+        parts < 1 || parts > MOST_PARTS)
         return;
     substitute(s, node, QP_OP_STRIDED_SLICE, &node->inputs[slot], 1);
     qp_substitution *substitution = &s->plan->substitutions.items[s->plan->substitutions.count - 1];

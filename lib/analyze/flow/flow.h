@@ -9,8 +9,6 @@
 #include "lib/match/pattern.h"
 #include "lib/plan/plan.h"
 
-enum { QP_MOST_SLICED_AXES = 5 }; /* in the converter's StridedSlice */
-
 /* A result is of the last kind that any of its inputs has. */
 typedef enum qp_kind {
     QP_PARAMETER, /* constants, variables and shapes */

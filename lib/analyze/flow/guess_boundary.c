@@ -74,13 +74,11 @@ static void mark_in_model(const search *s, qp_node *node, uint32_t data_count, m
         has_vector = shape.rank != 0;
     }
     own->is_result = role == QP_ROLE_BATCH_NORM || role == QP_ROLE_QUANTIZER ||
-                     role == QP_ROLE_FIXED_RANGE || qp_has_trait(node, QP_FUSES) ||
-                     node->op == QP_OP_LEAKY_RELU || node->op == QP_OP_MEAN ||
-                     node->op == QP_OP_SUM || node->op == QP_OP_BIAS_ADD ||
+                     role == QP_ROLE_FIXED_RANGE || qp_has_trait(node, QP_FUSES | QP_ENDS_MODELS) ||
                      (role == QP_ROLE_JOIN && !qp_has_trait(node, QP_ELEMENTWISE)) ||
                      (qp_has_trait(node, QP_ADDS) && (has_vector || data_count == 2));
     /* A gate, as in swish. */
-    if (node->op == QP_OP_MUL && data_count == 2)
+    if (qp_has_trait(node, QP_MULTIPLIES) && data_count == 2)
         own->is_result = !qp_tensor_equal(node->inputs[0], node->inputs[1]);
     own->in_model = own->is_result || has_vector || role == QP_ROLE_KEEPS_RANGE;
 }

@@ -40,12 +40,6 @@ static bounds read_bounds(qp_ctx *ctx, const qp_node *node)
     return b;
 }
 
-static bool is_fake_quant(const qp_node *node)
-{
-    return node->op == QP_OP_FAKE_QUANT || node->op == QP_OP_FAKE_QUANT_CHANNELS ||
-           node->op == QP_OP_FAKE_QUANT_ARGS;
-}
-
 static int bits_of(const qp_node *node)
 {
     int64_t bits = qp_attr_int(node, "num_bits", DEFAULT_BITS);
@@ -55,7 +49,8 @@ static int bits_of(const qp_node *node)
 /* A grid has the same multiples in all channels, so their zeroes must be in the same place. */
 qp_scheme *qp_existing_scheme(qp_ctx *ctx, const qp_node *quantizer)
 {
-    qp_node *constant = is_fake_quant(quantizer) ? qp_origin(quantizer->inputs[0]).node : NULL;
+    qp_node *constant =
+        qp_has_trait(quantizer, QP_FAKE_QUANTIZES) ? qp_origin(quantizer->inputs[0]).node : NULL;
     bounds b =
         constant && constant->op == QP_OP_CONST ? read_bounds(ctx, quantizer) : (bounds){ 0 };
     if (b.count == 0)
@@ -109,7 +104,7 @@ void qp_analyze_existing_quantizers(qp_ctx *ctx, const qp_index *index, qp_plan 
 {
     plan->existing_quantizers = 0;
     QP_EACH (node, index->order) {
-        if (is_fake_quant(*node))
+        if (qp_has_trait(*node, QP_FAKE_QUANTIZES))
             add_found(ctx, plan, *node);
         else
             plan->existing_quantizers += qp_role_of(*node) == QP_ROLE_QUANTIZER;

@@ -79,7 +79,7 @@ static void make_room_for_bias(const planner *p, qp_grid *grid, qp_edge use)
     qp_value bias;
     if (qp_role_of(layer) != QP_ROLE_LAYER || !find_bias(p, layer, &bias))
         return;
-    uint32_t data = layer->op == QP_OP_CONV2D_TRANSPOSE ? 2 : !use.slot;
+    uint32_t data = qp_is_operand(layer, 0) ? !use.slot : 2;
     double input_step = p->places[layer->inputs[data].node->id].step;
     size_t count = bias.data.size / sizeof(float),
            all = count > grid->channels ? count : grid->channels;
@@ -95,7 +95,7 @@ static bool can_preround(const planner *p, const qp_quantizer *quantizer, const 
     const qp_node *layer = quantizer->match->layer;
     return p->plan->options->per_channel && !quantizer->per_channel && quantizer->bits == 8 &&
            weights->channels > 1 && weights->slot == 1 && qp_role_of(layer) == QP_ROLE_LAYER &&
-           (layer->op == QP_OP_CONV2D_TRANSPOSE || weights->shape.rank == 2);
+           (qp_has_converter_trait(layer, QP_ROUNDS_CONSTANT) || weights->shape.rank == 2);
 }
 
 static qp_scheme *choose_scheme(planner *p, const qp_quantizer *quantizer, qp_node *constant)

@@ -34,11 +34,6 @@ typedef struct planner {
     place *places; /* by id */
 } planner;
 
-static bool is_lookup(const qp_node *node)
-{
-    return node->op == QP_OP_GATHER || node->op == QP_OP_GATHER_V2;
-}
-
 static bool is_opaque(const qp_node *node)
 {
     return node->op == QP_OP_UNKNOWN || qp_role_of(node) == QP_ROLE_CALL;
@@ -47,7 +42,8 @@ static bool is_opaque(const qp_node *node)
 static bool reads_weights(const qp_node *node, uint32_t slot)
 {
     return is_opaque(node) ||
-           ((qp_role_of(node) == QP_ROLE_LAYER || is_lookup(node)) && qp_is_operand(node, slot));
+           ((qp_role_of(node) == QP_ROLE_LAYER || qp_has_trait(node, QP_GATHERS)) &&
+            qp_is_operand(node, slot));
 }
 
 /* As this mode leaves them. */
@@ -78,7 +74,7 @@ static void demand_weights(planner *p, const qp_node *node, uint32_t slot)
     if (!qp_options_select(p->plan->options, match ? match->name : node->name))
         demand(p, input, EXCLUDED, -1, 1);
     else if (qp_role_of(node) != QP_ROLE_LAYER)
-        demand(p, input, GUESSED, is_lookup(node) ? 0 : -1, 1);
+        demand(p, input, GUESSED, qp_has_trait(node, QP_GATHERS) ? 0 : -1, 1);
     else if (match && match->weights.slot == (int)slot && match->weights.channels)
         demand(p, input, DIRECT, match->weights.first_axis, match->weights.axis_count);
     else

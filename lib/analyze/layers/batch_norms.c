@@ -99,7 +99,7 @@ static bool take_apart(qp_flow *flow, qp_factor whole, product *p)
     for (int seen = 0; count && seen < MOST_FACTORS - 1; seen++) {
         qp_factor factor = pending[--count];
         const qp_node *node = qp_source_of(flow, factor.value.tensor).node;
-        bool is_binary = node->op == QP_OP_MUL || node->op == QP_OP_REAL_DIV;
+        bool is_binary = qp_has_trait(node, QP_MULTIPLIES | QP_DIVIDES);
         if (is_binary)
             pending[count++] = (qp_factor){ { .tensor = node->inputs[1] },
                                             factor.divides != (node->op == QP_OP_REAL_DIV) };
@@ -234,7 +234,7 @@ static qp_fold *find_arithmetic(qp_flow *flow, qp_node *node)
 qp_fold *qp_find_batch_norm(qp_flow *flow, qp_node *node)
 {
     bool is_fused = qp_role_of(node) == QP_ROLE_BATCH_NORM;
-    if ((!is_fused && node->op != QP_OP_MUL && node->op != QP_OP_REAL_DIV) ||
+    if ((!is_fused && !qp_has_trait(node, QP_MULTIPLIES | QP_DIVIDES)) ||
         qp_node_type(node) != QP_FLOAT32)
         return NULL;
     return is_fused ? find_fused(flow, node) : find_arithmetic(flow, node);

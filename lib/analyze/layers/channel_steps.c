@@ -10,8 +10,7 @@ qp_channels qp_channels_of(qp_flow *flow, qp_tensor tensor)
 
 bool qp_channel_step(qp_flow *flow, qp_node *node, qp_step *step, qp_channel_layout *layout)
 {
-    if (!qp_has_trait(node, QP_ADDS | QP_MULTIPLIES) && node->op != QP_OP_SUB &&
-        node->op != QP_OP_REAL_DIV)
+    if (!qp_has_trait(node, QP_ADDS | QP_SUBTRACTS | QP_MULTIPLIES | QP_DIVIDES))
         return false;
     uint32_t slot = qp_has_trait(node, QP_COMMUTES) && !qp_is_data(flow, node->inputs[0]);
     qp_tensor operand = node->inputs[1 - slot];
@@ -30,7 +29,7 @@ bool qp_channel_step(qp_flow *flow, qp_node *node, qp_step *step, qp_channel_lay
 bool qp_bias_step(qp_flow *flow, qp_node *node, qp_channel_layout channels, qp_step *step)
 {
     qp_channel_layout layout;
-    return (qp_has_trait(node, QP_ADDS) || node->op == QP_OP_SUB) &&
+    return qp_has_trait(node, QP_ADDS | QP_SUBTRACTS) &&
            qp_channel_step(flow, node, step, &layout) &&
            qp_kind_of(flow, step->operand.tensor) == QP_PARAMETER && layout.size == channels.size &&
            (layout.size == 1 || layout.trailing_axes == channels.trailing_axes);
@@ -38,7 +37,7 @@ bool qp_bias_step(qp_flow *flow, qp_node *node, qp_channel_layout channels, qp_s
 
 bool qp_moving_step(const qp_node *node, qp_channel_layout channels)
 {
-    return node->op == QP_OP_BATCH_TO_SPACE ||
+    return qp_has_trait(node, QP_UNDILATES) ||
            (qp_has_trait(node, QP_RESHAPES) && channels.trailing_axes == 0);
 }
 

@@ -35,7 +35,7 @@ static trail follow(const qp_flow *flow, qp_tensor tensor)
             found.storage = node;
         if (node->input_count == 0)
             break;
-        if (node->op == QP_OP_CONCAT_V2 || node->op == QP_OP_CONCAT)
+        if (qp_has_trait(node, QP_CONCATENATES))
             found.is_joined = true;
         else if (!moves(node) && qp_role_of(node) != QP_ROLE_QUANTIZER)
             found.is_computed = true;
@@ -80,11 +80,10 @@ static void describe_source(const qp_flow *flow, qp_tensor tensor, qp_weights *w
 /* Counted from the end. */
 static int channel_axis(const qp_node *layer, int slot)
 {
-    if (qp_has_trait(layer, QP_CONVOLVES))
-        return layer->op == QP_OP_DEPTHWISE || layer->op == QP_OP_CONV2D_TRANSPOSE ? -2 : -1;
-    static const char *const flags[2][2] = { { "adj_x", "adj_y" },
-                                             { "transpose_a", "transpose_b" } };
-    bool is_transposed = qp_attr_bool(layer, flags[layer->op == QP_OP_MATMUL][slot], false);
+    const qp_weight_axes *axes = &qp_info(layer)->channels;
+    if (axes->first)
+        return axes->first;
+    bool is_transposed = qp_attr_bool(layer, axes->transposes[slot], false);
     return is_transposed == (slot == 1) ? -2 : -1;
 }
 
@@ -98,7 +97,7 @@ qp_weights qp_weights_describe(qp_flow *flow, const qp_node *layer, int slot)
     if (weights.shape.rank < 2 || qp_shape_count(&weights.shape) <= 0)
         return weights;
     weights.first_axis = weights.shape.rank + channel_axis(layer, slot);
-    weights.axis_count = layer->op == QP_OP_DEPTHWISE ? 2 : 1;
+    weights.axis_count = qp_info(layer)->channels.count;
     weights.channels = 1;
     for (int i = 0; i < weights.axis_count; i++)
         weights.channels *= weights.shape.dims[weights.first_axis + i];
@@ -115,9 +114,9 @@ int qp_axes_after_channels(const qp_node *node, int weights_slot)
 
 bool qp_takes_fused(const qp_node *layer, const qp_weights *weights)
 {
-    /* A batch of matrices times one matrix is a plain product to it. */
-    if (!qp_has_trait(layer, QP_CONVOLVES))
-        return layer->op != QP_OP_EINSUM && weights->slot == 1 &&
-               (layer->op == QP_OP_MATMUL || weights->shape.rank == 2);
-    return true;
+    if (qp_has_converter_trait(layer, QP_FUSES_NOTHING) ||
+        (weights->slot != 1 && !qp_has_trait(layer, QP_CONVOLVES)))
+        return false;
+    /* To the converter, a batch of matrices times one matrix is a plain product. */
+    return qp_has_converter_trait(layer, QP_FUSES_BIAS) || weights->shape.rank == 2;
 }

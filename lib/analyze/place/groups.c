@@ -72,8 +72,8 @@ static void adopt_quantized_layer(qp_placement *p, qp_group *group)
     size_t count = 0;
     while (!qp_state_of(p, node)->has_quantizer) {
         node = count == LONGEST_CHAIN || qp_has_trait(node, QP_FUSES) ? NULL : next_of(p, node);
-        if (!node || !(qp_has_trait(node, QP_RESHAPES | QP_FUSES) ||
-                       node->op == QP_OP_BATCH_TO_SPACE || qp_role_of(node) == QP_ROLE_BATCH_NORM ||
+        if (!node || !(qp_has_trait(node, QP_RESHAPES | QP_FUSES | QP_UNDILATES) ||
+                       qp_role_of(node) == QP_ROLE_BATCH_NORM ||
                        (qp_has_trait(node, QP_ADDS | QP_MULTIPLIES) &&
                         has_one_data_operand(&p->flow, node))))
             return;
@@ -95,10 +95,9 @@ static void finish_layer(qp_placement *p, qp_group *group)
             return;
         qp_step bias;
         bool is_biased = group->match->has_bias || group->match->fold;
-        /* A transposed convolution takes in a Relu only together with a bias. */
         bool belongs = (qp_has_trait(node, QP_FUSES) &&
-                        (is_biased || group->first->op != QP_OP_CONV2D_TRANSPOSE)) ||
-                       (node->op == QP_OP_BATCH_TO_SPACE && group->result == group->first) ||
+                        (is_biased || !qp_has_converter_trait(group->first, QP_RELU_NEEDS_BIAS))) ||
+                       (qp_has_trait(node, QP_UNDILATES) && group->result == group->first) ||
                        (!is_biased && (channels.trailing_axes < 2 || node->op == QP_OP_BIAS_ADD) &&
                         qp_bias_step(&p->flow, node, channels, &bias));
         if (!belongs && !qp_has_trait(node, QP_RESHAPES))

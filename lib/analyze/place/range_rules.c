@@ -77,7 +77,7 @@ static qp_role role_of(const qp_placement *p, const qp_group *group)
 {
     /* The converter turns a division by a constant into a product. */
     const qp_node *node = group->first;
-    bool scales = node->op == QP_OP_REAL_DIV && !qp_is_data(&p->flow, node->inputs[1]);
+    bool scales = qp_has_trait(node, QP_DIVIDES) && !qp_is_data(&p->flow, node->inputs[1]);
     return group->operand.node || scales ? QP_ROLE_OWN_RANGE : qp_role_of(node);
 }
 
@@ -158,9 +158,9 @@ static void place_weights(qp_placement *p, qp_match *match)
         p->plan->existing_quantizers++;
         return;
     }
-    /* The converter takes a range for each channel only from these two. */
+
     bool per_channel = options->per_channel && match->weights.channels > 0 &&
-                       (layer->op == QP_OP_CONV2D || layer->op == QP_OP_DEPTHWISE);
+                       qp_has_converter_trait(layer, QP_PER_CHANNEL);
     qp_quantizer *quantizer =
         qp_plan_add_quantizer(p->ctx, p->plan,
                               &(qp_quantizer){ .tensor = qp_edge_tensor(edge),
@@ -247,7 +247,7 @@ static void place_kept_range(qp_placement *p, const qp_group *group, const opera
     if (all->quantized && qp_is_selected(p, node) && feeds_two_joins(p, node)) {
         qp_quantizer *own =
             quantize_result(p, &(qp_group){ group->first, group->result, .rule = "join" });
-        if (own && node->op == QP_OP_MAX_POOL)
+        if (own && qp_has_converter_trait(node, QP_SWAPS_QUANTIZER))
             own->guard = QP_GUARD_BEFORE;
         if (own && all->range)
             qp_push(p->ctx, &own->covers, all->range);
