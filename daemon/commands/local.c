@@ -25,7 +25,10 @@ static qd_exit explain_failure(const qd_rewrite *rewrite)
                     qd_json_text(json_array_get(nodes, i), "op"));
     if (count > MOST_NODES_SHOWN)
         qd_complain("  and %zu more", count - MOST_NODES_SHOWN);
-    qd_print_remedy(stderr, "quantd: ", json_object_get(rewrite->problem, "remedy"));
+    json_t *remedy = json_object_get(rewrite->problem, "remedy");
+    if (json_object_get(remedy, "options") ||
+        !qd_text_ends(error->message, qd_json_text(remedy, "text")))
+        qd_print_remedy(stderr, "quantd: ", remedy);
 
     if (error->code == QP_ERR_INVALID_OPTION)
         return QD_EXIT_USAGE;

@@ -32,7 +32,8 @@ struct qp_block {
 
 void qp_fail_for_memory(qp_ctx *ctx)
 {
-    qp_fail(ctx, QP_ERR_NO_MEMORY, "the system has no more memory; try again later");
+    qp_fail_with_remedy(ctx, QP_ERR_NO_MEMORY, QP_ADVICE("Try again later"),
+                        "the system has no more memory");
 }
 
 /* On small pages, the faults of a new tensor or graph cost more than computing it does. */
@@ -58,8 +59,9 @@ static char *add_block(qp_ctx *ctx, size_t size)
     qp_arena *arena = &ctx->arena;
     uint64_t limit = ctx->limits[QP_LIMIT_MEMORY_BYTES];
     if (size > SIZE_MAX / 2 || arena->held + size > limit)
-        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED,
-                "the job needs more than its memory limit of %" PRIu64 " bytes", limit);
+        qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED,
+                            QP_ADVICE("Raise the limit (--max-memory), or send a smaller model"),
+                            "the job needs more than its memory limit of %" PRIu64 " bytes", limit);
     qp_poll(ctx);
 
     if (!account_for(arena, (int64_t)size))

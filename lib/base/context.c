@@ -112,6 +112,17 @@ void qp_fail(qp_ctx *ctx, qp_code code, const char *format, ...)
     longjmp(*ctx->escape, 1);
 }
 
+void qp_fail_with_remedy(qp_ctx *ctx, qp_code code, qp_remedy remedy, const char *format, ...)
+{
+    char cause[sizeof ctx->error.message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    ctx->remedy = remedy;
+    qp_fail(ctx, code, "%s. %.*s", cause, (int)remedy.text.size, remedy.text.data);
+}
+
 void qp_warn(qp_ctx *ctx, const char *code, qp_str detail)
 {
     qp_warn_with_remedy(ctx, code, detail, (qp_remedy){ 0 });
@@ -154,8 +165,9 @@ void qp_poll(qp_ctx *ctx)
         return;
     if (ctx->cancelled)
         qp_fail(ctx, QP_ERR_CANCELLED, "the job was cancelled");
-    qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED, "the job ran past its time limit of %" PRIu64 " ms",
-            ctx->limits[QP_LIMIT_MILLISECONDS]);
+    qp_fail_with_remedy(
+        ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Raise the limit (--max-time), or ask for less work"),
+        "the job ran past its time limit of %" PRIu64 " ms", ctx->limits[QP_LIMIT_MILLISECONDS]);
 }
 
 void qp_set_progress(qp_ctx *ctx, const char *stage, double fraction)

@@ -35,6 +35,9 @@ typedef struct qp_remedy {
     qp_setting options[3]; /* up to the first with no name */
 } qp_remedy;
 
+/* A remedy that is a fixed sentence, with no options. */
+#define QP_ADVICE(literal) ((qp_remedy){ .text = QP_STR_INIT(literal) })
+
 typedef struct qp_warning {
     const char *code;
     qp_str detail;
@@ -72,6 +75,11 @@ qp_code qp_try(qp_ctx *ctx, void (*step)(qp_ctx *ctx, void *argument), void *arg
 
 _Noreturn void qp_fail(qp_ctx *ctx, qp_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* The same, where the user can do something. The remedy's text also ends the message, which is all
+ * that some callers see. */
+_Noreturn void qp_fail_with_remedy(qp_ctx *ctx, qp_code code, qp_remedy remedy, const char *format,
+                                   ...) __attribute__((format(printf, 4, 5)));
 
 /* Adds a warning to the report. `code` is a stable word in snake case. */
 void qp_warn(qp_ctx *ctx, const char *code, qp_str detail);

@@ -25,10 +25,11 @@ static const qp_branch *intern(search *s, qp_str key, qp_branch branch, const qp
     branch.depth = depth_of(branch.parent) + 1;
     branch.index = (uint32_t)s->found.all.count;
     if (branch.depth > limit / 2)
-        qp_fail(s->ctx, QP_ERR_LIMIT_EXCEEDED,
-                "the conds and loops around node \"%.*s\" pass the nesting limit of %" PRIu64
-                " messages",
-                QP_SHOW(opener->name), limit);
+        qp_fail_with_remedy(
+            s->ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Raise the limit (--max-nesting)"),
+            "the conds and loops around node \"%.*s\" pass the nesting limit of %" PRIu64
+            " messages",
+            QP_SHOW(opener->name), limit);
     qp_branch *added = qp_new(s->ctx, qp_branch);
     *added = branch;
     *qp_map_slot(s->ctx, &s->known, qp_concat(s->ctx, key)) = added;

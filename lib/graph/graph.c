@@ -58,8 +58,8 @@ static void give_name(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
 static void check_count(qp_ctx *ctx, size_t count, uint64_t limit)
 {
     if (count >= limit)
-        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED, "the graph passes the limit of %" PRIu64 " nodes",
-                limit);
+        qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Raise the limit (--max-nodes)"),
+                            "the graph passes the limit of %" PRIu64 " nodes", limit);
 }
 
 static qp_node *append(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node *content)

@@ -28,7 +28,8 @@ class RefusedError(QuantdError):
         self.report: dict[str, Any] | None = problem.get("report")
 
     def __str__(self) -> str:
-        return f"{self.detail} ({self.code}){_advice(self.remedy)}"
+        is_said = self.remedy and not self.remedy.get("options") and self.detail.endswith(self.remedy["text"])
+        return f"{self.detail} ({self.code}){_advice(None if is_said else self.remedy)}"
 
 
 class InvalidOptionError(RefusedError):

@@ -65,10 +65,9 @@ const qp_file *qp_files_find(qp_files files, qp_str path)
 qp_str qp_file_content(qp_ctx *ctx, const qp_file *file)
 {
     if (!file->bytes.data)
-        qp_fail(ctx, QP_ERR_INVALID_MODEL,
-                "\"%.*s\" is a link, and links are not followed: pack the files themselves, as "
-                "`tar -h` does",
-                QP_SHOW(file->path));
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL,
+                            QP_ADVICE("Pack the files themselves, as `tar -h` does"),
+                            "\"%.*s\" is a link, and links are not followed", QP_SHOW(file->path));
     qp_refuse_pointer(ctx, file);
     return file->bytes;
 }

@@ -80,10 +80,10 @@ void qp_gzip_check(qp_ctx *ctx, const qp_gzip *gzip)
         return;
     if (gzip->status == Z_MEM_ERROR)
         qp_fail_for_memory(ctx);
-    qp_fail(ctx, QP_ERR_INVALID_MODEL, "byte %zu: the gzip file is %s (%s); copy or pack it again",
-            gzip->whole.size - gzip->rest.size,
-            gzip->status == Z_BUF_ERROR ? "truncated" : "damaged",
-            gzip->stream.msg ? gzip->stream.msg : "it ends in the middle");
+    qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Copy or pack it again"),
+                        "byte %zu: the gzip file is %s (%s)", gzip->whole.size - gzip->rest.size,
+                        gzip->status == Z_BUF_ERROR ? "truncated" : "damaged",
+                        gzip->stream.msg ? gzip->stream.msg : "it ends in the middle");
 }
 
 uint64_t qp_gzip_skip(qp_ctx *ctx, qp_gzip *gzip, uint64_t most)

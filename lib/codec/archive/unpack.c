@@ -61,10 +61,10 @@ static uint64_t size_limit(const reader *r)
 static void check_size(const reader *r, uint64_t size)
 {
     if (size > size_limit(r) - *r->total)
-        qp_fail(r->ctx, QP_ERR_TOO_LARGE,
-                "the model's unpacked size passes the limit of %" PRIu64
-                " bytes (--max-unpacked): pack the model alone, or raise the limit",
-                size_limit(r));
+        qp_fail_with_remedy(
+            r->ctx, QP_ERR_TOO_LARGE, QP_ADVICE("Pack the model alone, or raise the limit"),
+            "the model's unpacked size passes the limit of %" PRIu64 " bytes (--max-unpacked)",
+            size_limit(r));
 }
 
 static void count_size(const reader *r, uint64_t size)
@@ -139,11 +139,10 @@ static _Noreturn void fail_to_read(const reader *r, const char *cause)
         qp_fail_for_memory(r->ctx);
     cause = cause ? cause : archive_error_string(r->archive);
     qp_str detail = qp_str_trim(qp_str_of(cause ? cause : "no cause is known"));
-    qp_fail(r->ctx, QP_ERR_INVALID_MODEL,
-            "byte %" PRId64
-            ": the %s archive is truncated or damaged (%.*s); copy or pack it again",
-            (int64_t)archive_filter_bytes(r->archive, 0), is_zip(r->bytes) ? "zip" : "tar",
-            QP_SHOW(detail));
+    qp_fail_with_remedy(r->ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Copy or pack it again"),
+                        "byte %" PRId64 ": the %s archive is truncated or damaged (%.*s)",
+                        (int64_t)archive_filter_bytes(r->archive, 0),
+                        is_zip(r->bytes) ? "zip" : "tar", QP_SHOW(detail));
 }
 
 static void free_archive(void *archive)
@@ -196,11 +195,12 @@ static bool next_entry(reader *r, entry *next)
         fail_to_read(r, NULL);
     qp_poll(r->ctx);
     if (++r->entries > MOST_ENTRIES)
-        qp_fail(r->ctx, QP_ERR_LIMIT_EXCEEDED,
-                "the archive passes the limit of %d entries: pack the model alone", MOST_ENTRIES);
+        qp_fail_with_remedy(r->ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Pack the model alone"),
+                            "the archive passes the limit of %d entries", MOST_ENTRIES);
     if (archive_entry_is_encrypted(header))
-        qp_fail(r->ctx, QP_ERR_UNSUPPORTED_FORMAT,
-                "the zip archive is encrypted: pack the model again with no password");
+        qp_fail_with_remedy(r->ctx, QP_ERR_UNSUPPORTED_FORMAT,
+                            QP_ADVICE("Pack the model again with no password"),
+                            "the zip archive is encrypted");
     *next = (entry){ qp_path_clean(r->ctx, qp_str_of(path ? path : "")),
                      qp_path_clean(r->ctx, qp_str_of(original ? original : "")),
                      (uint64_t)archive_entry_size(header),

@@ -44,9 +44,9 @@ qp_str qp_checkpoint_prefix(const qp_file *index)
 
 static _Noreturn void fail_entry(const bundle *b, const char *cause)
 {
-    qp_fail(b->ctx, QP_ERR_INVALID_MODEL,
-            "\"%.*s\": the entry of \"%.*s\" is damaged (%s); save the checkpoint again",
-            QP_SHOW(b->index->path), QP_SHOW(b->key), cause);
+    qp_fail_with_remedy(b->ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Save the checkpoint again"),
+                        "\"%.*s\": the entry of \"%.*s\" is damaged (%s)", QP_SHOW(b->index->path),
+                        QP_SHOW(b->key), cause);
 }
 
 static void read_index(bundle *b)
@@ -59,8 +59,9 @@ static void read_index(bundle *b)
                 "\"%.*s\" has no header, so it is not a checkpoint's index",
                 QP_SHOW(b->index->path));
     if (qp_wire_find(*header, HEADER_BIG_ENDIAN).value)
-        qp_fail(b->ctx, QP_ERR_UNSUPPORTED_FORMAT,
-                "the checkpoint is big-endian: save it again on a little-endian machine");
+        qp_fail_with_remedy(b->ctx, QP_ERR_UNSUPPORTED_FORMAT,
+                            QP_ADVICE("Save it again on a little-endian machine"),
+                            "the checkpoint is big-endian");
     b->shard_count = qp_wire_find(*header, HEADER_SHARDS).value;
     b->crc = crc;
 }
@@ -71,10 +72,10 @@ static const qp_file *find_shard(const bundle *b, uint64_t number)
     qp_str path = qp_concat(b->ctx, qp_checkpoint_prefix(b->index), ending);
     const qp_file *shard = qp_files_find(b->files, path);
     if (!shard)
-        qp_fail(b->ctx, QP_ERR_MISSING_VARIABLES,
-                "the checkpoint's file \"%.*s\", which holds \"%.*s\", is missing: send every "
-                ".data-* file with the .index",
-                QP_SHOW(path), QP_SHOW(b->key));
+        qp_fail_with_remedy(b->ctx, QP_ERR_MISSING_VARIABLES,
+                            QP_ADVICE("Send every .data-* file with the .index"),
+                            "the checkpoint's file \"%.*s\", which holds \"%.*s\", is missing",
+                            QP_SHOW(path), QP_SHOW(b->key));
     return shard;
 }
 
@@ -114,10 +115,11 @@ static qp_value describe(const bundle *b, qp_str entry)
     bool is_partitioned = qp_wire_find(entry, ENTRY_SLICE).number;
     if (qp_shape_count(&value.shape) < 0 ||
         !(qp_dtype_size(value.dtype) || (value.dtype == QP_STRING && !is_partitioned)))
-        qp_fail(b->ctx, QP_ERR_UNSUPPORTED_GRAPH,
-                "the checkpoint's \"%.*s\" has a type (%s) or a shape that cannot become a "
-                "constant: cut it off with the options inputs and outputs",
-                QP_SHOW(b->key), qp_dtype_name(value.dtype));
+        qp_fail_with_remedy(
+            b->ctx, QP_ERR_UNSUPPORTED_GRAPH,
+            QP_ADVICE("Cut it off with the options inputs and outputs"),
+            "the checkpoint's \"%.*s\" has a type (%s) or a shape that cannot become a constant",
+            QP_SHOW(b->key), qp_dtype_name(value.dtype));
     return value;
 }
 
@@ -133,19 +135,21 @@ static qp_value read_stored(const bundle *b, qp_str entry)
     const qp_file *shard = find_shard(b, qp_wire_find(entry, ENTRY_SHARD).value);
     qp_str bytes = qp_file_content(b->ctx, shard);
     if (offset > bytes.size || size > bytes.size - offset)
-        qp_fail(b->ctx, QP_ERR_INVALID_MODEL,
-                "\"%.*s\" is truncated: it has %zu bytes, and \"%.*s\" takes %" PRIu64
-                " from byte %" PRIu64 "; copy or save the checkpoint again",
-                QP_SHOW(shard->path), bytes.size, QP_SHOW(b->key), size, offset);
+        qp_fail_with_remedy(b->ctx, QP_ERR_INVALID_MODEL,
+                            QP_ADVICE("Copy or save the checkpoint again"),
+                            "\"%.*s\" is truncated: it has %zu bytes, and \"%.*s\" takes %" PRIu64
+                            " from byte %" PRIu64 "",
+                            QP_SHOW(shard->path), bytes.size, QP_SHOW(b->key), size, offset);
     value.data = qp_str_head(qp_str_from(bytes, offset), size);
 
     uint32_t sum = value.dtype == QP_STRING ? 0 : qp_crc32c_extend(b->crc, 0, value.data);
     if ((value.dtype == QP_STRING && !read_strings(b, value.data, &value, &sum)) ||
         qp_crc32c_mask(sum) != qp_wire_find(entry, ENTRY_SUM).value)
-        qp_fail(b->ctx, QP_ERR_INVALID_MODEL,
-                "byte %" PRIu64 " of \"%.*s\": the checksum of \"%.*s\" is wrong: the file is "
-                "damaged, or is from another checkpoint than the index; copy or save it again",
-                offset, QP_SHOW(shard->path), QP_SHOW(b->key));
+        qp_fail_with_remedy(b->ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Copy or save it again"),
+                            "byte %" PRIu64
+                            " of \"%.*s\": the checksum of \"%.*s\" is wrong: the file is damaged, "
+                            "or is from another checkpoint than the index",
+                            offset, QP_SHOW(shard->path), QP_SHOW(b->key));
     qp_poll(b->ctx);
     return value;
 }
@@ -246,9 +250,8 @@ static qp_value read_partitioned(const bundle *b, qp_str entry)
         qp_push(b->ctx, &parts, part);
     }
     if (covered != size)
-        qp_fail(b->ctx, QP_ERR_MISSING_VARIABLES,
-                "the checkpoint has only some partitions of \"%.*s\": save all of them",
-                QP_SHOW(b->key));
+        qp_fail_with_remedy(b->ctx, QP_ERR_MISSING_VARIABLES, QP_ADVICE("Save all of them"),
+                            "the checkpoint has only some partitions of \"%.*s\"", QP_SHOW(b->key));
     char *data = qp_alloc_raw(b->ctx, size);
     QP_EACH (part, parts)
         place_slice(data, &whole.shape, part);
@@ -275,9 +278,10 @@ static bool refuse_stray(qp_ctx *ctx, void *state, qp_str key, qp_value *value)
     (void)key, (void)value;
     const qp_file *stray = state;
     qp_refuse_foreign(ctx, stray);
-    qp_fail(ctx, QP_ERR_MISSING_VARIABLES,
-            "the values in \"%.*s\" cannot be read: the checkpoint's .index file is missing",
-            QP_SHOW(stray->path));
+    qp_fail_with_remedy(
+        ctx, QP_ERR_MISSING_VARIABLES, QP_ADVICE("Send it with the .data-* files"),
+        "the values in \"%.*s\" cannot be read: the checkpoint's .index file is missing",
+        QP_SHOW(stray->path));
 }
 
 qp_checkpoint qp_checkpoint_open(qp_ctx *ctx, qp_files files, const qp_file *index)

@@ -27,9 +27,9 @@ bool qp_is_table(qp_str bytes)
 
 static _Noreturn void fail_at(const reader *r, uint64_t offset, const char *cause)
 {
-    qp_fail(r->ctx, QP_ERR_INVALID_MODEL,
-            "byte %zu of \"%.*s\": the checkpoint's index is damaged (%s); copy or save it again",
-            (size_t)offset, QP_SHOW(r->file->path), cause);
+    qp_fail_with_remedy(r->ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Copy or save it again"),
+                        "byte %zu of \"%.*s\": the checkpoint's index is damaged (%s)",
+                        (size_t)offset, QP_SHOW(r->file->path), cause);
 }
 
 /* `handle` holds the block's offset and size, and was found at byte `from`. */

@@ -9,6 +9,9 @@
 
 #include <inttypes.h>
 
+#define SEND_A_MODEL                                                                               \
+    QP_ADVICE("Send a GraphDef, a MetaGraphDef, or an archive of a SavedModel or a checkpoint")
+
 enum { SAMPLE_SIZE = 64 << 10 };
 
 static const qp_message_type *const message_types[] = {
@@ -81,15 +84,40 @@ bool qp_document_is_likely(qp_ctx *ctx, qp_str bytes)
     return has_control_bytes(text) && binary_container(bytes);
 }
 
+/* What a file is, if it is plainly no attempt at a model; else NULL. A parser's error helps only
+ * with text that was meant to be one. */
+static const char *other_content(qp_str text, bool is_text, qp_container container)
+{
+    static const struct {
+        qp_str mark;
+        const char *name;
+    } marked[] = {
+        { QP_STR_INIT("%PDF-"), "a PDF document" },
+        { QP_STR_INIT("\x89PNG"), "a PNG image" },
+        { QP_STR_INIT("\xff\xd8\xff"), "a JPEG image" },
+    };
+    for (size_t i = 0; i < QP_LENGTH(marked); i++)
+        if (qp_str_starts(text, marked[i].mark))
+            return marked[i].name;
+    if (!is_text || container > QP_CONTAINER_GRAPHDEF)
+        return NULL;
+    bool has_nodes =
+        container ? qp_str_contains(text, QP_STR("node"))
+                  : qp_str_contains(text, QP_STR("name:")) && qp_str_contains(text, QP_STR("op:"));
+    return has_nodes ? NULL : "text with no graph in it";
+}
+
 qp_document qp_document_read(qp_ctx *ctx, qp_str bytes)
 {
     qp_str text = qp_to_utf8(ctx, bytes);
     if (qp_str_trim(sample_of(text)).size == 0 && text.size <= SAMPLE_SIZE)
-        qp_fail(ctx, QP_ERR_INVALID_MODEL,
-                "the model is empty: send a GraphDef, a MetaGraphDef, or an archive of a "
-                "SavedModel or a checkpoint");
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL, SEND_A_MODEL, "the model is empty");
     qp_container container = text_container(text);
     bool is_text = container || !has_control_bytes(sample_of(text));
+    const char *other = other_content(text, is_text, container);
+    if (other)
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL, SEND_A_MODEL,
+                            "the input is not a TensorFlow model: it is %s", other);
     if (!is_text)
         container = binary_container(bytes);
     if (!container)
@@ -104,10 +132,12 @@ qp_document qp_document_read(qp_ctx *ctx, qp_str bytes)
 qp_rope qp_document_write(qp_ctx *ctx, qp_rope *wire, qp_container container, qp_encoding encoding)
 {
     if (wire->size > INT32_MAX)
-        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED,
-                "the result has %" PRIu64 " bytes, past protobuf's limit of 2 GiB, so TensorFlow "
-                "could not read it; cut the model with the options inputs and outputs",
-                wire->size);
+        qp_fail_with_remedy(
+            ctx, QP_ERR_LIMIT_EXCEEDED,
+            QP_ADVICE("Cut the model with the options inputs and outputs"),
+            "the result has %" PRIu64
+            " bytes, past protobuf's limit of 2 GiB, so TensorFlow could not read it",
+            wire->size);
     if (encoding != QP_ENCODING_TEXT)
         return *wire;
     qp_strs pieces = qp_rope_pieces(ctx, wire);

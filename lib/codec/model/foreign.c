@@ -7,13 +7,15 @@
 #include "lib/graph/names.h"
 
 #define FROM_KERAS                                                                                 \
-    "load it with keras.models.load_model, call model.export(\"folder\") (before Keras 2.13, "     \
+    "Load it with keras.models.load_model, call model.export(\"folder\") (before Keras 2.13, "     \
     "tf.saved_model.save), and send that SavedModel"
-#define FROM_ONNX "convert it to a SavedModel, for example with onnx2tf, and send that"
-#define FROM_PYTORCH "export it with torch.onnx.export, " FROM_ONNX
-#define FROM_WEIGHTS "load it into the model that it belongs to, and export that as a SavedModel"
-#define FROM_SOURCE "send the SavedModel or the frozen graph that it was converted from"
-#define REPACK "pack the model as tar, tar.gz or zip"
+#define FROM_ONNX "Convert it to a SavedModel, for example with onnx2tf, and send that"
+#define FROM_PYTORCH                                                                               \
+    "Export it with torch.onnx.export, convert that to a SavedModel, for example with onnx2tf, "   \
+    "and send it"
+#define FROM_WEIGHTS "Load it into the model that it belongs to, and export that as a SavedModel"
+#define FROM_SOURCE "Send the SavedModel or the frozen graph that it was converted from"
+#define REPACK "Pack the model as tar, tar.gz or zip"
 
 typedef struct format {
     qp_str mark;
@@ -42,18 +44,18 @@ static const format binary_formats[] = {
 
 static const format pointers[] = {
     { QP_STR_INIT("version https://git-lfs"), 0, "a Git LFS pointer",
-      "run `git lfs pull` to get the file that it stands for" },
+      "Run `git lfs pull` to get the file that it stands for" },
     { QP_STR_INIT("/annex/objects/"), 0, "a git-annex pointer",
-      "run `git annex get` to get the file that it stands for" },
+      "Run `git annex get` to get the file that it stands for" },
 };
 
-#define FROM_PAGE "a download probably saved the page about the model; fetch the raw file"
+#define FROM_PAGE "A download probably saved the page about the model; fetch the raw file"
 
 static const format text_formats[] = {
     { QP_STR_INIT("<!"), 0, "an HTML page", FROM_PAGE },
     { QP_STR_INIT("<html"), 0, "an HTML page", FROM_PAGE },
     { QP_STR_INIT("{"), 0, "JSON",
-      "send the model's own bytes; for a Keras or TensorFlow.js model, export a SavedModel" },
+      "Send the model's own bytes; for a Keras or TensorFlow.js model, export a SavedModel" },
 };
 
 /* The marks are names of files. */
@@ -68,7 +70,7 @@ static const format layouts[] = {
 static const format onnx = { .name = "an ONNX model", .advice = FROM_ONNX };
 static const format table = {
     .name = "a checkpoint's index, or a checkpoint in the V1 format",
-    .advice = "send the .meta, .index and .data-* files in one tar or zip archive, or name their "
+    .advice = "Send the .meta, .index and .data-* files in one tar or zip archive, or name their "
               "prefix on the command line; restore a V1 checkpoint and save it again first",
 };
 
@@ -76,9 +78,10 @@ static const format table = {
 static void refuse(qp_ctx *ctx, qp_str path, const format *found)
 {
     if (found)
-        qp_fail(ctx, QP_ERR_UNSUPPORTED_FORMAT, "%s is %s, which quantd does not read: %s",
-                path.size ? qp_format(ctx, "\"%.*s\"", QP_SHOW(path)).data : "the input",
-                found->name, found->advice);
+        qp_fail_with_remedy(
+            ctx, QP_ERR_UNSUPPORTED_FORMAT, (qp_remedy){ .text = qp_str_of(found->advice) },
+            "%s is %s, which quantd does not read",
+            path.size ? qp_format(ctx, "\"%.*s\"", QP_SHOW(path)).data : "the input", found->name);
 }
 
 static const format *find_marked(qp_str bytes, const format *formats, size_t count)

@@ -46,15 +46,15 @@ static void add_node(qp_ctx *ctx, qp_graph *graph, qp_str wire)
         node->name = def.name;
         qp_blame(ctx, qp_graph_find(graph, def.name));
         qp_blame(ctx, node);
-        qp_fail(ctx, QP_ERR_INVALID_GRAPH,
-                "duplicate node name \"%.*s\": each node needs a name of its own",
-                QP_SHOW(def.name));
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_GRAPH,
+                            QP_ADVICE("Give each node a name of its own"),
+                            "duplicate node name \"%.*s\"", QP_SHOW(def.name));
     }
     if (!qp_is_node_name(def.name)) {
         qp_blame(ctx, node);
-        qp_fail(ctx, QP_ERR_INVALID_GRAPH,
-                "node \"%.*s\": a name cannot start with \"^\" or end like \":0\"; rename it",
-                QP_SHOW(def.name));
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_GRAPH, QP_ADVICE("Rename it"),
+                            "node \"%.*s\": a name cannot start with \"^\" or end like \":0\"",
+                            QP_SHOW(def.name));
     }
     if (!qp_is_op_name(def.op_name)) {
         qp_blame(ctx, node);
@@ -74,9 +74,9 @@ static void connect_node(qp_ctx *ctx, const qp_graph *graph, qp_node *node)
         qp_tensor input = node->inputs[slot] = qp_graph_find_tensor(graph, field.bytes);
         if (!input.node) {
             qp_blame(ctx, node);
-            qp_fail(ctx, QP_ERR_INVALID_GRAPH,
-                    "node \"%.*s\": input \"%.*s\" does not exist; export the whole graph",
-                    QP_SHOW(node->name), QP_SHOW(field.bytes));
+            qp_fail_with_remedy(ctx, QP_ERR_INVALID_GRAPH, QP_ADVICE("Export the whole graph"),
+                                "node \"%.*s\": input \"%.*s\" does not exist", QP_SHOW(node->name),
+                                QP_SHOW(field.bytes));
         }
         if (input.port == QP_CONTROL)
             node->control_count++;
@@ -160,8 +160,9 @@ qp_graph *qp_graph_def_read(qp_ctx *ctx, qp_str graph_def, qp_graph_extras *extr
     QP_EACH_FIELD (field, graph_def, QP_GRAPH_NODE)
         count += count < ctx->limits[QP_LIMIT_NODES];
     if (count == 0)
-        qp_fail(ctx, QP_ERR_INVALID_MODEL,
-                "the model has no nodes: it was cut short, or exported from an empty graph");
+        qp_fail_with_remedy(
+            ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Export it again"),
+            "the model has no nodes: it was cut short, or exported from an empty graph");
 
     qp_graph *graph = qp_graph_new(ctx);
     qp_reserve(ctx, &graph->nodes, count);

@@ -38,9 +38,9 @@ static const char *list_paths(qp_ctx *ctx, choices files, const qp_file *but)
 
 static _Noreturn void refuse_several(qp_ctx *ctx, const char *kind, choices found)
 {
-    qp_fail(ctx, QP_ERR_INVALID_MODEL,
-            "the input holds several %s: %s. Pack one alone, or name it on the command line", kind,
-            list_paths(ctx, found, NULL));
+    qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL,
+                        QP_ADVICE("Pack one alone, or name it on the command line"),
+                        "the input holds several %s: %s", kind, list_paths(ctx, found, NULL));
 }
 
 /* Takes the last number out of a path. */
@@ -156,14 +156,17 @@ static const qp_file *find_damaged_graph(qp_ctx *ctx, qp_files files, const qp_f
         qp_push(ctx, &all, file);
     }
     if (index)
-        qp_fail(ctx, QP_ERR_INVALID_MODEL,
-                "the checkpoint \"%.*s\" comes with no graph: add its .meta file or its "
-                "saved_model.pb. A TensorFlow 2 checkpoint has none: restore it and export a "
-                "SavedModel",
-                QP_SHOW(qp_checkpoint_prefix(index)));
-    qp_fail(ctx, QP_ERR_INVALID_MODEL,
-            "the input holds no SavedModel, checkpoint or graph; its files are: %s",
-            list_paths(ctx, all, NULL));
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL,
+                            QP_ADVICE("Add its .meta file or its saved_model.pb. A TensorFlow 2 "
+                                      "checkpoint has none: restore it and export a SavedModel"),
+                            "the checkpoint \"%.*s\" comes with no graph",
+                            QP_SHOW(qp_checkpoint_prefix(index)));
+    qp_fail_with_remedy(
+        ctx, QP_ERR_INVALID_MODEL,
+        QP_ADVICE(
+            "Pack a SavedModel's folder, a .meta file with its checkpoint, or a frozen graph"),
+        "the input holds no SavedModel, checkpoint or graph; its files are: %s",
+        list_paths(ctx, all, NULL));
 }
 
 static qp_str variables_path(qp_ctx *ctx, const qp_file *saved_model)
@@ -198,12 +201,16 @@ qp_location qp_locate_model(qp_ctx *ctx, qp_files files)
             graphs.count ? graphs.items[0] : find_damaged_graph(ctx, files, location.index);
 
     if (graphs.count > 1)
-        qp_warn(ctx, "model_chosen",
-                qp_format(ctx, "read \"%.*s\", and not %s", QP_SHOW(location.graph->path),
-                          list_paths(ctx, graphs, location.graph)));
+        qp_warn_with_remedy(
+            ctx, "model_chosen",
+            qp_format(ctx, "read \"%.*s\", and not %s", QP_SHOW(location.graph->path),
+                      list_paths(ctx, graphs, location.graph)),
+            QP_ADVICE("For another one, pack it alone, or name it on the command line"));
     if (indexes.count > 1)
-        qp_warn(ctx, "checkpoint_chosen",
-                qp_format(ctx, "took the newest checkpoint, \"%.*s\", and not %s",
-                          QP_SHOW(location.index->path), list_paths(ctx, indexes, location.index)));
+        qp_warn_with_remedy(
+            ctx, "checkpoint_chosen",
+            qp_format(ctx, "took the newest checkpoint, \"%.*s\", and not %s",
+                      QP_SHOW(location.index->path), list_paths(ctx, indexes, location.index)),
+            QP_ADVICE("For another one, pack it alone, or name its prefix on the command line"));
     return location;
 }

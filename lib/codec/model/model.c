@@ -37,9 +37,9 @@ static qp_file unwrap(qp_ctx *ctx, const qp_source *source, qp_location *locatio
         if (!qp_is_packed(file.bytes))
             return file;
         if (layers == MOST_LAYERS)
-            qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED,
-                    "the model passes the limit of %d archives inside each other: unpack it",
-                    MOST_LAYERS);
+            qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Unpack it"),
+                                "the model passes the limit of %d archives inside each other",
+                                MOST_LAYERS);
         content = qp_unpack(ctx, file.bytes, &total, expects_document);
     }
 }
@@ -96,7 +96,9 @@ qp_model qp_model_read(qp_ctx *ctx, const qp_source *source)
     if (!is_saved_model && location.index)
         model.container = QP_CONTAINER_CHECKPOINT;
     if (!is_saved_model && source->tags.size)
-        qp_warn(ctx, "option_ignored", QP_STR("only a SavedModel has tags to choose by"));
+        qp_warn_with_remedy(ctx, "option_ignored",
+                            QP_STR("only a SavedModel has tags to choose by"),
+                            qp_remedy_choose(ctx, "tags", (qp_strs){ 0 }));
     return model;
 }
 

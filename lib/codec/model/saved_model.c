@@ -49,15 +49,15 @@ qp_str qp_saved_model_choose(qp_ctx *ctx, qp_str saved_model, qp_str tags)
         qp_push(ctx, &offered, join_tags(ctx, its));
     }
     if (offered.count == 0)
-        qp_fail(ctx, QP_ERR_INVALID_MODEL, "the SavedModel holds no graph: export it again");
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Export it again"),
+                            "the SavedModel holds no graph");
     if (tags.size)
-        qp_fail(ctx, QP_ERR_INVALID_OPTION,
-                "option tags: the SavedModel has no graph tagged \"%.*s\"; it has %s",
-                QP_SHOW(tags), qp_str_list(ctx, offered).data);
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_OPTION, qp_remedy_choose(ctx, "tags", offered),
+                            "option tags: the SavedModel has no graph tagged \"%.*s\"; it has %s",
+                            QP_SHOW(tags), qp_str_list(ctx, offered).data);
     if (offered.count > 1)
-        qp_fail(ctx, QP_ERR_INVALID_OPTION,
-                "the SavedModel has several graphs: set the option tags to one of %s",
-                qp_str_list(ctx, offered).data);
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_OPTION, qp_remedy_choose(ctx, "tags", offered),
+                            "the SavedModel has several graphs");
     return last;
 }
 

@@ -73,6 +73,16 @@ static qp_strs list_names(qp_ctx *ctx, qp_str meta_graph)
     return names;
 }
 
+qp_remedy qp_remedy_choose(qp_ctx *ctx, const char *option, qp_strs choices)
+{
+    if (choices.count == 0)
+        return (qp_remedy){ qp_format(ctx, "Leave out the option %s", option),
+                            { { option, QP_STR("") } } };
+    return (qp_remedy){ qp_format(ctx, "Set the option %s to one of %s", option,
+                                  qp_str_list(ctx, choices).data),
+                        { { option, choices.items[0] } } };
+}
+
 void qp_signature_choose(qp_ctx *ctx, qp_graph *graph, qp_str meta_graph, qp_str name,
                          bool required)
 {
@@ -85,13 +95,20 @@ void qp_signature_choose(qp_ctx *ctx, qp_graph *graph, qp_str meta_graph, qp_str
         graph->signature = (qp_signature){ chosen, read_bindings(ctx, def, QP_SIGNATURE_INPUTS),
                                            read_bindings(ctx, def, QP_SIGNATURE_OUTPUTS) };
     } else if (name.size) {
-        qp_fail(ctx, QP_ERR_INVALID_OPTION,
-                "option signature: the model has no \"%.*s\"; it has %s", QP_SHOW(name),
-                qp_str_list(ctx, names).data);
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_OPTION, qp_remedy_choose(ctx, "signature", names),
+                            "option signature: the model has no \"%.*s\"; it has %s", QP_SHOW(name),
+                            qp_str_list(ctx, names).data);
     } else if (required && names.count) {
-        qp_fail(ctx, QP_ERR_INVALID_OPTION,
-                "the model has several signatures: set the option signature to one of %s",
-                qp_str_list(ctx, names).data);
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_OPTION, qp_remedy_choose(ctx, "signature", names),
+                            "the model has several signatures");
+    } else if (required && qp_wire_find(meta_graph, QP_META_OBJECTS).number) {
+        /* TensorFlow 2 calls nothing from the graph but its signatures and its Saver. */
+        qp_fail_with_remedy(
+            ctx, QP_ERR_NO_OUTPUTS,
+            QP_ADVICE("Save it again with one: model.export(\"folder\") for a Keras model, or "
+                      "tf.saved_model.save(module, \"folder\", signatures=function) with a "
+                      "tf.function that has an input_signature"),
+            "the SavedModel has no signature, so its graph holds no inputs, layers or outputs");
     }
 }
 

@@ -21,9 +21,10 @@ static uint64_t nesting_limit(const qp_ctx *ctx)
 void qp_nesting_check(qp_ctx *ctx, unsigned depth)
 {
     if (depth > nesting_limit(ctx))
-        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED,
-                "the model's messages pass the nesting limit of %" PRIu64 " levels",
-                nesting_limit(ctx));
+        qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED,
+                            QP_ADVICE("Raise the limit (--max-nesting)"),
+                            "the model's messages pass the nesting limit of %" PRIu64 " levels",
+                            nesting_limit(ctx));
 }
 
 qp_wire_type qp_schema_wire_type(const qp_field_type *type)
@@ -63,14 +64,15 @@ static _Noreturn void fail_at(const checker *c, const qp_message_type *type, qp_
     if (rest.data + rest.size == c->end && qp_wire_varint(&rest, &tag) && tag < 64 &&
         (tag & 7) == QP_WIRE_BYTES && find_field(type, (uint32_t)tag >> 3) &&
         qp_wire_varint(&rest, &size) && size > rest.size && size <= INT32_MAX)
-        qp_fail(c->ctx, QP_ERR_INVALID_MODEL,
-                "byte %zu: the model is truncated: a field of its %s needs %" PRIu64
-                " bytes, and %zu are left; copy or export the file again",
-                offset, type->short_name, size, rest.size);
-    qp_fail(c->ctx, QP_ERR_INVALID_MODEL,
-            "byte %zu: not a valid %s: the file is damaged, or is not a TensorFlow GraphDef, "
-            "MetaGraphDef or SavedModel",
-            offset, type->short_name);
+        qp_fail_with_remedy(c->ctx, QP_ERR_INVALID_MODEL,
+                            QP_ADVICE("Copy or export the file again"),
+                            "byte %zu: the model is truncated: a field of its %s needs %" PRIu64
+                            " bytes, and %zu are left",
+                            offset, type->short_name, size, rest.size);
+    qp_fail_with_remedy(c->ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Copy or export the model again"),
+                        "byte %zu: not a valid %s: the file is damaged, or is not a TensorFlow "
+                        "GraphDef, MetaGraphDef or SavedModel",
+                        offset, type->short_name);
 }
 
 static bool is_packed(const qp_field_type *type, const qp_field *field)

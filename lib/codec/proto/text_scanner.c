@@ -16,7 +16,7 @@ locale_t qp_number_locale(qp_ctx *ctx)
     void **locale = qp_defer(ctx, free_locale);
     *locale = newlocale(LC_ALL_MASK, "C", NULL);
     if (!*locale)
-        qp_fail(ctx, QP_ERR_NO_MEMORY, "the system has no more memory; try again later");
+        qp_fail_for_memory(ctx);
     return *locale;
 }
 

@@ -161,10 +161,11 @@ static void print_message(printer *p, const qp_message_type *owner, qp_str messa
         qp_field field = fields.items[i];
         const qp_field_type *type = protobuf_c_message_descriptor_get_field(owner, field.number);
         if (!type)
-            qp_fail(p->ctx, QP_ERR_UNSUPPORTED_GRAPH,
-                    "a %s has the unknown field %" PRIu32
-                    ", which text cannot hold; use encoding=binary",
-                    owner->short_name, field.number);
+            qp_fail_with_remedy(
+                p->ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                (qp_remedy){ QP_STR("Use encoding=binary"), { { "encoding", QP_STR("binary") } } },
+                "a %s has the unknown field %" PRIu32 ", which text cannot hold", owner->short_name,
+                field.number);
         if (type->label != PROTOBUF_C_LABEL_REPEATED)
             field = last_of(p, type, fields, &i);
         if (type->flags & PROTOBUF_C_FIELD_FLAG_ONEOF &&

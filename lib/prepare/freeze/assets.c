@@ -172,14 +172,16 @@ void qp_check_assets(qp_ctx *ctx, qp_asset_uses uses)
             continue;
         qp_blame(ctx, use->node);
         if (!use->asset->bytes.data)
-            qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
-                    "the outputs need the asset \"%.*s\", which is missing, or is only a link or a "
-                    "Git LFS pointer: send the SavedModel's whole folder",
-                    QP_SHOW(use->asset->path));
-        qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
-                "the outputs need the asset \"%.*s\", which cannot become a constant: %s. Name the "
-                "tensors that come from it in `inputs`",
-                QP_SHOW(use->asset->path),
-                use->obstacle ? use->obstacle : "an op needs its path, and not only its content");
+            qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                                QP_ADVICE("Send the SavedModel's whole folder"),
+                                "the outputs need the asset \"%.*s\", which is missing, or is only "
+                                "a link or a Git LFS pointer",
+                                QP_SHOW(use->asset->path));
+        qp_fail_with_remedy(
+            ctx, QP_ERR_UNSUPPORTED_GRAPH,
+            QP_ADVICE("Name the tensors that come from it in `inputs`"),
+            "the outputs need the asset \"%.*s\", which cannot become a constant: %s",
+            QP_SHOW(use->asset->path),
+            use->obstacle ? use->obstacle : "an op needs its path, and not only its content");
     }
 }

@@ -3,6 +3,8 @@
 #include "lib/graph/branches.h"
 #include "lib/graph/rewire.h"
 
+#include <inttypes.h>
+
 static qp_shape shape_of(qp_tensor tensor)
 {
     qp_shape shape = qp_recorded_shape(tensor);
@@ -23,9 +25,10 @@ static bool settle_shape(qp_ctx *ctx, qp_feed *feed)
         feed->shape = known;
     /* Old graphs write an unknown shape as a scalar's. */
     if (known.rank > 0 && known.rank != feed->shape.rank)
-        qp_fail(ctx, QP_ERR_INVALID_OPTION,
-                "inputs: \"%.*s\" has %d dimensions, but its shape was given with %d",
-                QP_SHOW(feed->tensor.node->name), known.rank, feed->shape.rank);
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_OPTION,
+                            QP_ADVICE("Give one size for each dimension, the batch too"),
+                            "inputs: \"%.*s\" has %d dimensions, but its shape was given with %d",
+                            QP_SHOW(feed->tensor.node->name), known.rank, feed->shape.rank);
     bool agrees = known.rank == feed->shape.rank;
     for (int i = 0; i < known.rank; i++)
         agrees &= known.dims[i] < 0 || known.dims[i] == feed->shape.dims[i];
@@ -62,9 +65,9 @@ qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_ten
         qp_node *node = source.node;
         qp_dtype dtype = qp_tensor_type(source);
         if (depths[node->id])
-            qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
-                    "the input \"%.*s\" is inside a cond or a loop: name a tensor before it",
-                    QP_SHOW(node->name));
+            qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH, QP_ADVICE("Name a tensor before it"),
+                                "the input \"%.*s\" is inside a cond or a loop",
+                                QP_SHOW(node->name));
         shapes_hold &= settle_shape(ctx, feed);
         qp_push(ctx, &sources, source);
         if (node->op != QP_OP_PLACEHOLDER) {
@@ -79,6 +82,74 @@ qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_ten
         QP_EACH (node, graph->nodes)
             qp_attr_delete(ctx, *node, "_output_shapes");
     return sources;
+}
+
+/* A remedy whose option `inputs` names the feeds, as they were given, and then the missing ones. */
+static qp_remedy name_inputs(qp_ctx *ctx, const qp_feeds *feeds, qp_tensors sources,
+                             qp_tensors missing)
+{
+    qp_buffer list = { 0 };
+    for (size_t i = 0; i < sources.count; i++) {
+        const qp_shape *shape = &feeds->items[i].shape;
+        qp_buffer_add(ctx, &list, qp_tensor_name(ctx, sources.items[i]));
+        for (int axis = 0; axis < shape->rank; axis++)
+            qp_buffer_add(ctx, &list,
+                          qp_format(ctx, "%c%" PRId64, axis ? 'x' : '@', shape->dims[axis]));
+        qp_push(ctx, &list, ',');
+    }
+    QP_EACH (tensor, missing)
+        qp_buffer_add(ctx, &list, qp_concat(ctx, qp_tensor_name(ctx, *tensor), QP_STR(",")));
+    list.count--;
+    return (qp_remedy){ QP_STR("Name all of the model's inputs in `inputs`"),
+                        { { "inputs", qp_buffer_str(&list) } } };
+}
+
+/* The tensors of placeholders, iterators and queues that are read, and that no feed stands for. */
+static qp_tensors find_unfed(qp_ctx *ctx, const qp_graph *graph, const qp_feeds *feeds,
+                             qp_tensors outputs)
+{
+    qp_map seen = { 0 };
+    QP_EACH (feed, *feeds)
+        *qp_map_slot(ctx, &seen, qp_tensor_name(ctx, feed->tensor)) = feed->tensor.node;
+    qp_tensors unfed = { 0 };
+    for (size_t id = 0; id <= graph->nodes.count; id++) {
+        const qp_node *node = id < graph->nodes.count ? graph->nodes.items[id] : NULL;
+        qp_tensors read = node ? (qp_tensors){ node->inputs, qp_edge_count(node), 0 } : outputs;
+        QP_EACH (tensor, read) {
+            if (qp_role_of(tensor->node) != QP_ROLE_INPUT)
+                continue;
+            void **slot = qp_map_slot(ctx, &seen, qp_tensor_name(ctx, *tensor));
+            if (!*slot)
+                qp_push(ctx, &unfed, *tensor);
+            *slot = tensor->node;
+        }
+    }
+    return unfed;
+}
+
+void qp_check_feeds(qp_ctx *ctx, const qp_graph *graph, const qp_feeds *feeds, qp_tensors outputs,
+                    qp_tensors sources)
+{
+    qp_tensors unfed = find_unfed(ctx, graph, feeds, outputs);
+    if (!unfed.count)
+        return;
+    qp_remedy remedy = name_inputs(ctx, feeds, sources, unfed);
+    qp_strs names = { 0 };
+    QP_EACH (tensor, unfed) {
+        const qp_node *node = tensor->node;
+        qp_push(ctx, &names, node->name);
+        if (node->op == QP_OP_PLACEHOLDER || node->op == QP_OP_PLACEHOLDER_V2)
+            continue;
+        qp_blame(ctx, node);
+        qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH, remedy,
+                            "the outputs read \"%.*s\", a %.*s, which a frozen graph cannot start",
+                            QP_SHOW(node->name), QP_SHOW(node->op_name));
+    }
+    qp_warn_with_remedy(
+        ctx, "unlisted_inputs",
+        qp_format(ctx, "the outputs also need placeholders that `inputs` does not name: %s",
+                  qp_str_list(ctx, names).data),
+        remedy);
 }
 
 /* The placeholders that stand for the outputs of one node, by port. A port that nobody feeds

@@ -18,4 +18,9 @@ qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_ten
 void qp_name_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
                    qp_tensors sources);
 
+/* Before the second step: warns of placeholders that the outputs need and no feed names, and
+ * refuses iterators and queues. */
+void qp_check_feeds(qp_ctx *ctx, const qp_graph *graph, const qp_feeds *feeds, qp_tensors outputs,
+                    qp_tensors sources);
+
 #endif

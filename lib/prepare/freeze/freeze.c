@@ -61,10 +61,9 @@ static void tidy(freezer *f)
 {
     QP_EACH (root, f->roots)
         if (root->node->removed)
-            qp_fail(
-                f->ctx, QP_ERR_UNKNOWN_TENSOR,
-                "\"%.*s\" is part of a cond that is constant at inference: name the cond's result",
-                QP_SHOW(root->node->name));
+            qp_fail_with_remedy(f->ctx, QP_ERR_UNKNOWN_TENSOR, QP_ADVICE("Name the cond's result"),
+                                "\"%.*s\" is part of a cond that is constant at inference",
+                                QP_SHOW(root->node->name));
     drop_controls(f->ctx, f->graph);
     qp_prepare_bypass_identities(f->ctx, f->graph);
     qp_keep_nodes(f->ctx, f->graph, qp_mark_ancestors(f->ctx, f->graph, f->roots));
@@ -78,32 +77,6 @@ static bool takes_resources(const qp_node *node, qp_bodies callees)
         if (argument->dtype == QP_RESOURCE)
             return true;
     return false;
-}
-
-static void check_inputs(qp_ctx *ctx, const qp_graph *graph, qp_feeds *feeds)
-{
-    bool *fed = qp_new_array(ctx, bool, graph->nodes.count);
-    QP_EACH (feed, *feeds)
-        fed[feed->tensor.node->id] = true;
-    qp_strs unlisted = { 0 };
-    QP_EACH (each, graph->nodes) {
-        qp_node *node = *each;
-        if (qp_role_of(node) != QP_ROLE_INPUT || fed[node->id])
-            continue;
-        if (node->op != QP_OP_PLACEHOLDER && node->op != QP_OP_PLACEHOLDER_V2) {
-            qp_blame(ctx, node);
-            qp_fail(
-                ctx, QP_ERR_UNSUPPORTED_GRAPH,
-                "the outputs read \"%.*s\", a %.*s, which a frozen graph cannot start: name its "
-                "tensors in `inputs`",
-                QP_SHOW(node->name), QP_SHOW(node->op_name));
-        }
-        qp_push(ctx, &unlisted, node->name);
-    }
-    if (unlisted.count)
-        qp_warn(ctx, "unlisted_inputs",
-                qp_format(ctx, "the outputs also need placeholders that `inputs` does not name: %s",
-                          qp_str_list(ctx, unlisted).data));
 }
 
 static void forget_training(qp_graph *graph)
@@ -147,7 +120,7 @@ void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
     qp_prune_functions(ctx, graph);
     forget_training(graph);
 
-    check_inputs(ctx, graph, feeds);
+    qp_check_feeds(ctx, graph, feeds, *outputs, sources);
     qp_check_updates(ctx, updates);
     qp_name_feeds(ctx, graph, feeds, outputs, sources);
 }

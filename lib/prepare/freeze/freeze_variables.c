@@ -30,27 +30,26 @@ static qp_dtype *make_constants(qp_restores *restores, qp_graph *graph)
             continue;
         }
         if (!fits(*node, &value))
-            qp_fail(ctx, QP_ERR_INVALID_WEIGHTS,
-                    "variable \"%.*s\" has another shape or type in the checkpoint: is it this "
-                    "model's checkpoint?",
-                    QP_SHOW((*node)->name));
+            qp_fail_with_remedy(ctx, QP_ERR_INVALID_WEIGHTS,
+                                QP_ADVICE("Send the checkpoint that was saved from this graph"),
+                                "variable \"%.*s\" has another shape or type in the checkpoint",
+                                QP_SHOW((*node)->name));
         qp_node_make_constant(ctx, *node, &value);
         types = types ? types : qp_new_array(ctx, qp_dtype, graph->nodes.count);
         types[(*node)->id] = value.dtype;
     }
     if (missing.count && graph->checkpoint.read)
-        qp_fail(
-            ctx, QP_ERR_MISSING_VARIABLES,
-            "the checkpoint lacks variables that the outputs need: %s. Send the checkpoint that "
-            "was saved from this graph",
-            qp_str_list(ctx, missing).data);
+        qp_fail_with_remedy(ctx, QP_ERR_MISSING_VARIABLES,
+                            QP_ADVICE("Send the checkpoint that was saved from this graph"),
+                            "the checkpoint lacks variables that the outputs need: %s",
+                            qp_str_list(ctx, missing).data);
     if (missing.count)
-        qp_fail(
+        qp_fail_with_remedy(
             ctx, QP_ERR_MISSING_VARIABLES,
-            "the model has no values for its variables %s. Send a SavedModel, a frozen graph, or "
-            "a .meta file with its checkpoint (.index and .data-*) in one tar or zip archive; on "
-            "the command line, name the folder or the checkpoint's prefix",
-            qp_str_list(ctx, missing).data);
+            QP_ADVICE("Send a SavedModel, a frozen graph, or a .meta file with its checkpoint "
+                      "(.index and .data-*) in one tar or zip archive; on the command line, name "
+                      "the folder or the checkpoint's prefix"),
+            "the model has no values for its variables %s", qp_str_list(ctx, missing).data);
     return types;
 }
 
@@ -95,10 +94,12 @@ static void add_axis(qp_ctx *ctx, qp_graph *graph, qp_node *gather)
 static _Noreturn void refuse(qp_ctx *ctx, const qp_node *node, qp_tensor variable)
 {
     qp_blame(ctx, node);
-    qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
-            "the outputs need \"%.*s\", a %.*s that may change variable \"%.*s\", so it cannot "
-            "become a constant. Send the inference graph, with any state as inputs and outputs",
-            QP_SHOW(node->name), QP_SHOW(node->op_name), QP_SHOW(qp_origin(variable).node->name));
+    qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                        QP_ADVICE("Send the inference graph, with any state as inputs and outputs"),
+                        "the outputs need \"%.*s\", a %.*s that may change variable \"%.*s\", so "
+                        "it cannot become a constant",
+                        QP_SHOW(node->name), QP_SHOW(node->op_name),
+                        QP_SHOW(qp_origin(variable).node->name));
 }
 
 static bool takes_value(const qp_node *node, uint32_t slot, bool is_handle)

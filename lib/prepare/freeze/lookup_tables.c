@@ -106,9 +106,10 @@ void qp_check_tables(qp_ctx *ctx, const qp_graph *graph)
         }
     }
     if (names.count)
-        qp_fail(
+        qp_fail_with_remedy(
             ctx, QP_ERR_UNSUPPORTED_GRAPH,
+            QP_ADVICE("Name the looked-up tensors in `inputs`, or build the tables from constants"),
             "the outputs need lookup tables whose entries are in an asset file, or not in the "
-            "model: %s. Name the looked-up tensors in `inputs`, or build the tables from constants",
+            "model: %s",
             qp_str_list(ctx, names).data);
 }

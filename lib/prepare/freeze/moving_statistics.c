@@ -124,9 +124,11 @@ void qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs)
             qp_push(ctx, &switched, node->name);
     }
     if (switched.count)
-        qp_warn(ctx, "moving_statistics_used",
-                qp_format(ctx,
-                          "batch norms that were exported in training mode now use their moving "
-                          "statistics, and not the batch's: %s",
-                          qp_str_list(ctx, switched).data));
+        qp_warn_with_remedy(
+            ctx, "moving_statistics_used",
+            qp_format(ctx,
+                      "batch norms that were exported in training mode now use their moving "
+                      "statistics, and not the batch's: %s",
+                      qp_str_list(ctx, switched).data),
+            QP_ADVICE("To be sure of what is frozen, export the model with training=False"));
 }

@@ -92,7 +92,9 @@ void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph)
         qp_push(ctx, &removed, (*node)->name);
     }
     if (removed.count)
-        qp_warn(ctx, "dropout_removed",
-                qp_format(ctx, "dropout is for training, and now keeps every value: %s",
-                          qp_str_list(ctx, removed).data));
+        qp_warn_with_remedy(
+            ctx, "dropout_removed",
+            qp_format(ctx, "dropout is for training, and now keeps every value: %s",
+                      qp_str_list(ctx, removed).data),
+            QP_ADVICE("To be sure of what is frozen, export the model with training=False"));
 }

@@ -106,9 +106,10 @@ static void cut_slice(qp_ctx *ctx, qp_str key, qp_str slice, qp_value *value)
     size_t size = qp_dtype_size(value->dtype);
     if (!size || qp_shape_count(&value->shape) < 0 ||
         !parse_slice(slice, &value->shape, starts, &part))
-        qp_fail(ctx, QP_ERR_INVALID_WEIGHTS,
-                "the checkpoint's \"%.*s\" has no slice \"%.*s\": is it this model's checkpoint?",
-                QP_SHOW(key), QP_SHOW(slice));
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_WEIGHTS,
+                            QP_ADVICE("Send the checkpoint that was saved from this graph"),
+                            "the checkpoint's \"%.*s\" has no slice \"%.*s\"", QP_SHOW(key),
+                            QP_SHOW(slice));
 
     int last = part.rank - 1;
     size_t total = (size_t)qp_shape_count(&part) * size, row_size = (size_t)part.dims[last] * size;

@@ -213,9 +213,10 @@ static void measure(qp_library *library, qp_body *root)
         }
         qp_body *callee = top->callees.items[top->next];
         if (callee->state == QP_BODY_OPEN)
-            qp_fail(library->ctx, QP_ERR_UNSUPPORTED_GRAPH,
-                    "function \"%.*s\" is recursive, so it cannot be inlined: write it as a loop",
-                    QP_SHOW(callee->function->name));
+            qp_fail_with_remedy(library->ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                                QP_ADVICE("Write it as a loop"),
+                                "function \"%.*s\" is recursive, so it cannot be inlined",
+                                QP_SHOW(callee->function->name));
         if (callee->state == QP_BODY_NEW) {
             qp_push(library->ctx, &path, open_body(library, callee));
             continue;

@@ -176,11 +176,13 @@ static void drop_custom_gradients(qp_library *library, bool training)
         if ((*function)->gradient.size && qp_map_get(&library->bodies, (*function)->name))
             first = (*function)->name;
     if (training && first.size)
-        qp_warn(ctx, "custom_gradient",
-                qp_format(ctx,
-                          "inlining drops custom gradients, such as that of \"%.*s\": training "
-                          "differentiates the forward ops instead",
-                          QP_SHOW(first)));
+        qp_warn_with_remedy(ctx, "custom_gradient",
+                            qp_format(ctx,
+                                      "inlining drops custom gradients, such as that of \"%.*s\": "
+                                      "training differentiates the forward ops instead",
+                                      QP_SHOW(first)),
+                            QP_ADVICE("Check that the forward ops have useful gradients, or write "
+                                      "the custom one with tf.stop_gradient"));
 }
 
 static void warn_of_calls(qp_library *library)
@@ -192,9 +194,12 @@ static void warn_of_calls(qp_library *library)
         qp_str obstacle = qp_inline_obstacle(library, *node);
         if (!obstacle.size)
             obstacle = QP_STR("it lies too deep inside conds");
-        qp_warn(ctx, "call_not_inlined",
-                qp_format(ctx, "the call \"%.*s\" stays as it is, and its layers in float: %.*s",
-                          QP_SHOW((*node)->name), (int)obstacle.size, obstacle.data));
+        qp_warn_with_remedy(
+            ctx, "call_not_inlined",
+            qp_format(ctx, "the call \"%.*s\" stays as it is, and its layers in float: %.*s",
+                      QP_SHOW((*node)->name), (int)obstacle.size, obstacle.data),
+            QP_ADVICE("Send the SavedModel or the MetaGraphDef as TensorFlow wrote it: a bare "
+                      "GraphDef does not describe the results of custom ops"));
     }
 }
 

@@ -189,10 +189,11 @@ static void list_sites(qp_inliner *inliner, qp_library *library)
         total += cost;
         if (cost && (total > limit || total > INT32_MAX)) {
             qp_blame(ctx, *node);
-            qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED,
-                    "with the functions of \"%.*s\" inlined, the graph passes the limit of "
-                    "%" PRIu64 " nodes",
-                    QP_SHOW((*node)->name), limit);
+            qp_fail_with_remedy(
+                ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Raise the limit (--max-nodes)"),
+                "with the functions of \"%.*s\" inlined, the graph passes the limit of %" PRIu64
+                " nodes",
+                QP_SHOW((*node)->name), limit);
         }
         if (cost)
             qp_push(ctx, &inliner->sites, (qp_site){ *node, qp_name_scope((*node)->name), NULL });

@@ -89,11 +89,13 @@ static void fix(qp_ctx *ctx, qp_node *phase, bool value)
 {
     qp_str data = value ? QP_STR("\1") : QP_STR("\0");
     qp_node_make_constant(ctx, phase, &(qp_value){ QP_BOOL, QP_SCALAR_SHAPE, data });
-    qp_warn(ctx, "learning_phase",
-            qp_format(ctx,
-                      "\"%.*s\" is a learning phase, and this mode fixes it at %s: the other "
-                      "branches are gone, and feeding it no longer selects them",
-                      QP_SHOW(phase->name), value ? "true" : "false"));
+    qp_warn_with_remedy(ctx, "learning_phase",
+                        qp_format(ctx,
+                                  "\"%.*s\" is a learning phase, and this mode fixes it at %s: the "
+                                  "other branches are gone, and feeding it no longer selects them",
+                                  QP_SHOW(phase->name), value ? "true" : "false"),
+                        QP_ADVICE("Send the model twice, with mode=training and with mode=eval, to "
+                                  "get a graph for each phase"));
 }
 
 bool qp_fix_phases(qp_library *library, bool training)

@@ -154,11 +154,10 @@ static void collect_variables(guess *g)
             qp_collect_variable(g->ctx, g->graph, "global_step", &def);
     }
     if (uninitialized)
-        qp_warn(g->ctx, "no_initializer",
-                qp_format(g->ctx,
-                          "%zu variables have no initializer in the graph; restore them from a "
-                          "checkpoint",
-                          uninitialized));
+        qp_warn_with_remedy(
+            g->ctx, "no_initializer",
+            qp_format(g->ctx, "%zu variables have no initializer in the graph", uninitialized),
+            QP_ADVICE("Restore them from a checkpoint"));
 }
 
 static void declare_saver(guess *g)
@@ -183,17 +182,18 @@ static size_t size_of(const qp_graph *graph, const char *name)
 
 static void tell(qp_ctx *ctx, const qp_graph *graph)
 {
-    qp_warn(ctx, "collections_guessed",
-            qp_format(ctx,
-                      "the model has no collections, so they were guessed from its ops: variables "
-                      "%zu, trainable_variables %zu, update_ops %zu, global_step %zu, "
-                      "while_context %zu, cond_context %zu, and %s Saver. Every float variable "
-                      "that holds no statistic counts as trainable, and the losses collections are "
-                      "empty; send a MetaGraphDef to keep your own",
-                      size_of(graph, "variables"), size_of(graph, "trainable_variables"),
-                      size_of(graph, "update_ops"), size_of(graph, "global_step"),
-                      size_of(graph, "while_context"), size_of(graph, "cond_context"),
-                      graph->saver.restore_op.size ? "a" : "no"));
+    qp_warn_with_remedy(
+        ctx, "collections_guessed",
+        qp_format(ctx,
+                  "the model has no collections, so they were guessed from its ops: variables %zu, "
+                  "trainable_variables %zu, update_ops %zu, global_step %zu, while_context %zu, "
+                  "cond_context %zu, and %s Saver. Every float variable that holds no statistic "
+                  "counts as trainable, and the losses collections are empty",
+                  size_of(graph, "variables"), size_of(graph, "trainable_variables"),
+                  size_of(graph, "update_ops"), size_of(graph, "global_step"),
+                  size_of(graph, "while_context"), size_of(graph, "cond_context"),
+                  graph->saver.restore_op.size ? "a" : "no"),
+        QP_ADVICE("Send a MetaGraphDef to keep your own collections"));
 }
 
 void qp_prepare_collections(qp_ctx *ctx, qp_graph *graph)
