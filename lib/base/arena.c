@@ -22,6 +22,7 @@ enum {
     USUAL_CHUNK = 1 << 20,
     HUGE_JOB = 32 << 20, /* aligned chunks would leave holes in the heap that lesser jobs share */
     HUGE_PAGE = 2 << 20,
+    REQUESTS_PER_POLL = 256,
 };
 
 struct qp_block {
@@ -95,6 +96,8 @@ void *qp_alloc_raw(qp_ctx *ctx, size_t size)
     qp_arena *arena = &ctx->arena;
     if (++arena->requests == arena->failing_request)
         qp_fail_for_memory(ctx);
+    if (arena->requests % REQUESTS_PER_POLL == 0)
+        qp_poll(ctx);
     if (size >= LARGE)
         return add_block(ctx, size);
 

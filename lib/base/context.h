@@ -58,6 +58,7 @@ struct qp_ctx {
     uint64_t limits[QP_LIMIT_COUNT];
     uint64_t started; /* milliseconds; 0 while neither time nor cancelling can end a step */
     atomic_bool cancelled;
+    uint64_t work; /* counted by qp_spend since it last polled */
 
     qp_parallel *parallel;
     void *parallel_user;
@@ -94,9 +95,22 @@ void **qp_defer(qp_ctx *ctx, void (*release)(void *handle));
 
 void qp_clock_start(qp_ctx *ctx);
 
-/* Fails if the job is cancelled or out of time. The arena polls as it grows, so only long loops
+/* Fails if the job is cancelled or out of time. The arena polls as it is used, so only long loops
  * that do not allocate need to. */
 void qp_poll(qp_ctx *ctx);
+
+/* Counts steps of a few nanoseconds each, and polls about every millisecond. It belongs in each
+ * loop whose cost the request can multiply, as when each of many nodes scans a list that they
+ * share. */
+static inline void qp_spend(qp_ctx *ctx, uint64_t steps)
+{
+    enum { STEPS_PER_POLL = 1 << 18 };
+    ctx->work += steps;
+    if (ctx->work >= STEPS_PER_POLL) {
+        ctx->work = 0;
+        qp_poll(ctx);
+    }
+}
 
 /* Whether qp_poll would fail. A long qp_for_each task asks this, and returns early if so. */
 bool qp_must_stop(const qp_ctx *ctx);

@@ -50,10 +50,12 @@ qp_str qp_str_trim(qp_str str)
     return str;
 }
 
-bool qp_str_glob(qp_str pattern, qp_str str)
+bool qp_glob(qp_ctx *ctx, qp_str pattern, qp_str str)
 {
     /* Only the last star is ever retried, so the cost is at most the product of the lengths. */
     size_t p = 0, s = 0, after_star = 0, retry = 0;
+    if (ctx)
+        qp_spend(ctx, pattern.size + 1);
     while (s < str.size) {
         if (p < pattern.size && pattern.data[p] == '*') {
             after_star = ++p;
@@ -62,6 +64,8 @@ bool qp_str_glob(qp_str pattern, qp_str str)
             p++;
             s++;
         } else if (after_star) {
+            if (ctx)
+                qp_spend(ctx, s - retry + 1);
             p = after_star;
             s = ++retry;
         } else {

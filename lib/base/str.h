@@ -71,8 +71,15 @@ bool qp_str_split(qp_str *rest, char separator, qp_str *part);
 
 qp_str qp_str_trim(qp_str str);
 
-/* `*` matches any run of bytes, slashes too, and `?` any one byte. */
-bool qp_str_glob(qp_str pattern, qp_str str);
+/* `*` matches any run of bytes, slashes too, and `?` any one byte. It polls the job, since a
+ * request chooses both lengths. */
+bool qp_glob(qp_ctx *ctx, qp_str pattern, qp_str str);
+
+/* For a short pattern of our own. */
+static inline bool qp_str_glob(qp_str pattern, qp_str str)
+{
+    return qp_glob(NULL, pattern, str);
+}
 
 /* The number of single-byte edits between two strings, of which the first 64 bytes count. */
 size_t qp_str_distance(qp_str a, qp_str b);
