@@ -185,6 +185,10 @@ OP(CASE,                 "Case",                   CALL, QP_ALL, 1, QP_ROUTES)
 OP(STATELESS_CASE,       "StatelessCase",          CALL, QP_ALL, 1, QP_ROUTES)
 OP(WHILE,                "While",                  CALL, QP_ALL, 0, QP_ROUTES)
 OP(STATELESS_WHILE,      "StatelessWhile",         CALL, QP_ALL, 0, QP_ROUTES)
+OP(LIST_FROM_TENSOR,     "TensorListFromTensor",   FLOAT, QP_IN0, 1, QP_USES_LIST, .type_attr = "element_dtype")
+OP(LIST_SET,             "TensorListSetItem",      FLOAT, QP_IN2, 3, QP_USES_LIST, .type_attr = "element_dtype")
+OP(LIST_GET,             "TensorListGetItem",      FLOAT, 0,      2, QP_USES_LIST, .type_attr = "element_dtype")
+OP(LIST_STACK,           "TensorListStack",        FLOAT, 0,      1, QP_USES_LIST, .type_attr = "element_dtype")
 
 /* Losses */
 OP(CROSS_ENTROPY,        "SoftmaxCrossEntropyWithLogits",       LOSS, QP_IN01, 2, 0)

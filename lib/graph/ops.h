@@ -54,6 +54,7 @@ typedef enum qp_trait {
     QP_SOFTMAXES = 1 << 25,
     QP_ENDS_MODELS = 1 << 26, /* is often a model's last op, which its role does not show */
     QP_UNDILATES = 1 << 27,   /* ends a dilated convolution, and becomes part of it */
+    QP_USES_LIST = 1 << 28,   /* stores values in a tensor list, or takes them out of one */
 } qp_trait;
 
 /* What the stock TensorFlow Lite converter does with an op. */

@@ -18,6 +18,7 @@ typedef enum qp_mode {
 typedef enum qp_rules { QP_RULES_FULL, QP_RULES_CONTRIB } qp_rules;
 typedef enum qp_io { QP_IO_INTEGER, QP_IO_FLOAT } qp_io;
 typedef enum qp_variable_kind { QP_VARIABLES_REF, QP_VARIABLES_RESOURCE } qp_variable_kind;
+typedef enum qp_target { QP_TARGET_CONVERTER, QP_TARGET_TFLITE } qp_target;
 
 enum { QP_NEVER = -1 };
 
@@ -25,13 +26,14 @@ struct qp_options {
     qp_mode mode;
     qp_rules rules;
     int64_t weight_bits, activation_bits, bits;
-    bool symmetric, per_channel, strict, tune, quantize_inputs;
+    bool symmetric, per_channel, strict, tune;
     int64_t quant_delay;
     int64_t freeze_bn_delay; /* or QP_NEVER */
     double ema_decay;
     double min_snr; /* NaN if there is none */
     qp_io io;
     qp_variable_kind variables;
+    qp_target target;
     qp_str scope, exclude, precision, inputs, outputs, signature, tags;
     qp_container container;
     qp_encoding encoding;
@@ -42,6 +44,12 @@ struct qp_options {
 static inline bool qp_mode_is_frozen(qp_mode mode)
 {
     return mode >= QP_MODE_OBSERVE;
+}
+
+/* Whether this is a training or eval graph that mode=tflite is to convert. */
+static inline bool qp_trains_for_tflite(const qp_options *options)
+{
+    return options->target == QP_TARGET_TFLITE && options->mode <= QP_MODE_EVAL;
 }
 
 /* Whether `scope` and `exclude` leave a node to be rewritten. */

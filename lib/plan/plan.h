@@ -36,6 +36,7 @@ struct qp_quantizer {
 
     int bits;
     bool symmetric, narrow;
+    bool holds_peak;  /* its average rises at once, so that it covers every turn of a loop */
     bool avoids_zero; /* its reader divides by it, so in training a zero passes as it was */
     qp_guard guard;
     bool is_signed;   /* qdq-training only */

@@ -34,6 +34,7 @@ static const char *const modes[] = { "training", "eval",    "qdq-training", "obs
 static const char *const rule_sets[] = { "full", "contrib", NULL };
 static const char *const io_types[] = { "integer", "float", NULL };
 static const char *const variable_kinds[] = { "ref", "resource", NULL };
+static const char *const targets[] = { "converter", "tflite", NULL };
 static const char *const containers[] = { "same", "graphdef", "metagraph", "savedmodel", NULL };
 static const char *const encodings[] = { "same", "binary", "text", NULL };
 
@@ -93,9 +94,9 @@ static const option table[] = {
            .help = "Whether the file takes and gives quantized integers, or floats"),
     OPTION(variables, CHOICE, TRAINING | EVAL, "ref", .choices = variable_kinds,
            .help = "The kind of the new variables; TensorFlow 2 trains resource variables eagerly"),
-    OPTION(quantize_inputs, BOOLEAN, TRAINING | EVAL, "false",
-           .help = "Give each float input a quantizer that learns its range, so that the "
-                   "checkpoint has every range"),
+    OPTION(target, CHOICE, TRAINING | EVAL, "converter", .choices = targets,
+           .help = "What will convert the trained graph: the stock converter, or mode=tflite, for "
+                   "which training learns every range, the inputs' too"),
 };
 
 _Static_assert(QP_LENGTH(table) <= 32, "qp_options.given has a bit for each option");
@@ -261,9 +262,9 @@ qp_code qp_options_check(const qp_options *options, qp_error *error)
     else if (is_contrib && options->precision.size && !qp_mode_is_frozen(options->mode))
         conflict = "rules=contrib has one precision for all layers: drop precision, or use "
                    "rules=full";
-    else if (is_contrib && options->quantize_inputs && !qp_mode_is_frozen(options->mode))
-        conflict = "rules=contrib puts no quantizer on an input: drop quantize_inputs, or use "
-                   "rules=full";
+    else if (is_contrib && qp_trains_for_tflite(options))
+        conflict = "rules=contrib has no quantizers but those of tf.contrib.quantize: drop target, "
+                   "or use rules=full";
     else if (options->mode == QP_MODE_TFLITE && options->weight_bits != 4 &&
              options->weight_bits != 8)
         conflict = "TensorFlow Lite has kernels for weights of 4 and 8 bits only: set weight_bits "

@@ -80,7 +80,7 @@ def archive_seeds():
 def options_seeds():
     for line in (
         "weight_bits=4&activation_bits=16&symmetric=true&per_channel=false&quant_delay=10&freeze_bn_delay=20",
-        "variables=resource&quantize_inputs=true&quant_delay=1&precision=*:w4a8,*conv*:w8a16,*dense*:float",
+        "variables=resource&target=tflite&quant_delay=1&precision=*:w4a8,*conv*:w8a16,*dense*:float",
         "mode=eval&rules=contrib&scope=conv&ema_decay=0.9&container=metagraph",
         "mode=qdq-training&bits=7&exclude=conv/*,Mat?ul&strict=true",
         "mode=observe&inputs=Relu6@1x4x4x2,input&outputs=output:0,concat",

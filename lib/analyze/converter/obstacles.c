@@ -49,10 +49,19 @@ static void check_layers(qp_flow *flow, qp_plan *plan)
     }
 }
 
+static bool fits_target(const qp_plan *plan, const qp_quantizer *quantizer)
+{
+    if (!qp_trains_for_tflite(plan->options))
+        return quantizer->bits == CONVERTER_BITS;
+    return quantizer->role == QP_ON_WEIGHTS
+               ? quantizer->bits <= CONVERTER_BITS
+               : quantizer->bits == CONVERTER_BITS || quantizer->bits == 2 * CONVERTER_BITS;
+}
+
 static bool has_other_widths(const qp_flow *flow, const qp_plan *plan)
 {
     QP_EACH (quantizer, plan->quantizers)
-        if ((*quantizer)->bits != CONVERTER_BITS)
+        if (!fits_target(plan, *quantizer))
             return true;
     QP_EACH (node, flow->graph->nodes)
         if (qp_role_of(*node) == QP_ROLE_QUANTIZER &&
@@ -68,8 +77,11 @@ void qp_check_converter(qp_flow *flow, qp_plan *plan)
     check_layers(flow, plan);
     bool other_widths = has_other_widths(flow, plan);
     if (other_widths)
-        qp_warn(flow->ctx, "not_convertible",
-                QP_STR("the int8 converter takes 8-bit quantizers only; other widths are for "
-                       "simulation, or for another converter"));
+        qp_warn(
+            flow->ctx, "not_convertible",
+            qp_format(flow->ctx, "%s; other widths are for simulation, or for another converter",
+                      qp_trains_for_tflite(plan->options)
+                          ? "mode=tflite takes weights of up to 8 bits, and activations of 8 or 16"
+                          : "the int8 converter takes 8-bit quantizers only"));
     plan->converts = !other_widths && plan->obstacle.size == 0;
 }

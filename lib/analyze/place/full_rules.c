@@ -19,6 +19,17 @@ static void mark_followed(qp_placement *p, const qp_node *quantizer)
     }
 }
 
+/* Whether float operands get quantizers for this node's sake. For the stock converter only a
+ * layer's do. mode=tflite has an integer form for more ops, but needs a range for every value. */
+static bool wants_ranges(const qp_placement *p, const qp_node *node)
+{
+    qp_role role = qp_role_of(node);
+    bool computes = role == QP_ROLE_OWN_RANGE || role == QP_ROLE_FIXED_RANGE ||
+                    role == QP_ROLE_JOIN || qp_has_trait(node, QP_USES_LIST);
+    return (role == QP_ROLE_LAYER || (computes && qp_trains_for_tflite(p->plan->options))) &&
+           qp_node_type(node) == QP_FLOAT32 && qp_is_selected(p, node);
+}
+
 static void mark_wanted(qp_placement *p, qp_nodes *pending, qp_node *layer)
 {
     qp_push(p->ctx, pending, layer);
@@ -28,10 +39,10 @@ static void mark_wanted(qp_placement *p, qp_nodes *pending, qp_node *layer)
             if (!qp_is_operand(node, slot) || !qp_is_data(&p->flow, node->inputs[slot]))
                 continue;
             qp_node *source = qp_source_of(&p->flow, node->inputs[slot]).node;
-            if (!qp_state_of(p, source)->feeds_layer && qp_role_of(source) == QP_ROLE_KEEPS_RANGE &&
+            if (!qp_state_of(p, source)->needs_range && qp_role_of(source) == QP_ROLE_KEEPS_RANGE &&
                 (qp_node_type(source) == QP_FLOAT32 || qp_node_type(source) == QP_NO_TYPE))
                 qp_push(p->ctx, pending, source);
-            qp_state_of(p, source)->feeds_layer = true;
+            qp_state_of(p, source)->needs_range = true;
         }
     }
 }
@@ -45,7 +56,7 @@ static void place_node(qp_placement *p, qp_node *node)
         place->is_after_layer |= qp_state_behind(p, node->inputs[slot])->is_after_layer;
     if (place->group)
         qp_state_of(p, place->group->result)->is_after_layer |= place->is_after_layer;
-    bool is_float = place->group || place->feeds_layer || qp_works_on_floats(node);
+    bool is_float = place->group || place->needs_range || qp_works_on_floats(node);
     if (qp_facts_of(&p->flow, node)->is_input || !is_float)
         place->state = place->range && !p->has_quantizers ? QP_IS_QUANTIZED : QP_IS_RAW;
     else if (qp_role_of(node) == QP_ROLE_QUANTIZER)
@@ -128,14 +139,20 @@ void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, 
             continue;
         if (qp_role_of(*node) == QP_ROLE_QUANTIZER)
             mark_followed(&p, *node);
-        else if (qp_role_of(*node) == QP_ROLE_LAYER && qp_is_selected(&p, *node) &&
-                 qp_node_type(*node) == QP_FLOAT32)
+        else if (wants_ranges(&p, *node))
             mark_wanted(&p, &pending, *node);
+    }
+    QP_EACH (output, plan->outputs) {
+        qp_node *node = output->tensor.node;
+        if (!qp_trains_for_tflite(plan->options) || qp_role_of(node) != QP_ROLE_KEEPS_RANGE ||
+            qp_node_type(node) != QP_FLOAT32)
+            continue;
+        mark_wanted(&p, &pending, node);
     }
     qp_find_groups(&p);
     qp_list_noise(&p);
 
-    if (is_frozen || plan->options->quantize_inputs)
+    if (is_frozen || qp_trains_for_tflite(plan->options))
         place_inputs(&p);
     plan->matches.count = 0; /* listed again, in the order of the graph */
     QP_EACH (node, index->order) {

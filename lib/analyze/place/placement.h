@@ -27,7 +27,7 @@ typedef struct qp_node_state {
     uint8_t state;
     bool has_quantizer; /* by a quantizer that the graph came with */
     bool is_after_layer;
-    bool feeds_layer; /* a layer reads its values */
+    bool needs_range; /* a quantized op reads its values */
     bool is_index;    /* its values are cast to integers, as tokens are before an embedding */
 } qp_node_state;
 

@@ -19,6 +19,7 @@ qp_quantizer *qp_add_activation(qp_placement *p, qp_tensor tensor, qp_match *mat
     /* A layer that is raised to 16 bits runs in int16 kernels, which have no zero point. */
     quantizer->symmetric |= bits > quantizer->bits && bits == INT16_BITS;
     quantizer->bits = bits;
+    quantizer->holds_peak = tensor.node->frame && qp_trains_for_tflite(p->plan->options);
     if (qp_has_trait(tensor.node, QP_FUSES) && !quantizer->symmetric)
         quantizer->low = 0;
     return quantizer;
@@ -47,6 +48,24 @@ static bool is_read_by(const qp_placement *p, const qp_node *node, uint32_t trai
     return false;
 }
 
+/* Whether a value goes into a root or a logarithm, directly or as a variance does: through a sum
+ * and an epsilon. Rounded to zero, it would make that op's range as large as 1 / sqrt(epsilon). */
+static bool must_stay_positive(const qp_placement *p, const qp_node *node)
+{
+    enum { MOST_STEPS = 4 };
+    for (int step = 0; step < MOST_STEPS; step++) {
+        if (is_read_by(p, node, QP_SHUNS_ZERO))
+            return true;
+        qp_edge use = qp_sole_use(&p->flow, node);
+        node = use.reader;
+        bool pads = node && (qp_has_trait(node, QP_ADDS) || node->op == QP_OP_MAXIMUM) &&
+                    !qp_is_data(&p->flow, node->inputs[!use.slot]);
+        if (!pads && !(node && qp_has_trait(node, QP_REDUCES | QP_RESHAPES)))
+            break;
+    }
+    return false;
+}
+
 /* NULL if the graph came with one. */
 static qp_quantizer *quantize_result(qp_placement *p, const qp_group *group)
 {
@@ -58,7 +77,7 @@ static qp_quantizer *quantize_result(qp_placement *p, const qp_group *group)
         return NULL;
     place->range = qp_add_activation(p, result, group->match, group->rule);
     place->range->readers = readers;
-    place->range->avoids_zero = is_read_by(p, group->result, QP_SHUNS_ZERO);
+    place->range->avoids_zero = must_stay_positive(p, group->result);
     qp_name_result(p, place->range, group);
     return place->range;
 }
@@ -101,7 +120,7 @@ static void leave_float(qp_placement *p, qp_group group, const qp_skip *cause, c
     bool prepares = p->plan->options->mode == QP_MODE_TRAINING && !place->is_after_layer &&
                     place->cause->node != group.first && role_of(p, &group) == QP_ROLE_OWN_RANGE &&
                     qp_node_type(group.first) == QP_FLOAT32;
-    if ((place->feeds_layer || prepares) && qp_role_of(group.result) != QP_ROLE_KEEPS_RANGE &&
+    if ((place->needs_range || prepares) && qp_role_of(group.result) != QP_ROLE_KEEPS_RANGE &&
         qp_is_selected(p, group.result) && gives_only_first_result(p, group.result))
         quantize_result(p, &group);
 }
@@ -149,6 +168,15 @@ static operands operands_of(const qp_placement *p, const qp_group *group)
 
 /* One function for each role */
 
+/* mode=tflite also takes a range for each column of a matrix. */
+static bool takes_channels(const qp_options *options, const qp_match *match)
+{
+    const qp_weights *weights = &match->weights;
+    return qp_has_converter_trait(match->layer, QP_PER_CHANNEL) ||
+           (qp_trains_for_tflite(options) && weights->slot == 1 && weights->shape.rank == 2 &&
+            weights->first_axis == 1 && !qp_has_converter_trait(match->layer, QP_FUSES_NOTHING));
+}
+
 static void place_weights(qp_placement *p, qp_match *match)
 {
     qp_node *layer = match->layer;
@@ -159,8 +187,8 @@ static void place_weights(qp_placement *p, qp_match *match)
         return;
     }
 
-    bool per_channel = options->per_channel && match->weights.channels > 0 &&
-                       qp_has_converter_trait(layer, QP_PER_CHANNEL);
+    bool per_channel =
+        options->per_channel && match->weights.channels > 0 && takes_channels(options, match);
     qp_quantizer *quantizer =
         qp_plan_add_quantizer(p->ctx, p->plan,
                               &(qp_quantizer){ .tensor = qp_edge_tensor(edge),
@@ -252,7 +280,9 @@ static void place_kept_range(qp_placement *p, const qp_group *group, const opera
         if (own && all->range)
             qp_push(p->ctx, &own->covers, all->range);
     }
-    if (node->op == QP_OP_MERGE)
+    bool is_unrolled = qp_trains_for_tflite(p->plan->options) &&
+                       qp_is_back_edge(node->inputs[node->input_count - 1]);
+    if (node->op == QP_OP_MERGE && !is_unrolled)
         qp_plan_skip_float(p->ctx, p->plan, node, "control_flow",
                            QP_STR("the int8 converter leaves loops and conds in float: unroll the "
                                   "loop, or decide the cond as the graph is built"));
@@ -337,7 +367,13 @@ void qp_place_op(qp_placement *p, qp_group group)
     const qp_kernel_limit *limit = qp_find_kernel_limit(&p->flow, group.first);
     group.rule = group.rule ? group.rule : rule->rule;
 
-    if (!qp_is_selected(p, node) && (rule->is_selective || !rule->place))
+    /* A range that held a mask would leave no precision for the other values. */
+    if (limit && strcmp(limit->reason, "unbounded_mask") == 0)
+        qp_state_of(p, group.result)->needs_range = false;
+
+    if (qp_has_trait(node, QP_USES_LIST) && qp_trains_for_tflite(p->plan->options))
+        qp_state_of(p, node)->state = QP_IS_QUANTIZED; /* Unrolling removes the list. */
+    else if (!qp_is_selected(p, node) && (rule->is_selective || !rule->place))
         leave_float(p, group, NULL, "excluded",
                     QP_STR("the option scope, exclude or precision leaves it out"));
     else if (role == QP_ROLE_LAYER || (rule->place && dtype && dtype != QP_FLOAT32))

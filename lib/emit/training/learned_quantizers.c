@@ -3,6 +3,7 @@
  *
  *     biased -= (biased - batch) * (1 - decay);  bound = biased / (1 - decay ^ ++local_step)
  *
+ * A range that holds its peak is `biased` itself, which moves the whole way to a batch beyond it.
  * The variables have the names that they have in tf.contrib.quantize. */
 #include "lib/emit/training/learned_quantizers.h"
 
@@ -113,17 +114,21 @@ static range build_batch_range(qp_builder *b, const learner *l, const qp_quantiz
     return (range){ { qp_build(b, "low", QP_OP_REAL_DIV, high, ratio), high } };
 }
 
-static qp_tensor build_average(qp_builder *b, const learner *l, const bound_variables *variables,
-                               qp_tensor batch)
+static qp_tensor build_average(qp_builder *b, const learner *l, const qp_quantizer *quantizer,
+                               int side, const bound_variables *variables, qp_tensor batch)
 {
     /* A reference is read by the op that takes it. A resource is read anew in each turn of a loop.
      */
     qp_tensor biased = variables->biased->op == QP_OP_VAR_HANDLE
                            ? qp_build_read(b, "biased", variables->biased, batch.node)
                            : qp_output(variables->biased);
-    qp_tensor change =
-        qp_build(b, "change", QP_OP_MUL, qp_build(b, "gap", QP_OP_SUB, biased, batch), l->rate);
+    qp_tensor gap = qp_build(b, "gap", QP_OP_SUB, biased, batch);
+    qp_tensor change = qp_build(b, "change", QP_OP_MUL, gap, l->rate);
+    if (quantizer->holds_peak)
+        change = qp_build(b, "peak", side == LOW ? QP_OP_MAXIMUM : QP_OP_MINIMUM, change, gap);
     qp_tensor sum = qp_build_update(b, "sum", QP_DECREASE, variables->biased, change, NULL);
+    if (quantizer->holds_peak)
+        return sum;
     /* It counts the batches that it saw: each turn of a loop, and none in a branch not taken. */
     qp_tensor steps =
         qp_build_update(b, "steps", QP_INCREASE, variables->local_step, l->one, batch.node);
@@ -158,7 +163,7 @@ static range build_learning(qp_builder *b, const learner *l, const qp_quantizer 
             qp_builder_in(b, qp_name_in(b->ctx, b->scope, qp_str_of(sides[side].bound)), b->kin);
         qp_tensor bound = learned.bounds[side];
         if (variables[side].biased)
-            bound = build_average(&inner, l, &variables[side], bound);
+            bound = build_average(&inner, l, quantizer, side, &variables[side], bound);
         if (quantizer->covers.count)
             bound = build_cover(&inner, l, quantizer, side, bound);
         learned.bounds[side] =
