@@ -66,6 +66,11 @@ class Samples(unittest.TestCase):
         np.testing.assert_equal(sent([X, LABELS]), {"arr_0": X, "arr_1": LABELS})
         np.testing.assert_equal(sent({"file": X, "a/b:0": Y}), {"file": X, "a/b:0": Y})
 
+    def test_without_a_keras_model_a_dataset_says_whether_it_is_batched(self):
+        dataset = tf.data.Dataset.from_tensor_slices(X)
+        for samples in (dataset, dataset.batch(5), dataset.batch(4)):
+            np.testing.assert_array_equal(sent(samples), X)
+
     def test_says_what_is_wrong_with_samples(self):
         self.enterContext(mock.patch.object(_samples, "_MOST_BYTES", 1 << 20))
         for kind, message, samples in [

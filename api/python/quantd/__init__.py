@@ -43,6 +43,7 @@ from .errors import (
 )
 from .graphs import create_eval_graph, create_training_graph, lookup, to_graph
 from .lite import to_tflite
+from .training import load_model, prepare
 
 __version__ = "0.1.0"
 __all__ = [
@@ -85,7 +86,9 @@ __all__ = [
     "create_eval_graph",
     "create_training_graph",
     "inspect",
+    "load_model",
     "lookup",
+    "prepare",
     "rewrite",
     "submit",
     "to_graph",

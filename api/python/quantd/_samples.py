@@ -26,7 +26,7 @@ def gather(samples: Any, inputs: Sequence[KerasInput]) -> Arrays:
         samples = samples()
     if isinstance(samples, Mapping) or _is_array(samples) or _has_an_array_for_each_input(samples, inputs):
         return _split(samples, inputs)
-    return _join([*_each(samples, inputs)], inputs)
+    return _join([*_each(samples, inputs)], inputs, _is_batched(samples))
 
 
 def encode(arrays: Arrays) -> bytes:
@@ -88,6 +88,14 @@ def _split(value: Any, inputs: Sequence[KerasInput]) -> Arrays:
     return {each.key: array for each, array in zip(inputs, arrays)} if len(inputs) > 1 else arrays
 
 
+def _is_batched(samples: Any) -> bool:
+    """Whether it is a tf.data.Dataset whose elements have an open first axis, as `batch` leaves it."""
+    if not hasattr(samples, "element_spec"):
+        return False
+    specs = importlib.import_module("tensorflow").nest.flatten(samples.element_spec)
+    return all(spec.shape.rank and spec.shape[0] is None for spec in specs)
+
+
 def _each(samples: Any, inputs: Sequence[KerasInput]) -> Iterator[Arrays]:
     advice = "take a few hundred of them, as with dataset.take(200)"
     if hasattr(samples, "cardinality") and samples.cardinality() == _ENDLESS:
@@ -112,7 +120,7 @@ def _by_key(arrays: Arrays) -> dict[Any, Any]:
     return arrays if isinstance(arrays, dict) else dict(enumerate(arrays))
 
 
-def _join(samples: list[Arrays], inputs: Sequence[KerasInput]) -> Arrays:
+def _join(samples: list[Arrays], inputs: Sequence[KerasInput], batched: bool) -> Arrays:
     if not samples:
         raise ValueError("there are no samples")
     rows = [_by_key(sample) for sample in samples]
@@ -121,14 +129,17 @@ def _join(samples: list[Arrays], inputs: Sequence[KerasInput]) -> Arrays:
             raise ValueError(f"sample {number} has the arrays {list(row)}, but the first has {list(rows[0])}")
     ranks = {each.key: each.rank for each in inputs}
     only = inputs[0].rank if len(inputs) == 1 else None
-    joined = {key: _join_arrays([row[key] for row in rows], ranks.get(key, only)) for key in rows[0]}
+    joined = {key: _join_arrays([row[key] for row in rows], ranks.get(key, only), batched) for key in rows[0]}
     return joined if isinstance(samples[0], dict) else list(joined.values())
 
 
-def _join_arrays(arrays: list[Any], rank: int | None) -> Any:
-    """Concatenates batches, and stacks single samples. The daemon also takes a stack of batches."""
+def _join_arrays(arrays: list[Any], rank: int | None, batched: bool) -> Any:
+    """Concatenates batches, and stacks single samples. The daemon also takes a stack of batches of one."""
     numpy, shapes = importlib.import_module("numpy"), sorted({array.shape for array in arrays})
-    are_batches = len(shapes) > 1 if rank is None else len(shapes[0]) == rank
+    if rank is None:
+        are_batches = batched or len(shapes) > 1
+    else:  # A batch may lack a last axis of 1.
+        are_batches = len(shapes[0]) == rank or (batched and len(shapes[0]) == rank - 1)
     if len({shape[1:] if are_batches else shape for shape in shapes}) > 1:
         raise ValueError(f"the samples of one input must have one shape, but there are {shapes[0]} and {shapes[-1]}")
     return numpy.concatenate(arrays) if are_batches else numpy.stack(arrays)

@@ -33,10 +33,15 @@ def keras_inputs(model: Any) -> list[KerasInput]:
         return []
     tensors = getattr(model, "inputs", None)
     if not tensors:
-        return _subclassed_inputs((model.get_build_config() or {}).get("input_shape"))
+        return _subclassed_inputs(built_shapes(model))
     structure = model.input if len(tensors) > 1 else None
     labels = {id(tensor): label for label, tensor in structure.items()} if isinstance(structure, Mapping) else {}
     return [KerasInput(each.name, labels.get(id(each), each.name), len(each.shape)) for each in tensors]
+
+
+def built_shapes(model: Any) -> Any:
+    """The shape, or the list or dict of shapes, that a Keras model was first called on; None if it was not."""
+    return (model.get_build_config() or {}).get("input_shape")
 
 
 def _subclassed_inputs(shapes: Any) -> list[KerasInput]:
