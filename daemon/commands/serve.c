@@ -11,7 +11,8 @@
 #include "daemon/commands/commands.h"
 #include "daemon/commands/data_dir.h"
 #include "daemon/jobs/uploaded.h"
-#include "daemon/routes/routes.h"
+#include "daemon/routes/app.h"
+#include "daemon/routes/table.h"
 
 enum {
     DISK_THREADS = 4,

@@ -1,9 +1,11 @@
-/* Decides, from its headers alone, where a request goes and whether it may. */
+#include "daemon/http/admit.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "daemon/base/query.h"
-#include "daemon/http/internal.h"
+#include "daemon/http/reply.h"
+#include "daemon/http/state.h"
 
 enum { SMALL_BODY_SIZE = 1 << 20 };
 
@@ -73,7 +75,7 @@ static bool check_room(const qd_request *request, qd_error *error)
                    config->max_uploads);
 }
 
-bool qd_request_check_size(const qd_request *request, uint64_t size, qd_error *error)
+bool qd_admit_size(const qd_request *request, uint64_t size, qd_error *error)
 {
     bool takes_model = request->route->takes_model;
     uint64_t limit = takes_model ? request->server->setup.config->max_upload : SMALL_BODY_SIZE;
@@ -96,13 +98,13 @@ static const char *path_of(const char *target)
     return path ? path : "/";
 }
 
-void qd_request_admit(qd_request *request, char *target, uint64_t declared_size)
+void qd_admit(qd_request *request, char *target, uint64_t declared_size)
 {
     char allowed[64] = "";
     qd_error error;
     request->path = path_of(strsep(&target, "?"));
     if (!find_route(request, allowed, sizeof allowed, &error) || !check_caller(request, &error) ||
-        !qd_request_check_size(request, declared_size, &error) || !check_room(request, &error) ||
+        !qd_admit_size(request, declared_size, &error) || !check_room(request, &error) ||
         !parse_query(request, target, &error)) {
         qd_reply_error(request, &error);
         if (error.code == QD_ERR_METHOD_NOT_ALLOWED)

@@ -2,7 +2,21 @@
 #ifndef QD_HTTP_BODY_H
 #define QD_HTTP_BODY_H
 
-#include "daemon/http/request.h"
+#include "lib/qp.h"
+
+/* Part of a body that is sent from where it lies. */
+typedef struct qd_section {
+    const qp_bytes *pieces; /* borrowed, as are their bytes */
+    size_t count;
+    bool base64; /* encoded on the way out */
+} qd_section;
+
+#define QD_PLAIN(piece)                                                                            \
+    {                                                                                              \
+        .pieces = (piece), .count = 1                                                              \
+    }
+
+enum { QD_MOST_SECTIONS = 5 };
 
 typedef struct qd_body {
     qd_section sections[QD_MOST_SECTIONS];

@@ -1,10 +1,12 @@
 /* Builds a request's response, on whichever thread has the request. When memory runs out there is
  * a status and no response, and the connection is dropped. */
+#include "daemon/http/reply.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/http/internal.h"
+#include "daemon/http/state.h"
 
 /* libmicrohttpd 0.9.75 stalls on responses made of iovecs, so large bodies pass through a block of
  * this size, which stays in the cache. */

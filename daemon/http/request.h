@@ -1,7 +1,7 @@
-/* What a route's handler sees: a request, and ways to answer it.
+/* What a route's handler sees of a request. reply.h has the ways to answer it.
  *
  * A handler runs once the whole body has arrived, on the thread that its route names, and has the
- * request to itself until it returns. It calls one qd_reply function, and may then add headers.
+ * request to itself until it returns.
  * Everything that a request returns lives until its reply has been sent. */
 #ifndef QD_HTTP_REQUEST_H
 #define QD_HTTP_REQUEST_H
@@ -52,36 +52,5 @@ void *qd_request_state(const qd_request *request);
  * names the topic, or when the time is up. The topic is borrowed. */
 void qd_request_watch(qd_request *request, const char *topic, double milliseconds);
 bool qd_request_may_wait(const qd_request *request);
-
-/* Replies */
-
-/* Copies the body. `type` is NULL when there is none. */
-void qd_reply(qd_request *request, unsigned status, const char *type, const void *body,
-              size_t size);
-/* Takes the reference; NULL means that memory ran out. */
-void qd_reply_json(qd_request *request, unsigned status, json_t *body);
-void qd_reply_error(qd_request *request, const qd_error *error);
-void qd_reply_problem(qd_request *request, const json_t *problem);
-
-/* Part of a body that is sent from where it lies. */
-typedef struct qd_section {
-    const qp_bytes *pieces; /* borrowed, as are their bytes */
-    size_t count;
-    bool base64; /* encoded on the way out */
-} qd_section;
-
-#define QD_PLAIN(piece)                                                                            \
-    {                                                                                              \
-        .pieces = (piece), .count = 1                                                              \
-    }
-
-enum { QD_MOST_SECTIONS = 5 };
-
-/* 200, with the sections one after another. The array is copied. */
-void qd_reply_sections(qd_request *request, const char *type, const qd_section *sections,
-                       size_t count);
-
-__attribute__((format(printf, 3, 4))) void qd_reply_header(qd_request *request, const char *name,
-                                                           const char *format, ...);
 
 #endif

@@ -1,7 +1,8 @@
-/* libmicrohttpd with no thread of its own: the loop watches its epoll descriptor. This file keeps
- * the connections, and a sweep ten times a second holds each one to its deadline. */
+/* Takes libmicrohttpd's callbacks and keeps the list of connections. A sweep ten times a second
+ * holds each connection to its deadline. */
+#include "daemon/http/server.h"
+
 #include <math.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,45 +10,17 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/metrics.h"
-#include "daemon/http/internal.h"
+#include "daemon/http/exchange.h"
+#include "daemon/http/state.h"
 
 enum {
     SWEEP_PERIOD = 100,
     SWEEPS_PER_HANGUP_CHECK = 5,
     CONNECTION_MEMORY = 128 << 10,
     SURPLUS_CONNECTIONS = 64, /* accepted beyond the limit, for probes and to say that it is met */
-    SLOWEST_BYTES_PER_SECOND = 1024,
 };
 
-/* Driving libmicrohttpd */
-
-static void run(qd_server *server)
-{
-    uv_idle_stop(&server->run_soon);
-    MHD_run(server->daemon);
-    MHD_UNSIGNED_LONG_LONG timeout;
-    if (MHD_get_timeout(server->daemon, &timeout) == MHD_YES && timeout == 0)
-        qd_server_run_soon(server);
-}
-
-static void on_idle(uv_idle_t *handle)
-{
-    run(handle->data);
-}
-
-static void on_readable(uv_poll_t *handle, int status, int events)
-{
-    (void)status;
-    (void)events;
-    run(handle->data);
-}
-
-void qd_server_run_soon(qd_server *server)
-{
-    uv_idle_start(&server->run_soon, on_idle);
-}
-
-/* Its callbacks */
+/* libmicrohttpd's callbacks */
 
 static qd_connection *connection_of(struct MHD_Connection *handle)
 {
@@ -82,13 +55,13 @@ static void on_connection(void *data, struct MHD_Connection *handle, void **cont
         *context = open_connection(server, handle);
     } else if (connection) {
         if (connection->request)
-            qd_request_end(connection->request, false);
+            qd_exchange_end(connection->request, false);
         LIST_REMOVE(connection, link);
         server->connection_count--;
         free(connection->target);
         free(connection);
         /* At its own limit libmicrohttpd stops accepting, and starts again only when it is run. */
-        qd_server_run_soon(server);
+        qd_driver_run_soon(&server->driver);
     }
     qd_metrics_set(QD_METRIC_CONNECTIONS, QD_NO_LABELS, (double)server->connection_count);
 }
@@ -115,12 +88,12 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *handle, c
     qd_request *request = *context;
     bool alive;
     if (request) {
-        alive = qd_request_advance(request, data, *size);
+        alive = qd_exchange_advance(request, data, *size);
         *size = 0;
     } else {
         qd_connection *connection = connection_of(handle);
-        *context = request = connection ? qd_request_begin(connection, method) : NULL;
-        alive = request && (!request->body_unread || qd_request_send(request));
+        *context = request = connection ? qd_exchange_begin(connection, method) : NULL;
+        alive = request && (!request->body_unread || qd_exchange_send(request));
     }
     return alive ? MHD_YES : MHD_NO;
 }
@@ -131,17 +104,16 @@ static void on_completed(void *unused, struct MHD_Connection *handle, void **con
     (void)unused;
     (void)handle;
     if (*context)
-        qd_request_end(*context, how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+        qd_exchange_end(*context, how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
     *context = NULL;
 }
 
-/* Its messages explain a failure to start; later ones are about clients, and would flood the log.
- */
+/* Only a failure to start is kept: later messages are about clients, and would flood the log. */
 __attribute__((format(printf, 2, 0))) static void on_message(void *data, const char *format,
                                                              va_list arguments)
 {
     qd_server *server = data;
-    if (server->daemon || *server->complaint)
+    if (server->driver.daemon || *server->complaint)
         return;
     vsnprintf(server->complaint, sizeof server->complaint, format, arguments);
     server->complaint[strcspn(server->complaint, "\n")] = '\0';
@@ -149,41 +121,11 @@ __attribute__((format(printf, 2, 0))) static void on_message(void *data, const c
 
 /* Deadlines */
 
-void qd_connection_extend(qd_connection *connection)
+/* Asking costs a system call for each connection, so not every sweep does. */
+static bool is_found_hung_up(const qd_connection *connection)
 {
-    connection->deadline =
-        qd_clock_steady() + (double)connection->server->setup.config->client_timeout;
-}
-
-/* The kernel's count is the only true one for a reply: its buffers hold megabytes. */
-static uint64_t traffic_of(const qd_connection *connection)
-{
-    uint64_t counted = qd_socket_traffic(connection->socket);
-    const qd_request *request = connection->request;
-    return counted ? counted : request->received + request->body.position;
-}
-
-static bool keeps_moving(qd_connection *connection)
-{
-    if (!connection->request)
-        return false;
-    uint64_t least =
-        connection->server->setup.config->client_timeout * SLOWEST_BYTES_PER_SECOND / 1000;
-    uint64_t before = connection->traffic;
-    connection->traffic = traffic_of(connection);
-    return connection->traffic - before >= least;
-}
-
-static void cut_off(qd_connection *connection)
-{
-    shutdown(connection->socket, SHUT_RDWR);
-    connection->deadline = INFINITY;
-}
-
-static bool has_hung_up(const qd_connection *connection)
-{
-    struct pollfd probe = { .fd = connection->socket, .events = POLLRDHUP };
-    return connection->server->sweep_count % SWEEPS_PER_HANGUP_CHECK == 0 && poll(&probe, 1, 0) > 0;
+    return connection->server->sweep_count % SWEEPS_PER_HANGUP_CHECK == 0 &&
+           qd_connection_has_hung_up(connection);
 }
 
 /* The client is waiting for us, and libmicrohttpd is not watching it. */
@@ -194,10 +136,10 @@ static void check_suspended(qd_connection *connection, double now)
     qd_connection_extend(connection);
     if (request->phase == QD_RECEIVING || request->cancelled)
         return;
-    if (server->cancelled || has_hung_up(connection))
-        qd_request_cancel(request);
+    if (server->cancelled || is_found_hung_up(connection))
+        qd_exchange_cancel(request);
     else if (server->draining || now >= request->watch_until)
-        qd_request_wake(request);
+        qd_exchange_wake(request);
 }
 
 static void check_connection(qd_connection *connection, double now)
@@ -205,15 +147,15 @@ static void check_connection(qd_connection *connection, double now)
     if (connection->request && connection->request->suspended) {
         check_suspended(connection, now);
     } else if (connection->server->cancelled) {
-        cut_off(connection);
+        qd_connection_cut_off(connection);
     } else if (now >= connection->deadline) {
-        if (keeps_moving(connection)) {
+        if (qd_connection_keeps_moving(connection)) {
             qd_connection_extend(connection);
             return;
         }
         qd_metrics_add(QD_METRIC_SLOW_CLIENTS, QD_NO_LABELS, connection->request != NULL);
-        cut_off(connection);
-    } else if (has_hung_up(connection)) {
+        qd_connection_cut_off(connection);
+    } else if (is_found_hung_up(connection)) {
         /* libmicrohttpd misses an end that arrives with the last bytes. This raises a new event. */
         shutdown(connection->socket, SHUT_RD);
     }
@@ -223,7 +165,7 @@ static void on_sweep(uv_timer_t *handle)
 {
     qd_server *server = handle->data;
     /* Replies that are ready leave before their connections are judged. */
-    run(server);
+    qd_driver_run(&server->driver);
     double now = qd_clock_steady();
     server->sweep_count++;
     qd_connection *connection;
@@ -267,7 +209,7 @@ static void on_wake(uv_async_t *handle)
     LIST_FOREACH (connection, &server->connections, link) {
         qd_request *request = connection->request;
         if (request && request->topic && has_topic(&topics, request->topic))
-            qd_request_wake(request);
+            qd_exchange_wake(request);
     }
 }
 
@@ -297,7 +239,7 @@ static bool start_daemon(qd_server *server, qd_socket *listener, qd_error *error
                      (server->tls_cert ? MHD_USE_TLS : 0);
     unsigned limit = (unsigned)server->setup.config->max_connections + SURPLUS_CONNECTIONS;
     // clang-format off
-    server->daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
+    server->driver.daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
         MHD_OPTION_EXTERNAL_LOGGER, on_message, server,
         MHD_OPTION_LISTEN_SOCKET, listener->descriptor,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
@@ -310,7 +252,7 @@ static bool start_daemon(qd_server *server, qd_socket *listener, qd_error *error
         MHD_OPTION_END);
     // clang-format on
     listener->descriptor = -1;
-    return server->daemon ||
+    return server->driver.daemon ||
            qd_fail(error, QD_ERR_INTERNAL, "cannot start serving%s: %s",
                    server->tls_cert ? " with --tls-cert and --tls-key" : "", server->complaint);
 }
@@ -325,13 +267,10 @@ static void free_server(qd_server *server)
 static void join_loop(qd_server *server, uv_loop_t *loop)
 {
     uv_mutex_init(&server->topics_lock);
-    uv_poll_init(loop, &server->poll,
-                 MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd);
-    uv_idle_init(loop, &server->run_soon);
+    qd_driver_start(&server->driver, loop);
     uv_timer_init(loop, &server->sweep);
     uv_async_init(loop, &server->wake, on_wake);
-    server->poll.data = server->run_soon.data = server->sweep.data = server->wake.data = server;
-    uv_poll_start(&server->poll, UV_READABLE, on_readable);
+    server->sweep.data = server->wake.data = server;
     uv_timer_start(&server->sweep, on_sweep, 0, SWEEP_PERIOD);
 }
 
@@ -380,11 +319,12 @@ void qd_server_stop(qd_server *server)
 {
     if (!server)
         return;
-    uv_poll_stop(&server->poll);
-    MHD_stop_daemon(server->daemon);
+    uv_poll_stop(&server->driver.poll);
+    MHD_stop_daemon(server->driver.daemon);
     qd_linger_expire(&server->lingering, INFINITY);
-    uv_handle_t *handles[] = { (uv_handle_t *)&server->poll, (uv_handle_t *)&server->run_soon,
-                               (uv_handle_t *)&server->sweep, (uv_handle_t *)&server->wake };
+    uv_handle_t *handles[] = { (uv_handle_t *)&server->driver.poll,
+                               (uv_handle_t *)&server->driver.idle, (uv_handle_t *)&server->sweep,
+                               (uv_handle_t *)&server->wake };
     server->open_handles = QD_COUNT(handles);
     for (size_t i = 0; i < QD_COUNT(handles); i++)
         uv_close(handles[i], on_handle_closed);

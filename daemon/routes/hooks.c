@@ -1,5 +1,4 @@
-/* A model registry's webhook. It takes no token: a delivery has its signature. */
-#include "daemon/routes/routes.h"
+#include "daemon/routes/hooks.h"
 
 void qd_handle_mlflow_hook(qd_request *request)
 {

@@ -1,4 +1,5 @@
-/* /v1/jobs: submitting, listing and removing. See results.c for what a job gives. */
+#include "daemon/routes/jobs.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -6,7 +7,6 @@
 #include "daemon/base/query.h"
 #include "daemon/jobs/uploaded.h"
 #include "daemon/routes/form.h"
-#include "daemon/routes/routes.h"
 
 enum { DEFAULT_PAGE = 100, LONGEST_PAGE = 1000, LONGEST_WAIT_SECONDS = 86400 };
 

@@ -1,7 +1,6 @@
-/* The web page. Its files, daemon/page/, are built into the program. */
-#include <string.h>
+#include "daemon/routes/page.h"
 
-#include "daemon/routes/routes.h"
+#include <string.h>
 
 /* A page may run only our scripts, call only us, and make no markup out of a string. */
 #define POLICY                                                                                     \

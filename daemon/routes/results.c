@@ -1,7 +1,9 @@
-/* What a finished job gives: its model, its report, or its problem. */
+#include "daemon/routes/results.h"
+
 #include <stdlib.h>
 
-#include "daemon/routes/routes.h"
+#include "daemon/routes/jobs.h"
+#include "daemon/routes/rewrite.h"
 
 static void release_content(void *content)
 {

@@ -1,9 +1,9 @@
-/* The routes that rewrite while the client waits. */
+#include "daemon/routes/rewrite.h"
+
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/routes/form.h"
-#include "daemon/routes/routes.h"
 
 /* Lives until the reply has been sent, which is read from the job's own memory. */
 typedef struct call {

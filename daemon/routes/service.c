@@ -1,8 +1,8 @@
-/* The routes that describe the daemon itself. They run on the loop, so no backlog delays them. */
+#include "daemon/routes/service.h"
+
 #include <stdlib.h>
 
 #include "daemon/base/metrics.h"
-#include "daemon/routes/routes.h"
 
 void qd_handle_health(qd_request *request)
 {

@@ -1,5 +1,11 @@
-/* The route table. It mirrors api/openapi.json. */
-#include "daemon/routes/routes.h"
+#include "daemon/routes/table.h"
+
+#include "daemon/routes/hooks.h"
+#include "daemon/routes/jobs.h"
+#include "daemon/routes/page.h"
+#include "daemon/routes/results.h"
+#include "daemon/routes/rewrite.h"
+#include "daemon/routes/service.h"
 
 // clang-format off
 const qd_route qd_routes[] = {

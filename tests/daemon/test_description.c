@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/base/query.h"
-#include "daemon/routes/routes.h"
+#include "daemon/routes/table.h"
 #include "tests/daemon/support.h"
 
 static int load_description(void **state)
