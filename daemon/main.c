@@ -1,6 +1,8 @@
 /* Picks the command. */
+#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
@@ -61,8 +63,18 @@ static qd_exit run(int count, char **words)
     return QD_EXIT_DONE;
 }
 
+/* Otherwise a socket or the database could get such a number, and the log be written into it. Each
+ * is opened the wrong way round, so that using it fails as it did. */
+static void fill_closed_standard_streams(void)
+{
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int main(int argc, char **argv)
 {
+    fill_closed_standard_streams();
     /* A file over `ulimit -f` is then an error, like any other that does not fit. */
     signal(SIGXFSZ, SIG_IGN);
     qd_exit status = run(argc - 1, argv + 1);

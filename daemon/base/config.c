@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "daemon/base/machine.h"
 #include "daemon/base/text.h"
-#include "daemon/base/threads.h"
 
 #define SWITCH(member) QD_FLAG_SWITCH, offsetof(qd_config, member), ""
 #define TEXT(member, placeholder) QD_FLAG_TEXT, offsetof(qd_config, member), placeholder
@@ -24,6 +24,7 @@ static const qd_flag serve_flags[] = {
     { "allowed-hosts", TEXT(allowed_hosts, "NAMES"), NULL, "comma-separated host names by which a daemon with no token may be called" },
     { "tls-cert", TEXT(tls_cert, "FILE"), NULL, "serve HTTPS with this PEM certificate chain" },
     { "tls-key", TEXT(tls_key, "FILE"), NULL, "the certificate's PEM key" },
+    { "max-total-memory", SIZE(max_total_memory), NULL, "memory for all rewrites, uploads and unread replies together (default: three quarters of the cgroup's limit, or of the machine)" },
     { "max-upload", SIZE(max_upload), "2GiB", "the largest request body" },
     { "max-uploads", COUNT(max_uploads), "1024", "requests that may hold a model at once" },
     { "max-connections", COUNT(max_connections), "4096", "open connections" },
@@ -66,7 +67,7 @@ static const qd_flag inspect_flags[] = {
 
 /* Every command takes these after its own. */
 static const qd_flag limit_flags[] = {
-    { "workers", COUNT(workers), NULL, "threads that rewrite (default: one for each processor)" },
+    { "workers", COUNT(workers), NULL, "threads that rewrite (default: one for each processor, within the cgroup's CPU quota)" },
     { "max-unpacked", SIZE(max_unpacked), "4GiB", "the size of a model once it is unpacked" },
     { "max-nodes", COUNT(max_nodes), "5000000", "nodes in a graph, after inlining" },
     { "max-nesting", COUNT(max_nesting), "100", "levels of nested messages" },
@@ -170,7 +171,8 @@ static bool parse(qd_config *config, const qd_flag *flag, const char *value)
 
 void qd_config_init(qd_config *config)
 {
-    *config = (qd_config){ .workers = qd_processor_count() };
+    *config = (qd_config){ .workers = qd_machine_processors(""),
+                           .max_total_memory = qd_machine_memory("") / 4 * 3 };
     const qd_flag *flag;
     for (size_t i = 0; (flag = qd_flag_at(QD_FLAGS_SERVE, i)); i++)
         if (flag->fallback)

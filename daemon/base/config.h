@@ -18,6 +18,7 @@ typedef struct qd_config {
 
     /* Serving */
     const char *listen, *data_dir, *log_level;
+    uint64_t max_total_memory;
     uint64_t max_upload, max_uploads, max_connections, client_timeout, shutdown_timeout;
 
     /* Access */

@@ -26,6 +26,7 @@ static const code_info codes[] = {
     [QD_ERR_NOT_FINISHED] = { "not_finished", 409, "Conflict" },
     [QD_ERR_TOO_LARGE] = { "too_large", 413, "Content Too Large" },
     [QD_ERR_UNSUPPORTED_FORMAT] = { "unsupported_format", 415, "Unsupported Media Type" },
+    [QD_ERR_LIMIT_EXCEEDED] = { "limit_exceeded", 422, "Unprocessable Content" },
     [QD_ERR_IDEMPOTENCY_KEY_REUSED] = { "idempotency_key_reused", 422, "Unprocessable Content" },
     [QD_ERR_QUEUE_FULL] = { "queue_full", 429, "Too Many Requests" },
     [QD_ERR_INTERNAL] = { "internal", 500, "Internal Server Error" },
@@ -119,6 +120,12 @@ unsigned qd_problem_status(const json_t *problem)
 {
     json_int_t status = json_integer_value(json_object_get(problem, "status"));
     return (unsigned)(status ? status : codes[QD_ERR_INTERNAL].status);
+}
+
+bool qd_problem_may_pass(const json_t *problem)
+{
+    int status = (int)qd_problem_status(problem);
+    return status == codes[QD_ERR_QUEUE_FULL].status || status == codes[QD_ERR_UNAVAILABLE].status;
 }
 
 const char *qd_problem_code(const json_t *problem)

@@ -22,6 +22,7 @@ typedef enum qd_code {
     QD_ERR_NOT_FINISHED,
     QD_ERR_TOO_LARGE,
     QD_ERR_UNSUPPORTED_FORMAT,
+    QD_ERR_LIMIT_EXCEEDED,
     QD_ERR_IDEMPOTENCY_KEY_REUSED,
     QD_ERR_QUEUE_FULL,
     QD_ERR_INTERNAL,
@@ -48,6 +49,8 @@ json_t *qd_problem_from_error(const qd_error *error);
 json_t *qd_problem_from_job(qp_job *failed);
 
 unsigned qd_problem_status(const json_t *problem);
+/* Whether the same request may succeed later: the status is 429 or 503. */
+bool qd_problem_may_pass(const json_t *problem);
 const char *qd_problem_code(const json_t *problem);
 const char *qd_problem_detail(const json_t *problem);
 

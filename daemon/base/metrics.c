@@ -51,6 +51,10 @@ static const struct {
         "From a job's submission to its first attempt.", { "kind" } },
     [QD_METRIC_LOG_LINES_DROPPED] = { "quantd_log_lines_dropped_total", COUNTER,
         "Lines lost because standard error was not read.", { NULL } },
+    [QD_METRIC_MEMORY_LIMIT] = { "quantd_memory_limit_bytes", GAUGE,
+        "The value of --max-total-memory.", { NULL } },
+    [QD_METRIC_MEMORY_HELD] = { "quantd_memory_held_bytes", GAUGE,
+        "What rewrites, uploads and unread replies hold of it.", { NULL } },
     [QD_METRIC_RESIDENT_BYTES] = { "process_resident_memory_bytes", GAUGE,
         "Resident memory, mapped uploads included.", { NULL } },
     // clang-format on

@@ -1,7 +1,6 @@
 #include "daemon/base/threads.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -213,10 +212,4 @@ void qd_ticker_stop(qd_ticker *ticker)
     uv_cond_destroy(&ticker->changed);
     uv_mutex_destroy(&ticker->lock);
     free(ticker);
-}
-
-size_t qd_processor_count(void)
-{
-    cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? (size_t)CPU_COUNT(&set) : 1;
 }

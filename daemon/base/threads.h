@@ -44,7 +44,4 @@ void qd_ticker_poke(qd_ticker *ticker);
 /* Waits for a call in progress. Takes NULL. */
 void qd_ticker_stop(qd_ticker *ticker);
 
-/* How many processors this process may use. */
-size_t qd_processor_count(void);
-
 #endif

@@ -1,6 +1,5 @@
 /* quantd serve: starts the parts, runs the loop until a signal has drained them, and stops them in
  * reverse. */
-#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +7,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/base/memory.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/data_dir.h"
 #include "daemon/jobs/uploaded.h"
@@ -18,6 +18,7 @@ enum {
     DISK_THREADS = 4,
     STORE_THREADS = 16, /* mostly waiting, and those that wait together share a commit */
     STOP_CHECK_PERIOD = 10,
+    TRIM_PERIOD = 1500,
     SPARE_DESCRIPTORS = 256,
 };
 
@@ -30,6 +31,7 @@ typedef struct service {
     qd_data_dir data_dir;
     qd_access *access;
     qd_crew *disk, *storers;
+    qd_ticker *trimmer;
     uv_signal_t signals[QD_COUNT(handled_signals)];
     uv_timer_t stop_check;
     double stop_deadline;
@@ -114,15 +116,10 @@ static void fit_descriptors(qd_config *config)
            QD_TEXT("detail", "--max-connections was lowered to fit ulimit -n"));
 }
 
-/* Fresh pages cost more than a whole rewrite of a large network, so freed ones are kept for the
- * next request, up to a point. */
-static void keep_freed_memory(void)
+static void return_unused_memory(void *unused)
 {
-#ifdef M_MMAP_THRESHOLD
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
-    mallopt(M_ARENA_MAX, 1); /* or each worker keeps that much for itself */
-#endif
+    (void)unused;
+    qd_memory_return_unused();
 }
 
 /* The parts */
@@ -182,13 +179,14 @@ static bool start_queue(qd_app *app, qd_error *error)
 static bool start(service *self, qd_config *config, qd_error *error)
 {
     qd_app *app = &self->app;
+    qd_memory_set_limit(config->max_total_memory);
     app->pool = qd_pool_start(&self->loop, config->workers, error);
     if (!app->pool || !start_log(config->log_level, error))
         return false;
     fit_descriptors(config);
-    keep_freed_memory();
-    if (!qd_registry_open(&app->registry, config, error) || !open_door(self, config, error) ||
-        !qd_store_open(&app->store, config, error))
+    self->trimmer = qd_ticker_start("memory", TRIM_PERIOD, return_unused_memory, NULL, error);
+    if (!self->trimmer || !qd_registry_open(&app->registry, config, error) ||
+        !open_door(self, config, error) || !qd_store_open(&app->store, config, error))
         return false;
     self->disk = qd_crew_start(&self->loop, "disk", DISK_THREADS, error);
     self->storers = self->disk ? qd_crew_start(&self->loop, "store", STORE_THREADS, error) : NULL;
@@ -202,6 +200,7 @@ static void announce(const service *self)
     snprintf(url, sizeof url, "http%s://%s", config->tls_cert ? "s" : "", self->listener.address);
     QD_LOG(QD_NOTICE, "listening", QD_TEXT("url", url), QD_NUMBER("port", self->listener.port),
            QD_TEXT("data_dir", config->data_dir), QD_NUMBER("workers", config->workers),
+           QD_NUMBER("max_total_memory", config->max_total_memory),
            QD_TEXT("version", qp_version()));
 }
 
@@ -212,6 +211,7 @@ static void stop(service *self)
     qd_server_stop(self->app.server);
     qd_crew_stop(self->storers);
     qd_crew_stop(self->disk);
+    qd_ticker_stop(self->trimmer);
     qd_pool_stop(self->app.pool);
     qd_store_close(&self->app.store);
     qd_registry_close(self->app.registry);

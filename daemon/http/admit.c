@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "daemon/base/memory.h"
 #include "daemon/base/query.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/state.h"
@@ -57,7 +58,7 @@ static bool check_caller(const qd_request *request, qd_error *error)
     return qd_access_check(request->server->setup.access, &caller, error);
 }
 
-static bool check_room(const qd_request *request, qd_error *error)
+static bool check_room(qd_request *request, qd_error *error)
 {
     const qd_server *server = request->server;
     const qd_config *config = server->setup.config;
@@ -65,6 +66,9 @@ static bool check_room(const qd_request *request, qd_error *error)
         return qd_fail(error, QD_ERR_UNAVAILABLE,
                        "%" PRIu64 " connections are open, which is the limit (--max-connections)",
                        config->max_connections);
+    /* Taking nothing fails while buffers are overdrawn. Probes and metrics are always answered. */
+    if (request->route->thread != QD_ON_LOOP && !qd_buffers_take(&request->account, 0, error))
+        return false;
     if (!request->route->takes_model)
         return true;
     if (server->draining)

@@ -5,6 +5,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/base/memory.h"
 #include "daemon/base/metrics.h"
 #include "daemon/http/admit.h"
 #include "daemon/http/reply.h"
@@ -285,6 +286,7 @@ void qd_exchange_end(qd_request *request, bool completed)
         qd_linger_add(&request->server->lingering, connection->socket);
     if (request->response)
         MHD_destroy_response(request->response);
+    qd_buffers_release(&request->account);
     if (request->holds_model)
         count_upload(request, false);
     connection->request = NULL;

@@ -6,11 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/memory.h"
 #include "daemon/http/state.h"
 
 /* libmicrohttpd 0.9.75 stalls on responses made of iovecs, so large bodies pass through a block of
- * this size, which stays in the cache. */
-enum { BLOCK_SIZE = 256 << 10 };
+ * this size, which stays in the cache. It is smaller when the memory budget is tight. */
+enum { BLOCK_SIZE = 256 << 10, TIGHT_BLOCK_SIZE = 16 << 10 };
 
 static void set_response(qd_request *request, unsigned status, const char *type,
                          struct MHD_Response *response)
@@ -30,12 +31,14 @@ static void reply_owned(qd_request *request, unsigned status, const char *type, 
     if (!response)
         free(body);
     request->body.size = size;
+    qd_buffers_overdraw(&request->account, size);
     set_response(request, status, type, response);
 }
 
 void qd_reply(qd_request *request, unsigned status, const char *type, const void *body, size_t size)
 {
     request->body.size = size;
+    qd_buffers_overdraw(&request->account, size);
     set_response(request, status, type,
                  MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_MUST_COPY));
 }
@@ -64,7 +67,7 @@ void qd_reply_problem(qd_request *request, const json_t *problem)
         request->failure = strdup(qd_problem_detail(problem));
     if (status == MHD_HTTP_UNAUTHORIZED)
         qd_reply_header(request, "WWW-Authenticate", "Bearer realm=\"quantd\"");
-    if (status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE)
+    if (qd_problem_may_pass(problem))
         qd_reply_header(request, "Retry-After", "1");
 }
 
@@ -86,10 +89,12 @@ void qd_reply_sections(qd_request *request, const char *type, const qd_section *
 {
     qd_body *body = &request->body;
     qd_body_init(body, sections, count);
-    if (body->size > BLOCK_SIZE) {
+    size_t block_size = qd_buffers_can_spare(BLOCK_SIZE) ? BLOCK_SIZE : TIGHT_BLOCK_SIZE;
+    if (body->size > block_size) {
+        qd_buffers_overdraw(&request->account, block_size);
         set_response(
             request, MHD_HTTP_OK, type,
-            MHD_create_response_from_callback(body->size, BLOCK_SIZE, read_block, body, NULL));
+            MHD_create_response_from_callback(body->size, block_size, read_block, body, NULL));
         return;
     }
     /* In one buffer, it leaves in the same system call as its headers. */

@@ -33,6 +33,11 @@ qp_bytes qd_request_body(const qd_request *request)
     return qd_upload_bytes(&request->upload);
 }
 
+void qd_request_drop_body(qd_request *request)
+{
+    qd_upload_free_buffers(&request->upload);
+}
+
 void qd_request_attach(qd_request *request, void *state, void (*release)(void *state),
                        void (*cancel)(void *state))
 {

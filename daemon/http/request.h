@@ -39,6 +39,8 @@ const char *qd_request_header(const qd_request *request, const char *name);
 /* See daemon/base/query.h. */
 json_t *qd_request_query(const qd_request *request);
 qp_bytes qd_request_body(const qd_request *request);
+/* Frees the body early, for a handler that has no more use for it. */
+void qd_request_drop_body(qd_request *request);
 
 /* Gives the request something to own. `release` is called after the reply, on any thread. `cancel`
  * is optional: it is called on the loop, perhaps while the handler runs, when the client has left

@@ -75,6 +75,7 @@ struct qd_request {
     char refusal[32]; /* the problem's code */
     char *failure;    /* and, when the fault is ours, its detail */
     qd_body body;
+    uint64_t account; /* of the response's buffer: see memory.h */
 };
 
 #endif

@@ -4,7 +4,14 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LEAST_MEMORY = 256 << 10, MOST_MEMORY = 16 << 20, SPOOL_BUFFER_SIZE = 1 << 20 };
+#include "daemon/base/memory.h"
+
+enum {
+    LEAST_MEMORY = 256 << 10,
+    MOST_MEMORY = 16 << 20,
+    SPOOL_BUFFER_SIZE = 1 << 20,
+    TIGHT_MEMORY = 32 << 10,
+};
 
 static size_t clamp(size_t value, size_t low, size_t high)
 {
@@ -17,14 +24,18 @@ void qd_upload_init(qd_upload *upload, qd_crew *disk, const char *folder, uint64
                     size_t memory, void (*on_progress)(void *user), void *user)
 {
     memory = clamp(memory, LEAST_MEMORY, MOST_MEMORY);
+    size_t spool_size = clamp(memory, LEAST_MEMORY, SPOOL_BUFFER_SIZE);
+    if (!qd_buffers_can_spare(declared > 0 && declared <= memory ? declared : 2 * memory))
+        memory = spool_size = qd_buffers_can_spare(4 * spool_size) ? spool_size : TIGHT_MEMORY;
     bool fits = declared <= memory;
     *upload = (qd_upload){
         .disk = disk,
         .folder = folder,
         .on_progress = on_progress,
         .user = user,
-        .expected = fits ? declared : 0,
-        .threshold = fits ? memory + 1 : clamp(memory, LEAST_MEMORY, SPOOL_BUFFER_SIZE),
+        .threshold = fits ? memory + 1 : spool_size,
+        .spool_size = spool_size,
+        .declared = fits ? declared : 0,
         .descriptor = -1,
     };
 }
@@ -54,7 +65,7 @@ static void start_write(qd_upload *upload)
     qd_upload_buffer emptied = upload->writing;
     upload->writing = upload->filling;
     upload->filling = emptied;
-    upload->threshold = clamp(upload->threshold, LEAST_MEMORY, SPOOL_BUFFER_SIZE);
+    upload->threshold = upload->spool_size;
     upload->spooled = upload->busy = true;
     upload->task = (qd_task){ write_buffer, after_write, .data = upload };
     qd_crew_run(upload->disk, &upload->task);
@@ -75,7 +86,10 @@ bool qd_upload_add(qd_upload *upload, const void *data, size_t size, qd_error *e
     qd_upload_buffer *buffer = &upload->filling;
     size_t needed = buffer->size + size;
     if (needed > buffer->capacity) {
-        size_t capacity = needed <= upload->expected ? upload->expected : 2 * needed;
+        size_t capacity = needed <= upload->declared ? upload->declared
+                                                     : clamp(upload->threshold, needed, 2 * needed);
+        if (!qd_buffers_take(&upload->account, capacity - buffer->capacity, error))
+            return false;
         uint8_t *grown = realloc(buffer->data, capacity);
         if (!grown)
             return qd_fail_memory(error);
@@ -102,6 +116,8 @@ bool qd_upload_finish(qd_upload *upload, qd_error *error)
         upload->finished = true;
         start_write(upload);
     }
+    if (upload->finished && !upload->busy)
+        qd_upload_free_buffers(upload);
     return true;
 }
 
@@ -114,10 +130,17 @@ qp_bytes qd_upload_bytes(const qd_upload *upload)
     return (qp_bytes){ upload->filling.data, upload->filling.size };
 }
 
-void qd_upload_release(qd_upload *upload)
+void qd_upload_free_buffers(qd_upload *upload)
 {
     free(upload->filling.data);
     free(upload->writing.data);
+    upload->filling = upload->writing = (qd_upload_buffer){ 0 };
+    qd_buffers_release(&upload->account);
+}
+
+void qd_upload_release(qd_upload *upload)
+{
+    qd_upload_free_buffers(upload);
     qd_content_release(&upload->content);
     if (upload->descriptor >= 0)
         close(upload->descriptor);

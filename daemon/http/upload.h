@@ -16,8 +16,10 @@ typedef struct qd_upload {
     const char *folder;
     void (*on_progress)(void *user);
     void *user;
-    size_t expected,
-        threshold; /* sizes of `filling`: its first, and the one that sends it to disk */
+    size_t threshold;  /* the size at which `filling` goes to the disk */
+    size_t spool_size; /* the threshold after the first write */
+    size_t declared;   /* if the whole body is to stay in memory; else 0 */
+    uint64_t account;  /* of both buffers: see memory.h */
     qd_upload_buffer filling;
     bool spooled, finished;
     bool busy; /* the crew is at work, and owns the members below */
@@ -29,8 +31,8 @@ typedef struct qd_upload {
     qd_error error;
 } qd_upload;
 
-/* `declared` is 0 when unknown. `memory` is this upload's fair share. `on_progress` is called on
- * the loop whenever the upload stops being busy. */
+/* `declared` is 0 when unknown. `memory` is this upload's fair share, of which it takes less when
+ * the budget is tight. `on_progress` is called on the loop whenever the upload stops being busy. */
 void qd_upload_init(qd_upload *upload, qd_crew *disk, const char *folder, uint64_t declared,
                     size_t memory, void (*on_progress)(void *user), void *user);
 
@@ -43,6 +45,9 @@ bool qd_upload_is_behind(const qd_upload *upload);
 bool qd_upload_finish(qd_upload *upload, qd_error *error);
 
 qp_bytes qd_upload_bytes(const qd_upload *upload);
+
+/* Frees a finished upload's memory, and with it the bytes unless they were spooled. */
+void qd_upload_free_buffers(qd_upload *upload);
 
 /* The upload must not be busy. May wait for the disk if it was spooled. */
 void qd_upload_release(qd_upload *upload);

@@ -43,29 +43,36 @@ typedef struct pool_work {
 static void rewrite_and_report(void *data)
 {
     pool_work *work = data;
-    if (qd_rewrite_run(work->rewrite, qd_pool_spare(work->pool)))
-        qp_job_report(work->rewrite->job, NULL);
+    qd_rewrite *rewrite = work->rewrite;
+    qp_bytes report;
+    qd_error error;
+    if (qd_rewrite_run(rewrite, qd_pool_spare(work->pool)) &&
+        !qd_rewrite_report(rewrite, &report, &error)) {
+        rewrite->failed = true;
+        rewrite->problem = qd_problem_from_error(&error);
+    }
 }
 
-static void set_rewriting(qd_attempt *attempt, qp_job *job)
+static void set_rewriting(qd_attempt *attempt, qd_rewrite *rewrite)
 {
     pthread_mutex_lock(&attempt->lane->queue->lock);
-    attempt->rewriting = job;
+    attempt->rewriting = rewrite;
     pthread_mutex_unlock(&attempt->lane->queue->lock);
 }
 
 bool qd_attempt_rewrite(qd_attempt *attempt, qd_rewrite *rewrite, qd_error *error)
 {
     pool_work work = { rewrite, attempt->lane->queue->pool };
-    set_rewriting(attempt, rewrite->job);
+    set_rewriting(attempt, rewrite);
     if (!qd_attempt_is_cancelled(attempt))
         qd_pool_run_job(work.pool, rewrite_and_report, &work);
     set_rewriting(attempt, NULL);
     if (!check_not_cancelled(attempt, error))
         return false;
-    bool has_results =
-        rewrite->failed ? rewrite->problem != NULL : qp_job_report(rewrite->job, NULL) != NULL;
-    return has_results || qd_fail_memory(error);
+    if (rewrite->failed && !rewrite->problem)
+        return qd_fail_memory(error);
+    return !qd_problem_may_pass(rewrite->problem) ||
+           qd_fail(error, QD_ERR_UNAVAILABLE, "%s", qd_problem_detail(rewrite->problem));
 }
 
 static json_t *run_kind(qd_attempt *attempt, bool *failed, qd_error *error)
@@ -109,6 +116,7 @@ static bool record(const qd_attempt *attempt, const qd_job *outcome, qd_error *e
                : !QD_CALL(records, release, outcome, pause_after(attempt), error)) {
         if (error->code == QD_ERR_NOT_FOUND || qd_attempt_is_cancelled(attempt))
             return false;
+        qd_obstacle_note(&attempt->lane->queue->obstacle, error);
         uv_sleep(STORE_PAUSE);
     }
     return true;

@@ -2,6 +2,7 @@
 #ifndef QD_JOBS_INTERNAL_H
 #define QD_JOBS_INTERNAL_H
 
+#include "daemon/jobs/obstacle.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/upkeep.h"
 
@@ -25,7 +26,7 @@ struct qd_attempt {
     /* Under the queue's lock */
     LIST_ENTRY(qd_attempt) link;
     double renew_at;
-    qp_job *rewriting;
+    qd_rewrite *rewriting;
     qp_progress progress; /* as it was last stored */
 };
 
@@ -37,6 +38,7 @@ struct qd_queue {
     void *user;
     qd_upkeep *upkeep;
     qd_ticker *renewer;
+    qd_obstacle obstacle;
 
     pthread_mutex_t lock; /* guards the rest, and the lanes */
     bool draining, cancelled;

@@ -27,7 +27,7 @@ static void cancel_attempt(qd_attempt *attempt)
 {
     atomic_store(&attempt->cancelled, true);
     if (attempt->rewriting)
-        qp_job_cancel(attempt->rewriting);
+        qd_rewrite_cancel(attempt->rewriting);
 }
 
 static double next_renewal(const qd_queue *queue)
@@ -59,9 +59,13 @@ static void claim_and_run(qd_lane *lane)
     lane->has_suspect = true;
     lane->may_have_work = false;
     pthread_mutex_unlock(&queue->lock);
-    qd_error error; /* a store that is down shows in /readyz */
+    qd_error error;
     bool claimed = QD_CALL(queue->store->records, claim, lane->kind.name, may_take_suspect,
                            queue->config->lease, &attempt.job, &error);
+    if (claimed)
+        qd_obstacle_clear(&queue->obstacle);
+    else if (error.code != QD_ERR_NOT_FOUND)
+        qd_obstacle_note(&queue->obstacle, &error);
     pthread_mutex_lock(&queue->lock);
     bool took_suspect = claimed && attempt.job.interruptions > 0;
     if (may_take_suspect)
@@ -108,7 +112,7 @@ static void note_progress(qd_queue *queue)
     LIST_FOREACH (attempt, &queue->attempts, link) {
         if (!attempt->rewriting)
             continue;
-        qp_progress latest = qp_job_progress(attempt->rewriting);
+        qp_progress latest = qp_job_progress(attempt->rewriting->job);
         if (latest.fraction > attempt->progress.fraction) {
             attempt->progress = latest;
             attempt->renew_at = 0;
@@ -223,6 +227,7 @@ qd_queue *qd_queue_start(const qd_config *config, qd_store *store, qd_pool *pool
                          pool,
                          listener,
                          user,
+                         .obstacle.lock = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .lane_count = kind_count };
     for (size_t i = 0; i < kind_count; i++)
@@ -264,6 +269,11 @@ bool qd_queue_is_idle(qd_queue *queue)
 bool qd_queue_is_ready(qd_queue *queue, qd_error *error)
 {
     return qd_upkeep_is_ready(queue->upkeep, error);
+}
+
+json_t *qd_queue_obstacle(qd_queue *queue)
+{
+    return qd_obstacle_describe(&queue->obstacle);
 }
 
 void qd_queue_stop(qd_queue *queue)

@@ -42,7 +42,8 @@ qd_store *qd_attempt_store(const qd_attempt *attempt);
 bool qd_attempt_is_cancelled(const qd_attempt *attempt);
 
 /* Runs a rewrite, whose input has been set, on the worker pool, and waits. False when it was
- * cancelled. Otherwise see rewrite->problem; the report is ready in qp_job_report. */
+ * cancelled or met a passing shortage of memory. Otherwise see rewrite->problem; the report is
+ * ready in qp_job_report. */
 bool qd_attempt_rewrite(qd_attempt *attempt, qd_rewrite *rewrite, qd_error *error);
 
 /* For anyone, on any thread but the loop's */
@@ -62,6 +63,9 @@ bool qd_queue_submit(qd_queue *queue, const qd_submission *submission, qd_job *j
 
 /* Whether the store answered when it was last asked. Does not block: fit for the loop too. */
 bool qd_queue_is_ready(qd_queue *queue, qd_error *error);
+
+/* The problem that keeps every job from starting or ending, for the caller to own; or NULL. */
+json_t *qd_queue_obstacle(qd_queue *queue);
 
 /* For the loop's thread */
 

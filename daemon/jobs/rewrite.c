@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/parallel.h"
 #include "daemon/base/query.h"
 #include "daemon/base/text.h"
@@ -20,6 +21,20 @@ static const char *const count_names[] = {
     [QP_COUNT_NODES_BEFORE] = "nodes_before",
     [QP_COUNT_NODES_AFTER] = "nodes_after",
 };
+
+static bool account_for(void *data, int64_t bytes)
+{
+    qd_rewrite *rewrite = data;
+    if (bytes <= 0) {
+        qd_account_release(&rewrite->account, (uint64_t)-bytes);
+        return true;
+    }
+    double began_at = qd_clock_steady();
+    bool taken = qd_account_take(&rewrite->account, (uint64_t)bytes, &rewrite->shortage);
+    rewrite->time_limit += qd_clock_steady() - began_at;
+    qp_job_set_limit(rewrite->job, QP_LIMIT_MILLISECONDS, (uint64_t)rewrite->time_limit);
+    return taken;
+}
 
 qd_rewrite *qd_rewrite_new(const qd_config *config, json_t *query, qd_error *error)
 {
@@ -41,7 +56,9 @@ qd_rewrite *qd_rewrite_new(const qd_config *config, json_t *query, qd_error *err
     qp_job_set_limit(job, QP_LIMIT_MEMORY_BYTES, config->max_memory);
     qp_job_set_limit(job, QP_LIMIT_MILLISECONDS, config->max_time);
     qp_job_set_threads(job, config->workers < QD_MOST_THREADS ? config->workers : QD_MOST_THREADS);
-    *rewrite = (qd_rewrite){ .options = options, .job = job };
+    *rewrite =
+        (qd_rewrite){ .options = options, .job = job, .time_limit = (double)config->max_time };
+    qp_job_set_memory_account(job, account_for, rewrite);
     return rewrite;
 }
 
@@ -52,6 +69,7 @@ void qd_rewrite_free(qd_rewrite *rewrite)
     json_decref(rewrite->problem);
     free(rewrite->refusal_report);
     qp_job_free(rewrite->job);
+    qd_account_end_work(&rewrite->account);
     qp_options_free(rewrite->options);
     free(rewrite);
 }
@@ -68,12 +86,23 @@ void qd_rewrite_set_inputs(qd_rewrite *rewrite, const qd_inputs *inputs)
 
 bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare)
 {
+    qd_account_begin_work(&rewrite->account);
     qp_job_set_parallel(rewrite->job, qd_parallel, spare);
     if (qp_job_rewrite(rewrite->job, rewrite->options) == QP_OK)
         return true;
     rewrite->failed = true;
     rewrite->problem = qd_problem_from_job(rewrite->job);
+    if (rewrite->shortage.code != QD_OK) {
+        json_decref(rewrite->problem);
+        rewrite->problem = qd_problem_from_error(&rewrite->shortage);
+    }
     return false;
+}
+
+void qd_rewrite_cancel(qd_rewrite *rewrite)
+{
+    qp_job_cancel(rewrite->job);
+    qd_account_cancel(&rewrite->account);
 }
 
 bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error)
@@ -89,6 +118,8 @@ bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error)
     } else {
         report->data = (const uint8_t *)qp_job_report(rewrite->job, &report->size);
     }
+    if (!report->data && rewrite->shortage.code != QD_OK)
+        return qd_fail(error, rewrite->shortage.code, "%s", rewrite->shortage.detail);
     return report->data || qd_fail(error, QD_ERR_UNAVAILABLE, "out of memory for the report");
 }
 

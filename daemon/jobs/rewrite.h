@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "daemon/base/config.h"
+#include "daemon/base/memory.h"
 
 /* The files of a request. `data` is NULL for one that was not given. */
 typedef struct qd_inputs {
@@ -18,6 +19,10 @@ typedef struct qd_rewrite {
     bool failed;
     json_t *problem;      /* of a run that failed; NULL if memory ran out */
     char *refusal_report; /* see qd_rewrite_report */
+
+    qd_account account; /* of the job's memory; at work from the run until the rewrite is freed */
+    qd_error shortage;  /* why the account last refused the job, if it did */
+    double time_limit;  /* which grows by the time spent waiting for memory */
 } qd_rewrite;
 
 /* `query` holds the options: see query.h. */
@@ -31,8 +36,10 @@ void qd_rewrite_set_inputs(qd_rewrite *rewrite, const qd_inputs *inputs);
 /* Runs on this thread, helped by as many more as `spare` allows: see qd_parallel. */
 bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare);
 
-/* The report's JSON, which the rewrite owns. After a failure that comes with none, `data` is NULL.
- */
+/* Makes the run end soon. From any thread, while the rewrite exists. */
+void qd_rewrite_cancel(qd_rewrite *rewrite);
+
+/* The report's JSON, which the rewrite owns. `data` is NULL after a failure that has none. */
 bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error);
 
 /* After a success: the library's counts and, if it was measured, "snr_db". The caller owns the

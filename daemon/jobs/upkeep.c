@@ -102,7 +102,9 @@ static bool sweep_if_due(qd_upkeep *upkeep, qd_error *error)
         return true;
     pthread_mutex_lock(&upkeep->lock);
     const qd_writer *oldest = TAILQ_FIRST(&upkeep->writers);
-    int64_t settled = oldest ? oldest->since : qd_clock_now();
+    int64_t settled = qd_clock_now(); /* which may have been set back since a writer began */
+    if (oldest && oldest->since < settled)
+        settled = oldest->since;
     pthread_mutex_unlock(&upkeep->lock);
     settled -= upkeep->store->shared ? REPLICA_SLACK : CLOCK_SLACK;
     bool swept = qd_store_sweep(upkeep->store, settled, &upkeep->stopping, error);

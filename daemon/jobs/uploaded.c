@@ -76,7 +76,8 @@ static json_t *try_rewrite(const qd_config *config, qd_attempt *attempt, bool *f
     return result;
 }
 
-/* A store that is down or full never fails a job. Any other fault of ours does, in the end. */
+/* A store that is down or full never fails a job, nor does a passing shortage of memory. Any other
+ * fault of ours does, in the end. */
 static json_t *run(void *user, qd_attempt *attempt, bool *failed, qd_error *error)
 {
     const qd_config *config = user;

@@ -115,12 +115,47 @@ static bool is_multipart(const char *type)
     return type && strncasecmp(type, multipart, strlen(multipart)) == 0;
 }
 
+static bool refuse_gzipped_form(qd_error *error)
+{
+    return qd_fail(error, QD_ERR_UNSUPPORTED_FORMAT,
+                   "a form cannot be gzipped as a whole: send it with no Content-Encoding, and "
+                   "gzip the model inside it");
+}
+
+bool qd_form_check_encoding(const qd_request *request, qd_error *error)
+{
+    const char *encoding = qd_request_header(request, "Content-Encoding");
+    if (!encoding || !*encoding || strcasecmp(encoding, "identity") == 0)
+        return true;
+    /* A gzipped model is recognised by its content. */
+    if (qd_text_is_listed("gzip,x-gzip", encoding))
+        return !is_multipart(qd_request_header(request, "Content-Type")) ||
+               refuse_gzipped_form(error);
+    return qd_fail(
+        error, QD_ERR_UNSUPPORTED_FORMAT,
+        "Content-Encoding \"%.100s\" is not supported: send the model as it is, or gzipped",
+        encoding);
+}
+
+static bool looks_like_form(qp_bytes body)
+{
+    char head[VALUE_SIZE * 2] = "";
+    memcpy(head, body.data, body.size < sizeof head ? body.size : sizeof head - 1);
+    return qd_text_starts(head, "--") && strcasestr(head, "\nContent-Disposition:");
+}
+
 bool qd_form_read(qd_form *form, const char *type, qp_bytes body, qd_error *error)
 {
     char boundary[VALUE_SIZE];
     *form = (qd_form){ 0 };
     if (is_multipart(type) && find_parameter(type, "boundary", boundary))
-        return split(form, boundary, body, error);
+        return starts(body.data, body.data + body.size, "\x1f\x8b")
+                   ? refuse_gzipped_form(error)
+                   : split(form, boundary, body, error);
+    if (looks_like_form(body))
+        return qd_fail(error, QD_ERR_INVALID_MODEL,
+                       "the body is a form, but its Content-Type is not multipart/form-data with a "
+                       "boundary; let the HTTP client set that header itself");
     form->inputs.model = body;
     return true;
 }

@@ -25,9 +25,11 @@ static json_t *describe_progress(const qd_job *job)
                      (double)job->permille / 1000);
 }
 
-static json_t *describe(const qd_job *job)
+static json_t *describe(const qd_app *app, const qd_job *job)
 {
     json_auto_t *result = qd_job_result(job);
+    if (!result && !qd_job_has_ended(job))
+        result = qd_queue_obstacle(app->queue);
     // clang-format off
     return json_pack("{ss ss? ss so sI so so so so sO? sO? sO?}",
         "id", job->id,
@@ -95,7 +97,8 @@ void qd_prepare_submission(qd_request *request)
     qd_error error;
     json_auto_t *query = copy_options(request, &error);
     qp_options *options = query ? qd_query_to_options(query, &error) : NULL;
-    if (!options || !check_name(qd_json_text(qd_request_query(request), "name"), &error) ||
+    if (!options || !qd_form_check_encoding(request, &error) ||
+        !check_name(qd_json_text(qd_request_query(request), "name"), &error) ||
         !check_key(qd_request_header(request, "Idempotency-Key"), &error) ||
         !qd_queue_is_ready(app->queue, &error))
         qd_reply_error(request, &error);
@@ -129,7 +132,7 @@ void qd_handle_submission(qd_request *request)
     qd_job job = { 0 };
     qd_error error;
     if (submit(request, &job, &error)) {
-        qd_reply_json(request, 202, describe(&job));
+        qd_reply_json(request, 202, describe(qd_request_context(request), &job));
         qd_reply_header(request, "Location", "/v1/jobs/%s", job.id);
     } else {
         qd_reply_error(request, &error);
@@ -177,21 +180,21 @@ static bool read_filter(qd_request *request, qd_job_filter *filter, qd_error *er
 }
 
 /* Asks for one job more than the page holds, to learn whether another page follows. */
-static json_t *read_page(qd_records *records, qd_job_filter filter, qd_error *error)
+static json_t *read_page(const qd_app *app, qd_job_filter filter, qd_error *error)
 {
     size_t page_size = filter.limit++;
     size_t count = 0;
     qd_job *jobs = calloc(filter.limit, sizeof *jobs);
     json_t *page = NULL;
     qd_fail_memory(error);
-    if (jobs && QD_CALL(records, list, &filter, jobs, &count, error)) {
+    if (jobs && QD_CALL(app->store.records, list, &filter, jobs, &count, error)) {
         json_t *described = json_array();
         json_t *next = count > page_size
                            ? json_sprintf("%lld", (long long)jobs[page_size - 1].sequence)
                            : json_null();
         for (size_t i = 0; i < count; i++) {
             if (i < page_size)
-                json_array_append_new(described, describe(&jobs[i]));
+                json_array_append_new(described, describe(app, &jobs[i]));
             qd_job_clear(&jobs[i]);
         }
         page = json_pack("{so so}", "jobs", described, "next", next);
@@ -205,9 +208,7 @@ void qd_handle_job_list(qd_request *request)
     qd_app *app = qd_request_context(request);
     qd_error error;
     qd_job_filter filter = { .kind = QD_KIND_UPLOADED };
-    json_t *page = read_filter(request, &filter, &error)
-                       ? read_page(app->store.records, filter, &error)
-                       : NULL;
+    json_t *page = read_filter(request, &filter, &error) ? read_page(app, filter, &error) : NULL;
     if (page)
         qd_reply_json(request, 200, page);
     else
@@ -234,7 +235,7 @@ void qd_handle_job(qd_request *request)
     if (!qd_find_job(request, qd_request_argument(request), &job, &error))
         qd_reply_error(request, &error);
     else if (qd_job_has_ended(&job) || !qd_request_may_wait(request))
-        qd_reply_json(request, 200, describe(&job));
+        qd_reply_json(request, 200, describe(qd_request_context(request), &job));
     qd_job_clear(&job);
 }
 

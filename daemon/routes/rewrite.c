@@ -4,22 +4,48 @@
 #include <string.h>
 
 #include "daemon/routes/form.h"
+#include "daemon/routes/held_result.h"
 
-/* Lives until the reply has been sent, which is read from the job's own memory. */
+/* Lives until the reply has been sent. */
 typedef struct call {
+    pthread_mutex_t lock; /* the loop may cancel the rewrite while the worker frees it */
     qd_rewrite *rewrite;
-    qp_bytes report;
+    bool cancelled;
+
+    qd_held_result result;
+    json_t *summary;
+    char suffix[32];
 } call;
 
-static void release_call(void *state)
+/* Frees the old one. `fresh` may be NULL. */
+static void replace_rewrite(call *state, qd_rewrite *fresh)
 {
-    qd_rewrite_free(((call *)state)->rewrite);
+    pthread_mutex_lock(&state->lock);
+    qd_rewrite *old = state->rewrite;
+    state->rewrite = fresh;
+    if (fresh && state->cancelled)
+        qd_rewrite_cancel(fresh);
+    pthread_mutex_unlock(&state->lock);
+    qd_rewrite_free(old);
+}
+
+static void release_call(void *data)
+{
+    call *state = data;
+    replace_rewrite(state, NULL);
+    qd_held_result_release(&state->result);
+    json_decref(state->summary);
     free(state);
 }
 
-static void cancel_call(void *state)
+static void cancel_call(void *data)
 {
-    qp_job_cancel(((call *)state)->rewrite->job);
+    call *state = data;
+    pthread_mutex_lock(&state->lock);
+    state->cancelled = true;
+    if (state->rewrite)
+        qd_rewrite_cancel(state->rewrite);
+    pthread_mutex_unlock(&state->lock);
 }
 
 /* A wrong option is refused before the model is uploaded. */
@@ -27,15 +53,17 @@ void qd_prepare_rewrite(qd_request *request)
 {
     const qd_app *app = qd_request_context(request);
     qd_error error;
-    call *state = calloc(1, sizeof *state);
-    if (!state)
-        qd_fail_memory(&error);
-    else if ((state->rewrite = qd_rewrite_new(app->config, qd_request_query(request), &error))) {
+    call *state = malloc(sizeof *state);
+    if (state) {
+        *state = (call){ .lock = PTHREAD_MUTEX_INITIALIZER };
         qd_request_attach(request, state, release_call, cancel_call);
-        return;
+        if (qd_form_check_encoding(request, &error))
+            state->rewrite = qd_rewrite_new(app->config, qd_request_query(request), &error);
+    } else {
+        qd_fail_memory(&error);
     }
-    free(state);
-    qd_reply_error(request, &error);
+    if (!state || !state->rewrite)
+        qd_reply_error(request, &error);
 }
 
 /* The two usual slips with curl both give a "form" that has no line break. */
@@ -52,26 +80,65 @@ static void hint_at_curl(const qd_request *request, json_t *problem)
                                          qd_problem_detail(problem)));
 }
 
-/* Returns NULL once it has replied with a problem. */
-static call *run(qd_request *request, bool with_report)
+enum { MOST_TRIES = 16 };
+enum { WANTS_MODEL = 1, WANTS_REPORT = 2 };
+
+static void hold_result(qd_request *request, call *state, int wanted)
+{
+    qd_rewrite *rewrite = state->rewrite;
+    state->summary = qd_rewrite_summary(rewrite);
+    QD_COPY(state->suffix, qp_job_model_suffix(rewrite->job));
+    if (wanted & WANTS_MODEL)
+        state->result.model = qp_job_model(rewrite->job, &state->result.count);
+    if (!qd_held_result_copy(&state->result, rewrite, qd_request_body(request))) {
+        qd_account_end_work(&rewrite->account);
+        return;
+    }
+    replace_rewrite(state, NULL);
+    if (!state->result.needs_upload)
+        qd_request_drop_body(request);
+}
+
+/* A rewrite that gave its memory up for an older one starts again, which spares the client another
+ * upload. After a failure, the last rewrite has the problem. */
+static bool rewrite_in_turn(qd_request *request, call *state, const qd_inputs *inputs)
 {
     const qd_app *app = qd_request_context(request);
+    for (int tries = 1;; tries++) {
+        qd_rewrite *rewrite = state->rewrite;
+        qd_rewrite_set_inputs(rewrite, inputs);
+        if (qd_rewrite_run(rewrite, qd_pool_spare(app->pool)))
+            return true;
+        qd_error ignored;
+        if (rewrite->shortage.code != QD_ERR_QUEUE_FULL || !rewrite->account.gave_way ||
+            tries == MOST_TRIES ||
+            !(rewrite = qd_rewrite_new(app->config, qd_request_query(request), &ignored)))
+            return false;
+        replace_rewrite(state, rewrite);
+    }
+}
+
+/* Returns NULL once it has replied with a problem. */
+static const call *run(qd_request *request, int wanted)
+{
     call *state = qd_request_state(request);
-    qd_rewrite *rewrite = state->rewrite;
     qd_error error;
     qd_form form;
     if (qd_form_read(&form, qd_request_header(request, "Content-Type"), qd_request_body(request),
-                     &error)) {
-        qd_rewrite_set_inputs(rewrite, &form.inputs);
-        if (!qd_rewrite_run(rewrite, qd_pool_spare(app->pool))) {
-            hint_at_curl(request, rewrite->problem);
-            qd_reply_problem(request, rewrite->problem);
-            return NULL;
-        }
-        if (!with_report || qd_rewrite_report(rewrite, &state->report, &error))
-            return state;
+                     &error) &&
+        rewrite_in_turn(request, state, &form.inputs) &&
+        (!(wanted & WANTS_REPORT) ||
+         qd_rewrite_report(state->rewrite, &state->result.report, &error))) {
+        hold_result(request, state, wanted);
+        return state;
     }
-    qd_reply_error(request, &error);
+    if (state->rewrite->failed) {
+        hint_at_curl(request, state->rewrite->problem);
+        qd_reply_problem(request, state->rewrite->problem);
+    } else {
+        qd_reply_error(request, &error);
+    }
+    replace_rewrite(state, NULL);
     return NULL;
 }
 
@@ -105,28 +172,25 @@ void qd_handle_rewrite(qd_request *request)
     static const qp_bytes frame[] = { QD_BYTES("{\"report\":"), QD_BYTES(",\"model\":\""),
                                       QD_BYTES("\"}\n") };
     bool as_json = wants_json(request);
-    const call *state = run(request, as_json);
+    const call *state = run(request, as_json ? WANTS_MODEL | WANTS_REPORT : WANTS_MODEL);
     if (!state)
         return;
 
-    const qp_job *job = state->rewrite->job;
-    qd_section model = { .base64 = as_json };
-    model.pieces = qp_job_model(job, &model.count);
+    qd_section model = { state->result.model, state->result.count, .base64 = as_json };
     if (as_json) {
-        const qd_section sections[] = { QD_PLAIN(&frame[0]), QD_PLAIN(&state->report),
+        const qd_section sections[] = { QD_PLAIN(&frame[0]), QD_PLAIN(&state->result.report),
                                         QD_PLAIN(&frame[1]), model, QD_PLAIN(&frame[2]) };
         qd_reply_sections(request, "application/json", sections, QD_COUNT(sections));
     } else {
         qd_reply_sections(request, "application/octet-stream", &model, 1);
     }
-    json_t *summary = qd_rewrite_summary(state->rewrite);
-    qd_reply_model_headers(request, summary, qp_job_model_suffix(job));
-    json_decref(summary);
+    qd_reply_model_headers(request, state->summary, state->suffix);
 }
 
 void qd_handle_inspect(qd_request *request)
 {
-    const call *state = run(request, true);
+    const call *state = run(request, WANTS_REPORT);
     if (state)
-        qd_reply_sections(request, "application/json", &(qd_section)QD_PLAIN(&state->report), 1);
+        qd_reply_sections(request, "application/json", &(qd_section)QD_PLAIN(&state->result.report),
+                          1);
 }

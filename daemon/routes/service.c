@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/base/memory.h"
 #include "daemon/base/metrics.h"
 
 void qd_handle_health(qd_request *request)
@@ -27,10 +28,13 @@ void qd_handle_readiness(qd_request *request)
 
 void qd_handle_metrics(qd_request *request)
 {
+    const qd_app *app = qd_request_context(request);
     qd_error error;
     size_t size;
     qd_metrics_set(QD_METRIC_BUILD, QD_LABELS(qp_version()), 1);
-    qd_metrics_set(QD_METRIC_READY, QD_NO_LABELS, is_ready(qd_request_context(request), &error));
+    qd_metrics_set(QD_METRIC_READY, QD_NO_LABELS, is_ready(app, &error));
+    qd_metrics_set(QD_METRIC_MEMORY_LIMIT, QD_NO_LABELS, (double)app->config->max_total_memory);
+    qd_metrics_set(QD_METRIC_MEMORY_HELD, QD_NO_LABELS, (double)qd_memory_held());
     if (uv_resident_set_memory(&size) == 0)
         qd_metrics_set(QD_METRIC_RESIDENT_BYTES, QD_NO_LABELS, (double)size);
 

@@ -2,15 +2,18 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/queue.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/file.h"
 #include "daemon/base/text.h"
 
-enum { MOST_STATEMENTS = 16, BUSY_PATIENCE = 5000 };
+enum { MOST_STATEMENTS = 16, BUSY_PATIENCE = 5000, RESERVE_SIZE = 256 << 10 };
 
 typedef struct connection {
     sqlite3 *handle;
@@ -29,6 +32,11 @@ typedef struct pending {
 
 typedef STAILQ_HEAD(group, pending) group;
 
+typedef struct open_file {
+    const char *path;
+    struct stat status;
+} open_file;
+
 struct qd_database {
     pthread_mutex_t read_lock;
     connection reader;
@@ -38,6 +46,11 @@ struct qd_database {
     group next;
     bool committing; /* one thread has the writer */
     connection writer;
+
+    /* Fixed once it is open */
+    double steady_offset;
+    open_file files[2];
+    char reserve[PATH_MAX + 16];
 };
 
 /* sqlite3_system_errno misses a commit that could not be written; the log's file remembers it. */
@@ -105,6 +118,21 @@ static bool run(connection *on, qd_statement *statement, qd_error *error)
     return done;
 }
 
+bool qd_database_check_files(qd_database *database, qd_error *error)
+{
+    for (size_t i = 0; i < QD_COUNT(database->files); i++) {
+        const open_file *file = &database->files[i];
+        struct stat now;
+        if (stat(file->path, &now) != 0 || now.st_dev != file->status.st_dev ||
+            now.st_ino != file->status.st_ino)
+            return qd_fail(
+                error, QD_ERR_UNAVAILABLE,
+                "%s has been removed or replaced, so jobs would be lost: restart the daemon",
+                file->path);
+    }
+    return true;
+}
+
 bool qd_database_read(qd_database *database, qd_statement *statement, qd_error *error)
 {
     pthread_mutex_lock(&database->read_lock);
@@ -134,7 +162,8 @@ static void lead_group(qd_database *database)
     database->committing = true;
     pthread_mutex_unlock(&database->write_lock);
     qd_error error;
-    bool written = commit(&database->writer, &writes, &error);
+    bool written =
+        qd_database_check_files(database, &error) && commit(&database->writer, &writes, &error);
     pthread_mutex_lock(&database->write_lock);
     for (pending *one = STAILQ_FIRST(&writes); one; one = STAILQ_NEXT(one, link)) {
         one->ended = true;
@@ -170,13 +199,25 @@ static void give_now(sqlite3_context *context, int count, sqlite3_value **values
     sqlite3_result_int64(context, qd_clock_now());
 }
 
-static bool open_connection(connection *opened, const char *path, qd_error *error)
+static void give_steady_now(sqlite3_context *context, int count, sqlite3_value **values)
 {
+    (void)count;
+    (void)values;
+    const qd_database *database = sqlite3_user_data(context);
+    sqlite3_result_int64(context, (int64_t)(database->steady_offset + qd_clock_steady()));
+}
+
+static bool open_connection(qd_database *database, connection *opened, const char *path,
+                            qd_error *error)
+{
+    int traits = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     return (sqlite3_open_v2(path, &opened->handle, flags, NULL) == SQLITE_OK &&
             sqlite3_busy_timeout(opened->handle, BUSY_PATIENCE) == SQLITE_OK &&
-            sqlite3_create_function(opened->handle, "now", 0, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
-                                    NULL, give_now, NULL, NULL) == SQLITE_OK) ||
+            sqlite3_create_function(opened->handle, "now", 0, traits, NULL, give_now, NULL, NULL) ==
+                SQLITE_OK &&
+            sqlite3_create_function(opened->handle, "steady_now", 0, traits, database,
+                                    give_steady_now, NULL, NULL) == SQLITE_OK) ||
            fail(opened, error);
 }
 
@@ -216,6 +257,31 @@ static bool migrate(connection *writer, const char *const *migrations, int count
     return migrated;
 }
 
+static bool note_files(qd_database *database, qd_error *error)
+{
+    const char *path = sqlite3_db_filename(database->writer.handle, "main");
+    database->files[0].path = path;
+    database->files[1].path = sqlite3_filename_wal(path);
+    for (open_file *file = database->files; file < database->files + QD_COUNT(database->files);
+         file++)
+        if (stat(file->path, &file->status) != 0)
+            return qd_fail_system(error, "cannot use %s", file->path);
+    return true;
+}
+
+/* Closing removes the log and its index, and opening needs room for them again. A file of zeros
+ * keeps that room meanwhile, so that jobs can be deleted from a disk that has filled up. */
+static void reserve_room(const char *path)
+{
+    static const uint8_t zeros[4096];
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return;
+    for (size_t size = 0; size < RESERVE_SIZE && write(descriptor, zeros, sizeof zeros) > 0;)
+        size += sizeof zeros;
+    close(descriptor);
+}
+
 qd_database *qd_database_open(const char *path, const char *const *migrations, int count,
                               qd_error *error)
 {
@@ -228,10 +294,15 @@ qd_database *qd_database_open(const char *path, const char *const *migrations, i
     pthread_mutex_init(&database->write_lock, NULL);
     pthread_cond_init(&database->committed, NULL);
     STAILQ_INIT(&database->next);
-    if (open_connection(&database->writer, path, error) &&
+    database->steady_offset = (double)qd_clock_now() - qd_clock_steady();
+    snprintf(database->reserve, sizeof database->reserve, "%s-reserve", path);
+    bool had_reserve = unlink(database->reserve) == 0;
+    if (open_connection(database, &database->writer, path, error) &&
         migrate(&database->writer, migrations, count, error) &&
-        open_connection(&database->reader, path, error))
+        open_connection(database, &database->reader, path, error) && note_files(database, error))
         return database;
+    if (!had_reserve)
+        *database->reserve = '\0'; /* a folder that is refused is left as it was */
     qd_database_close(database);
     return NULL;
 }
@@ -247,5 +318,7 @@ void qd_database_close(qd_database *database)
 {
     close_connection(&database->reader);
     close_connection(&database->writer);
+    if (*database->reserve)
+        reserve_room(database->reserve);
     free(database);
 }

@@ -2,7 +2,8 @@
  *
  * A statement that writes returns once it has reached the disk. Those that arrive during one commit
  * share the next, so a sync is paid for by all of them. Reads have a connection of their own, and
- * never wait for a commit. In SQL, now() is milliseconds since 1970. */
+ * never wait for a commit. In SQL, now() is milliseconds since 1970. steady_now() equals it when
+ * the file is opened, and then follows no step of the system's clock. */
 #ifndef QD_STORE_DATABASE_H
 #define QD_STORE_DATABASE_H
 
@@ -34,6 +35,10 @@ typedef struct qd_statement {
 qd_database *qd_database_open(const char *path, const char *const *migrations, int count,
                               qd_error *error);
 void qd_database_close(qd_database *database);
+
+/* Fails with QD_ERR_UNAVAILABLE if the file or its log has been removed or replaced: SQLite would
+ * go on using what it has open, and the next start would not find it. Every write checks this. */
+bool qd_database_check_files(qd_database *database, qd_error *error);
 
 bool qd_database_read(qd_database *database, qd_statement *statement, qd_error *error);
 bool qd_database_write(qd_database *database, qd_statement *statement, qd_error *error);

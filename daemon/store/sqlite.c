@@ -8,7 +8,7 @@
 #include "daemon/store/records.h"
 
 /* A released version never changes: add another. `due_at` is when a queued job may be claimed, or
- * when a running job's lease ends. */
+ * when a running job's lease ends. It is by the steady clock, and is reset at each start. */
 static const char *const migrations[] = {
     "CREATE TABLE jobs ("
     "  sequence INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL,"
@@ -194,7 +194,8 @@ static bool count_jobs(qd_records *records, uint64_t *queued, uint64_t *running,
                                       "SELECT count(*) FROM jobs WHERE state = 'running'",
                                .take_row = take_counts,
                                .user = counts };
-    bool counted = qd_database_read(database_of(records), &statement, error);
+    bool counted = qd_database_check_files(database_of(records), error) &&
+                   qd_database_read(database_of(records), &statement, error);
     *queued = counts[0];
     *running = counts[1];
     return counted;
@@ -205,10 +206,10 @@ static bool claim(qd_records *records, const char *kind, bool interrupted_too, u
 {
     qd_statement statement = {
         .sql = "UPDATE jobs SET state = 'running', attempts = attempts + 1, started_at = now(),"
-               " interruptions = interruptions + (state = 'running'), due_at = now() + ?3,"
+               " interruptions = interruptions + (state = 'running'), due_at = steady_now() + ?3,"
                " stage = '', permille = 0"
                " WHERE sequence = (SELECT sequence FROM jobs INDEXED BY by_end"
-               "  WHERE finished_at IS NULL AND kind = ?1 AND due_at <= now()"
+               "  WHERE finished_at IS NULL AND kind = ?1 AND due_at <= steady_now()"
                "  AND (?2 OR (state = 'queued' AND interruptions = 0)) ORDER BY sequence LIMIT 1)"
                " RETURNING " COLUMNS,
         .values = { TEXT(kind), NUMBER(interrupted_too), NUMBER(lease) },
@@ -220,7 +221,8 @@ static bool claim(qd_records *records, const char *kind, bool interrupted_too, u
 static bool renew(qd_records *records, const qd_job *claimed, uint64_t lease, qd_error *error)
 {
     qd_statement statement = {
-        .sql = "UPDATE jobs SET due_at = now() + ?3, stage = ?4, permille = ?5" IF_STILL_CLAIMED,
+        .sql = "UPDATE jobs SET due_at = steady_now() + ?3, stage = ?4, permille = "
+               "?5" IF_STILL_CLAIMED,
         .values = { CLAIM_VALUES(claimed), NUMBER(lease), TEXT(claimed->stage),
                     NUMBER(claimed->permille) },
     };
@@ -230,7 +232,7 @@ static bool renew(qd_records *records, const qd_job *claimed, uint64_t lease, qd
 static bool release(qd_records *records, const qd_job *claimed, uint64_t delay, qd_error *error)
 {
     qd_statement statement = {
-        .sql = "UPDATE jobs SET state = 'queued', due_at = now() + ?3, result = nullif(?4, "
+        .sql = "UPDATE jobs SET state = 'queued', due_at = steady_now() + ?3, result = nullif(?4, "
                "'')" IF_STILL_CLAIMED,
         .values = { CLAIM_VALUES(claimed), NUMBER(delay),
                     TEXT(claimed->result ? claimed->result : "") },

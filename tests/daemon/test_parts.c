@@ -1,7 +1,9 @@
 /* The daemon's small parsers and encoders, at the edges that HTTP tests cannot aim at. */
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/machine.h"
 #include "daemon/base/parallel.h"
 #include "daemon/http/access.h"
 #include "daemon/http/body.h"
@@ -110,6 +112,54 @@ static void beyond_loopback_a_token_or_consent_is_needed(void **state)
     qd_access_free(access);
 }
 
+static void write_under(fixture *f, const char *name, const char *text)
+{
+    char path[PATH_MAX];
+    char copy[PATH_MAX];
+    assert_done(qd_path_join(path, f->folder.path, name, &f->error));
+    QD_COPY(copy, path);
+    assert_done(qd_folder_make(dirname(copy), &f->error));
+    qp_bytes bytes = { (const uint8_t *)text, strlen(text) };
+    assert_done(qd_file_replace(path, &bytes, 1, QD_ATOMIC, &f->error));
+}
+
+static void the_lowest_limit_of_a_cgroup_and_its_parents_counts(void **state)
+{
+    fixture *f = *state;
+    const char *root = f->folder.path;
+    uint64_t processors = qd_machine_processors(root);
+    assert_int_equal(qd_machine_memory(root), uv_get_total_memory());
+
+    write_under(f, "proc/self/cgroup", "0::/system.slice/quantd.service\n");
+    write_under(f, "sys/fs/cgroup/system.slice/quantd.service/memory.max", "max\n");
+    write_under(f, "sys/fs/cgroup/system.slice/memory.max", "4000000\n");
+    write_under(f, "sys/fs/cgroup/memory.max", "9000000\n");
+    assert_int_equal(qd_machine_memory(root), 4000000);
+    const struct {
+        const char *quota;
+        uint64_t processors;
+    } cases[] = { { "max 100000\n", processors },
+                  { "10000 100000\n", 1 },
+                  { "50000 50000\n", 1 },
+                  { "150000 100000\n", processors < 2 ? processors : 2 } };
+    for (size_t i = 0; i < QD_COUNT(cases); i++) {
+        write_under(f, "sys/fs/cgroup/system.slice/quantd.service/cpu.max", cases[i].quota);
+        assert_int_equal(qd_machine_processors(root), cases[i].processors);
+    }
+}
+
+static void a_container_finds_its_cgroup_of_version_1_at_the_top(void **state)
+{
+    fixture *f = *state;
+    write_under(f, "proc/self/cgroup",
+                "5:cpuset:/\n4:memory:/docker/ab\n3:cpu,cpuacct:/docker/ab\n");
+    write_under(f, "sys/fs/cgroup/memory/memory.limit_in_bytes", "5000000\n");
+    write_under(f, "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+    write_under(f, "sys/fs/cgroup/cpu/cpu.cfs_period_us", "200000\n");
+    assert_int_equal(qd_machine_memory(f->folder.path), 5000000);
+    assert_int_equal(qd_machine_processors(f->folder.path), 1);
+}
+
 typedef struct meeting {
     atomic_int spare, arrived, runs[8];
 } meeting;
@@ -145,6 +195,8 @@ int main(void)
         cmocka_unit_test(a_body_reads_the_same_in_blocks_of_any_size),
         cmocka_unit_test(a_form_is_read_whole_or_refused),
         cmocka_unit_test(a_worker_that_falls_idle_joins_a_batch_that_has_begun),
+        STORE_TEST(the_lowest_limit_of_a_cgroup_and_its_parents_counts),
+        STORE_TEST(a_container_finds_its_cgroup_of_version_1_at_the_top),
         cmocka_unit_test(beyond_loopback_a_token_or_consent_is_needed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -124,6 +124,10 @@ class CommandLine(Case):
         self.assertEqual(model.stat().st_mode & 0o777, 0o640)
         self.assertEqual(sorted(os.listdir(self.folder)), ["link", "model.meta"])
 
+    def test_a_closed_standard_output_is_an_error(self):
+        done = self.quantd("rewrite", "-", "-o", "-", stdin=SMALL, status=3, preexec_fn=lambda: os.close(1))
+        self.assertIn(b"cannot write standard output", done.stderr)
+
     def test_help_lists_every_option(self):
         text = self.quantd("rewrite", "--help").stdout.decode()
         for parameter in contract.DESCRIPTION["paths"]["/v1/rewrite"]["post"]["parameters"]:

@@ -1,5 +1,6 @@
 """What an operator sees: the description, the metrics, the log, settings, and stopping."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -164,6 +165,21 @@ class Stopping(Case):
         daemon.start()
         held.release(SMALL)
         self.assertEqual(daemon.wait(held.path)["state"], "succeeded")
+
+    def test_it_serves_and_stops_with_standard_streams_closed(self):
+        daemon = self.serve()
+        daemon.stop()
+
+        def answers():
+            with contextlib.suppress(ConnectionError):
+                return daemon.get("/readyz").status == 200
+
+        for closing in ("<&- 2>/dev/null", "2>&-", "<&- >&- 2>&-"):
+            command = [QUANTD, "serve", "--listen", f"127.0.0.1:{daemon.port}", *daemon.flags]
+            daemon.process = subprocess.Popen(["sh", "-c", f'exec "$@" {closing}', "sh", *command], env=environment())
+            wait_until(answers, "the daemon")
+            self.assertEqual(daemon.wait(daemon.submit(SMALL))["state"], "succeeded")
+            daemon.stop()
 
     def test_a_second_signal_does_not_wait(self):
         daemon = self.serve("--shutdown-timeout", "1h", "--client-timeout", "1h")

@@ -6,6 +6,7 @@ import itertools
 import json
 import socket
 import urllib.parse
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.http import contract, models
@@ -37,6 +38,24 @@ class Rewriting(SharedDaemonCase):
             else:
                 self.assertRegex(query, "mode=convert|mode=tflite|container=savedmodel", reply.body)
                 self.assertIn(reply.json()["code"], ("missing_ranges", "invalid_option"))
+
+    def test_a_body_that_is_wrapped_wrongly_is_told_how(self):
+        body, headers = form(model=SMALL)
+        for sent, given, status, mention in [
+            (zlib.compress(SMALL), {"Content-Encoding": "deflate"}, 415, 'Content-Encoding "deflate"'),
+            (gzip.compress(body), {**headers, "Content-Encoding": "gzip"}, 415, "form cannot be gzipped"),
+            (gzip.compress(body, 0), headers, 415, "form cannot be gzipped"),
+            (body, {"Content-Type": "multipart/form-data"}, 400, "with a boundary"),
+            (body, {"Content-Type": "application/octet-stream"}, 400, "the body is a form"),
+        ]:
+            for route in ("/v1/rewrite", "/v1/inspect", "/v1/jobs"):
+                code = "unsupported_format" if status == 415 else "invalid_model"
+                self.assert_problem(self.daemon.post(route, sent, given), status, code, mention)
+        for sent, given in [
+            (gzip.compress(SMALL), {"Content-Encoding": "gzip"}),
+            (SMALL, {"Content-Encoding": "identity", "Content-Type": "multipart/form-data"}),
+        ]:
+            self.assertEqual(self.daemon.post("/v1/rewrite", sent, given).body, rewritten(SMALL))
 
     def test_a_bare_model_comes_with_its_summary(self):
         reply = self.daemon.post("/v1/rewrite", models.PARTLY_FLOAT)

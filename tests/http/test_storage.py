@@ -1,14 +1,18 @@
 """The data folder, across restarts and faults."""
 
+import glob
 import os
 import resource
 import shutil
 import sqlite3
+import subprocess
+import tempfile
 from contextlib import closing
+from pathlib import Path
 
 from tests.http import models, upgrade
 from tests.http.models import SMALL, rewritten
-from tests.http.served import Case
+from tests.http.served import SANITIZED, Case
 from tests.support.daemon import run_quantd, wait_until
 
 
@@ -99,6 +103,9 @@ class Storage(Case):
         self.assertEqual(daemon.get(f"{finished}/model").body, rewritten(SMALL))
         held.release(SMALL)
         self.assertEqual(daemon.get(f"{accepted}?wait=0.3").json()["state"], "queued")
+        for path in (held.path, accepted):
+            reason = wait_until(lambda path=path: daemon.get(path).json()["last_error"], "a reason")
+            self.assertEqual(reason["code"], "storage_full")
 
         held.pipe.unlink()
         held.pipe.write_bytes(SMALL)
@@ -115,6 +122,64 @@ class Storage(Case):
         self.assertEqual(daemon.get("/healthz").status, 200)
         (daemon.data_dir / "moved").rename(daemon.data_dir / "files")
         wait_until(lambda: daemon.get("/readyz").status == 200, "readiness")
+
+    def test_a_database_that_has_gone_takes_no_more_jobs(self):
+        def replace_folder(folder):
+            shutil.copytree(folder.rename(folder.with_name("old")), folder)
+
+        for name, damage in [("jobs.db", Path.unlink), ("jobs.db-wal", Path.unlink), (".", replace_folder)]:
+            with self.subTest(name):
+                daemon = self.serve()
+                damage(daemon.data_dir / name)
+                self.assert_problem(daemon.post("/v1/jobs", SMALL), 503, "unavailable", "removed or replaced")
+                wait_until(lambda daemon=daemon: daemon.get("/readyz").status == 503, "unreadiness")
+                self.assertEqual(daemon.post("/v1/rewrite", SMALL).body, rewritten(SMALL))
+
+    def mount_small_disk(self):
+        """Returns its folder, and the prefix of the commands that can see it."""
+        folder = self.enter(tempfile.TemporaryDirectory())
+        script = f"mount -t tmpfs -o size=2m none {folder} && echo mounted && cat"
+        command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script]
+        holder = self.enter(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        if not holder.stdout.readline():
+            self.skipTest("this user cannot mount a file system of its own")
+        return folder, ["nsenter", "--preserve-credentials", "--user", "--mount", "--target", str(holder.pid)]
+
+    def test_it_starts_on_a_full_disk_so_that_jobs_can_be_deleted(self):
+        folder, inside = self.mount_small_disk()
+        daemon = self.serve("--data-dir", folder, prefix=inside)
+        path = daemon.submit(SMALL)
+        daemon.wait(path)
+        for _ in range(2):
+            daemon.stop()
+            filled = subprocess.run([*inside, "sh", "-c", f"cat /dev/zero >>{folder}/filler"], capture_output=True)
+            self.assertIn(b"No space", filled.stderr)
+            self.assertEqual(daemon.start().get(f"{path}/model").body, rewritten(SMALL))
+        self.assertEqual(daemon.request("DELETE", path).status, 204)
+
+    def test_a_step_of_the_clock_interrupts_no_job(self):
+        library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+        if SANITIZED or not library:
+            self.skipTest("this needs libfaketime, and no sanitizer")
+        offset = Path(self.enter(tempfile.TemporaryDirectory())) / "offset"
+        offset.write_text("+0")
+        faking = {
+            "TIMESTAMP_FILE": str(offset),
+            "NO_CACHE": "1",
+            "DONT_FAKE_MONOTONIC": "1",
+            "FORCE_MONOTONIC_FIX": "0",
+        }
+        env = {"LD_PRELOAD": library[0], **{f"FAKETIME_{name}": value for name, value in faking.items()}}
+        daemon = self.serve("--workers", "2", "--max-attempts", "1", env=env)
+        held = self.hold_job(daemon)
+        offset.with_name("next").write_text("+1d")
+        offset.with_name("next").rename(offset)
+
+        later = daemon.wait(daemon.submit(SMALL))
+        self.assertNotEqual(later["created_at"][:10], daemon.get(held.path).json()["created_at"][:10])
+        held.release(SMALL)
+        job = daemon.wait(held.path)
+        self.assertEqual((job["state"], job["attempts"]), ("succeeded", 1))
 
     def test_a_backup_of_a_running_daemon_restores(self):
         daemon, restored = self.serve(), self.serve()

@@ -1,0 +1,284 @@
+#include "daemon/base/memory.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <math.h>
+#include <pthread.h>
+#include <sys/prctl.h>
+#include <uv.h>
+
+#include "daemon/base/clock.h"
+
+enum {
+    /* Parts of the budget: one in this many */
+    BUFFERS_SHARE = 10,
+    LEAST_TRIM_SHARE = 16,
+    LEAST_UNUSED = 1 << 20,
+
+    /* Milliseconds for which a rewrite waits. When none is at work, only a client that reads its
+     * reply can free memory, and a prompt one does so soon. */
+    LONGEST_WAIT = 30000,
+    WAIT_FOR_READERS = 1000,
+    WAIT_IN_DEADLOCK = 20,
+    RECHECK_PERIOD = 10,
+    PRIORITY_PERIOD = 1000,
+};
+
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t released;
+    uint64_t limit;
+    uint64_t buffers, rewrites;                 /* what each kind holds */
+    TAILQ_HEAD(accounts, qd_account) working;   /* oldest first */
+    uint64_t freed_since_trim, peak_since_trim; /* bounds on what malloc has kept */
+    uint64_t recent_peak;                       /* since the last qd_memory_return_unused */
+    bool may_use_huge_pages, avoids_huge_pages;
+} budget = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, UINT64_MAX,
+             .working = TAILQ_HEAD_INITIALIZER(budget.working) };
+
+void qd_memory_set_limit(uint64_t bytes)
+{
+    budget.limit = bytes;
+    uv_cond_init(&budget.released); /* for timeouts by the steady clock */
+    budget.may_use_huge_pages = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 0;
+    /* Fresh pages cost more than a whole rewrite of a large network, so malloc keeps freed ones. */
+#ifdef __GLIBC__
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_ARENA_MAX, 1); /* or each worker keeps that much for itself */
+#endif
+}
+
+static uint64_t buffers_limit(void)
+{
+    return budget.limit / BUFFERS_SHARE;
+}
+
+static uint64_t rewrites_limit(void)
+{
+    return budget.limit - buffers_limit();
+}
+
+static bool fail_for_now(qd_error *error)
+{
+    return qd_fail(error, QD_ERR_QUEUE_FULL,
+                   "other work holds the daemon's %" PRIu64 " bytes of memory (--max-total-memory)",
+                   budget.limit);
+}
+
+/* The caller of these holds the lock. */
+
+/* A huge page is resident as a whole however little of it is used, which the accounts miss. */
+static void avoid_huge_pages_if_tight(void)
+{
+    bool tight = budget.recent_peak > budget.limit / 2;
+    if (budget.may_use_huge_pages && tight != budget.avoids_huge_pages)
+        prctl(PR_SET_THP_DISABLE, (unsigned long)tight, 0, 0, 0);
+    budget.avoids_huge_pages = tight;
+}
+
+static uint64_t held_by_all(void)
+{
+    return budget.buffers + budget.rewrites;
+}
+
+static void add(uint64_t *kind, uint64_t *account, uint64_t bytes)
+{
+    *kind += bytes;
+    *account += bytes;
+    if (held_by_all() > budget.recent_peak)
+        budget.recent_peak = held_by_all();
+    if (held_by_all() > budget.peak_since_trim)
+        budget.peak_since_trim = held_by_all();
+    if (!budget.avoids_huge_pages)
+        avoid_huge_pages_if_tight();
+}
+
+static void subtract(uint64_t *kind, uint64_t *account, uint64_t bytes)
+{
+    *kind -= bytes;
+    *account -= bytes;
+    budget.freed_since_trim += bytes;
+}
+
+/* Takes the lock from its caller and drops it, since a trim takes milliseconds. */
+static void unlock_and_trim_if(bool wanted)
+{
+    if (wanted) {
+        budget.freed_since_trim = 0;
+        budget.peak_since_trim = held_by_all();
+    }
+    pthread_mutex_unlock(&budget.lock);
+#ifdef __GLIBC__
+    if (wanted)
+        malloc_trim(0);
+#endif
+}
+
+uint64_t qd_memory_held(void)
+{
+    pthread_mutex_lock(&budget.lock);
+    uint64_t held = held_by_all();
+    pthread_mutex_unlock(&budget.lock);
+    return held;
+}
+
+void qd_memory_return_unused(void)
+{
+    pthread_mutex_lock(&budget.lock);
+    uint64_t needed = budget.recent_peak;
+    avoid_huge_pages_if_tight();
+    budget.recent_peak = held_by_all();
+    unlock_and_trim_if(budget.peak_since_trim > needed + needed / 2 + LEAST_UNUSED);
+}
+
+/* Buffers */
+
+bool qd_buffers_can_spare(uint64_t bytes)
+{
+    pthread_mutex_lock(&budget.lock);
+    bool spare = bytes <= buffers_limit() && budget.buffers + bytes <= buffers_limit() / 2;
+    pthread_mutex_unlock(&budget.lock);
+    return spare;
+}
+
+bool qd_buffers_take(uint64_t *account, uint64_t bytes, qd_error *error)
+{
+    pthread_mutex_lock(&budget.lock);
+    bool fits = budget.buffers + bytes <= buffers_limit() || budget.buffers == *account;
+    if (fits)
+        add(&budget.buffers, account, bytes);
+    pthread_mutex_unlock(&budget.lock);
+    return fits || fail_for_now(error);
+}
+
+void qd_buffers_overdraw(uint64_t *account, uint64_t bytes)
+{
+    pthread_mutex_lock(&budget.lock);
+    add(&budget.buffers, account, bytes);
+    pthread_mutex_unlock(&budget.lock);
+}
+
+void qd_buffers_release(uint64_t *account)
+{
+    pthread_mutex_lock(&budget.lock);
+    subtract(&budget.buffers, account, *account);
+    pthread_mutex_unlock(&budget.lock);
+}
+
+/* Rewrites */
+
+void qd_account_begin_work(qd_account *account)
+{
+    pthread_mutex_lock(&budget.lock);
+    if (!account->working)
+        TAILQ_INSERT_TAIL(&budget.working, account, link);
+    account->working = true;
+    pthread_mutex_unlock(&budget.lock);
+}
+
+void qd_account_end_work(qd_account *account)
+{
+    pthread_mutex_lock(&budget.lock);
+    if (account->working)
+        TAILQ_REMOVE(&budget.working, account, link);
+    account->working = false;
+    pthread_mutex_unlock(&budget.lock);
+}
+
+/* The caller of these holds the lock. */
+
+/* A rewrite does not start while an older one waits or has lately had to. Newcomers would take
+ * whatever is freed, and the older one would never get its turn. */
+static bool may_take(const qd_account *account, uint64_t bytes)
+{
+    if (budget.rewrites + bytes > rewrites_limit())
+        return false;
+    const qd_account *older = account->held > 0 ? account : TAILQ_FIRST(&budget.working);
+    while (older != account && older->has_priority_until < qd_clock_steady())
+        older = TAILQ_NEXT(older, link);
+    return older == account;
+}
+
+/* For how many milliseconds a waiting rewrite bears the present state before it gives up. */
+static double patience_of(const qd_account *account)
+{
+    const qd_account *other;
+    const qd_account *youngest = NULL;
+    size_t count = 0;
+    TAILQ_FOREACH (other, &budget.working, link) {
+        if (other->held == 0)
+            continue;
+        if (!other->waiting)
+            return INFINITY;
+        youngest = other;
+        count++;
+    }
+    if (youngest && youngest != account)
+        return INFINITY;
+    return count > 1 ? WAIT_IN_DEADLOCK : WAIT_FOR_READERS;
+}
+
+static bool wait_for_room(qd_account *account, uint64_t bytes, qd_error *error)
+{
+    if (account->held + bytes > rewrites_limit())
+        return qd_fail(error, QD_ERR_LIMIT_EXCEEDED,
+                       "the job needs more than its memory limit of %" PRIu64
+                       " bytes, which is nine tenths of --max-total-memory",
+                       rewrites_limit());
+    double began_at = qd_clock_steady();
+    double stuck_since = began_at;
+    while (!may_take(account, bytes)) {
+        if (account->cancelled)
+            return qd_fail(error, QD_ERR_UNAVAILABLE, "the job was cancelled");
+        account->waiting = true;
+        double now = qd_clock_steady();
+        double patience = patience_of(account);
+        if (account->held > 0)
+            account->has_priority_until = now + PRIORITY_PERIOD;
+        if (isinf(patience))
+            stuck_since = now;
+        account->gave_way = patience == WAIT_IN_DEADLOCK;
+        if (now - stuck_since > patience || now - began_at > LONGEST_WAIT)
+            return fail_for_now(error);
+        uv_cond_timedwait(&budget.released, &budget.lock, RECHECK_PERIOD * UINT64_C(1000000));
+    }
+    return true;
+}
+
+bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error)
+{
+    pthread_mutex_lock(&budget.lock);
+    bool taken = !account->working || wait_for_room(account, bytes, error);
+    account->waiting = false;
+    if (taken)
+        add(&budget.rewrites, &account->held, bytes);
+    /* malloc may be unable to use what it has kept, which must then not stand beside the new. */
+    unlock_and_trim_if(budget.freed_since_trim > budget.limit / LEAST_TRIM_SHARE &&
+                       held_by_all() + budget.freed_since_trim > budget.limit);
+    return taken;
+}
+
+void qd_account_release(qd_account *account, uint64_t bytes)
+{
+    pthread_mutex_lock(&budget.lock);
+    subtract(&budget.rewrites, &account->held, bytes);
+    pthread_cond_broadcast(&budget.released);
+    pthread_mutex_unlock(&budget.lock);
+}
+
+void qd_account_move(qd_account *from, qd_account *to, uint64_t bytes)
+{
+    pthread_mutex_lock(&budget.lock);
+    from->held -= bytes;
+    to->held += bytes;
+    pthread_mutex_unlock(&budget.lock);
+}
+
+void qd_account_cancel(qd_account *account)
+{
+    pthread_mutex_lock(&budget.lock);
+    account->cancelled = true;
+    pthread_cond_broadcast(&budget.released);
+    pthread_mutex_unlock(&budget.lock);
+}

@@ -1,0 +1,62 @@
+/* The process's memory budget, --max-total-memory. Any thread may make any of these calls.
+ *
+ * Whoever holds much memory counts it in an account. Nine tenths of the budget are for rewrites
+ * and their unread results, and the rest is for the buffers of uploads and replies, so that neither
+ * kind can starve the other.
+ *
+ * A rewrite does not know its need beforehand. It grows, and waits when the budget is taken. Should
+ * every rewrite be waiting, the youngest is refused, and its memory lets the others finish.
+ */
+#ifndef QD_BASE_MEMORY_H
+#define QD_BASE_MEMORY_H
+
+#include <sys/queue.h>
+
+#include "daemon/base/error.h"
+
+/* Comes before other threads exist. Without it there is no limit. */
+void qd_memory_set_limit(uint64_t bytes);
+
+/* What all accounts hold together. */
+uint64_t qd_memory_held(void);
+
+/* Freed pages are kept for the next rewrite. Called every few seconds, this returns them to the
+ * system once the time between two calls has passed without a need for them. */
+void qd_memory_return_unused(void);
+
+/* Buffers. An account is the count of bytes that its owner holds. */
+
+/* Whether this many more bytes would leave half of the buffers' part free. */
+bool qd_buffers_can_spare(uint64_t bytes);
+/* Fails with QD_ERR_QUEUE_FULL if the bytes do not fit beside those of other accounts. */
+bool qd_buffers_take(uint64_t *account, uint64_t bytes, qd_error *error);
+/* For memory that cannot be done without. New requests are refused until it fits. */
+void qd_buffers_overdraw(uint64_t *account, uint64_t bytes);
+void qd_buffers_release(uint64_t *account);
+
+/* Rewrites. All zeros is an empty account. */
+
+typedef struct qd_account {
+    TAILQ_ENTRY(qd_account) link;
+    uint64_t held;
+    double has_priority_until;
+    bool working, waiting, cancelled;
+    bool gave_way; /* after a refusal: it was only to let an older rewrite finish */
+} qd_account;
+
+/* Between these two calls the owner is at work, so others may expect it to free memory. A second
+ * call of either does nothing. */
+void qd_account_begin_work(qd_account *account);
+void qd_account_end_work(qd_account *account);
+
+/* While the account is at work, this may wait, and may fail: with QD_ERR_LIMIT_EXCEEDED if the
+ * account could never hold that much, and otherwise with a passing fault. */
+bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error);
+/* After the memory has been freed. */
+void qd_account_release(qd_account *account, uint64_t bytes);
+/* For memory that changes its owner. */
+void qd_account_move(qd_account *from, qd_account *to, uint64_t bytes);
+/* Ends this wait and any later one. */
+void qd_account_cancel(qd_account *account);
+
+#endif
