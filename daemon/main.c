@@ -6,6 +6,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/nearest.h"
 
 static const qd_command *const commands[] = { &qd_command_rewrite, &qd_command_inspect,
                                               &qd_command_serve };

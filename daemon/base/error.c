@@ -34,7 +34,7 @@ static const code_info codes[] = {
     [QD_ERR_STORAGE_FULL] = { "storage_full", 507, "Insufficient Storage" },
 };
 
-/* Every code of the library that has no row above refuses a well-formed model. */
+/* For the library's codes that have no row above: each refuses a model that could be read. */
 static const code_info model_refused = { NULL, 422, "Unprocessable Content" };
 
 bool qd_fail(qd_error *error, qd_code code, const char *format, ...)

@@ -60,18 +60,6 @@ bool qd_text_is_listed(const char *list, const char *word)
     return false;
 }
 
-void qd_nearest_offer(qd_nearest *nearest, const char *candidate)
-{
-    size_t length = strlen(nearest->word);
-    size_t distance = qp_edit_distance(nearest->word, candidate);
-    if (distance > 2 && length >= 3 && strstr(candidate, nearest->word))
-        distance = 2;
-    if (distance <= 1 + length / 3 && (!nearest->best || distance < nearest->distance)) {
-        nearest->best = candidate;
-        nearest->distance = distance;
-    }
-}
-
 static const char hex_digits[] = "0123456789abcdef";
 
 void qd_text_hex(char *target, const void *bytes, size_t size)

@@ -35,14 +35,6 @@ bool qd_text_ends(const char *text, const char *end);
 /* Whether a comma-separated list, which may be NULL, has the word, in either case. */
 bool qd_text_is_listed(const char *list, const char *word);
 
-/* Finds what a mistyped `word` was meant to be. `best` stays NULL if no offer comes close. */
-typedef struct qd_nearest {
-    const char *word, *best;
-    size_t distance;
-} qd_nearest;
-
-void qd_nearest_offer(qd_nearest *nearest, const char *candidate);
-
 /* Writes 2 * size digits and a NUL. */
 void qd_text_hex(char *target, const void *bytes, size_t size);
 

@@ -34,7 +34,7 @@ static qd_task *take_first(qd_tasks *tasks)
     return task;
 }
 
-static void *run_member(void *data)
+static void *run_crew_thread(void *data)
 {
     qd_crew *crew = data;
     pthread_mutex_lock(&crew->lock);
@@ -83,7 +83,7 @@ qd_crew *qd_crew_start(uv_loop_t *loop, const char *name, size_t size, qd_error 
     uv_async_init(loop, &crew->wake_loop, deliver_finished);
     crew->wake_loop.data = crew;
     for (; crew->size < size; crew->size++) {
-        if (!qd_thread_start(&crew->threads[crew->size], name, run_member, crew, error)) {
+        if (!qd_thread_start(&crew->threads[crew->size], name, run_crew_thread, crew, error)) {
             qd_crew_stop(crew);
             return NULL;
         }
@@ -99,24 +99,24 @@ void qd_crew_run(qd_crew *crew, qd_task *task)
     pthread_cond_signal(&crew->changed);
 }
 
-typedef struct errand {
+typedef struct detached_task {
     qd_task task;
     void (*work)(void *data);
     void *data;
-} errand;
+} detached_task;
 
-static void run_errand(void *data)
+static void run_detached_task(void *data)
 {
-    errand *sent = data;
+    detached_task *sent = data;
     sent->work(sent->data);
 }
 
 void qd_crew_send(qd_crew *crew, void (*work)(void *data), void *data)
 {
-    errand *sent = malloc(sizeof *sent);
+    detached_task *sent = malloc(sizeof *sent);
     if (!sent)
         return;
-    *sent = (errand){ { run_errand, free, .data = sent }, work, data };
+    *sent = (detached_task){ { run_detached_task, free, .data = sent }, work, data };
     qd_crew_run(crew, &sent->task);
 }
 

@@ -23,7 +23,8 @@ typedef struct qd_task {
 
 typedef TAILQ_HEAD(qd_tasks, qd_task) qd_tasks;
 
-/* A crew: threads that take tasks in order. All of its calls belong to the loop's thread. */
+/* A crew: a pool of threads for blocking work, apart from the workers that rewrite. It takes tasks
+ * in order. All of its calls belong to the loop's thread. */
 typedef struct qd_crew qd_crew;
 
 qd_crew *qd_crew_start(uv_loop_t *loop, const char *name, size_t size, qd_error *error);

@@ -6,8 +6,9 @@
 #include "daemon/base/query.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
+#include "daemon/commands/nearest.h"
 
-/* One of ours, or an option of the library. */
+/* What a name stands for: a flag of the command, or an option of the library. */
 typedef struct setting {
     char name[64];
     const qd_flag *flag;

@@ -25,12 +25,12 @@ enum {
 static const int handled_signals[] = { SIGTERM, SIGINT, SIGHUP };
 
 typedef struct service {
-    qd_app app; /* first: the server's context is both */
+    qd_app app; /* first, so that the server's context points to the service too */
     uv_loop_t loop;
     qd_socket listener;
     qd_data_dir data_dir;
     qd_access *access;
-    qd_crew *disk, *storers;
+    qd_crew *disk_crew, *store_crew;
     qd_ticker *trimmer;
     uv_signal_t signals[QD_COUNT(handled_signals)];
     uv_timer_t stop_check;
@@ -63,7 +63,7 @@ static void on_signal(uv_signal_t *handle, int number)
 {
     service *self = handle->data;
     if (number == SIGHUP) {
-        qd_crew_send(self->disk, reload_tokens, self->access);
+        qd_crew_send(self->disk_crew, reload_tokens, self->access);
     } else if (self->app.stopping) {
         self->stop_deadline = 0; /* a second signal does not wait */
     } else {
@@ -130,10 +130,10 @@ static void dispatch(void *context, qd_thread thread, qd_task *task)
     if (thread == QD_ON_WORKER)
         qd_pool_run_request(self->app.pool, task);
     else
-        qd_crew_run(self->storers, task);
+        qd_crew_run(self->store_crew, task);
 }
 
-static bool open_door(service *self, qd_config *config, qd_error *error)
+static bool listen_and_lock_folder(service *self, qd_config *config, qd_error *error)
 {
     if (!qd_socket_listen(&self->listener, config->listen, error))
         return false;
@@ -150,7 +150,7 @@ static bool start_server(service *self, qd_error *error)
     qd_server_setup setup = {
         .config = self->app.config,
         .access = self->access,
-        .disk = self->disk,
+        .disk = self->disk_crew,
         .routes = qd_routes,
         .context = &self->app,
         .dispatch = dispatch,
@@ -186,11 +186,12 @@ static bool start(service *self, qd_config *config, qd_error *error)
     fit_descriptors(config);
     self->trimmer = qd_ticker_start("memory", TRIM_PERIOD, return_unused_memory, NULL, error);
     if (!self->trimmer || !qd_registry_open(&app->registry, config, error) ||
-        !open_door(self, config, error) || !qd_store_open(&app->store, config, error))
+        !listen_and_lock_folder(self, config, error) || !qd_store_open(&app->store, config, error))
         return false;
-    self->disk = qd_crew_start(&self->loop, "disk", DISK_THREADS, error);
-    self->storers = self->disk ? qd_crew_start(&self->loop, "store", STORE_THREADS, error) : NULL;
-    return self->storers && start_server(self, error) && start_queue(app, error);
+    self->disk_crew = qd_crew_start(&self->loop, "disk", DISK_THREADS, error);
+    self->store_crew =
+        self->disk_crew ? qd_crew_start(&self->loop, "store", STORE_THREADS, error) : NULL;
+    return self->store_crew && start_server(self, error) && start_queue(app, error);
 }
 
 static void announce(const service *self)
@@ -209,8 +210,8 @@ static void stop(service *self)
     qd_registry_stop_search(self->app.registry);
     qd_queue_stop(self->app.queue);
     qd_server_stop(self->app.server);
-    qd_crew_stop(self->storers);
-    qd_crew_stop(self->disk);
+    qd_crew_stop(self->store_crew);
+    qd_crew_stop(self->disk_crew);
     qd_ticker_stop(self->trimmer);
     qd_pool_stop(self->app.pool);
     qd_store_close(&self->app.store);

@@ -14,7 +14,7 @@ void qd_connection_extend(qd_connection *connection)
         qd_clock_steady() + (double)connection->server->setup.config->client_timeout;
 }
 
-/* The kernel's count is the only true one for a reply: its buffers hold megabytes. */
+/* The kernel's buffers hold megabytes of a reply, so only its count shows what the client took. */
 static uint64_t traffic_of(const qd_connection *connection)
 {
     uint64_t counted = qd_socket_traffic(connection->socket);

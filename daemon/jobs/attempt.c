@@ -1,11 +1,12 @@
-/* One attempt at a job, on its runner's thread: from the claim to the record of how it ended. */
+#include "daemon/jobs/attempt.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/metrics.h"
-#include "daemon/jobs/internal.h"
+#include "daemon/jobs/state.h"
 
 enum { FIRST_PAUSE = 1000, LONGEST_PAUSE = 300000, STORE_PAUSE = 250 };
 
@@ -81,7 +82,7 @@ static json_t *run_kind(qd_attempt *attempt, bool *failed, qd_error *error)
     int64_t interruptions = attempt->job.interruptions;
     if (!check_not_cancelled(attempt, error))
         return NULL;
-    qd_fail_memory(error); /* in case the kind's result cannot be built */
+    qd_fail_memory(error); /* the cause, if the kind returns NULL and sets none */
     if ((uint64_t)interruptions < attempt->lane->queue->config->max_attempts)
         return kind->run(kind->user, attempt, failed, error);
 
@@ -106,8 +107,8 @@ static uint64_t pause_after(const qd_attempt *attempt)
     return pause < LONGEST_PAUSE ? pause : LONGEST_PAUSE;
 }
 
-/* Outlasts a store that is down or full: the work is done, and a lease that ran out would count
- * against the job. */
+/* Keeps trying while the store is down or full. Giving up would let the lease run out, which counts
+ * as a crash under this job. */
 static bool record(const qd_attempt *attempt, const qd_job *outcome, qd_error *error)
 {
     qd_records *records = qd_attempt_store(attempt)->records;
@@ -122,7 +123,8 @@ static bool record(const qd_attempt *attempt, const qd_job *outcome, qd_error *e
     return true;
 }
 
-/* The job is another attempt's now, or it was removed while this one still wrote files. */
+/* The end could not be recorded: another attempt has the job now, or it was deleted. In the second
+ * case the files that this attempt wrote since are removed. */
 static const char *give_up(const qd_attempt *attempt)
 {
     qd_store *store = qd_attempt_store(attempt);

@@ -8,13 +8,17 @@
 
 enum { MOST_WORKERS = 1023 }; /* libuv's own limit, less the thread held back */
 
-enum { NICER = 10, MOST_AHEAD = 2 };
+enum {
+    NICER = 10,     /* than the loop's thread */
+    MOST_AHEAD = 2, /* finished tasks for each worker that the loop has yet to take */
+};
 
+/* One of libuv's threads. */
 typedef struct slot {
     uv_work_t work;
     qd_pool *pool;
     qd_task *task;
-    bool is_taken; /* the loop's */
+    bool is_taken; /* only for the loop's thread */
 } slot;
 
 struct qd_pool {
@@ -78,7 +82,7 @@ static qd_task *take_after(qd_pool *pool, qd_task *done)
 {
     pool->running--;
     pool->running_requests -= is_request(done);
-    /* Each reply that is ready lengthens the loop's turn, and so the wait of a probe. */
+    /* Workers pause when the loop falls behind: sending many replies in one turn delays probes. */
     qd_task *next = pool->finished_count < pool->workers * MOST_AHEAD ? take_next(pool) : NULL;
     if (next) {
         TAILQ_INSERT_TAIL(&pool->finished, done, link);

@@ -1,15 +1,18 @@
 /* Runners sleep until the store tells of a change, or a second has passed. One then tries to claim,
  * and if it succeeds wakes the next. */
+#include "daemon/jobs/queue.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/jobs/internal.h"
+#include "daemon/jobs/attempt.h"
+#include "daemon/jobs/state.h"
 
 enum { LONGEST_TICK = 250, LOOK_PERIOD = 1000, RENEWALS_PER_LEASE = 3 };
 
-/* These three need the lock. */
+/* The caller of the next three holds the lock. */
 
 static void wake_lane(qd_lane *lane)
 {
@@ -55,25 +58,25 @@ static void claim_and_run(qd_lane *lane)
 {
     qd_queue *queue = lane->queue;
     qd_attempt attempt = { .lane = lane, .renew_at = next_renewal(queue) };
-    bool may_take_suspect = !lane->has_suspect;
-    lane->has_suspect = true;
+    bool may_take_interrupted = !lane->has_interrupted_job;
+    lane->has_interrupted_job = true;
     lane->may_have_work = false;
     pthread_mutex_unlock(&queue->lock);
     qd_error error;
-    bool claimed = QD_CALL(queue->store->records, claim, lane->kind.name, may_take_suspect,
+    bool claimed = QD_CALL(queue->store->records, claim, lane->kind.name, may_take_interrupted,
                            queue->config->lease, &attempt.job, &error);
     if (claimed)
         qd_obstacle_clear(&queue->obstacle);
     else if (error.code != QD_ERR_NOT_FOUND)
         qd_obstacle_note(&queue->obstacle, &error);
     pthread_mutex_lock(&queue->lock);
-    bool took_suspect = claimed && attempt.job.interruptions > 0;
-    if (may_take_suspect)
-        lane->has_suspect = took_suspect;
+    bool took_interrupted = claimed && attempt.job.interruptions > 0;
+    if (may_take_interrupted)
+        lane->has_interrupted_job = took_interrupted;
     if (claimed)
         run_claimed(lane, &attempt);
-    if (took_suspect)
-        lane->has_suspect = false;
+    if (took_interrupted)
+        lane->has_interrupted_job = false;
 }
 
 static void *run_runner(void *data)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/base/hash.h"
-#include "daemon/jobs/internal.h"
+#include "daemon/jobs/state.h"
 
 /* The order of the options does not count, nor the name, nor how the files were wrapped.
  * Fingerprints are stored, so the same request must always give the same one. */
@@ -39,7 +39,8 @@ static bool describe(const qd_submission *submission, qd_job *job, qd_error *err
     return !*job->key || take_fingerprint(submission, job, error);
 }
 
-/* Spares a full queue the writing of files. A key may name a job that is in it already. */
+/* Refuses before any file is written. With a key, the job may be in the queue already, which only
+ * the insert finds out. */
 static bool check_room(qd_queue *queue, const qd_job *job, qd_error *error)
 {
     uint64_t queued;

@@ -9,7 +9,7 @@
 
 enum {
     PERIOD = 1000,
-    CENSUS_PAUSE = 20, /* keeps a burst of changes to a few counts */
+    RECOUNT_PAUSE = 20, /* so that a burst of changes causes few counts */
     /* A sweep reads every file's record, so sweeps grow rare after a start. */
     FIRST_SWEEP_GAP = 3000,
     LONGEST_SWEEP_GAP = 3600000,
@@ -20,11 +20,11 @@ enum {
 struct qd_upkeep {
     const qd_config *config;
     qd_store *store;
-    qd_ticker *census, *janitor;
+    qd_ticker *monitor, *cleaner;
     atomic_bool stopping;
-    double check_files_at;      /* the census's */
-    qd_error files_health;      /* the census's */
-    double sweep_at, sweep_gap; /* the janitor's */
+    double check_files_at;      /* only for the monitor's thread */
+    qd_error files_health;      /* only for the monitor's thread */
+    double sweep_at, sweep_gap; /* only for the cleaner's thread */
 
     pthread_mutex_t lock;
     qd_error health;
@@ -61,15 +61,15 @@ static void ask_store(qd_upkeep *upkeep)
     set_health(upkeep, counted ? &upkeep->files_health : &error);
 }
 
-static void take_census(void *upkeep)
+static void recount(void *upkeep)
 {
-    uv_sleep(CENSUS_PAUSE);
+    uv_sleep(RECOUNT_PAUSE);
     ask_store(upkeep);
 }
 
 void qd_upkeep_recount(qd_upkeep *upkeep)
 {
-    qd_ticker_poke(upkeep->census);
+    qd_ticker_poke(upkeep->monitor);
 }
 
 bool qd_upkeep_is_ready(qd_upkeep *upkeep, qd_error *error)
@@ -138,10 +138,10 @@ qd_upkeep *qd_upkeep_start(const qd_config *config, qd_store *store, qd_error *e
                            .lock = PTHREAD_MUTEX_INITIALIZER };
     TAILQ_INIT(&upkeep->writers);
     ask_store(upkeep);
-    upkeep->census = qd_ticker_start("census", PERIOD, take_census, upkeep, error);
-    if (upkeep->census)
-        upkeep->janitor = qd_ticker_start("janitor", PERIOD, clean, upkeep, error);
-    if (upkeep->janitor)
+    upkeep->monitor = qd_ticker_start("monitor", PERIOD, recount, upkeep, error);
+    if (upkeep->monitor)
+        upkeep->cleaner = qd_ticker_start("cleaner", PERIOD, clean, upkeep, error);
+    if (upkeep->cleaner)
         return upkeep;
     qd_upkeep_stop(upkeep);
     return NULL;
@@ -152,7 +152,7 @@ void qd_upkeep_stop(qd_upkeep *upkeep)
     if (!upkeep)
         return;
     atomic_store(&upkeep->stopping, true);
-    qd_ticker_stop(upkeep->janitor);
-    qd_ticker_stop(upkeep->census);
+    qd_ticker_stop(upkeep->cleaner);
+    qd_ticker_stop(upkeep->monitor);
     free(upkeep);
 }

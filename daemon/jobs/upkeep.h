@@ -1,6 +1,5 @@
 /* Looks after the store, on two threads. One asks each second whether it answers and how many jobs
- * wait. The other removes expired jobs and orphaned files. Any thread may make any of these calls.
- */
+ * wait. The other removes expired jobs and orphaned files. Any thread may make these calls. */
 #ifndef QD_JOBS_UPKEEP_H
 #define QD_JOBS_UPKEEP_H
 
@@ -15,8 +14,9 @@ qd_upkeep *qd_upkeep_start(const qd_config *config, qd_store *store, qd_error *e
 /* Takes NULL. */
 void qd_upkeep_stop(qd_upkeep *upkeep);
 
-/* The last answer. Neither of these blocks. */
+/* Whether the store answered when it was last asked. Does not block. */
 bool qd_upkeep_is_ready(qd_upkeep *upkeep, qd_error *error);
+/* Has the store asked again soon. Does not block. */
 void qd_upkeep_recount(qd_upkeep *upkeep);
 
 /* Between these two calls, new files are not taken for orphans. */

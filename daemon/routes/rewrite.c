@@ -66,7 +66,8 @@ void qd_prepare_rewrite(qd_request *request)
         qd_reply_error(request, &error);
 }
 
-/* The two usual slips with curl both give a "form" that has no line break. */
+/* curl's -d strips the line breaks from a file, and without the @ it sends only the file's name.
+ * Either way the body is typed as a URL-encoded form and has no line break. */
 static void hint_at_curl(const qd_request *request, json_t *problem)
 {
     const char *type = qd_request_header(request, "Content-Type");

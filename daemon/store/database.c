@@ -154,8 +154,9 @@ static bool commit(connection *writer, const group *writes, qd_error *error)
     return false;
 }
 
-/* Holds the lock on entry and on return. */
-static void lead_group(qd_database *database)
+/* Commits all the writes that wait, for their threads too. Holds the lock on entry and on return.
+ */
+static void commit_waiting(qd_database *database)
 {
     group writes = STAILQ_HEAD_INITIALIZER(writes);
     STAILQ_CONCAT(&writes, &database->next);
@@ -184,7 +185,7 @@ bool qd_database_write(qd_database *database, qd_statement *statement, qd_error 
         if (database->committing)
             pthread_cond_wait(&database->committed, &database->write_lock);
         else
-            lead_group(database);
+            commit_waiting(database);
     }
     pthread_mutex_unlock(&database->write_lock);
     return mine.written; // NOLINT(clang-analyzer-core.StackAddressEscape): its group has ended

@@ -116,8 +116,8 @@ typedef struct qd_records_methods {
     bool (*expire)(qd_records *records, uint64_t age, qd_error *error);
 } qd_records_methods;
 
-/* `folder`/jobs.db. The caller must have the folder to itself: the leases of running jobs end now.
- */
+/* `folder`/jobs.db. The caller must have the folder to itself, since this queues again every job
+ * that was running. */
 qd_records *qd_sqlite_open(const char *folder, qd_error *error);
 
 /* Borrows the URL. Succeeds while the server is down, but not if it is up and refuses us. */

@@ -42,22 +42,22 @@ static const char *const migrations[] = {
         .number = (int64_t)(value)                                                                 \
     }
 
-typedef struct embedded {
+typedef struct sqlite_records {
     qd_records base;
     qd_database *database;
     pthread_mutex_t listener_lock;
     qd_listener *listener;
     void *user;
-} embedded;
+} sqlite_records;
 
 static qd_database *database_of(qd_records *records)
 {
-    return ((embedded *)records)->database;
+    return ((sqlite_records *)records)->database;
 }
 
 static void set_listener(qd_records *records, qd_listener *listener, void *user)
 {
-    embedded *self = (embedded *)records;
+    sqlite_records *self = (sqlite_records *)records;
     pthread_mutex_lock(&self->listener_lock);
     self->listener = listener;
     self->user = user;
@@ -66,7 +66,7 @@ static void set_listener(qd_records *records, qd_listener *listener, void *user)
 
 static bool announce(qd_records *records, const char *id)
 {
-    embedded *self = (embedded *)records;
+    sqlite_records *self = (sqlite_records *)records;
     pthread_mutex_lock(&self->listener_lock);
     if (self->listener)
         self->listener(self->user, id);
@@ -250,8 +250,7 @@ static bool finish(qd_records *records, const qd_job *claimed, qd_error *error)
     return change_one(records, &statement, error) && announce(records, claimed->id);
 }
 
-/* In batches: a small transaction holds up no submission, and fits on a disk that is nearly full.
- */
+/* In batches: a small transaction holds up no submission, and fits on a nearly full disk. */
 static bool expire(qd_records *records, uint64_t age, qd_error *error)
 {
     enum { BATCH = 100 };
@@ -297,13 +296,13 @@ qd_records *qd_sqlite_open(const char *folder, qd_error *error)
     qd_database *database = qd_database_open(path, migrations, QD_COUNT(migrations), error);
     if (!database)
         return NULL;
-    embedded *self = malloc(sizeof *self);
+    sqlite_records *self = malloc(sizeof *self);
     if (!self) {
         qd_database_close(database);
         qd_fail_memory(error);
         return NULL;
     }
-    *self = (embedded){ { &methods }, database, .listener_lock = PTHREAD_MUTEX_INITIALIZER };
+    *self = (sqlite_records){ { &methods }, database, .listener_lock = PTHREAD_MUTEX_INITIALIZER };
 
     /* Should this fail, on a full disk say, the leases still end by themselves. */
     qd_error ignored;

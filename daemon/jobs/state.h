@@ -1,19 +1,20 @@
-/* What queue.c (runners and leases), attempt.c and submit.c share. */
-#ifndef QD_JOBS_INTERNAL_H
-#define QD_JOBS_INTERNAL_H
+/* The state of the queue and of an attempt, which is private to this folder. */
+#ifndef QD_JOBS_STATE_H
+#define QD_JOBS_STATE_H
 
 #include "daemon/jobs/obstacle.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/upkeep.h"
 
-/* The runners of one kind. */
+/* The threads that run the jobs of one kind. */
 typedef struct qd_lane {
     qd_kind kind;
     qd_queue *queue;
     pthread_cond_t changed;
     bool may_have_work;
-    /* Jobs that a crash interrupted run one at a time, so only the guilty one uses up its tries. */
-    bool has_suspect;
+    /* Jobs that a crash interrupted run one at a time, so that one which crashes the daemon again
+     * uses up only its own attempts. Set while a runner has such a job, or is claiming one. */
+    bool has_interrupted_job;
     size_t started;
     pthread_t *runners;
 } qd_lane;
@@ -48,8 +49,5 @@ struct qd_queue {
     size_t lane_count;
     qd_lane lanes[];
 };
-
-/* Runs a claimed job and records how it went. */
-void qd_attempt_run(qd_attempt *attempt);
 
 #endif
