@@ -1,8 +1,10 @@
 /* Quantizes what is registered in MLflow, and registers the results.
  *
- *     webhook -> an "mlflow-event" job -+
- *                                       +-> offer -> an "mlflow-version" job -> result, and tags
- *     periodic search ------------------+
+ *     webhook.c -> event_job.c -+
+ *                               +-> offer.c -> version_job.c -> quantize.c, and the source's tags
+ *     search.c -----------------+
+ *
+ * The folder mlflow/ knows MLflow's API and file layouts, and nothing of jobs.
  *
  * An event is only a hint: all that we act on is read from the server that we were started with.
  * Each version has one job at a time, among all replicas, and that job is safe to repeat. */
@@ -13,7 +15,7 @@
 
 typedef struct qd_registry qd_registry;
 
-/* `*registry` is NULL when the configuration names none; every call below takes that. */
+/* `*registry` is NULL when the configuration has no --mlflow-url. Every call below accepts that. */
 bool qd_registry_open(qd_registry **registry, const qd_config *config, qd_error *error);
 void qd_registry_close(qd_registry *registry);
 

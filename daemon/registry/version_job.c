@@ -11,7 +11,7 @@
 #include "daemon/registry/quantize.h"
 #include "daemon/registry/tags.h"
 
-/* How long a job goes on while MLflow will not even take its tags. */
+/* A job that cannot even tag its version as failed is tried again for this long. */
 enum { GIVE_UP_MILLISECONDS = 24 * 3600 * 1000 };
 
 enum { TAG_SIZE = 4096 };
@@ -93,7 +93,7 @@ static bool tag_failure(const qd_mlflow *mlflow, const json_t *version, const js
     return tag_outcome(mlflow, version, told, error);
 }
 
-static bool may_pass(qd_code code)
+static bool is_transient(qd_code code)
 {
     return code == QD_ERR_UNAVAILABLE || code == QD_ERR_STORAGE_FULL || code == QD_ERR_INTERNAL ||
            code == QD_ERR_UNAUTHORIZED;
@@ -115,7 +115,7 @@ static json_t *try_version(const qd_registry *registry, qd_attempt *attempt, con
                    : NULL;
     }
     bool is_last = (uint64_t)qd_attempt_job(attempt)->attempts >= registry->config->mlflow_attempts;
-    if (qd_attempt_is_cancelled(attempt) || (may_pass(error->code) && !is_last))
+    if (qd_attempt_is_cancelled(attempt) || (is_transient(error->code) && !is_last))
         return NULL;
     if (!problem)
         problem = qd_problem_from_error(error);
@@ -129,9 +129,9 @@ json_t *qd_run_version(void *user, qd_attempt *attempt, bool *failed, qd_error *
     const qd_job *job = qd_attempt_job(attempt);
     qd_mlflow mlflow = qd_registry_server(registry, attempt);
     json_auto_t *version = qd_registry_read_version(&mlflow, job, error);
-    bool is_needless =
+    bool needs_no_work =
         version ? !qd_registry_takes_version(registry, version) : error->code == QD_ERR_NOT_FOUND;
-    if (is_needless)
+    if (needs_no_work)
         return json_object();
     json_t *result = version ? try_version(registry, attempt, version, failed, error) : NULL;
     if (result || qd_clock_now() - job->created_at < GIVE_UP_MILLISECONDS)

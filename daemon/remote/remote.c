@@ -22,7 +22,7 @@ struct qd_remote {
     size_t idle_count;
 };
 
-/* NULL when the URL has no such part. */
+/* Removes a part from the URL and returns it; NULL when there is none. */
 static char *take_part(CURLU *url, CURLUPart part)
 {
     char *text = NULL;

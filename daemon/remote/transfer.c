@@ -154,8 +154,8 @@ static size_t receive_body(char *data, size_t unit, size_t units, void *user)
     return store_body(user, (qp_bytes){ (uint8_t *)data, unit * units }) ? unit * units : 0;
 }
 
-static int watch(void *user, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
-                 curl_off_t sent)
+static int check_progress(void *user, curl_off_t to_receive, curl_off_t received,
+                          curl_off_t to_send, curl_off_t sent)
 {
     (void)to_receive;
     transfer *t = user;
@@ -196,7 +196,7 @@ static CURLcode perform(transfer *t)
     curl_easy_setopt(handle, CURLOPT_HEADERDATA, t);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive_body);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, t);
-    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, watch);
+    curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, check_progress);
     curl_easy_setopt(handle, CURLOPT_XFERINFODATA, t);
     curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
     CURLcode code = curl_easy_perform(handle);

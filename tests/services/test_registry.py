@@ -25,7 +25,6 @@ class RoundTrip(RegistryCase):
         found = json.loads(output(program("python"), script, self.mlflow.url, self.name).splitlines()[-1])
         self.assertEqual(set(found), {"module", "run", "keras"})
         for name, measured in found.items():
-            print(f"{name}: size {measured['size_ratio']:.0%}, difference {measured['error']:.1%}", end=" ... ")
             with self.subTest(name):
                 self.assertGreater(measured["error"], 0)
                 self.assertLess(measured["error"], 0.02)

@@ -42,6 +42,10 @@ class Webhook(RegistryCase):
             self.assertEqual(reply.status, 200)
             self.assertIn(reason, reply.json()["reason"])
 
+    def test_the_list_of_models_may_have_spaces(self):
+        daemon = self.serve("--mlflow-models", f"{self.name}-a, {self.name}-b")
+        self.assertEqual(deliver(daemon, event(f"{self.name}-b")).status, 202)
+
     def test_a_malformed_event_is_refused(self):
         daemon = self.serve()
         for body in (b"", b"[]", b"{", b"\xff"):

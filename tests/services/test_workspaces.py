@@ -18,8 +18,9 @@ class Workspaces(RegistryCase):
 
     def test_a_result_is_in_the_workspace_and_the_experiment_of_its_source(self):
         team = self.mlflow.in_new_workspace()
-        for self.mlflow, env in [(self.mlflow, {}), (team, {"MLFLOW_WORKSPACE": team.workspace})]:
+        for view, env in [(self.mlflow, {}), (team, {"MLFLOW_WORKSPACE": team.workspace})]:
             with self.subTest(env):
+                self.mlflow = view
                 searched = self.register_in_new_experiment()
                 daemon = self.serve(env=env)
                 self.result_of(searched[0])

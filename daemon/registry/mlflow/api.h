@@ -1,8 +1,8 @@
 /* MLflow's REST API. Routes are relative to /api/2.0/, and file paths to its artifact store.
  *
  * A refusal fails with the nearest of our codes: QD_ERR_NOT_FOUND only when MLflow itself says that
- * the thing does not exist, and QD_ERR_UNAVAILABLE for whatever may pass. The caller owns the JSON
- * that is returned. */
+ * the thing does not exist, and QD_ERR_UNAVAILABLE for a fault that may be transient. The caller
+ * owns the JSON that is returned. */
 #ifndef QD_REGISTRY_MLFLOW_API_H
 #define QD_REGISTRY_MLFLOW_API_H
 

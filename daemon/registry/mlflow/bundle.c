@@ -9,14 +9,14 @@
 
 enum { MOST_ENTRIES = 10000, ALIGNMENT = 64 };
 
-/* The walk that lists the files, and gives each its extent, before any is downloaded. */
-typedef struct survey {
+/* The files are listed, and each is given its extent, before any is downloaded. */
+typedef struct listing {
     qd_bundle *bundle;
     const qd_config *config;
     qd_file_filter filter;
     json_t *folders; /* each "" or ending with '/'; grows while it is walked */
     size_t entries;
-} survey;
+} listing;
 
 static bool is_among(const char *name, const char *const *names)
 {
@@ -25,45 +25,45 @@ static bool is_among(const char *name, const char *const *names)
     return *names != NULL;
 }
 
-static bool add_file(survey *s, const char *path, uint64_t size, qd_error *error)
+static bool add_file(listing *walk, const char *path, uint64_t size, qd_error *error)
 {
-    qd_bundle *bundle = s->bundle;
+    qd_bundle *bundle = walk->bundle;
     uint64_t offset = (bundle->size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    if (s->filter.max_size && size > s->filter.max_size)
+    if (walk->filter.max_size && size > walk->filter.max_size)
         return qd_fail(error, QD_ERR_TOO_LARGE, "%.300s is over %" PRIu64 " bytes", path,
-                       s->filter.max_size);
-    if (size > s->config->max_upload || offset + size > s->config->max_upload)
+                       walk->filter.max_size);
+    if (size > walk->config->max_upload || offset + size > walk->config->max_upload)
         return qd_fail(error, QD_ERR_TOO_LARGE,
                        "with %.300s, the version's files are over the limit of %" PRIu64
                        " bytes (--max-upload)",
-                       path, s->config->max_upload);
+                       path, walk->config->max_upload);
     bundle->size = size ? offset + size : bundle->size;
     json_t *extent = json_pack("[II]", (json_int_t)offset, (json_int_t)size);
     return json_object_set_new(bundle->extents, path, extent) == 0 || qd_fail_memory(error);
 }
 
-static bool add_entry(survey *s, const char *parent, const json_t *entry, qd_error *error)
+static bool add_entry(listing *walk, const char *parent, const json_t *entry, qd_error *error)
 {
     char path[PATH_MAX];
     bool is_folder = json_is_true(json_object_get(entry, "is_dir"));
     snprintf(path, sizeof path, "%s%s", parent, qd_json_text(entry, "path"));
-    if ((s->filter.only && (is_folder || !is_among(path, s->filter.only))) ||
-        (s->filter.except && is_among(path, s->filter.except)))
+    if ((walk->filter.only && (is_folder || !is_among(path, walk->filter.only))) ||
+        (walk->filter.except && is_among(path, walk->filter.except)))
         return true;
     if (!qd_location_is_plain(path))
         return qd_fail(error, QD_ERR_INVALID_MODEL, "\"%.300s\" is not a plain path", path);
-    if (++s->entries > MOST_ENTRIES)
+    if (++walk->entries > MOST_ENTRIES)
         return qd_fail(error, QD_ERR_TOO_LARGE, "the model has over %d files", MOST_ENTRIES);
     if (!is_folder)
-        return add_file(s, path, (uint64_t)qd_mlflow_number(entry, "file_size"), error);
-    return json_array_append_new(s->folders, json_sprintf("%s/", path)) == 0 ||
+        return add_file(walk, path, (uint64_t)qd_mlflow_number(entry, "file_size"), error);
+    return json_array_append_new(walk->folders, json_sprintf("%s/", path)) == 0 ||
            qd_fail_memory(error);
 }
 
-static bool survey_folders(survey *s, const qd_mlflow *mlflow, const char *root, qd_error *error)
+static bool list_folders(listing *walk, const qd_mlflow *mlflow, const char *root, qd_error *error)
 {
-    for (size_t next = 0; next < json_array_size(s->folders); next++) {
-        const char *parent = json_string_value(json_array_get(s->folders, next));
+    for (size_t next = 0; next < json_array_size(walk->folders); next++) {
+        const char *parent = json_string_value(json_array_get(walk->folders, next));
         char path[PATH_MAX];
         if (!qd_path_join(path, root, parent, error))
             return false;
@@ -74,7 +74,7 @@ static bool survey_folders(survey *s, const qd_mlflow *mlflow, const char *root,
         size_t i;
         json_t *entry;
         json_array_foreach (entries, i, entry)
-            if (!add_entry(s, parent, entry, error))
+            if (!add_entry(walk, parent, entry, error))
                 return false;
     }
     return true;
@@ -108,8 +108,8 @@ bool qd_bundle_fetch(qd_bundle *bundle, const qd_mlflow *mlflow, const qd_config
     json_auto_t *folders = json_pack("[s]", "");
     if (!bundle->extents || !folders)
         return qd_fail_memory(error);
-    survey s = { bundle, config, filter, .folders = folders };
-    if (!survey_folders(&s, mlflow, folder, error))
+    listing walk = { bundle, config, filter, .folders = folders };
+    if (!list_folders(&walk, mlflow, folder, error))
         return false;
     int descriptor = qd_file_temporary(config->data_dir, error);
     if (descriptor < 0)

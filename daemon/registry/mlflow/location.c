@@ -22,7 +22,7 @@ bool qd_location_is_plain(const char *path)
 }
 
 /* What follows `start`; NULL when the text is NULL or begins otherwise. */
-static const char *after(const char *text, const char *start)
+static const char *skip_prefix(const char *text, const char *start)
 {
     return text && qd_text_starts(text, start) ? text + strlen(start) : NULL;
 }
@@ -30,7 +30,7 @@ static const char *after(const char *text, const char *start)
 /* A path begins with "ID/", or with "workspaces/NAME/ID/". */
 void qd_location_experiment(char experiment[PATH_MAX], const char *folder)
 {
-    const char *workspace = after(folder, "workspaces/");
+    const char *workspace = skip_prefix(folder, "workspaces/");
     const char *slash = workspace ? strchr(workspace, '/') : NULL;
     const char *id = slash ? slash + 1 : folder;
     int digits = (int)strspn(id, "0123456789");
@@ -42,10 +42,10 @@ void qd_location_experiment(char experiment[PATH_MAX], const char *folder)
 /* The path in a URI that names our own server's artifact store, or NULL. */
 static const char *served_path(const char *uri, const char *server)
 {
-    const char *rest = after(uri, "mlflow-artifacts:");
+    const char *rest = skip_prefix(uri, "mlflow-artifacts:");
     if (!rest)
-        return after(after(uri, server), "/api/2.0/mlflow-artifacts/artifacts/");
-    const char *host = after(rest, "//");
+        return skip_prefix(skip_prefix(uri, server), "/api/2.0/mlflow-artifacts/artifacts/");
+    const char *host = skip_prefix(rest, "//");
     if (!host || *host == '/')
         return rest;
     const char *ours = strstr(server, "//") + strlen("//");
@@ -65,8 +65,8 @@ static bool refuse_foreign(const char *uri, qd_error *error)
                    has_scheme ? length : 4, has_scheme ? uri : "file");
 }
 
-/* Takes `uri`/`below`, if it is ours and has files. */
-static bool try_folder(char folder[PATH_MAX], const qd_mlflow *mlflow, const char *uri,
+/* Sets `folder` to the path of `uri`/`below`, which must be on our server and have files. */
+static bool use_folder(char folder[PATH_MAX], const qd_mlflow *mlflow, const char *uri,
                        const char *below, qd_error *error)
 {
     const char *path = served_path(uri, qd_remote_url(mlflow->remote));
@@ -127,7 +127,7 @@ static bool find_in_run(char folder[PATH_MAX], const qd_mlflow *mlflow, const ch
     if (!run)
         return false;
     const char *uri = qd_json_text(json_object_get(run, "info"), "artifact_uri");
-    if (try_folder(folder, mlflow, uri, below, error))
+    if (use_folder(folder, mlflow, uri, below, error))
         return true;
     if (error->code != QD_ERR_NOT_FOUND)
         return false;
@@ -137,7 +137,7 @@ static bool find_in_run(char folder[PATH_MAX], const qd_mlflow *mlflow, const ch
     if (!find_logged_model(&model, mlflow, run, below, error))
         return false;
     *error = missing;
-    return model && try_folder(folder, mlflow, qd_json_text(model, "artifact_uri"), "", error);
+    return model && use_folder(folder, mlflow, qd_json_text(model, "artifact_uri"), "", error);
 }
 
 bool qd_location_find(char folder[PATH_MAX], const qd_mlflow *mlflow, const json_t *version,
@@ -151,7 +151,7 @@ bool qd_location_find(char folder[PATH_MAX], const qd_mlflow *mlflow, const json
     if (!answer)
         return false;
     const char *uri = qd_json_text(answer, "artifact_uri");
-    const char *in_run = after(uri, "runs:");
+    const char *in_run = skip_prefix(uri, "runs:");
     return in_run ? find_in_run(folder, mlflow, in_run + strspn(in_run, "/"), error)
-                  : try_folder(folder, mlflow, uri, "", error);
+                  : use_folder(folder, mlflow, uri, "", error);
 }

@@ -9,7 +9,7 @@
 
 #include "daemon/base/text.h"
 
-/* Takes the reference. */
+/* Writes "KEY: VALUE" on a line, and releases `value`. */
 static bool write_member(FILE *out, const char *indented_key, json_t *value)
 {
     bool written = fprintf(out, "%s: ", indented_key) > 0 &&

@@ -64,7 +64,7 @@ static bool fetch_flavor(qd_source *source, const qd_mlflow *mlflow, const qd_co
         error, QD_ERR_UNSUPPORTED_FORMAT,
         "the model is saved as a .keras or .h5 file, which holds no graph; log it with "
         "mlflow.keras.log_model(model, save_exported_model=True, signature=...) or, if it has "
-        "several inputs, register the folder that model.export() writes");
+        "several inputs, log its export in a tf.Module");
 }
 
 bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config *config,

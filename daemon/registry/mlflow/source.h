@@ -1,4 +1,4 @@
-/* A version's model, fetched: finds the SavedModel among the layouts that MLflow writes. */
+/* Downloads a version's model, finding it among the layouts that MLflow writes, and its samples. */
 #ifndef QD_REGISTRY_MLFLOW_SOURCE_H
 #define QD_REGISTRY_MLFLOW_SOURCE_H
 

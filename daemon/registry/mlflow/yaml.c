@@ -11,7 +11,8 @@ typedef struct builder {
     json_t *key; /* whose value comes next */
 } builder;
 
-/* Each returns what is wrong, or NULL. This one takes the reference. */
+/* Adds a value, and takes over its reference. Like the next two functions, it returns what is
+ * wrong, or NULL. */
 static const char *add(builder *b, json_t *value)
 {
     json_t *parent = b->depth ? b->open[b->depth - 1] : NULL;

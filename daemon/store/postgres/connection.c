@@ -16,7 +16,7 @@ static const char *const keywords[] = {
 #define VALUES(url, session)                                                                       \
     ((const char *const[]){ "5", "10", "5", "3", "UTF8", "quantd", url, session, NULL })
 
-bool qd_connection_check_url(const char *url, qd_error *error)
+bool qd_postgres_check_url(const char *url, qd_error *error)
 {
     const char *rest = strstr(url, "://");
     const char *last_at = strrchr(url, '@');
@@ -71,7 +71,7 @@ static bool wait_for(PGconn *connection, short events, int milliseconds)
     return poll(&watched, 1, milliseconds) > 0;
 }
 
-bool qd_connection_has_input(PGconn *connection, int milliseconds)
+bool qd_postgres_has_input(PGconn *connection, int milliseconds)
 {
     return wait_for(connection, POLLIN, milliseconds);
 }
@@ -106,8 +106,8 @@ static bool send_statement(PGconn *connection, const char *statement, const char
     return sent || fail(error, QD_ERR_UNAVAILABLE, PQerrorMessage(connection));
 }
 
-PGresult *qd_connection_run(PGconn *connection, const char *statement,
-                            const char *const *parameters, qd_error *error)
+PGresult *qd_postgres_run(PGconn *connection, const char *statement, const char *const *parameters,
+                          qd_error *error)
 {
     double deadline = qd_clock_steady() + QD_POSTGRES_SECONDS * 1000;
     PGresult *last = NULL;
@@ -134,7 +134,7 @@ static void ignore_notice(void *user, const char *message)
     (void)message;
 }
 
-PGconn *qd_connection_open(const char *url, const char *statements, qd_error *error)
+PGconn *qd_postgres_connect(const char *url, const char *statements, qd_error *error)
 {
     PGconn *connection = PQconnectdbParams(keywords, VALUES(url, "read-write"), 1);
     PQsetNoticeProcessor(connection, ignore_notice, NULL);
@@ -142,7 +142,7 @@ PGconn *qd_connection_open(const char *url, const char *statements, qd_error *er
     if (PQstatus(connection) != CONNECTION_OK || PQsetnonblocking(connection, 1) != 0)
         fail(error, QD_ERR_UNAVAILABLE, PQerrorMessage(connection));
     else
-        result = qd_connection_run(connection, statements, NULL, error);
+        result = qd_postgres_run(connection, statements, NULL, error);
     if (!result) {
         PQfinish(connection);
         return NULL;

@@ -60,13 +60,13 @@ PGresult *qd_postgres_pool_run(qd_postgres_pool *pool, const char *statement,
     PGconn *connection;
     if (!borrow(pool, &connection, error))
         return NULL;
-    /* What a server says to an idle connection is that it is going away. */
-    if (!connection || qd_connection_has_input(connection, 0)) {
+    /* An idle connection has input only when the server has closed it, or is about to. */
+    if (!connection || qd_postgres_has_input(connection, 0)) {
         PQfinish(connection);
-        connection = qd_connection_open(pool->setup.url, pool->setup.prepare, error);
+        connection = qd_postgres_connect(pool->setup.url, pool->setup.prepare, error);
     }
     PGresult *result =
-        connection ? qd_connection_run(connection, statement, parameters, error) : NULL;
+        connection ? qd_postgres_run(connection, statement, parameters, error) : NULL;
     if (!result)
         PQfinish(connection);
     give_back(pool, result ? connection : NULL);
@@ -91,7 +91,7 @@ static void announce(qd_postgres_pool *pool, const char *payload)
 
 static bool start_listening(qd_postgres_pool *pool, qd_error *error)
 {
-    pool->listening = qd_connection_open(pool->setup.url, pool->setup.listen, error);
+    pool->listening = qd_postgres_connect(pool->setup.url, pool->setup.listen, error);
     return pool->listening != NULL;
 }
 
@@ -105,7 +105,7 @@ static void relay(void *data)
     while (pool->listening && !pool->closing && PQconsumeInput(pool->listening)) {
         for (PGnotify *note; (note = PQnotifies(pool->listening)); PQfreemem(note))
             announce(pool, note->extra);
-        qd_connection_has_input(pool->listening, STOP_MILLISECONDS);
+        qd_postgres_has_input(pool->listening, STOP_MILLISECONDS);
     }
     PQfinish(pool->listening);
     pool->listening = NULL;
@@ -121,7 +121,7 @@ static bool connect_first(qd_postgres_pool *pool, qd_error *error)
 
 qd_postgres_pool *qd_postgres_pool_open(const qd_postgres_pool_setup *setup, qd_error *error)
 {
-    if (!qd_connection_check_url(setup->url, error))
+    if (!qd_postgres_check_url(setup->url, error))
         return NULL;
     qd_postgres_pool *pool = malloc(sizeof *pool);
     if (!pool) {

@@ -27,7 +27,8 @@ void qd_postgres_pool_close(qd_postgres_pool *pool);
 PGresult *qd_postgres_pool_run(qd_postgres_pool *pool, const char *statement,
                                const char *const *parameters, qd_error *error);
 
-/* The listener is given each notification's payload, and NULL after a gap. */
+/* The listener is given each notification's payload, and NULL after a reconnection, when some
+ * may have been missed. */
 void qd_postgres_pool_listen(qd_postgres_pool *pool, qd_listener *listener, void *user);
 
 #endif

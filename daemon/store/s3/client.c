@@ -18,11 +18,11 @@ enum { TRIES = 4, FIRST_PAUSE_MILLISECONDS = 100, MD5_SIZE = 16, CHECKSUM_SIZE =
 #define BODY_HASH "UNSIGNED-PAYLOAD"
 
 /* What S3's error codes mean to us. Any other is QD_ERR_UNAVAILABLE, and its status says whether
- * it may pass. */
+ * it is transient. */
 typedef struct fault {
     const char *name;
     qd_code code;
-    bool may_pass;
+    bool is_transient;
 } fault;
 
 static const fault faults[] = {
@@ -39,7 +39,8 @@ static fault find_fault(const qd_answer *answer)
 {
     long status = answer->status;
     fault found = { .code = QD_ERR_UNAVAILABLE,
-                    .may_pass = status == 0 || status == 408 || status == 429 || status >= 500 };
+                    .is_transient =
+                        status == 0 || status == 408 || status == 429 || status >= 500 };
     xmlNode *refusal = qd_xml_parse(answer, "Error");
     for (size_t i = 0; i < QD_COUNT(faults); i++)
         if (strcmp(qd_xml_text(refusal, "Code"), faults[i].name) == 0)
@@ -48,9 +49,9 @@ static fault find_fault(const qd_answer *answer)
     return found;
 }
 
-bool qd_s3_fault_may_pass(const qd_answer *answer)
+bool qd_s3_is_transient(const qd_answer *answer)
 {
-    return find_fault(answer).may_pass;
+    return find_fault(answer).is_transient;
 }
 
 static bool fail_as_answered(const qd_s3_client *client, const qd_call *call,
@@ -135,7 +136,7 @@ static void back_off(unsigned failures)
 static bool discard_answer(const qd_call *call, qd_answer *answer, qd_error *error)
 {
     free(answer->text);
-    *answer = (qd_answer){ 0 };
+    memset(answer, 0, sizeof *answer);
     return !call->sink ||
            (ftruncate(*call->sink, 0) == 0 && lseek(*call->sink, 0, SEEK_SET) == 0) ||
            qd_fail_system(error, "cannot store a download");
@@ -149,7 +150,7 @@ static bool call_with_retries(const qd_s3_client *client, const qd_call *call, c
         bool answered = sign_and_send(client, *call, url, checksum, answer, error);
         if (answered && answer->status / 100 == 2)
             return true;
-        if (tries == TRIES || !(answered ? qd_s3_fault_may_pass(answer) : answer->dropped))
+        if (tries == TRIES || !(answered ? qd_s3_is_transient(answer) : answer->dropped))
             return answered && fail_as_answered(client, call, answer, error);
         if (!discard_answer(call, answer, error))
             return false;

@@ -1,5 +1,5 @@
 /* Calls to S3: finds the endpoint and the region, signs each call, sends a checksum with its body,
- * and repeats it after the faults that AWS's own clients take for passing ones. */
+ * and repeats it after the faults that AWS's own clients take to be transient. */
 #ifndef QD_STORE_S3_CLIENT_H
 #define QD_STORE_S3_CLIENT_H
 
@@ -21,6 +21,6 @@ void qd_s3_client_close(qd_s3_client *client);
 bool qd_s3_call(const qd_s3_client *client, qd_call call, qd_answer *answer, qd_error *error);
 
 /* Whether a call that failed with this answer might succeed later with no change of settings. */
-bool qd_s3_fault_may_pass(const qd_answer *answer);
+bool qd_s3_is_transient(const qd_answer *answer);
 
 #endif

@@ -26,8 +26,8 @@ typedef struct bucket {
 } bucket;
 
 /* A call on a file, or with a NULL name on the bucket. The caller frees the answer's text. */
-static bool ask(const bucket *self, const char *name, qd_call call, qd_answer *answer,
-                qd_error *error)
+static bool request(const bucket *self, const char *name, qd_call call, qd_answer *answer,
+                    qd_error *error)
 {
     char path[BUCKET_SIZE + KEY_SIZE];
     snprintf(path, sizeof path, "/%s/%s%s", self->name, name ? self->prefix : "", name ? name : "");
@@ -37,22 +37,22 @@ static bool ask(const bucket *self, const char *name, qd_call call, qd_answer *a
 }
 
 /* The same, where the answer's text is of no use. */
-static bool tell(qd_files *files, const char *name, qd_call call, qd_error *error)
+static bool request_ignoring_body(qd_files *files, const char *name, qd_call call, qd_error *error)
 {
     qd_answer answer;
-    bool done = ask((bucket *)files, name, call, &answer, error);
+    bool done = request((bucket *)files, name, call, &answer, error);
     free(answer.text);
     return done;
 }
 
 /* Reading a missing file is the cheapest call that proves the keys and the bucket. With
- * `allow_outage`, a fault that may pass is no failure. */
+ * `allow_outage`, a transient fault is no failure. */
 static bool probe(const bucket *self, bool allow_outage, qd_error *error)
 {
     qd_answer answer;
     qd_call call = { .method = "GET", .silence_seconds = CHECK_SECONDS };
-    bool good = ask(self, "probe", call, &answer, error) || error->code == QD_ERR_NOT_FOUND ||
-                (allow_outage && qd_s3_fault_may_pass(&answer));
+    bool good = request(self, "probe", call, &answer, error) || error->code == QD_ERR_NOT_FOUND ||
+                (allow_outage && qd_s3_is_transient(&answer));
     free(answer.text);
     return good;
 }
@@ -66,7 +66,7 @@ static bool put(qd_files *files, const char *name, const qp_bytes *pieces, size_
                 qd_error *error)
 {
     qd_call call = { "PUT", .type = "application/octet-stream", .pieces = pieces, .count = count };
-    return tell(files, name, call, error);
+    return request_ignoring_body(files, name, call, error);
 }
 
 static bool get(qd_files *files, const char *name, qd_content *content, qd_error *error)
@@ -76,14 +76,15 @@ static bool get(qd_files *files, const char *name, qd_content *content, qd_error
     if (descriptor < 0)
         return false;
     qd_call call = { "GET", .sink = &descriptor, .max_size = UINT64_MAX };
-    bool got = tell(files, name, call, error) && qd_content_load(content, descriptor, name, error);
+    bool got = request_ignoring_body(files, name, call, error) &&
+               qd_content_load(content, descriptor, name, error);
     close(descriptor);
     return got;
 }
 
 static bool remove_file(qd_files *files, const char *name, qd_error *error)
 {
-    return tell(files, name, (qd_call){ .method = "DELETE" }, error) ||
+    return request_ignoring_body(files, name, (qd_call){ .method = "DELETE" }, error) ||
            error->code == QD_ERR_NOT_FOUND;
 }
 
@@ -110,7 +111,7 @@ static xmlNode *fetch_page(const bucket *self, const xmlNode *previous, qd_error
                      .query = QD_PAIRS("continuation-token", token, "delimiter", "/", "list-type",
                                        "2", "prefix", *self->prefix ? self->prefix : NULL) };
     qd_answer answer;
-    bool answered = ask(self, NULL, call, &answer, error);
+    bool answered = request(self, NULL, call, &answer, error);
     xmlNode *page = answered ? qd_xml_parse(&answer, "ListBucketResult") : NULL;
     free(answer.text);
     if (answered && !page)
