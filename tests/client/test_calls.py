@@ -80,6 +80,10 @@ class Jobs(unittest.TestCase):
         client.delete(job)
         self.assertRaises(quantd.NotFoundError, client.wait, job)
 
+    def test_a_job_is_named_after_its_file_unless_it_is_given_a_name(self):
+        jobs = [client.submit(SAMPLE), client.submit(SAMPLE, name="kws & é"), client.submit(graphs.ONE_LAYER)]
+        self.assertEqual([client.job(job).name for job in jobs], ["sample.meta", "kws & é", None])
+
     def test_a_failed_job_raises_its_refusal(self):
         with self.assertRaises(quantd.TrainingOpsFoundError) as caught:
             client.wait(client.submit(graphs.ALREADY_TRAINING))

@@ -111,6 +111,11 @@ class Models(Case):
         self.assertGreater(decibels(quantized(samples), model(samples)), 30)
         self.assertGreater(decibels(gradients(quantized, samples), gradients(model, samples)), 80)
 
+    def test_a_sequential_takes_other_batches_than_its_first(self):
+        model = keras.Sequential([layers.Dense(3)])
+        model(ROWS[:1])
+        self.assertGreater(decibels(self.prepare(model, ROWS)(ROWS), model(ROWS)), 35)
+
     def test_the_loss_leaves_out_masked_steps(self):
         tokens = np.int32([[1, 2, 0, 0], [3, 0, 0, 0]])
         model = keras.Sequential(

@@ -122,6 +122,7 @@ class Training(Case):
             (ValueError, "call it once", [keras.Sequential([layers.Dense(1)])]),
             (ValueError, "lookup table", [lookup]),
             (ValueError, r"shape \(None, 5, 5, 2\), but its samples have \(64, 3\)", [model, TARGETS]),
+            (ValueError, "already", [self.prepare(model)]),
             (ValueError, "NaN", [model, IMAGES * np.nan]),
         ]:
             with self.subTest(message), self.assertRaisesRegex(kind, message):

@@ -27,6 +27,8 @@ _VALUES_IN_A_BATCH = 1 << 21  # of samples, which bounds the memory that measuri
 
 def prepare(model: Any, samples: Any, client: Client, options: dict[str, Any]) -> tuple[QuantizedModel, list[str]]:
     """Also returns what the caller must be warned of, beside the report's own warnings."""
+    if isinstance(model, QuantizedModel):
+        raise ValueError("this model has its quantizers already: fit it further, or prepare the float model again")
     arrays = {} if samples is None else _sample_arrays(samples, _tensorflow.keras_inputs(model))
     tracer = Tracer(model, {key: "int32" for key, array in arrays.items() if array.dtype.kind == "i"})
     training, inference = tracer.trace(training=True), tracer.trace(training=False)
@@ -45,7 +47,7 @@ def prepare(model: Any, samples: Any, client: Client, options: dict[str, Any]) -
         weight.assign(value)
     cautions = list(_cautions(model, training, disagreement))
     if arrays:
-        batches = _batches(list(arrays.values()), keras.tree.flatten(tracer.inputs))
+        batches = _batches(list(arrays.values()), keras.tree.flatten(tracer.inputs), _fixed_batch(model, inference))
         _measure(program, measuring, batches, values)
         cautions += _check_against_float(model, quantized, keras.tree.pack_sequence_as(tracer.inputs, batches[0]))
     return quantized, cautions
@@ -170,10 +172,17 @@ def _fitted(array: Any, tensor: Any) -> Any:
     return array
 
 
-def _batches(arrays: list[Any], inputs: list[Any]) -> list[list[Any]]:
+def _fixed_batch(model: Any, trace: Trace) -> int | None:
+    """The batch size that the model declares, if it needs that one, as a stateful RNN does."""
+    declared = {each.shape[0] for each in getattr(model, "inputs", None) or []}
+    sizes = (each.shape[0] for each in keras.tree.flatten(trace.structure) if each.shape.rank)
+    return next((size for size in sizes if size in declared), None)
+
+
+def _batches(arrays: list[Any], inputs: list[Any], fixed: int | None) -> list[list[Any]]:
     """As few as memory allows, since a range is the average of its batches' extremes."""
     arrays = [_fitted(array, tensor) for array, tensor in zip(arrays, inputs)]
-    count, fixed = len(arrays[0]), inputs[0].shape[0]
+    count = len(arrays[0])
     if any(len(array) != count for array in arrays):
         raise ValueError(f"the inputs have different numbers of samples: {[len(array) for array in arrays]}")
     batches = math.ceil(count / fixed if fixed else sum(array.size for array in arrays) / _VALUES_IN_A_BATCH)

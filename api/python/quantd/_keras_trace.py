@@ -121,11 +121,14 @@ def _name_end(value: Any, name: str) -> str:
 
 
 def _copy_inputs(model: Any, dtypes: Mapping[str, str]) -> Any:
-    """New keras.Inputs in the structure that the model takes, under the keys of its exported signature."""
+    """New keras.Inputs in the structure that the model takes, under the keys of its exported signature.
+
+    As in that signature, the batch size is open: a Sequential remembers that of its first call, and takes any.
+    """
     if getattr(model, "inputs", None):
         structure = model.inputs[0] if isinstance(model, keras.Sequential) and len(model.inputs) == 1 else model.input
         return keras.tree.map_structure(
-            lambda each: keras.Input(batch_shape=each.shape, dtype=each.dtype, name=each.name), structure
+            lambda each: keras.Input(each.shape[1:], dtype=each.dtype, name=each.name), structure
         )
     shapes, described = _tensorflow.built_shapes(model), _tensorflow.keras_inputs(model)
     if not described:

@@ -101,8 +101,10 @@ class Client:
         """Queues a rewrite, and returns once the daemon has stored it.
 
         Retries never make a second job. With a key of your own, nor does running again.
-        `name` labels the job in lists.
+        `name` labels the job in lists; for a path, it defaults to the file's name.
         """
+        if isinstance(model, (str, os.PathLike)) and Path(model).name.isprintable():
+            options.setdefault("name", Path(model).name or None)
         key = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
         return _job(self._post("/v1/jobs", model, options, key).json("state"))
 
