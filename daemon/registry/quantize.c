@@ -98,10 +98,7 @@ static bool rewrite(work *w, qd_error *error)
     if (!qd_attempt_rewrite(w->attempt, w->rewrite, error))
         return false;
     const json_t *problem = w->rewrite->problem;
-    return !problem ||
-           qd_fail(error,
-                   qd_problem_status(problem) == 503 ? QD_ERR_UNAVAILABLE : QD_ERR_INVALID_MODEL,
-                   "%s", qd_problem_detail(problem));
+    return !problem || qd_fail(error, QD_ERR_INVALID_MODEL, "%s", qd_problem_detail(problem));
 }
 
 /* A result goes to the source's experiment, so that whoever may not read the one cannot read the

@@ -91,7 +91,8 @@ class Manifests(unittest.TestCase):
         (one_job,) = re.findall(r"--max-memory .*?(\d+)GiB", run(os.environ["QUANTD"], "serve", "--help").stdout, re.S)[
             :1
         ]
-        self.assertGreaterEqual(int(gibibytes) * 3 / 4, int(one_job))
+        share_of_rewrites = 3 / 4 * 9 / 10
+        self.assertGreaterEqual(int(gibibytes) * share_of_rewrites, int(one_job))
 
     def test_kubernetes_objects_fit_the_api(self):
         objects = kubernetes_objects()
