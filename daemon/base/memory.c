@@ -49,6 +49,11 @@ void qd_memory_set_limit(uint64_t bytes)
 #endif
 }
 
+uint64_t qd_memory_limit(void)
+{
+    return budget.limit;
+}
+
 static uint64_t buffers_limit(void)
 {
     return budget.limit / BUFFERS_SHARE;

@@ -16,6 +16,7 @@
 
 /* Comes before other threads exist. Without it there is no limit. */
 void qd_memory_set_limit(uint64_t bytes);
+uint64_t qd_memory_limit(void);
 
 /* What all accounts hold together. */
 uint64_t qd_memory_held(void);

@@ -3,7 +3,23 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TOLERATED_WASTE = 256 << 10, TOLERATED_SHARE = 16 };
+enum { MOST_WASTE = 24 << 20, WASTE_SHARE = 32, NEGLIGIBLE_SHARE = 16 };
+
+/* What results that were not copied hold beyond their own bytes. */
+static atomic_uint_least64_t all_waste;
+
+/* A copy adds a tenth or more to the time of a quick rewrite, whose client usually reads at once.
+ * So all replies together may waste a little. */
+static bool tolerate_waste(qd_held_result *result, uint64_t waste)
+{
+    uint64_t total = atomic_fetch_add(&all_waste, waste) + waste;
+    if (total > MOST_WASTE || total > qd_memory_limit() / WASTE_SHARE) {
+        atomic_fetch_sub(&all_waste, waste);
+        return false;
+    }
+    result->waste = waste;
+    return true;
+}
 
 static bool lies_in(qp_bytes piece, qp_bytes whole)
 {
@@ -24,7 +40,8 @@ bool qd_held_result_copy(qd_held_result *result, qd_rewrite *rewrite, qp_bytes u
     for (size_t i = 0; i < result->count; i++)
         size += lies_in(result->model[i], upload) ? 0 : result->model[i].size;
     qd_error ignored;
-    if (rewrite->account.held <= size + size / TOLERATED_SHARE + TOLERATED_WASTE ||
+    if (rewrite->account.held <= size + size / NEGLIGIBLE_SHARE ||
+        tolerate_waste(result, rewrite->account.held - size) ||
         !qd_account_take(&rewrite->account, size, &ignored))
         return false;
 
@@ -48,6 +65,7 @@ bool qd_held_result_copy(qd_held_result *result, qd_rewrite *rewrite, qp_bytes u
 
 void qd_held_result_release(qd_held_result *result)
 {
+    atomic_fetch_sub(&all_waste, result->waste);
     free(result->copy);
     qd_account_release(&result->account, result->account.held);
 }

@@ -15,6 +15,7 @@ typedef struct qd_held_result {
     qp_bytes report;
 
     bool needs_upload; /* after a copy */
+    uint64_t waste;    /* without one */
     void *copy;
     qd_account account;
 } qd_held_result;

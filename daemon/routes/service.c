@@ -33,7 +33,7 @@ void qd_handle_metrics(qd_request *request)
     size_t size;
     qd_metrics_set(QD_METRIC_BUILD, QD_LABELS(qp_version()), 1);
     qd_metrics_set(QD_METRIC_READY, QD_NO_LABELS, is_ready(app, &error));
-    qd_metrics_set(QD_METRIC_MEMORY_LIMIT, QD_NO_LABELS, (double)app->config->max_total_memory);
+    qd_metrics_set(QD_METRIC_MEMORY_LIMIT, QD_NO_LABELS, (double)qd_memory_limit());
     qd_metrics_set(QD_METRIC_MEMORY_HELD, QD_NO_LABELS, (double)qd_memory_held());
     if (uv_resident_set_memory(&size) == 0)
         qd_metrics_set(QD_METRIC_RESIDENT_BYTES, QD_NO_LABELS, (double)size);

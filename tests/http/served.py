@@ -3,15 +3,41 @@
 import contextlib
 import http.client
 import os
+import re
 import socket
 import sqlite3
+import threading
 import time
 import unittest
+from pathlib import Path
 
 from tests.http import contract
 from tests.support.daemon import PATIENCE, Daemon, Reply, wait_until
 
 SANITIZED = bool(os.environ.get("QUANTD_SANITIZER"))
+
+
+def memory(daemon, field="RssAnon"):
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) << 10
+
+
+@contextlib.contextmanager
+def watch_memory(daemon):
+    """Gives a list, which gathers readings of the daemon's anonymous memory."""
+    readings, done = [memory(daemon)], threading.Event()
+
+    def watch():
+        while not done.wait(0.002):
+            readings.append(memory(daemon))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield readings
+    finally:
+        done.set()
+        watcher.join()
 
 
 class Served(Daemon):

@@ -2,20 +2,13 @@
 
 import contextlib
 import gzip
-import re
 import select
 import socket
-from pathlib import Path
 
 from tests.http import models
 from tests.http.models import SMALL, rewritten
-from tests.http.served import SANITIZED, Case
+from tests.http.served import SANITIZED, Case, memory
 from tests.support.daemon import wait_until
-
-
-def peak_memory(daemon):
-    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) << 10
 
 
 def is_closed(client):
@@ -63,7 +56,7 @@ class Models(Case):
         self.assert_problem(daemon.post("/v1/rewrite", models.doubling_calls(60)), 422, "limit_exceeded", "5000000")
         self.assertEqual(daemon.post("/v1/inspect?mode=eval", models.doubling_calls(3)).status, 200)
         if not SANITIZED:
-            self.assertLess(peak_memory(daemon), 128 << 20)
+            self.assertLess(memory(daemon, "VmHWM"), 128 << 20)
 
 
 class Clients(Case):
