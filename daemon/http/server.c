@@ -326,6 +326,8 @@ void qd_server_stop(qd_server *server)
                                (uv_handle_t *)&server->driver.idle, (uv_handle_t *)&server->sweep,
                                (uv_handle_t *)&server->wake };
     server->open_handles = QD_COUNT(handles);
-    for (size_t i = 0; i < QD_COUNT(handles); i++)
+    for (size_t i = 0; i < QD_COUNT(handles); i++) {
+        handles[i]->data = server;
         uv_close(handles[i], on_handle_closed);
+    }
 }
