@@ -55,7 +55,7 @@ uint64_t qp_limit_default(qp_limit limit)
 
 void qp_ctx_init(qp_ctx *ctx)
 {
-    *ctx = (qp_ctx){ .threads = 2, .stage = "reading" };
+    *ctx = (qp_ctx){ .threads = 2, .most_lanes = SIZE_MAX, .stage = "reading" };
     for (int limit = 0; limit < QP_LIMIT_COUNT; limit++)
         ctx->limits[limit] = qp_limit_default((qp_limit)limit);
 }
@@ -79,6 +79,16 @@ qp_code qp_try(qp_ctx *ctx, void (*step)(qp_ctx *ctx, void *argument), void *arg
     step(ctx, argument);
     ctx->escape = outer;
     return QP_OK;
+}
+
+bool qp_try_unless(qp_ctx *ctx, qp_code code, void (*step)(qp_ctx *ctx, void *argument),
+                   void *argument)
+{
+    qp_code ending = qp_try(ctx, step, argument);
+    if (ending != QP_OK && ending != code)
+        longjmp(*ctx->escape, 1);
+    ctx->error.code = QP_OK;
+    return ending == QP_OK;
 }
 
 __attribute__((format(printf, 3, 0))) static void describe(qp_error *error, qp_code code,

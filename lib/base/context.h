@@ -62,7 +62,8 @@ struct qp_ctx {
 
     qp_parallel *parallel;
     void *parallel_user;
-    size_t threads; /* the most that `parallel` uses */
+    size_t threads;    /* the most that `parallel` uses */
+    size_t most_lanes; /* tests: no kernel uses vectors of more floats than this */
 
     _Atomic(const char *) stage;
     _Atomic double fraction;
@@ -73,6 +74,11 @@ void qp_ctx_free(qp_ctx *ctx);
 
 /* Runs `step` and returns how it ended. Calls may nest; ctx->error stays set after a failure. */
 qp_code qp_try(qp_ctx *ctx, void (*step)(qp_ctx *ctx, void *argument), void *argument);
+
+/* The same within a step, but only a failure with `code` returns. It returns false, and leaves its
+ * message but not its code. Any other failure ends the enclosing step too. */
+bool qp_try_unless(qp_ctx *ctx, qp_code code, void (*step)(qp_ctx *ctx, void *argument),
+                   void *argument);
 
 _Noreturn void qp_fail(qp_ctx *ctx, qp_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -1,0 +1,135 @@
+#include "lib/execute/buffers.h"
+
+enum { CACHE_LINE = 64 };
+
+uint32_t *qp_find_last_uses(const qp_ir *ir)
+{
+    uint32_t *last = qp_new_array(ir->ctx, uint32_t, ir->values.count);
+    QP_EACH (op, ir->ops) {
+        last[(*op)->out->id] = (*op)->id;
+        for (size_t slot = 0; slot < (*op)->in_count; slot++)
+            last[(*op)->in[slot]->id] = (*op)->id;
+    }
+    return last;
+}
+
+static bool is_constant(const qp_ir_value *value)
+{
+    return value->data || value->weights;
+}
+
+typedef struct gap {
+    size_t start, end;
+} gap;
+
+typedef struct planner {
+    qp_ctx *ctx;
+    QP_VEC(gap) gaps; /* in order; the last has no end */
+    qp_buffers buffers;
+} planner;
+
+static size_t padded_size(const qp_ir_value *value)
+{
+    return (qp_ir_size(value) / CACHE_LINE + 1) * CACHE_LINE;
+}
+
+static void remove_gap(planner *p, gap *place)
+{
+    memmove(place, place + 1, (size_t)(p->gaps.items + --p->gaps.count - place) * sizeof *place);
+}
+
+/* Takes the lowest place that fits, so that the same few addresses stay in the cache. */
+static void take(planner *p, const qp_ir_value *value)
+{
+    gap *place = p->gaps.items;
+    while (place->end - place->start < padded_size(value))
+        place++;
+    p->buffers.offsets[value->id] = place->start;
+    place->start += padded_size(value);
+    p->buffers.size = place->start > p->buffers.size ? place->start : p->buffers.size;
+    if (place->start == place->end)
+        remove_gap(p, place);
+}
+
+static void give_back(planner *p, const qp_ir_value *value)
+{
+    gap freed = { p->buffers.offsets[value->id],
+                  p->buffers.offsets[value->id] + padded_size(value) };
+    qp_reserve(p->ctx, &p->gaps, 1);
+    gap *next = p->gaps.items;
+    while (next->start < freed.end)
+        next++;
+    if (next > p->gaps.items && next[-1].end == freed.start) {
+        freed.start = next[-1].start;
+        remove_gap(p, --next);
+    }
+    if (next->start == freed.end) {
+        next->start = freed.start;
+        return;
+    }
+    memmove(next + 1, next, (size_t)(p->gaps.items + p->gaps.count++ - next) * sizeof *next);
+    *next = freed;
+}
+
+static bool aliases(const qp_ir_op *op)
+{
+    return qp_ir_has(op, QP_IR_ALIASES) && !is_constant(op->in[0]);
+}
+
+qp_buffers qp_buffers_plan(const qp_ir *ir)
+{
+    planner p = { ir->ctx, .buffers.offsets = qp_new_array(ir->ctx, size_t, ir->values.count) };
+    qp_push(ir->ctx, &p.gaps, (gap){ 0, SIZE_MAX });
+    uint32_t *last = qp_find_last_uses(ir);
+    const qp_ir_value **owners = qp_new_array(ir->ctx, const qp_ir_value *, ir->values.count);
+    QP_EACH (input, ir->inputs)
+        take(&p, owners[input->value->id] = input->value);
+    QP_EACH (each, ir->ops) {
+        const qp_ir_value *result = (*each)->out;
+        const qp_ir_value *owner = aliases(*each) ? owners[(*each)->in[0]->id] : result;
+        owners[result->id] = owner;
+        last[owner->id] = last[result->id] > last[owner->id] ? last[result->id] : last[owner->id];
+    }
+    QP_EACH (each, ir->ops) {
+        const qp_ir_op *op = *each;
+        if (op->id % 1024 == 0)
+            qp_poll(ir->ctx);
+        if (aliases(op))
+            p.buffers.offsets[op->out->id] = p.buffers.offsets[op->in[0]->id];
+        else
+            take(&p, op->out);
+        for (size_t slot = 0; slot <= op->in_count; slot++) {
+            const qp_ir_value *owner = owners[(slot < op->in_count ? op->in[slot] : op->out)->id];
+            if (owner && last[owner->id] == op->id) {
+                give_back(&p, owner);
+                last[owner->id] = UINT32_MAX;
+            }
+        }
+    }
+    return p.buffers;
+}
+
+static uint64_t stored_size(const qp_ir_value *value)
+{
+    return is_constant(value) ? 0 : value->count * qp_dtype_size(value->dtype);
+}
+
+uint64_t qp_peak_activation_bytes(const qp_ir *ir)
+{
+    uint32_t *last = qp_find_last_uses(ir);
+    uint64_t held = 0;
+    QP_EACH (input, ir->inputs)
+        held += stored_size(input->value);
+    uint64_t peak = held;
+    QP_EACH (each, ir->ops) {
+        const qp_ir_op *op = *each;
+        held += stored_size(op->out);
+        peak = held > peak ? held : peak;
+        for (size_t slot = 0; slot < op->in_count; slot++)
+            if (last[op->in[slot]->id] == op->id && !op->in[slot]->is_output) {
+                held -= stored_size(op->in[slot]);
+                last[op->in[slot]->id] = UINT32_MAX;
+            }
+    }
+    return peak;
+}

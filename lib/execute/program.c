@@ -1,0 +1,170 @@
+#include "lib/execute/program.h"
+
+#include "lib/execute/integer.h"
+
+enum { CACHE_LINE = 64 };
+
+size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget, size_t least)
+{
+    uint64_t count = budget / (work + 1) > least ? budget / (work + 1) : least;
+    return count < samples->runs ? (size_t)count : samples->runs;
+}
+
+/* A lane holds the values, then a kernel's operand list, then its scratch memory. */
+static size_t lane_size(const qp_program *p)
+{
+    return CACHE_LINE + p->buffers.size + p->most_operands * sizeof(void *) + p->scratch_size;
+}
+
+/* Layers of one kind with the same weights, as in an unrolled loop, pack them once. */
+static void prepare_ops(qp_program *p)
+{
+    const qp_ir *ir = p->ir;
+    const qp_ir_op **first_readers = qp_new_array(ir->ctx, const qp_ir_op *, ir->values.count);
+    QP_EACH (each, ir->ops) {
+        const qp_ir_op *op = *each;
+        qp_ir_prepared *prepared = &p->prepared[op->id];
+        const qp_ir_op **first =
+            qp_ir_has(op, QP_IR_IS_LAYER) ? &first_readers[op->in[1]->id] : NULL;
+        if (first && *first && (*first)->code == op->code &&
+            qp_ir_channels((*first)->in[0]) == qp_ir_channels(op->in[0]))
+            prepared->packed = p->prepared[(*first)->id].packed;
+        else if (first)
+            *first = op;
+        qp_kernel_prepare(ir, op, prepared);
+        if (prepared->scratch_size > p->scratch_size)
+            p->scratch_size = prepared->scratch_size;
+        if (op->in_count > p->most_operands)
+            p->most_operands = op->in_count;
+        p->work += qp_ir_work(op);
+    }
+}
+
+qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples)
+{
+    qp_ctx *ctx = ir->ctx;
+    qp_program *p = qp_new(ctx, qp_program);
+    *p = (qp_program){ ir, samples, qp_new_array(ctx, qp_ir_prepared, ir->ops.count),
+                       qp_buffers_plan(ir), .lane_count = 1 };
+    prepare_ops(p);
+    /* Further threads may take half of the memory that is left. */
+    uint64_t room = (ctx->limits[QP_LIMIT_MEMORY_BYTES] - ctx->arena.held) / 2 / lane_size(p);
+    while (ctx->parallel && p->lane_count < ctx->threads && p->lane_count < room &&
+           p->lane_count < qp_part_count(samples->runs))
+        p->lane_count++;
+    p->lanes = qp_new_array(ctx, char *, p->lane_count);
+    for (size_t lane = 0; lane < p->lane_count; lane++)
+        p->lanes[lane] = qp_alloc_raw(ctx, lane_size(p));
+    return p;
+}
+
+void qp_program_release(qp_program *p)
+{
+    for (size_t lane = 0; lane < p->lane_count; lane++)
+        qp_release(p->ir->ctx, p->lanes[lane], lane_size(p));
+    for (size_t id = 0; id < p->ir->ops.count; id++)
+        qp_release(p->ir->ctx, p->prepared[id].packed, p->prepared[id].packed_size);
+}
+
+typedef struct bad_index {
+    const qp_ir_op *op;
+    size_t run;
+} bad_index;
+
+typedef struct execution {
+    const qp_program *program;
+    const qp_pass *pass;
+    atomic_size_t next_part, done;
+    double first_fraction;
+    bad_index faults[QP_MOST_PARTS];
+} execution;
+
+static void *place_of(const qp_program *p, char *memory, const qp_ir_value *value)
+{
+    return value->data ? value->data : memory + p->buffers.offsets[value->id];
+}
+
+/* A caller rounds real samples to the input's grid. */
+static void load_input(const qp_program *p, size_t index, size_t run, void *data)
+{
+    const qp_ir_value *value = p->ir->inputs.items[index].value;
+    const qp_sample_input *input = &p->samples->inputs.items[index];
+    qp_sample_input as_reals = *input;
+    as_reals.dtype = QP_FLOAT32;
+    qp_samples_fill(qp_ir_is_quantized(value) ? &as_reals : input, run, data);
+    if (qp_ir_is_quantized(value))
+        p->ir->simd->round(data, value->count, value->quantization.scale,
+                           qp_code_range(value->dtype, value->quantization), 1, data);
+}
+
+/* Returns whether the part should go on. */
+static bool run_sample(execution *e, const qp_visit *visit)
+{
+    enum { POLLED_WORK = 1 << 24 };
+    const qp_program *p = e->program;
+    const qp_ir *ir = p->ir;
+    const qp_pass *pass = e->pass;
+    char *memory = p->lanes[visit->lane];
+    memory += (CACHE_LINE - (uintptr_t)memory % CACHE_LINE) % CACHE_LINE;
+    size_t run = qp_run_at(p->samples, visit->position, pass->count);
+    for (size_t i = 0; i < ir->inputs.count; i++) {
+        const qp_ir_value *value = ir->inputs.items[i].value;
+        load_input(p, i, run, place_of(p, memory, value));
+        pass->observe(pass->user, visit, value, place_of(p, memory, value));
+    }
+    qp_ir_call call = { .in = (const void **)(memory + p->buffers.size),
+                        .simd = ir->simd,
+                        .ctx = ir->ctx };
+    call.scratch = call.in + p->most_operands;
+    uint64_t work = 0;
+    QP_EACH (each, ir->ops) {
+        const qp_ir_op *op = call.op = *each;
+        for (size_t slot = 0; slot < op->in_count; slot++)
+            call.in[slot] = place_of(p, memory, op->in[slot]);
+        call.out = place_of(p, memory, op->out);
+        call.clamp = op->clamp;
+        call.prepared = &p->prepared[op->id];
+        if (call.out != call.in[0])
+            qp_kernel_run(&call);
+        if (call.met_bad_index)
+            e->faults[visit->part] = (bad_index){ op, run };
+        /* Only a long op stops early, and then its result is not to be used. */
+        work += qp_ir_work(op);
+        if (call.met_bad_index || (work > POLLED_WORK && qp_must_stop(ir->ctx)))
+            return false;
+        work = work > POLLED_WORK ? 0 : work;
+        pass->observe(pass->user, visit, op->out, call.out);
+    }
+    return !qp_must_stop(ir->ctx);
+}
+
+static void run_lane(void *argument, size_t lane)
+{
+    execution *e = argument;
+    const qp_pass *pass = e->pass;
+    size_t parts = qp_part_count(pass->count);
+    uint64_t denormals = qp_flush_denormals();
+    for (qp_visit visit = { .lane = lane }; (visit.part = e->next_part++) < parts;)
+        for (visit.position = visit.part; visit.position < pass->count && run_sample(e, &visit);
+             visit.position += parts) {
+            double done = (double)++e->done / (double)pass->count;
+            if (lane == 0 && pass->stage)
+                qp_set_progress(e->program->ir->ctx, pass->stage,
+                                e->first_fraction + (1 - e->first_fraction) * pass->share * done);
+        }
+    qp_restore_denormals(denormals);
+}
+
+void qp_program_run(const qp_program *p, const qp_pass *pass)
+{
+    qp_ctx *ctx = p->ir->ctx;
+    execution e = { p, pass, .first_fraction = ctx->fraction };
+    qp_for_each(ctx, run_lane, &e, p->lane_count < pass->count ? p->lane_count : pass->count);
+    for (size_t part = 0; part < QP_MOST_PARTS; part++)
+        if (e.faults[part].op)
+            qp_fail(ctx, QP_ERR_INVALID_SAMPLES,
+                    "with sample %zu, \"%.*s\" looks up an index that is out of range, such as a "
+                    "token past the vocabulary: correct or remove the sample",
+                    e.faults[part].run * p->samples->inputs.items[0].batch,
+                    QP_SHOW(qp_ir_name(e.faults[part].op)));
+}

@@ -1,0 +1,62 @@
+/* Runs an IR on samples, on as many threads as the job has.
+ *
+ * The samples of a pass are dealt into parts, whose number does not depend on the threads. One
+ * thread runs a part's samples in order. So an observer that keeps its float sums by part, and adds
+ * those up in order, gives the same bits with any number of threads. */
+#ifndef QP_EXECUTE_PROGRAM_H
+#define QP_EXECUTE_PROGRAM_H
+
+#include "lib/execute/buffers.h"
+#include "lib/execute/samples.h"
+
+enum { QP_MOST_PARTS = 32 };
+
+typedef struct qp_program {
+    const qp_ir *ir;
+    const qp_samples *samples;
+    qp_ir_prepared *prepared; /* by op */
+    qp_buffers buffers;
+    size_t scratch_size, most_operands;
+    size_t lane_count; /* the samples that can run at once */
+    char **lanes;
+    uint64_t work; /* of one run, in multiply-adds or their like */
+} qp_program;
+
+/* Packs the weights and plans the memory. The IR must not change while the program is in use. */
+qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples);
+void qp_program_release(qp_program *program);
+
+typedef struct qp_visit {
+    size_t position; /* among the pass's samples */
+    size_t part, lane;
+} qp_visit;
+
+/* Sees each input, and each result as soon as it is computed, and may change it. It runs on any
+ * thread, and so it neither allocates nor fails. */
+typedef void qp_observer(void *user, const qp_visit *visit, const qp_ir_value *value, void *data);
+
+typedef struct qp_pass {
+    size_t count; /* of the samples, which are taken at even distances from all */
+    qp_observer *observe;
+    void *user;
+    const char *stage; /* for the job's progress; may be NULL */
+    double share;      /* of what is left of the job */
+} qp_pass;
+
+void qp_program_run(const qp_program *program, const qp_pass *pass);
+
+static inline size_t qp_part_count(size_t samples)
+{
+    return samples < QP_MOST_PARTS ? samples : QP_MOST_PARTS;
+}
+
+/* The run at a position among `count`. */
+static inline size_t qp_run_at(const qp_samples *samples, size_t position, size_t count)
+{
+    return position * samples->runs / count;
+}
+
+/* How many runs fit in an amount of work: at least `least`, and no more than there are. */
+size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget, size_t least);
+
+#endif

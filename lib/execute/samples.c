@@ -1,0 +1,269 @@
+#include "lib/execute/samples.h"
+
+#include "lib/kernels/elements.h"
+
+#include <float.h>
+
+static size_t element_count(const qp_shape *shape)
+{
+    return qp_shape_span(shape, 0, shape->rank);
+}
+
+/* `index` counts in row-major order. */
+static double element_at(const qp_array *array, size_t index)
+{
+    size_t size = qp_dtype_size(array->dtype), place = array->is_column_major ? 0 : index;
+    for (int axis = array->shape.rank - 1; array->is_column_major && axis >= 0; axis--) {
+        size_t length = (size_t)array->shape.dims[axis];
+        place = place * length + index % length;
+        index /= length;
+    }
+    uint64_t bits = qp_little_endian(array->data + place * size, size);
+    return qp_element_value(
+        array->dtype, array->is_big_endian ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits);
+}
+
+static bool holds_plain_floats(const qp_sample_input *input)
+{
+    const qp_array *array = input->array;
+    return qp_dtype_is_float(input->dtype) && array->dtype == QP_FLOAT32 && !array->is_big_endian &&
+           !array->is_column_major;
+}
+
+void qp_samples_fill(const qp_sample_input *input, size_t run, void *out)
+{
+    const qp_ir_value type = { .dtype =
+                                   qp_dtype_is_float(input->dtype) ? QP_FLOAT32 : input->dtype };
+    size_t size = element_count(&input->shape) / input->batch;
+    for (size_t i = 0; i < input->batch; i++) {
+        size_t first = (run * input->batch + i) % input->length * size;
+        if (holds_plain_floats(input))
+            memcpy((float *)out + i * size, input->array->data + first * sizeof(float),
+                   size * sizeof(float));
+        else
+            for (size_t j = 0; j < size; j++)
+                qp_ir_set(&type, out, i * size + j, element_at(input->array, first + j));
+    }
+}
+
+/* Shapes */
+
+/* One way to read an array: how many axes count the samples, and how many axes of size 1 it has
+ * at its end beyond the input's. */
+typedef struct reading {
+    int leading, extra;
+} reading;
+
+/* The last ones are a single sample, which counts only if no array holds several. */
+static const reading readings[] = { { 1, 0 },  { 2, 0 }, { 1, -1 }, { 1, 1 },
+                                    { 2, -1 }, { 2, 1 }, { 0, 0 },  { 0, -1 } };
+
+static bool read_as(qp_sample_input *input, const qp_array *array, reading how)
+{
+    const qp_shape *have = &array->shape;
+    qp_shape shape = input->shape;
+    if (shape.rank < 0) {
+        shape = *have;
+        shape.dims[0] = 1;
+    }
+    int64_t batch = shape.rank && shape.dims[0] >= 0 ? shape.dims[0] : 1;
+    int rank = shape.rank ? shape.rank - 1 : 0;
+    if (have->rank != how.leading + rank + how.extra || rank + how.extra < 0 || batch == 0 ||
+        (how.extra > 0 && have->dims[have->rank - 1] != 1) ||
+        (how.leading == 2 && have->dims[1] != 1 && have->dims[1] != batch))
+        return false;
+    for (int axis = 0; axis < rank; axis++) {
+        int64_t size = how.leading + axis < have->rank ? have->dims[how.leading + axis] : 1;
+        bool is_guess = how.leading + axis >= have->rank && shape.dims[axis + 1] < 0;
+        if (size == 0 || is_guess || (shape.dims[axis + 1] >= 0 && shape.dims[axis + 1] != size))
+            return false;
+        shape.dims[axis + 1] = size;
+    }
+    shape.dims[0] = batch;
+    input->shape = shape;
+    input->array = array;
+    input->length = qp_shape_span(have, 0, how.leading);
+    input->batch = (size_t)batch;
+    return true;
+}
+
+static bool fit(qp_sample_input *input, const qp_array *array, bool takes_single)
+{
+    for (size_t i = 0; array->dtype && i < QP_LENGTH(readings); i++)
+        if ((readings[i].leading || takes_single) && read_as(input, array, readings[i]))
+            return true;
+    return false;
+}
+
+static _Noreturn void refuse_shapes(qp_ctx *ctx, const qp_sample_input *input, qp_arrays arrays,
+                                    const char *problem, qp_str advice)
+{
+    enum { MOST_LISTED = 6 };
+    qp_str found = QP_STR("no array");
+    for (size_t i = 0; i < arrays.count && i < MOST_LISTED; i++) {
+        const qp_array *array = &arrays.items[i];
+        qp_str one =
+            qp_format(ctx, "%s%.*s%s%s", array->name.size ? "\"" : "", QP_SHOW(array->name),
+                      array->name.size ? "\" with " : "",
+                      array->dtype ? qp_shape_text(ctx, &array->shape).data : array->content);
+        found = i ? qp_concat(ctx, found, QP_STR(", "), one) : one;
+    }
+    qp_shape wanted = input->shape;
+    wanted.dims[0] = -1;
+    wanted.rank += wanted.rank == 0;
+    qp_fail_with_remedy(ctx, QP_ERR_INVALID_SAMPLES, (qp_remedy){ .text = advice },
+                        "%s the input \"%.*s\", which wants %s with the samples along the first "
+                        "axis; the file holds %s%s",
+                        problem, QP_SHOW(input->key), qp_shape_text(ctx, &wanted).data, found.data,
+                        arrays.count > MOST_LISTED ? " and more" : "");
+}
+
+static qp_str bare_name(qp_str name)
+{
+    const qp_str prefix = QP_STR("serving_default_");
+    name.size -= qp_str_ends(name, QP_STR(":0")) ? 2 : 0;
+    return qp_str_starts(name, prefix) ? qp_str_from(name, prefix.size) : name;
+}
+
+static void bind_by_name(qp_ctx *ctx, qp_sample_input *input, qp_arrays arrays, bool *is_taken)
+{
+    QP_EACH (array, arrays) {
+        qp_str name = bare_name(array->name);
+        if (!qp_str_equal(name, bare_name(input->key)) &&
+            !qp_str_equal(name, bare_name(input->tensor_name)))
+            continue;
+        if (!fit(input, array, true))
+            refuse_shapes(ctx, input, (qp_arrays){ array, 1, 1 }, "the samples do not fit",
+                          QP_STR("Prepare the samples as the model's inputs are prepared"));
+        is_taken[array - arrays.items] = true;
+        return;
+    }
+}
+
+/* Returns the number of free arrays that fit, and the last of them. */
+static size_t count_fits(const qp_sample_input *input, qp_arrays arrays, const bool *is_taken,
+                         size_t *last)
+{
+    size_t count = 0;
+    for (int takes_single = 0; takes_single < 2 && count == 0; takes_single++)
+        for (size_t i = 0; i < arrays.count; i++) {
+            qp_sample_input trial = *input;
+            if (!is_taken[i] && fit(&trial, &arrays.items[i], takes_single)) {
+                count++;
+                *last = i;
+            }
+        }
+    return count;
+}
+
+/* An array that is taken may leave another input with one choice, so this goes round. */
+static void bind_by_shape(qp_ctx *ctx, qp_samples *samples, qp_arrays arrays, bool *is_taken)
+{
+    size_t chosen = 0;
+    for (bool changed = true; changed;) {
+        changed = false;
+        QP_EACH (input, samples->inputs) {
+            qp_poll(ctx);
+            if (!input->array && count_fits(input, arrays, is_taken, &chosen) == 1)
+                changed = is_taken[chosen] = fit(input, &arrays.items[chosen], true);
+        }
+    }
+    bool is_only = samples->inputs.count == 1;
+    QP_EACH (input, samples->inputs) {
+        if (input->array)
+            continue;
+        bool is_ambiguous = count_fits(input, arrays, is_taken, &chosen) > 0;
+        refuse_shapes(ctx, input, arrays, is_ambiguous ? "several arrays fit" : "no array fits",
+                      is_only && !is_ambiguous
+                          ? QP_STR("Prepare the samples as the model's inputs are prepared")
+                          : QP_STR("Save one array for each input with numpy.savez, under the "
+                                   "input's name"));
+    }
+}
+
+/* Values */
+
+static _Noreturn void refuse_value(qp_ctx *ctx, const qp_sample_input *input, size_t index)
+{
+    size_t size = element_count(&input->array->shape) / input->length;
+    qp_fail(ctx, QP_ERR_INVALID_SAMPLES,
+            "sample %zu of the input \"%.*s\" holds %g, but that input takes %s%s values: correct "
+            "or remove the sample",
+            index / size, QP_SHOW(input->key), element_at(input->array, index),
+            qp_dtype_is_float(input->dtype) ? "finite " : "", qp_dtype_name(input->dtype));
+}
+
+static void check_values(qp_ctx *ctx, const qp_sample_input *input)
+{
+    enum { BLOCK = 4096 };
+    const qp_simd *simd = qp_simd_choose(ctx);
+    bool is_real = qp_dtype_is_float(input->dtype);
+    double least = qp_dtype_least(input->dtype), greatest = qp_dtype_greatest(input->dtype);
+    size_t count = element_count(&input->array->shape);
+    for (size_t first = 0; first < count; first += BLOCK) {
+        size_t length = count - first < BLOCK ? count - first : BLOCK;
+        qp_poll(ctx);
+        if (holds_plain_floats(input)) {
+            float block[BLOCK];
+            memcpy(block, input->array->data + first * sizeof(float), length * sizeof(float));
+            qp_interval found = simd->extremes(block, length);
+            if (isfinite(found.low) && isfinite(found.high))
+                continue;
+        }
+        for (size_t i = first; i < first + length; i++) {
+            double x = element_at(input->array, i);
+            if (!(is_real ? fabs(x) <= FLT_MAX : x == floor(x) && x >= least && x <= greatest))
+                refuse_value(ctx, input, i);
+        }
+    }
+}
+
+static void close_batch(qp_ctx *ctx, qp_sample_input *input)
+{
+    if (input->shape.rank > 0 && input->shape.dims[0] < 0)
+        input->shape.dims[0] = 1;
+    if (qp_shape_count(&input->shape) < 0)
+        qp_fail_with_remedy(
+            ctx, QP_ERR_INVALID_SAMPLES,
+            QP_ADVICE(
+                "Send samples, or give the sizes in the option \"inputs\", as NAME@1x224x224x3"),
+            "the input \"%.*s\" has sizes that are open (%s), and there are no samples to settle "
+            "them",
+            QP_SHOW(input->key), qp_shape_text(ctx, &input->shape).data);
+}
+
+void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, const qp_arrays *arrays)
+{
+    QP_EACH (input, samples->inputs) {
+        if (!qp_dtype_size(input->dtype))
+            qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                    "the input \"%.*s\" takes %s values, and quantd runs models on numbers only: "
+                    "name a later tensor in the option \"inputs\"",
+                    QP_SHOW(input->key), qp_dtype_name(input->dtype));
+        if (!arrays)
+            close_batch(ctx, input);
+    }
+    if (!arrays)
+        return;
+    bool *is_taken = qp_new_array(ctx, bool, arrays->count);
+    QP_EACH (input, samples->inputs) {
+        qp_poll(ctx);
+        bind_by_name(ctx, input, *arrays, is_taken);
+    }
+    bind_by_shape(ctx, samples, *arrays, is_taken);
+
+    const qp_sample_input *first = samples->inputs.items;
+    QP_EACH (input, samples->inputs) {
+        size_t runs = (input->length + input->batch - 1) / input->batch;
+        if (runs == 0)
+            qp_fail(ctx, QP_ERR_INVALID_SAMPLES,
+                    "the array for the input \"%.*s\" holds no samples", QP_SHOW(input->key));
+        if (input > first && runs != samples->runs)
+            qp_fail(
+                ctx, QP_ERR_INVALID_SAMPLES,
+                "the input \"%.*s\" has %zu samples, and \"%.*s\" has %zu: send as many of each",
+                QP_SHOW(first->key), first->length, QP_SHOW(input->key), input->length);
+        samples->runs = runs;
+        check_values(ctx, input);
+    }
+}

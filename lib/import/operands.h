@@ -1,0 +1,76 @@
+/* What the translation of one TensorFlow node works with. */
+#ifndef QP_IMPORT_OPERANDS_H
+#define QP_IMPORT_OPERANDS_H
+
+#include "lib/graph/attr.h"
+#include "lib/ir/build.h"
+
+/* Why a tensor has no value in the IR. */
+typedef struct qp_obstacle {
+    const qp_node *node;
+    qp_str message;
+} qp_obstacle;
+
+/* What a TensorFlow tensor is at import. With no member set, it lies in a branch that is not taken.
+ */
+typedef struct qp_operand {
+    qp_ir_value *value;
+    const struct qp_tensor_list *list;
+    const qp_obstacle *obstacle;
+} qp_operand;
+
+typedef QP_VEC(qp_operand) qp_operands;
+typedef struct qp_translation qp_translation;
+
+typedef struct qp_translator {
+    qp_ir *ir;
+    const qp_node *node;
+    const qp_translation *row;
+    qp_operands operands, results;
+    bool needs_shapes_only; /* so weights need not be constants */
+    qp_map rows;            /* by the name of the op */
+} qp_translator;
+
+/* A row of a family's table, which ends with a row that has no name. */
+struct qp_translation {
+    const char *op_name;
+    /* Returns the only result, or else gives them all with qp_give and returns NULL. */
+    qp_ir_value *(*translate)(qp_translator *t);
+    qp_ir_code code; /* for translations that serve several ops */
+    int variant;
+};
+
+/* Each of these refuses the node if it lacks the operand, or if that is not of the kind wanted. */
+qp_ir_value *qp_in(qp_translator *t, size_t slot);
+qp_ir_value *qp_in_constant(qp_translator *t, size_t slot);
+int64_t qp_in_integer(qp_translator *t, size_t slot);
+
+/* A constant list of at most QP_MAX_RANK integers, as the dimensions of a shape. */
+qp_shape qp_in_list(qp_translator *t, size_t slot);
+
+/* A constant of `rows` pairs, such as paddings. */
+void qp_in_pairs(qp_translator *t, size_t slot, int rows, int32_t *first, int32_t *second);
+
+/* A constant list of axes, as bits. */
+uint32_t qp_in_axes(qp_translator *t, size_t slot, int rank);
+
+/* An axis that may count from the end. */
+int qp_axis_in(qp_translator *t, int64_t axis, int rank);
+
+/* An attribute that lists `count` integers; each is `fallback` if there is none. */
+void qp_attr_integers(qp_translator *t, const char *name, int count, int32_t fallback,
+                      int32_t *integers);
+
+/* Whether the node's data_format has the channels before the height and width. */
+bool qp_is_channels_first(const qp_translator *t);
+
+/* Transposes that move an axis to the end, and the last axis back to `axis`. */
+qp_ir_value *qp_move_to_end(qp_ir *ir, qp_ir_value *x, int axis);
+qp_ir_value *qp_move_from_end(qp_ir *ir, qp_ir_value *x, int axis);
+
+/* A constant vector. */
+qp_ir_value *qp_constant_list(qp_ir *ir, qp_dtype dtype, const int64_t *integers, size_t count);
+
+void qp_give(qp_translator *t, qp_ir_value *result);
+
+#endif

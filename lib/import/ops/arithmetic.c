@@ -1,0 +1,244 @@
+/* Elementwise ops. Those that the IR lacks are written as their formulas. */
+#include "lib/import/ops/families.h"
+
+enum { SWAPPED = 1 };
+
+static qp_ir_value *unary(qp_translator *t)
+{
+    return qp_ir_unary(t->ir, t->row->code, qp_in(t, 0));
+}
+
+static qp_ir_value *binary(qp_translator *t)
+{
+    bool swaps = t->row->variant == SWAPPED;
+    return qp_ir_binary(t->ir, t->row->code, qp_in(t, swaps), qp_in(t, !swaps));
+}
+
+static qp_ir_value *add_all(qp_translator *t)
+{
+    qp_ir_value *sum = qp_in(t, 0);
+    for (size_t slot = 1; slot < t->operands.count; slot++)
+        sum = qp_ir_binary(t->ir, QP_IR_ADD, sum, qp_in(t, slot));
+    return sum;
+}
+
+static qp_ir_value *bias_add(qp_translator *t)
+{
+    qp_ir_value *x = qp_in(t, 0), *bias = qp_in(t, 1);
+    while (qp_is_channels_first(t) && bias->shape.rank < x->shape.rank - 1)
+        bias = qp_ir_insert_axis(t->ir, bias, bias->shape.rank);
+    return qp_ir_binary(t->ir, QP_IR_ADD, x, bias);
+}
+
+static qp_ir_value *with_variant(qp_translator *t)
+{
+    return qp_ir_with_number(t->ir, t->row->code, qp_in(t, 0), t->row->variant);
+}
+
+static qp_ir_value *with_itself(qp_translator *t)
+{
+    return qp_ir_binary(t->ir, t->row->code, qp_in(t, 0), qp_in(t, 0));
+}
+
+static qp_ir_value *number_and(qp_ir *ir, qp_ir_code code, double number, qp_ir_value *x)
+{
+    return qp_ir_binary(ir, code, qp_ir_scalar(ir, x->dtype, number), x);
+}
+
+static qp_ir_value *reciprocal(qp_translator *t)
+{
+    return number_and(t->ir, QP_IR_DIV, 1, qp_in(t, 0));
+}
+
+static qp_ir_value *squared_difference(qp_translator *t)
+{
+    qp_ir_value *difference = qp_ir_binary(t->ir, QP_IR_SUB, qp_in(t, 0), qp_in(t, 1));
+    return qp_ir_binary(t->ir, QP_IR_MUL, difference, difference);
+}
+
+static qp_ir_value *divide_or_zero(qp_translator *t)
+{
+    qp_ir_value *divisor = qp_in(t, 1);
+    qp_ir_value *inverse = qp_ir_select(t->ir, qp_ir_with_number(t->ir, QP_IR_EQUAL, divisor, 0),
+                                        qp_ir_scalar(t->ir, divisor->dtype, 0),
+                                        number_and(t->ir, QP_IR_DIV, 1, divisor));
+    return qp_ir_binary(t->ir, QP_IR_MUL, qp_in(t, 0), inverse);
+}
+
+static qp_ir_value *relu(qp_translator *t)
+{
+    float high = t->row->variant ? (float)t->row->variant : INFINITY;
+    return qp_ir_clamp(t->ir, qp_in(t, 0), (qp_interval){ 0, high });
+}
+
+static qp_ir_value *leaky_relu(qp_translator *t)
+{
+    return qp_ir_with_number(t->ir, QP_IR_LEAKY_RELU, qp_in(t, 0),
+                             qp_attr_float(t->node, "alpha", 0.2F));
+}
+
+static qp_ir_value *clip(qp_translator *t)
+{
+    qp_ir_value *capped = qp_ir_binary(t->ir, QP_IR_MINIMUM, qp_in(t, 0), qp_in(t, 2));
+    return qp_ir_binary(t->ir, QP_IR_MAXIMUM, capped, qp_in(t, 1));
+}
+
+static qp_ir_value *exp_less_one(qp_ir *ir, qp_ir_value *x)
+{
+    return qp_ir_with_number(ir, QP_IR_ADD, qp_ir_unary(ir, QP_IR_EXP, x), -1);
+}
+
+static qp_ir_value *log_of_one_more(qp_ir *ir, qp_ir_value *x)
+{
+    return qp_ir_unary(ir, QP_IR_LOG, qp_ir_with_number(ir, QP_IR_ADD, x, 1));
+}
+
+static qp_ir_value *translate_expm1(qp_translator *t)
+{
+    return exp_less_one(t->ir, qp_in(t, 0));
+}
+
+static qp_ir_value *translate_log1p(qp_translator *t)
+{
+    return log_of_one_more(t->ir, qp_in(t, 0));
+}
+
+static qp_ir_value *translate_erfc(qp_translator *t)
+{
+    return number_and(t->ir, QP_IR_SUB, 1, qp_ir_unary(t->ir, QP_IR_ERF, qp_in(t, 0)));
+}
+
+static qp_ir_value *tangent(qp_translator *t)
+{
+    return qp_ir_binary(t->ir, QP_IR_DIV, qp_ir_unary(t->ir, QP_IR_SIN, qp_in(t, 0)),
+                        qp_ir_unary(t->ir, QP_IR_COS, qp_in(t, 0)));
+}
+
+static qp_ir_value *positive_part(qp_translator *t)
+{
+    return qp_ir_with_number(t->ir, QP_IR_MAXIMUM, qp_in(t, 0), 0);
+}
+
+/* max(x, 0) + alpha * (exp(min(x, 0)) - 1) */
+static qp_ir_value *elu_with(qp_translator *t, double alpha)
+{
+    qp_ir_value *tail =
+        exp_less_one(t->ir, qp_ir_with_number(t->ir, QP_IR_MINIMUM, qp_in(t, 0), 0));
+    tail = alpha == 1 ? tail : qp_ir_with_number(t->ir, QP_IR_MUL, tail, alpha);
+    return qp_ir_binary(t->ir, QP_IR_ADD, positive_part(t), tail);
+}
+
+static qp_ir_value *elu(qp_translator *t)
+{
+    return elu_with(t, 1);
+}
+
+static qp_ir_value *selu(qp_translator *t)
+{
+    return qp_ir_with_number(t->ir, QP_IR_MUL, elu_with(t, 1.6732632423543772), 1.0507009873554805);
+}
+
+/* max(x, 0) + log(1 + exp(-|x|)), which cannot overflow */
+static qp_ir_value *softplus(qp_translator *t)
+{
+    qp_ir *ir = t->ir;
+    qp_ir_value *below =
+        qp_ir_with_number(ir, QP_IR_MUL, qp_ir_unary(ir, QP_IR_ABS, qp_in(t, 0)), -1);
+    qp_ir_value *tail = log_of_one_more(ir, qp_ir_unary(ir, QP_IR_EXP, below));
+    return qp_ir_binary(ir, QP_IR_ADD, positive_part(t), tail);
+}
+
+static qp_ir_value *softsign(qp_translator *t)
+{
+    qp_ir_value *magnitude = qp_ir_unary(t->ir, QP_IR_ABS, qp_in(t, 0));
+    return qp_ir_binary(t->ir, QP_IR_DIV, qp_in(t, 0),
+                        qp_ir_with_number(t->ir, QP_IR_ADD, magnitude, 1));
+}
+
+static qp_ir_value *against_infinity(qp_translator *t)
+{
+    return qp_ir_with_number(t->ir, t->row->code, qp_ir_unary(t->ir, QP_IR_ABS, qp_in(t, 0)),
+                             INFINITY);
+}
+
+static qp_ir_value *cast(qp_translator *t)
+{
+    return qp_ir_cast(t->ir, qp_in(t, 0), qp_attr_type(t->node, "DstT", QP_NO_TYPE));
+}
+
+/* The condition of the first version may be a vector, which chooses rows. */
+static qp_ir_value *select_values(qp_translator *t)
+{
+    qp_ir_value *condition = qp_in(t, 0), *a = qp_in(t, 1);
+    bool chooses_rows = t->row->variant == 1 && condition->shape.rank == 1;
+    while (chooses_rows && condition->shape.rank < a->shape.rank)
+        condition = qp_ir_insert_axis(t->ir, condition, 1);
+    return qp_ir_select(t->ir, condition, a, qp_in(t, 2));
+}
+
+const qp_translation qp_arithmetic_translations[] = {
+    { "Add", binary, QP_IR_ADD, 0 },
+    { "AddV2", binary, QP_IR_ADD, 0 },
+    { "AddN", add_all, 0, 0 },
+    { "BiasAdd", bias_add, 0, 0 },
+    { "BiasAddV1", bias_add, 0, 0 },
+    { "Sub", binary, QP_IR_SUB, 0 },
+    { "Mul", binary, QP_IR_MUL, 0 },
+    { "Neg", with_variant, QP_IR_MUL, -1 },
+    { "Square", with_itself, QP_IR_MUL, 0 },
+    { "SquaredDifference", squared_difference, 0, 0 },
+    { "RealDiv", binary, QP_IR_DIV, 0 },
+    { "Div", binary, QP_IR_DIV, 0 },
+    { "DivNoNan", divide_or_zero, 0, 0 },
+    { "Reciprocal", reciprocal, 0, 0 },
+    { "Inv", reciprocal, 0, 0 },
+    { "FloorDiv", binary, QP_IR_FLOOR_DIV, 0 },
+    { "FloorMod", binary, QP_IR_FLOOR_MOD, 0 },
+    { "Pow", binary, QP_IR_POW, 0 },
+    { "Maximum", binary, QP_IR_MAXIMUM, 0 },
+    { "Minimum", binary, QP_IR_MINIMUM, 0 },
+    { "ClipByValue", clip, 0, 0 },
+    { "Equal", binary, QP_IR_EQUAL, 0 },
+    { "NotEqual", binary, QP_IR_NOT_EQUAL, 0 },
+    { "Less", binary, QP_IR_LESS, 0 },
+    { "LessEqual", binary, QP_IR_LESS_EQUAL, 0 },
+    { "Greater", binary, QP_IR_LESS, SWAPPED },
+    { "GreaterEqual", binary, QP_IR_LESS_EQUAL, SWAPPED },
+    { "IsNan", with_itself, QP_IR_NOT_EQUAL, 0 },
+    { "IsInf", against_infinity, QP_IR_EQUAL, 0 },
+    { "IsFinite", against_infinity, QP_IR_LESS, 0 },
+    { "LogicalAnd", binary, QP_IR_AND, 0 },
+    { "LogicalOr", binary, QP_IR_OR, 0 },
+    { "LogicalNot", unary, QP_IR_NOT, 0 },
+    { "Select", select_values, 0, 1 },
+    { "SelectV2", select_values, 0, 2 },
+    { "Cast", cast, 0, 0 },
+    { "Relu", relu, 0, 0 },
+    { "Relu6", relu, 0, 6 },
+    { "LeakyRelu", leaky_relu, 0, 0 },
+    { "Elu", elu, 0, 0 },
+    { "Selu", selu, 0, 0 },
+    { "Softplus", softplus, 0, 0 },
+    { "Softsign", softsign, 0, 0 },
+    { "Sigmoid", unary, QP_IR_LOGISTIC, 0 },
+    { "Tanh", unary, QP_IR_TANH, 0 },
+    { "Abs", unary, QP_IR_ABS, 0 },
+    { "Sign", unary, QP_IR_SIGN, 0 },
+    { "Sqrt", unary, QP_IR_SQRT, 0 },
+    { "Rsqrt", unary, QP_IR_RSQRT, 0 },
+    { "Exp", unary, QP_IR_EXP, 0 },
+    { "Expm1", translate_expm1, 0, 0 },
+    { "Log", unary, QP_IR_LOG, 0 },
+    { "Log1p", translate_log1p, 0, 0 },
+    { "Sin", unary, QP_IR_SIN, 0 },
+    { "Cos", unary, QP_IR_COS, 0 },
+    { "Tan", tangent, 0, 0 },
+    { "Atan", unary, QP_IR_ATAN, 0 },
+    { "Erf", unary, QP_IR_ERF, 0 },
+    { "Erfc", translate_erfc, 0, 0 },
+    { "Floor", unary, QP_IR_FLOOR, 0 },
+    { "Ceil", unary, QP_IR_CEIL, 0 },
+    { "Round", unary, QP_IR_ROUND, 0 },
+    { "Rint", unary, QP_IR_ROUND, 0 },
+    { 0 },
+};

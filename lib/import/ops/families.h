@@ -1,0 +1,12 @@
+/* The tables of TensorFlow's ops that the IR can express, one for each file of this folder. */
+#ifndef QP_IMPORT_OPS_FAMILIES_H
+#define QP_IMPORT_OPS_FAMILIES_H
+
+#include "lib/import/operands.h"
+
+extern const qp_translation qp_arithmetic_translations[], qp_image_translations[],
+    qp_index_translations[], qp_list_translations[], qp_matrix_translations[],
+    qp_movement_translations[], qp_quantizer_translations[], qp_reduction_translations[],
+    qp_slice_translations[];
+
+#endif

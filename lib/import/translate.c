@@ -1,0 +1,121 @@
+#include "lib/import/translate.h"
+
+#include "lib/import/ops/families.h"
+#include "lib/kernels/elements.h"
+
+qp_ir_value *qp_import_constant(qp_ir *ir, const qp_value *value)
+{
+    qp_ir_value *constant = qp_ir_new_value(ir, value->dtype, &value->shape);
+    size_t size = qp_dtype_size(value->dtype);
+    bool is_native = value->dtype == QP_FLOAT32 || value->dtype == QP_INT64;
+    if (is_native && constant->count && (uintptr_t)value->data.data % size == 0) {
+        constant->data = (void *)value->data.data;
+        return constant;
+    }
+    qp_ir_allocate(ir, constant);
+    if (is_native && constant->count)
+        memcpy(constant->data, value->data.data, value->data.size);
+    for (size_t i = 0; !is_native && i < constant->count; i++)
+        qp_ir_set(
+            constant, constant->data, i,
+            qp_element_value(value->dtype, qp_little_endian(value->data.data + i * size, size)));
+    return constant;
+}
+
+/* A tensor whose values are not known, or do not matter. */
+static qp_ir_value *unknown_values(qp_translator *t, qp_dtype dtype, const qp_shape *shape)
+{
+    qp_ir_require(t->ir, t->needs_shapes_only, "it draws random numbers");
+    return qp_ir_new_value(t->ir, dtype, shape);
+}
+
+static qp_ir_value *constant(qp_translator *t)
+{
+    enum { LARGEST_SETTING = 1024 };
+    qp_value value = qp_constant_describe(t->node);
+    if (t->needs_shapes_only && qp_shape_count(&value.shape) > LARGEST_SETTING)
+        return unknown_values(t, value.dtype, &value.shape);
+    qp_ir_require(t->ir, qp_dtype_size(value.dtype), "it holds values that are not real numbers");
+    qp_ir_require(t->ir, qp_constant_value(t->ir->ctx, t->node, &value), "its value is malformed");
+    return qp_import_constant(t->ir, &value);
+}
+
+static qp_ir_value *noise(qp_translator *t)
+{
+    qp_shape shape = qp_in_list(t, 0);
+    return unknown_values(t, qp_attr_type(t->node, "dtype", QP_FLOAT32), &shape);
+}
+
+static const qp_translation sources[] = {
+    { "Const", constant, 0, 0 },
+    { "RandomUniform", noise, 0, 0 },
+    { "RandomStandardNormal", noise, 0, 0 },
+    { "TruncatedNormal", noise, 0, 0 },
+    { "StatelessRandomUniformV2", noise, 0, 0 },
+    { "StatelessRandomNormalV2", noise, 0, 0 },
+    { 0 },
+};
+
+qp_translator *qp_translator_new(qp_ir *ir)
+{
+    static const qp_translation *const families[] = {
+        sources,
+        qp_arithmetic_translations,
+        qp_image_translations,
+        qp_index_translations,
+        qp_list_translations,
+        qp_matrix_translations,
+        qp_movement_translations,
+        qp_quantizer_translations,
+        qp_reduction_translations,
+        qp_slice_translations,
+    };
+    qp_translator *t = qp_new(ir->ctx, qp_translator);
+    t->ir = ir;
+    qp_map_reserve(ir->ctx, &t->rows, 200);
+    for (size_t i = 0; i < QP_LENGTH(families); i++)
+        for (const qp_translation *row = families[i]; row->op_name; row++)
+            *qp_map_slot(ir->ctx, &t->rows, qp_str_of(row->op_name)) = (void *)row;
+    return t;
+}
+
+bool qp_can_translate(const qp_translator *t, const qp_node *node)
+{
+    return qp_map_get(&t->rows, node->op_name) != NULL;
+}
+
+void qp_translator_enter(qp_translator *t, const qp_node *node)
+{
+    t->node = node;
+    t->ir->source = (qp_ir_source){ .nodes = { (qp_str *)&node->name, 1, 1 },
+                                    .op_name = node->op_name,
+                                    .is_layer = qp_role_of(node) == QP_ROLE_LAYER };
+}
+
+static void translate(qp_ctx *ctx, void *argument)
+{
+    (void)ctx;
+    qp_translator *t = argument;
+    t->row = qp_map_get(&t->rows, t->node->op_name);
+    qp_ir_require(t->ir, t->row, "it has no kernel for that op");
+    qp_ir_value *result = t->row->translate(t);
+    if (result)
+        qp_give(t, result);
+}
+
+const qp_obstacle *qp_obstacle_at(qp_ctx *ctx, const qp_node *node, const char *reason)
+{
+    qp_obstacle *obstacle = qp_new(ctx, qp_obstacle);
+    *obstacle = (qp_obstacle){ node, qp_concat(ctx, qp_str_of(reason)) };
+    return obstacle;
+}
+
+const qp_obstacle *qp_translate(qp_translator *t, const qp_node *node)
+{
+    qp_ctx *ctx = t->ir->ctx;
+    qp_translator_enter(t, node);
+    t->results.count = 0;
+    return qp_try_unless(ctx, QP_ERR_UNSUPPORTED_GRAPH, translate, t)
+               ? NULL
+               : qp_obstacle_at(ctx, node, ctx->error.message);
+}

@@ -1,0 +1,205 @@
+#include "lib/ir/families/reductions.h"
+
+#include "lib/ir/families/movement.h"
+#include "lib/kernels/walk.h"
+
+void qp_ir_reduce_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
+{
+    (void)ir;
+    result->shape = op->in[0]->shape;
+    for (int axis = 0; axis < result->shape.rank; axis++)
+        if (op->params.axes >> axis & 1)
+            result->shape.dims[axis] = 1;
+}
+
+void qp_ir_reduce_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared)
+{
+    (void)ir;
+    prepared->scratch_size = op->out->count * sizeof(double);
+}
+
+const double *qp_ir_accumulate(const qp_ir_call *call)
+{
+    const qp_ir_op *op = call->op;
+    const qp_ir_info *info = qp_ir_info_of(op);
+    double *totals = call->scratch;
+    for (size_t i = 0; i < op->out->count; i++)
+        totals[i] = info->start;
+    qp_walk w = { .shape = op->in[0]->shape };
+    qp_broadcast_strides(&op->out->shape, w.shape.rank, w.strides[0]);
+    qp_broadcast_strides(&w.shape, w.shape.rank, w.strides[1]);
+    bool adds_floats =
+        info->formula == qp_ir_table[QP_IR_ADD].formula && !qp_ir_is_integer(op->in[0]);
+
+    for (bool more = qp_walk_start(&w); more; more = qp_walk_next(&w)) {
+        double *total = totals + w.offsets[0];
+        const float *row = (const float *)call->in[0] + w.offsets[1];
+        if (adds_floats && w.steps[0])
+            for (size_t i = 0; i < w.length; i++)
+                total[i] += row[i];
+        else
+            for (size_t i = 0; i < w.length; i++, total += w.steps[0])
+                *total = info->formula(
+                    *total, qp_ir_get(op->in[0], call->in[0], (size_t)w.offsets[1] + i), 0);
+    }
+    return totals;
+}
+
+static void reduce(qp_ir_call *call, double divisor)
+{
+    const double *totals = qp_ir_accumulate(call);
+    for (size_t i = 0; i < call->op->out->count; i++)
+        qp_ir_set(call->op->out, call->out, i, totals[i] / divisor);
+}
+
+void qp_ir_reduce_run(qp_ir_call *call)
+{
+    reduce(call, 1);
+}
+
+void qp_ir_mean_run(qp_ir_call *call)
+{
+    reduce(call, (double)call->op->in[0]->count / (double)call->op->out->count);
+}
+
+void qp_ir_arg_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
+{
+    const qp_shape *from = &op->in[0]->shape;
+    qp_ir_require(ir, from->dims[op->params.axis] > 0, "its axis is empty");
+    result->shape = QP_SCALAR_SHAPE;
+    qp_ir_append_axes(ir, &result->shape, from, 0, op->params.axis);
+    qp_ir_append_axes(ir, &result->shape, from, op->params.axis + 1, from->rank);
+}
+
+/* The formula says whether its second operand is the better one. */
+void qp_ir_arg_run(qp_ir_call *call)
+{
+    const qp_ir_op *op = call->op;
+    const qp_ir_value *x = op->in[0];
+    size_t length = (size_t)x->shape.dims[op->params.axis];
+    size_t inner = qp_shape_span(&x->shape, op->params.axis + 1, x->shape.rank);
+    for (size_t i = 0; i < op->out->count; i++) {
+        size_t first = i / inner * length * inner + i % inner, best = 0;
+        for (size_t j = 1; j < length; j++)
+            if (qp_ir_info_of(op)->formula(qp_ir_get(x, call->in[0], first + best * inner),
+                                           qp_ir_get(x, call->in[0], first + j * inner), 0) != 0)
+                best = j;
+        ((int64_t *)call->out)[i] = (int64_t)best;
+    }
+}
+
+void qp_ir_top_k_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
+{
+    int last = op->in[0]->shape.rank - 1;
+    int64_t wanted = result->shape.dims[last];
+    qp_ir_require(ir, wanted > 0 && wanted <= op->in[0]->shape.dims[last],
+                  "it asks for no elements, or for more than there are");
+}
+
+/* An insertion sort into the result. Of equal values, the first comes first. */
+void qp_ir_top_k_run(qp_ir_call *call)
+{
+    const qp_ir_value *x = call->op->in[0];
+    size_t length = qp_ir_channels(x), wanted = qp_ir_channels(call->op->out);
+    for (size_t i = 0; i < x->count; i++) {
+        size_t first = i - i % length, place = i % length < wanted ? i % length : wanted;
+        int64_t *best = (int64_t *)call->out + i / length * wanted;
+        double value = qp_ir_get(x, call->in[0], i);
+        for (; place > 0 && qp_ir_get(x, call->in[0], first + (size_t)best[place - 1]) < value;
+             place--)
+            if (place < wanted)
+                best[place] = best[place - 1];
+        if (place < wanted)
+            best[place] = (int64_t)(i % length);
+        if (i % 4096 == 4095 && qp_must_stop(call->ctx)) {
+            memset(call->out, 0, qp_ir_size(call->op->out));
+            return;
+        }
+    }
+}
+
+void qp_ir_along_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
+{
+    (void)ir;
+    result->shape = op->in[0]->shape;
+}
+
+void qp_ir_cumsum_run(qp_ir_call *call)
+{
+    const qp_ir_value *x = call->op->in[0];
+    int axis = call->op->params.axis;
+    size_t inner = qp_shape_span(&x->shape, axis + 1, x->shape.rank);
+    for (size_t i = 0; i < x->count; i++) {
+        bool is_first = i / inner % (size_t)x->shape.dims[axis] == 0;
+        double before = is_first ? 0 : qp_ir_get(x, call->out, i - inner);
+        qp_ir_set(x, call->out, i, before + qp_ir_get(x, call->in[0], i));
+    }
+}
+
+void qp_ir_normalize_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
+{
+    qp_ir_require(ir, op->in[0]->shape.rank > 0 && !qp_ir_is_integer(op->in[0]),
+                  "its operand has no axis of real numbers");
+    result->shape = op->in[0]->shape;
+}
+
+static float largest(const float *row, size_t count)
+{
+    float found = -INFINITY;
+    for (size_t i = 0; i < count; i++)
+        found = row[i] > found ? row[i] : found;
+    return found;
+}
+
+void qp_softmax_row(const float *in, size_t count, float *out)
+{
+    float top = largest(in, count);
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += out[i] = expf(in[i] - top);
+    for (size_t i = 0; i < count; i++)
+        out[i] /= (float)total;
+}
+
+static void log_softmax_row(const float *in, size_t count, float *out)
+{
+    float top = largest(in, count);
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += expf(in[i] - top);
+    float offset = (float)log(total);
+    for (size_t i = 0; i < count; i++)
+        out[i] = in[i] - top - offset;
+}
+
+static void l2_normalize_row(const float *in, size_t count, float *out)
+{
+    double total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += (double)in[i] * in[i];
+    double length = sqrt(fmax(total, 1e-12));
+    for (size_t i = 0; i < count; i++)
+        out[i] = (float)(in[i] / length);
+}
+
+static void run_rows(qp_ir_call *call, void (*run_row)(const float *, size_t, float *))
+{
+    size_t length = qp_ir_channels(call->op->out);
+    for (size_t first = 0; first < call->op->out->count; first += length)
+        run_row((const float *)call->in[0] + first, length, (float *)call->out + first);
+}
+
+void qp_ir_softmax_run(qp_ir_call *call)
+{
+    run_rows(call, qp_softmax_row);
+}
+
+void qp_ir_log_softmax_run(qp_ir_call *call)
+{
+    run_rows(call, log_softmax_row);
+}
+
+void qp_ir_l2_normalize_run(qp_ir_call *call)
+{
+    run_rows(call, l2_normalize_row);
+}

@@ -1,0 +1,130 @@
+#include "lib/ir/ir.h"
+
+#include "lib/kernels/elements.h"
+
+#include <inttypes.h>
+
+qp_ir *qp_ir_new(qp_ctx *ctx)
+{
+    qp_ir *ir = qp_new(ctx, qp_ir);
+    *ir = (qp_ir){ .ctx = ctx,
+                   .simd = qp_simd_choose(ctx),
+                   .largest_constant = SIZE_MAX,
+                   .largest_computed = SIZE_MAX };
+    return ir;
+}
+
+void qp_ir_set(const qp_ir_value *value, void *array, size_t index, double number)
+{
+    if (!qp_ir_is_integer(value)) {
+        ((float *)array)[index] = value->dtype == QP_BOOL ? (float)(number != 0) : (float)number;
+        return;
+    }
+    int64_t whole = fabs(number) < 0x1p63 ? (int64_t)number : number > 0 ? INT64_MAX : INT64_MIN;
+    size_t bits = 8 * qp_dtype_size(value->dtype);
+    if (bits < 64 && (whole < 0 || whole > INT8_MAX))
+        whole =
+            (int64_t)qp_element_value(value->dtype, (uint64_t)whole & ((UINT64_C(1) << bits) - 1));
+    ((int64_t *)array)[index] = whole;
+}
+
+void qp_ir_refuse(qp_ir *ir, const char *reason)
+{
+    qp_str name = ir->source.nodes.count ? ir->source.nodes.items[0] : QP_STR("");
+    qp_fail(ir->ctx, QP_ERR_UNSUPPORTED_GRAPH, "quantd cannot run \"%.*s\", a %.*s: %s",
+            QP_SHOW(name), QP_SHOW(ir->source.op_name), reason);
+}
+
+qp_ir_value *qp_ir_new_value(qp_ir *ir, qp_dtype dtype, const qp_shape *shape)
+{
+    /* An empty tensor is held to the limit too, so that no product of its sizes overflows. */
+    int64_t count = qp_shape_count(shape), bound = 1;
+    for (int axis = 0; axis < shape->rank && bound <= INT32_MAX; axis++)
+        bound *= shape->dims[axis] > INT32_MAX ? INT32_MAX + INT64_C(1)
+                 : shape->dims[axis] > 0       ? shape->dims[axis]
+                                               : 1;
+    qp_ir_require(ir, bound <= INT32_MAX, "a tensor has more than 2^31 elements");
+    qp_ir_require(ir, count >= 0, "the shape of a tensor is unknown or negative");
+    qp_ir_require(ir, qp_dtype_size(dtype), "it works on values that are not real numbers");
+    qp_ir_value *value = qp_new(ir->ctx, qp_ir_value);
+    *value = (qp_ir_value){ .dtype = qp_dtype_is_float(dtype) ? QP_FLOAT32 : dtype,
+                            .shape.rank = shape->rank,
+                            .count = (size_t)count,
+                            .id = (uint32_t)ir->values.count,
+                            .given_range = QP_EMPTY_INTERVAL };
+    memcpy(value->shape.dims, shape->dims, (size_t)shape->rank * sizeof *shape->dims);
+    if (ir->source.nodes.count)
+        value->name = ir->source.nodes.items[0];
+    qp_push(ir->ctx, &ir->values, value);
+    return value;
+}
+
+void qp_ir_allocate(qp_ir *ir, qp_ir_value *value)
+{
+    qp_ir_require(ir, value->count <= ir->largest_constant, "its result is too large to store");
+    value->data = qp_alloc_raw(ir->ctx, qp_ir_size(value));
+    value->owns_data = true;
+}
+
+qp_ir_value *qp_ir_new_constant(qp_ir *ir, qp_dtype dtype, const qp_shape *shape)
+{
+    qp_ir_value *value = qp_ir_new_value(ir, dtype, shape);
+    qp_ir_allocate(ir, value);
+    return value;
+}
+
+qp_ir_value *qp_ir_copy_constant(qp_ir *ir, const qp_ir_value *constant)
+{
+    qp_ir_value *copy = qp_ir_new_constant(ir, constant->dtype, &constant->shape);
+    memcpy(copy->data, constant->data, qp_ir_size(constant));
+    copy->name = constant->name;
+    copy->trained_bits = constant->trained_bits;
+    return copy;
+}
+
+qp_ir_value *qp_ir_scalar(qp_ir *ir, qp_dtype dtype, double number)
+{
+    qp_ir_value *value = qp_ir_new_constant(ir, dtype, &QP_SCALAR_SHAPE);
+    qp_ir_set(value, value->data, 0, number);
+    return value;
+}
+
+bool qp_ir_is_scalar(const qp_ir_value *value, double *number)
+{
+    if (!value->data || value->count != 1)
+        return false;
+    *number = qp_ir_get(value, value->data, 0);
+    return true;
+}
+
+void qp_ir_add_output(qp_ir *ir, qp_str key, qp_ir_value *value)
+{
+    value->readers++;
+    value->is_output = true;
+    qp_push(ir->ctx, &ir->outputs, (qp_ir_port){ key, value });
+}
+
+size_t qp_shape_span(const qp_shape *shape, int first, int end)
+{
+    size_t product = 1;
+    for (int axis = first; axis < end; axis++)
+        product *= (size_t)shape->dims[axis];
+    return product;
+}
+
+bool qp_shapes_equal(const qp_shape *a, const qp_shape *b)
+{
+    return a->rank == b->rank &&
+           (a->rank < 0 || memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0);
+}
+
+qp_str qp_shape_text(qp_ctx *ctx, const qp_shape *shape)
+{
+    qp_str text = shape->rank < 0 ? QP_STR("any shape") : QP_STR("a single number");
+    for (int axis = 0; axis < shape->rank; axis++) {
+        int64_t size = shape->dims[axis];
+        qp_str part = size < 0 ? QP_STR("?") : qp_format(ctx, "%" PRId64, size);
+        text = axis ? qp_concat(ctx, text, QP_STR("x"), part) : part;
+    }
+    return text;
+}

@@ -1,0 +1,236 @@
+/* The IR: a frozen model as a list of ops over values with static types and shapes.
+ *
+ * Images are NHWC, each op has one result, and ops stand in an order in which they can run. The
+ * same structures hold the float model and its quantized form, which is the .tflite file op for op.
+ *
+ * In memory, an integer is an int64_t and everything else is a float: a real number, a truth value
+ * as 0 or 1, and a quantized value as its code less the zero point. So the kernels that move floats
+ * also move codes, and padding with zeros is right for both. */
+#ifndef QP_IR_IR_H
+#define QP_IR_IR_H
+
+#include "lib/base/map.h"
+#include "lib/graph/value.h"
+#include "lib/ir/ops.h"
+
+typedef struct qp_ir_value qp_ir_value;
+typedef QP_VEC(qp_ir_value *) qp_ir_values;
+
+/* real = scale * (code - zero_point). A scale of 0 means that the value is not quantized. */
+typedef struct qp_quantization {
+    float scale;
+    int32_t zero_point;
+} qp_quantization;
+
+/* A layer's quantized weights, in the order of the float ones. */
+typedef struct qp_ir_weights {
+    int8_t *codes;
+    float *scales; /* for each output channel, even where all are the same */
+    bool per_channel;
+    int bits;
+} qp_ir_weights;
+
+struct qp_ir_value {
+    qp_dtype dtype; /* every float type is QP_FLOAT32 */
+    qp_shape shape;
+    size_t count;
+    void *data; /* of a constant */
+    qp_quantization quantization;
+    const qp_ir_weights *weights; /* in place of `data`, for a quantized layer */
+
+    qp_str name; /* of the TensorFlow tensor that it came from */
+    qp_ir_op *producer;
+    uint32_t id;      /* its position among the IR's values */
+    uint32_t readers; /* the operands and the outputs that it is */
+
+    qp_interval given_range; /* by the caller's ranges; empty if there is none */
+    uint8_t trained_bits;    /* of a constant that went through a fake quantizer; else 0 */
+    bool owns_data;          /* nothing else points into `data`, so it is freed once it is unread */
+    bool is_output;
+    qp_ir_value *replacement; /* during a rewrite */
+};
+
+/* Of a convolution or a pool, along the height and the width. */
+typedef struct qp_ir_window {
+    int32_t size[2], stride[2], dilation[2];
+    int32_t before[2], after[2]; /* padding */
+} qp_ir_window;
+
+/* One step of QP_IR_FUNCTION. Operand 0 is the op's own, and operand i is the result of step i - 1.
+ */
+typedef struct qp_ir_step {
+    qp_ir_code code; /* QP_IR_NONE gives the constant */
+    uint8_t operands[3];
+    float constant;
+    qp_interval clamp;
+} qp_ir_step;
+
+enum { QP_IR_MOST_STEPS = 48 };
+
+/* What an op needs beside its operands. The result's shape is a parameter too, where the operands
+ * do not settle it. */
+typedef union qp_ir_params {
+    struct {
+        int32_t start[QP_MAX_RANK], stride[QP_MAX_RANK];
+    } slice; /* the largest member comes first, so that { 0 } clears all */
+    qp_ir_window window;
+    int32_t order[QP_MAX_RANK]; /* of a transpose: the operand's axis for each of the result's */
+    uint32_t axes;              /* of a reduction, as bits; they stay, with size 1 */
+    struct {
+        int32_t axis, batch_axes;
+    };
+    struct {
+        int32_t before[QP_MAX_RANK];
+        bool repeats_edge; /* of a mirror */
+    } pad;
+    struct {
+        bool align_corners, half_pixel_centers;
+    } resize;
+    struct {
+        const qp_ir_step *steps;
+        size_t count;
+    } function;
+    struct {
+        float step;
+        qp_interval codes; /* the multiples of the step at which it clips */
+        int32_t bits;
+    } fake;
+} qp_ir_params;
+
+/* The TensorFlow nodes that an op stands for. */
+typedef struct qp_ir_source {
+    qp_strs nodes; /* the first is the one that it is named after */
+    qp_str op_name;
+    bool is_layer; /* the model has it as a layer */
+    bool has_batch_norm;
+} qp_ir_source;
+
+struct qp_ir_op {
+    qp_ir_code code;
+    uint32_t id; /* its position among the IR's ops */
+    qp_ir_value **in;
+    size_t in_count;
+    qp_ir_value *out;
+    qp_ir_params params;
+    qp_interval clamp; /* of the result, in real numbers: a fused activation */
+    qp_ir_source source;
+};
+
+/* An input or output of the model. */
+typedef struct qp_ir_port {
+    qp_str key; /* the name that callers know it by */
+    qp_ir_value *value;
+} qp_ir_port;
+
+typedef QP_VEC(qp_ir_port) qp_ir_ports;
+
+struct qp_ir {
+    qp_ctx *ctx;
+    const qp_simd *simd;
+    QP_VEC(qp_ir_op *) ops;
+    qp_ir_values values;
+    qp_ir_ports inputs, outputs;
+
+    qp_ir_source source;     /* of the ops that are added next */
+    qp_map *known;           /* if set, a constant that was computed before is used again */
+    bool merges_ops;         /* and so is any other result */
+    size_t largest_constant; /* in elements; computing a larger one fails */
+    size_t largest_computed; /* an op on constants with a larger result is added, not computed */
+};
+
+qp_ir *qp_ir_new(qp_ctx *ctx);
+
+static inline const qp_ir_info *qp_ir_info_of(const qp_ir_op *op)
+{
+    return &qp_ir_table[op->code];
+}
+
+static inline bool qp_ir_has(const qp_ir_op *op, uint32_t traits)
+{
+    return (qp_ir_info_of(op)->traits & traits) != 0;
+}
+
+static inline qp_str qp_ir_name(const qp_ir_op *op)
+{
+    return op->source.nodes.count ? op->source.nodes.items[0] : QP_STR("");
+}
+
+static inline bool qp_ir_is_quantized(const qp_ir_value *value)
+{
+    return value->quantization.scale != 0;
+}
+
+static inline bool qp_ir_is_real(const qp_ir_value *value)
+{
+    return value->dtype == QP_FLOAT32;
+}
+
+/* Whether it is held as int64_t. */
+static inline bool qp_ir_is_integer(const qp_ir_value *value)
+{
+    return !qp_ir_is_real(value) && value->dtype != QP_BOOL && !qp_ir_is_quantized(value);
+}
+
+static inline size_t qp_ir_element_size(const qp_ir_value *value)
+{
+    return qp_ir_is_integer(value) ? sizeof(int64_t) : sizeof(float);
+}
+
+static inline size_t qp_ir_size(const qp_ir_value *value)
+{
+    return value->count * qp_ir_element_size(value);
+}
+
+/* The size of the last axis. */
+static inline size_t qp_ir_channels(const qp_ir_value *value)
+{
+    return value->shape.rank ? (size_t)value->shape.dims[value->shape.rank - 1] : 1;
+}
+
+/* The op that computes a value, if it has this code; else NULL. */
+static inline qp_ir_op *qp_ir_made_by(const qp_ir_value *value, qp_ir_code code)
+{
+    return value->producer && value->producer->code == code ? value->producer : NULL;
+}
+
+/* Element `index` of an array that holds `value`. */
+static inline double qp_ir_get(const qp_ir_value *value, const void *array, size_t index)
+{
+    return qp_ir_is_integer(value) ? (double)((const int64_t *)array)[index]
+                                   : ((const float *)array)[index];
+}
+
+/* An integer is cut towards zero, and wraps around as its type does. */
+void qp_ir_set(const qp_ir_value *value, void *array, size_t index, double number);
+
+/* A value with no producer and no data, such as an input. */
+qp_ir_value *qp_ir_new_value(qp_ir *ir, qp_dtype dtype, const qp_shape *shape);
+
+/* A constant whose data the caller fills. */
+qp_ir_value *qp_ir_new_constant(qp_ir *ir, qp_dtype dtype, const qp_shape *shape);
+void qp_ir_allocate(qp_ir *ir, qp_ir_value *value);
+qp_ir_value *qp_ir_copy_constant(qp_ir *ir, const qp_ir_value *constant);
+qp_ir_value *qp_ir_scalar(qp_ir *ir, qp_dtype dtype, double number);
+
+/* Whether a value is a constant of one element. */
+bool qp_ir_is_scalar(const qp_ir_value *value, double *number);
+
+void qp_ir_add_output(qp_ir *ir, qp_str key, qp_ir_value *value);
+
+/* Fails the job with unsupported_graph. The reason completes "quantd cannot run X: ". */
+_Noreturn void qp_ir_refuse(qp_ir *ir, const char *reason);
+
+static inline void qp_ir_require(qp_ir *ir, bool holds, const char *reason)
+{
+    if (!holds)
+        qp_ir_refuse(ir, reason);
+}
+
+/* The product of the sizes of the axes from `first` up to `end`. */
+size_t qp_shape_span(const qp_shape *shape, int first, int end);
+bool qp_shapes_equal(const qp_shape *a, const qp_shape *b);
+
+/* Such as "1x49x10", with "?" for an open size. */
+qp_str qp_shape_text(qp_ctx *ctx, const qp_shape *shape);
+
+#endif

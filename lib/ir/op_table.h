@@ -1,0 +1,93 @@
+/* One row for each op: OP(id, name, shape rule, kernel, traits, other fields of qp_ir_info).
+ * The rule X stands for qp_ir_X_shape, and the kernel X for qp_ir_X_run. Included once for each
+ * use.
+ */
+/* clang-format off */
+
+/* layers.c */
+OP(CONV,            "conv",            conv,            conv,            QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP | QP_IR_HAS_WINDOW, .prepare = qp_ir_conv_prepare)
+OP(DEPTHWISE,       "depthwise_conv",  conv,            depthwise,       QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP | QP_IR_HAS_WINDOW, .prepare = qp_ir_depthwise_prepare)
+OP(TRANSPOSED_CONV, "transposed_conv", transposed_conv, transposed_conv, QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP, .prepare = qp_ir_transposed_conv_prepare)
+OP(DENSE,           "matmul",          dense,           conv,            QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP, .prepare = qp_ir_conv_prepare)
+OP(MATMUL,          "matmul",          matmul,          matmul,          0, .prepare = qp_ir_matmul_prepare)
+
+/* images.c */
+OP(MAX_POOL,        "max_pool",        pool,   pool,     QP_IR_HAS_WINDOW | QP_IR_SELECTS | QP_IR_TAKES_LARGEST | QP_IR_KEEPS_SCALE, .span = QP_SPAN_MAXIMUM)
+OP(AVERAGE_POOL,    "average_pool",    pool,   pool,     QP_IR_HAS_WINDOW | QP_IR_AVERAGES | QP_IR_KEEPS_SCALE, .span = QP_SPAN_ADD)
+OP(RESIZE_NEAREST,  "resize_nearest",  resize, nearest,  QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
+OP(RESIZE_BILINEAR, "resize_bilinear", resize, bilinear, QP_IR_AVERAGES | QP_IR_KEEPS_SCALE)
+OP(SPACE_TO_BATCH,  "space_to_batch",  space_to_batch, blocks, QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
+OP(BATCH_TO_SPACE,  "batch_to_space",  batch_to_space, blocks, QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
+
+/* elementwise.c, with the formulas in ops.c */
+#define MAP(id, name, rule, traits, ...) OP(id, name, rule, elementwise, QP_IR_IS_ELEMENTWISE | (traits), .formula = __VA_ARGS__)
+MAP(ADD,            "add",          elementwise, QP_IR_COMMUTES | QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, sum, .span = QP_SPAN_ADD)
+MAP(SUB,            "sub",          elementwise, QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, difference, .span = QP_SPAN_SUBTRACT)
+MAP(MUL,            "mul",          elementwise, QP_IR_COMMUTES | QP_IR_TAKES_CLAMP, product, .span = QP_SPAN_MULTIPLY)
+MAP(DIV,            "div",          elementwise, 0, quotient, .span = QP_SPAN_DIVIDE)
+MAP(FLOOR_DIV,      "floor_div",    elementwise, 0, floor_quotient)
+MAP(FLOOR_MOD,      "floor_mod",    elementwise, 0, floor_remainder)
+MAP(POW,            "pow",          elementwise, 0, power)
+MAP(MAXIMUM,        "maximum",      elementwise, QP_IR_COMMUTES | QP_IR_SELECTS, greater, .span = QP_SPAN_MAXIMUM)
+MAP(MINIMUM,        "minimum",      elementwise, QP_IR_COMMUTES | QP_IR_SELECTS, lesser, .span = QP_SPAN_MINIMUM)
+MAP(SELECT,         "select",       select,      QP_IR_SELECTS, choice)
+MAP(EQUAL,          "equal",        comparison,  QP_IR_COMMUTES | QP_IR_DECIDES, is_equal)
+MAP(NOT_EQUAL,      "not_equal",    comparison,  QP_IR_COMMUTES | QP_IR_DECIDES, is_unequal)
+MAP(LESS,           "less",         comparison,  QP_IR_DECIDES, is_less)
+MAP(LESS_EQUAL,     "less_equal",   comparison,  QP_IR_DECIDES, is_at_most)
+MAP(AND,            "and",          elementwise, QP_IR_COMMUTES, both)
+MAP(OR,             "or",           elementwise, QP_IR_COMMUTES, either)
+MAP(NOT,            "not",          elementwise, 0, is_zero)
+MAP(CLAMP,          "clamp",        elementwise, QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, same, .span = QP_SPAN_COPY)
+MAP(LEAKY_RELU,     "leaky_relu",   elementwise, QP_IR_KEEPS_SCALE, leaky, .span = QP_SPAN_LEAKY)
+MAP(PRELU,          "prelu",        elementwise, QP_IR_KEEPS_SCALE, leaky, .span = QP_SPAN_LEAKY)
+MAP(LOGISTIC,       "logistic",     elementwise, 0, logistic, .span = QP_SPAN_LOGISTIC)
+MAP(HARD_SWISH,     "hard_swish",   elementwise, 0, hard_swish, .span = QP_SPAN_HARD_SWISH)
+MAP(GELU,           "gelu",         elementwise, 0, gelu)
+MAP(GELU_BY_TANH,   "gelu_by_tanh", elementwise, 0, gelu_by_tanh)
+MAP(TANH,           "tanh",         elementwise, 0, of_tanh)
+MAP(ABS,            "abs",          elementwise, 0, of_fabs)
+MAP(SIGN,           "sign",         elementwise, 0, sign)
+MAP(SQRT,           "sqrt",         elementwise, 0, of_sqrt)
+MAP(RSQRT,          "rsqrt",        elementwise, 0, inverse_root)
+MAP(EXP,            "exp",          elementwise, 0, of_exp)
+MAP(LOG,            "log",          elementwise, 0, of_log)
+MAP(SIN,            "sin",          elementwise, 0, of_sin)
+MAP(COS,            "cos",          elementwise, 0, of_cos)
+MAP(ATAN,           "atan",         elementwise, 0, of_atan)
+MAP(ERF,            "erf",          elementwise, 0, of_erf)
+MAP(FLOOR,          "floor",        elementwise, 0, of_floor)
+MAP(CEIL,           "ceil",         elementwise, 0, of_ceil)
+MAP(ROUND,          "round",        elementwise, 0, of_rint)
+#undef MAP
+OP(CAST,            "cast",         retype,      cast,       QP_IR_IS_ELEMENTWISE, .formula = same)
+OP(FUNCTION,        "function",     elementwise, function,   QP_IR_IS_ELEMENTWISE)
+OP(FAKE_QUANT,      "fake_quant",   elementwise, fake_quant, QP_IR_IS_ELEMENTWISE)
+OP(CONVERT,         "convert",      retype,      copy,       0) /* to another quantization, or float */
+
+/* reductions.c */
+OP(SUM,             "sum",          reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE, .prepare = qp_ir_reduce_prepare, .formula = sum)
+OP(MEAN,            "mean",         reduce,    mean,        QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_AVERAGES, .prepare = qp_ir_reduce_prepare, .formula = sum)
+OP(REDUCE_PROD,     "reduce_prod",  reduce,    reduce,      QP_IR_REDUCES, .prepare = qp_ir_reduce_prepare, .formula = product, .start = 1)
+OP(REDUCE_MAX,      "reduce_max",   reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_SELECTS | QP_IR_TAKES_LARGEST, .prepare = qp_ir_reduce_prepare, .formula = greater, .start = -INFINITY)
+OP(REDUCE_MIN,      "reduce_min",   reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_SELECTS, .prepare = qp_ir_reduce_prepare, .formula = lesser, .start = INFINITY)
+OP(REDUCE_ANY,      "reduce_any",   reduce,    reduce,      QP_IR_REDUCES, .prepare = qp_ir_reduce_prepare, .formula = either)
+OP(REDUCE_ALL,      "reduce_all",   reduce,    reduce,      QP_IR_REDUCES, .prepare = qp_ir_reduce_prepare, .formula = both, .start = 1)
+OP(ARG_MAX,         "arg_max",      arg,       arg,         QP_IR_DECIDES | QP_IR_TAKES_LARGEST, .formula = is_less)
+OP(ARG_MIN,         "arg_min",      arg,       arg,         QP_IR_DECIDES, .formula = is_greater)
+OP(TOP_K,           "top_k",        top_k,     top_k,       QP_IR_DECIDES | QP_IR_TAKES_LARGEST) /* the indices */
+OP(CUMSUM,          "cumsum",       along,     cumsum,      0)
+OP(SOFTMAX,         "softmax",      normalize, softmax,     QP_IR_TAKES_LARGEST)
+OP(LOG_SOFTMAX,     "log_softmax",  normalize, log_softmax, 0)
+OP(L2_NORMALIZE,    "l2_normalize", normalize, l2_normalize, 0)
+
+/* movement.c */
+OP(RESHAPE,         "reshape",      reshape,   copy,      QP_IR_SELECTS | QP_IR_ALIASES | QP_IR_KEEPS_SCALE)
+OP(TRANSPOSE,       "transpose",    transpose, transpose, QP_IR_SELECTS)
+OP(SLICE,           "slice",        slice,     slice,     QP_IR_SELECTS)
+OP(BROADCAST,       "broadcast",    broadcast, broadcast, QP_IR_SELECTS)
+OP(CONCAT,          "concat",       concat,    concat,    QP_IR_SELECTS)
+OP(PAD,             "pad",          pad,       pad,       QP_IR_SELECTS | QP_IR_KEEPS_SCALE) /* with operand 1, or else zeros */
+OP(MIRROR_PAD,      "mirror_pad",   pad,       mirror_pad, QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
+OP(GATHER,          "gather",       gather,    gather,    QP_IR_SELECTS)
+OP(GATHER_ND,       "gather_nd",    gather_nd, gather_nd, QP_IR_SELECTS)

@@ -1,0 +1,88 @@
+/* The ops of the IR. Each is a row of op_table.h, which names the shape rule and the kernel in the
+ * file of its family. Passes ask the row what an op can do. */
+#ifndef QP_IR_OPS_H
+#define QP_IR_OPS_H
+
+#include "lib/graph/value.h"
+#include "lib/kernels/simd.h"
+
+typedef struct qp_ir qp_ir;
+typedef struct qp_ir_op qp_ir_op;
+
+typedef enum qp_ir_code {
+    QP_IR_NONE,
+#define OP(id, ...) QP_IR_##id,
+#include "lib/ir/op_table.h"
+#undef OP
+    QP_IR_COUNT
+} qp_ir_code;
+
+typedef enum qp_ir_trait {
+    /* Its operands are data, constant weights whose last axis is the output channel, and a bias. */
+    QP_IR_IS_LAYER = 1 << 0,
+    QP_IR_IS_ELEMENTWISE = 1 << 1, /* over operands that broadcast */
+    QP_IR_COMMUTES = 1 << 2,
+    QP_IR_TAKES_CLAMP = 1 << 3, /* a ReLU after it becomes part of it */
+    /* Each element of its result is one of an operand's, so clipping that first changes nothing. */
+    QP_IR_SELECTS = 1 << 4,
+    QP_IR_AVERAGES = 1 << 5,      /* its result lies between its operand's extremes */
+    QP_IR_TAKES_LARGEST = 1 << 6, /* very low values of its operand do not matter */
+    QP_IR_DECIDES = 1 << 7,       /* it gives truth values or indices, by the order of values */
+    /* Scaling a channel of its data by a positive number scales that channel of its result. */
+    QP_IR_KEEPS_SCALE = 1 << 8,
+    QP_IR_REDUCES = 1 << 9,
+    QP_IR_HAS_WINDOW = 1 << 10,
+    QP_IR_ALIASES = 1 << 11, /* its result is its operand's memory */
+} qp_ir_trait;
+
+/* The type and shape of a result. The caller of a shape rule sets them where they are parameters.
+ */
+typedef struct qp_ir_type {
+    qp_dtype dtype;
+    qp_shape shape;
+} qp_ir_type;
+
+/* What a kernel works out once, before the first sample. */
+typedef struct qp_ir_prepared {
+    void *packed; /* a layer's weights; ops with the same weights share it */
+    size_t packed_size;
+    size_t scratch_size;   /* in bytes, for each thread */
+    const void *rescaling; /* of an integer kernel */
+} qp_ir_prepared;
+
+/* One run of a kernel. It may be on any thread, and so it neither allocates nor fails. */
+typedef struct qp_ir_call {
+    const qp_ir_op *op;
+    const void **in;
+    void *out;
+    qp_interval clamp; /* in place of the op's own */
+    const qp_ir_prepared *prepared;
+    void *scratch;
+    const qp_simd *simd;
+    const qp_ctx *ctx;
+    bool met_bad_index;
+} qp_ir_call;
+
+typedef void qp_ir_shape_rule(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result);
+typedef void qp_ir_preparer(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared);
+typedef void qp_ir_kernel(qp_ir_call *call);
+typedef double qp_ir_formula(double a, double b, double c);
+
+typedef struct qp_ir_info {
+    const char *name;
+    qp_ir_shape_rule *shape; /* also checks the operands, so that the kernel can trust them */
+    qp_ir_kernel *run;
+    uint32_t traits;
+    qp_ir_preparer *prepare; /* may be NULL */
+    qp_ir_formula *formula;  /* of an elementwise op; of a reduction, what joins two values */
+    qp_span_kernel span;     /* a faster way to the formula, in float */
+    double start;            /* of a reduction */
+} qp_ir_info;
+
+extern const qp_ir_info qp_ir_table[QP_IR_COUNT];
+
+/* Multiply-adds, or else elements: what running the op costs. */
+uint64_t qp_ir_multiply_adds(const qp_ir_op *op);
+uint64_t qp_ir_work(const qp_ir_op *op);
+
+#endif

@@ -1,0 +1,114 @@
+#include "lib/ir/region.h"
+
+#include "lib/ir/rewrite.h"
+
+static bool absorb(qp_region *r, const qp_ir_op *op, size_t count)
+{
+    if (r->count == QP_REGION_OPS || !op || !qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ||
+        op->code == QP_IR_FAKE_QUANT || qp_ir_is_integer(op->out))
+        return false;
+    for (size_t slot = 0; slot < op->in_count; slot++) {
+        const qp_ir_value *x = op->in[slot];
+        bool varies = x->data && x->count != 1;
+        if (qp_ir_is_integer(x) || (!x->data && x->count != count) ||
+            (varies && r->varying && !qp_shapes_equal(&x->shape, &r->varying->shape)))
+            return false;
+        r->varying = varies ? x : r->varying;
+    }
+    r->ops[r->count++] = op;
+    return true;
+}
+
+static bool holds(const qp_region *r, const qp_ir_op *op)
+{
+    for (size_t i = 0; i < r->count; i++)
+        if (r->ops[i] == op)
+            return true;
+    return false;
+}
+
+/* Of the values that the region reads from outside: the one that is computed last. */
+typedef struct edge {
+    qp_ir_value *latest;
+    uint32_t uses;
+    bool is_only;
+} edge;
+
+static edge find_edge(const qp_region *r)
+{
+    edge e = { .is_only = true };
+    for (size_t i = 0; i < r->count; i++)
+        for (size_t slot = 0; slot < r->ops[i]->in_count; slot++) {
+            qp_ir_value *x = r->ops[i]->in[slot];
+            if (x->data || holds(r, x->producer))
+                continue;
+            e.is_only &= !e.latest || e.latest == x;
+            if (!e.latest ||
+                (x->producer && (!e.latest->producer || x->producer->id > e.latest->producer->id)))
+                e = (edge){ x, 0, e.is_only };
+            e.uses += e.latest == x;
+        }
+    return e;
+}
+
+bool qp_region_grow(qp_region *region, const qp_ir_op *last)
+{
+    qp_region r = *region;
+    if (!qp_ir_is_real(last->out))
+        return false;
+    for (edge e = find_edge(&r);;) {
+        if (r.count && (!e.latest || e.uses != e.latest->readers))
+            return false;
+        if (!absorb(&r, r.count ? e.latest->producer : last, last->out->count))
+            return false;
+        e = find_edge(&r);
+        if (e.is_only && e.latest && qp_ir_is_real(e.latest)) {
+            r.source = e.latest;
+            *region = r;
+            return true;
+        }
+    }
+}
+
+size_t qp_region_steps(const qp_region *r, size_t index, qp_ir_step *steps)
+{
+    uint8_t results[QP_REGION_OPS];
+    size_t count = 0;
+    for (size_t i = r->count; i-- > 0;) {
+        const qp_ir_op *op = r->ops[i];
+        bool is_function = op->code == QP_IR_FUNCTION;
+        if (count + (is_function ? op->params.function.count : op->in_count + 1) > QP_IR_MOST_STEPS)
+            return 0;
+        qp_ir_step step = { op->code, .clamp = op->clamp };
+        for (size_t slot = 0; slot < op->in_count; slot++) {
+            const qp_ir_value *x = op->in[slot];
+            if (x->data) {
+                steps[count++] =
+                    (qp_ir_step){ .constant = ((const float *)x->data)[x->count > 1 ? index : 0] };
+                step.operands[slot] = (uint8_t)count;
+            }
+            for (size_t j = i + 1; j < r->count; j++)
+                step.operands[slot] = r->ops[j]->out == x ? results[j] : step.operands[slot];
+        }
+        size_t first = count;
+        for (size_t j = 0; is_function && j < op->params.function.count; j++) {
+            qp_ir_step *inner = &steps[count++];
+            *inner = op->params.function.steps[j];
+            for (uint8_t *from = inner->operands; from < inner->operands + 3; from++)
+                *from = *from ? (uint8_t)(*from + first) : step.operands[0];
+        }
+        if (!is_function)
+            steps[count++] = step;
+        results[i] = (uint8_t)count;
+    }
+    return count;
+}
+
+void qp_region_take_source(qp_ir *ir, const qp_region *region)
+{
+    qp_ir_op merged = { .source = ir->source };
+    merged.source.nodes.capacity = merged.source.nodes.count;
+    for (size_t i = region->count; i-- > 0;)
+        qp_ir_merge_source(ir, &merged, region->ops[i]);
+    ir->source = merged.source;
+}

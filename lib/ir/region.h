@@ -1,0 +1,30 @@
+/* Finds runs of elementwise ops that together are a function of one value, such as the five ops in
+ * which a graph writes GELU. */
+#ifndef QP_IR_REGION_H
+#define QP_IR_REGION_H
+
+#include "lib/ir/ir.h"
+
+enum { QP_REGION_OPS = 24 };
+
+/* Nothing outside a region reads its ops' results, but for the last one's. */
+typedef struct qp_region {
+    qp_ir_value *source;
+    const qp_ir_op *ops[QP_REGION_OPS]; /* the last comes first */
+    size_t count;
+    const qp_ir_value
+        *varying; /* one of its constants that are not scalars, which have one shape */
+} qp_region;
+
+/* Grows a region backwards from its last op to the next value that it is a function of. Start with
+ * all zeroes. If there is none, it returns false and leaves the region as it is. */
+bool qp_region_grow(qp_region *region, const qp_ir_op *last);
+
+/* Writes the region as at most QP_IR_MOST_STEPS steps, with element `index` of the constants that
+ * vary. Returns their number, or 0 if they are too many. */
+size_t qp_region_steps(const qp_region *region, size_t index, qp_ir_step *steps);
+
+/* Has the ops that are added next stand for all the region's nodes. */
+void qp_region_take_source(qp_ir *ir, const qp_region *region);
+
+#endif

@@ -1,0 +1,188 @@
+#include "lib/ir/rewrite.h"
+
+static void free_data(qp_ir *ir, qp_ir_value *value)
+{
+    if (!value->owns_data)
+        return;
+    qp_release(ir->ctx, value->data, qp_ir_size(value));
+    value->data = NULL;
+    value->owns_data = false;
+}
+
+/* An op whose result is no longer read gives up its operands, and has no code from then on. */
+static void drop_reader(qp_ir *ir, qp_ir_value *value)
+{
+    qp_ir_values pending = { 0 };
+    for (;; value = qp_pop(pending)) {
+        qp_ir_op *op = --value->readers ? NULL : value->producer;
+        if (!value->readers)
+            free_data(ir, value);
+        for (size_t i = 0; op && i < op->in_count; i++)
+            qp_push(ir->ctx, &pending, op->in[i]);
+        if (op)
+            op->code = QP_IR_NONE;
+        if (!pending.count)
+            return;
+    }
+}
+
+void qp_ir_set_operand(qp_ir *ir, qp_ir_op *op, size_t slot, qp_ir_value *value)
+{
+    value->readers++;
+    if (slot < op->in_count)
+        drop_reader(ir, op->in[slot]);
+    else
+        op->in_count++;
+    op->in[slot] = value;
+}
+
+void qp_ir_merge_source(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed)
+{
+    enum { MOST_NODES = 64 };
+    qp_strs *nodes = &op->source.nodes;
+    QP_EACH (name, absorbed->source.nodes) {
+        bool is_listed = nodes->count >= MOST_NODES;
+        QP_EACH (listed, *nodes)
+            is_listed |= qp_str_equal(*listed, *name);
+        if (!is_listed)
+            qp_push(ir->ctx, nodes, *name);
+    }
+}
+
+void qp_ir_prune(qp_ir *ir)
+{
+    QP_EACH (value, ir->values)
+        (*value)->readers = 0;
+    QP_EACH (output, ir->outputs)
+        output->value->readers++;
+    for (size_t i = ir->ops.count; i-- > 0;) {
+        const qp_ir_op *op = ir->ops.items[i];
+        for (size_t slot = 0; op->out->readers && slot < op->in_count; slot++)
+            op->in[slot]->readers++;
+    }
+    size_t kept = 0;
+    QP_EACH (op, ir->ops)
+        if ((*op)->out->readers) {
+            (*op)->id = (uint32_t)kept;
+            ir->ops.items[kept++] = *op;
+        }
+    ir->ops.count = kept;
+
+    /* An input stays even if nothing reads it. */
+    QP_EACH (input, ir->inputs)
+        input->value->readers++;
+    kept = 0;
+    QP_EACH (value, ir->values) {
+        if (!(*value)->readers) {
+            free_data(ir, *value);
+            continue;
+        }
+        (*value)->id = (uint32_t)kept;
+        ir->values.items[kept++] = *value;
+    }
+    ir->values.count = kept;
+    QP_EACH (input, ir->inputs)
+        input->value->readers--;
+}
+
+static qp_ir_value *current(qp_ir_value *value)
+{
+    return value->replacement ? value->replacement : value;
+}
+
+/* An op is left with constants alone where a rule made its operand one. */
+static bool reads_data(qp_ir_op *op)
+{
+    if (qp_ir_has(op, QP_IR_COMMUTES) && op->in[0]->data) {
+        qp_ir_value *constant = op->in[0];
+        op->in[0] = op->in[1];
+        op->in[1] = constant;
+    }
+    for (size_t slot = 0; slot < op->in_count; slot++)
+        if (!op->in[slot]->data)
+            return true;
+    return false;
+}
+
+static void replace(qp_ir *ir, qp_ir_value *old, qp_ir_value *fresh)
+{
+    old->replacement = fresh;
+    fresh->readers += old->readers;
+    fresh->is_output |= old->is_output;
+    if (fresh->producer)
+        fresh->name = old->name;
+    fresh->given_range = qp_interval_union(fresh->given_range, old->given_range);
+    old->readers = 1;
+    drop_reader(ir, old);
+}
+
+void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule)
+{
+    __typeof__(ir->ops) ops = ir->ops;
+    ir->ops = (__typeof__(ir->ops)){ 0 };
+    qp_reserve(ir->ctx, &ir->ops, ops.count);
+    ir->known = qp_new(ir->ctx, qp_map); /* so that shared weights stay shared */
+    QP_EACH (each, ops) {
+        qp_ir_op *op = *each;
+        for (size_t slot = 0; slot < op->in_count; slot++)
+            op->in[slot] = current(op->in[slot]);
+        if (op->id % 1024 == 0)
+            qp_poll(ir->ctx);
+        ir->source = op->source;
+        qp_ir_draft draft = qp_ir_draft_of(op);
+        qp_ir_value *fresh = reads_data(op) ? rule(ir, op) : qp_ir_add(ir, &draft);
+        if (fresh) {
+            replace(ir, op->out, fresh);
+        } else {
+            op->id = (uint32_t)ir->ops.count;
+            qp_push(ir->ctx, &ir->ops, op);
+        }
+    }
+    qp_release(ir->ctx, ops.items, ops.capacity * sizeof *ops.items);
+    ir->known = NULL;
+    QP_EACH (output, ir->outputs)
+        output->value = current(output->value);
+    qp_ir_prune(ir);
+}
+
+static qp_ir_ports copy_ports(qp_ir *copy, qp_ir_ports ports)
+{
+    qp_ir_ports copies = { 0 };
+    QP_EACH (port, ports)
+        qp_push(copy->ctx, &copies, (qp_ir_port){ port->key, copy->values.items[port->value->id] });
+    return copies;
+}
+
+qp_ir *qp_ir_copy(const qp_ir *ir)
+{
+    qp_ctx *ctx = ir->ctx;
+    qp_ir *copy = qp_ir_new(ctx);
+    QP_EACH (original, ir->values) {
+        qp_ir_value *value = qp_new(ctx, qp_ir_value);
+        *value = **original;
+        value->owns_data = false;
+        qp_push(ctx, &copy->values, value);
+    }
+    QP_EACH (original, ir->ops) {
+        qp_ir_op *op = qp_new(ctx, qp_ir_op);
+        *op = **original;
+        op->in = qp_new_array(ctx, qp_ir_value *, op->in_count + 1);
+        for (size_t slot = 0; slot < op->in_count; slot++)
+            op->in[slot] = copy->values.items[(*original)->in[slot]->id];
+        op->out = copy->values.items[op->out->id];
+        op->out->producer = op;
+        qp_push(ctx, &copy->ops, op);
+    }
+    copy->inputs = copy_ports(copy, ir->inputs);
+    copy->outputs = copy_ports(copy, ir->outputs);
+    return copy;
+}
+
+qp_ir_readers *qp_ir_find_readers(const qp_ir *ir)
+{
+    qp_ir_readers *readers = qp_new_array(ir->ctx, qp_ir_readers, ir->values.count);
+    QP_EACH (op, ir->ops)
+        for (size_t slot = 0; slot < (*op)->in_count; slot++)
+            qp_push(ir->ctx, &readers[(*op)->in[slot]->id], *op);
+    return readers;
+}

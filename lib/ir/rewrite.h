@@ -1,0 +1,30 @@
+/* Changes an IR: the frame of every pass. */
+#ifndef QP_IR_REWRITE_H
+#define QP_IR_REWRITE_H
+
+#include "lib/ir/build.h"
+
+/* Gives the value that is to stand for the op's result, or NULL to keep the op. It may add ops,
+ * which come before this one, and change this op or the ones before it. */
+typedef qp_ir_value *qp_ir_rule(qp_ir *ir, qp_ir_op *op);
+
+/* Applies a rule to each op in order. The counts of readers are right at every step. */
+void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule);
+
+/* Drops what the outputs do not need, and numbers the rest anew. */
+void qp_ir_prune(qp_ir *ir);
+
+/* Sets or appends an operand, and frees the one that it replaces if nothing else reads that. */
+void qp_ir_set_operand(qp_ir *ir, qp_ir_op *op, size_t slot, qp_ir_value *value);
+
+/* Has `op` stand for the nodes of `absorbed` too. */
+void qp_ir_merge_source(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed);
+
+/* A copy with the same ids, which shares the data of the constants. */
+qp_ir *qp_ir_copy(const qp_ir *ir);
+
+/* By the id of a value: the ops that read it, in order. */
+typedef QP_VEC(qp_ir_op *) qp_ir_readers;
+qp_ir_readers *qp_ir_find_readers(const qp_ir *ir);
+
+#endif

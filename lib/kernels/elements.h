@@ -1,0 +1,14 @@
+/* Reads the elements of arrays as files store them: of any numeric type, at any alignment. */
+#ifndef QP_KERNELS_ELEMENTS_H
+#define QP_KERNELS_ELEMENTS_H
+
+#include "lib/graph/value.h"
+
+/* `bits` holds the element in its low bytes. NaN for a type that is no number. */
+double qp_element_value(qp_dtype dtype, uint64_t bits);
+
+/* The least and the greatest value of an integer type, or of bool. */
+double qp_dtype_least(qp_dtype dtype);
+double qp_dtype_greatest(qp_dtype dtype);
+
+#endif

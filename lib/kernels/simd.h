@@ -1,0 +1,132 @@
+/* The inner loops of the executor, compiled once for each width of vector.
+ *
+ * Every set gives the same bits: sums run in one fixed order within a lane, and no product is fused
+ * with an addition. */
+#ifndef QP_KERNELS_SIMD_H
+#define QP_KERNELS_SIMD_H
+
+#include "lib/base/context.h"
+#include "lib/kernels/fixed_point.h"
+
+#include <math.h>
+
+typedef struct qp_interval {
+    float low, high;
+} qp_interval;
+
+#define QP_UNBOUNDED ((qp_interval){ -INFINITY, INFINITY })
+#define QP_EMPTY_INTERVAL ((qp_interval){ INFINITY, -INFINITY })
+
+static inline qp_interval qp_interval_union(qp_interval a, qp_interval b)
+{
+    return (qp_interval){ b.low < a.low ? b.low : a.low, b.high > a.high ? b.high : a.high };
+}
+
+static inline bool qp_interval_equal(qp_interval a, qp_interval b)
+{
+    return a.low == b.low && a.high == b.high;
+}
+
+/* A NaN stays. */
+static inline float qp_clamp(float value, qp_interval bounds)
+{
+    return value < bounds.low ? bounds.low : value > bounds.high ? bounds.high : value;
+}
+
+/* out = clamp(bias + left x right), for `rows` rows and `columns` columns. */
+typedef struct qp_product {
+    const float *left, *right;
+    const float *bias; /* may be NULL */
+    float *out;
+    size_t rows, depth, columns;
+    size_t left_stride, out_stride;
+    qp_interval clamp;
+} qp_product;
+
+/* A run of output pixels of a depthwise convolution that all have the same taps inside the image.
+ */
+typedef struct qp_taps {
+    const float **inputs, **weights; /* for each tap, of the first pixel */
+    size_t count, pixels, channels;
+    size_t input_step; /* from one pixel to the next */
+    const float *bias; /* may be NULL */
+    float *out;
+    qp_interval clamp;
+} qp_taps;
+
+/* The operands of an elementwise op. A step is 1, or 0 for an operand that repeats. */
+typedef struct qp_span {
+    const float *in[3];
+    size_t steps[3];
+    float *out;
+    size_t count;
+    qp_interval clamp;
+} qp_span;
+
+typedef enum qp_span_kernel {
+    QP_SPAN_NONE,
+    QP_SPAN_COPY,
+    QP_SPAN_ADD,
+    QP_SPAN_SUBTRACT,
+    QP_SPAN_MULTIPLY,
+    QP_SPAN_DIVIDE,
+    QP_SPAN_MAXIMUM,
+    QP_SPAN_MINIMUM,
+    QP_SPAN_LEAKY,
+    QP_SPAN_LOGISTIC,
+    QP_SPAN_HARD_SWISH,
+    QP_SPAN_COUNT
+} qp_span_kernel;
+
+/* Running statistics, with one number in each array for each channel. */
+typedef struct qp_channel_sums {
+    float *low, *high, *sum, *squares, *nonzero;
+} qp_channel_sums;
+
+/* Turns the sums of an integer layer into its result: clamp(rescale(sums + carry + bias)). */
+typedef struct qp_rescaling {
+    float *sums;          /* whole numbers; overwritten by the result */
+    const int64_t *carry; /* may be NULL */
+    size_t rows, columns;
+    const int32_t *bias, *mantissas, *exponents; /* for each column */
+    qp_interval clamp;
+} qp_rescaling;
+
+/* The integer sum of two tensors with different scales. */
+typedef struct qp_scaled_sum {
+    const float *a, *b;
+    float *out;
+    size_t count;
+    int32_t a_factor, b_factor; /* a power of two, which is negative to subtract */
+    qp_multiplier a_multiplier, b_multiplier, out_multiplier;
+    qp_interval clamp;
+} qp_scaled_sum;
+
+typedef struct qp_simd {
+    size_t lanes, panel_width;
+    /* `right` is one packed panel: see matrix.h. */
+    void (*multiply_panel)(const qp_product *product);
+    void (*depthwise)(const qp_taps *taps);
+    void (*span[QP_SPAN_COUNT])(const qp_span *span);
+    /* Both ends are NaN if a value is. */
+    qp_interval (*extremes)(const float *values, size_t count);
+    void (*add_channel_sums)(const float *values, size_t rows, size_t channels,
+                             const qp_channel_sums *sums);
+    /* out = clamp(the nearest even whole number to value / step) * unit */
+    void (*round)(const float *values, size_t count, float step, qp_interval clamp, float unit,
+                  float *out);
+    void (*rescale)(const qp_rescaling *rescaling);
+    void (*add_scaled)(const qp_scaled_sum *sum);
+} qp_simd;
+
+extern const qp_simd qp_simd_portable, qp_simd_avx2, qp_simd_avx512;
+
+/* The fastest set that this processor runs, and that the context allows. */
+const qp_simd *qp_simd_choose(const qp_ctx *ctx);
+
+/* Has this thread treat denormal numbers as zero, as TensorFlow does: they are a hundred times
+ * slower. Returns the state for qp_restore_denormals. */
+uint64_t qp_flush_denormals(void);
+void qp_restore_denormals(uint64_t state);
+
+#endif

@@ -1,0 +1,74 @@
+#include "lib/kernels/walk.h"
+
+void qp_broadcast_strides(const qp_shape *own, int rank, int64_t *strides)
+{
+    int64_t stride = 1;
+    for (int axis = rank - 1, mine = own->rank - 1; axis >= 0; axis--, mine--) {
+        int64_t size = mine < 0 ? 1 : own->dims[mine];
+        strides[axis] = size == 1 ? 0 : stride;
+        stride *= size;
+    }
+}
+
+bool qp_walk_start(qp_walk *w)
+{
+    int rank = 0;
+    for (int axis = 0; axis < w->shape.rank; axis++) {
+        int64_t size = w->shape.dims[axis];
+        if (size == 0)
+            return false;
+        if (size == 1)
+            continue;
+        bool merges = rank > 0;
+        for (int i = 0; merges && i < QP_WALK_ARRAYS; i++)
+            merges = w->strides[i][rank - 1] == w->strides[i][axis] * size;
+        rank -= merges;
+        w->shape.dims[rank] = merges ? w->shape.dims[rank] * size : size;
+        for (int i = 0; i < QP_WALK_ARRAYS; i++)
+            w->strides[i][rank] = w->strides[i][axis];
+        w->position[rank++] = 0;
+    }
+    w->shape.rank = rank;
+    w->length = rank ? (size_t)w->shape.dims[rank - 1] : 1;
+    for (int i = 0; i < QP_WALK_ARRAYS; i++)
+        w->steps[i] = rank ? w->strides[i][rank - 1] : 0;
+    return true;
+}
+
+bool qp_walk_next(qp_walk *w)
+{
+    for (int axis = w->shape.rank - 2; axis >= 0; axis--) {
+        bool wraps = ++w->position[axis] == w->shape.dims[axis];
+        int64_t distance = wraps ? 1 - w->shape.dims[axis] : 1;
+        for (int i = 0; i < QP_WALK_ARRAYS; i++)
+            w->offsets[i] += distance * w->strides[i][axis];
+        if (!wraps)
+            return true;
+        w->position[axis] = 0;
+    }
+    return false;
+}
+
+__attribute__((always_inline)) static inline void copy_row(const qp_walk *w, char *to,
+                                                           const char *from, int64_t size)
+{
+    const int64_t to_step = w->steps[0] * size, from_step = w->steps[1] * size;
+    for (int64_t i = 0, length = (int64_t)w->length; i < length; i++)
+        memcpy(to + i * to_step, from + i * from_step, (size_t)size);
+}
+
+void qp_walk_copy(qp_walk *w, void *to, const void *from, size_t size)
+{
+    for (bool more = qp_walk_start(w); more; more = qp_walk_next(w)) {
+        char *target = (char *)to + w->offsets[0] * (int64_t)size;
+        const char *source = (const char *)from + w->offsets[1] * (int64_t)size;
+        if (w->steps[0] == 1 && w->steps[1] == 1)
+            memcpy(target, source, w->length * size);
+        else if (size == 1)
+            copy_row(w, target, source, 1);
+        else if (size == 4)
+            copy_row(w, target, source, 4);
+        else
+            copy_row(w, target, source, 8);
+    }
+}

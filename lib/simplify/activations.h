@@ -1,0 +1,14 @@
+/* Recognises activations by what they compute, however a graph writes them. */
+#ifndef QP_SIMPLIFY_ACTIVATIONS_H
+#define QP_SIMPLIFY_ACTIVATIONS_H
+
+#include "lib/ir/rewrite.h"
+
+/* Runs each function of one value on test points from 1e-6 to 1e6, and replaces it by the op that
+ * gives the same: a ReLU of any kind, hard swish, GELU, a sigmoid or tanh. */
+qp_ir_rule qp_recognize_activation;
+
+/* Makes a ReLU part of the op before it. */
+qp_ir_rule qp_fuse_clamp;
+
+#endif

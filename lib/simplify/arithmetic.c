@@ -1,0 +1,101 @@
+#include "lib/simplify/arithmetic.h"
+
+#include "lib/ir/families/elementwise.h"
+#include "lib/ir/families/images.h"
+
+qp_ir_op *qp_made_with_constant(const qp_ir_value *x, qp_ir_code code)
+{
+    qp_ir_op *op = qp_ir_made_by(x, code);
+    return op && x->readers == 1 && op->in[1]->data && qp_interval_equal(op->clamp, QP_UNBOUNDED)
+               ? op
+               : NULL;
+}
+
+static bool is_uniform(const qp_ir_value *x)
+{
+    for (size_t i = 1; x->data && i < x->count; i++)
+        if (qp_ir_get(x, x->data, i) != qp_ir_get(x, x->data, 0))
+            return false;
+    return x->data != NULL;
+}
+
+/* A constant with one value throughout becomes a scalar, unless it gives the result its shape. */
+static void shrink_constants(qp_ir *ir, qp_ir_op *op)
+{
+    for (size_t slot = 0; slot < op->in_count; slot++) {
+        qp_ir_value *x = op->in[slot];
+        qp_shape others = QP_SCALAR_SHAPE;
+        for (size_t i = 0; i < op->in_count; i++)
+            if (i != slot)
+                qp_broadcast_shapes(&others, &op->in[i]->shape);
+        if (x->shape.rank && qp_shapes_equal(&others, &op->out->shape) && is_uniform(x))
+            qp_ir_set_operand(ir, op, slot, qp_ir_scalar(ir, x->dtype, qp_ir_get(x, x->data, 0)));
+    }
+}
+
+static qp_ir_value *inverse_of(qp_ir *ir, qp_ir_value *x)
+{
+    return qp_ir_binary(ir, QP_IR_DIV, qp_ir_scalar(ir, QP_FLOAT32, 1), x);
+}
+
+/* x + c or x * c, joined with an op of the same kind before it. */
+static qp_ir_value *with_constant(qp_ir *ir, qp_ir_op *op, qp_ir_code code, qp_ir_value *constant)
+{
+    qp_ir_value *x = op->in[0];
+    double number = NAN;
+    qp_ir_is_scalar(constant, &number);
+    if (number == (code == QP_IR_MUL))
+        return qp_ir_broadcast(ir, x, &op->out->shape);
+    if (number == 0)
+        return qp_ir_broadcast(ir, constant, &op->out->shape);
+    const qp_ir_op *before = qp_made_with_constant(x, code);
+    const qp_ir_value *other = before ? before->in[1] : NULL;
+    if (!other || !(other->count == 1 || constant->count == 1 ||
+                    qp_shapes_equal(&other->shape, &constant->shape)))
+        return code == op->code ? NULL : qp_ir_binary(ir, code, x, constant);
+    qp_ir_value *joined =
+        qp_ir_binary(ir, code, before->in[0], qp_ir_binary(ir, code, before->in[1], constant));
+    qp_ir_merge_source(ir, joined->producer, before);
+    return joined;
+}
+
+static qp_ir_value *reduce_real_arithmetic(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_value *a = op->in[0], *b = op->in[1];
+    double number = NAN;
+    if (op->code == QP_IR_DIV && !b->data)
+        return qp_ir_is_scalar(a, &number) ? NULL
+                                           : qp_ir_binary(ir, QP_IR_MUL, a, inverse_of(ir, b));
+    if (!b->data)
+        return NULL;
+    qp_ir_is_scalar(b, &number);
+    switch (op->code) {
+    case QP_IR_ADD:
+    case QP_IR_MUL:
+        return with_constant(ir, op, op->code, b);
+    case QP_IR_SUB:
+        return with_constant(ir, op, QP_IR_ADD, qp_ir_with_number(ir, QP_IR_MUL, b, -1));
+    case QP_IR_DIV:
+        return with_constant(ir, op, QP_IR_MUL, inverse_of(ir, b));
+    case QP_IR_POW:
+        return number == 2 && b->shape.rank == 0 ? qp_ir_binary(ir, QP_IR_MUL, a, a) : NULL;
+    default:
+        return NULL;
+    }
+}
+
+qp_ir_value *qp_reduce_arithmetic(qp_ir *ir, qp_ir_op *op)
+{
+    const qp_ir_window *window = &op->params.window;
+    const int64_t *sizes = op->in[0]->shape.dims;
+    if (op->code == QP_IR_AVERAGE_POOL && qp_ir_is_unpadded(window) &&
+        window->size[0] == sizes[1] && window->size[1] == sizes[2])
+        return qp_ir_reduce(ir, QP_IR_MEAN, op->in[0], 1U << 1 | 1U << 2);
+    if (!qp_ir_has(op, QP_IR_IS_ELEMENTWISE))
+        return NULL;
+    if (op->code == QP_IR_SELECT && is_uniform(op->in[0]))
+        return qp_ir_broadcast(ir, op->in[*(const float *)op->in[0]->data != 0 ? 1 : 2],
+                               &op->out->shape);
+    shrink_constants(ir, op);
+    return op->in_count == 2 && qp_ir_is_real(op->out) ? reduce_real_arithmetic(ir, op) : NULL;
+}

@@ -1,0 +1,15 @@
+/* Moves transposes and reshapes down, past the ops that do not care. The transposes around NCHW
+ * layers then meet and cancel, and a bias or a ReLU comes to stand right after its layer. */
+#ifndef QP_SIMPLIFY_LAYOUT_H
+#define QP_SIMPLIFY_LAYOUT_H
+
+#include "lib/ir/rewrite.h"
+
+qp_ir_rule qp_sink_layout;
+
+/* A constant operand of an elementwise op whose result has this shape, as one value for each of
+ * `channels` consecutive elements of the result. NULL if it does not repeat in that way. */
+qp_ir_value *qp_constant_by_channel(qp_ir *ir, qp_ir_value *constant, const qp_shape *shape,
+                                    size_t channels);
+
+#endif

@@ -1,0 +1,14 @@
+/* Puts normalizations into the forms that lose the least when they are quantized. */
+#ifndef QP_SIMPLIFY_NORMS_H
+#define QP_SIMPLIFY_NORMS_H
+
+#include "lib/ir/rewrite.h"
+
+/* x / sqrt(sum(x * x)) along the last axis is one op, whose sums are exact. */
+qp_ir_rule qp_recognize_l2_norm;
+
+/* Keras writes layer and group norm as x * f + (beta - mean * f), with f = r * gamma. Its two large
+ * terms cancel, and their rounding errors do not. So it becomes (x - mean) * r * gamma + beta. */
+qp_ir_rule qp_centre_before_scaling;
+
+#endif

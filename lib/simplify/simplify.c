@@ -1,0 +1,26 @@
+#include "lib/simplify/simplify.h"
+
+#include "lib/simplify/activations.h"
+#include "lib/simplify/arithmetic.h"
+#include "lib/simplify/layers.h"
+#include "lib/simplify/layout.h"
+#include "lib/simplify/norms.h"
+
+void qp_simplify(qp_ir *ir, qp_simplification how)
+{
+    qp_ir_prune(ir);
+    qp_ir_rewrite(ir, qp_restore_dilation);
+    qp_ir_rewrite(ir, qp_sink_layout);
+    qp_ir_rewrite(ir, qp_reduce_arithmetic);
+    qp_ir_rewrite(ir, qp_fold_into_layer);
+    qp_ir_rewrite(ir, qp_recognize_activation);
+    if (how.fuses_l2_norm)
+        qp_ir_rewrite(ir, qp_recognize_l2_norm);
+    if (how.has_samples)
+        qp_ir_rewrite(ir, qp_centre_before_scaling);
+
+    qp_ir_rewrite(ir, qp_scale_channels_by_layer);
+    qp_ir_rewrite(ir, qp_sink_layout);
+    qp_ir_rewrite(ir, qp_fold_into_layer);
+    qp_ir_rewrite(ir, qp_fuse_clamp);
+}
