@@ -4,16 +4,36 @@
 
 enum { DEFAULT_BITS = 8 };
 
+/* x[...] */
+static qp_tensor build_whole_slice(qp_builder *b, qp_tensor x)
+{
+    qp_tensor one = qp_build_ints(b, "pin/one", &QP_VECTOR_SHAPE(1));
+    qp_tensor slice = qp_build(b, "pin", QP_OP_STRIDED_SLICE, x, one, one, one);
+    qp_attr_set_type(b->ctx, slice.node, "Index", QP_INT32);
+    qp_attr_set_int(b->ctx, slice.node, "ellipsis_mask", 1);
+    return slice;
+}
+
 static qp_tensor build_guard(qp_builder *b, const qp_quantizer *quantizer, qp_guard side,
                              qp_tensor x)
 {
-    if (quantizer->guard != side || b->plan->options->mode == QP_MODE_TRAINING)
-        return x;
-    qp_tensor one = qp_build_ints(b, "pin/one", &QP_VECTOR_SHAPE(1));
-    qp_tensor guarded = qp_build(b, "pin", QP_OP_STRIDED_SLICE, x, one, one, one);
-    qp_attr_set_type(b->ctx, guarded.node, "Index", QP_INT32);
-    qp_attr_set_int(b->ctx, guarded.node, "ellipsis_mask", 1);
-    return guarded;
+    return quantizer->guard == side ? build_whole_slice(b, x) : x;
+}
+
+static void emit_barriers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    QP_EACH (barrier, plan->barriers) {
+        qp_node *reader = barrier->edge.reader;
+        qp_tensor x = qp_edge_tensor(barrier->edge);
+        qp_builder b = { ctx, graph, plan, reader->name, reader };
+        if (barrier->kind == QP_SLICE_BARRIER) {
+            x = build_whole_slice(&b, x);
+        } else {
+            x = qp_build(&b, "keep_float", QP_OP_LEAKY_RELU, x);
+            qp_attr_set_float(ctx, x.node, "alpha", QP_BARRIER_SLOPE);
+        }
+        qp_node_set_input(reader, barrier->edge.slot, x);
+    }
 }
 
 static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, qp_tensor active)
@@ -23,8 +43,6 @@ static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, q
     if (quantizer->narrow)
         qp_attr_set_bool(b->ctx, node, "narrow_range", true);
     quantizer->name = node->name;
-    if (b->plan->options->mode != QP_MODE_TRAINING)
-        return build_guard(b, quantizer, QP_GUARD_AFTER, qp_output(node));
     if (quantizer->avoids_zero) {
         qp_tensor positive =
             qp_build(b, "positive", QP_OP_GREATER, qp_output(node), qp_build_scalar(b, "zero", 0));
@@ -33,7 +51,7 @@ static qp_tensor finish(qp_builder *b, qp_quantizer *quantizer, qp_node *node, q
                              : positive;
     }
     if (!active.node)
-        return qp_output(node);
+        return build_guard(b, quantizer, QP_GUARD_AFTER, qp_output(node));
     /* Switch and Merge would need a control-flow context for their gradients. */
     return qp_build(b, "delayed_quant", QP_OP_SELECT, active, qp_output(node), node->inputs[0]);
 }
@@ -84,6 +102,7 @@ void qp_emit_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_quantize
             qp_node_set_input(edge->reader, edge->slot, result);
     }
     qp_rewire_apply(ctx, &rewire, graph, old_nodes);
+    emit_barriers(ctx, graph, plan);
 
     QP_EACH (output, plan->outputs) {
         qp_tensor quantized = qp_rewire_get(&rewire, output->tensor);

@@ -1,5 +1,5 @@
-/* Puts the plan's quantizers into the graph. Every mode does it here, and says only what one
- * quantizer is made of. */
+/* Puts the plan's quantizers and barriers into the graph. Every mode does it here, and says only
+ * what one quantizer is made of. */
 #ifndef QP_EMIT_QUANTIZERS_H
 #define QP_EMIT_QUANTIZERS_H
 

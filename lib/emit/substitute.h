@@ -1,4 +1,4 @@
-/* Gives ops the spelling that has int8 kernels. Each keeps its name. */
+/* Carries out the plan's substitutions. Each node keeps its name and its value. */
 #ifndef QP_EMIT_SUBSTITUTE_H
 #define QP_EMIT_SUBSTITUTE_H
 

@@ -28,13 +28,13 @@ OP(FILL,                 "Fill",                   KEEPS_RANGE, QP_IN1, 2, 0)
 
 /* Layers */
 OP(CONV2D,               "Conv2D",                 LAYER, QP_IN01, 2, QP_CONVOLVES,
-   .label = "conv", .channels = { -1, 1 }, .converter = QP_FUSES_BIAS | QP_PER_CHANNEL)
+   .label = "conv", .channels = { .first = -1, .count = 1 }, .converter = QP_FUSES_BIAS | QP_PER_CHANNEL)
 OP(CONV3D,               "Conv3D",                 LAYER, QP_IN01, 2, QP_CONVOLVES,
-   .label = "conv", .channels = { -1, 1 }, .converter = QP_FUSES_BIAS | QP_STAYS_FLOAT)
+   .label = "conv", .channels = { .first = -1, .count = 1 }, .converter = QP_FUSES_BIAS | QP_STAYS_FLOAT)
 OP(DEPTHWISE,            "DepthwiseConv2dNative",  LAYER, QP_IN01, 2, QP_CONVOLVES,
-   .label = "depthwise_conv", .channels = { -2, 2 }, .converter = QP_FUSES_BIAS | QP_PER_CHANNEL)
+   .label = "depthwise_conv", .channels = { .first = -2, .count = 2 }, .converter = QP_FUSES_BIAS | QP_PER_CHANNEL)
 OP(CONV2D_TRANSPOSE,     "Conv2DBackpropInput",    LAYER, QP_IN12, 3, QP_CONVOLVES,
-   .label = "transposed_conv", .channels = { -2, 1 }, .converter = QP_FUSES_BIAS | QP_RELU_NEEDS_BIAS | QP_ROUNDS_CONSTANT)
+   .label = "transposed_conv", .channels = { .first = -2, .count = 1 }, .converter = QP_FUSES_BIAS | QP_RELU_NEEDS_BIAS | QP_ROUNDS_CONSTANT)
 OP(MATMUL,               "MatMul",                 LAYER, QP_IN01, 2, 0,
    .label = "matmul", .channels = { 0, 1, { "transpose_a", "transpose_b" } }, .converter = QP_FUSES_BIAS)
 OP(BATCH_MATMUL,         "BatchMatMul",            LAYER, QP_IN01, 2, 0,

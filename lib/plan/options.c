@@ -1,19 +1,23 @@
 #include "lib/plan/options.h"
 
-static bool is_under(qp_str name, qp_str scope)
+bool qp_is_in_scope(qp_str name, qp_str scope)
 {
     if (qp_str_ends(scope, QP_STR("/")))
         scope.size--;
     return qp_str_starts(name, scope) && (name.size == scope.size || name.data[scope.size] == '/');
 }
 
-bool qp_options_select(const qp_options *options, qp_str node_name)
+bool qp_options_exclude(const qp_options *options, qp_str node_name)
 {
-    if (options->scope.size && !is_under(node_name, options->scope))
-        return false;
     qp_str rest = options->exclude;
     for (qp_str glob; qp_str_split(&rest, ',', &glob);)
         if (qp_str_glob(qp_str_trim(glob), node_name))
-            return false;
-    return true;
+            return true;
+    return false;
+}
+
+bool qp_options_select(const qp_options *options, qp_str node_name)
+{
+    return (!options->scope.size || qp_is_in_scope(node_name, options->scope)) &&
+           !qp_options_exclude(options, node_name);
 }

@@ -59,6 +59,14 @@ void qp_plan_skip_float(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const c
     plan->skipped.items[plan->skipped.count - 1].is_float = true;
 }
 
+void qp_plan_add_obstacle(qp_ctx *ctx, qp_plan *plan, qp_str detail, qp_remedy remedy)
+{
+    qp_warn_with_remedy(ctx, "not_convertible", detail, remedy);
+    if (!plan->obstacle.code)
+        plan->obstacle = ctx->warnings.items[ctx->warnings.count - 1];
+    plan->converts = false;
+}
+
 qp_summary qp_plan_summarize(const qp_plan *plan)
 {
     qp_summary summary = { .layers = plan->matches.count,

@@ -21,7 +21,8 @@ typedef enum qp_range_kind {
 } qp_range_kind;
 
 /* The converter moves a quantizer past a Reshape, Transpose or MaxPool beside it, which around a
- * join gives wrong values or an error. It moves none past x[...], so inference graphs get that. */
+ * join gives wrong values or an error. It moves none past the slice x[...], so a quantizer of an
+ * inference graph may be guarded by one. */
 typedef enum qp_guard { QP_NO_GUARD, QP_GUARD_BEFORE, QP_GUARD_AFTER } qp_guard;
 
 struct qp_quantizer {
@@ -74,12 +75,15 @@ struct qp_match {
     qp_quantizers quantizers;
     qp_strs after; /* the nearest matches, skips and joins that feed it */
     bool has_bias;
+    /* The converter will not fuse its bias or Relu, because an input has open sizes. */
+    bool is_unfused;
     qp_op activation; /* the fused one, if any */
 };
 
 typedef struct qp_skip {
-    const qp_node *node; /* NULL for one in a function */
-    qp_strs after;       /* as in a match */
+    const qp_node *node;  /* NULL for one in a function */
+    const qp_node *cause; /* the skipped op whose float values it reads, if that is the reason */
+    qp_strs after;        /* as in a match */
     qp_str name, op_name;
     const char *reason; /* a stable word */
     qp_str detail;
@@ -94,16 +98,39 @@ typedef struct qp_join {
     qp_strs after;
 } qp_join;
 
-/* An op with no int8 kernel, as one that has: `op` over the operands, from left to right. An
- * operand with no node is the constant. A split becomes a StridedSlice for each result. */
+typedef enum qp_substitution_kind {
+    QP_AS_ARITHMETIC,     /* `op` over the operands, from left to right; one with no node is -1 */
+    QP_AS_SLICES,         /* a split or unpack along one axis, as a StridedSlice for each result */
+    QP_AS_BACKWARD_SLICE, /* a reversal, as a StridedSlice with a stride of -1 for each axis */
+    QP_AS_FILL,           /* ZerosLike, as a Fill of the operand's shape */
+    QP_AS_ROUNDED,        /* a quantizer of constant weights, as the values that it gives */
+} qp_substitution_kind;
+
+/* An op that the converter gets wrong or leaves in float, and the equal ops that replace it. */
 typedef struct qp_substitution {
     qp_node *node;
+    qp_substitution_kind kind;
     qp_op op;
     qp_tensors operands;
-    float constant;
-    int axis; /* of a split */
-    int64_t parts;
+    int added_axes;   /* of size 1, that the first operand gets in front */
+    qp_shape axes;    /* that are sliced, as a list */
+    int64_t parts;    /* of a split */
+    qp_value rounded; /* no data if the weights are to stay unrounded */
 } qp_substitution;
+
+typedef enum qp_barrier_kind {
+    QP_SLICE_BARRIER, /* x[...], past which the converter moves no op */
+    QP_FLOAT_BARRIER, /* a LeakyRelu with no quantizer, after which it cannot use an int8 kernel */
+} qp_barrier_kind;
+
+/* The float just below 1. With a slope of 1 the converter would remove a float barrier. */
+#define QP_BARRIER_SLOPE 0x1.fffffep-1F
+
+/* An op that hands on the values of one edge, and keeps the converter from an optimization. */
+typedef struct qp_barrier {
+    qp_edge edge;
+    qp_barrier_kind kind;
+} qp_barrier;
 
 /* A variable that the rewrite added. */
 typedef struct qp_variable {
@@ -117,8 +144,10 @@ typedef struct qp_variable {
 typedef struct qp_terminal {
     qp_tensor tensor;
     qp_str name;
-    qp_shape shape; /* of an input: as the caller gave it, else of unknown rank */
-    bool has_range; /* of an input in `convert` */
+    qp_shape shape;           /* of an input: as the caller gave it, else of unknown rank */
+    qp_shape converter_shape; /* of an input: the shape that the converter must be given */
+    bool holds_indices;       /* an input of floats that are cast to integers */
+    bool has_range;           /* of an input in `convert` */
     float low, high;
 } qp_terminal;
 
@@ -128,6 +157,7 @@ typedef struct qp_plan {
     const qp_options *options;
     qp_terminals inputs, outputs;
     QP_VEC(qp_substitution) substitutions;
+    QP_VEC(qp_barrier) barriers;
     QP_VEC(qp_fold *) folds;
     QP_VEC(qp_match *) matches;
     qp_quantizers quantizers; /* each after those that it covers */
@@ -136,7 +166,7 @@ typedef struct qp_plan {
     QP_VEC(qp_variable) variables;
     size_t existing_quantizers; /* in the graph already, between the inputs and the outputs */
     bool converts;              /* the stock converter takes its quantizers for int8 */
-    qp_str obstacle;            /* the first reason why it leaves a quantized layer in float */
+    qp_warning obstacle; /* the first reason why it fails on ops that have their quantizers */
 } qp_plan;
 
 qp_match *qp_plan_add_match(qp_ctx *ctx, qp_plan *plan, qp_node *layer);
@@ -158,6 +188,9 @@ void qp_plan_skip_float(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const c
 /* Records a layer or batch norm that is left as it is, and costs the model no int8 tensor. */
 void qp_plan_skip(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
                   qp_str detail);
+
+/* Warns that the stock converter will not make a right int8 model, and withdraws the promise. */
+void qp_plan_add_obstacle(qp_ctx *ctx, qp_plan *plan, qp_str detail, qp_remedy remedy);
 
 typedef struct qp_summary {
     size_t layers, layers_quantized, batch_norms_folded, quantizers, float_ops;

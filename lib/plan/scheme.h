@@ -15,7 +15,8 @@ typedef struct qp_scheme {
     bool is_prerounded;
     bool has_snr;
     double snr;
-    qp_node *rounded; /* the constant that was emitted for it */
+    qp_value integers; /* what mode=weights stores */
+    qp_node *rounded;  /* the constant that was emitted for it */
 } qp_scheme;
 
 /* Fails if the Const is malformed. */

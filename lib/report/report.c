@@ -1,5 +1,7 @@
 #include "lib/report/report.h"
 
+#include "lib/report/standard_remedies.h"
+
 static void write_names(qp_json *out, const char *key, qp_strs names)
 {
     qp_json_open(out, key, QP_ARRAY);
@@ -143,7 +145,8 @@ static void write_warning(qp_json *out, const qp_warning *warning)
 {
     qp_json_word(out, "code", warning->code);
     qp_json_text(out, "detail", warning->detail);
-    qp_write_remedy(out, &warning->remedy);
+    qp_write_remedy(out, warning->remedy.text.size ? &warning->remedy
+                                                   : qp_standard_remedy(warning->code));
 }
 
 static void write_bindings(qp_json *out, const char *key, qp_bindings bindings)
@@ -178,8 +181,10 @@ static void write_converter(qp_json *out, const qp_plan *plan)
     write_terminals(out, "output_arrays", plan->outputs);
     qp_json_open(out, "input_shapes", QP_OBJECT);
     QP_EACH (input, plan->inputs) {
-        qp_shape shape =
-            input->shape.rank < 0 ? qp_attr_shape(input->tensor.node, "shape") : input->shape;
+        qp_shape shape = input->converter_shape.rank >= 0 ? input->converter_shape
+                         : input->shape.rank >= 0         ? input->shape
+                                                  : qp_attr_shape(input->tensor.node, "shape");
+
         if (shape.rank < 0)
             continue;
         qp_json_key(out, input->name);
@@ -246,7 +251,8 @@ qp_str qp_problem_write(qp_ctx *ctx, const qp_error *error, qp_str report)
     qp_json_open(out, NULL, QP_TALL_OBJECT);
     qp_json_word(out, "code", qp_code_name(error->code));
     qp_json_word(out, "detail", error->message);
-    qp_write_remedy(out, &ctx->remedy);
+    qp_write_remedy(out, ctx->remedy.text.size ? &ctx->remedy
+                                               : qp_standard_remedy(qp_code_name(error->code)));
     if (ctx->culprits.count > MOST_NODES)
         ctx->culprits.count = MOST_NODES;
     if (ctx->culprits.count)

@@ -6,6 +6,7 @@
 #include "lib/analyze/flow/lineage.h"
 #include "lib/analyze/frozen/existing_quantizers.h"
 #include "lib/analyze/frozen/measured_ranges.h"
+#include "lib/analyze/frozen/product_ranges.h"
 #include "lib/analyze/frozen/weight_schemes.h"
 #include "lib/analyze/frozen/weight_storage.h"
 #include "lib/analyze/place/full_rules.h"
@@ -123,6 +124,7 @@ void qp_run_observe(qp_ctx *ctx, qp_run *run)
 
     qp_bind_terminals(ctx, graph, plan);
     qp_emit_observers(ctx, graph, index, plan);
+    plan->converts = false; /* The result computes in float. */
 }
 
 static void find_tensors(const qp_graph *graph, const qp_ranges *ranges)
@@ -142,6 +144,7 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
     qp_index *index = fold(ctx, graph, plan);
     qp_analyze_existing_quantizers(ctx, index, plan);
     qp_analyze_ranges(ctx, index, plan, &ranges);
+    qp_analyze_product_ranges(ctx, index, plan);
     qp_analyze_schemes(ctx, index, plan);
 
     qp_emit_constant_quantizers(ctx, graph, plan);

@@ -4,6 +4,7 @@
 #include "lib/report/report.h"
 #include "lib/run/modes.h"
 #include "lib/run/options.h"
+#include "lib/run/verdict.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -136,26 +137,6 @@ static qp_container choose_container(const qp_options *options, qp_container arr
     return arrived == QP_CONTAINER_CHECKPOINT ? QP_CONTAINER_GRAPHDEF : arrived;
 }
 
-static void refuse_float_ops(qp_ctx *ctx, const qp_plan *plan)
-{
-    const qp_skip *first = NULL;
-    QP_EACH (skip, plan->skipped) {
-        if (!skip->is_float)
-            continue;
-        first = first ? first : skip;
-        qp_push(ctx, &ctx->culprits, (qp_culprit){ skip->name, skip->op_name });
-    }
-    if (first)
-        qp_fail(ctx, QP_ERR_NOT_FULLY_QUANTIZED,
-                "strict is set, and %zu of the model's ops stay in float. The first is \"%.*s\": "
-                "%.*s",
-                ctx->culprits.count, QP_SHOW(first->name), (int)first->detail.size,
-                first->detail.data);
-    if (plan->obstacle.size)
-        qp_fail(ctx, QP_ERR_NOT_FULLY_QUANTIZED, "strict is set, and %.*s",
-                (int)plan->obstacle.size, plan->obstacle.data);
-}
-
 static void rewrite(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
@@ -182,8 +163,7 @@ static void rewrite(qp_ctx *ctx, void *argument)
     pipelines[options->mode](ctx, run);
     job->outcome.nodes_after = run->model.graph->nodes.count;
     job->summary = qp_plan_summarize(&run->plan);
-    if (options->strict && options->mode != QP_MODE_WEIGHTS)
-        refuse_float_ops(ctx, &run->plan);
+    qp_judge_result(ctx, run->model.graph, &run->plan);
 
     qp_encoding encoding =
         options->encoding == QP_ENCODING_SAME ? run->model.encoding : options->encoding;

@@ -54,7 +54,8 @@ static const option table[] = {
     OPTION(activation_bits, INTEGER, FAKE, "8", BITS, .help = "Bits of each activation"),
     OPTION(bits, INTEGER, QDQ, "8", BITS, .help = "Bits of each value, in qdq-training"),
     OPTION(symmetric, BOOLEAN, FAKE, "false",
-           .help = "Centre activation ranges on zero; under rules=contrib, those of weights too"),
+           .help = "Centre activation ranges on zero; under rules=contrib and in convert, those of "
+                   "weights too"),
     OPTION(per_channel, BOOLEAN, FAKE | WEIGHTS, "true",
            .help = "One weight range for each output channel, where the converter takes it; "
                    "never under rules=contrib"),
@@ -135,7 +136,7 @@ static uint32_t bit_of(const option *row)
     return UINT32_C(1) << (row - table);
 }
 
-static bool was_given(const qp_options *options, const char *name)
+bool qp_option_was_given(const qp_options *options, const char *name)
 {
     return options->given & bit_of(nearest_option(qp_str_of(name)));
 }
@@ -227,7 +228,7 @@ qp_code qp_options_set(qp_options *options, const char *name, const char *value,
         return refuse_value(&row->info, qp_str_of(value), error);
     }
     options->given |= bit_of(row);
-    if (!was_given(options, "per_channel"))
+    if (!qp_option_was_given(options, "per_channel"))
         options->per_channel = options->rules == QP_RULES_FULL;
     return QP_OK;
 }

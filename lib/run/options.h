@@ -6,6 +6,8 @@
 
 const char *qp_mode_name(qp_mode mode);
 
+bool qp_option_was_given(const qp_options *options, const char *name);
+
 /* Warns of each option that was given but means nothing in the chosen mode. */
 void qp_options_warn_ignored(qp_ctx *ctx, const qp_options *options);
 

@@ -118,6 +118,8 @@ INT8 = {
     "gelu_by_tanh_as_in_bert": lambda x: x * (0.5 * (1.0 + tf.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))),
     "hard_sigmoid": lambda x: tf.nn.relu6(x + 3.0) / 6.0,
     "l2_normalize": lambda x: tf.nn.l2_normalize(x, 3),
+    "l2_normalize_by_division": lambda x: x / tf.sqrt(tf.reduce_sum(tf.square(x), -1, keepdims=True) + 1e-6),
+    "l2_normalize_of_another_axis": lambda x: tf.nn.l2_normalize(x, 1),
     "layer_norm": layer_norm,
     "layer_norm_by_division": layer_norm_by_division,
     "leaky_relu": tf.nn.leaky_relu,
@@ -154,6 +156,8 @@ INT8 = {
     "resize_bilinear": lambda x: tf.image.resize_bilinear(x, [8, 8]),
     "resize_nearest": lambda x: tf.image.resize_nearest_neighbor(x, [8, 8]),
     "reverse": lambda x: tf.reverse(x, [1]),
+    "reverse_on_two_axes_before_concat": lambda x: tf.concat([tf.reverse(0.1 * tf.tanh(x), [1, -1]), x], 3),
+    "reverse_of_sigmoid": lambda x: tf.reverse(tf.sigmoid(0.1 * x), [2]),
     "rsqrt": lambda x: tf.rsqrt(positive(x)),
     "select": lambda x: tf2.where(np.arange(8) % 2 == 0, x, conv(x, "b")),
     "select_by_comparison": lambda x: tf.where(x > 0.0, x, 0.1 * x),
@@ -167,6 +171,7 @@ INT8 = {
     "split_v_from_the_end": lambda x: tf.split(x, [1, -1, 1], -2)[1],
     "split_v_with_an_unread_result": lambda x: tf.split(x, [-1, 5], 3)[1],
     "square": tf.square,
+    "square_after_reshape": lambda x: tf.square(rows(x)),
     "squared_difference": lambda x: tf.squared_difference(x, conv(x, "b")),
     "squeeze_and_excite": lambda x: x * gate(x),
     "stack": lambda x: tf.stack([x, conv(x, "b")], 1),
@@ -184,6 +189,7 @@ INT8 = {
     "transpose": lambda x: tf.transpose(x, [0, 3, 1, 2]),
     "unstack_with_unread_results": lambda x: tf.unstack(x, axis=-2)[-1],
     "unstack": lambda x: tf.subtract(*tf.unstack(x)),
+    "zeros_like": lambda x: tf.concat([tf.zeros_like(x), x], 3),
 }
 
 FLOAT = {
@@ -192,6 +198,7 @@ FLOAT = {
     "conv3d": lambda x: tf.nn.conv3d(x[None], variable("w", [1, 2, 2, 8, 4]), [1] * 5, "SAME"),
     "divide": lambda x: x / positive(conv(x, "b")),
     "elu": tf.nn.elu,
+    "logsumexp": lambda x: tf.reduce_logsumexp(x, 1),
     "softplus": tf.nn.softplus,
     "sqrt": lambda x: tf.sqrt(positive(x)),
 }

@@ -1,14 +1,16 @@
 #include "lib/analyze/contrib/contrib_misses.h"
 
+#include "lib/analyze/advice/skip_remedies.h"
 #include "lib/analyze/flow/lineage.h"
 #include "lib/analyze/place/full_rules.h"
 
 static void warn(qp_ctx *ctx, const char *code, qp_strs names, const char *fault)
 {
     if (names.count)
-        qp_warn(
+        qp_warn_with_remedy(
             ctx, code,
-            qp_format(ctx, "%s: %s; rules=full mends this", fault, qp_str_list(ctx, names).data));
+            qp_format(ctx, "%s: %s; rules=full mends this", fault, qp_str_list(ctx, names).data),
+            QP_USE_FULL_RULES);
 }
 
 static void warn_of_quirks(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan)
@@ -40,7 +42,8 @@ static void warn_of_quirks(qp_ctx *ctx, const qp_graph *graph, const qp_index *i
     warn(ctx, "tower_variables", towers,
          "the eval graph will not find ranges that are named after a tower");
     warn(ctx, "asymmetric_weights", lopsided,
-         "the int8 converter needs symmetric weights, and these are not");
+         "the int8 converter needs symmetric weights, so mode=convert will need symmetric=true for "
+         "these");
     plan->converts &= lopsided.count == 0;
 }
 

@@ -32,6 +32,24 @@ static bool is_image_slope(const qp_matcher *matcher, qp_tensor tensor)
     return qp_is_parameter(matcher, tensor) && qp_shape_of(matcher->state, tensor).rank == 3;
 }
 
+static bool is_small(const qp_matcher *matcher, qp_tensor tensor)
+{
+    const qp_flow *flow = matcher->state;
+    double value;
+    return qp_constant_scalar(flow->ctx, tensor, &value) && fabs(value) < 1e-3;
+}
+
+/* The int8 kernel normalizes the last of at most four axes. */
+static bool sums_last_axis(const qp_matcher *matcher, qp_tensor tensor)
+{
+    qp_flow *flow = matcher->state;
+    int rank = qp_shape_of(flow, tensor).rank;
+    double axis;
+    return qp_attr_bool(tensor.node, "keep_dims", false) && rank <= 4 &&
+           qp_constant_scalar(flow->ctx, tensor.node->inputs[1], &axis) &&
+           (axis == -1 || (rank > 0 && axis == rank - 1));
+}
+
 /* The parts of a match have a capture each; choices may share one. */
 enum { X = 1, A, B, C, D, E, F, G };
 
@@ -66,14 +84,28 @@ static const qp_pattern half_x    = { { QP_OP_MUL }, .in = { &half, &x }, .unord
 static const qp_pattern gelu      = { { QP_OP_MUL }, .in = { &half_x, &gate } };
 static const qp_pattern half_gate = { { QP_OP_MUL }, .in = { &half, &gate }, .capture = G };
 static const qp_pattern unordered = { { QP_OP_MUL }, .in = { &x, &half_gate } };
+
+/* x / sqrt(sum(x ^ 2)), perhaps with a floor or an epsilon under the root */
+static const qp_pattern epsilon   = { .where = is_small };
+static const qp_pattern squares   = { { QP_OP_SQUARE }, .in = { &x }, .capture = A };
+static const qp_pattern energy    = { { QP_OP_SUM }, .in = { &squares }, .where = sums_last_axis, .capture = B };
+static const qp_pattern floored   = { { QP_OP_MAXIMUM, QP_OP_ADD, QP_OP_ADD_V2 }, .in = { &energy, &epsilon }, .capture = C };
+static const qp_pattern radicand  = { .one_of = { &floored, &energy } };
+static const qp_pattern inverse   = { { QP_OP_RSQRT }, .in = { &radicand }, .capture = D };
+static const qp_pattern length    = { { QP_OP_SQRT }, .in = { &radicand }, .capture = D };
+static const qp_pattern by_rsqrt  = { { QP_OP_MUL }, .in = { &x, &inverse } };
+static const qp_pattern by_length = { { QP_OP_REAL_DIV }, .in = { &x, &length } };
+static const qp_pattern unit      = { .one_of = { &by_rsqrt, &by_length } };
 /* clang-format on */
 
 static const struct {
-    const char *rule;
     const qp_pattern *pattern;
+    const char *rule;
+    float low, high;
 } composites[] = {
-    { "prelu", &prelu },
-    { "gelu", &gelu },
+    { .pattern = &prelu, "prelu" },
+    { .pattern = &gelu, "gelu" },
+    { .pattern = &unit, "l2_normalize", -1, 1 },
 };
 
 static qp_tensor match(qp_flow *flow, const qp_pattern *pattern, qp_node *node, qp_nodes *parts)
@@ -90,16 +122,18 @@ static qp_tensor match(qp_flow *flow, const qp_pattern *pattern, qp_node *node, 
     return m.captured[X];
 }
 
-qp_tensor qp_find_composite(qp_flow *flow, qp_node *node, qp_nodes *parts, const char **rule)
+qp_composite qp_find_composite(qp_flow *flow, qp_node *node)
 {
-    qp_tensor input = { 0 };
-    if (!qp_has_trait(node, QP_ADDS | QP_MULTIPLIES))
-        return input;
-    for (size_t i = 0; i < QP_LENGTH(composites) && !input.node; i++) {
-        input = match(flow, composites[i].pattern, node, parts);
-        *rule = composites[i].rule;
+    if (!qp_has_trait(node, QP_ADDS | QP_MULTIPLIES | QP_DIVIDES))
+        return (qp_composite){ 0 };
+    for (size_t i = 0; i < QP_LENGTH(composites); i++) {
+        qp_nodes parts = { 0 };
+        qp_tensor input = match(flow, composites[i].pattern, node, &parts);
+        if (input.node)
+            return (qp_composite){ input, parts, composites[i].rule, composites[i].low,
+                                   composites[i].high };
     }
-    return input;
+    return (qp_composite){ 0 };
 }
 
 bool qp_is_unordered_gelu(qp_flow *flow, qp_node *node, qp_nodes *parts)

@@ -7,4 +7,7 @@
 /* Decides whether the stock converter takes the plan, and warns if it does not. */
 void qp_check_converter(qp_flow *flow, qp_plan *plan);
 
+/* The quantizer that a layer's weights came with, if the int8 kernels cannot take it; or NULL. */
+const qp_node *qp_unfit_weight_quantizer(const qp_flow *flow, const qp_node *layer);
+
 #endif

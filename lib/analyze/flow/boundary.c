@@ -1,15 +1,25 @@
 #include "lib/analyze/flow/boundary.h"
 
 #include "lib/analyze/flow/guess_boundary.h"
+#include "lib/plan/patterns.h"
 
 #include <stdlib.h>
 
 static qp_terminal terminal_for(qp_ctx *ctx, qp_tensor tensor)
 {
-    return (qp_terminal){ tensor, qp_tensor_name(ctx, tensor), .shape = QP_UNKNOWN_SHAPE };
+    return (qp_terminal){ tensor, qp_tensor_name(ctx, tensor), .shape = QP_UNKNOWN_SHAPE,
+                          .converter_shape = QP_UNKNOWN_SHAPE };
 }
 
-static _Noreturn void fail_for_name(qp_ctx *ctx, const qp_graph *graph, const char *what,
+/* Where a tensor's name was given: in an option, or with no option's name, in the signature. */
+static const qp_setting signature = { 0 };
+
+static const char *describe(qp_ctx *ctx, const qp_setting *source)
+{
+    return source->name ? qp_format(ctx, "option \"%s\"", source->name).data : "the signature";
+}
+
+static _Noreturn void fail_for_name(qp_ctx *ctx, const qp_graph *graph, const qp_setting *source,
                                     qp_str name)
 {
     enum { MOST_COMPARED = 100000 };
@@ -23,19 +33,25 @@ static _Noreturn void fail_for_name(qp_ctx *ctx, const qp_graph *graph, const ch
             nearest = other;
         }
     }
+    if (source->name && name.size && nearest.size)
+        ctx->remedy = (qp_remedy){
+            qp_format(ctx, "Name %.*s in its place", QP_SHOW(nearest)),
+            { { source->name, qp_replace_in_option(ctx, source->value, name, nearest) } }
+        };
     qp_fail(ctx, QP_ERR_UNKNOWN_TENSOR,
-            "%s names \"%.*s\", which is not in the graph; the nearest node is \"%.*s\"", what,
-            QP_SHOW(name), QP_SHOW(nearest));
+            "%s names \"%.*s\", which is not in the graph; the nearest node is \"%.*s\"",
+            describe(ctx, source), QP_SHOW(name), QP_SHOW(nearest));
 }
 
-static qp_terminal find_terminal(qp_ctx *ctx, const qp_graph *graph, const char *what, qp_str name)
+static qp_terminal find_terminal(qp_ctx *ctx, const qp_graph *graph, const qp_setting *source,
+                                 qp_str name)
 {
     qp_tensor tensor = qp_graph_find_tensor(graph, name);
     if (!tensor.node || tensor.port == QP_CONTROL)
-        fail_for_name(ctx, graph, what, name);
+        fail_for_name(ctx, graph, source, name);
     if (tensor.port > 0 && qp_has_one_result(tensor.node))
         qp_fail(ctx, QP_ERR_UNKNOWN_TENSOR, "%s names \"%.*s\", but a %.*s has only the output 0",
-                what, QP_SHOW(name), QP_SHOW(tensor.node->op_name));
+                describe(ctx, source), QP_SHOW(name), QP_SHOW(tensor.node->op_name));
     return terminal_for(ctx, tensor);
 }
 
@@ -73,9 +89,10 @@ static void add(qp_ctx *ctx, terminal_set *set, qp_terminal terminal)
     *slot = set;
 }
 
-static void add_named(qp_ctx *ctx, const qp_graph *graph, terminal_set *set, const char *what,
-                      qp_str names, bool has_shapes)
+static void add_named(qp_ctx *ctx, const qp_graph *graph, terminal_set *set, qp_setting option,
+                      bool has_shapes)
 {
+    qp_str names = option.value;
     for (qp_str item; qp_str_split(&names, ',', &item);) {
         qp_str name = { 0 }, rest = qp_str_trim(item);
         if (rest.size == 0)
@@ -85,11 +102,14 @@ static void add_named(qp_ctx *ctx, const qp_graph *graph, terminal_set *set, con
             qp_str_split(&rest, '@', &name);
         qp_shape shape = has_shape ? parse_shape(ctx, rest) : QP_UNKNOWN_SHAPE;
         qp_str wanted = has_shape ? name : rest;
+        const qp_setting *source = &option;
         /* A signature's keys are the names that its callers know. */
         QP_EACH (binding, *(has_shapes ? &graph->signature.inputs : &graph->signature.outputs))
-            if (qp_str_equal(binding->key, wanted) && !qp_graph_find(graph, wanted))
+            if (qp_str_equal(binding->key, wanted) && !qp_graph_find(graph, wanted)) {
                 wanted = binding->tensor;
-        qp_terminal terminal = find_terminal(ctx, graph, what, wanted);
+                source = &signature;
+            }
+        qp_terminal terminal = find_terminal(ctx, graph, source, wanted);
         terminal.shape = shape;
         add(ctx, set, terminal);
     }
@@ -99,7 +119,7 @@ static void add_bound(qp_ctx *ctx, const qp_graph *graph, terminal_set *set, qp_
 {
     QP_EACH (binding, bindings)
         if (binding->tensor.size)
-            add(ctx, set, find_terminal(ctx, graph, "the signature", binding->tensor));
+            add(ctx, set, find_terminal(ctx, graph, &signature, binding->tensor));
 }
 
 static void add_found(qp_ctx *ctx, terminal_set *set, qp_tensors tensors)
@@ -120,12 +140,26 @@ static qp_tensors inputs_in_use(const qp_flow *flow)
     return tensors;
 }
 
+/* Only ops on data can be left in float, except that mode=weights also looks at constants. */
+static void check_patterns(const qp_flow *flow, const qp_options *options)
+{
+    if (!options->scope.size && !options->exclude.size && !options->precision.size)
+        return;
+    qp_strs names = { 0 };
+    QP_EACH (node, flow->graph->nodes) {
+        const qp_facts *facts = qp_facts_of(flow, *node);
+        if (facts->kind == QP_DATA ? !facts->is_input : options->mode == QP_MODE_WEIGHTS)
+            qp_push(flow->ctx, &names, (*node)->name);
+    }
+    qp_warn_of_unmatched_patterns(flow->ctx, options, names);
+}
+
 void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan)
 {
     const qp_options *options = plan->options;
     terminal_set inputs = { .list = &plan->inputs }, outputs = { .list = &plan->outputs };
-    add_named(ctx, graph, &inputs, "option \"inputs\"", options->inputs, true);
-    add_named(ctx, graph, &outputs, "option \"outputs\"", options->outputs, false);
+    add_named(ctx, graph, &inputs, (qp_setting){ "inputs", options->inputs }, true);
+    add_named(ctx, graph, &outputs, (qp_setting){ "outputs", options->outputs }, false);
     if (plan->inputs.count == 0 && plan->outputs.count == 0)
         add_bound(ctx, graph, &inputs, graph->signature.inputs);
     if (plan->outputs.count == 0)
@@ -143,5 +177,6 @@ void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *ind
                 "the model's ends with the options \"inputs\" and \"outputs\"");
     qp_flow_trace(&flow, plan->outputs);
     add_found(ctx, &inputs, inputs_in_use(&flow));
+    check_patterns(&flow, options);
     qp_flow_close(&flow);
 }

@@ -5,6 +5,7 @@
 
 #include "lib/plan/plan.h"
 
+/* Also warns of each `scope`, `exclude` or `precision` that matches no op. */
 void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
 
 #endif

@@ -38,6 +38,8 @@ void qp_refuse_training_ops(qp_ctx *ctx, const qp_graph *graph, bool called_only
     if (ctx->culprits.count == 0)
         return;
     const qp_culprit *first = ctx->culprits.items;
+    ctx->remedy = (qp_remedy){ QP_STR("Add quantizers to the graph as it is, with its optimizer"),
+                               { { "mode", QP_STR("qdq-training") } } };
     qp_fail(ctx, QP_ERR_TRAINING_OPS_FOUND,
             "Training op found in graph: \"%.*s\" (%.*s), %zu in all. Quantizers added now would "
             "be left out of the gradients: export the graph before adding the optimizer, or use "

@@ -8,7 +8,4 @@
 /* Lists them in the plan, with their ranges. */
 void qp_analyze_existing_quantizers(qp_ctx *ctx, const qp_index *index, qp_plan *plan);
 
-/* How this fake quantizer rounds the constant that it reads; NULL if that is not known. */
-qp_scheme *qp_existing_scheme(qp_ctx *ctx, const qp_node *quantizer);
-
 #endif

@@ -33,6 +33,8 @@ static void refuse_missing(qp_ctx *ctx, const qp_plan *plan, const qp_ranges *ra
     QP_EACH (range, ranges->all)
         if (!(*range)->in_graph)
             qp_push(ctx, &unknown, (*range)->name);
+    ctx->remedy = (qp_remedy){ QP_STR("Get a model that measures the ranges"),
+                               { { "mode", QP_STR("observe") } } };
     qp_fail(ctx, QP_ERR_MISSING_RANGES,
             "%s: rewrite the model with mode=observe and the same options, run the result on "
             "sample data, and send the least and greatest value of each of its quantd/names. "

@@ -9,7 +9,7 @@ enum { LONGEST_DETOUR = 8 };
 
 typedef struct place {
     float step;        /* of the node's result, where it is known */
-    qp_scheme *scheme; /* of a constant, the latest; of a found quantizer, its own */
+    qp_scheme *scheme; /* of a constant, the latest; of an existing quantizer, its own */
     qp_quantizer *found;
 } place;
 
@@ -18,6 +18,7 @@ typedef struct planner {
     const qp_index *index;
     qp_plan *plan;
     place *places; /* by id */
+
 } planner;
 
 static void refuse_broken(qp_ctx *ctx, qp_node *node)
@@ -90,11 +91,25 @@ static void make_room_for_bias(const planner *p, qp_grid *grid, qp_edge use)
     }
 }
 
+/* The converter stores a bias whose values are all equal as one integer, which is right for only
+ * one step size. */
+static bool has_uniform_bias(const planner *p, const qp_node *layer)
+{
+    qp_value bias;
+    if (!find_bias(p, layer, &bias) || bias.dtype != QP_FLOAT32 || bias.data.size <= sizeof(float))
+        return false;
+    for (size_t i = 1; i < bias.data.size / sizeof(float); i++)
+        if (qp_value_at(&bias, i) != qp_value_at(&bias, 0))
+            return false;
+    return qp_value_at(&bias, 0) != 0;
+}
+
 static bool can_preround(const planner *p, const qp_quantizer *quantizer, const qp_weights *weights)
 {
     const qp_node *layer = quantizer->match->layer;
-    return p->plan->options->per_channel && !quantizer->per_channel && quantizer->bits == 8 &&
-           weights->channels > 1 && weights->slot == 1 && qp_role_of(layer) == QP_ROLE_LAYER &&
+    return p->plan->options->per_channel && !has_uniform_bias(p, layer) &&
+           !quantizer->per_channel && quantizer->bits == 8 && weights->channels > 1 &&
+           weights->slot == 1 && qp_role_of(layer) == QP_ROLE_LAYER &&
            (qp_has_converter_trait(layer, QP_ROUNDS_CONSTANT) || weights->shape.rank == 2);
 }
 
@@ -132,9 +147,13 @@ static void plan_weights(planner *p, qp_quantizer *quantizer)
                       "the weights \"%.*s\" come from a %.*s, which only TensorFlow can compute: "
                       "they get one range for all channels, and no signal-to-noise ratio",
                       QP_SHOW(tensor.node->name), QP_SHOW(constant->op_name)));
+        quantizer->per_channel = false;
         return;
     }
+    if (quantizer->per_channel && has_uniform_bias(p, quantizer->match->layer))
+        quantizer->per_channel = false;
     quantizer->scheme = choose_scheme(p, quantizer, constant);
+    quantizer->per_channel |= quantizer->scheme->is_prerounded;
     if (uses.count == 0)
         uses = qp_readers(p->index, tensor.node);
     QP_EACH (use, uses) {
@@ -145,7 +164,7 @@ static void plan_weights(planner *p, qp_quantizer *quantizer)
 }
 
 /* A depthwise kernel is reshaped after its quantizer. */
-static qp_scheme *adopt_found(const planner *p, qp_match *match)
+static qp_scheme *existing_scheme(const planner *p, qp_match *match)
 {
     const qp_node *node = qp_origin(match->layer->inputs[match->weights.slot]).node;
     for (int step = 0; step < LONGEST_DETOUR && qp_has_trait(node, QP_RESHAPES); step++)
@@ -174,7 +193,7 @@ void qp_analyze_schemes(qp_ctx *ctx, const qp_index *index, qp_plan *plan)
         qp_match *match = *each;
         match->scheme = p.places[match->layer->id].scheme;
         if (!match->scheme && match->weights.slot >= 0)
-            match->scheme = adopt_found(&p, match);
+            match->scheme = existing_scheme(&p, match);
         if (match->scheme && !match->scheme->has_snr)
             qp_scheme_round(ctx, match->scheme, QP_NO_TYPE);
     }

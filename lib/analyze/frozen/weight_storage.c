@@ -1,7 +1,7 @@
 #include "lib/analyze/frozen/weight_storage.h"
 
 #include "lib/analyze/flow/lineage.h"
-#include "lib/analyze/frozen/existing_quantizers.h"
+#include "lib/analyze/layers/fake_quant.h"
 
 enum {
     LEAST_GAIN = 768,  /* bytes; the three added nodes take about half as many */
@@ -98,17 +98,15 @@ static void pass_back(planner *p, const qp_node *node, uint32_t slot)
 
 static bool is_excluded(const planner *p, const qp_node *constant)
 {
-    qp_options anywhere = *p->plan->options;
-    anywhere.scope = QP_STR("");
     return p->places[constant->id].kind == EXCLUDED ||
-           !qp_options_select(&anywhere, constant->name);
+           qp_options_exclude(p->plan->options, constant->name);
 }
 
 /* A quantizer that training put on the weights has the better grid, if its multiples fit. */
 static qp_scheme *learned_scheme(const planner *p, const qp_node *constant)
 {
     const qp_node *quantizer = p->places[constant->id].quantizer;
-    qp_scheme *scheme = quantizer ? qp_existing_scheme(p->ctx, quantizer) : NULL;
+    qp_scheme *scheme = quantizer ? qp_fake_quant_scheme(p->ctx, quantizer) : NULL;
     float most = (float)((1 << (p->plan->options->weight_bits - 1)) - 1);
     return scheme && scheme->grid.most <= most && scheme->grid.least >= -most - 1 ? scheme : NULL;
 }
@@ -142,18 +140,26 @@ static void plan_constant(planner *p, qp_node *constant)
             qp_scheme_fit(p->ctx, qp_scheme_new(p->ctx, constant), 8, name);
         return;
     }
+    int bits = (int)p->plan->options->weight_bits;
     qp_scheme *scheme = learned_scheme(p, constant);
     if (!scheme) {
         scheme = qp_scheme_new(p->ctx, constant);
         scheme->first_axis = axes.first_axis;
         scheme->axis_count = axes.axis_count;
+        qp_scheme_fit(p->ctx, scheme, bits, name);
     }
+    /* It is rounded right after it is scanned, while it is still in the processor's cache. */
+    scheme->integers = qp_scheme_round(p->ctx, scheme, bits > 8 ? QP_INT16 : QP_INT8);
+    float reach = qp_grid_reach(&scheme->grid);
     qp_quantizer quantizer = { .scope = constant->name,
                                .tensor = qp_output(constant),
                                .tensor_name = name,
                                .role = QP_ON_WEIGHTS,
                                .rule = "stored_weights",
-                               .bits = (int)p->plan->options->weight_bits,
+                               .bits = bits,
+                               .range = QP_RANGE_FIXED,
+                               .low = -reach,
+                               .high = reach,
                                .symmetric = true,
                                .narrow = true,
                                .per_channel = scheme->axis_count > 0,

@@ -1,5 +1,7 @@
 #include "lib/analyze/place/full_rules.h"
 
+#include "lib/analyze/advice/skip_remedies.h"
+#include "lib/analyze/converter/barriers.h"
 #include "lib/analyze/converter/obstacles.h"
 #include "lib/analyze/flow/function_layers.h"
 #include "lib/analyze/place/groups.h"
@@ -8,7 +10,7 @@
 #include "lib/analyze/place/range_rules.h"
 #include "lib/analyze/place/selection.h"
 
-static void mark_followed(qp_placement *p, const qp_node *quantizer)
+static void mark_quantized(qp_placement *p, const qp_node *quantizer)
 {
     p->has_quantizers = true;
     for (const qp_node *node = quantizer; node == quantizer || qp_has_trait(node, QP_RESHAPES);) {
@@ -30,16 +32,17 @@ static bool wants_ranges(const qp_placement *p, const qp_node *node)
            qp_node_type(node) == QP_FLOAT32 && qp_is_selected(p, node);
 }
 
-static void mark_wanted(qp_placement *p, qp_nodes *pending, qp_node *layer)
+static void mark_operands(qp_placement *p, qp_nodes *pending, qp_node *reader)
 {
-    qp_push(p->ctx, pending, layer);
+    qp_push(p->ctx, pending, reader);
     while (pending->count) {
         const qp_node *node = qp_pop(*pending);
         for (uint32_t slot = 0; slot < node->input_count; slot++) {
             if (!qp_is_operand(node, slot) || !qp_is_data(&p->flow, node->inputs[slot]))
                 continue;
             qp_node *source = qp_source_of(&p->flow, node->inputs[slot]).node;
-            if (!qp_state_of(p, source)->needs_range && qp_role_of(source) == QP_ROLE_KEEPS_RANGE &&
+            if (!qp_state_of(p, source)->needs_range &&
+                qp_placed_role(p, source) == QP_ROLE_KEEPS_RANGE &&
                 (qp_node_type(source) == QP_FLOAT32 || qp_node_type(source) == QP_NO_TYPE))
                 qp_push(p->ctx, pending, source);
             qp_state_of(p, source)->needs_range = true;
@@ -47,26 +50,27 @@ static void mark_wanted(qp_placement *p, qp_nodes *pending, qp_node *layer)
     }
 }
 
-/* An input counts as quantized once it has a range, unless training has taken it for raw. */
+/* An input with a quantizer counts as quantized, except in a graph that came with quantizers.
+ * Training took the input for raw, and learned only the ranges that follow from that. */
 static void place_node(qp_placement *p, qp_node *node)
 {
-    qp_node_state *place = qp_state_of(p, node);
-    place->is_after_layer = qp_role_of(node) == QP_ROLE_LAYER;
+    qp_node_state *state = qp_state_of(p, node);
+    state->is_after_layer = qp_role_of(node) == QP_ROLE_LAYER;
     for (uint32_t slot = 0; slot < node->input_count; slot++)
-        place->is_after_layer |= qp_state_behind(p, node->inputs[slot])->is_after_layer;
-    if (place->group)
-        qp_state_of(p, place->group->result)->is_after_layer |= place->is_after_layer;
-    bool is_float = place->group || place->needs_range || qp_works_on_floats(node);
-    if (qp_facts_of(&p->flow, node)->is_input || !is_float)
-        place->state = place->range && !p->has_quantizers ? QP_IS_QUANTIZED : QP_IS_RAW;
+        state->is_after_layer |= qp_state_behind(p, node->inputs[slot])->is_after_layer;
+    if (state->group)
+        qp_state_of(p, state->group->result)->is_after_layer |= state->is_after_layer;
+    bool is_float = state->group || state->needs_range || qp_works_on_floats(node);
+    if (qp_facts_of(&p->flow, node)->is_input || !is_float || qp_is_float_barrier(node))
+        state->kind = state->range && !p->has_quantizers ? QP_IS_QUANTIZED : QP_IS_RAW;
     else if (qp_role_of(node) == QP_ROLE_QUANTIZER)
         p->plan->existing_quantizers++;
-    else if (!place->group)
+    else if (!state->group)
         qp_place_op(p, (qp_group){ .first = node, .result = node });
-    else if (place->group->first == node && place->group->match)
-        qp_place_layer(p, place->group);
-    else if (place->group->first == node)
-        qp_place_op(p, *place->group);
+    else if (state->group->first == node && state->group->match)
+        qp_place_layer(p, state->group);
+    else if (state->group->first == node)
+        qp_place_op(p, *state->group);
 }
 
 /* Marks the values that are cast to integers, also through ops that only move them. */
@@ -90,17 +94,18 @@ static void mark_indices(qp_placement *p)
 /* An input of indices gets no quantizer, since rounding would change them. */
 static void place_inputs(qp_placement *p)
 {
-    if (!qp_mode_is_frozen(p->plan->options->mode))
-        mark_indices(p);
+    mark_indices(p);
     QP_EACH (input, p->plan->inputs) {
         qp_node *node = input->tensor.node;
-        qp_node_state *place = qp_state_of(p, node);
-        if (!qp_facts_of(&p->flow, node)->on_path || place->has_quantizer || place->is_index ||
+        qp_node_state *state = qp_state_of(p, node);
+        input->holds_indices =
+            state->is_index && !state->has_quantizer && qp_node_type(node) == QP_FLOAT32;
+        if (!qp_facts_of(&p->flow, node)->on_path || state->has_quantizer || state->is_index ||
             qp_node_type(node) != QP_FLOAT32)
             continue;
-        place->range = qp_add_activation(p, input->tensor, NULL, "input");
-        place->range->role = QP_ON_INPUT;
-        qp_name_uniquely(p, place->range, node->name, QP_STR("input_quant"));
+        state->range = qp_add_activation(p, input->tensor, NULL, "input");
+        state->range->role = QP_ON_INPUT;
+        qp_name_uniquely(p, state->range, node->name, QP_STR("input_quant"));
     }
 }
 
@@ -128,26 +133,29 @@ static void skip_the_rest(qp_placement *p)
 void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan)
 {
     qp_placement p = { ctx, qp_flow_open(ctx, graph, index, plan->inputs), plan,
-                       .places = qp_new_array(ctx, qp_node_state, graph->nodes.count) };
+                       .states = qp_new_array(ctx, qp_node_state, graph->nodes.count) };
     bool is_frozen = qp_mode_is_frozen(plan->options->mode);
     if (!is_frozen)
         p.precisions = qp_precision_parse(ctx, plan->options->precision);
     qp_flow_trace(&p.flow, plan->outputs);
+    QP_EACH (substitution, plan->substitutions)
+        if (substitution->kind == QP_AS_BACKWARD_SLICE && !substitution->node->removed)
+            qp_state_of(&p, substitution->node)->was_reversal = true;
     qp_nodes pending = { 0 };
     QP_EACH (node, index->order) {
         if (!qp_facts_of(&p.flow, *node)->on_path)
             continue;
         if (qp_role_of(*node) == QP_ROLE_QUANTIZER)
-            mark_followed(&p, *node);
+            mark_quantized(&p, *node);
         else if (wants_ranges(&p, *node))
-            mark_wanted(&p, &pending, *node);
+            mark_operands(&p, &pending, *node);
     }
     QP_EACH (output, plan->outputs) {
         qp_node *node = output->tensor.node;
         if (!qp_trains_for_tflite(plan->options) || qp_role_of(node) != QP_ROLE_KEEPS_RANGE ||
             qp_node_type(node) != QP_FLOAT32)
             continue;
-        mark_wanted(&p, &pending, node);
+        mark_operands(&p, &pending, node);
     }
     qp_find_groups(&p);
     qp_list_noise(&p);
@@ -164,7 +172,8 @@ void qp_analyze_full(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, 
     }
     skip_the_rest(&p);
     qp_settle_names(&p);
+    qp_suggest_remedies(&p.flow, plan);
     qp_check_converter(&p.flow, plan);
-    qp_release(ctx, p.places, graph->nodes.count * sizeof *p.places);
+    qp_release(ctx, p.states, graph->nodes.count * sizeof *p.states);
     qp_flow_close(&p.flow);
 }

@@ -176,17 +176,17 @@ static void find_fold(qp_placement *p, qp_node *node)
 
 static void find_composite(qp_placement *p, qp_node *node)
 {
-    qp_nodes parts = { 0 };
-    const char *rule;
-    qp_tensor operand = qp_find_composite(&p->flow, node, &parts, &rule);
-    if (!operand.node || qp_node_type(node) != QP_FLOAT32)
+    qp_composite found = qp_find_composite(&p->flow, node);
+    if (!found.input.node || qp_node_type(node) != QP_FLOAT32)
         return;
-    QP_EACH (part, parts)
+    QP_EACH (part, found.parts)
         if (!is_free(p, *part))
             return;
-    qp_group *group = begin(p, node, rule);
-    group->operand = operand;
-    QP_EACH (part, parts)
+    qp_group *group = begin(p, node, found.rule);
+    group->operand = found.input;
+    group->low = found.low;
+    group->high = found.high;
+    QP_EACH (part, found.parts)
         qp_state_of(p, *part)->group = group;
 }
 

@@ -1,4 +1,4 @@
-/* What the steps of rules=full share. See full.c. */
+/* The state that the steps of rules=full share. full_rules.h describes them. */
 #ifndef QP_ANALYZE_PLACE_PLACEMENT_H
 #define QP_ANALYZE_PLACE_PLACEMENT_H
 
@@ -14,24 +14,26 @@ typedef enum qp_value_kind {
 /* Nodes that the converter makes one int8 op of. Only their result gets a range. */
 typedef struct qp_group {
     qp_node *first, *result;
-    qp_tensor operand; /* of a group that is no layer */
+    qp_tensor operand; /* of a composite, or of such a batch norm */
     qp_match *match;
-    qp_fold *fold; /* one with no layer */
+    qp_fold *fold; /* a batch norm with no layer to fold into */
     const char *rule;
+    float low, high; /* the range that the kernel of a composite dictates, if high > low */
 } qp_group;
 
 typedef struct qp_node_state {
     qp_group *group;
     qp_quantizer *range;  /* the one that its values have, if that is known */
-    const qp_skip *cause; /* of its being float */
-    uint8_t state;
-    bool has_quantizer; /* by a quantizer that the graph came with */
+    const qp_skip *cause; /* the skipped op that its float values go back to */
+    uint8_t kind;         /* qp_value_kind */
+    bool has_quantizer;   /* the graph came with one after it */
     bool is_after_layer;
-    bool needs_range; /* a quantized op reads its values */
-    bool is_index;    /* its values are cast to integers, as tokens are before an embedding */
+    bool was_reversal; /* it is now a slice, but checkpoints hold a range of its own for it */
+    bool needs_range;  /* a quantized op reads its values */
+    bool is_index;     /* its values are cast to integers, as tokens are before an embedding */
 } qp_node_state;
 
-/* The name that tf.contrib.quantize would give a quantizer, if any, and one that is its alone. */
+/* The name that tf.contrib.quantize would give a quantizer, if any, and a name that is unique. */
 typedef struct qp_name_proposal {
     qp_quantizer *quantizer;
     qp_str contrib, own;
@@ -41,7 +43,7 @@ typedef struct qp_placement {
     qp_ctx *ctx;
     qp_flow flow;
     qp_plan *plan;
-    qp_node_state *places; /* by id */
+    qp_node_state *states; /* by id */
     qp_precision_rules precisions;
     QP_VEC(qp_name_proposal) proposals;
     qp_map noise;        /* by a name without its counter: the counters that dropout takes */
@@ -50,10 +52,15 @@ typedef struct qp_placement {
 
 static inline qp_node_state *qp_state_of(const qp_placement *p, const qp_node *node)
 {
-    return &p->places[node->id];
+    return &p->states[node->id];
 }
 
-/* The place of the node that computes a tensor's values. */
+static inline qp_role qp_placed_role(const qp_placement *p, const qp_node *node)
+{
+    return qp_state_of(p, node)->was_reversal ? QP_ROLE_OWN_RANGE : qp_role_of(node);
+}
+
+/* The state of the node that computes a tensor's values. */
 static inline qp_node_state *qp_state_behind(const qp_placement *p, qp_tensor tensor)
 {
     return qp_state_of(p, qp_source_of(&p->flow, tensor).node);

@@ -1,5 +1,6 @@
 #include "lib/analyze/place/range_rules.h"
 
+#include "lib/analyze/converter/barriers.h"
 #include "lib/analyze/converter/kernel_limits.h"
 #include "lib/analyze/layers/weights.h"
 #include "lib/analyze/place/naming.h"
@@ -8,6 +9,11 @@
 #include <math.h>
 
 enum { INT16_BITS = 16 };
+
+static bool is_training(const qp_placement *p)
+{
+    return p->plan->options->mode == QP_MODE_TRAINING;
+}
 
 /* Quantizers */
 
@@ -25,16 +31,16 @@ qp_quantizer *qp_add_activation(qp_placement *p, qp_tensor tensor, qp_match *mat
     return quantizer;
 }
 
-/* The edges that get a value past the quantizer that follows it. */
+/* The edges that read a tensor without going through the quantizer that the graph has for it. */
 static qp_edges unserved_readers(const qp_placement *p, qp_tensor tensor)
 {
     qp_edges edges = { 0 };
     for (const qp_use *use = qp_facts_of(&p->flow, tensor.node)->uses; use; use = use->next) {
         const qp_node *reader = use->edge.reader;
-        const qp_node_state *place = reader ? qp_state_of(p, reader) : NULL;
+        const qp_node_state *state = reader ? qp_state_of(p, reader) : NULL;
         if (reader && qp_tensor_equal(qp_edge_tensor(use->edge), tensor) &&
-            qp_role_of(reader) != QP_ROLE_QUANTIZER && !(place->group && place->group->fold) &&
-            !(place->has_quantizer && qp_has_trait(reader, QP_RESHAPES)))
+            qp_role_of(reader) != QP_ROLE_QUANTIZER && !(state->group && state->group->fold) &&
+            !(state->has_quantizer && qp_has_trait(reader, QP_RESHAPES)))
             qp_push(p->ctx, &edges, use->edge);
     }
     return edges;
@@ -66,20 +72,20 @@ static bool must_stay_positive(const qp_placement *p, const qp_node *node)
     return false;
 }
 
-/* NULL if the graph came with one. */
+/* Returns NULL if the graph's own quantizer serves all readers. */
 static qp_quantizer *quantize_result(qp_placement *p, const qp_group *group)
 {
-    qp_node_state *place = qp_state_of(p, group->result);
+    qp_node_state *state = qp_state_of(p, group->result);
     qp_tensor result = qp_output(group->result);
-    place->state = QP_IS_QUANTIZED;
-    qp_edges readers = place->has_quantizer ? unserved_readers(p, result) : (qp_edges){ 0 };
-    if (place->has_quantizer && readers.count == 0)
+    state->kind = QP_IS_QUANTIZED;
+    qp_edges readers = state->has_quantizer ? unserved_readers(p, result) : (qp_edges){ 0 };
+    if (state->has_quantizer && readers.count == 0)
         return NULL;
-    place->range = qp_add_activation(p, result, group->match, group->rule);
-    place->range->readers = readers;
-    place->range->avoids_zero = must_stay_positive(p, group->result);
-    qp_name_result(p, place->range, group);
-    return place->range;
+    state->range = qp_add_activation(p, result, group->match, group->rule);
+    state->range->readers = readers;
+    state->range->avoids_zero = is_training(p) && must_stay_positive(p, group->result);
+    qp_name_result(p, state->range, group);
+    return state->range;
 }
 
 static bool gives_only_first_result(const qp_placement *p, const qp_node *node)
@@ -97,12 +103,15 @@ static qp_role role_of(const qp_placement *p, const qp_group *group)
     /* The converter turns a division by a constant into a product. */
     const qp_node *node = group->first;
     bool scales = qp_has_trait(node, QP_DIVIDES) && !qp_is_data(&p->flow, node->inputs[1]);
-    return group->operand.node || scales ? QP_ROLE_OWN_RANGE : qp_role_of(node);
+    if (group->high > group->low)
+        return QP_ROLE_FIXED_RANGE;
+    return group->operand.node || scales ? QP_ROLE_OWN_RANGE : qp_placed_role(p, node);
 }
 
 static void leave_float(qp_placement *p, qp_group group, const qp_skip *cause, const char *reason,
                         qp_str detail)
 {
+    size_t first_skip = p->plan->skipped.count;
     qp_plan_skip_float(p->ctx, p->plan, group.first, reason, detail);
     if (!cause) {
         qp_skip *own = qp_new(p->ctx, qp_skip);
@@ -111,17 +120,20 @@ static void leave_float(qp_placement *p, qp_group group, const qp_skip *cause, c
     }
     if (group.result != group.first)
         qp_plan_skip_float(p->ctx, p->plan, group.result, "float_input", detail);
-    qp_node_state *place = qp_state_of(p, group.result);
-    place->state = QP_IS_FLOAT;
-    place->cause = cause;
+    for (size_t i = first_skip; i < p->plan->skipped.count; i++)
+        p->plan->skipped.items[i].cause = cause->node;
+    qp_node_state *state = qp_state_of(p, group.result);
+    state->kind = QP_IS_FLOAT;
+    state->cause = cause;
     group.rule = "layer_input";
     /* Before the first layer, a float op may be one that only training has. What follows it needs
      * the ranges that the eval graph will ask for. */
-    bool prepares = p->plan->options->mode == QP_MODE_TRAINING && !place->is_after_layer &&
-                    place->cause->node != group.first && role_of(p, &group) == QP_ROLE_OWN_RANGE &&
+    bool prepares = is_training(p) && !state->is_after_layer && state->cause->node != group.first &&
+                    role_of(p, &group) == QP_ROLE_OWN_RANGE &&
                     qp_node_type(group.first) == QP_FLOAT32;
-    if ((place->needs_range || prepares) && qp_role_of(group.result) != QP_ROLE_KEEPS_RANGE &&
-        qp_is_selected(p, group.result) && gives_only_first_result(p, group.result))
+    if ((state->needs_range || prepares) &&
+        qp_placed_role(p, group.result) != QP_ROLE_KEEPS_RANGE && qp_is_selected(p, group.result) &&
+        gives_only_first_result(p, group.result))
         quantize_result(p, &group);
 }
 
@@ -147,12 +159,12 @@ static void count_operand(const qp_placement *p, operands *all, qp_tensor tensor
     all->varies |= kind != QP_DATA && kind != QP_PARAMETER;
     if (kind != QP_DATA)
         return;
-    const qp_node_state *place = qp_state_behind(p, tensor);
+    const qp_node_state *state = qp_state_behind(p, tensor);
     all->data++;
-    all->quantized += place->state == QP_IS_QUANTIZED;
-    all->range = place->range;
-    if (place->state == QP_IS_FLOAT && !all->cause)
-        all->cause = place->cause;
+    all->quantized += state->kind == QP_IS_QUANTIZED;
+    all->range = state->range;
+    if (state->kind == QP_IS_FLOAT && !all->cause)
+        all->cause = state->cause;
 }
 
 static operands operands_of(const qp_placement *p, const qp_group *group)
@@ -209,10 +221,10 @@ static void place_weights(qp_placement *p, qp_match *match)
 /* Whether an operand comes as floats, or in more bits than the layer's kernel takes. */
 static bool is_too_wide(const qp_placement *p, const qp_match *match, qp_tensor operand)
 {
-    const qp_node_state *place = qp_state_behind(p, operand);
-    return place->state == QP_IS_FLOAT ||
-           (place->range &&
-            place->range->bits > qp_precision_of(p, match, match->layer).activation_bits);
+    const qp_node_state *state = qp_state_behind(p, operand);
+    return state->kind == QP_IS_FLOAT ||
+           (state->range &&
+            state->range->bits > qp_precision_of(p, match, match->layer).activation_bits);
 }
 
 void qp_place_layer(qp_placement *p, const qp_group *group)
@@ -242,6 +254,8 @@ static void place_own_range(qp_placement *p, const qp_group *group, const operan
         qp_name_uniquely(p, scaled, group->fold->scope, QP_STR("scale_quant"));
         group->fold->scaled = scaled;
     }
+    if (!group->operand.node)
+        qp_guard_repeated_operand(&p->flow, p->plan, group->first);
     quantize_result(p, group);
 }
 
@@ -267,15 +281,15 @@ static bool feeds_two_joins(const qp_placement *p, const qp_node *node)
 static void place_kept_range(qp_placement *p, const qp_group *group, const operands *all)
 {
     const qp_node *node = group->first;
-    qp_node_state *place = qp_state_of(p, node);
-    place->state = all->quantized ? QP_IS_QUANTIZED : QP_IS_RAW;
-    place->range = qp_has_trait(node, QP_ROUTES) ? NULL : all->range;
+    qp_node_state *state = qp_state_of(p, node);
+    state->kind = all->quantized ? QP_IS_QUANTIZED : QP_IS_RAW;
+    state->range = qp_has_trait(node, QP_ROUTES) ? NULL : all->range;
     if (all->data == 0 && !qp_has_trait(node, QP_ROUTES))
         quantize_result(p, &(qp_group){ group->first, group->result, .rule = "lookup" });
     if (all->quantized && qp_is_selected(p, node) && feeds_two_joins(p, node)) {
         qp_quantizer *own =
             quantize_result(p, &(qp_group){ group->first, group->result, .rule = "join" });
-        if (own && qp_has_converter_trait(node, QP_SWAPS_QUANTIZER))
+        if (own && !is_training(p) && qp_has_converter_trait(node, QP_SWAPS_QUANTIZER))
             own->guard = QP_GUARD_BEFORE;
         if (own && all->range)
             qp_push(p->ctx, &own->covers, all->range);
@@ -300,18 +314,19 @@ static void place_fixed_range(qp_placement *p, const qp_group *group, const oper
 {
     (void)all;
     /* A loss takes the logarithm of a probability, which must not be rounded to zero. */
-    if (p->plan->options->mode == QP_MODE_TRAINING && is_only_an_output(p, group->result))
+    if (is_training(p) && is_only_an_output(p, group->result))
         return;
     qp_quantizer *quantizer = quantize_result(p, group);
     if (!quantizer)
         return;
     /* Zero is one of the levels, so the other bound is a step short. */
-    const qp_op_info *info = qp_info(group->first);
-    float step = ldexpf(info->high - info->low, -quantizer->bits);
+    float low = group->operand.node ? group->low : qp_info(group->first)->low;
+    float high = group->operand.node ? group->high : qp_info(group->first)->high;
+    float step = ldexpf(high - low, -quantizer->bits);
     quantizer->range = QP_RANGE_FIXED;
     quantizer->symmetric = false;
-    quantizer->low = info->high > 0 ? info->low : info->low + step;
-    quantizer->high = info->high > 0 ? info->high - step : 0;
+    quantizer->low = high > 0 ? low : low + step;
+    quantizer->high = high > 0 ? high - step : 0;
 }
 
 /* The converter rescales a join's operands to its range, for their other readers too. */
@@ -319,7 +334,7 @@ static void place_join(qp_placement *p, const qp_group *group, const operands *a
 {
     const qp_node *node = group->first;
     if (all->quantized == 0 && all->data == all->count && !qp_has_trait(node, QP_ELEMENTWISE)) {
-        qp_state_of(p, node)->state = QP_IS_RAW;
+        qp_state_of(p, node)->kind = QP_IS_RAW;
         qp_plan_skip(p->ctx, p->plan, node, "raw_inputs",
                      QP_STR("it joins inputs of the model, whose range is a setting of the "
                             "converter: give them the same one"));
@@ -328,8 +343,8 @@ static void place_join(qp_placement *p, const qp_group *group, const operands *a
     qp_quantizer *quantizer = quantize_result(p, group);
     if (!quantizer)
         return;
-    quantizer->guard =
-        is_read_by(p, node, QP_RESHAPES | QP_PERMUTES) ? QP_GUARD_AFTER : QP_NO_GUARD;
+    if (!is_training(p) && is_read_by(p, node, QP_RESHAPES | QP_PERMUTES))
+        quantizer->guard = QP_GUARD_AFTER;
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
         qp_quantizer *range = qp_state_behind(p, node->inputs[slot])->range;
         if (range && qp_is_operand(node, slot))
@@ -340,7 +355,7 @@ static void place_join(qp_placement *p, const qp_group *group, const operands *a
 static void place_nothing(qp_placement *p, const qp_group *group, const operands *all)
 {
     (void)all;
-    qp_state_of(p, group->result)->state = QP_IS_RAW;
+    qp_state_of(p, group->result)->kind = QP_IS_RAW;
 }
 
 /* A role with no row has no int8 kernel. */
@@ -355,6 +370,26 @@ static const struct rule {
     [QP_ROLE_KEEPS_RANGE] = { place_kept_range, NULL, false },
     [QP_ROLE_DECIDES] = { place_nothing, NULL, false },
 };
+
+/* The converter picks an int8 kernel only if every operand is quantized. */
+static void leave_excluded(qp_placement *p, const qp_group *group, const operands *all,
+                           bool has_kernel)
+{
+    qp_node *node = group->first;
+    bool could_be_int8 = has_kernel && all->data && !all->cause && qp_node_type(node) == QP_FLOAT32;
+    uint32_t slot = 0;
+    while (could_be_int8 &&
+           !(qp_is_operand(node, slot) && qp_is_data(&p->flow, node->inputs[slot])))
+        slot++;
+    if (could_be_int8)
+        qp_keep_in_float(&p->flow, p->plan, (qp_edge){ node, slot });
+    leave_float(
+        p, *group, NULL, "excluded",
+        could_be_int8 && p->plan->options->mode == QP_MODE_EVAL
+            ? QP_STR("the option scope, exclude or precision leaves it out; the int8 converter may "
+                     "quantize it all the same, unless mode=convert leaves it out too")
+            : QP_STR("the option scope, exclude or precision leaves it out"));
+}
 
 void qp_place_op(qp_placement *p, qp_group group)
 {
@@ -372,10 +407,9 @@ void qp_place_op(qp_placement *p, qp_group group)
         qp_state_of(p, group.result)->needs_range = false;
 
     if (qp_has_trait(node, QP_USES_LIST) && qp_trains_for_tflite(p->plan->options))
-        qp_state_of(p, node)->state = QP_IS_QUANTIZED; /* Unrolling removes the list. */
+        qp_state_of(p, node)->kind = QP_IS_QUANTIZED; /* Unrolling removes the list. */
     else if (!qp_is_selected(p, node) && (rule->is_selective || !rule->place))
-        leave_float(p, group, NULL, "excluded",
-                    QP_STR("the option scope, exclude or precision leaves it out"));
+        leave_excluded(p, &group, &all, rule->place || role == QP_ROLE_LAYER);
     else if (role == QP_ROLE_LAYER || (rule->place && dtype && dtype != QP_FLOAT32))
         leave_float(
             p, group, NULL, "unsupported_type",

@@ -13,7 +13,7 @@ static qp_tensor build_rounded(qp_builder *b, qp_quantizer *quantizer, qp_tensor
                               : qp_build_constant(b, "rounded", &value).node;
     }
     quantizer->name = scheme->rounded->name;
-    quantizer->per_channel = true;
+
     if (scheme->rounded == scheme->constant)
         return input;
     return qp_build_entered(b, qp_output(scheme->rounded));
@@ -37,7 +37,7 @@ static qp_tensor build_measuring(qp_builder *b, qp_quantizer *quantizer, qp_tens
     qp_tensor axis = qp_build_ints(b, "axis", &QP_VECTOR_SHAPE(0));
     qp_tensor high = qp_build(b, "max", QP_OP_MAX, sizes, axis);
     qp_tensor low = qp_build(b, "min", QP_OP_NEG, high);
-    quantizer->per_channel = false;
+
     return qp_build_fake_quant(b, quantizer, input, low, high, (qp_tensor){ 0 });
 }
 

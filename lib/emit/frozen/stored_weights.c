@@ -20,14 +20,11 @@ static void place_beside(qp_ctx *ctx, qp_tensor added, const qp_node *constant)
     added.node->kin = constant;
 }
 
-/* Each tensor is rounded right after it is scanned, while it is still in the processor's cache. */
 static qp_tensor build(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, void *state)
 {
     (void)state;
-    qp_scheme *scheme = quantizer->scheme;
-    if (!scheme->grid.steps)
-        qp_scheme_fit(b->ctx, scheme, quantizer->bits, quantizer->tensor_name);
-    qp_value codes = qp_scheme_round(b->ctx, scheme, quantizer->bits > 8 ? QP_INT16 : QP_INT8);
+    const qp_scheme *scheme = quantizer->scheme;
+    qp_value codes = scheme->integers;
     qp_str data = { (const char *)scheme->grid.steps, scheme->grid.channels * sizeof(float) };
 
     qp_tensor stored = qp_build_constant(b, qp_dtype_name(codes.dtype), &codes);
@@ -42,9 +39,6 @@ static qp_tensor build(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, 
     qp_node_add_inputs(b->ctx, input.node, &steps, 1);
 
     quantizer->name = stored.node->name;
-    quantizer->range = QP_RANGE_FIXED;
-    quantizer->high = qp_grid_reach(&scheme->grid);
-    quantizer->low = -quantizer->high;
     return input;
 }
 
