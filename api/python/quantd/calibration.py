@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any
 
 from . import _progress, _tensorflow, _upload
 from .client import Client, Result
+from .errors import QuantizationWarning
 from .graphs import _warn, to_graph
 
 
@@ -23,7 +26,8 @@ def calibrate(
     """Measures the model's ranges on `samples`, here, and returns it converted with them.
 
     A sample is an array, a list with an array for each input, or a dict by input name; its batch
-    axis may be left out. Samples never leave this process.
+    axis may be left out. A list follows the order of the option `inputs`, else a Keras model's own,
+    else the report's. Samples never leave this process.
     """
     client = client or Client()
     with _upload.open_model(model) as file:
@@ -34,7 +38,12 @@ def calibrate(
     each = samples() if callable(samples) else samples
     if progress:
         each = _progress.track(each, _count(each), sys.stderr)
-    result = client.rewrite(data, mode="convert", ranges=_measure(observed, each), **options)
+    graph = to_graph(observed)
+    inputs = [graph.get_tensor_by_name(_tensorflow.tensor_name(name)) for name in observed.report["inputs"]]
+    feeder = _Feeder(inputs, _tensorflow.keras_inputs(model), is_ordered=bool(options.get("inputs")))
+    result = client.rewrite(data, mode="convert", ranges=_measure(graph, map(feeder.feed, each)), **options)
+    if feeder.doubt:
+        warnings.warn(feeder.doubt, QuantizationWarning, stacklevel=2)
     _warn(result.report, stacklevel=3)
     return result
 
@@ -46,17 +55,15 @@ def _count(samples: Iterable[Any]) -> int | None:
         return None
 
 
-def _measure(observed: Result, samples: Iterable[Any]) -> dict[str, list[float]]:
+def _measure(graph: Any, feeds: Iterable[dict[Any, Any]]) -> dict[str, list[float]]:
     numpy = importlib.import_module("numpy")
-    graph = to_graph(observed)
-    inputs = [graph.get_tensor_by_name(_tensorflow.tensor_name(n)) for n in observed.report["inputs"]]
-    # Outside a `with`, the graph is not the default one, so `samples` may use eager TensorFlow.
+    # Outside a `with`, the graph is not the default one, so the samples may use eager TensorFlow.
     session = _tensorflow.v1().Session(graph=graph)
     try:
         names = [name.decode() for name in session.run("quantd/names:0")]
         low, high, count = numpy.inf, -numpy.inf, 0
-        for count, sample in enumerate(samples, 1):
-            seen = session.run("quantd/ranges:0", _feed(inputs, sample))
+        for count, feed in enumerate(feeds, 1):
+            seen = session.run("quantd/ranges:0", feed)
             low, high = numpy.minimum(low, seen[:, 0]), numpy.maximum(high, seen[:, 1])
             bounded = (low > -numpy.inf) & (high < numpy.inf)
             if not bounded.all():
@@ -68,19 +75,40 @@ def _measure(observed: Result, samples: Iterable[Any]) -> dict[str, list[float]]
     return {name: [low[i], high[i]] for i, name in enumerate(names)}
 
 
-def _feed(inputs: list[Any], sample: Any) -> dict[Any, Any]:
-    if isinstance(sample, Mapping):
-        pairs = [(_tensorflow.find_input(inputs, key), value) for key, value in sample.items()]
-    else:
+class _Feeder:
+    """Says which array of a sample is for which input."""
+
+    def __init__(self, inputs: list[Any], keras_inputs: list[_tensorflow.KerasInput], is_ordered: bool) -> None:
+        self.inputs, self.orders, self.is_ordered, self.doubt = inputs, [inputs], is_ordered, ""
+        self.keys = {each.label: each.key for each in keras_inputs}
+        if not is_ordered and len(keras_inputs) == len(inputs):
+            with contextlib.suppress(ValueError):  # The model was exported under other names.
+                self.orders.insert(0, [_tensorflow.find_input(inputs, each.key) for each in keras_inputs])
+                self.is_ordered = True
+
+    def feed(self, sample: Any) -> dict[Any, Any]:
+        if isinstance(sample, Mapping):
+            tensors = [_tensorflow.find_input(self.inputs, self.keys.get(key, key)) for key in sample]
+            return dict(zip(tensors, map(_batched, tensors, sample.values())))
         is_several = isinstance(sample, (list, tuple)) and any(getattr(part, "ndim", 0) for part in sample)
         values = sample if is_several else [sample]
-        if len(values) != len(inputs):
+        names = [tensor.op.name for tensor in self.orders[0]]
+        if len(values) != len(names):
             raise ValueError(
-                f"a sample has {len(values)} arrays, but the model's inputs are "
-                f"{[tensor.op.name for tensor in inputs]}: give one for each, and no labels"
+                f"a sample has {len(values)} arrays, but the model's inputs are {names}: give one for each, "
+                "and no labels"
             )
-        pairs = list(zip(inputs, values))
-    return {tensor: _batched(tensor, value) for tensor, value in pairs}
+        if not self.is_ordered and len({(each.dtype, str(each.shape)) for each in self.inputs}) < len(names):
+            self.doubt = (
+                f"the arrays of a sample were fed in the order {names}, and their shapes cannot confirm it: "
+                "give each sample as a dict by input name"
+            )
+        feeds = [dict(zip(order, map(_batched, order, values))) for order in self.orders]
+        return next(filter(_fits, feeds), feeds[0])
+
+
+def _fits(feed: dict[Any, Any]) -> bool:
+    return all(tensor.shape.is_compatible_with(array.shape) for tensor, array in feed.items())
 
 
 def _batched(tensor: Any, value: Any) -> Any:
