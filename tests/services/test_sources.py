@@ -75,6 +75,12 @@ class Sources(RegistryCase):
         self.assert_failed(self.register(source, tags={"quantd.options": "mode=convert"}), "^missing_ranges: ")
         self.assertEqual(self.result_count(), 0)
 
+    def test_a_remedy_gives_options_that_can_be_pasted(self):
+        failed = self.settled(self.register(tags={"quantd.options": "signature=serve"}))
+        options = failed["quantd.remedy"].partition("Set in quantd.options: ")[2]
+        self.assertEqual(options, "signature=serving_default")
+        self.result_of(self.register(tags={"quantd.options": options}))
+
     def test_a_source_on_another_server_is_not_fetched(self):
         calls = []
         other = self.enterContext(Proxy(self.mlflow, lambda request, forward: calls.append(request.path) or forward()))
