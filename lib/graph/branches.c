@@ -24,7 +24,7 @@ static const qp_branch *intern(search *s, qp_str key, qp_branch branch, const qp
     uint64_t limit = s->ctx->limits[QP_LIMIT_NESTING];
     branch.depth = depth_of(branch.parent) + 1;
     branch.index = (uint32_t)s->found.all.count;
-    if (branch.depth > limit / 2)
+    if (branch.depth > limit / 2 && !s->every_switch)
         qp_fail_with_remedy(
             s->ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Raise the limit (--max-nesting)"),
             "the conds and loops around node \"%.*s\" pass the nesting limit of %" PRIu64
@@ -39,6 +39,8 @@ static const qp_branch *intern(search *s, qp_str key, qp_branch branch, const qp
 
 const qp_branch *qp_branch_of(const qp_branches *branches, qp_tensor tensor)
 {
+    if (!branches->of)
+        return NULL;
     if (tensor.port == QP_CONTROL && qp_is_switch(tensor.node))
         return branches->of[tensor.node->id];
     return branches->sides[tensor.node->id][tensor.port == 1];
@@ -62,6 +64,7 @@ static const qp_branch *merged_branch(const search *s, const qp_node *merge)
     for (uint32_t slot = 0; slot < merge->input_count; slot++) {
         const qp_branch *other = qp_branch_of(&s->found, merge->inputs[slot]);
         while (common && common != other && !common->enter) {
+            qp_spend(s->ctx, 1);
             if (other && other->depth > common->depth)
                 other = other->parent;
             else
@@ -80,6 +83,8 @@ static void open_sides(search *s, qp_node *node, const qp_branch *outer)
     QP_EACH (edge, readers)
         if (qp_edge_tensor(*edge).port != QP_CONTROL)
             read[qp_edge_tensor(*edge).port == 1] = true;
+    /* What leaves a loop is still in it, until its Exit. */
+    read[0] &= node->inputs[1].node->op != QP_OP_LOOP_COND;
     bool is_pivot = qp_tensor_equal(node->inputs[0], node->inputs[1]);
     if (read[0] && read[1] && !is_pivot && !s->every_switch)
         return;
@@ -110,7 +115,7 @@ static void place(search *s, qp_node *node)
     if (qp_is_exit(node) && branch)
         branch = branch->parent;
     s->found.sides[node->id][0] = s->found.sides[node->id][1] = branch;
-    if (qp_is_switch(node) && node->inputs[1].node->op != QP_OP_LOOP_COND)
+    if (qp_is_switch(node) && (s->every_switch || node->inputs[1].node->op != QP_OP_LOOP_COND))
         open_sides(s, node, branch);
 }
 
@@ -130,42 +135,15 @@ qp_branches qp_branches_find(qp_ctx *ctx, const qp_index *index)
     return find(ctx, index, false);
 }
 
-qp_branches qp_branches_find_all(qp_ctx *ctx, const qp_index *index)
+qp_branches qp_nesting_find(qp_ctx *ctx, const qp_graph *graph)
 {
-    return find(ctx, index, true);
-}
-
-/* A loop's condition is one level deep, and its body two. */
-static uint32_t depth_after(const qp_node *node, uint32_t depth)
-{
-    uint32_t leaves = qp_is_exit(node) ? 2 : 0;
-    if (qp_is_merge(node))
-        leaves = !qp_is_back_edge(node->inputs[0]) &&
-                 !qp_is_back_edge(node->inputs[node->input_count - 1]);
-    if (qp_is_switch(node) || qp_is_enter(node))
-        return depth + 1;
-    return depth > leaves ? depth - leaves : 0;
-}
-
-uint32_t *qp_flow_depths(qp_ctx *ctx, const qp_graph *graph)
-{
-    uint32_t *depths = qp_new_array(ctx, uint32_t, graph->nodes.count);
     bool has_switches = false;
     QP_EACH (node, graph->nodes)
         has_switches |= qp_is_switch(*node);
     if (!has_switches)
-        return depths;
-
+        return (qp_branches){ 0 };
     qp_index *index = qp_index_build(ctx, graph);
-    QP_EACH (node, index->order) {
-        uint32_t depth = 0;
-        for (uint32_t slot = 0; slot < qp_edge_count(*node); slot++) {
-            qp_tensor input = (*node)->inputs[slot];
-            if (!qp_is_back_edge(input) && depths[input.node->id] > depth)
-                depth = depths[input.node->id];
-        }
-        depths[(*node)->id] = depth_after(*node, depth);
-    }
+    qp_branches branches = find(ctx, index, true);
     qp_index_release(ctx, index);
-    return depths;
+    return branches;
 }

@@ -22,14 +22,23 @@ typedef struct qp_branches {
 
 qp_branches qp_branches_find(qp_ctx *ctx, const qp_index *index);
 
-/* The same, but every Switch opens its sides, also one that tf.cond cannot have made. */
-qp_branches qp_branches_find_all(qp_ctx *ctx, const qp_index *index);
+/* Where nodes run, whatever TensorFlow's Python would call it: every Switch opens its sides, also
+ * one that was written by hand, and a loop's body is a branch inside the loop. With no Switch, all
+ * is NULL. */
+qp_branches qp_nesting_find(qp_ctx *ctx, const qp_graph *graph);
 
-/* Where a tensor has a value. */
+/* Where a tensor has a value; NULL outside all conds and loops. */
 const qp_branch *qp_branch_of(const qp_branches *branches, qp_tensor tensor);
 
-/* By id: how deep each node is inside conds and loops made of Switch nodes; 0 outside. A node that
- * is deeper than its data inputs needs a control edge to keep it there. */
-uint32_t *qp_flow_depths(qp_ctx *ctx, const qp_graph *graph);
+static inline uint32_t qp_depth_of(const qp_branches *branches, qp_tensor tensor)
+{
+    const qp_branch *branch = qp_branch_of(branches, tensor);
+    return branch ? branch->depth : 0;
+}
+
+static inline bool qp_is_loop_body(const qp_branch *branch)
+{
+    return !branch->enter && branch->entry.node->inputs[1].node->op == QP_OP_LOOP_COND;
+}
 
 #endif

@@ -1,15 +1,15 @@
 #include "lib/graph/node.h"
 
 /* Follows at most this many steps, so that a pass stays linear on a chain of identities. */
-enum { LONGEST_DETOUR = 64 };
+enum { LONGEST_DETOUR = 256 };
 
-static qp_tensor follow(qp_tensor tensor, uint32_t stop_traits)
+qp_tensor qp_follow(qp_tensor tensor, uint32_t traits, uint32_t stop_traits)
 {
     for (int step = 0; step < LONGEST_DETOUR; step++) {
         const qp_node *node = tensor.node;
         if (node->op == QP_OP_IDENTITY_N && (uint32_t)tensor.port < node->input_count)
             tensor = node->inputs[tensor.port];
-        else if (qp_has_trait(node, QP_FORWARDS) && !qp_has_trait(node, stop_traits))
+        else if (qp_has_trait(node, traits) && !qp_has_trait(node, stop_traits))
             tensor = node->inputs[0];
         else
             break;
@@ -19,12 +19,12 @@ static qp_tensor follow(qp_tensor tensor, uint32_t stop_traits)
 
 qp_tensor qp_skip_identities(qp_tensor tensor)
 {
-    return follow(tensor, QP_ROUTES);
+    return qp_follow(tensor, QP_FORWARDS, QP_ROUTES);
 }
 
 qp_tensor qp_origin(qp_tensor tensor)
 {
-    return follow(tensor, 0);
+    return qp_follow(tensor, QP_FORWARDS, 0);
 }
 
 void qp_node_set_op(qp_node *node, qp_op op)

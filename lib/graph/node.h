@@ -156,6 +156,10 @@ static inline bool qp_is_operand(const qp_node *node, uint32_t slot)
 /* False where the op has several results, or may have. */
 bool qp_has_one_result(const qp_node *node);
 
+/* Follows a tensor back through IdentityN nodes, and through the first input of ops that have one
+ * of `traits` and none of `stop_traits`. */
+qp_tensor qp_follow(qp_tensor tensor, uint32_t traits, uint32_t stop_traits);
+
 /* Follows a tensor back through ops that only hand it on, within its branch and loop. */
 qp_tensor qp_skip_identities(qp_tensor tensor);
 

@@ -55,6 +55,8 @@ typedef enum qp_trait {
     QP_ENDS_MODELS = 1 << 26, /* is often a model's last op, which its role does not show */
     QP_UNDILATES = 1 << 27,   /* ends a dilated convolution, and becomes part of it */
     QP_USES_LIST = 1 << 28,   /* stores values in a tensor list, or takes them out of one */
+    QP_ORDERS = 1 << 29,      /* tells which of its two operands is larger */
+    QP_MAY_CHANGE = 1 << 30,  /* what it forwards may be fed over, or assigned to */
 } qp_trait;
 
 /* What the stock TensorFlow Lite converter does with an op. */
@@ -87,6 +89,14 @@ enum {
     QP_ALL_BUT_LAST = 0x80,
 };
 
+typedef enum qp_op {
+    QP_OP_UNKNOWN,
+#define OP(id, ...) QP_OP_##id,
+#include "lib/graph/op_table.h"
+#undef OP
+    QP_OP_COUNT
+} qp_op;
+
 typedef struct qp_op_info {
     qp_str name;
     qp_role role;
@@ -100,15 +110,8 @@ typedef struct qp_op_info {
     uint8_t converter;           /* qp_converter_trait */
     uint8_t most_axes;           /* that its int8 kernel takes; 0 for any number */
     uint8_t most_broadcast_axes; /* likewise, for operands of different shapes */
+    qp_op on_values; /* of an op that takes a variable: the one that does the same with a value */
 } qp_op_info;
-
-typedef enum qp_op {
-    QP_OP_UNKNOWN,
-#define OP(id, ...) QP_OP_##id,
-#include "lib/graph/op_table.h"
-#undef OP
-    QP_OP_COUNT
-} qp_op;
 
 extern const qp_op_info qp_op_table[QP_OP_COUNT];
 

@@ -5,15 +5,33 @@ enum { VARIABLE = 1, INITIALIZER, SNAPSHOT, SLICE, IS_RESOURCE, INITIAL_VALUE, T
 
 qp_node *qp_variable_of(qp_tensor tensor)
 {
+    /* A loop hands a variable round unchanged, so each Merge has it from the loop's Enter. */
+    enum { MOST_LOOPS = 64 };
     qp_node *node = qp_origin(tensor).node;
-    if (node->op == QP_OP_REF_MERGE)
-        node = qp_origin(node->inputs[0]).node;
+    for (int i = 0; i < MOST_LOOPS && qp_is_merge(node) &&
+                    (node->op == QP_OP_REF_MERGE || qp_node_type(node) == QP_RESOURCE);
+         i++)
+        node = qp_origin(node->inputs[qp_is_back_edge(node->inputs[0]) ? node->input_count - 1 : 0])
+                   .node;
     return qp_has_trait(node, QP_VARIABLE) ? node : NULL;
 }
 
-/* How strongly a node claims to be its variable's initializer. A variable is made with its
+bool qp_stores_in_variable(const qp_node *node)
+{
+    if (node->op != QP_OP_UNKNOWN || node->input_count == 0)
+        return qp_has_trait(node, QP_ASSIGNS);
+    /* There are some thirty, and TensorFlow names them regularly. */
+    qp_str name = node->op_name;
+    if (qp_str_starts(name, QP_STR("Resource")))
+        name = qp_str_from(name, strlen("Resource"));
+    return qp_str_is(name, "StridedSliceAssign") || qp_str_is(name, "CountUpTo") ||
+           (qp_str_starts(name, QP_STR("Scatter")) && !qp_str_is(name, "ScatterNd") &&
+            !qp_str_is(name, "ScatterNdNonAliasingAdd"));
+}
+
+/* How likely a node is to be its variable's initializer. A variable is made with its
  * initializer, so that is its first assignment, unless init_from_checkpoint has replaced it. */
-enum { NO_CLAIM, ASSIGNS_IT, NAMED_AFTER_IT, READS_A_CHECKPOINT };
+enum { UNRELATED, ASSIGNS_IT, NAMED_AFTER_IT, READS_A_CHECKPOINT };
 
 /* Whether the new value is computed from the variable's old one, as a moving average or a counter
  * is, or from a layer's result, as a recurrent state is. Real updates are a few ops deep. */
@@ -31,19 +49,19 @@ static bool is_update(const qp_node *assignment)
     return false;
 }
 
-static int claim_of(const qp_node *node, const qp_savers *savers)
+static int likelihood_of(const qp_node *node, const qp_savers *savers)
 {
     if (!node || (node->op != QP_OP_ASSIGN && node->op != QP_OP_ASSIGN_VARIABLE))
-        return NO_CLAIM;
+        return UNRELATED;
     const qp_node *variable = node->inputs[0].node;
     const qp_saver *saver = qp_restoring_saver(savers, node);
     if (!qp_has_trait(variable, QP_VARIABLE) || (saver && saver->is_saver))
-        return NO_CLAIM;
+        return UNRELATED;
     if (qp_has_trait(qp_origin(node->inputs[1]).node, QP_RESTORES))
         return READS_A_CHECKPOINT;
     if (qp_str_equal(qp_name_scope(node->name), variable->name))
         return NAMED_AFTER_IT;
-    return is_update(node) ? NO_CLAIM : ASSIGNS_IT;
+    return is_update(node) ? UNRELATED : ASSIGNS_IT;
 }
 
 static void apply_variable_defs(const qp_graph *graph, qp_node **initializers)
@@ -63,11 +81,11 @@ qp_node **qp_initializers_find(qp_ctx *ctx, const qp_graph *graph, const qp_save
 {
     qp_node **initializers = qp_new_array(ctx, qp_node *, graph->nodes.count);
     QP_EACH (node, graph->nodes) {
-        int claim = claim_of(*node, savers);
-        if (claim == NO_CLAIM)
+        int likelihood = likelihood_of(*node, savers);
+        if (likelihood == UNRELATED)
             continue;
         qp_node **slot = &initializers[(*node)->inputs[0].node->id];
-        if (claim > claim_of(*slot, savers))
+        if (likelihood > likelihood_of(*slot, savers))
             *slot = *node;
     }
     apply_variable_defs(graph, initializers);

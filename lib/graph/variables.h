@@ -7,6 +7,10 @@
 /* The variable that a tensor reads or refers to; NULL if there is none. */
 qp_node *qp_variable_of(qp_tensor tensor);
 
+/* Whether a node assigns to the variable in its input 0, or to a part of it. Optimizers do not
+ * count. */
+bool qp_stores_in_variable(const qp_node *node);
+
 /* By a variable's id, the assignment that gives it its first value, or NULL. */
 qp_node **qp_initializers_find(qp_ctx *ctx, const qp_graph *graph, const qp_savers *savers);
 

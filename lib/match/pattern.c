@@ -71,3 +71,9 @@ bool qp_pattern_match(qp_matcher *matcher, const qp_pattern *pattern, qp_tensor 
             matcher->captured[i] = (qp_tensor){ 0 };
     return true;
 }
+
+qp_tensor qp_past_identities(const qp_matcher *matcher, qp_tensor input)
+{
+    (void)matcher;
+    return qp_skip_identities(input);
+}

@@ -30,4 +30,7 @@ struct qp_matcher {
 /* On success, captures that the match did not pass through have a NULL node. */
 bool qp_pattern_match(qp_matcher *matcher, const qp_pattern *pattern, qp_tensor tensor);
 
+/* For `look_through`. */
+qp_tensor qp_past_identities(const qp_matcher *matcher, qp_tensor input);
+
 #endif

@@ -129,6 +129,34 @@ static void foreign_files_are_named_with_advice(void **state)
     }
 }
 
+static void other_files_are_told_that_they_are_no_model(void **state)
+{
+    (void)state;
+    static const char *const files[] = { "Dear reader,\n", "a,b,c\n1,2,3\n",
+                                         "version: '3'\nservices: {}\n", "%PDF-1.7\n\1\2",
+                                         "\x89PNG\r\n\x1a\n" };
+    for (size_t i = 0; i < QP_LENGTH(files); i++) {
+        assert_error(try_bytes(qp_str_of(files[i])), QP_ERR_INVALID_MODEL,
+                     "not a TensorFlow model");
+        assert_true(qp_str_contains(ctx->remedy.text, QP_STR("SavedModel")));
+    }
+    assert_error(try_bytes(QP_STR("nod { name: 'x' op: 'X' }")), QP_ERR_INVALID_MODEL,
+                 "line 1, column 1");
+}
+
+static void a_saved_model_of_tensorflow_2_needs_a_signature(void **state)
+{
+    (void)state;
+#define GRAPH "meta_graphs { graph_def { node { name: 'saver_filename' op: 'Placeholder' } } "
+    qp_source source = { .bytes = QP_STR(GRAPH "object_graph_def { nodes {} } }"),
+                         .needs_signature = true };
+    assert_error(try_source(source), QP_ERR_NO_OUTPUTS, "model.export");
+    /* In 1.x the graph is the model, whose outputs can be guessed. */
+    source.bytes = QP_STR(GRAPH "}");
+    assert_graph(read_source(source), "saver_filename");
+#undef GRAPH
+}
+
 static void a_node_may_be_named_like_a_format(void **state)
 {
     (void)state;
@@ -152,6 +180,8 @@ static void tags_choose_the_graph(void **state)
     assert_graph(read_source(source), "a");
     source.tags = QP_STR("gpu");
     assert_error(try_source(source), QP_ERR_INVALID_OPTION, "it has \"serve,gpu\", \"serve\"");
+    source.tags = ctx->remedy.options[0].value;
+    assert_graph(read_source(source), "a");
 
     assert_graph(read_bytes(QP_STR(TAGGED("'train'", "a", ""))), "a");
     assert_error(try_bytes(QP_STR(TAGGED("'train'", "a", "") TAGGED("'eval'", "b", ""))),
@@ -166,6 +196,8 @@ static void a_signature_is_chosen_or_asked_for(void **state)
     assert_int_equal(read_source(source).graph->signature.name.size, 0);
     source.needs_signature = true;
     assert_error(try_source(source), QP_ERR_INVALID_OPTION, "one of \"one\", \"two\"");
+    source.signature = ctx->remedy.options[0].value;
+    assert_bytes(read_source(source).graph->signature.name, QP_STR("one"));
     source.signature = QP_STR("two");
     assert_bytes(read_source(source).graph->signature.name, QP_STR("two"));
     source.signature = QP_STR("three");
@@ -219,6 +251,8 @@ int main(void)
         CODEC_TEST(errors_say_where),
         CODEC_TEST(deep_nesting_is_refused_in_both_encodings),
         CODEC_TEST(foreign_files_are_named_with_advice),
+        CODEC_TEST(other_files_are_told_that_they_are_no_model),
+        CODEC_TEST(a_saved_model_of_tensorflow_2_needs_a_signature),
         CODEC_TEST(a_node_may_be_named_like_a_format),
         CODEC_TEST(tags_choose_the_graph),
         CODEC_TEST(a_signature_is_chosen_or_asked_for),

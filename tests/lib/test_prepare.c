@@ -2,6 +2,7 @@
 #include "lib/graph/index.h"
 #include "lib/prepare/freeze/fold_constants.h"
 #include "lib/prepare/freeze/freeze.h"
+#include "lib/prepare/freeze/moving_statistics.h"
 #include "lib/prepare/inline/flatten.h"
 #include "tests/lib/frozen_support.h"
 
@@ -235,6 +236,99 @@ static void dropout_is_removed_whatever_the_order_of_its_operands(void **state)
 
 /* Constants */
 
+#define RESOURCES ATTR("T", "type: DT_RESOURCE")
+#define HANDLE(name) NODE(name, "VarHandleOp", "", ATTR("dtype", "type: DT_FLOAT"))
+#define READ(name, handle) NODE(name, "ReadVariableOp", handle, ATTR("dtype", "type: DT_FLOAT"))
+#define STORE(name, inputs) NODE(name, "AssignVariableOp", inputs, ATTR("dtype", "type: DT_FLOAT"))
+#define FRAME ATTR("frame_name", "s: 'loop'")
+/* One variable of a loop, which starts as `first` and goes on as `next`. */
+#define LOOPED(name, type, first, next)                                                            \
+    NODE(name "/enter", "Enter", first, type FRAME)                                                \
+    NODE(name "/merge", "Merge", "'" name "/enter', '" name "/next'", type)                        \
+    NODE(name "/switch", "Switch", "'" name "/merge', 'go'", type)                                 \
+    NODE(name "/next", "NextIteration", next, type)                                                \
+    NODE(name "/exit", "Exit", "'" name "/switch'", type)
+#define STATE                                                                                      \
+    INPUT("x") HANDLE("state") READ("old", "'state'") OP("y", "AddV2", "'x', 'old', '^update'")
+#define LOOP_OVER_X                                                                                \
+    NODE("x/in", "Enter", "'x'", FLOATS FRAME ATTR("is_constant", "b: true"))                      \
+    OP("more", "Less", "'h/merge', 'x/in'")                                                        \
+    NODE("go", "LoopCond", "'more'", "")                                                           \
+    OP("step", "AddV2", "'h/switch:1', 'x/in'") LOOPED("h", FLOATS, "'old'", "'step'")
+
+static void state_that_remembers_inputs_is_refused(void **state)
+{
+    (void)state;
+    const qp_str models[] = {
+        QP_STR(STATE STORE("update", "'state', 'x'")),
+        /* The input reaches it only by going round a loop. */
+        QP_STR(STATE LOOP_OVER_X STORE("update", "'state', 'h/exit'")),
+        /* The variable itself goes round the loop. */
+        QP_STR(STATE LOOP_OVER_X LOOPED("v", RESOURCES, "'state'", "'v/switch:1'")
+                   STORE("update", "'v/exit', 'x'")),
+        /* A delay line: the outputs do not read the variable that takes the input. */
+        QP_STR(STATE HANDLE("first") READ("earlier", "'first'") STORE("shift", "'state', 'earlier'")
+                   STORE("update", "'first', 'x', '^shift'")),
+        /* A cache, of which each run writes one row. */
+        QP_STR(STATE CONSTANT("row", "DT_INT32", "", "int_val: 0")
+                   NODE("update", "ResourceScatterUpdate", "'state', 'row', 'x'", "")),
+    };
+    for (size_t i = 0; i < QP_LENGTH(models); i++)
+        assert_error(refusal(models[i], "mode=weights outputs=y"), QP_ERR_UNSUPPORTED_GRAPH,
+                     "which each run changes by its inputs");
+}
+
+static void a_record_that_the_outputs_do_not_read_is_dropped(void **state)
+{
+    (void)state;
+    outcome result = run_job(QP_STR(INPUT("x") HANDLE("last") STORE("update", "'last', 'x'")
+                                        OP("y", "Tanh", "'x', '^update'")),
+                             "mode=weights outputs=y");
+    assert_null(qp_graph_find(result.graph, QP_STR("last")));
+    assert_reported(result, "updates_dropped");
+}
+
+static void both_forms_of_a_variance_take_their_moving_average(void **state)
+{
+    (void)state;
+    static const char *const variances[] = {
+        OP("spread", "SquaredDifference", "'x', 'mean'") OP("variance", "Mean", "'spread', 'axes'"),
+        OP("x2", "Square", "'x'") OP("mean_x2", "Mean", "'x2', 'axes'")
+            OP("mean2", "Square", "'mean'") OP("variance", "Sub", "'mean_x2', 'mean2'"),
+    };
+    for (size_t i = 0; i < QP_LENGTH(variances); i++) {
+        qp_str model = qp_format(
+            ctx,
+            INPUT("x") CONSTANT("axes", "DT_INT32", DIM(2), "int_val: [1, 0]")
+                OP("mean", "Mean", "'x', 'axes'") "%s" VARIABLE("m") VARIABLE("v")
+                    OP("dm", "Sub", "'m', 'mean'") OP("dv", "Sub", "'v', 'variance'")
+                        OP("um", "AssignSub", "'m', 'dm'") OP("uv", "AssignSub", "'v', 'dv'")
+                            OP("centred", "Sub", "'x', 'mean'")
+                                OP("y", "RealDiv", "'centred', 'variance'"),
+            variances[i]);
+        qp_graph *graph = read_bytes(model).graph;
+        qp_use_moving_statistics(ctx, graph,
+                                 (qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 });
+        assert_node(graph, "mean", "Identity", "m");
+        assert_node(graph, "variance", "Identity", "v");
+    }
+}
+
+static void the_remedy_for_a_missing_input_names_them_all(void **state)
+{
+    (void)state;
+    qp_str model =
+        QP_STR(INPUT("x") OP("a", "Tanh", "'x'") INPUT("z") OP("y", "AddV2", "'a', 'z'"));
+    qp_graph *graph = read_bytes(model).graph;
+    qp_feed feed = { qp_output(node_named(graph, "a")), { 2, { -1, 4 } } };
+    qp_prepare_freeze(ctx, graph, &(qp_feeds){ &feed, 1, 0 },
+                      &(qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 });
+    assert_warned("unlisted_inputs", "\"z\"");
+    assert_bytes(ctx->warnings.items[0].remedy.options[0].value, QP_STR("a@-1x4,z"));
+    assert_false(qp_str_contains(run_job(model, "mode=weights inputs=a@-1x4,z").report,
+                                 QP_STR("unlisted_inputs")));
+}
+
 static void constants_are_computed_and_their_sources_dropped(void **state)
 {
     (void)state;
@@ -275,6 +369,10 @@ int main(void)
         CODEC_TEST(a_second_result_can_be_the_input),
         CODEC_TEST(dropout_is_removed_with_its_rate),
         CODEC_TEST(dropout_is_removed_whatever_the_order_of_its_operands),
+        CODEC_TEST(state_that_remembers_inputs_is_refused),
+        CODEC_TEST(a_record_that_the_outputs_do_not_read_is_dropped),
+        CODEC_TEST(both_forms_of_a_variance_take_their_moving_average),
+        CODEC_TEST(the_remedy_for_a_missing_input_names_them_all),
         CODEC_TEST(constants_are_computed_and_their_sources_dropped),
         CODEC_TEST(a_huge_or_malformed_constant_is_left_to_tensorflow),
     };

@@ -7,10 +7,10 @@ static qp_terminals all_ends(const qp_flow *flow)
 {
     qp_terminals ends = { 0 };
     QP_EACH (node, flow->graph->nodes) {
-        bool is_end = qp_facts_of(flow, *node)->kind == QP_DATA;
+        bool is_end = qp_kind_of_node(flow, *node) == QP_DATA;
         qp_edges readers = qp_readers(flow->index, *node);
         QP_EACH (edge, readers)
-            is_end &= qp_facts_of(flow, edge->reader)->kind != QP_DATA;
+            is_end &= qp_kind_of_node(flow, edge->reader) != QP_DATA;
         if (is_end)
             qp_push(flow->ctx, &ends, (qp_terminal){ .tensor = qp_output(*node) });
     }

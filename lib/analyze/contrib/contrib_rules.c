@@ -161,7 +161,7 @@ static bool fuses(const search *s, const qp_node *node)
 
 static bool normalizes(const search *s, const qp_node *node)
 {
-    return qp_role_of(node) == QP_ROLE_BATCH_NORM || qp_facts_of(&s->flow, node)->is_moment;
+    return qp_role_of(node) == QP_ROLE_BATCH_NORM || s->flow.kinds.of[node->id].is_moment;
 }
 
 static qp_match *begin_match(search *s, const qp_matcher *m)

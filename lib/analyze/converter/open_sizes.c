@@ -30,7 +30,7 @@ static qp_strs find_readers_of_shapes(const qp_flow *flow)
             computes_with_shape |=
                 is_shape && (qp_is_operand(node, slot) || node->op == QP_OP_BROADCAST_TO);
         }
-        is_from_shape[node->id] = reads_shape && facts->kind == QP_PARAMETER;
+        is_from_shape[node->id] = reads_shape && qp_kind_of_node(flow, node) == QP_PARAMETER;
         if (computes_with_shape && facts->on_path && !facts->is_input &&
             qp_node_type(node) == QP_FLOAT32)
             qp_push(flow->ctx, &readers, node->name);

@@ -148,7 +148,7 @@ static void check_patterns(const qp_flow *flow, const qp_options *options)
     qp_strs names = { 0 };
     QP_EACH (node, flow->graph->nodes) {
         const qp_facts *facts = qp_facts_of(flow, *node);
-        if (facts->kind == QP_DATA ? !facts->is_input : options->mode == QP_MODE_WEIGHTS)
+        if (qp_kind_of_node(flow, *node) == QP_DATA ? !facts->is_input : options->mode == QP_MODE_WEIGHTS)
             qp_push(flow->ctx, &names, (*node)->name);
     }
     qp_warn_of_unmatched_patterns(flow->ctx, options, names);

@@ -8,15 +8,7 @@
 
 #include "lib/match/pattern.h"
 #include "lib/plan/plan.h"
-
-/* A result is of the last kind that any of its inputs has. */
-typedef enum qp_kind {
-    QP_PARAMETER, /* constants, variables and shapes */
-    QP_SETTING,   /* a dropout rate that the caller feeds */
-    QP_NOISE,
-    QP_STATISTIC, /* of a whole batch: its moments, or a range being learned */
-    QP_DATA,
-} qp_kind;
+#include "lib/recognize/kinds.h"
 
 /* An edge of the path. An output of the model is a use with no reader. */
 typedef struct qp_use {
@@ -29,8 +21,7 @@ typedef struct qp_facts {
     qp_tensor source;      /* what it hands on; no node if it computes something */
     const qp_use *uses;    /* of any of its ports */
     const qp_shape *shape; /* see shapes.h */
-    uint8_t kind;
-    bool is_input, is_moment, is_dropout;
+    bool is_input, is_dropout;
     bool on_path;
 } qp_facts;
 
@@ -38,6 +29,7 @@ typedef struct qp_flow {
     qp_ctx *ctx;
     const qp_graph *graph;
     const qp_index *index;
+    qp_kinds kinds;
     qp_facts *facts; /* by id */
 } qp_flow;
 
@@ -55,7 +47,15 @@ static inline qp_facts *qp_facts_of(const qp_flow *flow, const qp_node *node)
     return &flow->facts[node->id];
 }
 
-qp_kind qp_kind_of(const qp_flow *flow, qp_tensor tensor);
+static inline qp_kind qp_kind_of(const qp_flow *flow, qp_tensor tensor)
+{
+    return qp_tensor_kind(&flow->kinds, tensor);
+}
+
+static inline qp_kind qp_kind_of_node(const qp_flow *flow, const qp_node *node)
+{
+    return flow->kinds.of[node->id].kind;
+}
 
 static inline bool qp_is_data(const qp_flow *flow, qp_tensor tensor)
 {

@@ -141,8 +141,7 @@ static readership find_readership(const search *s, const qp_node *node)
             found = WATCHED; /* a check, or a step of a metric */
         if (tensor.port == QP_CONTROL || !qp_is_data(s->flow, tensor))
             continue;
-        if (qp_facts_of(s->flow, edge->reader)->kind == QP_DATA &&
-            !s->marks[edge->reader->id].trains)
+        if (qp_kind_of_node(s->flow, edge->reader) == QP_DATA && !s->marks[edge->reader->id].trains)
             return READ;
         found = WATCHED;
     }
@@ -238,7 +237,7 @@ qp_tensors qp_guess_outputs(qp_flow *flow)
         qp_node *node = *each;
         const marks *own = &s.marks[node->id];
         const qp_facts *facts = qp_facts_of(flow, node);
-        if (facts->kind != QP_DATA || facts->is_input || own->trains || node->frame)
+        if (qp_kind_of_node(flow, node) != QP_DATA || facts->is_input || own->trains || node->frame)
             continue;
         readership readers = find_readership(&s, node);
         if (readers == UNREAD && !own->is_loss)

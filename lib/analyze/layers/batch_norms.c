@@ -1,9 +1,10 @@
 #include "lib/analyze/layers/batch_norms.h"
 
-#include "lib/analyze/dropout.h"
 #include "lib/analyze/layers/channel_steps.h"
 #include "lib/analyze/layers/weights.h"
-#include "lib/analyze/moments.h"
+#include "lib/recognize/averages.h"
+#include "lib/recognize/moments.h"
+#include "lib/recognize/noise.h"
 
 enum { MOST_FACTORS = 16, MOST_STEPS = 6 };
 static const float FUSED_EPSILON = 0.0001F;
@@ -33,11 +34,21 @@ static qp_fold *keep(qp_flow *flow, qp_fold *fold, const qp_node *core, qp_tenso
     return kept;
 }
 
+static bool find_average(const qp_flow *flow, qp_tensor start, const qp_node *stop,
+                         qp_statistic *statistic)
+{
+    qp_average found = qp_find_average(&flow->kinds, start, stop);
+    statistic->variable = found.variable;
+    statistic->update = found.update;
+    statistic->is_flat = found.variable && qp_attr_shape(found.variable, "shape").rank == 1;
+    return found.variable != NULL;
+}
+
 /* Fused */
 
 static bool find_fused_average(qp_flow *flow, qp_fold *fold, int32_t port, qp_statistic *statistic)
 {
-    if (!qp_find_average(flow, (qp_tensor){ fold->fused, port }, NULL, statistic)) {
+    if (!find_average(flow, (qp_tensor){ fold->fused, port }, NULL, statistic)) {
         statistic->variable = qp_origin(fold->fused->inputs[port + 2]).node;
         statistic->is_flat = true;
     }
@@ -134,17 +145,17 @@ static bool assume_shape(qp_flow *flow, const qp_node *moment, int64_t channels)
 
 static bool find_moments(qp_flow *flow, qp_fold *fold, qp_edge variance)
 {
-    qp_node *squares = qp_squares_behind(flow, qp_edge_tensor(variance));
-    qp_node *mean = squares ? qp_mean_beside(flow, squares) : NULL;
-    if (!mean || !qp_find_average(flow, qp_output(squares), NULL, &fold->variance) ||
-        !qp_find_average(flow, qp_output(mean), fold->variance.update, &fold->mean))
+    qp_node *squares = qp_squares_behind(&flow->kinds, qp_edge_tensor(variance));
+    qp_node *mean = squares ? qp_mean_beside(flow->ctx, flow->index, squares) : NULL;
+    if (!mean || !find_average(flow, qp_output(squares), NULL, &fold->variance) ||
+        !find_average(flow, qp_output(mean), fold->variance.update, &fold->mean))
         return false;
     fold->variance.batch = qp_edge_tensor(variance);
     qp_push(flow->ctx, &fold->variance.readers, variance);
     fold->mean.batch = qp_output(mean);
     qp_edges readers = qp_readers(flow->index, mean);
     QP_EACH (edge, readers)
-        if (qp_facts_of(flow, edge->reader)->kind == QP_STATISTIC &&
+        if (qp_kind_of_node(flow, edge->reader) == QP_STATISTIC &&
             edge->reader->op != QP_OP_STOP_GRADIENT && edge->slot < edge->reader->input_count)
             qp_push(flow->ctx, &fold->mean.readers, *edge);
 
@@ -275,14 +286,11 @@ static size_t pass_dropout(qp_flow *flow, qp_tensor *input, qp_step *found)
     if (!qp_facts_of(flow, node)->is_dropout ||
         (node->op != QP_OP_MUL && node->op != QP_OP_SELECT_V2))
         return 0;
-    qp_tensor undropped = qp_dropout_input(flow, node);
-    for (; count < 2 && (count == 0 || !qp_tensor_equal(*input, undropped)); node = input->node) {
-        uint32_t slot = 0;
-        while (!qp_is_data(flow, node->inputs[slot]))
-            slot++;
-        found[count++] = (qp_step){ node, slot, .is_dropout = true };
-        *input = node->inputs[slot];
-    }
+    qp_noise noise = qp_noise_match(&flow->kinds, node);
+    found[count++] = (qp_step){ node, noise.applied.slot, .is_dropout = true };
+    if (noise.scaled.reader)
+        found[count++] = (qp_step){ noise.scaled.reader, noise.scaled.slot, .is_dropout = true };
+    *input = noise.input;
     return count;
 }
 

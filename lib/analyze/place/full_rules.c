@@ -122,7 +122,8 @@ static void skip_the_rest(qp_placement *p)
         if (qp_role_of(node) == QP_ROLE_LAYER && !facts->on_path)
             qp_plan_skip(
                 p->ctx, p->plan, node, "off_path",
-                facts->kind != QP_DATA ? QP_STR("it does not depend on an input")
+                qp_kind_of_node(&p->flow, node) != QP_DATA
+                    ? QP_STR("it does not depend on an input")
                 : is_needed[node->id]
                     ? QP_STR("it only feeds statistics or shapes, or comes before the inputs")
                     : QP_STR("no output depends on it; the option outputs can name one"));

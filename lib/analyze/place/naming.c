@@ -1,6 +1,6 @@
 #include "lib/analyze/place/naming.h"
 
-#include "lib/analyze/dropout.h"
+#include "lib/recognize/noise.h"
 
 #include <stdlib.h>
 
@@ -45,8 +45,8 @@ void qp_list_noise(qp_placement *p)
     QP_VEC(counters *) lists = { 0 };
     QP_EACH (node, p->flow.graph->nodes) {
         const qp_facts *facts = qp_facts_of(&p->flow, *node);
-        if (!facts->is_dropout && facts->kind != QP_NOISE &&
-            !qp_scales_for_dropout(&p->flow, *node))
+        if (!facts->is_dropout && qp_kind_of_node(&p->flow, *node) != QP_NOISE &&
+            !qp_scales_for_noise(&p->flow.kinds, *node))
             continue;
         qp_str stem = (*node)->name;
         size_t counter = take_counter(&stem);

@@ -27,12 +27,12 @@ typedef struct observer {
     qp_tensors pairs;
 } observer;
 
-static void find_loops(qp_ctx *ctx, observer *o, const qp_index *index)
+static void find_loops(qp_ctx *ctx, observer *o, const qp_graph *graph, const qp_index *index)
 {
-    o->branches = qp_branches_find_all(ctx, index);
+    o->branches = qp_nesting_find(ctx, graph);
     o->loops = qp_new_array(ctx, loop, o->branches.all.count);
     QP_EACH (node, index->order) {
-        const qp_branch *branch = o->branches.of[(*node)->id];
+        const qp_branch *branch = qp_branch_of(&o->branches, qp_output(*node));
         if (branch && (*node)->op == QP_OP_LOOP_COND)
             o->loops[branch->index].condition = *node;
         else if (branch && (*node)->op == QP_OP_ENTER && !qp_attr_bool(*node, "is_constant", false))
@@ -83,6 +83,8 @@ static qp_tensor carry_out(qp_builder *b, const observer *o, qp_tensor tensor, q
 {
     for (const qp_branch *branch = qp_branch_of(&o->branches, tensor); branch;
          branch = branch->parent) {
+        if (qp_is_loop_body(branch))
+            continue;
         const loop *l = &o->loops[branch->index];
         if (branch->enter && !(l->enter && l->condition))
             qp_fail(b->ctx, QP_ERR_INVALID_GRAPH, "the loop around node \"%.*s\" is incomplete",
@@ -134,7 +136,7 @@ void qp_emit_observers(qp_ctx *ctx, qp_graph *graph, const qp_index *index, qp_p
                 "the model uses the name " NAMES " or " RANGES
                 ", which mode=observe needs: rename that node");
     observer o = { 0 };
-    find_loops(ctx, &o, index);
+    find_loops(ctx, &o, graph, index);
     qp_builder b = { ctx, graph, plan, QP_STR(SCOPE), NULL };
     o.flat_shape = qp_build_ints(&b, "flat", &QP_VECTOR_SHAPE(-1));
     o.axis = qp_build_ints(&b, "axis", &QP_VECTOR_SHAPE(0));

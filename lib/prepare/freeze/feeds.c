@@ -56,7 +56,7 @@ static void rewire_all(qp_ctx *ctx, const qp_rewire *rewire, qp_graph *graph, si
 
 qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs)
 {
-    const uint32_t *depths = qp_flow_depths(ctx, graph);
+    qp_branches branches = qp_nesting_find(ctx, graph);
     qp_rewire rewire = { 0 };
     qp_tensors sources = { 0 };
     bool shapes_hold = true;
@@ -64,7 +64,7 @@ qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_ten
         qp_tensor source = feed->tensor;
         qp_node *node = source.node;
         qp_dtype dtype = qp_tensor_type(source);
-        if (depths[node->id])
+        if (qp_branch_of(&branches, source))
             qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH, QP_ADVICE("Name a tensor before it"),
                                 "the input \"%.*s\" is inside a cond or a loop",
                                 QP_SHOW(node->name));

@@ -20,16 +20,16 @@ typedef struct freezer {
  * that hold a node inside its branch or loop. */
 static void drop_controls(qp_ctx *ctx, qp_graph *graph)
 {
-    const uint32_t *depths = qp_flow_depths(ctx, graph);
+    qp_branches branches = qp_nesting_find(ctx, graph);
     QP_EACH (each, graph->nodes) {
         qp_node *node = *each;
         uint32_t depth = 0, kept = 0;
         for (uint32_t slot = 0; slot < node->input_count; slot++)
-            if (depths[node->inputs[slot].node->id] > depth)
-                depth = depths[node->inputs[slot].node->id];
+            if (qp_depth_of(&branches, node->inputs[slot]) > depth)
+                depth = qp_depth_of(&branches, node->inputs[slot]);
         qp_tensor *controls = node->control_count ? node->inputs + node->input_count : NULL;
         for (uint32_t i = 0; i < node->control_count; i++)
-            if (depths[controls[i].node->id] > depth ||
+            if (qp_depth_of(&branches, controls[i]) > depth ||
                 qp_has_trait(controls[i].node, QP_FILLS_TABLE))
                 controls[kept++] = controls[i];
         node->edited |= kept < node->control_count;
@@ -57,14 +57,13 @@ void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph)
     qp_index_release(ctx, index);
 }
 
-static void tidy(freezer *f)
+static void prune(freezer *f)
 {
     QP_EACH (root, f->roots)
         if (root->node->removed)
             qp_fail_with_remedy(f->ctx, QP_ERR_UNKNOWN_TENSOR, QP_ADVICE("Name the cond's result"),
                                 "\"%.*s\" is part of a cond that is constant at inference",
                                 QP_SHOW(root->node->name));
-    drop_controls(f->ctx, f->graph);
     qp_prepare_bypass_identities(f->ctx, f->graph);
     qp_keep_nodes(f->ctx, f->graph, qp_mark_ancestors(f->ctx, f->graph, f->roots));
 }
@@ -103,24 +102,26 @@ void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
         qp_push(ctx, &f.roots, feed->tensor);
 
     qp_use_moving_statistics(ctx, graph, *outputs);
-    qp_updates updates = qp_find_updates(ctx, graph, *outputs);
     qp_asset_uses assets = qp_embed_assets(ctx, graph);
     qp_attach_tables(&restores, graph);
-    tidy(&f);
+    prune(&f);
     qp_flatten(&f.library, QP_PHASE_EVAL, takes_resources);
     qp_remove_dropout(ctx, graph);
-    tidy(&f);
+    prune(&f);
+    qp_check_updates(ctx, graph, *outputs);
+    drop_controls(ctx, graph);
+    prune(&f);
     qp_check_assets(ctx, assets);
     qp_check_tables(ctx, graph);
 
     qp_freeze_variables(&restores, graph);
     /* A variable may have been the predicate of a cond. */
     qp_flatten(&f.library, QP_PHASE_EVAL, NULL);
-    tidy(&f);
+    drop_controls(ctx, graph);
+    prune(&f);
     qp_prune_functions(ctx, graph);
     forget_training(graph);
 
     qp_check_feeds(ctx, graph, feeds, *outputs, sources);
-    qp_check_updates(ctx, updates);
     qp_name_feeds(ctx, graph, feeds, outputs, sources);
 }

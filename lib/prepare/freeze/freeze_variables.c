@@ -3,6 +3,7 @@
 #include "lib/prepare/freeze/freeze_variables.h"
 
 #include "lib/graph/index.h"
+#include "lib/graph/variables.h"
 
 static bool fits(const qp_node *variable, const qp_value *value)
 {
@@ -53,30 +54,6 @@ static qp_dtype *make_constants(qp_restores *restores, qp_graph *graph)
     return types;
 }
 
-/* For each op that may take a variable, the one that does the same with a value. */
-static const struct {
-    qp_op from, to;
-} plain_ops[] = {
-    { QP_OP_READ_VARIABLE, QP_OP_IDENTITY },
-    { QP_OP_REF_IDENTITY, QP_OP_IDENTITY },
-    { QP_OP_REF_SWITCH, QP_OP_SWITCH },
-    { QP_OP_REF_MERGE, QP_OP_MERGE },
-    { QP_OP_REF_ENTER, QP_OP_ENTER },
-    { QP_OP_REF_EXIT, QP_OP_EXIT },
-    { QP_OP_REF_NEXT_ITERATION, QP_OP_NEXT_ITERATION },
-    { QP_OP_RESOURCE_GATHER, QP_OP_GATHER_V2 },
-    { QP_OP_RESOURCE_GATHER_ND, QP_OP_GATHER_ND },
-    { QP_OP_VARIABLE_SHAPE, QP_OP_SHAPE },
-};
-
-static qp_op plain_op(qp_op op)
-{
-    for (size_t i = 0; i < QP_LENGTH(plain_ops); i++)
-        if (plain_ops[i].from == op)
-            return plain_ops[i].to;
-    return op;
-}
-
 static void add_axis(qp_ctx *ctx, qp_graph *graph, qp_node *gather)
 {
     int32_t *axis = qp_new(ctx, int32_t);
@@ -105,10 +82,7 @@ static _Noreturn void refuse(qp_ctx *ctx, const qp_node *node, qp_tensor variabl
 static bool takes_value(const qp_node *node, uint32_t slot, bool is_handle)
 {
     /* A reference reads as its value, except as the target of these. */
-    bool updates = qp_has_trait(node, QP_ASSIGNS) || qp_op_is_optimizer(node->op_name) ||
-                   (qp_str_starts(node->op_name, QP_STR("Scatter")) &&
-                    !qp_str_is(node->op_name, "ScatterNd")) ||
-                   qp_str_is(node->op_name, "CountUpTo");
+    bool updates = qp_stores_in_variable(node) || qp_op_is_optimizer(node->op_name);
     return !is_handle && !(slot == 0 && updates);
 }
 
@@ -122,7 +96,7 @@ static bool mend_reader(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_dtype dt
         return false;
     }
     bool reads = node->op == QP_OP_READ_VARIABLE;
-    qp_node_set_op(node, plain_op(node->op));
+    qp_node_set_op(node, qp_info(node)->on_values ? qp_info(node)->on_values : node->op);
     bool routes = node->op == QP_OP_IDENTITY || qp_has_trait(node, QP_ROUTES);
     qp_attr_set_type(ctx, node, qp_info(node)->type_attr ? qp_info(node)->type_attr : "T", dtype);
     qp_attr_delete(ctx, node, "dtype");
@@ -136,7 +110,7 @@ static bool mend_reader(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_dtype dt
 
 static bool needs_mending(const qp_node *node)
 {
-    return plain_op(node->op) != node->op || node->op == QP_OP_IS_INITIALIZED ||
+    return qp_info(node)->on_values || node->op == QP_OP_IS_INITIALIZED ||
            node->op == QP_OP_VAR_IS_INITIALIZED ||
            ((qp_has_trait(node, QP_FORWARDS) || qp_is_merge(node)) &&
             qp_node_type(node) == QP_RESOURCE);

@@ -5,50 +5,49 @@
 #include "lib/prepare/freeze/moving_statistics.h"
 
 #include "lib/graph/branches.h"
+#include "lib/recognize/averages.h"
+#include "lib/recognize/moments.h"
 #include "lib/recognize/training_mode.h"
 
-typedef struct average {
-    qp_node *batch; /* the statistic, in the variable's shape */
-    qp_node *variable;
-} average;
-
-/* By id. A fused batch norm has a mean and a variance; a Mean node uses the first place. */
-typedef average averages[2];
-
-static bool mixes(const qp_node *node)
-{
-    return qp_has_trait(node, QP_ADDS | QP_MULTIPLIES) || node->op == QP_OP_SUB ||
-           node->op == QP_OP_CAST;
-}
-
 /* With zero debiasing, the batch goes to "NAME/biased", from which NAME is computed. */
-static qp_node *assigned_variable(const qp_graph *graph, const qp_node *assignment)
+static qp_average find_average(const qp_graph *graph, const qp_kinds *kinds, qp_tensor start,
+                               const qp_node *stop)
 {
-    qp_node *variable = qp_origin(assignment->inputs[0]).node;
-    if (qp_str_is(qp_name_leaf(variable->name), "biased")) {
-        qp_str scope = qp_name_scope(variable->name);
-        variable = qp_graph_find(graph, scope);
-    }
-    return variable && qp_role_of(variable) == QP_ROLE_STORAGE ? variable : NULL;
+    qp_average found = qp_find_average(kinds, start, stop);
+    if (found.variable && qp_str_is(qp_name_leaf(found.variable->name), "biased"))
+        found.variable = qp_graph_find(graph, qp_name_scope(found.variable->name));
+    return found.variable && qp_has_trait(found.variable, QP_VARIABLE) ? found : (qp_average){ 0 };
 }
 
-static void note_assignment(const qp_graph *graph, const qp_node *assignment, averages *found)
+/* A batch norm, with its mean and its variance. */
+typedef struct norm {
+    qp_node *node; /* the fused op, or the mean of squares */
+    qp_average averages[2];
+} norm;
+
+typedef QP_VEC(norm) norms;
+
+/* Those inside conds are left to the learning phase. */
+static norms find_norms(qp_ctx *ctx, const qp_graph *graph, const bool *needed)
 {
-    enum { MOST_TERMS = 16 };
-    qp_node *variable = assigned_variable(graph, assignment);
-    qp_tensor terms[MOST_TERMS] = { assignment->inputs[1] };
-    for (size_t next = 0, count = 1; variable && next < count; next++) {
-        qp_tensor term = qp_skip_identities(terms[next]);
-        qp_node *node = term.node;
-        const qp_node *core = node->op == QP_OP_SQUEEZE ? node->inputs[0].node : node;
-        if (qp_role_of(node) == QP_ROLE_BATCH_NORM && (term.port == 1 || term.port == 2))
-            found[node->id][term.port - 1] = (average){ node, variable };
-        else if (core->op == QP_OP_MEAN)
-            found[core->id][0] = (average){ node, variable };
-        for (uint32_t slot = 0; mixes(node) && slot < node->input_count && count < MOST_TERMS;
-             slot++)
-            terms[count++] = node->inputs[slot];
+    norms found = { 0 };
+    qp_branches branches = qp_nesting_find(ctx, graph);
+    qp_index *index = qp_index_build(ctx, graph);
+    qp_kinds kinds = qp_kinds_find(ctx, graph, index, (qp_tensors){ 0 });
+    QP_EACH (node, graph->nodes) {
+        if (!needed[(*node)->id] || qp_branch_of(&branches, qp_output(*node)))
+            continue;
+        qp_node *mean = qp_mean_beside(ctx, index, *node);
+        if (!mean && !(qp_role_of(*node) == QP_ROLE_BATCH_NORM && qp_is_training_op(*node)))
+            continue;
+        qp_average variance = find_average(graph, &kinds, (qp_tensor){ *node, mean ? 0 : 2 }, NULL);
+        qp_tensor start = mean ? qp_output(mean) : (qp_tensor){ *node, 1 };
+        qp_push(ctx, &found,
+                (norm){ *node, { find_average(graph, &kinds, start, variance.update), variance } });
     }
+    qp_kinds_release(&kinds);
+    qp_index_release(ctx, index);
+    return found;
 }
 
 static qp_tensor read_variable(qp_ctx *ctx, qp_graph *graph, qp_node *variable)
@@ -71,30 +70,29 @@ static bool is_stored(qp_tensor tensor)
            (node->op == QP_OP_CONST && qp_shape_count(&value.shape) > 0);
 }
 
-static bool switch_fused(qp_ctx *ctx, qp_graph *graph, qp_node *norm, const average *found)
+static bool switch_fused(qp_ctx *ctx, qp_graph *graph, qp_node *fused, const qp_average *found)
 {
     enum { MEAN_SLOT = 3 };
     bool averaged = found[0].variable && found[1].variable;
     if (!averaged &&
-        !(is_stored(norm->inputs[MEAN_SLOT]) && is_stored(norm->inputs[MEAN_SLOT + 1])))
+        !(is_stored(fused->inputs[MEAN_SLOT]) && is_stored(fused->inputs[MEAN_SLOT + 1])))
         return false;
     for (uint32_t i = 0; averaged && i < 2; i++)
-        qp_node_set_input(norm, MEAN_SLOT + i, read_variable(ctx, graph, found[i].variable));
-    qp_attr_set_bool(ctx, norm, "is_training", false);
-    qp_attr_delete(ctx, norm, "_output_shapes");
+        qp_node_set_input(fused, MEAN_SLOT + i, read_variable(ctx, graph, found[i].variable));
+    qp_attr_set_bool(ctx, fused, "is_training", false);
+    qp_attr_delete(ctx, fused, "_output_shapes");
     return true;
 }
 
-static bool switch_moments(qp_ctx *ctx, qp_graph *graph, const qp_node *variance, averages *found,
+static bool switch_moments(qp_ctx *ctx, qp_graph *graph, const qp_average *moments,
                            const bool *needed)
 {
-    const qp_node *mean = qp_skip_identities(variance->inputs[0].node->inputs[1]).node;
-    const average moments[] = { found[mean->id][0], found[variance->id][0] };
     for (size_t i = 0; i < 2; i++)
-        if (mean->op != QP_OP_MEAN || !moments[i].variable || !needed[moments[i].batch->id])
+        if (!moments[i].variable || !needed[moments[i].statistic->id])
             return false;
     for (size_t i = 0; i < 2; i++)
-        qp_node_make_identity(ctx, moments[i].batch, read_variable(ctx, graph, moments[i].variable),
+        qp_node_make_identity(ctx, moments[i].statistic,
+                              read_variable(ctx, graph, moments[i].variable),
                               qp_node_type(moments[i].variable));
     return true;
 }
@@ -102,27 +100,13 @@ static bool switch_moments(qp_ctx *ctx, qp_graph *graph, const qp_node *variance
 void qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs)
 {
     const bool *needed = qp_mark_ancestors(ctx, graph, outputs);
-    const uint32_t *depths = qp_flow_depths(ctx, graph);
-    qp_nodes candidates = { 0 };
-    QP_EACH (node, graph->nodes)
-        if (needed[(*node)->id] && !depths[(*node)->id] && qp_is_training_op(*node) &&
-            !qp_has_trait(*node, QP_RANDOM))
-            qp_push(ctx, &candidates, *node);
-    if (!candidates.count)
-        return;
-
-    averages *found = qp_new_array(ctx, averages, graph->nodes.count);
-    QP_EACH (node, graph->nodes)
-        if (qp_has_trait(*node, QP_ASSIGNS))
-            note_assignment(graph, *node, found);
+    norms found = find_norms(ctx, graph, needed);
     qp_strs switched = { 0 };
-    QP_EACH (each, candidates) {
-        qp_node *node = *each;
-        if (qp_is_training_op(node) &&
-            (node->op == QP_OP_MEAN ? switch_moments(ctx, graph, node, found, needed)
-                                    : switch_fused(ctx, graph, node, found[node->id])))
-            qp_push(ctx, &switched, node->name);
-    }
+    QP_EACH (each, found)
+        if (qp_role_of(each->node) == QP_ROLE_BATCH_NORM
+                ? switch_fused(ctx, graph, each->node, each->averages)
+                : switch_moments(ctx, graph, each->averages, needed))
+            qp_push(ctx, &switched, each->node->name);
     if (switched.count)
         qp_warn_with_remedy(
             ctx, "moving_statistics_used",

@@ -4,6 +4,7 @@
 
 #include "lib/graph/graph.h"
 
+/* Whatever its rate, the last node of each becomes an Identity of its input. */
 void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph);
 
 #endif

@@ -4,56 +4,82 @@
 
 #include "lib/graph/index.h"
 #include "lib/graph/variables.h"
+#include "lib/recognize/kinds.h"
 
-/* The further results of a batch norm are statistics, and only training needs them updated. */
-static bool carries_data(const bool *is_data, qp_tensor tensor)
+/* Lists the nodes that store in each variable, by its id. */
+static qp_nodes *group_by_variable(qp_ctx *ctx, const qp_graph *graph, qp_nodes updates)
 {
-    return is_data[tensor.node->id] &&
-           (tensor.port == 0 || qp_role_of(tensor.node) != QP_ROLE_BATCH_NORM);
+    qp_nodes *groups = qp_new_array(ctx, qp_nodes, graph->nodes.count);
+    QP_EACH (update, updates) {
+        const qp_node *variable = qp_variable_of((*update)->inputs[0]);
+        if (variable)
+            qp_push(ctx, &groups[variable->id], *update);
+    }
+    return groups;
 }
 
-qp_updates qp_find_updates(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs)
+static void refuse_if_data(const qp_kinds *kinds, const qp_node *update, const qp_node *variable)
+{
+    for (uint32_t slot = 1; slot < update->input_count; slot++) {
+        if (qp_tensor_kind(kinds, update->inputs[slot]) != QP_DATA)
+            continue;
+        qp_blame(kinds->ctx, update);
+        qp_fail_with_remedy(
+            kinds->ctx, QP_ERR_UNSUPPORTED_GRAPH,
+            QP_ADVICE(
+                "Send the inference graph, with any state as inputs and outputs. In Keras, build "
+                "the RNN with stateful=False and return_state=True, and pass it initial_state"),
+            "the outputs read variable \"%.*s\", which each run changes by its inputs, so it "
+            "cannot become a constant",
+            QP_SHOW(variable->name));
+    }
+}
+
+/* Goes back from the outputs, and at each variable on to what is stored in it: in a delay line, the
+ * input passes through several. */
+static void refuse_state(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs, qp_nodes updates)
+{
+    const qp_nodes *groups = group_by_variable(ctx, graph, updates);
+    qp_index *index = qp_index_build(ctx, graph);
+    qp_kinds kinds = qp_kinds_find(ctx, graph, index, (qp_tensors){ 0 });
+    bool *seen = qp_new_array(ctx, bool, graph->nodes.count);
+    qp_tensors pending = { 0 };
+    QP_EACH (output, outputs)
+        qp_push(ctx, &pending, *output);
+    while (pending.count) {
+        const qp_node *node = qp_follow(qp_pop(pending), 0, 0).node;
+        if (seen[node->id])
+            continue;
+        seen[node->id] = true;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            qp_push(ctx, &pending, node->inputs[slot]);
+        QP_EACH (update, groups[node->id]) {
+            refuse_if_data(&kinds, *update, node);
+            qp_push(ctx, &pending, qp_output(*update));
+        }
+    }
+    qp_kinds_release(&kinds);
+    qp_index_release(ctx, index);
+}
+
+void qp_check_updates(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs)
 {
     const bool *runs = qp_mark_ancestors(ctx, graph, outputs);
-    qp_updates updates = { 0 };
-    QP_EACH (node, graph->nodes)
-        if (runs[(*node)->id] && qp_has_trait(*node, QP_ASSIGNS))
-            qp_push(ctx, &updates, (qp_update){ *node, NULL });
-    if (!updates.count)
-        return updates;
-
-    bool *is_data = qp_new_array(ctx, bool, graph->nodes.count);
-    qp_index *index = qp_index_build(ctx, graph);
-    QP_EACH (each, index->order) {
-        const qp_node *node = *each;
-        is_data[node->id] = qp_role_of(node) == QP_ROLE_INPUT;
-        for (uint32_t slot = 0; qp_role_of(node) != QP_ROLE_SHAPE && slot < node->input_count;
-             slot++)
-            is_data[node->id] |= carries_data(is_data, node->inputs[slot]);
-    }
-    qp_index_release(ctx, index);
-    QP_EACH (update, updates)
-        if (carries_data(is_data, update->assignment->inputs[1]))
-            update->state = qp_variable_of(update->assignment->inputs[0]);
-    return updates;
-}
-
-void qp_check_updates(qp_ctx *ctx, qp_updates updates)
-{
+    qp_nodes updates = { 0 };
     qp_strs names = { 0 };
-    QP_EACH (update, updates) {
-        qp_push(ctx, &names, update->assignment->name);
-        if (!update->state || update->state->removed)
-            continue;
-        qp_blame(ctx, update->assignment);
-        qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
-                "the outputs read variable \"%.*s\", which each run changes by its inputs, so it "
-                "cannot become a constant. Send the inference graph, with any state as inputs and "
-                "outputs",
-                QP_SHOW(update->state->name));
+    QP_EACH (node, graph->nodes) {
+        if (runs[(*node)->id] && qp_stores_in_variable(*node)) {
+            qp_push(ctx, &updates, *node);
+            qp_push(ctx, &names, (*node)->name);
+        }
     }
-    if (names.count)
-        qp_warn(ctx, "updates_dropped",
-                qp_format(ctx, "the frozen graph keeps no state, so these no longer run: %s",
-                          qp_str_list(ctx, names).data));
+    if (!updates.count)
+        return;
+    refuse_state(ctx, graph, outputs, updates);
+    qp_warn_with_remedy(ctx, "updates_dropped",
+                        qp_format(ctx,
+                                  "the frozen graph keeps no state, so these no longer run: %s",
+                                  qp_str_list(ctx, names).data),
+                        QP_ADVICE("If the outputs should depend on them, export the model with "
+                                  "that state as inputs and outputs"));
 }

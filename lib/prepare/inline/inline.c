@@ -163,14 +163,15 @@ static bool inline_site(qp_inliner *inliner, qp_library *library, qp_site site, 
 }
 
 /* A control edge on a Switch is always alive, so there the pivot is an Identity of one port. */
-static qp_node *find_pivot(qp_inliner *inliner, const qp_site *site, const uint32_t *depths)
+static qp_node *find_pivot(qp_inliner *inliner, const qp_site *site, const qp_branches *branches)
 {
     const qp_node *node = site->node;
-    if (!depths[node->id])
+    if (!qp_branch_of(branches, qp_output(site->node)))
         return NULL;
     uint32_t deepest = 0;
     for (uint32_t slot = 1; slot < qp_edge_count(node); slot++)
-        if (depths[node->inputs[slot].node->id] >= depths[node->inputs[deepest].node->id])
+        if (qp_depth_of(branches, node->inputs[slot]) >=
+            qp_depth_of(branches, node->inputs[deepest]))
             deepest = slot;
     qp_tensor input = node->inputs[deepest];
     if (input.port == QP_CONTROL || !qp_is_switch(input.node))
@@ -224,9 +225,9 @@ bool qp_inline_calls(qp_library *library, qp_lowers *lowers)
     if (!inliner.sites.count)
         return false;
     put_signature_first(&inliner);
-    const uint32_t *depths = qp_flow_depths(inliner.ctx, inliner.graph);
+    qp_branches branches = qp_nesting_find(inliner.ctx, inliner.graph);
     QP_EACH (site, inliner.sites)
-        site->pivot = find_pivot(&inliner, site, depths);
+        site->pivot = find_pivot(&inliner, site, &branches);
 
     bool changed = false;
     for (size_t i = 0; i < inliner.sites.count; i++)

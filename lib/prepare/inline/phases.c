@@ -4,7 +4,7 @@
  * at one of its values and not at the other. That value means "training", whichever it is. */
 #include "lib/prepare/inline/phases.h"
 
-#include "lib/graph/index.h"
+#include "lib/graph/branches.h"
 #include "lib/prepare/inline/inline.h"
 #include "lib/prepare/inline/predicates.h"
 #include "lib/recognize/training_mode.h"
@@ -17,9 +17,9 @@ typedef struct evidence {
 
 typedef struct search {
     qp_library *library;
-    evidence *of;        /* by id */
-    qp_predicate *gates; /* by id: holds when the node runs; no source outside conds */
-    bool *trains;        /* by id: it is a training op, or arithmetic on one */
+    qp_branches branches;
+    evidence *of; /* by id */
+    bool *trains; /* by id: it is a training op, or arithmetic on one */
 } search;
 
 static uint8_t value_bit(qp_predicate holding)
@@ -29,8 +29,8 @@ static uint8_t value_bit(qp_predicate holding)
 
 static bool is_arithmetic(const qp_node *node)
 {
-    return qp_has_trait(node, QP_ADDS | QP_MULTIPLIES | QP_RESHAPES | QP_FORWARDS) ||
-           node->op == QP_OP_SUB || node->op == QP_OP_RSQRT || node->op == QP_OP_CAST;
+    return qp_has_trait(node, QP_ADDS | QP_SUBTRACTS | QP_MULTIPLIES | QP_RESHAPES | QP_FORWARDS) ||
+           node->op == QP_OP_RSQRT || node->op == QP_OP_CAST;
 }
 
 static void visit_if(search *s, const qp_node *node)
@@ -53,26 +53,31 @@ static void visit_if(search *s, const qp_node *node)
     }
 }
 
-static void visit(search *s, const qp_node *node)
+/* What holds when this port of a Switch is taken. */
+static qp_predicate condition_of(const search *s, qp_tensor side)
 {
-    qp_predicate gate = { 0 };
-    bool trains = false;
-    for (uint32_t slot = 0; slot < qp_edge_count(node); slot++) {
+    qp_predicate predicate = qp_predicate_trace(s->library->ctx, side.node->inputs[1]);
+    predicate.negated ^= side.port == 0;
+    return predicate;
+}
+
+static void visit(search *s, qp_node *node)
+{
+    bool trains = false, is_training_op = qp_is_training_op(node);
+    for (uint32_t slot = 0; slot < node->input_count; slot++) {
         qp_tensor input = node->inputs[slot];
-        if (qp_is_switch(input.node) && input.port != QP_CONTROL) {
-            gate = qp_predicate_trace(s->library->ctx, input.node->inputs[1]);
-            gate.negated ^= input.port == 0;
-            if (s->trains[input.node->id])
-                s->of[gate.source->id].selects |= value_bit(gate);
-        } else if (!gate.source) {
-            gate = s->gates[input.node->id];
+        trains |= s->trains[input.node->id];
+        if (s->trains[input.node->id] && qp_is_switch(input.node)) {
+            qp_predicate condition = condition_of(s, input);
+            s->of[condition.source->id].selects |= value_bit(condition);
         }
-        trains |= input.port != QP_CONTROL && s->trains[input.node->id];
     }
-    if (gate.source && qp_is_training_op(node))
-        s->of[gate.source->id].runs |= value_bit(gate);
-    s->gates[node->id] = qp_is_merge(node) ? (qp_predicate){ 0 } : gate;
-    s->trains[node->id] = qp_is_training_op(node) || (trains && is_arithmetic(node));
+    const qp_branch *branch = qp_branch_of(&s->branches, qp_output(node));
+    if (is_training_op && branch && !branch->enter) {
+        qp_predicate condition = condition_of(s, branch->entry);
+        s->of[condition.source->id].runs |= value_bit(condition);
+    }
+    s->trains[node->id] = is_training_op || (trains && is_arithmetic(node));
     if (qp_is_if(node))
         visit_if(s, node);
 }
@@ -110,13 +115,12 @@ bool qp_fix_phases(qp_library *library, bool training)
         return false;
 
     size_t count = graph->nodes.count;
-    search s = { library, qp_new_array(ctx, evidence, count),
-                 qp_new_array(ctx, qp_predicate, count), qp_new_array(ctx, bool, count) };
+    search s = { library, qp_nesting_find(ctx, graph), qp_new_array(ctx, evidence, count),
+                 qp_new_array(ctx, bool, count) };
     qp_index *index = qp_index_build(ctx, graph);
     QP_EACH (node, index->order)
         visit(&s, *node);
     qp_index_release(ctx, index);
-    qp_release(ctx, s.gates, count * sizeof *s.gates);
 
     bool changed = false;
     QP_EACH (flag, flags) {

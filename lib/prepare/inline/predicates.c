@@ -1,24 +1,8 @@
 #include "lib/prepare/inline/predicates.h"
 
-/* Keeps a pass linear on a long chain. */
-enum { LONGEST_TRACE = 256 };
-
-/* A default may be fed over, and a variable assigned: neither hands on a known value. */
 static qp_tensor skip_forwarding(qp_tensor tensor)
 {
-    for (int step = 0; step < LONGEST_TRACE; step++) {
-        const qp_node *node = tensor.node;
-        bool forwards = qp_has_trait(node, QP_FORWARDS) && node->op != QP_OP_PLACEHOLDER_DEFAULT &&
-                        node->op != QP_OP_READ_VARIABLE;
-        if (node->op == QP_OP_IDENTITY_N && (uint32_t)tensor.port < node->input_count)
-            tensor = node->inputs[tensor.port];
-        else if (forwards || qp_has_trait(node, QP_RESHAPES) ||
-                 (node->op == QP_OP_CAST && qp_node_type(node) == QP_BOOL))
-            tensor = node->inputs[0];
-        else
-            break;
-    }
-    return tensor;
+    return qp_follow(tensor, QP_FORWARDS | QP_RESHAPES, QP_MAY_CHANGE);
 }
 
 static int constant_truth(qp_ctx *ctx, qp_node *node)
@@ -44,12 +28,13 @@ static const qp_tensor *deciding_operand(qp_ctx *ctx, const qp_node *node)
 
 qp_predicate qp_predicate_trace(qp_ctx *ctx, qp_tensor tensor)
 {
-    enum { MOST_OPERATORS = 8 };
+    enum { MOST_OPERATORS = 16 };
     qp_predicate predicate = { skip_forwarding(tensor).node, false };
     for (int step = 0; step < MOST_OPERATORS; step++) {
         const qp_node *node = predicate.source;
         bool negates = node->op == QP_OP_LOGICAL_NOT;
-        const qp_tensor *operand = negates ? node->inputs : deciding_operand(ctx, node);
+        bool casts = node->op == QP_OP_CAST && qp_node_type(node) == QP_BOOL;
+        const qp_tensor *operand = negates || casts ? node->inputs : deciding_operand(ctx, node);
         if (!operand)
             break;
         predicate = (qp_predicate){ skip_forwarding(*operand).node, predicate.negated != negates };

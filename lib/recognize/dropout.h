@@ -1,0 +1,15 @@
+/* Recognizes the mask of a dropout. With u uniform noise, TensorFlow has written it as
+ *
+ *     floor(keep + u)    or    cast(u >= rate) */
+#ifndef QP_RECOGNIZE_DROPOUT_H
+#define QP_RECOGNIZE_DROPOUT_H
+
+#include "lib/graph/graph.h"
+
+bool qp_is_uniform_noise(const qp_node *node);
+bool qp_is_dropout_mask(qp_tensor tensor);
+
+/* If the node compares noise with a rate that is fed, that placeholder. */
+qp_node *qp_dropout_rate(const qp_node *node);
+
+#endif
