@@ -143,6 +143,16 @@ void qp_warn_with_remedy(qp_ctx *ctx, const char *code, qp_str detail, qp_remedy
     qp_push(ctx, &ctx->warnings, (qp_warning){ code, detail, remedy });
 }
 
+qp_str qp_intern(qp_ctx *ctx, qp_str bytes)
+{
+    const char *known = qp_map_get(&ctx->interned, bytes);
+    if (known)
+        return (qp_str){ known, bytes.size };
+    qp_str copy = qp_concat(ctx, bytes);
+    *qp_map_slot(ctx, &ctx->interned, copy) = (void *)copy.data;
+    return copy;
+}
+
 void **qp_defer(qp_ctx *ctx, void (*release)(void *handle))
 {
     qp_cleanup *cleanup = qp_new(ctx, qp_cleanup);

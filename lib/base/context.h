@@ -8,6 +8,7 @@
 #define QP_BASE_CONTEXT_H
 
 #include "lib/base/arena.h"
+#include "lib/base/map.h"
 #include "lib/base/str.h"
 #include "lib/base/vec.h"
 #include "lib/qp.h"
@@ -52,6 +53,7 @@ struct qp_ctx {
     QP_VEC(qp_culprit) culprits;
     qp_remedy remedy; /* for the error; set it just before qp_fail */
     QP_VEC(qp_warning) warnings;
+    qp_map interned;
     jmp_buf *escape;
     qp_cleanup *cleanups;
 
@@ -95,6 +97,9 @@ void qp_warn_with_remedy(qp_ctx *ctx, const char *code, qp_str detail, qp_remedy
 /* Fills an error that belongs to no job, and returns its code. */
 qp_code qp_error_set(qp_error *error, qp_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
+
+/* A copy that lasts as long as the job, and is the same one for all equal bytes. It is aligned. */
+qp_str qp_intern(qp_ctx *ctx, qp_str bytes);
 
 /* Returns a slot for a handle. If it is not NULL when the job is freed, `release` gets it. */
 void **qp_defer(qp_ctx *ctx, void (*release)(void *handle));

@@ -18,20 +18,25 @@ static uint64_t mix(uint64_t a, uint64_t b)
 #endif
 }
 
-static uint32_t hash_of(const qp_map *map, qp_str key)
+uint32_t qp_hash(uint64_t seed, qp_str key)
 {
     const uint64_t odd = 0x9e3779b97f4a7c15;
-    uint64_t hash = map->seed + key.size, words[2] = { 0, 0 };
+    uint64_t hash = seed + key.size, words[2] = { 0, 0 };
     if (key.size >= sizeof words) {
         for (size_t at = 0; at + sizeof words < key.size; at += sizeof words) {
             memcpy(words, key.data + at, sizeof words);
-            hash = mix(words[0] ^ hash, words[1] ^ map->seed);
+            hash = mix(words[0] ^ hash, words[1] ^ seed);
         }
         memcpy(words, key.data + key.size - sizeof words, sizeof words);
     } else if (key.size) {
         memcpy(words, key.data, key.size);
     }
-    return (uint32_t)mix(mix(words[0] ^ hash, words[1] ^ map->seed), odd);
+    return (uint32_t)mix(mix(words[0] ^ hash, words[1] ^ seed), odd);
+}
+
+uint64_t qp_hash_seed(const void *address)
+{
+    return mix((uintptr_t)address, 0xd6e8feb86659fd93);
 }
 
 /* The key's bucket, or the free one that it would take. */
@@ -60,7 +65,7 @@ static void grow_buckets(qp_ctx *ctx, qp_map *map, size_t keys)
         buckets[i & (count - 1)] = map->buckets[old];
     }
     if (!map->buckets)
-        map->seed = mix((uintptr_t)buckets, 0xd6e8feb86659fd93);
+        map->seed = qp_hash_seed(buckets);
     qp_release(ctx, map->buckets, map->bucket_count * sizeof *buckets);
     map->buckets = buckets;
     map->bucket_count = count;
@@ -78,14 +83,14 @@ void *qp_map_get(const qp_map *map, qp_str key)
 {
     if (map->entries.count == 0)
         return NULL;
-    uint32_t entry = find_bucket(map, key, hash_of(map, key))->entry;
+    uint32_t entry = find_bucket(map, key, qp_hash(map->seed, key))->entry;
     return entry ? map->entries.items[entry - 1].value : NULL;
 }
 
 void **qp_map_slot(qp_ctx *ctx, qp_map *map, qp_str key)
 {
     qp_map_reserve(ctx, map, map->entries.count + 1);
-    uint32_t hash = hash_of(map, key);
+    uint32_t hash = qp_hash(map->seed, key);
     struct qp_map_bucket *bucket = find_bucket(map, key, hash);
     if (!bucket->entry) {
         qp_push(ctx, &map->entries, (qp_map_entry){ .key = key });

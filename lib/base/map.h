@@ -26,4 +26,8 @@ void **qp_map_slot(qp_ctx *ctx, qp_map *map, qp_str key);
 /* Makes room for this many keys in all. */
 void qp_map_reserve(qp_ctx *ctx, qp_map *map, size_t count);
 
+/* For tables of other kinds. The seed comes from an address, which an upload cannot know. */
+uint64_t qp_hash_seed(const void *address);
+uint32_t qp_hash(uint64_t seed, qp_str key);
+
 #endif

@@ -93,7 +93,7 @@ qp_tensor qp_build_constant(qp_builder *b, const char *name, const qp_value *val
 static qp_tensor build_encoded(qp_builder *b, const char *name, qp_dtype dtype, qp_str attr_value)
 {
     qp_node *node = add_node(b, name, QP_OP_CONST);
-    qp_attr_set(b->ctx, node, "value", attr_value);
+    qp_attr_set_shared(b->ctx, node, "value", attr_value);
     qp_attr_set_type(b->ctx, node, "dtype", dtype);
     return qp_output(node);
 }
@@ -109,7 +109,7 @@ static qp_tensor build_copy(qp_builder *b, const char *name, const qp_value *val
 qp_tensor qp_build_filled(qp_builder *b, const char *name, const qp_shape *shape, float value)
 {
     /* The one value repeats to fill the shape. The tensor's length always fits its one byte. */
-    qp_buffer encoded = { 0 };
+    qp_buffer encoded = QP_SHORT_BUFFER;
     qp_put_head(b->ctx, &encoded, QP_ATTR_TENSOR, 0);
     qp_put_varint(b->ctx, &encoded, TENSOR_DTYPE, QP_FLOAT32);
     qp_put_shape(b->ctx, &encoded, TENSOR_SHAPE, shape);

@@ -206,12 +206,18 @@ void qp_attr_set(qp_ctx *ctx, qp_node *node, const char *name, qp_str encoded)
     prepend(ctx, node, (qp_attr){ .name = qp_str_of(name), .value = encoded });
 }
 
+void qp_attr_set_shared(qp_ctx *ctx, qp_node *node, const char *name, qp_str encoded)
+{
+    qp_attr entry = { node->attrs, qp_str_of(name), qp_intern(ctx, encoded), NULL };
+    node->attrs = (const void *)qp_intern(ctx, (qp_str){ (const char *)&entry, sizeof entry }).data;
+    node->edited = true;
+}
+
 static void set_varint(qp_ctx *ctx, qp_node *node, const char *name, uint32_t kind, uint64_t value)
 {
-    size_t size = 1 + qp_varint_size(value);
-    char *encoded = qp_alloc_raw(ctx, size);
-    qp_varint_write(qp_varint_write(encoded, kind << 3), value);
-    qp_attr_set(ctx, node, name, (qp_str){ encoded, size });
+    char encoded[1 + QP_VARINT_MOST];
+    const char *end = qp_varint_write(qp_varint_write(encoded, kind << 3), value);
+    qp_attr_set_shared(ctx, node, name, (qp_str){ encoded, (size_t)(end - encoded) });
 }
 
 void qp_attr_set_int(qp_ctx *ctx, qp_node *node, const char *name, int64_t value)
@@ -245,9 +251,9 @@ void qp_attr_set_string(qp_ctx *ctx, qp_node *node, const char *name, qp_str val
 
 void qp_attr_set_shape(qp_ctx *ctx, qp_node *node, const char *name, const qp_shape *value)
 {
-    qp_buffer encoded = { 0 };
+    qp_buffer encoded = QP_SHORT_BUFFER;
     qp_put_shape(ctx, &encoded, QP_ATTR_SHAPE, value);
-    qp_attr_set(ctx, node, name, qp_buffer_str(&encoded));
+    qp_attr_set_shared(ctx, node, name, qp_buffer_str(&encoded));
 }
 
 void qp_attr_delete(qp_ctx *ctx, qp_node *node, const char *name)

@@ -77,6 +77,12 @@ void qp_attr_set_shape(qp_ctx *ctx, qp_node *node, const char *name, const qp_sh
 void qp_attr_delete(qp_ctx *ctx, qp_node *node, const char *name);
 void qp_attr_clear(qp_node *node);
 
+/* For a short value that many nodes have. It is copied, and nodes with equal lists share one. */
+void qp_attr_set_shared(qp_ctx *ctx, qp_node *node, const char *name, qp_str encoded);
+
+/* On the stack, with room for any shape and a few fields more. It must not grow. */
+#define QP_SHORT_BUFFER ((qp_buffer){ (char[256]){ 0 }, 0, 256 })
+
 /* Turns a node into a Const. It loses its attributes and inputs. */
 void qp_node_make_constant(qp_ctx *ctx, qp_node *node, const qp_value *value);
 

@@ -19,7 +19,7 @@ qp_op qp_graph_op(const qp_graph *graph, qp_str op_name)
 
 qp_node *qp_graph_find(const qp_graph *graph, qp_str name)
 {
-    qp_node *node = qp_map_get(&graph->by_name, name);
+    qp_node *node = qp_name_table_get(&graph->by_name, name);
     return node && !node->removed ? node : NULL;
 }
 
@@ -44,15 +44,17 @@ qp_str qp_graph_free_name(qp_ctx *ctx, qp_graph *graph, qp_str name)
     }
 }
 
+void qp_graph_reserve(qp_ctx *ctx, qp_graph *graph, size_t more)
+{
+    qp_reserve(ctx, &graph->nodes, more);
+    qp_name_table_reserve(ctx, &graph->by_name, more);
+}
+
 static void give_name(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
 {
-    void **slot = qp_map_slot(ctx, &graph->by_name, name);
-    if (*slot && !((qp_node *)*slot)->removed) {
-        name = qp_graph_free_name(ctx, graph, name);
-        slot = qp_map_slot(ctx, &graph->by_name, name);
-    }
-    *slot = node;
-    node->name = name;
+    node->name = (qp_str){ 0 };
+    if (!qp_name_table_add(ctx, &graph->by_name, node, name))
+        qp_name_table_add(ctx, &graph->by_name, node, qp_graph_free_name(ctx, graph, name));
 }
 
 static void check_count(qp_ctx *ctx, size_t count, uint64_t limit)
@@ -108,7 +110,6 @@ qp_node *qp_graph_add_copy(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_n
 
 void qp_graph_rename(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
 {
-    *qp_map_slot(ctx, &graph->by_name, node->name) = NULL;
     give_name(ctx, graph, node, name);
     node->edited = node->renamed = true;
 }
@@ -143,7 +144,7 @@ static void mend_collection(qp_ctx *ctx, const qp_graph *graph, qp_collection *c
     QP_EACH (value, collection->values) {
         int32_t port;
         qp_str name = qp_name_split(*value, &port), suffix = qp_str_from(*value, name.size);
-        const qp_node *gone = qp_map_get(&graph->by_name, name);
+        const qp_node *gone = qp_name_table_get(&graph->by_name, name);
         const qp_node *heir = port == 0 ? qp_map_get(&graph->heirs, name) : NULL;
         if (!gone || !gone->removed)
             collection->values.items[kept++] = *value;

@@ -5,6 +5,7 @@
 
 #include "lib/base/map.h"
 #include "lib/graph/attr.h"
+#include "lib/graph/name_table.h"
 #include "lib/graph/names.h"
 
 /* A NodeDef whose inputs are still names: the body of a function is made of these. */
@@ -77,7 +78,7 @@ typedef struct qp_asset {
 
 typedef struct qp_graph {
     qp_nodes nodes;
-    qp_map by_name;
+    qp_name_table by_name;
     qp_map ops_by_name;
     qp_map next_counters; /* by taken name: the counter to try first */
     qp_map heirs;         /* by the name of a removed node */
@@ -105,6 +106,9 @@ qp_op qp_graph_op(const qp_graph *graph, qp_str op_name);
 /* NULL if there is no such node. */
 qp_node *qp_graph_find(const qp_graph *graph, qp_str name);
 qp_tensor qp_graph_find_tensor(const qp_graph *graph, qp_str tensor_name);
+
+/* Makes room for this many more nodes. */
+void qp_graph_reserve(qp_ctx *ctx, qp_graph *graph, size_t more);
 
 /* Adds a node with no inputs or attributes. A taken name gets a counter, as in "name_1". */
 qp_node *qp_graph_add(qp_ctx *ctx, qp_graph *graph, qp_str name, qp_op op);

@@ -135,9 +135,7 @@ typedef struct qp_barrier {
 /* A variable that the rewrite added. */
 typedef struct qp_variable {
     qp_node *node;
-    qp_node *initial_value, *initializer, *snapshot;
-    qp_dtype dtype;
-    qp_shape shape;
+    qp_node *initializer, *snapshot;
 } qp_variable;
 
 /* An input or output of the model. */

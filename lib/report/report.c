@@ -136,8 +136,9 @@ static void write_join(qp_json *out, const qp_join *join)
 static void write_variable(qp_json *out, const qp_variable *variable)
 {
     qp_json_text(out, "name", variable->node->name);
-    qp_json_word(out, "dtype", qp_dtype_name(variable->dtype));
-    qp_write_shape(out, "shape", &variable->shape);
+    qp_json_word(out, "dtype", qp_dtype_name(qp_node_type(variable->node)));
+    qp_shape shape = qp_attr_shape(variable->node, "shape");
+    qp_write_shape(out, "shape", &shape);
     qp_json_text(out, "initializer", variable->initializer->name);
 }
 

@@ -165,8 +165,7 @@ qp_graph *qp_graph_def_read(qp_ctx *ctx, qp_str graph_def, qp_graph_extras *extr
             "the model has no nodes: it was cut short, or exported from an empty graph");
 
     qp_graph *graph = qp_graph_new(ctx);
-    qp_reserve(ctx, &graph->nodes, count);
-    qp_map_reserve(ctx, &graph->by_name, count);
+    qp_graph_reserve(ctx, graph, count);
     for (qp_field field; qp_wire_next(&graph_def, &field);) {
         if (field.number == QP_GRAPH_NODE)
             add_node(ctx, graph, field.bytes);

@@ -1,6 +1,11 @@
 #include "lib/codec/proto/rope.h"
 
-enum { LARGEST_ROOM = 256 << 10, LONGEST_HEAD = 2 * QP_VARINT_MOST };
+enum {
+    USUAL_ROOM = 256 << 10,
+    LARGE_ROPE = 16 << 20,
+    LARGE_ROOM = 4 << 20,
+    LONGEST_HEAD = 2 * QP_VARINT_MOST
+};
 
 static bool follows(qp_str first, size_t gap, qp_str second)
 {
@@ -19,7 +24,10 @@ static void add_piece(qp_ctx *ctx, qp_rope *rope, qp_str piece)
 static void add_copy(qp_ctx *ctx, qp_rope *rope, qp_str bytes)
 {
     if (bytes.size > rope->room_size) {
-        size_t step = rope->room_taken < LARGEST_ROOM ? rope->room_taken : LARGEST_ROOM;
+        /* Large rooms get huge pages. */
+        size_t step = rope->room_taken < USUAL_ROOM   ? rope->room_taken
+                      : rope->room_taken < LARGE_ROPE ? USUAL_ROOM
+                                                      : LARGE_ROOM;
         rope->room_size = bytes.size + QP_ROPE_SHORT + step;
         rope->room_taken += rope->room_size;
         rope->room = qp_alloc_raw(ctx, rope->room_size);

@@ -87,12 +87,7 @@ qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial
 
     outside.scope = node->name;
     qp_node *initializer = qp_build_assignment(&outside, "Assign", QP_REPLACE, node, initial, NULL);
-    qp_variable variable = { .node = node,
-                             .initial_value = initial.node,
-                             .initializer = initializer,
-                             .snapshot = qp_build_read(&outside, "read", node, NULL).node,
-                             .dtype = value.dtype,
-                             .shape = value.shape };
+    qp_variable variable = { node, initializer, qp_build_read(&outside, "read", node, NULL).node };
     qp_push(b->ctx, &b->plan->variables, variable);
     return variable;
 }

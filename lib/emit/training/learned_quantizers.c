@@ -71,7 +71,8 @@ static const bound_variables *variables_of(qp_builder *b, learner *l, const qp_q
                                             : QP_SCALAR_SHAPE;
     void **slot = qp_map_slot(b->ctx, &l->variables, quantizer->variables);
     bound_variables *both = *slot;
-    if (both && qp_shape_count(&both->value.shape) == qp_shape_count(&shape))
+    qp_shape known = both ? qp_attr_shape(both->value.node, "shape") : QP_UNKNOWN_SHAPE;
+    if (both && qp_shape_count(&known) == qp_shape_count(&shape))
         return both;
     *slot = both = qp_new_array(b->ctx, bound_variables, 2);
     qp_builder home = qp_builder_in(b, quantizer->variables, NULL);
@@ -191,8 +192,7 @@ void qp_emit_learned_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     learner l = { .trains = plan->options->mode == QP_MODE_TRAINING,
                   .ranges = qp_new_array(ctx, range, plan->quantizers.count) };
     size_t nodes_each = l.trains ? 40 : 9; /* about */
-    qp_map_reserve(ctx, &graph->by_name,
-                   graph->by_name.entries.count + plan->quantizers.count * nodes_each);
+    qp_graph_reserve(ctx, graph, plan->quantizers.count * nodes_each);
     if (l.trains && plan->quantizers.count)
         build_shared(&(qp_builder){ ctx, graph, plan, QP_STR("quantd"), NULL }, &l);
     qp_emit_quantizers(ctx, graph, plan, build_quantizer, &l);

@@ -121,7 +121,7 @@ void qp_emit_saver_entries(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, const qp
         qp_push(ctx, &added.tensors, qp_output(is_resource ? variable->snapshot : variable->node));
         qp_push(ctx, &added.keys, variable->node->name);
         qp_push(ctx, &added.slices, QP_STR(""));
-        qp_put_varint(ctx, &added.dtypes, QP_ATTR_TYPE, variable->dtype);
+        qp_put_varint(ctx, &added.dtypes, QP_ATTR_TYPE, qp_node_type(variable->node));
     }
     QP_EACH (saver, savers->all) {
         qp_str scope = qp_name_in(ctx, qp_name_scope((*saver)->read->name), QP_STR("quantd"));
