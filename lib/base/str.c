@@ -157,7 +157,9 @@ qp_str qp_str_join(qp_ctx *ctx, const qp_str *parts, size_t count)
         size += parts[i].size;
     char *text = qp_alloc_raw(ctx, size + 1), *end = text;
     for (size_t i = 0; i < count; i++)
-        if (parts[i].size)
+        if (parts[i].size == 1)
+            *end++ = parts[i].data[0];
+        else if (parts[i].size)
             end = mempcpy(end, parts[i].data, parts[i].size);
     *end = '\0';
     return (qp_str){ text, size };

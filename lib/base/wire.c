@@ -6,6 +6,21 @@
 
 bool qp_wire_next_in_general(qp_str *rest, qp_field *field)
 {
+    /* Next most common is a length of two bytes, as a node has. */
+    const unsigned char *start = (const unsigned char *)rest->data;
+    if (rest->size > 2 && start[0] >= 8 && (start[0] & 0x87) == QP_WIRE_BYTES && start[1] >= 0x80 &&
+        start[2] < 0x80) {
+        size_t length = (start[1] & 0x7fU) | (size_t)start[2] << 7;
+        if (length > rest->size - 3)
+            return false;
+        *field = (qp_field){ start[0] >> 3,
+                             QP_WIRE_BYTES,
+                             0,
+                             { rest->data + 3, length },
+                             qp_str_head(*rest, 3 + length) };
+        *rest = qp_str_from(*rest, 3 + length);
+        return true;
+    }
     qp_str after = *rest;
     uint64_t tag, value = 0, size = 0;
     if (!qp_wire_varint(&after, &tag) || tag < 8 || tag > UINT32_MAX)

@@ -6,6 +6,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+enum { HEAD_ROOM = 1 + QP_VARINT_MOST };
+
 /* A long value, and where in the node's other bytes it belongs. */
 typedef struct insert {
     size_t offset;
@@ -31,7 +33,8 @@ static inline void put_head(draft *d, uint32_t number, size_t size, size_t room)
 static inline void put_text(draft *d, uint32_t number, qp_str text)
 {
     put_head(d, number, text.size, text.size);
-    qp_buffer_add(d->ctx, &d->bytes, text);
+    memcpy(d->bytes.items + d->bytes.count, text.size ? text.data : "", text.size);
+    d->bytes.count += text.size;
 }
 
 static inline void put_lasting(draft *d, qp_str bytes)
@@ -44,6 +47,10 @@ static inline void put_lasting(draft *d, qp_str bytes)
 
 static void put_input(draft *d, qp_tensor input)
 {
+    if (input.port == 0) {
+        put_text(d, QP_NODE_INPUT, input.node->name);
+        return;
+    }
     char digits[16];
     qp_str prefix = { "^", input.port == QP_CONTROL }, suffix = { digits, 0 };
     if (input.port > 0)
@@ -100,7 +107,8 @@ static void put_attrs(draft *d, const qp_node *node)
 
 static void encode_node(draft *d, qp_rope *out, const qp_node *node)
 {
-    d->bytes.count = d->inserts.count = 0;
+    d->bytes.count = HEAD_ROOM;
+    d->inserts.count = 0;
     put_text(d, QP_NODE_NAME, node->name);
     put_text(d, QP_NODE_OP, node->op_name);
     for (uint32_t slot = 0; slot < qp_edge_count(node); slot++)
@@ -109,10 +117,13 @@ static void encode_node(draft *d, qp_rope *out, const qp_node *node)
         put_text(d, QP_NODE_DEVICE, node->device);
     put_attrs(d, node);
 
-    size_t size = d->bytes.count, done = 0;
+    size_t size = d->bytes.count - HEAD_ROOM;
     QP_EACH (long_value, d->inserts)
         size += long_value->bytes.size;
-    qp_rope_add_head(d->ctx, out, QP_GRAPH_NODE, size);
+    /* The head goes right before the rest, so that they are copied as one. */
+    size_t done = HEAD_ROOM - 1 - qp_varint_size(size);
+    d->bytes.items[done] = QP_GRAPH_NODE << 3 | QP_WIRE_BYTES;
+    qp_varint_write(d->bytes.items + done + 1, size);
     QP_EACH (long_value, d->inserts) {
         qp_rope_copy(d->ctx, out, (qp_str){ d->bytes.items + done, long_value->offset - done });
         qp_rope_add(d->ctx, out, long_value->bytes);

@@ -5,12 +5,19 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { DEEPEST = 1000 };
+enum { DEEPEST = 1000, REMEMBERED = 256, LONGEST_REMEMBERED = 128 };
+
+typedef struct checked {
+    const qp_message_type *type;
+    qp_str bytes;
+    unsigned depth;
+} checked;
 
 typedef struct checker {
     qp_ctx *ctx;
     const char *start, *end;
     uint64_t deepest;
+    checked recent[REMEMBERED];
 } checker;
 
 static uint64_t nesting_limit(const qp_ctx *ctx)
@@ -85,11 +92,26 @@ static bool is_packed(const qp_field_type *type, const qp_field *field)
     return values.size == 0 || !(values.data[values.size - 1] & 0x80);
 }
 
+/* Whether an equal message was met lately. Most of a graph is attributes, and most of those repeat.
+ */
+static bool is_repeat(checker *c, const qp_message_type *type, qp_str bytes, unsigned depth)
+{
+    if (bytes.size < 8 || bytes.size > LONGEST_REMEMBERED)
+        return false;
+    uint64_t end = qp_little_endian(bytes.data + bytes.size - 8, 8) + bytes.size;
+    checked *last = &c->recent[(end * 0x9e3779b97f4a7c15 >> 32) % REMEMBERED];
+    if (last->type == type && last->depth == depth && qp_str_equal(last->bytes, bytes))
+        return true;
+    *last = (checked){ type, bytes, depth };
+    return false;
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): the nesting limit bounds it */
-static void check(const checker *c, const qp_message_type *type, qp_str rest, unsigned depth)
+static void check(checker *c, const qp_message_type *type, qp_str rest, unsigned depth)
 {
     if (depth > c->deepest)
         qp_nesting_check(c->ctx, depth);
+    qp_spend(c->ctx, rest.size);
     while (rest.size) {
         qp_str here = rest;
         qp_field field;
@@ -100,14 +122,15 @@ static void check(const checker *c, const qp_message_type *type, qp_str rest, un
             continue;
         if (field.type != qp_schema_wire_type(known) && !is_packed(known, &field))
             fail_at(c, type, here);
-        if (known->type == PROTOBUF_C_TYPE_MESSAGE)
+        if (known->type == PROTOBUF_C_TYPE_MESSAGE &&
+            !is_repeat(c, known->descriptor, field.bytes, depth + 1))
             check(c, known->descriptor, field.bytes, depth + 1);
     }
 }
 
 void qp_schema_check(qp_ctx *ctx, const qp_message_type *type, qp_str bytes)
 {
-    checker c = { ctx, bytes.data, bytes.data + bytes.size, nesting_limit(ctx) };
+    checker c = { ctx, bytes.data, bytes.data + bytes.size, .deepest = nesting_limit(ctx) };
     check(&c, type, bytes, 0);
 }
 
