@@ -12,7 +12,7 @@
 
 #define FORM "{\"tensor\": [min, max], ...}"
 
-enum { MEMORY_PER_BYTE = 48 }; /* the most that Jansson takes, outside the job's arena */
+enum { MEMORY_PER_BYTE = 2 * 48 }; /* the most that Jansson takes, outside the job's arena */
 
 static char *skip_string(char *at)
 {
@@ -113,23 +113,15 @@ static void release(void *json)
     json_decref(json);
 }
 
-typedef struct feed {
-    qp_str rest;
-    bool lacked_memory;
-} feed;
-
-/* When an allocation fails, Jansson may drop a character and read on, and the next number clears
- * errno. So it gets one byte at a time, and errno is checked before each. */
-static size_t feed_byte(void *buffer, size_t capacity, void *argument)
+static json_t *parse(qp_ctx *ctx, qp_str text, json_error_t *error)
 {
-    (void)capacity;
-    feed *f = argument;
-    f->lacked_memory |= errno == ENOMEM;
-    if (f->lacked_memory || f->rest.size == 0)
-        return 0;
-    *(char *)buffer = f->rest.data[0];
-    f->rest = qp_str_from(f->rest, 1);
-    return 1;
+    void **root = qp_defer(ctx, release);
+    errno = 0;
+    *root =
+        json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, error);
+    if (!*root && errno == ENOMEM)
+        qp_fail_for_memory(ctx);
+    return *root;
 }
 
 qp_ranges qp_ranges_read(qp_ctx *ctx, qp_str json)
@@ -144,23 +136,21 @@ qp_ranges qp_ranges_read(qp_ctx *ctx, qp_str json)
                 json.size, limit);
 
     json_error_t error;
-    feed text = { .rest = make_strict(ctx, qp_to_utf8(ctx, json)) };
-    void **root = qp_defer(ctx, release);
-    errno = 0;
-    *root = json_load_callback(feed_byte, &text, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL,
-                               &error);
-    if (text.lacked_memory || (!*root && errno == ENOMEM))
-        qp_fail(ctx, QP_ERR_NO_MEMORY, "the system has no memory for the ranges; try again later");
-    if (!*root)
+    qp_str text = make_strict(ctx, qp_to_utf8(ctx, json));
+    /* When an allocation fails, Jansson may drop a character and say nothing. */
+    json_t *root = parse(ctx, text, &error), *again = parse(ctx, text, &error);
+    if (root != again && !json_equal(root, again))
+        qp_fail_for_memory(ctx);
+    if (!root)
         qp_fail(ctx, QP_ERR_INVALID_RANGES,
                 "the ranges are not JSON of the form " FORM ": line %d, column %d: %s", error.line,
                 error.column, error.text);
-    if (!json_is_object((json_t *)*root))
+    if (!json_is_object(root))
         qp_fail(ctx, QP_ERR_INVALID_RANGES, "the ranges must be a JSON object: " FORM);
 
     const char *name;
     const json_t *pair;
-    json_object_foreach (*root, name, pair)
+    json_object_foreach (root, name, pair)
         add_range(ctx, &ranges, qp_str_of(name), pair);
     return ranges;
 }
