@@ -62,3 +62,9 @@ qp_str qp_to_utf8(qp_ctx *ctx, qp_str bytes)
         bytes = qp_str_from(bytes, mark.size);
     return bytes;
 }
+
+qp_str qp_first_text(qp_ctx *ctx, qp_str bytes)
+{
+    enum { ENOUGH = 256 };
+    return qp_str_trim(qp_to_utf8(ctx, bytes.size > ENOUGH ? qp_str_head(bytes, ENOUGH) : bytes));
+}

@@ -11,4 +11,7 @@ qp_str qp_to_utf8(qp_ctx *ctx, qp_str bytes);
 /* Appends a character. The low half of a surrogate pair joins the high half before it. */
 void qp_put_utf8(qp_ctx *ctx, qp_buffer *out, uint32_t code);
 
+/* The first few lines of a file, in UTF-8 and trimmed: enough to tell what it is. */
+qp_str qp_first_text(qp_ctx *ctx, qp_str bytes);
+
 #endif

@@ -1,7 +1,7 @@
 #include "lib/codec/archive/files.h"
 
 #include "lib/base/map.h"
-#include "lib/codec/model/foreign.h"
+#include "lib/base/unicode.h"
 
 #include <stdlib.h>
 
@@ -62,12 +62,46 @@ const qp_file *qp_files_find(qp_files files, qp_str path)
     return files.count ? bsearch(&key, files.items, files.count, sizeof key, compare_paths) : NULL;
 }
 
+static const struct pointer {
+    qp_str mark;
+    const char *name, *advice;
+} pointers[] = {
+    { QP_STR_INIT("version https://git-lfs"), "a Git LFS pointer",
+      "Run `git lfs pull` to get the file that it stands for" },
+    { QP_STR_INIT("/annex/objects/"), "a git-annex pointer",
+      "Run `git annex get` to get the file that it stands for" },
+};
+
+static const struct pointer *find_pointer(qp_ctx *ctx, qp_str bytes)
+{
+    qp_str text = qp_first_text(ctx, bytes);
+    for (size_t i = 0; i < QP_LENGTH(pointers); i++)
+        if (qp_str_starts(text, pointers[i].mark))
+            return &pointers[i];
+    return NULL;
+}
+
+bool qp_is_pointer(qp_ctx *ctx, qp_str bytes)
+{
+    return find_pointer(ctx, bytes);
+}
+
+void qp_refuse_format(qp_ctx *ctx, qp_str path, const char *name, const char *advice)
+{
+    qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_FORMAT, (qp_remedy){ .text = qp_str_of(advice) },
+                        "%s is %s, which quantd does not read",
+                        path.size ? qp_format(ctx, "\"%.*s\"", QP_SHOW(path)).data : "the input",
+                        name);
+}
+
 qp_str qp_file_content(qp_ctx *ctx, const qp_file *file)
 {
     if (!file->bytes.data)
         qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL,
                             QP_ADVICE("Pack the files themselves, as `tar -h` does"),
                             "\"%.*s\" is a link, and links are not followed", QP_SHOW(file->path));
-    qp_refuse_pointer(ctx, file);
+    const struct pointer *pointer = find_pointer(ctx, file->bytes);
+    if (pointer)
+        qp_refuse_format(ctx, file->path, pointer->name, pointer->advice);
     return file->bytes;
 }

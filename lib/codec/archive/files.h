@@ -27,4 +27,10 @@ const qp_file *qp_files_find(qp_files files, qp_str path);
 /* Fails if the file only stands for one that is elsewhere. */
 qp_str qp_file_content(qp_ctx *ctx, const qp_file *file);
 
+/* Whether the bytes only stand for a file that Git keeps elsewhere. */
+bool qp_is_pointer(qp_ctx *ctx, qp_str bytes);
+
+/* Says what a file is, and how to get one that quantd reads. An empty path is the upload itself. */
+_Noreturn void qp_refuse_format(qp_ctx *ctx, qp_str path, const char *name, const char *advice);
+
 #endif

@@ -3,7 +3,6 @@
 #include "lib/codec/checkpoint/checkpoint.h"
 
 #include "lib/codec/checkpoint/sorted_table.h"
-#include "lib/codec/model/foreign.h"
 #include "lib/codec/proto/fields.h"
 
 #include <inttypes.h>
@@ -273,11 +272,20 @@ static bool read_value(qp_ctx *ctx, void *state, qp_str key, qp_value *value)
     return entry;
 }
 
+void qp_refuse_lone_index(qp_ctx *ctx, const qp_file *file)
+{
+    if (qp_is_table(file->bytes))
+        qp_refuse_format(
+            ctx, file->path, "a checkpoint's index, or a checkpoint in the V1 format",
+            "Send the .meta, .index and .data-* files in one tar or zip archive, or name their "
+            "prefix on the command line; restore a V1 checkpoint and save it again first");
+}
+
 static bool refuse_stray(qp_ctx *ctx, void *state, qp_str key, qp_value *value)
 {
     (void)key, (void)value;
     const qp_file *stray = state;
-    qp_refuse_foreign(ctx, stray);
+    qp_refuse_lone_index(ctx, stray);
     qp_fail_with_remedy(
         ctx, QP_ERR_MISSING_VARIABLES, QP_ADVICE("Send it with the .data-* files"),
         "the values in \"%.*s\" cannot be read: the checkpoint's .index file is missing",

@@ -12,4 +12,7 @@ qp_checkpoint qp_checkpoint_open(qp_ctx *ctx, qp_files files, const qp_file *ind
 
 qp_str qp_checkpoint_prefix(const qp_file *index);
 
+/* For a file that no checkpoint accounts for. Returns unless it has the form of an index. */
+void qp_refuse_lone_index(qp_ctx *ctx, const qp_file *file);
+
 #endif

@@ -2,7 +2,7 @@
 
 #include "lib/base/unicode.h"
 #include "lib/base/wire.h"
-#include "lib/codec/checkpoint/sorted_table.h"
+#include "lib/codec/checkpoint/checkpoint.h"
 #include "lib/codec/model/document.h"
 #include "lib/graph/names.h"
 
@@ -42,13 +42,6 @@ static const format binary_formats[] = {
     { QP_STR_INIT("Rar!\x1a"), 0, "a RAR archive", REPACK },
 };
 
-static const format pointers[] = {
-    { QP_STR_INIT("version https://git-lfs"), 0, "a Git LFS pointer",
-      "Run `git lfs pull` to get the file that it stands for" },
-    { QP_STR_INIT("/annex/objects/"), 0, "a git-annex pointer",
-      "Run `git annex get` to get the file that it stands for" },
-};
-
 #define FROM_PAGE "A download probably saved the page about the model; fetch the raw file"
 
 static const format text_formats[] = {
@@ -68,20 +61,12 @@ static const format layouts[] = {
 };
 
 static const format onnx = { .name = "an ONNX model", .advice = FROM_ONNX };
-static const format table = {
-    .name = "a checkpoint's index, or a checkpoint in the V1 format",
-    .advice = "Send the .meta, .index and .data-* files in one tar or zip archive, or name their "
-              "prefix on the command line; restore a V1 checkpoint and save it again first",
-};
 
 /* Returns if `found` is NULL. */
 static void refuse(qp_ctx *ctx, qp_str path, const format *found)
 {
     if (found)
-        qp_fail_with_remedy(
-            ctx, QP_ERR_UNSUPPORTED_FORMAT, (qp_remedy){ .text = qp_str_of(found->advice) },
-            "%s is %s, which quantd does not read",
-            path.size ? qp_format(ctx, "\"%.*s\"", QP_SHOW(path)).data : "the input", found->name);
+        qp_refuse_format(ctx, path, found->name, found->advice);
 }
 
 static const format *find_marked(qp_str bytes, const format *formats, size_t count)
@@ -90,12 +75,6 @@ static const format *find_marked(qp_str bytes, const format *formats, size_t cou
         if (bytes.size > f->offset && qp_str_starts(qp_str_from(bytes, f->offset), f->mark))
             return f;
     return NULL;
-}
-
-static qp_str first_text(qp_ctx *ctx, qp_str bytes)
-{
-    enum { ENOUGH = 256 };
-    return qp_str_trim(qp_to_utf8(ctx, bytes.size > ENOUGH ? qp_str_head(bytes, ENOUGH) : bytes));
 }
 
 /* Like a SavedModel it starts with a version, but its graph is field 7, which may be cut short. */
@@ -110,25 +89,11 @@ static bool is_onnx(qp_str bytes)
     return false;
 }
 
-static const format *find_pointer(qp_ctx *ctx, qp_str bytes)
-{
-    return find_marked(first_text(ctx, bytes), pointers, QP_LENGTH(pointers));
-}
-
-bool qp_is_pointer(qp_ctx *ctx, qp_str bytes)
-{
-    return find_pointer(ctx, bytes);
-}
-
-void qp_refuse_pointer(qp_ctx *ctx, const qp_file *file)
-{
-    refuse(ctx, file->path, find_pointer(ctx, file->bytes));
-}
-
 void qp_refuse_foreign(qp_ctx *ctx, const qp_file *file)
 {
-    qp_str text = first_text(ctx, file->bytes);
-    qp_refuse_pointer(ctx, file);
+    if (!file->bytes.data)
+        return;
+    qp_str text = qp_first_text(ctx, qp_file_content(ctx, file));
     refuse(ctx, file->path, find_marked(file->bytes, binary_formats, QP_LENGTH(binary_formats)));
     /* A GraphDef whose first node has 123 bytes starts with a newline and "{". */
     const format *text_format = find_marked(text, text_formats, QP_LENGTH(text_formats));
@@ -136,8 +101,7 @@ void qp_refuse_foreign(qp_ctx *ctx, const qp_file *file)
         refuse(ctx, file->path, text_format);
     if (is_onnx(file->bytes))
         refuse(ctx, file->path, &onnx);
-    if (qp_is_table(file->bytes))
-        refuse(ctx, file->path, &table);
+    qp_refuse_lone_index(ctx, file);
 }
 
 void qp_refuse_foreign_files(qp_ctx *ctx, qp_files files)
