@@ -154,6 +154,7 @@ bool qp_constant_value(qp_ctx *ctx, const qp_node *node, qp_value *value)
 {
     if (node->op != QP_OP_CONST)
         return false;
+    qp_spend_on(ctx, node);
     const qp_attr *set = find_set(node, QP_STR("value"));
     if (!set || !set->tensor)
         return qp_value_decode(ctx, find_field(node, "value", QP_ATTR_TENSOR).bytes, value);
@@ -167,6 +168,7 @@ static int small_constant(qp_ctx *ctx, qp_tensor tensor, qp_value *value)
     const qp_node *node = qp_origin(tensor).node;
     if (node->op != QP_OP_CONST)
         return -1;
+    qp_spend_on(ctx, node);
     *value = qp_constant_describe(node);
     int64_t count = qp_shape_count(&value->shape);
     return count <= QP_MAX_RANK && qp_constant_value(ctx, node, value) ? (int)count : -1;
@@ -258,6 +260,7 @@ void qp_attr_set_shape(qp_ctx *ctx, qp_node *node, const char *name, const qp_sh
 
 void qp_attr_delete(qp_ctx *ctx, qp_node *node, const char *name)
 {
+    qp_spend_on(ctx, node);
     if (qp_attr_find(node, name).data)
         qp_attr_set(ctx, node, name, (qp_str){ 0 });
 }

@@ -39,6 +39,7 @@ static void visit_fields(walk *w, qp_str message, uint32_t number)
 
 static void visit_node(walk *w, qp_str op_name, qp_str wire, const qp_attr *attrs)
 {
+    qp_spend(w->ctx, wire.size);
     visit(w, op_name);
     add_values(w, wire, QP_NODE_ATTR);
     for (; attrs; attrs = attrs->next)

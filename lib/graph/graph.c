@@ -162,6 +162,7 @@ void qp_graph_sweep(qp_ctx *ctx, qp_graph *graph)
     QP_EACH (node, graph->nodes) {
         if ((*node)->removed)
             continue;
+        qp_spend_on(ctx, *node);
         mend_colocation(ctx, graph, *node);
         (*node)->id = kept;
         graph->nodes.items[kept++] = *node;

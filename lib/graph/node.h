@@ -153,6 +153,12 @@ static inline bool qp_is_operand(const qp_node *node, uint32_t slot)
     return slot < 3 && slot < node->input_count && (operands >> slot & 1);
 }
 
+/* For a pass that reads the attributes of each node, which inlined copies share. */
+static inline void qp_spend_on(qp_ctx *ctx, const qp_node *node)
+{
+    qp_spend(ctx, node->wire.size);
+}
+
 /* False where the op has several results, or may have. */
 bool qp_has_one_result(const qp_node *node);
 

@@ -35,10 +35,11 @@ bool qp_is_dropout_mask(qp_tensor tensor)
 enum { MOST_STEPS = 6 };
 
 /* The placeholder that a tensor is computed from with constants alone, as in 1 - keep. */
-static qp_node *placeholder_behind(qp_tensor tensor)
+static qp_node *placeholder_behind(qp_ctx *ctx, qp_tensor tensor)
 {
     for (int step = 0; step < MOST_STEPS; step++) {
         qp_node *node = qp_skip_identities(tensor).node;
+        qp_spend_on(ctx, node);
         if (qp_role_of(node) == QP_ROLE_INPUT)
             return node->op == QP_OP_PLACEHOLDER && qp_attr_shape(node, "shape").rank <= 0 ? node
                                                                                            : NULL;
@@ -49,12 +50,12 @@ static qp_node *placeholder_behind(qp_tensor tensor)
     return NULL;
 }
 
-qp_node *qp_dropout_rate(const qp_node *node)
+qp_node *qp_dropout_rate(qp_ctx *ctx, const qp_node *node)
 {
     if (!qp_has_trait(node, QP_ORDERS) && node->op != QP_OP_FLOOR)
         return NULL;
     qp_matcher m = { .look_through = qp_past_identities };
     return qp_pattern_match(&m, &threshold, qp_output((qp_node *)node))
-               ? placeholder_behind(m.captured[RATE])
+               ? placeholder_behind(ctx, m.captured[RATE])
                : NULL;
 }

@@ -10,6 +10,6 @@ bool qp_is_uniform_noise(const qp_node *node);
 bool qp_is_dropout_mask(qp_tensor tensor);
 
 /* If the node compares noise with a rate that is fed, that placeholder. */
-qp_node *qp_dropout_rate(const qp_node *node);
+qp_node *qp_dropout_rate(qp_ctx *ctx, const qp_node *node);
 
 #endif

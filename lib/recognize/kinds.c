@@ -60,7 +60,7 @@ static void carry_round_loops(qp_kinds *kinds)
         QP_EACH (edge, readers)
             if (carry(kinds, *edge) || edge->reader->op == QP_OP_IDENTITY_N)
                 qp_push(kinds->ctx, &pending, edge->reader);
-        qp_poll(kinds->ctx);
+        qp_spend(kinds->ctx, readers.count);
     }
 }
 
@@ -69,6 +69,7 @@ static void carry_forward(qp_kinds *kinds)
     QP_EACH (each, kinds->index->order) {
         qp_node *node = *each;
         qp_node_kind *own = &kinds->of[node->id];
+        qp_spend_on(kinds->ctx, node);
         own->is_input = own->is_input || brings_data(kinds, node);
         if (own->is_input || qp_has_trait(node, QP_RANDOM))
             own->kind = own->is_input ? QP_DATA : QP_NOISE;
@@ -85,7 +86,8 @@ qp_kinds qp_kinds_find(qp_ctx *ctx, const qp_graph *graph, const qp_index *index
     QP_EACH (input, inputs)
         kinds.of[input->node->id].is_input = true;
     QP_EACH (node, graph->nodes) {
-        const qp_node *mean = qp_mean_beside(ctx, index, *node), *rate = qp_dropout_rate(*node);
+        const qp_node *mean = qp_mean_beside(ctx, index, *node),
+                      *rate = qp_dropout_rate(ctx, *node);
         if (mean)
             kinds.of[(*node)->id].is_moment = kinds.of[mean->id].is_moment = true;
         if (rate)

@@ -14,10 +14,11 @@ static qp_strs tags_of(qp_ctx *ctx, qp_str meta_graph)
     return tags;
 }
 
-static bool includes(qp_strs set, qp_strs subset)
+static bool includes(qp_ctx *ctx, qp_strs set, qp_strs subset)
 {
     QP_EACH (wanted, subset) {
         bool found = false;
+        qp_spend(ctx, set.count);
         QP_EACH (tag, set)
             found |= qp_str_equal(*tag, *wanted);
         if (!found)
@@ -44,7 +45,7 @@ qp_str qp_saved_model_choose(qp_ctx *ctx, qp_str saved_model, qp_str tags)
     qp_str last = { 0 };
     QP_EACH_FIELD (field, saved_model, QP_SAVED_META_GRAPH) {
         qp_strs its = tags_of(ctx, last = field.bytes);
-        if (includes(its, wanted) && includes(wanted, its))
+        if (includes(ctx, its, wanted) && includes(ctx, wanted, its))
             return field.bytes;
         qp_push(ctx, &offered, join_tags(ctx, its));
     }

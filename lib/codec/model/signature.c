@@ -135,10 +135,12 @@ void qp_signature_write(qp_ctx *ctx, qp_rope *out, const qp_graph *graph, qp_str
     put_bindings(ctx, &def, QP_SIGNATURE_OUTPUTS, signature->outputs);
     qp_put_bytes(ctx, &def, QP_SIGNATURE_METHOD,
                  method.size ? method : QP_STR("tensorflow/serving/predict"));
-    QP_EACH (input, signature->inputs)
+    QP_EACH (input, signature->inputs) {
+        qp_spend(ctx, original.size);
         QP_EACH_FIELD (fallback, original, QP_SIGNATURE_DEFAULTS)
             if (qp_str_equal(qp_wire_bytes(fallback.bytes, QP_ENTRY_KEY), input->key))
                 qp_buffer_add(ctx, &def, fallback.whole);
+    }
     qp_put_bytes(ctx, &entry, QP_ENTRY_KEY, signature->name);
     qp_put_bytes(ctx, &entry, QP_ENTRY_VALUE, qp_buffer_str(&def));
     qp_rope_add_field(ctx, out, QP_META_SIGNATURE, qp_buffer_str(&entry));

@@ -63,6 +63,7 @@ qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_ten
     QP_EACH (feed, *feeds) {
         qp_tensor source = feed->tensor;
         qp_node *node = source.node;
+        qp_spend_on(ctx, node);
         qp_dtype dtype = qp_tensor_type(source);
         if (qp_branch_of(&branches, source))
             qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH, QP_ADVICE("Name a tensor before it"),

@@ -133,6 +133,7 @@ static bool read_inputs(folder *f, const qp_node *node)
     f->inputs.count = 0;
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
         const constant *input = fact_of(f, node->inputs[slot])->source;
+        qp_spend_on(f->ctx, input->node);
         qp_value value = qp_constant_describe(input->node);
         if (qp_shape_count(&value.shape) <= 0 || qp_dtype_size(value.dtype) == 0 ||
             would_grow(f, node, input, value) || !qp_constant_value(f->ctx, input->node, &value))

@@ -50,8 +50,9 @@ static void make_refillable(qp_ctx *ctx, const qp_graph *graph, qp_node *table, 
     qp_attr_set_type(ctx, filler, "Tout", value);
 }
 
-static bool waits_for(const qp_node *node, const qp_node *filler)
+static bool waits_for(qp_ctx *ctx, const qp_node *node, const qp_node *filler)
 {
+    qp_spend(ctx, node->control_count);
     for (uint32_t slot = node->input_count; slot < qp_edge_count(node); slot++)
         if (node->inputs[slot].node == filler)
             return true;
@@ -84,7 +85,7 @@ void qp_attach_tables(qp_restores *restores, qp_graph *graph)
         for (uint32_t slot = 0; !qp_has_trait(node, QP_FILLS_TABLE) && slot < node->input_count;
              slot++)
             if (fillers[node->inputs[slot].node->id] &&
-                !waits_for(node, fillers[node->inputs[slot].node->id]))
+                !waits_for(ctx, node, fillers[node->inputs[slot].node->id]))
                 qp_push(ctx, &waits, qp_control(fillers[node->inputs[slot].node->id]));
         if (waits.count)
             qp_node_add_inputs(ctx, node, waits.items, waits.count);

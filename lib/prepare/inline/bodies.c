@@ -15,7 +15,8 @@ static int64_t first_port(const qp_library *library, const qp_node *node, qp_str
 {
     const qp_function *callee = qp_map_get(&library->graph->functions_by_name, node->op_name);
     if (!callee)
-        return qp_op_outputs_port(&library->op_outputs, node, argument);
+        return qp_op_outputs_port(library->ctx, &library->op_outputs, node, argument);
+    qp_spend(library->ctx, callee->results.count);
     QP_EACH (result, callee->results)
         if (qp_str_equal(result->name, argument))
             return result - callee->results.items;

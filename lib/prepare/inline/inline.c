@@ -57,7 +57,7 @@ static qp_str body_obstacle(qp_ctx *ctx, const qp_node *node, const char *attr, 
     if (body->function->arguments.count != node->input_count - qp_is_cond(node))
         return QP_STR("its arguments do not match the inputs");
     QP_EACH (name, body->parameters)
-        if (!qp_instance_binding(node, attr, *name).data)
+        if (!qp_instance_binding(ctx, node, attr, *name).data)
             return qp_format(ctx, "its attribute \"%.*s\" has no value", QP_SHOW(*name));
     return QP_STR("");
 }

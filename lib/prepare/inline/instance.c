@@ -41,8 +41,9 @@ qp_node *qp_inliner_add(qp_inliner *inliner, const qp_site *site, qp_str name, q
 
 /* The function's attributes */
 
-qp_str qp_instance_binding(const qp_node *node, const char *attr, qp_str name)
+qp_str qp_instance_binding(qp_ctx *ctx, const qp_node *node, const char *attr, qp_str name)
 {
+    qp_spend_on(ctx, node);
     qp_str key, value;
     qp_str rest =
         attr ? qp_wire_find(qp_attr_find(node, attr), QP_ATTR_FUNCTION).bytes : node->wire;
@@ -55,10 +56,11 @@ qp_str qp_instance_binding(const qp_node *node, const char *attr, qp_str name)
     return (qp_str){ 0 };
 }
 
-static qp_str bound_value(const qp_site *site, const qp_instance *instance, qp_str value)
+static qp_str bound_value(qp_ctx *ctx, const qp_site *site, const qp_instance *instance,
+                          qp_str value)
 {
     qp_field parameter = qp_wire_find(value, QP_ATTR_PLACEHOLDER);
-    return parameter.number ? qp_instance_binding(site->node, instance->attr, parameter.bytes)
+    return parameter.number ? qp_instance_binding(ctx, site->node, instance->attr, parameter.bytes)
                             : value;
 }
 
@@ -71,7 +73,7 @@ static qp_str bound_function(qp_ctx *ctx, const qp_site *site, const qp_instance
     for (qp_str name, value; qp_attr_next(&function, QP_FUNCTION_ATTR, &name, &value);) {
         qp_buffer entry = { 0 };
         qp_put_bytes(ctx, &entry, QP_ENTRY_KEY, name);
-        qp_put_bytes(ctx, &entry, QP_ENTRY_VALUE, bound_value(site, instance, value));
+        qp_put_bytes(ctx, &entry, QP_ENTRY_VALUE, bound_value(ctx, site, instance, value));
         qp_put_bytes(ctx, &bound, QP_FUNCTION_ATTR, qp_buffer_str(&entry));
     }
     qp_put_bytes(ctx, &encoded, QP_ATTR_FUNCTION, qp_buffer_str(&bound));
@@ -83,7 +85,7 @@ static void bind_attrs(qp_ctx *ctx, const qp_site *site, const qp_instance *inst
     for (qp_str rest = node->wire, name, value; qp_attr_next(&rest, QP_NODE_ATTR, &name, &value);) {
         qp_str function = qp_wire_find(value, QP_ATTR_FUNCTION).bytes;
         qp_str bound = function.size ? bound_function(ctx, site, instance, function)
-                                     : bound_value(site, instance, value);
+                                     : bound_value(ctx, site, instance, value);
         if (bound.data != value.data)
             qp_attr_set(ctx, node, qp_concat(ctx, name).data, bound);
     }
@@ -177,7 +179,7 @@ static qp_str result_types(qp_ctx *ctx, const qp_site *site, const qp_instance *
         qp_field output = { 0 };
         while (qp_wire_next(&signature, &output) && output.number != SIGNATURE_OUTPUT)
             continue;
-        qp_str bound = qp_instance_binding(site->node, instance->attr,
+        qp_str bound = qp_instance_binding(ctx, site->node, instance->attr,
                                            qp_wire_find(output.bytes, ARGUMENT_TYPE_ATTR).bytes);
         qp_put_varint(ctx, &types, QP_ATTR_TYPE,
                       result->dtype ? result->dtype : qp_wire_find(bound, QP_ATTR_TYPE).value);

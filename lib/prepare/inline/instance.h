@@ -40,7 +40,7 @@ qp_node *qp_inliner_add(qp_inliner *inliner, const qp_site *site, qp_str name, q
                         qp_dtype dtype, const qp_tensor *inputs, size_t count);
 
 /* The value that a node gives to an attribute of its function; its `data` is NULL if none. */
-qp_str qp_instance_binding(const qp_node *node, const char *attr, qp_str name);
+qp_str qp_instance_binding(qp_ctx *ctx, const qp_node *node, const char *attr, qp_str name);
 
 void qp_instance_copy(qp_inliner *inliner, const qp_site *site, qp_instance *instance);
 

@@ -45,6 +45,7 @@ static void visit_if(search *s, const qp_node *node)
             found->runs |= bit;
         if (qp_inline_obstacle(s->library, node).size)
             continue;
+        qp_spend(s->library->ctx, branch->results.count);
         QP_EACH (result, branch->results) {
             uint32_t id = qp_skip_identities(*result).node->id;
             if (id + 1 < node->input_count && s->trains[node->inputs[id + 1].node->id])
@@ -64,6 +65,7 @@ static qp_predicate condition_of(const search *s, qp_tensor side)
 static void visit(search *s, qp_node *node)
 {
     bool trains = false, is_training_op = qp_is_training_op(node);
+    qp_spend_on(s->library->ctx, node);
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
         qp_tensor input = node->inputs[slot];
         trains |= s->trains[input.node->id];

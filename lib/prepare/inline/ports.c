@@ -8,12 +8,12 @@ typedef struct output {
     const char *length_attr; /* a number or a list of types; NULL for one tensor */
 } output;
 
-typedef QP_VEC(output) layout;
+typedef QP_VEC(output) output_list;
 
 /* Ops, and their output arguments. "name*attribute" is a list of that length. */
 static const struct {
     const char *ops, *outputs;
-} known_layouts[] = {
+} known_outputs[] = {
     { "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
       "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3" },
     { "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3",
@@ -78,23 +78,23 @@ static const char first_outputs[] =
     "dense bins result precision tensors filename is_initialized optional has_value backprops "
     "summary offset";
 
-static void add_output(qp_ctx *ctx, layout *outputs, qp_str name, qp_str length_attr)
+static void add_output(qp_ctx *ctx, output_list *outputs, qp_str name, qp_str length_attr)
 {
     qp_push(ctx, outputs,
             (output){ name, length_attr.size ? qp_concat(ctx, length_attr).data : NULL });
 }
 
-static layout *parse_row(qp_ctx *ctx, qp_str row)
+static output_list *parse_row(qp_ctx *ctx, qp_str row)
 {
-    layout *outputs = qp_new(ctx, layout);
+    output_list *outputs = qp_new(ctx, output_list);
     for (qp_str word, name; qp_str_split(&row, ' ', &word) && qp_str_split(&word, '*', &name);)
         add_output(ctx, outputs, name, word);
     return outputs;
 }
 
-static layout *parse_op_def(qp_ctx *ctx, qp_str op_def)
+static output_list *parse_op_def(qp_ctx *ctx, qp_str op_def)
 {
-    layout *outputs = qp_new(ctx, layout);
+    output_list *outputs = qp_new(ctx, output_list);
     for (qp_field field; qp_wire_next(&op_def, &field);) {
         if (field.number != OP_OUTPUT)
             continue;
@@ -108,16 +108,16 @@ static layout *parse_op_def(qp_ctx *ctx, qp_str op_def)
 qp_op_outputs qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph)
 {
     qp_op_outputs op_outputs = { 0 };
-    for (size_t i = 0; i < QP_LENGTH(known_layouts); i++) {
-        layout *outputs = parse_row(ctx, qp_str_of(known_layouts[i].outputs));
-        for (qp_str ops = qp_str_of(known_layouts[i].ops), op; qp_str_split(&ops, ' ', &op);)
+    for (size_t i = 0; i < QP_LENGTH(known_outputs); i++) {
+        output_list *outputs = parse_row(ctx, qp_str_of(known_outputs[i].outputs));
+        for (qp_str ops = qp_str_of(known_outputs[i].ops), op; qp_str_split(&ops, ' ', &op);)
             *qp_map_slot(ctx, &op_outputs, op) = outputs;
     }
     qp_str op_list = graph->op_list;
     for (qp_field op; qp_wire_next(&op_list, &op);) {
         if (op.number != OP_LIST_OP)
             continue;
-        layout *outputs = parse_op_def(ctx, op.bytes);
+        output_list *outputs = parse_op_def(ctx, op.bytes);
         *qp_map_slot(ctx, &op_outputs, qp_wire_find(op.bytes, OP_NAME).bytes) = outputs;
     }
     return op_outputs;
@@ -145,13 +145,16 @@ static bool is_first_output(const qp_node *node, qp_str argument)
     return qp_wire_next(&shapes, &only) && shapes.size == 0;
 }
 
-int64_t qp_op_outputs_port(const qp_op_outputs *op_outputs, const qp_node *node, qp_str argument)
+int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_op_outputs *op_outputs, const qp_node *node,
+                           qp_str argument)
 {
-    const layout *outputs = qp_map_get(op_outputs, node->op_name);
+    const output_list *outputs = qp_map_get(op_outputs, node->op_name);
+    qp_spend_on(ctx, node);
     if (!outputs)
         return is_first_output(node, argument) ? 0 : -1;
     int64_t port = 0;
     QP_EACH (each, *outputs) {
+        qp_spend_on(ctx, node);
         if (qp_str_equal(each->name, argument))
             return port;
         int64_t length = each->length_attr ? length_of(node, each->length_attr) : 1;

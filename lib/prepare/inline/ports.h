@@ -11,6 +11,7 @@ typedef qp_map qp_op_outputs;
 qp_op_outputs qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph);
 
 /* The port at which an output argument of a node starts; -1 if that is not known for sure. */
-int64_t qp_op_outputs_port(const qp_op_outputs *op_outputs, const qp_node *node, qp_str argument);
+int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_op_outputs *op_outputs, const qp_node *node,
+                           qp_str argument);
 
 #endif
