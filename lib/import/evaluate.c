@@ -39,7 +39,8 @@ static qp_value export_result(qp_translator *t, qp_ir_value *result, qp_values i
     size_t size = qp_dtype_size(result->dtype);
     qp_value value = { result->dtype, result->shape, { result->data, result->count * size } };
     for (size_t i = 0; i < inputs.count; i++)
-        if (result->data == t->operands.items[i].value->data) {
+        if (result->data == t->operands.items[i].value->data &&
+            result->dtype == inputs.items[i].dtype) {
             value.data = inputs.items[i].data;
             return value;
         }
@@ -88,9 +89,11 @@ qp_values qp_evaluator_run(qp_evaluator *e, const qp_node *node, qp_values input
 {
     qp_ir *ir = e->translator->ir;
     e->results.count = 0;
-    bool is_fit = is_exact_type(qp_attr_type(node, "DstT", QP_FLOAT32));
+    qp_dtype cast_to = qp_attr_type(node, "DstT", QP_NO_TYPE);
+    bool is_fit = !cast_to || is_exact_type(cast_to);
     QP_EACH (input, inputs)
-        is_fit &= is_exact_type(input->dtype);
+        is_fit &= is_exact_type(input->dtype) ||
+                  (cast_to == QP_FLOAT32 && qp_dtype_is_float(input->dtype));
     if (is_fit)
         qp_try_unless(ir->ctx, QP_ERR_UNSUPPORTED_GRAPH, evaluate,
                       &(evaluation){ e, node, inputs });

@@ -16,8 +16,8 @@ qp_evaluator *qp_evaluator_new(qp_ctx *ctx);
 bool qp_evaluator_knows(const qp_evaluator *evaluator, const qp_node *node);
 
 /* Gives all the node's results, which last until the next call; none if the inputs do not fit the
- * op, if one has a float type other than float32, or if a result would be too large. A result's
- * data is its own allocation, unless it is the very data of an input. */
+ * op, if one has a float type other than float32 and is not being cast to it, or if a result would
+ * be too large. A result's data is its own allocation, unless it is the very data of an input. */
 qp_values qp_evaluator_run(qp_evaluator *evaluator, const qp_node *node, qp_values inputs);
 
 #endif

@@ -41,11 +41,4 @@ static void round_values(const char *values, size_t count, const qp_rounding *ho
     }
 }
 
-static void multiply(const char *values, size_t count, const char *factors, size_t stride,
-                     char *out)
-{
-    for (size_t i = 0; i < count; i++)
-        qp_store_float(out, i, qp_load_float(values, i) * qp_load_float(factors, i * stride));
-}
-
-const qp_kernels qp_portable_kernels = { peak, round_values, multiply };
+const qp_kernels qp_portable_kernels = { peak, round_values };

@@ -29,8 +29,6 @@ typedef struct qp_kernels {
     /* The values must be finite. Adds them and their errors to `squares`. */
     void (*round)(const char *values, size_t count, const qp_rounding *how, char *out,
                   qp_squares *squares);
-    void (*multiply)(const char *values, size_t count, const char *factors, size_t stride,
-                     char *out);
 } qp_kernels;
 
 extern const qp_kernels qp_portable_kernels;

@@ -82,24 +82,12 @@ AVX2 static void round_values(const char *values, size_t count, const qp_roundin
                                   out + whole * qp_dtype_size(rest.dtype), squares);
 }
 
-AVX2 static void multiply(const char *values, size_t count, const char *factors, size_t stride,
-                          char *out)
-{
-    size_t whole = count - count % QP_LANES, done = whole * sizeof(float);
-    for (size_t i = 0; i < whole; i += QP_LANES)
-        _mm256_storeu_ps((void *)(out + i * sizeof(float)),
-                         _mm256_mul_ps(load(values, i), load_strided(factors, i, stride)));
-    _mm256_zeroupper();
-    qp_portable_kernels.multiply(values + done, count - whole, factors + done * stride, stride,
-                                 out + done);
-}
-
 #endif
 
 const qp_kernels *qp_best_kernels(void)
 {
 #ifdef __x86_64__
-    static const qp_kernels avx2 = { peak, round_values, multiply };
+    static const qp_kernels avx2 = { peak, round_values };
     if (__builtin_cpu_supports("avx2"))
         return &avx2;
 #endif

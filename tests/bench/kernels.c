@@ -28,11 +28,6 @@ static void round_values(bench *b, const char *row)
                       &b->squares);
 }
 
-static void fold(bench *b, const char *row)
-{
-    b->kernels->multiply(row, ROW, (const char *)b->steps, 1, b->out);
-}
-
 static void add_to_checksum(bench *b, const char *row)
 {
     b->sum = b->extend(b->crc, b->sum, (qp_str){ row, ROW_BYTES });
@@ -65,7 +60,6 @@ static void run(qp_ctx *ctx, void *unused)
         void (*work)(bench *, const char *);
     } rows[] = { { "range", find_range },
                  { "scale, round and error", round_values },
-                 { "fold", fold },
                  { "CRC32C", add_to_checksum } };
     (void)unused;
     bench best = { qp_best_kernels(), .crc = qp_crc32c_new(ctx), .extend = qp_crc32c_extend };

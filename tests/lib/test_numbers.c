@@ -84,21 +84,6 @@ static void vector_rounding_has_the_portable_bits(void **state)
     }
 }
 
-static void vector_products_have_the_portable_bits(void **state)
-{
-    (void)state;
-    const qp_kernels *kernels[] = { &qp_portable_kernels, vector_kernels() };
-    const char *values = awkward_values(), *factors = noise(LONGEST, 2);
-    for (size_t stride = 0; stride < 2; stride++) {
-        for (size_t count = 0; count <= LONGEST; count++) {
-            char out[2][LONGEST * sizeof(float)] = { 0 };
-            for (int k = 0; k < 2; k++)
-                kernels[k]->multiply(values, count, factors, stride, out[k]);
-            assert_memory_equal(out[0], out[1], sizeof out[0]);
-        }
-    }
-}
-
 static void the_fast_checksum_is_the_portable_one(void **state)
 {
     (void)state;
@@ -186,7 +171,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CODEC_TEST(vector_peaks_have_the_portable_bits),
         CODEC_TEST(vector_rounding_has_the_portable_bits),
-        CODEC_TEST(vector_products_have_the_portable_bits),
         CODEC_TEST(the_fast_checksum_is_the_portable_one),
         CODEC_TEST(each_channel_has_its_own_step),
         CODEC_TEST(uniform_noise_has_its_known_ratio),

@@ -339,6 +339,23 @@ static void constants_are_computed_and_their_sources_dropped(void **state)
     assert_int_equal(graph->nodes.count, 3);
 }
 
+static void integers_and_half_floats_are_computed_too(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(
+        INPUT("x") CONSTANT("half", "DT_HALF", DIM(2), "half_val: [15360, 16384]") NODE(
+            "wide", "Cast", "'half'", ATTR("SrcT", "type: DT_HALF") ATTR("DstT", "type: DT_FLOAT"))
+            CONSTANT("ones", "DT_INT32", DIM(1), "int_val: 1")
+                NODE("twos", "AddV2", "'ones', 'ones'", ATTR("T", "type: DT_INT32"))
+                    NODE("long", "Cast", "'twos'",
+                         ATTR("SrcT", "type: DT_INT32") ATTR("DstT", "type: DT_INT64"))
+                        OP("tiled", "Tile", "'wide', 'long'") OP("sum", "AddV2", "'x', 'tiled'")
+                            OP("y", "Reshape", "'sum', 'long'"));
+    const qp_graph *graph = run_job(model, "mode=weights").graph;
+    assert_memory_equal(value_named(graph, "tiled").data.data, ((float[]){ 1, 2, 1, 2 }), 16);
+    assert_bytes(value_named(graph, "long").data, QP_STR("\2\0\0\0\0\0\0\0"));
+}
+
 static void a_huge_or_malformed_constant_is_left_to_tensorflow(void **state)
 {
     (void)state;
@@ -374,6 +391,7 @@ int main(void)
         CODEC_TEST(both_forms_of_a_variance_take_their_moving_average),
         CODEC_TEST(the_remedy_for_a_missing_input_names_them_all),
         CODEC_TEST(constants_are_computed_and_their_sources_dropped),
+        CODEC_TEST(integers_and_half_floats_are_computed_too),
         CODEC_TEST(a_huge_or_malformed_constant_is_left_to_tensorflow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,25 +2,14 @@
 
 #include "lib/graph/branches.h"
 #include "lib/graph/rewire.h"
+#include "lib/import/shapes.h"
 
 #include <inttypes.h>
-
-static qp_shape shape_of(qp_tensor tensor)
-{
-    qp_shape shape = qp_recorded_shape(tensor);
-    if (shape.rank < 0 && qp_attr_find(tensor.node, "dtype").data)
-        shape = qp_attr_shape(tensor.node, "shape");
-    qp_str listed = qp_wire_find(qp_attr_find(tensor.node, "output_shapes"), QP_ATTR_LIST).bytes;
-    for (qp_field field; shape.rank < 0 && qp_wire_next(&listed, &field);)
-        if (tensor.port-- == 0)
-            return qp_shape_decode(field.bytes);
-    return shape;
-}
 
 /* Completes the feed's shape, and returns whether the graph's recorded shapes still hold. */
 static bool settle_shape(qp_ctx *ctx, qp_feed *feed)
 {
-    qp_shape known = shape_of(feed->tensor);
+    qp_shape known = qp_declared_shape(feed->tensor);
     if (feed->shape.rank < 0)
         feed->shape = known;
     /* Old graphs write an unknown shape as a scalar's. */

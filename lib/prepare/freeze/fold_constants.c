@@ -7,7 +7,7 @@
 
 #include "lib/graph/index.h"
 #include "lib/graph/rewire.h"
-#include "lib/prepare/freeze/evaluate.h"
+#include "lib/import/evaluate.h"
 
 enum {
     MOST_ANCHORS = 4,
@@ -41,7 +41,8 @@ typedef struct folder {
     bool *kept;          /* by id */
     qp_map first_merges; /* by the name of a frame */
     qp_rewire rewire;
-    QP_VEC(qp_value) inputs;
+    qp_evaluator *evaluator;
+    qp_values inputs;
 } folder;
 
 static fact *fact_of(const folder *f, qp_tensor tensor)
@@ -121,7 +122,7 @@ static bool would_grow(const folder *f, const qp_node *node, const constant *inp
     size_t encoded = qp_attr_find(input->node, "value").size;
     if (encoded && count > QP_FREE_ELEMENTS && (size_t)count > encoded)
         return true;
-    if (f->folding == QP_FOLD_ALL || node->op == QP_OP_SHAPE)
+    if (f->folding == QP_FOLD_ALL || qp_role_of(node) == QP_ROLE_SHAPE)
         return false;
     if (node->op == QP_OP_CAST && !qp_dtype_is_float(value.dtype) && qp_dtype_size(value.dtype) < 4)
         return true;
@@ -150,7 +151,7 @@ static qp_str retire_inputs(folder *f, const qp_node *node, qp_str result)
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
         constant *input = fact_of(f, node->inputs[slot])->source;
         bool is_last = --input->readers == 0;
-        if (slot == 0 && qp_has_trait(node, QP_RESHAPES)) {
+        if (f->inputs.items[slot].data.data == result.data) {
             owned = is_last ? input->owned : (qp_str){ 0 };
             input->owned = (qp_str){ 0 };
         } else if (is_last && input->owned.size) {
@@ -166,38 +167,56 @@ static void make_constant(folder *f, qp_node *node, const qp_value *value, const
     qp_node_set_inputs(f->ctx, node, waits->items, waits->count);
 }
 
-static void compute(folder *f, qp_node *node, const anchors *waits)
+static void take_result(folder *f, qp_node *node, const qp_value *value, const anchors *waits)
 {
-    qp_value value;
-    if (!read_inputs(f, node) || !qp_evaluate(f->ctx, qp_output(node), f->inputs.items, &value))
-        return;
-    qp_str owned = retire_inputs(f, node, value.data);
-    make_constant(f, node, &value, waits);
+    qp_str owned = retire_inputs(f, node, value->data);
+    make_constant(f, node, value, waits);
     learn(f, node, NULL, waits);
     f->facts[node->id]->source->owned = owned;
 }
 
 /* Each part that is read becomes a new Const, which the next round knows. */
-static bool compute_parts(folder *f, qp_node *node, const anchors *waits)
+static bool take_parts(folder *f, qp_node *node, qp_values parts, const anchors *waits)
 {
     bool changed = false;
     qp_edges readers = qp_readers(f->index, node);
-    if (!read_inputs(f, node))
-        return false;
     QP_EACH (edge, readers) {
         qp_tensor part = qp_edge_tensor(*edge);
-        qp_value value;
-        if (part.port == QP_CONTROL || !qp_tensor_equal(qp_rewire_get(&f->rewire, part), part) ||
-            !qp_evaluate(f->ctx, part, f->inputs.items, &value))
+        if ((size_t)part.port >= parts.count ||
+            !qp_tensor_equal(qp_rewire_get(&f->rewire, part), part))
             continue;
         qp_str name = qp_name_in(f->ctx, node->name, qp_format(f->ctx, "part_%d", part.port));
         qp_node *added = qp_graph_add(f->ctx, f->graph, name, QP_OP_CONST);
         added->kin = node;
-        make_constant(f, added, &value, waits);
+        make_constant(f, added, &parts.items[part.port], waits);
         qp_rewire_add(f->ctx, &f->rewire, part, qp_output(added));
         changed = true;
     }
     return changed;
+}
+
+/* Returns whether it made parts. */
+static bool compute(folder *f, qp_node *node, const anchors *waits)
+{
+    if (!read_inputs(f, node))
+        return false;
+    qp_values results = qp_evaluator_run(f->evaluator, node, f->inputs);
+    bool reads_others = false;
+    qp_edges readers = qp_readers(f->index, node);
+    QP_EACH (edge, readers)
+        reads_others |= qp_edge_tensor(*edge).port > 0;
+    if (results.count != 1 || reads_others)
+        return take_parts(f, node, results, waits);
+    take_result(f, node, results.items, waits);
+    return false;
+}
+
+/* Layers and quantizers are what the analyses look for, so they stay. */
+static bool is_foldable(const folder *f, const qp_node *node)
+{
+    qp_role role = qp_role_of(node);
+    return node->input_count && role != QP_ROLE_LAYER && role != QP_ROLE_QUANTIZER &&
+           qp_evaluator_knows(f->evaluator, node);
 }
 
 /* Returns whether it made parts. */
@@ -207,18 +226,16 @@ static bool visit(folder *f, qp_node *node)
                     (qp_has_trait(node, QP_FORWARDS) && !qp_has_trait(node, QP_ROUTES) &&
                      node->op != QP_OP_PLACEHOLDER_DEFAULT);
     anchors waits = { 0 };
-    if (!(node->op == QP_OP_CONST || forwards || qp_can_evaluate(node)) ||
-        !gather_anchors(f, node, &waits))
+    if (!gather_anchors(f, node, &waits) ||
+        !(node->op == QP_OP_CONST || forwards || is_foldable(f, node)))
         return false;
     qp_poll(f->ctx);
     if (node->op == QP_OP_CONST)
         learn(f, node, NULL, &waits);
     else if (forwards)
         pass_on(f, node, waits);
-    else if (node->op == QP_OP_SPLIT || node->op == QP_OP_UNPACK)
-        return compute_parts(f, node, &waits);
     else
-        compute(f, node, &waits);
+        return compute(f, node, &waits);
     return false;
 }
 
@@ -229,6 +246,7 @@ static bool fold_once(qp_ctx *ctx, qp_graph *graph, qp_tensors keep, qp_folding 
                  .graph = graph,
                  .index = qp_index_build(ctx, graph),
                  .folding = folding,
+                 .evaluator = qp_evaluator_new(ctx),
                  .facts = qp_new_array(ctx, fact *, count),
                  .kept = qp_new_array(ctx, bool, count) };
     QP_EACH (tensor, keep)
