@@ -25,9 +25,9 @@ NETWORKS = [("slim_resnet_v2_152", "training")] + [
     for name in ("slim_inception_v3", "slim_resnet_v1_50", "keras_mobilenet_v2")
     for mode in ("training", "eval")
 ]
-SIZES = 10_000, 100_000, 1_000_000
+SIZES = 100_000, 1_000_000
 SHAPES = graphs.chain, graphs.fan_out, graphs.concat, graphs.saver, graphs.collisions
-MODES = "training", "eval", "qdq-training", "observe", "convert", "weights"
+MODES = "training", "eval", "convert"
 
 
 def row(*cells):
@@ -76,20 +76,19 @@ def rewrite_file(folder, path, mode, repeats):
 
 
 def scaling(folder):
-    table("Graph", "Mode", *(f"{size:,} nodes" for size in SIZES), "Time grows", "Memory grows")
+    """For each mode, the graph whose time grows most."""
+    rows = {mode: [] for mode in MODES}
+    paths = [folder / f"{size}.pb" for size in SIZES]
     for build in SHAPES:
-        paths = [folder / f"{size}.pb" for size in SIZES]
         for path, size in zip(paths, SIZES, strict=True):
             path.write_bytes(build(size))
-        for mode in MODES[: 3 if build is graphs.saver else None]:  # The frozen modes drop Savers.
-            runs = [rewrite_file(folder, path, mode, 3) for path in paths]
-            growth = [", ".join(f"{runs[i + 1][k] / runs[i][k]:.1f}×" for i in (0, 1)) for k in (0, 1)]
-            row(
-                build.__name__,
-                mode,
-                *(f"{seconds * 1000:.0f} ms, {memory:.0f} MB" for seconds, memory in runs),
-                *growth,
-            )
+        for mode in MODES[: 2 if build is graphs.saver else None]:  # Its variables have no values to freeze.
+            small, large = (rewrite_file(folder, path, mode, 3) for path in paths)
+            rows[mode].append((large[0] / small[0], build.__name__, small, large))
+    table("Mode", "Graph", *(f"{size:,} nodes" for size in SIZES), "Time grows")
+    for mode, found in rows.items():
+        growth, name, *runs = max(found)
+        row(f"`{mode}`", name, *(f"{seconds:.2f} s, {memory:.0f} MB" for seconds, memory in runs), f"{growth:.1f}×")
 
 
 def constants(folder):
