@@ -129,7 +129,7 @@ static void plan_layer(planner *p, qp_node *layer, const bool *wanted)
     qp_dtype dtype = qp_node_type(layer);
     if (wanted && !wanted[layer->id])
         qp_plan_skip(ctx, p->plan, layer, "off_path", QP_STR("it does not feed the outputs"));
-    else if (!qp_options_select(p->plan->options, layer->name))
+    else if (!qp_options_select(p->ctx, p->plan->options, layer->name))
         qp_plan_skip_float(ctx, p->plan, layer, "excluded",
                            QP_STR("the options scope and exclude leave it out"));
     else if (dtype == QP_FLOAT32 || dtype == QP_NO_TYPE)

@@ -260,7 +260,6 @@ void qp_attr_set_shape(qp_ctx *ctx, qp_node *node, const char *name, const qp_sh
 
 void qp_attr_delete(qp_ctx *ctx, qp_node *node, const char *name)
 {
-    qp_spend_on(ctx, node);
     if (qp_attr_find(node, name).data)
         qp_attr_set(ctx, node, name, (qp_str){ 0 });
 }

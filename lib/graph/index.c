@@ -41,7 +41,6 @@ static void set_frame(qp_ctx *ctx, qp_index *index, qp_map *frames, qp_node *nod
             node->frame = node->inputs[slot].node->frame;
 
     if (qp_is_enter(node)) {
-        qp_spend_on(ctx, node);
         void **frame = qp_map_slot(ctx, frames, qp_attr_string(node, "frame_name"));
         if (!*frame) {
             *frame = qp_new(ctx, qp_frame);

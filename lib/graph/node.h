@@ -153,7 +153,7 @@ static inline bool qp_is_operand(const qp_node *node, uint32_t slot)
     return slot < 3 && slot < node->input_count && (operands >> slot & 1);
 }
 
-/* For a pass that reads the attributes of each node, which inlined copies share. */
+/* Counts a scan of a node's attributes, whose lists may be long and have many readers. */
 static inline void qp_spend_on(qp_ctx *ctx, const qp_node *node)
 {
     qp_spend(ctx, node->wire.size);

@@ -56,9 +56,9 @@ static inline bool qp_trains_for_tflite(const qp_options *options)
 bool qp_is_in_scope(qp_str name, qp_str scope);
 
 /* Whether one of the globs of `exclude` matches a node. */
-bool qp_options_exclude(const qp_options *options, qp_str node_name);
+bool qp_options_exclude(qp_ctx *ctx, const qp_options *options, qp_str node_name);
 
 /* Whether `scope` and `exclude` leave a node to be rewritten. */
-bool qp_options_select(const qp_options *options, qp_str node_name);
+bool qp_options_select(qp_ctx *ctx, const qp_options *options, qp_str node_name);
 
 #endif

@@ -63,6 +63,7 @@ static span find_nearest(qp_ctx *ctx, qp_str pattern, qp_strs names)
         qp_str name = names.items[i], rest = name, part;
         do {
             qp_str text = first_parts(rest, slashes);
+            qp_spend(ctx, name.size);
             /* Neighbours share most of their scopes, which need comparing only once. */
             size_t end = name.size - rest.size + text.size;
             if (end < name.size && qp_str_starts(previous, qp_str_head(name, end + 1)))
@@ -102,7 +103,7 @@ static void check(checker *c, const char *option, qp_str value, qp_str pattern)
         return;
     qp_poll(ctx);
     QP_EACH (name, c->names)
-        if (is_scope ? qp_is_in_scope(*name, pattern) : qp_str_glob(pattern, *name))
+        if (is_scope ? qp_is_in_scope(*name, pattern) : qp_glob(ctx, pattern, *name))
             return;
     qp_str detail =
         qp_format(ctx, "%s=%.*s matches no op of the model, so %s", option, QP_SHOW(pattern),

@@ -51,10 +51,8 @@ qp_precision_rules qp_precision_parse(qp_ctx *ctx, qp_str option)
 const qp_precision_rule *qp_precision_find(qp_ctx *ctx, qp_precision_rules rules, qp_strs names)
 {
     for (size_t i = rules.count; i-- > 0;) {
-        if (i % 64 == 0)
-            qp_poll(ctx);
         QP_EACH (name, names)
-            if (qp_str_glob(rules.items[i].glob, *name))
+            if (qp_glob(ctx, rules.items[i].glob, *name))
                 return &rules.items[i];
     }
     return NULL;

@@ -69,7 +69,6 @@ static void carry_forward(qp_kinds *kinds)
     QP_EACH (each, kinds->index->order) {
         qp_node *node = *each;
         qp_node_kind *own = &kinds->of[node->id];
-        qp_spend_on(kinds->ctx, node);
         own->is_input = own->is_input || brings_data(kinds, node);
         if (own->is_input || qp_has_trait(node, QP_RANDOM))
             own->kind = own->is_input ? QP_DATA : QP_NOISE;

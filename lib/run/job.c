@@ -187,7 +187,7 @@ qp_code qp_job_rewrite(qp_job *job, const qp_options *options)
         qp_try(ctx, rewrite, job);
         ctx->started = 0;
     }
-    job->error = ctx->error;
+    job->error = ctx->error.code == QP_OK ? (qp_error){ 0 } : ctx->error;
     return job->error.code;
 }
 

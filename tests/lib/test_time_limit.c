@@ -56,9 +56,22 @@ static qp_str layers(const char *scope, size_t count)
                      chain("MatMul", scope, count));
 }
 
-static qp_str many_attributes(void)
+static qp_str attribute(const char *name, qp_str value)
 {
-    return repeated(field(QP_NODE_ATTR, field(QP_ENTRY_KEY, QP_STR("other"))), 500000);
+    return field(QP_NODE_ATTR, qp_concat(ctx, field(QP_ENTRY_KEY, qp_str_of(name)),
+                                         field(QP_ENTRY_VALUE, value)));
+}
+
+/* Attributes that take long to scan: a scalar that repeats its value, and a list of shapes. */
+static qp_str long_attributes(void)
+{
+    enum { COUNT = 500000 };
+    qp_str tensor = qp_concat(ctx, QP_STR("\x08\x01"), repeated(QP_STR("\x2d\0\0\x80\x3f"), COUNT));
+    return qp_concat(
+        ctx, attribute("dtype", QP_STR("\x30\x01")),
+        attribute("value", field(QP_ATTR_TENSOR, tensor)),
+        attribute("_output_shapes",
+                  field(QP_ATTR_LIST, repeated(field(QP_ATTR_SHAPE, QP_STR("")), COUNT))));
 }
 
 /* It may also finish in time, if it is that fast. */
@@ -85,11 +98,13 @@ static void many_globs_against_many_layers(void **state)
 {
     (void)state;
     qp_str model = layers("model/block/dense", 20000);
-    qp_str globs = repeated(QP_STR("*nothing*,"), 100000);
+    assert_stops(model, "training", "exclude", repeated(QP_STR("*nothing*,"), 100000));
+    /* These match the first layer, so the warning of unmatched globs is quick. */
+    qp_str globs = repeated(QP_STR("*/n1,"), 100000);
     static const char *const modes[] = { "training", "qdq-training", "observe", "weights" };
     for (size_t i = 0; i < QP_LENGTH(modes); i++)
         assert_stops(model, modes[i], "exclude", globs);
-    assert_stops(model, "eval", "precision", repeated(QP_STR("*nothing*:float,"), 100000));
+    assert_stops(model, "eval", "precision", repeated(QP_STR("*/n1:float,"), 100000));
 }
 
 static void one_long_glob_against_one_long_name(void **state)
@@ -111,12 +126,11 @@ static void many_tags_against_many_tags(void **state)
                  repeated(QP_STR("a,"), COUNT));
 }
 
-static void many_readers_of_a_node_with_many_attributes(void **state)
+static void many_readers_of_a_node_with_long_attributes(void **state)
 {
     (void)state;
-    qp_str weights = qp_wire_find(binary(NUMBERS("w", DIM(1) DIM(1), "1")), 1).bytes;
-    qp_str start =
-        qp_concat(ctx, binary(INPUT("x")), field(1, qp_concat(ctx, weights, many_attributes())));
+    qp_str start = qp_concat(ctx, binary(INPUT("x")),
+                             field(1, node(QP_STR("w"), "Const", QP_STR(""), long_attributes())));
     static const char *const ops[] = { "MatMul", "Mul", "Mean", "Switch", "Reshape" };
     for (size_t i = 0; i < QP_LENGTH(ops); i++) {
         qp_str model = qp_concat(ctx, start, chain(ops[i], "s", 20000));
@@ -125,7 +139,7 @@ static void many_readers_of_a_node_with_many_attributes(void **state)
     }
 }
 
-static void many_calls_of_a_function_with_many_attributes(void **state)
+static void many_calls_of_a_function_with_long_attributes(void **state)
 {
     (void)state;
     enum { LIBRARY = 2, SIGNATURE = 1, BODY = 3, RETURN = 4 };
@@ -133,7 +147,7 @@ static void many_calls_of_a_function_with_many_attributes(void **state)
                                  field(2, field(1, QP_STR("b"))), field(3, field(1, QP_STR("r"))));
     qp_str function =
         qp_concat(ctx, field(SIGNATURE, signature),
-                  field(BODY, node(QP_STR("n"), "Mul", QP_STR("a b"), many_attributes())),
+                  field(BODY, node(QP_STR("n"), "Mul", QP_STR("a b"), long_attributes())),
                   field(RETURN, qp_concat(ctx, field(1, QP_STR("r")), field(2, QP_STR("n:z:0")))));
     qp_str model = qp_concat(ctx, binary(INPUT("x") INPUT("w")), chain("f", "s", 20000),
                              field(LIBRARY, field(1, function)));
@@ -152,15 +166,25 @@ static void many_names_against_a_long_signature(void **state)
     assert_stops(model, "weights", "outputs", repeated(QP_STR("y,"), 10 * COUNT));
 }
 
+static void a_node_of_countless_attributes_is_refused(void **state)
+{
+    (void)state;
+    qp_str one = attribute("other", QP_STR(""));
+    assert_graph(read_bytes(field(1, node(QP_STR("n"), "X", QP_STR(""), repeated(one, 256)))), "n");
+    assert_error(try_bytes(field(1, node(QP_STR("n"), "X", QP_STR(""), repeated(one, 257)))),
+                 QP_ERR_LIMIT_EXCEEDED, "limit of 256 attributes");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         CODEC_TEST(many_globs_against_many_layers),
         CODEC_TEST(one_long_glob_against_one_long_name),
         CODEC_TEST(many_tags_against_many_tags),
-        CODEC_TEST(many_readers_of_a_node_with_many_attributes),
-        CODEC_TEST(many_calls_of_a_function_with_many_attributes),
+        CODEC_TEST(many_readers_of_a_node_with_long_attributes),
+        CODEC_TEST(many_calls_of_a_function_with_long_attributes),
         CODEC_TEST(many_names_against_a_long_signature),
+        CODEC_TEST(a_node_of_countless_attributes_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,7 +41,7 @@ void qp_analyze_contrib_folds(qp_ctx *ctx, const qp_graph *graph, const qp_index
         qp_steps lead = { 0 };
         qp_node *layer = fold ? qp_find_layer_before(&flow, fold, false, &lead) : NULL;
         if (!layer || !is_known_lead(layer, lead) || is_folded[layer->id] ||
-            qp_options_exclude(plan->options, layer->name))
+            qp_options_exclude(ctx, plan->options, layer->name))
             continue;
         is_folded[layer->id] = true;
         qp_match *match = qp_plan_add_match(ctx, plan, layer);

@@ -110,7 +110,7 @@ static qp_str unique_scope(search *s, qp_str wanted)
 
 static bool is_selected(const search *s, const qp_node *node)
 {
-    return qp_options_select(s->plan->options, node->name);
+    return qp_options_select(s->ctx, s->plan->options, node->name);
 }
 
 /* Many layers may share one node of weights, so its readers are searched only once. */

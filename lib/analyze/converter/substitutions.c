@@ -36,7 +36,7 @@ static qp_substitution *substitute(search *s, qp_node *node, qp_op op, const qp_
 static bool is_private(const search *s, const qp_node *node)
 {
     return qp_readers(s->flow.index, node).count == 1 && qp_sole_use(&s->flow, node).reader &&
-           qp_options_select(s->plan->options, node->name);
+           qp_options_select(s->flow.ctx, s->plan->options, node->name);
 }
 
 static void substitute_negation(search *s, qp_node *node)
@@ -211,7 +211,7 @@ void qp_analyze_substitutions(qp_ctx *ctx, const qp_graph *graph, const qp_index
         const qp_facts *facts = qp_facts_of(&s.flow, node);
         bool is_zeros = node->op == QP_OP_ZEROS_LIKE && options->mode != QP_MODE_TRAINING;
         if (!(facts->on_path || is_zeros) || facts->is_input || s.is_done[node->id] ||
-            qp_node_type(node) != QP_FLOAT32 || !qp_options_select(options, node->name))
+            qp_node_type(node) != QP_FLOAT32 || !qp_options_select(ctx, options, node->name))
             continue;
         if (is_zeros)
             visit_zeros(&s, node);

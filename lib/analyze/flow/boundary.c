@@ -28,6 +28,7 @@ static _Noreturn void fail_for_name(qp_ctx *ctx, const qp_graph *graph, const qp
     for (size_t id = 0; id < graph->nodes.count && id < MOST_COMPARED; id++) {
         qp_str other = graph->nodes.items[id]->name;
         size_t distance = qp_str_distance(name, other);
+        qp_spend(ctx, name.size * other.size);
         if (distance < least) {
             least = distance;
             nearest = other;
@@ -103,6 +104,7 @@ static void add_named(qp_ctx *ctx, const qp_graph *graph, terminal_set *set, qp_
         qp_shape shape = has_shape ? parse_shape(ctx, rest) : QP_UNKNOWN_SHAPE;
         qp_str wanted = has_shape ? name : rest;
         const qp_setting *source = &option;
+        qp_spend(ctx, graph->signature.inputs.count + graph->signature.outputs.count);
         /* A signature's keys are the names that its callers know. */
         QP_EACH (binding, *(has_shapes ? &graph->signature.inputs : &graph->signature.outputs))
             if (qp_str_equal(binding->key, wanted) && !qp_graph_find(graph, wanted)) {
@@ -148,7 +150,8 @@ static void check_patterns(const qp_flow *flow, const qp_options *options)
     qp_strs names = { 0 };
     QP_EACH (node, flow->graph->nodes) {
         const qp_facts *facts = qp_facts_of(flow, *node);
-        if (qp_kind_of_node(flow, *node) == QP_DATA ? !facts->is_input : options->mode == QP_MODE_WEIGHTS)
+        if (qp_kind_of_node(flow, *node) == QP_DATA ? !facts->is_input
+                                                    : options->mode == QP_MODE_WEIGHTS)
             qp_push(flow->ctx, &names, (*node)->name);
     }
     qp_warn_of_unmatched_patterns(flow->ctx, options, names);

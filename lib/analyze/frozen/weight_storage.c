@@ -71,7 +71,7 @@ static void demand_weights(planner *p, const qp_node *node, uint32_t slot)
     qp_tensor input = node->inputs[slot];
     if (match && match->fold && match->weights.slot == (int)slot)
         p->places[qp_origin(input).node->id].source = match->weights.source;
-    if (!qp_options_select(p->plan->options, match ? match->name : node->name))
+    if (!qp_options_select(p->ctx, p->plan->options, match ? match->name : node->name))
         demand(p, input, EXCLUDED, -1, 1);
     else if (qp_role_of(node) != QP_ROLE_LAYER)
         demand(p, input, GUESSED, qp_has_trait(node, QP_GATHERS) ? 0 : -1, 1);
@@ -99,7 +99,7 @@ static void pass_back(planner *p, const qp_node *node, uint32_t slot)
 static bool is_excluded(const planner *p, const qp_node *constant)
 {
     return p->places[constant->id].kind == EXCLUDED ||
-           qp_options_exclude(p->plan->options, constant->name);
+           qp_options_exclude(p->ctx, p->plan->options, constant->name);
 }
 
 /* A quantizer that training put on the weights has the better grid, if its multiples fit. */
@@ -208,7 +208,7 @@ static void skip_layer(planner *p, const qp_node *layer, const qp_node *constant
 {
     const qp_match *match = p->places[layer->id].match;
     const char *reason = "too_small", *detail = "its weights are too few to gain from integers";
-    if (!qp_options_select(p->plan->options, match ? match->name : layer->name) ||
+    if (!qp_options_select(p->ctx, p->plan->options, match ? match->name : layer->name) ||
         (constant && is_excluded(p, constant))) {
         reason = "excluded";
         detail = "scope or exclude leaves its weights in float";

@@ -15,8 +15,8 @@ static bool leaves_in_float(const qp_precision_rule *rule)
 
 bool qp_is_selected(const qp_placement *p, const qp_node *node)
 {
-    return qp_options_select(p->plan->options, node->name) && !leaves_in_float(rule_for(p, node)) &&
-           !qp_is_kept_in_float(node);
+    return qp_options_select(p->ctx, p->plan->options, node->name) &&
+           !leaves_in_float(rule_for(p, node)) && !qp_is_kept_in_float(node);
 }
 
 qp_precision qp_precision_of(const qp_placement *p, const qp_match *match, const qp_node *node)

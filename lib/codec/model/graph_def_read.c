@@ -8,14 +8,16 @@ enum {
     FUNCTION_RETURN = 4,
     FUNCTION_CONTROL_RETURN = 6,
 };
+enum { MOST_ATTRIBUTES = 256 };
 enum { VERSIONS_PRODUCER = 1 };
 enum { OP_NAME = 1, OP_INPUT, OP_OUTPUT };
 enum { ARGUMENT_NAME = 1, ARGUMENT_TYPE = 3 };
 
 /* Counts the inputs, but does not list them. */
-static qp_node_def scan_node(qp_str wire, uint32_t *input_count)
+static qp_node_def scan_node(qp_ctx *ctx, qp_str wire, uint32_t *input_count)
 {
     qp_node_def def = { .wire = wire };
+    size_t attributes = 0;
     *input_count = 0;
     for (qp_field field; qp_wire_next(&wire, &field);) {
         if (field.number < QP_NODE_ATTR && field.whole.data == def.wire.data + def.head &&
@@ -29,14 +31,20 @@ static qp_node_def scan_node(qp_str wire, uint32_t *input_count)
             def.op_name = field.bytes;
         else if (field.number == QP_NODE_DEVICE)
             def.device = field.bytes;
+        else
+            attributes++;
     }
+    /* Each read of an attribute scans them all. No op of TensorFlow's comes near the limit. */
+    if (attributes > MOST_ATTRIBUTES)
+        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED, "node \"%.*s\" passes the limit of %d attributes",
+                QP_SHOW(def.name), MOST_ATTRIBUTES);
     return def;
 }
 
 static void add_node(qp_ctx *ctx, qp_graph *graph, qp_str wire)
 {
     uint32_t input_count;
-    qp_node_def def = scan_node(wire, &input_count);
+    qp_node_def def = scan_node(ctx, wire, &input_count);
     if (def.name.size == 0)
         qp_fail(ctx, QP_ERR_INVALID_MODEL,
                 "node %zu has no name: the file is damaged, or is not a TensorFlow graph",
@@ -120,7 +128,7 @@ static void add_function(qp_ctx *ctx, qp_graph *graph, qp_str wire)
     read_results(ctx, function, signature);
     QP_EACH_FIELD (field, wire, FUNCTION_NODE) {
         uint32_t input_count;
-        qp_node_def def = scan_node(field.bytes, &input_count);
+        qp_node_def def = scan_node(ctx, field.bytes, &input_count);
         qp_reserve(ctx, &def.inputs, input_count);
         QP_EACH_FIELD (input, field.bytes, QP_NODE_INPUT)
             qp_push(ctx, &def.inputs, input.bytes);

@@ -115,7 +115,6 @@ static void encode_node(draft *d, qp_rope *out, const qp_node *node)
         put_input(d, node->inputs[slot]);
     if (node->device.size)
         put_text(d, QP_NODE_DEVICE, node->device);
-    qp_spend_on(d->ctx, node);
     put_attrs(d, node);
 
     size_t size = d->bytes.count - HEAD_ROOM;

@@ -120,7 +120,6 @@ static bool *mark_training_values(qp_ctx *ctx, const qp_graph *graph)
     QP_EACH (each, index->order) {
         const qp_node *node = *each;
         bool follows = false;
-        qp_spend_on(ctx, node);
         for (uint32_t slot = 0; slot < node->input_count; slot++)
             follows |= marked[node->inputs[slot].node->id];
         bool moves = qp_has_trait(node, QP_FORWARDS | QP_RESHAPES) || node->op == QP_OP_CAST;
@@ -142,7 +141,6 @@ static void drop_leftovers(qp_ctx *ctx, qp_graph *graph, qp_nodes once_read)
     qp_tensors roots = named_nodes(ctx, graph);
     QP_EACH (each, graph->nodes) {
         qp_node *node = *each;
-        qp_spend_on(ctx, node);
         bool is_pivot = node->op == QP_OP_IDENTITY && qp_node_type(node) == QP_BOOL &&
                         qp_predicate_value(ctx, node->inputs[0]) >= 0;
         if (!node->added && !is_pivot && !expendable[node->id])
@@ -168,7 +166,6 @@ static void drop_custom_gradients(qp_library *library, bool training)
     qp_ctx *ctx = library->ctx;
     qp_str first = { 0 };
     QP_EACH (node, library->graph->nodes) {
-        qp_spend_on(ctx, *node);
         if (!(*node)->added || !qp_attr_find(*node, "_gradient_op_type").data)
             continue;
         qp_attr_delete(ctx, *node, "_gradient_op_type");

@@ -65,7 +65,6 @@ static qp_predicate condition_of(const search *s, qp_tensor side)
 static void visit(search *s, qp_node *node)
 {
     bool trains = false, is_training_op = qp_is_training_op(node);
-    qp_spend_on(s->library->ctx, node);
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
         qp_tensor input = node->inputs[slot];
         trains |= s->trains[input.node->id];
