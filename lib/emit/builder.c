@@ -5,17 +5,17 @@ enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2, TENSOR_FLOATS = 5 };
 /* Most new nodes have this one attribute, and share it. */
 static const qp_attr float_type = { .name = QP_STR_INIT("T"), .value = QP_STR_INIT("\x30\x01") };
 
-qp_builder qp_builder_in(const qp_builder *b, qp_str scope, const qp_node *kin)
+qp_builder qp_builder_in(const qp_builder *b, qp_str scope, const qp_node *neighbor)
 {
-    return (qp_builder){ b->ctx, b->graph, b->plan, scope, kin };
+    return (qp_builder){ b->ctx, b->graph, b->plan, scope, neighbor };
 }
 
 static qp_node *add_node(qp_builder *b, const char *name, qp_op op)
 {
     qp_str full_name = qp_name_in(b->ctx, b->scope, qp_str_of(name));
     qp_node *node = qp_graph_add(b->ctx, b->graph, full_name, op);
-    if (b->kin)
-        node->device = b->kin->device;
+    if (b->neighbor)
+        node->device = b->neighbor->device;
     return node;
 }
 
@@ -36,13 +36,13 @@ static qp_tensor enter(qp_builder *b, qp_tensor tensor, const qp_frame *frame)
     qp_attr_set_int(b->ctx, node, "parallel_iterations",
                     qp_attr_int(frame->enter, "parallel_iterations", 10));
     node->frame = frame;
-    node->kin = frame->enter;
+    node->neighbor = frame->enter;
     return qp_output(node);
 }
 
 qp_tensor qp_build_entered(qp_builder *b, qp_tensor tensor)
 {
-    const qp_frame *target = b->kin ? b->kin->frame : NULL;
+    const qp_frame *target = b->neighbor ? b->neighbor->frame : NULL;
     while (tensor.node->frame != target && tensor.port != QP_CONTROL) {
         const qp_frame *next = target;
         while (next && next->parent != tensor.node->frame)
@@ -62,10 +62,10 @@ qp_node *qp_build_node(qp_builder *b, const char *name, qp_op op, const qp_tenso
     if (count)
         qp_node_set_inputs(b->ctx, node, inputs, count);
     for (size_t i = 0; i < count; i++)
-        if (!inputs[i].node->added || inputs[i].node->kin)
-            node->kin = b->kin;
-    if (node->kin && node->kin->frame) {
-        node->frame = node->kin->frame;
+        if (!inputs[i].node->added || inputs[i].node->neighbor)
+            node->neighbor = b->neighbor;
+    if (node->neighbor && node->neighbor->frame) {
+        node->frame = node->neighbor->frame;
         for (size_t i = 0; i < count; i++)
             node->inputs[i] = qp_build_entered(b, node->inputs[i]);
     }
@@ -169,7 +169,7 @@ void qp_move_output(qp_ctx *ctx, qp_graph *graph, qp_terminal *output, qp_tensor
     qp_graph_rename(ctx, graph, node, qp_concat(ctx, name, suffix));
     qp_node *alias = qp_graph_add(ctx, graph, name, QP_OP_IDENTITY);
     qp_node_make_identity(ctx, alias, value, QP_FLOAT32);
-    alias->kin = node;
+    alias->neighbor = node;
     alias->frame = node->frame;
     output->tensor = qp_output(alias);
 }

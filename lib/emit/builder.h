@@ -1,8 +1,8 @@
 /* Adds nodes to a graph, so that emitters read like their formulas.
  *
- * A builder works for one node of the graph, its `kin`. A new node that reads nothing but new
- * constants and variables lives outside every cond and loop. Any other lives where the kin's result
- * does, and its inputs from outside that loop come in through new Enter nodes.
+ * A builder works for one node of the graph, its `neighbor`. A new node that reads nothing but new
+ * constants and variables lives outside every cond and loop. Any other lives where the neighbor's
+ * result does, and its inputs from outside that loop come in through new Enter nodes.
  *
  * Attributes at their defaults are left out, so that old TensorFlows load the result. */
 #ifndef QP_EMIT_BUILDER_H
@@ -14,12 +14,12 @@ typedef struct qp_builder {
     qp_ctx *ctx;
     qp_graph *graph;
     qp_plan *plan;
-    qp_str scope;       /* goes before each name */
-    const qp_node *kin; /* may be NULL; also gives the device */
+    qp_str scope;            /* goes before each name */
+    const qp_node *neighbor; /* may be NULL; also gives the device */
 } qp_builder;
 
 /* A builder for the same graph. */
-qp_builder qp_builder_in(const qp_builder *b, qp_str scope, const qp_node *kin);
+qp_builder qp_builder_in(const qp_builder *b, qp_str scope, const qp_node *neighbor);
 
 /* A node with no attributes. */
 qp_node *qp_build_node(qp_builder *b, const char *name, qp_op op, const qp_tensor *inputs,

@@ -30,7 +30,7 @@ static qp_node *build_twin(qp_builder *b, const qp_node *node, uint32_t slot, qp
 static qp_tensor build_inverse(qp_builder *b, const char *name, const qp_fold *fold,
                                qp_tensor variance)
 {
-    qp_builder inner = qp_builder_in(b, qp_name_in(b->ctx, b->scope, qp_str_of(name)), b->kin);
+    qp_builder inner = qp_builder_in(b, qp_name_in(b->ctx, b->scope, qp_str_of(name)), b->neighbor);
     qp_tensor epsilon = qp_build_scalar(&inner, "epsilon", fold->epsilon);
     return qp_build(&inner, "Rsqrt", QP_OP_RSQRT,
                     qp_build(&inner, "padded", QP_OP_ADD, variance, epsilon));
@@ -148,7 +148,7 @@ static qp_tensor build_fold(folder *f, const qp_fold *fold)
 {
     qp_builder *b = &f->b;
     b->scope = fold->scope;
-    b->kin = qp_fold_result(fold);
+    b->neighbor = qp_fold_result(fold);
     qp_statistics statistics = qp_build_statistics(b, fold, f->frozen, &f->results);
     qp_tensor inverse = { 0 }, scale = { 0 }, data;
     if (statistics.variance.tensor.node)

@@ -102,7 +102,7 @@ qp_node *qp_graph_add_copy(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_n
 {
     qp_node *copy = append(ctx, graph, name, original);
     qp_node_set_inputs(ctx, copy, original->inputs, qp_edge_count(original));
-    copy->kin = original;
+    copy->neighbor = original;
     copy->added = true;
     copy->in_contexts = false;
     return copy;
@@ -114,18 +114,18 @@ void qp_graph_rename(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
     node->edited = node->renamed = true;
 }
 
-void qp_graph_remove(qp_ctx *ctx, qp_graph *graph, qp_node *node, const qp_node *heir)
+void qp_graph_remove(qp_ctx *ctx, qp_graph *graph, qp_node *node, const qp_node *replacement)
 {
     if (node->removed)
         return;
-    if (heir)
-        *qp_map_slot(ctx, &graph->heirs, node->name) = (void *)heir;
+    if (replacement)
+        *qp_map_slot(ctx, &graph->replacements, node->name) = (void *)replacement;
     node->removed = graph->lost_names = true;
     graph->unswept++;
 }
 
 /* TensorFlow refuses to import a node that is to be placed beside one that does not exist. */
-static void mend_colocation(qp_ctx *ctx, const qp_graph *graph, qp_node *node)
+static void update_colocation(qp_ctx *ctx, const qp_graph *graph, qp_node *node)
 {
     const qp_str prefix = QP_STR("loc:@");
     qp_str groups = qp_wire_find(qp_attr_find(node, "_class"), QP_ATTR_LIST).bytes;
@@ -138,18 +138,18 @@ static void mend_colocation(qp_ctx *ctx, const qp_graph *graph, qp_node *node)
     }
 }
 
-static void mend_collection(qp_ctx *ctx, const qp_graph *graph, qp_collection *collection)
+static void update_collection(qp_ctx *ctx, const qp_graph *graph, qp_collection *collection)
 {
     size_t kept = 0;
     QP_EACH (value, collection->values) {
         int32_t port;
         qp_str name = qp_name_split(*value, &port), suffix = qp_str_from(*value, name.size);
         const qp_node *gone = qp_name_table_get(&graph->by_name, name);
-        const qp_node *heir = port == 0 ? qp_map_get(&graph->heirs, name) : NULL;
+        const qp_node *replacement = port == 0 ? qp_map_get(&graph->replacements, name) : NULL;
         if (!gone || !gone->removed)
             collection->values.items[kept++] = *value;
-        else if (heir && !heir->removed)
-            collection->values.items[kept++] = qp_concat(ctx, heir->name, suffix);
+        else if (replacement && !replacement->removed)
+            collection->values.items[kept++] = qp_concat(ctx, replacement->name, suffix);
     }
     collection->values.count = kept;
 }
@@ -163,7 +163,7 @@ void qp_graph_sweep(qp_ctx *ctx, qp_graph *graph)
         if ((*node)->removed)
             continue;
         qp_spend_on(ctx, *node);
-        mend_colocation(ctx, graph, *node);
+        update_colocation(ctx, graph, *node);
         (*node)->id = kept;
         graph->nodes.items[kept++] = *node;
     }
@@ -172,7 +172,7 @@ void qp_graph_sweep(qp_ctx *ctx, qp_graph *graph)
     QP_EACH (collection, graph->collections) {
         (*collection)->fresh = 0;
         if ((*collection)->kind == QP_COLLECTION_NODES)
-            mend_collection(ctx, graph, *collection);
+            update_collection(ctx, graph, *collection);
     }
 }
 

@@ -18,7 +18,7 @@ typedef struct qp_node_def {
 typedef struct qp_argument {
     qp_str name;
     qp_dtype dtype;
-    qp_str source; /* of a result: the tensor that it returns, in the body's spelling */
+    qp_str source; /* of a result: the tensor that it returns, as "node:argument:index" */
 } qp_argument;
 
 typedef struct qp_function {
@@ -41,7 +41,8 @@ typedef struct qp_collection {
     qp_str name;
     qp_collection_kind kind;
     qp_strs values;
-    size_t fresh; /* this many at the end were added since the last sweep, and need no mending */
+    size_t
+        fresh; /* this many at the end were added since the last sweep, and name no removed node */
 } qp_collection;
 
 /* A SaverDef's names; all empty if the model has none. */
@@ -81,7 +82,7 @@ typedef struct qp_graph {
     qp_name_table by_name;
     qp_map ops_by_name;
     qp_map next_counters; /* by taken name: the counter to try first */
-    qp_map heirs;         /* by the name of a removed node */
+    qp_map replacements;  /* by the name of a removed node */
     size_t unswept;       /* removed nodes that are still in `nodes` */
     bool lost_names;      /* a node was removed, and collections may still name it */
 
@@ -125,10 +126,11 @@ qp_str qp_graph_free_name(qp_ctx *ctx, qp_graph *graph, qp_str name);
 
 void qp_graph_rename(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name);
 
-/* Frees the node's name at once. `heir`, which may be NULL, takes its places in collections. */
-void qp_graph_remove(qp_ctx *ctx, qp_graph *graph, qp_node *node, const qp_node *heir);
+/* Frees the node's name at once. `replacement`, which may be NULL, takes its places in collections.
+ */
+void qp_graph_remove(qp_ctx *ctx, qp_graph *graph, qp_node *node, const qp_node *replacement);
 
-/* Drops removed nodes, which nothing may read any more, and renumbers the rest. Mends the
+/* Drops removed nodes, which nothing may read any more, and renumbers the rest. Updates the
  * collections of names and the colocations that mention them. */
 void qp_graph_sweep(qp_ctx *ctx, qp_graph *graph);
 

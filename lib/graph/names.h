@@ -13,7 +13,7 @@ qp_str qp_name_split(qp_str tensor_name, int32_t *port);
 /* "node" for the first output, else "node:1". */
 qp_str qp_tensor_name(qp_ctx *ctx, qp_tensor tensor);
 
-/* "node:0" for the first output too, as collections spell it; and that as a field of a message. */
+/* "node:0" for the first output too, as collections write it; and that as a field of a message. */
 qp_str qp_full_tensor_name(qp_ctx *ctx, qp_tensor tensor);
 void qp_put_tensor_name(qp_ctx *ctx, qp_buffer *out, uint32_t number, qp_tensor tensor);
 

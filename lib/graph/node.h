@@ -44,18 +44,18 @@ struct qp_node {
 
     /* Where its results live; NULL outside loops. Set by qp_index_build and by the builder. */
     const qp_frame *frame;
-    /* An added node joins the cond and loop contexts of this one, in a MetaGraphDef. It may
-     * itself be added, or removed since. */
-    const qp_node *kin;
+    /* For an added node: the node that it was added next to, whose cond and loop contexts it joins
+     * in a MetaGraphDef. That one may itself be added, or removed since. */
+    const qp_node *neighbor;
 
     uint32_t head; /* this many bytes of `wire` come before any attribute or unknown field */
     uint32_t id;   /* its position in the graph, which a sweep changes */
     qp_op op : 16;
-    bool edited : 1;  /* `wire` no longer says it all */
-    bool renamed : 1; /* so neither does the `wire` of its readers */
+    bool edited : 1;  /* `wire` is out of date */
+    bool renamed : 1; /* so its readers' `wire` is out of date too */
     bool added : 1;   /* it was not in the graph as it was read */
     bool removed : 1;
-    bool in_contexts : 1; /* the contexts were built anew with it, so its kin has no say */
+    bool in_contexts : 1; /* the contexts were rebuilt with it, so `neighbor` is ignored */
 };
 
 static inline qp_tensor qp_output(qp_node *node)

@@ -14,7 +14,7 @@ typedef struct qp_saver {
     qp_node *save_op, *restore_op; /* what a caller runs */
     size_t size;                   /* how many assignments restore it */
     bool is_declared;              /* by the model's SaverDef */
-    bool is_saver;                 /* false for the like of an initializer that reads a file */
+    bool is_saver; /* false for a lone restore op, such as an initializer that reads a file */
 } qp_saver;
 
 typedef struct qp_savers {

@@ -22,15 +22,15 @@ qp_str qp_path_clean(qp_ctx *ctx, qp_str path)
     return (qp_str){ clean, size };
 }
 
-bool qp_path_is_litter(qp_str path)
+bool qp_path_is_junk(qp_str path)
 {
-    static const char *const litter[] = {
+    static const char *const junk[] = {
         "__MACOSX",    "._*",  ".DS_Store",          "Thumbs.db",
         "desktop.ini", ".git", ".ipynb_checkpoints", "events.out.tfevents.*",
     };
     for (qp_str part; qp_str_split(&path, '/', &part);)
-        for (size_t i = 0; i < QP_LENGTH(litter); i++)
-            if (qp_str_glob(qp_str_of(litter[i]), part))
+        for (size_t i = 0; i < QP_LENGTH(junk); i++)
+            if (qp_str_glob(qp_str_of(junk[i]), part))
                 return true;
     return false;
 }
@@ -46,7 +46,7 @@ qp_files qp_files_tidy(qp_ctx *ctx, qp_files files)
     qp_map seen = { 0 };
     for (size_t i = files.count; i--;) {
         qp_str path = qp_path_clean(ctx, files.items[i].path);
-        if (qp_path_is_litter(path) || qp_map_get(&seen, path))
+        if (qp_path_is_junk(path) || qp_map_get(&seen, path))
             continue;
         *qp_map_slot(ctx, &seen, path) = &files.items[i];
         qp_push(ctx, &tidy, (qp_file){ path, files.items[i].bytes });

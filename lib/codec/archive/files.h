@@ -15,9 +15,9 @@ typedef QP_VEC(qp_file) qp_files;
 qp_str qp_path_clean(qp_ctx *ctx, qp_str path);
 
 /* Whether a clean path is one that macOS, Windows, Git, Jupyter or TensorBoard left behind. */
-bool qp_path_is_litter(qp_str path);
+bool qp_path_is_junk(qp_str path);
 
-/* Without litter, and sorted by their clean paths. Of two with one path the later counts, as when
+/* Without junk, and sorted by their clean paths. Of two with one path the later counts, as when
  * tar unpacks them. */
 qp_files qp_files_tidy(qp_ctx *ctx, qp_files files);
 

@@ -13,8 +13,8 @@
 enum {
     MOST_ENTRIES = 100000,
     BLOCK_SIZE = 64 << 10,
-    LARGEST_STRANGER = 16 << 20, /* of a gzip that does not start like a model */
-    LONGEST_SURPRISE = 128 << 20,
+    LARGEST_UNEXPECTED = 16 << 20, /* of a gzip's content that the caller does not expect */
+    LONGEST_OVERRUN = 128 << 20,
     USUAL_RATIO = 64,
     TAR_MARK_OFFSET = 257,
 };
@@ -77,7 +77,7 @@ static void count_size(const reader *r, uint64_t size)
  * seconds, so one that runs far past its expected size is judged by its density. */
 static uint64_t measure(const reader *r, uint64_t expected, uint64_t most)
 {
-    uint64_t far = expected + LONGEST_SURPRISE;
+    uint64_t far = expected + LONGEST_OVERRUN;
     if (far < most && qp_gzip_skip(r->ctx, r->gzip, far) > far && qp_gzip_estimate(r->gzip) > most)
         return qp_gzip_estimate(r->gzip);
     return qp_gzip_skip(r->ctx, r->gzip, most);
@@ -88,7 +88,7 @@ static qp_str read_gzip(reader *r, qp_str start)
 {
     qp_ctx *ctx = r->ctx;
     if (!is_zip(start) && !qp_is_gzip(start) && r->expects && !r->expects(ctx, start)) {
-        if (qp_gzip_skip(ctx, r->gzip, LARGEST_STRANGER) > LARGEST_STRANGER) {
+        if (qp_gzip_skip(ctx, r->gzip, LARGEST_UNEXPECTED) > LARGEST_UNEXPECTED) {
             check_size(r, qp_gzip_estimate(r->gzip));
             qp_fail(ctx, QP_ERR_INVALID_MODEL,
                     "byte 0 of the gzip file's content starts no TensorFlow model, tar or zip");
@@ -265,7 +265,7 @@ static qp_files read_archive(reader *r)
     for (open_archive(r); next_entry(r, &each);) {
         if (r->gzip)
             count_size(r, each.size);
-        if (!(each.is_file || each.is_link) || qp_path_is_litter(each.path))
+        if (!(each.is_file || each.is_link) || qp_path_is_junk(each.path))
             continue;
         qp_str *content = qp_new(ctx, qp_str);
         const qp_str *original = each.original.size ? qp_map_get(&contents, each.original) : NULL;

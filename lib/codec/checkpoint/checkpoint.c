@@ -281,15 +281,15 @@ void qp_refuse_lone_index(qp_ctx *ctx, const qp_file *file)
             "prefix on the command line; restore a V1 checkpoint and save it again first");
 }
 
-static bool refuse_stray(qp_ctx *ctx, void *state, qp_str key, qp_value *value)
+static bool refuse_unindexed(qp_ctx *ctx, void *state, qp_str key, qp_value *value)
 {
     (void)key, (void)value;
-    const qp_file *stray = state;
-    qp_refuse_lone_index(ctx, stray);
+    const qp_file *unindexed = state;
+    qp_refuse_lone_index(ctx, unindexed);
     qp_fail_with_remedy(
         ctx, QP_ERR_MISSING_VARIABLES, QP_ADVICE("Send it with the .data-* files"),
         "the values in \"%.*s\" cannot be read: the checkpoint's .index file is missing",
-        QP_SHOW(stray->path));
+        QP_SHOW(unindexed->path));
 }
 
 qp_checkpoint qp_checkpoint_open(qp_ctx *ctx, qp_files files, const qp_file *index)
@@ -297,7 +297,7 @@ qp_checkpoint qp_checkpoint_open(qp_ctx *ctx, qp_files files, const qp_file *ind
     if (!index) {
         QP_EACH (file, files)
             if (qp_is_table(file->bytes) || qp_str_glob(QP_STR("*.data-*-of-*"), file->path))
-                return (qp_checkpoint){ refuse_stray, file };
+                return (qp_checkpoint){ refuse_unindexed, file };
         return (qp_checkpoint){ 0 };
     }
     bundle *b = qp_new(ctx, bundle);

@@ -70,8 +70,8 @@ void qp_collection_write(qp_ctx *ctx, qp_rope *out, const qp_collection *collect
 }
 
 /* Empty if the message is to be dropped. */
-static qp_str mend_message(qp_ctx *ctx, const qp_graph *graph, const message_kind *kind,
-                           qp_str message)
+static qp_str update_message(qp_ctx *ctx, const qp_graph *graph, const message_kind *kind,
+                             qp_str message)
 {
     qp_str rest = message, stale = { 0 };
     for (qp_field field; qp_wire_next(&rest, &field);) {
@@ -92,7 +92,7 @@ static qp_str mend_message(qp_ctx *ctx, const qp_graph *graph, const message_kin
     return qp_concat(ctx, qp_str_head(message, before), qp_str_from(message, before + stale.size));
 }
 
-static qp_strs mend_values(qp_ctx *ctx, const qp_graph *graph, const qp_collection *collection)
+static qp_strs update_values(qp_ctx *ctx, const qp_graph *graph, const qp_collection *collection)
 {
     qp_strs kept = { 0 };
     if (collection->kind == QP_COLLECTION_NODES) {
@@ -106,11 +106,11 @@ static qp_strs mend_values(qp_ctx *ctx, const qp_graph *graph, const qp_collecti
             continue;
         size_t old = collection->values.count - collection->fresh;
         QP_EACH (message, collection->values) {
-            qp_str mended = (size_t)(message - collection->values.items) < old
-                                ? mend_message(ctx, graph, &message_kinds[i], *message)
-                                : *message;
-            if (mended.size)
-                qp_push(ctx, &kept, mended);
+            qp_str updated = (size_t)(message - collection->values.items) < old
+                                 ? update_message(ctx, graph, &message_kinds[i], *message)
+                                 : *message;
+            if (updated.size)
+                qp_push(ctx, &kept, updated);
         }
         return kept;
     }
@@ -120,15 +120,15 @@ static qp_strs mend_values(qp_ctx *ctx, const qp_graph *graph, const qp_collecti
 void qp_collections_write(qp_ctx *ctx, qp_rope *out, const qp_graph *graph)
 {
     qp_collection contexts[QP_CONTEXT_KINDS];
-    qp_contexts_mend(ctx, graph, contexts);
+    qp_contexts_update(ctx, graph, contexts);
     QP_EACH (original, graph->collections) {
-        qp_collection mended = **original;
-        if (qp_contexts_include(&mended))
+        qp_collection updated = **original;
+        if (qp_contexts_include(&updated))
             continue;
-        if (mended.kind != QP_COLLECTION_OTHER)
-            mended.values = mend_values(ctx, graph, *original);
-        if (mended.values.count)
-            qp_collection_write(ctx, out, &mended);
+        if (updated.kind != QP_COLLECTION_OTHER)
+            updated.values = update_values(ctx, graph, *original);
+        if (updated.values.count)
+            qp_collection_write(ctx, out, &updated);
     }
     for (int kind = 0; kind < QP_CONTEXT_KINDS; kind++)
         if (contexts[kind].values.count)

@@ -20,18 +20,18 @@ static const struct context_kind {
                 1 << 8 | 1 << 10 | 1 << 11 },
 };
 
-/* The nodes that belong wherever a node of the input does. */
-typedef struct family {
+/* A node of the input, with those that were added next to it. They share their contexts. */
+typedef struct node_group {
     qp_nodes nodes;
     size_t joined; /* the number of the last context that they joined */
-} family;
+} node_group;
 
-typedef struct mender {
+typedef struct updater {
     qp_ctx *ctx;
     const qp_graph *graph;
-    qp_map families; /* by the name that the node came with */
+    qp_map groups; /* by the name that the node came with */
     size_t context_number;
-} mender;
+} updater;
 
 typedef struct context {
     int kind;
@@ -40,31 +40,31 @@ typedef struct context {
 
 typedef QP_VEC(context) contexts;
 
-static void gather_families(mender *m)
+static void group_by_origin(updater *m)
 {
     const qp_graph *graph = m->graph;
     const qp_node **roots = qp_new_array(m->ctx, const qp_node *, graph->nodes.count);
     QP_EACH (node, graph->nodes) {
         const qp_node *root = *node;
-        while (root->kin && !root->in_contexts)
-            root = !root->removed && roots[root->id] ? roots[root->id] : root->kin;
+        while (root->neighbor && !root->in_contexts)
+            root = !root->removed && roots[root->id] ? roots[root->id] : root->neighbor;
         roots[(*node)->id] = root;
         if (root == *node && !root->renamed)
             continue;
         bool had_other_name = root->renamed && root->wire.size && !root->in_contexts;
         qp_str name = had_other_name ? qp_wire_bytes(root->wire, QP_NODE_NAME) : root->name;
-        void **slot = qp_map_slot(m->ctx, &m->families, name);
-        family *relatives = *slot = *slot ? *slot : qp_new(m->ctx, family);
-        qp_push(m->ctx, &relatives->nodes, *node);
+        void **slot = qp_map_slot(m->ctx, &m->groups, name);
+        node_group *group = *slot = *slot ? *slot : qp_new(m->ctx, node_group);
+        qp_push(m->ctx, &group->nodes, *node);
     }
 }
 
-static const qp_node *find(const mender *m, qp_str tensor_name)
+static const qp_node *find(const updater *m, qp_str tensor_name)
 {
     return qp_graph_find_tensor(m->graph, tensor_name).node;
 }
 
-static void put_once(mender *m, qp_buffer *out, qp_map *listed, qp_str tensor_name)
+static void put_once(updater *m, qp_buffer *out, qp_map *listed, qp_str tensor_name)
 {
     void **slot = qp_map_slot(m->ctx, listed, tensor_name);
     if (!*slot)
@@ -73,21 +73,21 @@ static void put_once(mender *m, qp_buffer *out, qp_map *listed, qp_str tensor_na
 }
 
 /* `exits` are members whose results are outside, and so are the nodes added after them. */
-static void put_member(mender *m, qp_buffer *out, qp_map *listed, const qp_map *exits, qp_str name)
+static void put_member(updater *m, qp_buffer *out, qp_map *listed, const qp_map *exits, qp_str name)
 {
     int32_t port;
-    family *relatives = qp_map_get(&m->families, qp_name_split(name, &port));
+    node_group *group = qp_map_get(&m->groups, qp_name_split(name, &port));
     if (find(m, name))
         put_once(m, out, listed, name);
-    if (!relatives || relatives->joined == m->context_number)
+    if (!group || group->joined == m->context_number)
         return;
-    relatives->joined = m->context_number;
-    QP_EACH (node, relatives->nodes)
-        if (!(*node)->kin || (*node)->in_contexts || !qp_map_get(exits, name))
+    group->joined = m->context_number;
+    QP_EACH (node, group->nodes)
+        if (!(*node)->neighbor || (*node)->in_contexts || !qp_map_get(exits, name))
             put_once(m, out, listed, qp_concat(m->ctx, (*node)->name, QP_STR(":0")));
 }
 
-static qp_str mend_values(mender *m, qp_str values_def, const qp_map *exits)
+static qp_str update_values(updater *m, qp_str values_def, const qp_map *exits)
 {
     qp_buffer out = { 0 }, entries = { 0 };
     qp_map externals = { 0 }, listed = { 0 };
@@ -110,13 +110,13 @@ static qp_str mend_values(mender *m, qp_str values_def, const qp_map *exits)
     return qp_buffer_str(&out);
 }
 
-static bool names_lost_tensor(const mender *m, const qp_field *field, unsigned mask)
+static bool names_lost_tensor(const updater *m, const qp_field *field, unsigned mask)
 {
     return field->number < 32 && (mask >> field->number & 1) && field->bytes.size &&
            !find(m, field->bytes);
 }
 
-static bool is_alive(const mender *m, context c)
+static bool is_alive(const updater *m, context c)
 {
     qp_str rest = c.def;
     for (qp_field field; qp_wire_next(&rest, &field);)
@@ -128,7 +128,7 @@ static bool is_alive(const mender *m, context c)
     return pivot && pivot->input_count && qp_has_trait(pivot->inputs[0].node, QP_ROUTES);
 }
 
-static qp_str encode(mender *m, context c, contexts nested)
+static qp_str encode(updater *m, context c, contexts nested)
 {
     const struct context_kind *kind = &kinds[c.kind];
     qp_buffer out = { 0 };
@@ -137,7 +137,7 @@ static qp_str encode(mender *m, context c, contexts nested)
         *qp_map_slot(m->ctx, &exits, name.bytes) = m;
     for (qp_field field; qp_wire_next(&c.def, &field);) {
         if (field.number == kind->values)
-            qp_put_bytes(m->ctx, &out, kind->values, mend_values(m, field.bytes, &exits));
+            qp_put_bytes(m->ctx, &out, kind->values, update_values(m, field.bytes, &exits));
         else if (field.number != kind->nested && !names_lost_tensor(m, &field, kind->optional))
             qp_buffer_add(m->ctx, &out, field.whole);
     }
@@ -150,7 +150,7 @@ static qp_str encode(mender *m, context c, contexts nested)
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): DEEPEST bounds it */
-static void mend(mender *m, context c, int depth, contexts *out)
+static void update_context(updater *m, context c, int depth, contexts *out)
 {
     if (depth > DEEPEST)
         qp_fail(m->ctx, QP_ERR_LIMIT_EXCEEDED,
@@ -160,8 +160,8 @@ static void mend(mender *m, context c, int depth, contexts *out)
     QP_EACH_FIELD (wrapper, c.def, kinds[c.kind].nested)
         for (qp_field inner; qp_wire_next(&wrapper.bytes, &inner);)
             if (inner.number <= QP_CONTEXT_KINDS)
-                mend(m, (context){ (int)inner.number - 1, inner.bytes }, depth + 1,
-                     alive ? &nested : out);
+                update_context(m, (context){ (int)inner.number - 1, inner.bytes }, depth + 1,
+                               alive ? &nested : out);
     if (alive) {
         c.def = encode(m, c, nested);
         qp_push(m->ctx, out, c);
@@ -175,21 +175,21 @@ bool qp_contexts_include(const qp_collection *collection)
             qp_str_equal(collection->name, kinds[WHILE].collection));
 }
 
-void qp_contexts_mend(qp_ctx *ctx, const qp_graph *graph, qp_collection mended[QP_CONTEXT_KINDS])
+void qp_contexts_update(qp_ctx *ctx, const qp_graph *graph, qp_collection updated[QP_CONTEXT_KINDS])
 {
     contexts before = { 0 }, after = { 0 };
     for (int kind = 0; kind < QP_CONTEXT_KINDS; kind++) {
         const qp_collection *collection = qp_graph_collection(graph, kinds[kind].collection);
-        mended[kind] = (qp_collection){ kinds[kind].collection, .kind = QP_COLLECTION_BYTES };
+        updated[kind] = (qp_collection){ kinds[kind].collection, .kind = QP_COLLECTION_BYTES };
         if (collection && qp_contexts_include(collection))
             QP_EACH (def, collection->values)
                 qp_push(ctx, &before, (context){ kind, *def });
     }
-    mender m = { .ctx = ctx, .graph = graph };
+    updater m = { .ctx = ctx, .graph = graph };
     if (before.count)
-        gather_families(&m);
+        group_by_origin(&m);
     QP_EACH (c, before)
-        mend(&m, *c, 1, &after);
+        update_context(&m, *c, 1, &after);
     QP_EACH (c, after)
-        qp_push(ctx, &mended[c->kind].values, c->def);
+        qp_push(ctx, &updated[c->kind].values, c->def);
 }

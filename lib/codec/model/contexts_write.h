@@ -9,8 +9,10 @@ enum { QP_CONTEXT_KINDS = 2 };
 
 bool qp_contexts_include(const qp_collection *collection);
 
-/* Gives both collections as they fit the graph now. An added node joins the contexts of its kin, a
- * renamed one stays in its own, and a context whose pivot is gone gives way to those inside it. */
-void qp_contexts_mend(qp_ctx *ctx, const qp_graph *graph, qp_collection mended[QP_CONTEXT_KINDS]);
+/* Gives both collections as they fit the graph now. An added node joins the contexts of its
+ * neighbor, a renamed one stays in its own, and a context whose pivot is gone is replaced by those
+ * inside it. */
+void qp_contexts_update(qp_ctx *ctx, const qp_graph *graph,
+                        qp_collection updated[QP_CONTEXT_KINDS]);
 
 #endif

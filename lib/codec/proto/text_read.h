@@ -7,7 +7,7 @@
 /* Whether UTF-8 text starts with a field of this message. */
 bool qp_text_starts_as(const qp_message_type *type, qp_str text);
 
-/* All spellings of a message give the same bytes. Fails with a line and a column. */
+/* All ways of writing a message give the same bytes. Fails with a line and a column. */
 qp_str qp_text_read(qp_ctx *ctx, const qp_message_type *type, qp_str text);
 
 #endif

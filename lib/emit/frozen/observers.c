@@ -115,7 +115,7 @@ static qp_tensor build_observer(qp_builder *beside, qp_quantizer *quantizer, qp_
     qp_tensor least = qp_build(&b, "Neg", QP_OP_NEG, qp_build(&b, "Min", QP_OP_MIN, flat, o->axis));
     qp_tensor most = qp_build(&b, "Max", QP_OP_MAX, flat, o->axis);
     qp_tensor pair = build_pack(&b, "pair", QP_INPUTS(least, most));
-    b.kin = NULL;
+    b.neighbor = NULL;
     qp_push(ctx, &o->pairs, carry_out(&b, o, input, pair));
     qp_push(ctx, &o->names, quantizer->tensor_name);
     return input;

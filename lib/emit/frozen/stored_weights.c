@@ -17,7 +17,7 @@ static qp_shape shape_of_steps(const qp_scheme *scheme)
 static void place_beside(qp_ctx *ctx, qp_tensor added, const qp_node *constant)
 {
     qp_node_add_inputs(ctx, added.node, constant->inputs, qp_edge_count(constant));
-    added.node->kin = constant;
+    added.node->neighbor = constant;
 }
 
 static qp_tensor build(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, void *state)
@@ -33,7 +33,7 @@ static qp_tensor build(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, 
         qp_build_constant(b, "scale", &(qp_value){ QP_FLOAT32, shape_of_steps(scheme), data });
     place_beside(b->ctx, stored, input.node);
     place_beside(b->ctx, steps, input.node);
-    cast.node->kin = input.node;
+    cast.node->neighbor = input.node;
     qp_node_make_identity(b->ctx, input.node, cast, QP_FLOAT32);
     qp_node_set_op(input.node, QP_OP_MUL);
     qp_node_add_inputs(b->ctx, input.node, &steps, 1);

@@ -160,8 +160,8 @@ static range build_learning(qp_builder *b, const learner *l, const qp_quantizer 
 {
     range learned = build_batch_range(b, l, quantizer, input);
     for (int side = LOW; side <= HIGH; side++) {
-        qp_builder inner =
-            qp_builder_in(b, qp_name_in(b->ctx, b->scope, qp_str_of(sides[side].bound)), b->kin);
+        qp_builder inner = qp_builder_in(
+            b, qp_name_in(b->ctx, b->scope, qp_str_of(sides[side].bound)), b->neighbor);
         qp_tensor bound = learned.bounds[side];
         if (variables[side].biased)
             bound = build_average(&inner, l, quantizer, side, &variables[side], bound);

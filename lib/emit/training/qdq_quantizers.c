@@ -59,7 +59,7 @@ static void build_averaged_range(qp_builder *b, qp_tensor input, qp_tensor range
         const end *side = &ends[i];
         qp_tensor now = qp_build(b, side->name, side->reduce, values, axes);
         qp_builder in =
-            qp_builder_in(b, qp_name_in(b->ctx, b->scope, qp_str_of(side->name)), b->kin);
+            qp_builder_in(b, qp_name_in(b->ctx, b->scope, qp_str_of(side->name)), b->neighbor);
         qp_tensor variable = build_ready_variable(&in, side->empty);
         range[i] = build_average(&in, side, variable, now, rate);
         qp_tensor stored = qp_build(&in, "Store", QP_OP_ASSIGN, variable, range[i]);

@@ -10,15 +10,15 @@
 #include "lib/import/evaluate.h"
 
 enum {
-    MOST_ANCHORS = 4,
+    MOST_CONTROLS = 4,
     WORTH_SHARING = 256, /* elements */
 };
 
 /* The nodes that a constant waits for, which keep it in its loop or branch. */
-typedef struct anchors {
-    qp_tensor items[MOST_ANCHORS];
+typedef struct controls {
+    qp_tensor items[MOST_CONTROLS];
     size_t count;
-} anchors;
+} controls;
 
 typedef struct constant {
     qp_node *node;
@@ -27,17 +27,17 @@ typedef struct constant {
 } constant;
 
 /* What is known of a node whose result is constant. */
-typedef struct fact {
+typedef struct known_value {
     constant *source;
-    anchors waits;
-} fact;
+    controls waits;
+} known_value;
 
 typedef struct folder {
     qp_ctx *ctx;
     qp_graph *graph;
     qp_index *index;
     qp_folding folding;
-    fact **facts;        /* by id */
+    known_value **known; /* by id */
     bool *kept;          /* by id */
     qp_map first_merges; /* by the name of a frame */
     qp_rewire rewire;
@@ -45,43 +45,43 @@ typedef struct folder {
     qp_values inputs;
 } folder;
 
-static fact *fact_of(const folder *f, qp_tensor tensor)
+static known_value *known_of(const folder *f, qp_tensor tensor)
 {
-    return tensor.port == 0 && tensor.node->id < f->index->order.count ? f->facts[tensor.node->id]
+    return tensor.port == 0 && tensor.node->id < f->index->order.count ? f->known[tensor.node->id]
                                                                        : NULL;
 }
 
-static void learn(folder *f, qp_node *node, constant *source, const anchors *waits)
+static void mark_constant(folder *f, qp_node *node, constant *source, const controls *waits)
 {
     if (!source) {
         source = qp_new(f->ctx, constant);
         source->node = node;
     }
     source->readers += qp_readers(f->index, node).count + f->kept[node->id];
-    f->facts[node->id] = qp_new(f->ctx, fact);
-    *f->facts[node->id] = (fact){ source, *waits };
+    f->known[node->id] = qp_new(f->ctx, known_value);
+    *f->known[node->id] = (known_value){ source, *waits };
 }
 
-static bool add_anchor(anchors *waits, qp_node *node)
+static bool add_control(controls *waits, qp_node *node)
 {
     for (size_t i = 0; i < waits->count; i++)
         if (waits->items[i].node == node)
             return true;
-    if (!node || waits->count == MOST_ANCHORS)
+    if (!node || waits->count == MOST_CONTROLS)
         return false;
     waits->items[waits->count++] = (qp_tensor){ node, QP_CONTROL };
     return true;
 }
 
 /* False unless every input is constant. */
-static bool gather_anchors(const folder *f, const qp_node *node, anchors *waits)
+static bool gather_controls(const folder *f, const qp_node *node, controls *waits)
 {
     for (uint32_t slot = 0; slot < qp_edge_count(node); slot++) {
-        const fact *input = fact_of(f, node->inputs[slot]);
-        if (!input && (slot < node->input_count || !add_anchor(waits, node->inputs[slot].node)))
+        const known_value *input = known_of(f, node->inputs[slot]);
+        if (!input && (slot < node->input_count || !add_control(waits, node->inputs[slot].node)))
             return false;
         for (size_t i = 0; input && i < input->waits.count; i++)
-            if (!add_anchor(waits, input->waits.items[i].node))
+            if (!add_control(waits, input->waits.items[i].node))
                 return false;
     }
     return true;
@@ -99,20 +99,20 @@ static void find_first_merges(folder *f)
     }
 }
 
-static void pass_on(folder *f, qp_node *node, anchors waits)
+static void pass_on(folder *f, qp_node *node, controls waits)
 {
     if (node->op == QP_OP_ENTER) {
         waits.count = 0;
         if (!qp_attr_bool(node, "is_constant", false) ||
-            !add_anchor(&waits, qp_map_get(&f->first_merges, qp_attr_string(node, "frame_name"))))
+            !add_control(&waits, qp_map_get(&f->first_merges, qp_attr_string(node, "frame_name"))))
             return;
     } else if (node->control_count == 0) {
         qp_rewire_add(f->ctx, &f->rewire, qp_output(node),
                       qp_rewire_get(&f->rewire, node->inputs[0]));
     }
-    constant *source = fact_of(f, node->inputs[0])->source;
+    constant *source = known_of(f, node->inputs[0])->source;
     source->readers--;
-    learn(f, node, source, &waits);
+    mark_constant(f, node, source, &waits);
 }
 
 /* Whether computing a node would copy what others still read, or undo a compact encoding. */
@@ -133,7 +133,7 @@ static bool read_inputs(folder *f, const qp_node *node)
 {
     f->inputs.count = 0;
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
-        const constant *input = fact_of(f, node->inputs[slot])->source;
+        const constant *input = known_of(f, node->inputs[slot])->source;
         qp_spend_on(f->ctx, input->node);
         qp_value value = qp_constant_describe(input->node);
         if (qp_shape_count(&value.shape) <= 0 || qp_dtype_size(value.dtype) == 0 ||
@@ -149,7 +149,7 @@ static qp_str retire_inputs(folder *f, const qp_node *node, qp_str result)
 {
     qp_str owned = result;
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
-        constant *input = fact_of(f, node->inputs[slot])->source;
+        constant *input = known_of(f, node->inputs[slot])->source;
         bool is_last = --input->readers == 0;
         if (f->inputs.items[slot].data.data == result.data) {
             owned = is_last ? input->owned : (qp_str){ 0 };
@@ -161,22 +161,22 @@ static qp_str retire_inputs(folder *f, const qp_node *node, qp_str result)
     return owned;
 }
 
-static void make_constant(folder *f, qp_node *node, const qp_value *value, const anchors *waits)
+static void make_constant(folder *f, qp_node *node, const qp_value *value, const controls *waits)
 {
     qp_node_make_constant(f->ctx, node, value);
     qp_node_set_inputs(f->ctx, node, waits->items, waits->count);
 }
 
-static void take_result(folder *f, qp_node *node, const qp_value *value, const anchors *waits)
+static void take_result(folder *f, qp_node *node, const qp_value *value, const controls *waits)
 {
     qp_str owned = retire_inputs(f, node, value->data);
     make_constant(f, node, value, waits);
-    learn(f, node, NULL, waits);
-    f->facts[node->id]->source->owned = owned;
+    mark_constant(f, node, NULL, waits);
+    f->known[node->id]->source->owned = owned;
 }
 
 /* Each part that is read becomes a new Const, which the next round knows. */
-static bool take_parts(folder *f, qp_node *node, qp_values parts, const anchors *waits)
+static bool take_parts(folder *f, qp_node *node, qp_values parts, const controls *waits)
 {
     bool changed = false;
     qp_edges readers = qp_readers(f->index, node);
@@ -187,7 +187,7 @@ static bool take_parts(folder *f, qp_node *node, qp_values parts, const anchors 
             continue;
         qp_str name = qp_name_in(f->ctx, node->name, qp_format(f->ctx, "part_%d", part.port));
         qp_node *added = qp_graph_add(f->ctx, f->graph, name, QP_OP_CONST);
-        added->kin = node;
+        added->neighbor = node;
         make_constant(f, added, &parts.items[part.port], waits);
         qp_rewire_add(f->ctx, &f->rewire, part, qp_output(added));
         changed = true;
@@ -196,7 +196,7 @@ static bool take_parts(folder *f, qp_node *node, qp_values parts, const anchors 
 }
 
 /* Returns whether it made parts. */
-static bool compute(folder *f, qp_node *node, const anchors *waits)
+static bool compute(folder *f, qp_node *node, const controls *waits)
 {
     if (!read_inputs(f, node))
         return false;
@@ -225,13 +225,13 @@ static bool visit(folder *f, qp_node *node)
     bool forwards = node->op == QP_OP_ENTER ||
                     (qp_has_trait(node, QP_FORWARDS) && !qp_has_trait(node, QP_ROUTES) &&
                      node->op != QP_OP_PLACEHOLDER_DEFAULT);
-    anchors waits = { 0 };
-    if (!gather_anchors(f, node, &waits) ||
+    controls waits = { 0 };
+    if (!gather_controls(f, node, &waits) ||
         !(node->op == QP_OP_CONST || forwards || is_foldable(f, node)))
         return false;
     qp_poll(f->ctx);
     if (node->op == QP_OP_CONST)
-        learn(f, node, NULL, &waits);
+        mark_constant(f, node, NULL, &waits);
     else if (forwards)
         pass_on(f, node, waits);
     else
@@ -247,7 +247,7 @@ static bool fold_once(qp_ctx *ctx, qp_graph *graph, qp_tensors keep, qp_folding 
                  .index = qp_index_build(ctx, graph),
                  .folding = folding,
                  .evaluator = qp_evaluator_new(ctx),
-                 .facts = qp_new_array(ctx, fact *, count),
+                 .known = qp_new_array(ctx, known_value *, count),
                  .kept = qp_new_array(ctx, bool, count) };
     QP_EACH (tensor, keep)
         f.kept[tensor->node->id] = true;
@@ -258,7 +258,7 @@ static bool fold_once(qp_ctx *ctx, qp_graph *graph, qp_tensors keep, qp_folding 
         made_parts |= visit(&f, *node);
     qp_rewire_apply(ctx, &f.rewire, graph, count);
     qp_index_release(ctx, f.index);
-    qp_release(ctx, f.facts, count * sizeof(fact *));
+    qp_release(ctx, f.known, count * sizeof(known_value *));
     qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, keep));
     return made_parts;
 }

@@ -1,4 +1,4 @@
-/* Leaves of a trained model the function from its feeds to its outputs, with no state. */
+/* Freezes a trained model: all that stays is a stateless function from its feeds to its outputs. */
 #ifndef QP_PREPARE_FREEZE_FREEZE_H
 #define QP_PREPARE_FREEZE_FREEZE_H
 

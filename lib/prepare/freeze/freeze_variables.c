@@ -87,7 +87,7 @@ static bool takes_value(const qp_node *node, uint32_t slot, bool is_handle)
 }
 
 /* Returns whether the node hands the variable on. */
-static bool mend_reader(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_dtype dtype)
+static bool rewrite_reader(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_dtype dtype)
 {
     if (node->op == QP_OP_IS_INITIALIZED || node->op == QP_OP_VAR_IS_INITIALIZED) {
         qp_tensor variable = qp_control(node->inputs[0].node);
@@ -108,7 +108,7 @@ static bool mend_reader(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_dtype dt
     return routes && !reads;
 }
 
-static bool needs_mending(const qp_node *node)
+static bool needs_rewriting(const qp_node *node)
 {
     return qp_info(node)->on_values || node->op == QP_OP_IS_INITIALIZED ||
            node->op == QP_OP_VAR_IS_INITIALIZED ||
@@ -134,8 +134,8 @@ void qp_freeze_variables(qp_restores *restores, qp_graph *graph)
             uint32_t id = input.node->id;
             if (!types[id])
                 continue;
-            if (needs_mending(node) && (slot == 0 || qp_is_merge(node))) {
-                if (mend_reader(ctx, graph, node, types[id])) {
+            if (needs_rewriting(node) && (slot == 0 || qp_is_merge(node))) {
+                if (rewrite_reader(ctx, graph, node, types[id])) {
                     types[node->id] = types[id];
                     is_handle[node->id] = is_handle[id];
                 }

@@ -4,7 +4,7 @@
 
 #include "lib/prepare/freeze/restores.h"
 
-/* Makes every variable a constant, and mends its readers. */
+/* Makes every variable a constant, and rewrites its readers. */
 void qp_freeze_variables(qp_restores *restores, qp_graph *graph);
 
 #endif

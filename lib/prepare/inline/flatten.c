@@ -35,7 +35,7 @@ static void split_tuple(qp_ctx *ctx, qp_graph *graph, qp_node *tuple, qp_rewire 
         effects =
             qp_graph_add(ctx, graph, qp_name_in(ctx, tuple->name, QP_STR("end")), QP_OP_NO_OP);
         qp_node_set_inputs(ctx, effects, tuple->inputs + tuple->input_count, tuple->control_count);
-        effects->kin = tuple->kin;
+        effects->neighbor = tuple->neighbor;
         qp_push(ctx, &controls, qp_control(effects));
         qp_rewire_add(ctx, rewire, qp_control(tuple), qp_control(effects));
     }
@@ -45,7 +45,7 @@ static void split_tuple(qp_ctx *ctx, qp_graph *graph, qp_node *tuple, qp_rewire 
         qp_node *result = qp_graph_add(ctx, graph, name, QP_OP_IDENTITY);
         qp_node_make_identity(ctx, result, tuple->inputs[port], (qp_dtype)(dtype & 0xffff));
         qp_node_add_inputs(ctx, result, controls.items, controls.count);
-        result->kin = tuple->kin;
+        result->neighbor = tuple->neighbor;
         qp_rewire_add(ctx, rewire, (qp_tensor){ tuple, (int32_t)port }, qp_output(result));
     }
 }
@@ -130,7 +130,8 @@ static bool *mark_training_values(qp_ctx *ctx, const qp_graph *graph)
     return marked;
 }
 
-/* Of the graph's own nodes, only a cond's pivots and what fed a lost branch go. */
+/* Removes the unread nodes that inlining added. Of the graph's own, it removes only the pivots of
+ * resolved conds, and the training statistics that fed a dropped branch. */
 static void drop_leftovers(qp_ctx *ctx, qp_graph *graph, qp_nodes once_read)
 {
     const bool *trains = mark_training_values(ctx, graph);

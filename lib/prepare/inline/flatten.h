@@ -7,8 +7,8 @@
 #include "lib/prepare/inline/inline.h"
 
 /* Replaces calls by the bodies of their functions, and conds on a learning phase or a constant by
- * the branch that `training` selects. Any other If, Case or While with layers inside is spelled out
- * as Switch and Merge nodes. The name of a call, a cond or a loop still gives its results. */
+ * the branch that `training` selects. Any other If, Case or While with layers inside is lowered to
+ * Switch and Merge nodes. The name of a call, a cond or a loop still gives its results. */
 bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, bool training);
 
 /* The same, but every cond keeps both branches: the graph may have gradients through them. */

@@ -118,7 +118,7 @@ static void inline_body(qp_inliner *inliner, const qp_site *site, qp_bodies call
     qp_site_return(inliner, site, &instance, inputs);
 }
 
-/* Switch takes nothing but a bool, and each new node needs its type spelled out. */
+/* Switch takes nothing but a bool, and each new node needs a known type. */
 static bool can_lower(const qp_node *node, qp_bodies callees)
 {
     const qp_function *first = callees.items[0]->function;

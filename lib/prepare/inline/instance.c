@@ -23,7 +23,7 @@ qp_str qp_inliner_node_scope(qp_inliner *inliner, const qp_site *site)
 
 static void place(const qp_site *site, qp_node *node)
 {
-    node->kin = site->node->kin ? site->node->kin : site->node;
+    node->neighbor = site->node->neighbor ? site->node->neighbor : site->node;
     if (!node->device.size)
         node->device = site->node->device;
 }

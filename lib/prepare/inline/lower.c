@@ -1,4 +1,4 @@
-/* Spells out If, Case and While as Switch and Merge nodes, in the form that TensorFlow 1.x builds.
+/* Lowers If, Case and While to Switch and Merge nodes, in the form that TensorFlow 1.x builds.
  * Their functions then are plain nodes, which can be quantized and can read constants. */
 #include "lib/prepare/inline/lower.h"
 

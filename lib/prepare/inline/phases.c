@@ -9,7 +9,8 @@
 #include "lib/prepare/inline/predicates.h"
 #include "lib/recognize/training_mode.h"
 
-/* Sets of the values of a placeholder, with a bit for each. */
+/* What a bool placeholder controls. Each field is a set of its values: bit 0 is false, and bit 1
+ * true. */
 typedef struct evidence {
     uint8_t runs;    /* at which a training op runs */
     uint8_t selects; /* at which the result of one is taken, which runs outside the cond */

@@ -9,23 +9,23 @@
 #include "lib/graph/rewire.h"
 #include "lib/prepare/inline/predicates.h"
 
-typedef struct fate {
+typedef struct node_state {
     bool dead;
     bool resolved, taken; /* a Switch on a constant, and its live port */
-    bool idle;            /* always there, so that waiting for it means nothing */
-} fate;
+    bool idle;            /* a constant, so a control edge from it orders nothing */
+} node_state;
 
 typedef struct resolver {
     qp_ctx *ctx;
     qp_graph *graph;
-    fate *fates; /* by id */
+    node_state *states; /* by id */
     qp_rewire rewire;
     qp_tensors live; /* the inputs of the node at hand */
 } resolver;
 
 static bool is_dead(const resolver *r, qp_tensor tensor)
 {
-    fate source = r->fates[tensor.node->id];
+    node_state source = r->states[tensor.node->id];
     return source.dead || (source.resolved && tensor.port == !source.taken);
 }
 
@@ -39,21 +39,21 @@ static _Noreturn void fail_at(qp_ctx *ctx, const qp_node *merge, const char *wha
 /* Gives a node its live inputs, and returns whether that lets it run. */
 static bool keep_live_inputs(resolver *r, qp_node *node)
 {
-    bool changed = false, starts = false, starved = false;
+    bool changed = false, starts = false, has_dead_input = false;
     r->live.count = 0;
     for (uint32_t slot = 0; slot < qp_edge_count(node); slot++) {
         qp_tensor old = node->inputs[slot], input = old;
         bool dead = is_dead(r, old);
-        if (r->fates[old.node->id].resolved)
+        if (r->states[old.node->id].resolved)
             input = qp_rewire_get(&r->rewire, old);
-        bool drops = dead || (input.port == QP_CONTROL && r->fates[input.node->id].idle);
+        bool drops = dead || (input.port == QP_CONTROL && r->states[input.node->id].idle);
         if (!drops)
             qp_push(r->ctx, &r->live, input);
-        starved |= dead;
+        has_dead_input |= dead;
         starts |= !dead && input.port != QP_CONTROL && !qp_is_back_edge(input);
         changed |= drops || !qp_tensor_equal(input, old);
     }
-    bool runs = qp_is_merge(node) ? starts : !starved;
+    bool runs = qp_is_merge(node) ? starts : !has_dead_input;
     if (runs && changed)
         qp_node_set_inputs(r->ctx, node, r->live.items, r->live.count);
     return runs;
@@ -76,7 +76,7 @@ static void resolve_switch(resolver *r, qp_node *node, const qp_index *index)
     qp_edges readers = qp_readers(index, node);
     QP_EACH (edge, readers)
         stays |= edge->slot >= edge->reader->input_count;
-    qp_tensor taken = { node, r->fates[node->id].taken };
+    qp_tensor taken = { node, r->states[node->id].taken };
     qp_rewire_add(r->ctx, &r->rewire, taken, stays ? qp_output(node) : node->inputs[0]);
     if (stays)
         become_identity(r->ctx, node,
@@ -100,7 +100,7 @@ static void resolve_merge(resolver *r, qp_node *node, const qp_index *index)
 
 static void resolve(resolver *r, qp_node *node, const qp_index *index)
 {
-    fate *own = &r->fates[node->id];
+    node_state *own = &r->states[node->id];
     uint32_t inputs_before = node->input_count;
     own->dead = !keep_live_inputs(r, node);
     if (own->dead)
@@ -113,7 +113,7 @@ static void resolve(resolver *r, qp_node *node, const qp_index *index)
         !own->dead && !node->control_count &&
         (node->op == QP_OP_CONST || ((node->op == QP_OP_IDENTITY || node->op == QP_OP_LOGICAL_NOT ||
                                       node->op == QP_OP_SQUEEZE) &&
-                                     r->fates[node->inputs[0].node->id].idle));
+                                     r->states[node->inputs[0].node->id].idle));
 }
 
 bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph)
@@ -123,11 +123,11 @@ bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph)
         int taken = qp_is_switch(*node) ? qp_predicate_value(ctx, (*node)->inputs[1]) : -1;
         if (taken < 0)
             continue;
-        if (!r.fates)
-            r.fates = qp_new_array(ctx, fate, graph->nodes.count);
-        r.fates[(*node)->id] = (fate){ .resolved = true, .taken = taken };
+        if (!r.states)
+            r.states = qp_new_array(ctx, node_state, graph->nodes.count);
+        r.states[(*node)->id] = (node_state){ .resolved = true, .taken = taken };
     }
-    if (!r.fates)
+    if (!r.states)
         return false;
 
     qp_index *index = qp_index_build(ctx, graph);

@@ -4,7 +4,8 @@
 
 #include "lib/graph/graph.h"
 
-/* Leaves of each cond on a constant the branch that is taken, and returns whether there was one. */
+/* Reduces each cond on a constant to the branch that is taken, and returns whether there was one.
+ */
 bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph);
 
 #endif
