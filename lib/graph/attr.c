@@ -126,8 +126,7 @@ qp_dtype qp_tensor_type(qp_tensor tensor)
     for (size_t i = 0; !dtype && i < QP_LENGTH(singles); i++)
         dtype = qp_attr_type(tensor.node, singles[i], QP_NO_TYPE);
     if (!dtype && qp_role_of(tensor.node) == QP_ROLE_DECIDES)
-        dtype = tensor.node->op == QP_OP_ARG_MAX || tensor.node->op == QP_OP_ARG_MIN ? QP_INT64
-                                                                                     : QP_BOOL;
+        dtype = qp_info(tensor.node)->gives_indices ? QP_INT64 : QP_BOOL;
     if (!dtype)
         dtype = qp_node_type(tensor.node);
     return dtype ? dtype : QP_FLOAT32;

@@ -88,34 +88,40 @@ static inline bool qp_has_converter_trait(const qp_node *node, qp_converter_trai
     return (qp_info(node)->converter & trait) != 0;
 }
 
+/* Whether a node has this op, or a variant of it. */
+static inline bool qp_is(const qp_node *node, qp_op op)
+{
+    return node->op == op || qp_info(node)->variant_of == op;
+}
+
 static inline bool qp_is_switch(const qp_node *node)
 {
-    return node->op == QP_OP_SWITCH || node->op == QP_OP_REF_SWITCH;
+    return qp_is(node, QP_OP_SWITCH);
 }
 
 static inline bool qp_is_merge(const qp_node *node)
 {
-    return node->op == QP_OP_MERGE || node->op == QP_OP_REF_MERGE;
+    return qp_is(node, QP_OP_MERGE);
 }
 
 static inline bool qp_is_enter(const qp_node *node)
 {
-    return node->op == QP_OP_ENTER || node->op == QP_OP_REF_ENTER;
+    return qp_is(node, QP_OP_ENTER);
 }
 
 static inline bool qp_is_exit(const qp_node *node)
 {
-    return node->op == QP_OP_EXIT || node->op == QP_OP_REF_EXIT;
+    return qp_is(node, QP_OP_EXIT);
 }
 
 static inline bool qp_is_if(const qp_node *node)
 {
-    return node->op == QP_OP_IF || node->op == QP_OP_STATELESS_IF;
+    return qp_is(node, QP_OP_IF);
 }
 
 static inline bool qp_is_case(const qp_node *node)
 {
-    return node->op == QP_OP_CASE || node->op == QP_OP_STATELESS_CASE;
+    return qp_is(node, QP_OP_CASE);
 }
 
 /* Its first input chooses one of its functions, which takes the others. */
@@ -126,7 +132,7 @@ static inline bool qp_is_cond(const qp_node *node)
 
 static inline bool qp_is_while(const qp_node *node)
 {
-    return node->op == QP_OP_WHILE || node->op == QP_OP_STATELESS_WHILE;
+    return qp_is(node, QP_OP_WHILE);
 }
 
 static inline qp_tensor qp_control(qp_node *node)
@@ -136,7 +142,7 @@ static inline qp_tensor qp_control(qp_node *node)
 
 static inline bool qp_is_back_edge(qp_tensor input)
 {
-    return input.node->op == QP_OP_NEXT_ITERATION || input.node->op == QP_OP_REF_NEXT_ITERATION;
+    return qp_is(input.node, QP_OP_NEXT_ITERATION);
 }
 
 static inline uint32_t qp_edge_count(const qp_node *node)

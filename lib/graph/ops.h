@@ -110,7 +110,9 @@ typedef struct qp_op_info {
     uint8_t converter;           /* qp_converter_trait */
     uint8_t most_axes;           /* that its int8 kernel takes; 0 for any number */
     uint8_t most_broadcast_axes; /* likewise, for operands of different shapes */
-    qp_op on_values; /* of an op that takes a variable: the one that does the same with a value */
+    bool gives_indices;          /* of QP_ROLE_DECIDES: and not truth values */
+    qp_op variant_of; /* the op of which this is the V2, Ref, Stateless or resource form */
+    qp_op on_values;  /* of an op that takes a variable: the one that does the same with a value */
 } qp_op_info;
 
 extern const qp_op_info qp_op_table[QP_OP_COUNT];

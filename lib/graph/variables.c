@@ -51,7 +51,7 @@ static bool is_update(const qp_node *assignment)
 
 static int likelihood_of(const qp_node *node, const qp_savers *savers)
 {
-    if (!node || (node->op != QP_OP_ASSIGN && node->op != QP_OP_ASSIGN_VARIABLE))
+    if (!node || !qp_is(node, QP_OP_ASSIGN))
         return UNRELATED;
     const qp_node *variable = node->inputs[0].node;
     const qp_saver *saver = qp_restoring_saver(savers, node);

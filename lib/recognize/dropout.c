@@ -21,11 +21,6 @@ static const qp_pattern threshold = { .one_of = { &compared, &floored } };
 static const qp_pattern cast = { { QP_OP_CAST }, .in = { &threshold } };
 static const qp_pattern mask = { .one_of = { &threshold, &cast } };
 
-bool qp_is_uniform_noise(const qp_node *node)
-{
-    return node->op == uniform.ops[0] || node->op == uniform.ops[1];
-}
-
 bool qp_is_dropout_mask(qp_tensor tensor)
 {
     qp_matcher m = { .look_through = qp_past_identities };

@@ -6,7 +6,6 @@
 
 #include "lib/graph/graph.h"
 
-bool qp_is_uniform_noise(const qp_node *node);
 bool qp_is_dropout_mask(qp_tensor tensor);
 
 /* If the node compares noise with a rate that is fed, that placeholder. */

@@ -68,7 +68,7 @@ static qp_noise match_operand(const qp_kinds *kinds, qp_edge applied, qp_tensor 
 
 qp_noise qp_noise_match(const qp_kinds *kinds, const qp_node *node)
 {
-    uint32_t first = node->op == QP_OP_SELECT || node->op == QP_OP_SELECT_V2;
+    uint32_t first = qp_is(node, QP_OP_SELECT);
     qp_noise noise = { 0 };
     if (!first && !qp_has_trait(node, QP_ADDS | QP_MULTIPLIES))
         return noise;

@@ -150,7 +150,7 @@ qp_asset_uses qp_embed_assets(qp_ctx *ctx, qp_graph *graph)
     qp_map by_name = find_uses(ctx, graph, &uses);
     for (size_t id = 0, count = graph->nodes.count; uses.count && id < count; id++) {
         qp_node *node = graph->nodes.items[id];
-        bool fills = node->op == QP_OP_TABLE_FROM_FILE || node->op == QP_OP_TABLE_FROM_FILE_V2;
+        bool fills = qp_is(node, QP_OP_TABLE_FROM_FILE);
         if (!(fills || qp_str_is(node->op_name, "ReadFile")) || node->input_count <= fills)
             continue;
         qp_tensor path = node->inputs[fills];

@@ -128,7 +128,7 @@ void qp_check_feeds(qp_ctx *ctx, const qp_graph *graph, const qp_feeds *feeds, q
     QP_EACH (tensor, unfed) {
         const qp_node *node = tensor->node;
         qp_push(ctx, &names, node->name);
-        if (node->op == QP_OP_PLACEHOLDER || node->op == QP_OP_PLACEHOLDER_V2)
+        if (qp_is(node, QP_OP_PLACEHOLDER))
             continue;
         qp_blame(ctx, node);
         qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH, remedy,

@@ -89,7 +89,7 @@ static bool takes_value(const qp_node *node, uint32_t slot, bool is_handle)
 /* Returns whether the node hands the variable on. */
 static bool rewrite_reader(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_dtype dtype)
 {
-    if (node->op == QP_OP_IS_INITIALIZED || node->op == QP_OP_VAR_IS_INITIALIZED) {
+    if (qp_is(node, QP_OP_IS_INITIALIZED)) {
         qp_tensor variable = qp_control(node->inputs[0].node);
         qp_node_make_constant(ctx, node, &(qp_value){ QP_BOOL, QP_SCALAR_SHAPE, QP_STR("\1") });
         qp_node_add_inputs(ctx, node, &variable, 1);
@@ -110,8 +110,7 @@ static bool rewrite_reader(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_dtype
 
 static bool needs_rewriting(const qp_node *node)
 {
-    return qp_info(node)->on_values || node->op == QP_OP_IS_INITIALIZED ||
-           node->op == QP_OP_VAR_IS_INITIALIZED ||
+    return qp_info(node)->on_values || qp_is(node, QP_OP_IS_INITIALIZED) ||
            ((qp_has_trait(node, QP_FORWARDS) || qp_is_merge(node)) &&
             qp_node_type(node) == QP_RESOURCE);
 }

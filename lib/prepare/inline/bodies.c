@@ -127,7 +127,7 @@ static void read_body(qp_library *library, qp_body *body)
 
 bool qp_is_call(const qp_graph *graph, const qp_node *node)
 {
-    return node->op == QP_OP_CALL || node->op == QP_OP_STATEFUL_CALL ||
+    return qp_is(node, QP_OP_CALL) ||
            (node->op == QP_OP_UNKNOWN && qp_map_get(&graph->functions_by_name, node->op_name));
 }
 

@@ -86,8 +86,7 @@ static void visit(search *s, qp_node *node)
 
 static bool is_flag(const qp_node *node)
 {
-    bool is_placeholder = node->op == QP_OP_PLACEHOLDER || node->op == QP_OP_PLACEHOLDER_V2 ||
-                          node->op == QP_OP_PLACEHOLDER_DEFAULT;
+    bool is_placeholder = qp_is(node, QP_OP_PLACEHOLDER) || node->op == QP_OP_PLACEHOLDER_DEFAULT;
     return is_placeholder && qp_node_type(node) == QP_BOOL &&
            qp_attr_shape(node, "shape").rank <= 0;
 }

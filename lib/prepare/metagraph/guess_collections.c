@@ -40,7 +40,7 @@ static void study_assignment(guess *g, const qp_node *node)
         qp_restoring_saver(&g->savers, node) || qp_role_of(value) == QP_ROLE_INPUT ||
         g->facts[value->id] & BACKWARD)
         return;
-    bool counts = node->op == QP_OP_ASSIGN_ADD || node->op == QP_OP_ASSIGN_ADD_VARIABLE;
+    bool counts = qp_is(node, QP_OP_ASSIGN_ADD);
     if (counts || g->facts[value->id] & MEASURED)
         g->facts[variable->id] |= UNTRAINED;
     if (!counts && g->facts[value->id] & MEASURED)
