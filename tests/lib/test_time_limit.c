@@ -74,7 +74,7 @@ static qp_str long_attributes(void)
                   field(QP_ATTR_LIST, repeated(field(QP_ATTR_SHAPE, QP_STR("")), COUNT))));
 }
 
-/* It may also finish in time, if it is that fast. */
+/* On a fast machine it may also end in time, with a result or at the limit on its size. */
 static void assert_stops(qp_str model, const char *mode, const char *option, qp_str value)
 {
     qp_error error;
@@ -90,7 +90,7 @@ static void assert_stops(qp_str model, const char *mode, const char *option, qp_
     error = *qp_job_error(job);
     qp_job_free(job);
     qp_options_free(options);
-    if (error.code != QP_OK)
+    if (error.code != QP_OK && !strstr(error.message, "protobuf's limit"))
         assert_error(error, QP_ERR_LIMIT_EXCEEDED, "time limit");
 }
 
