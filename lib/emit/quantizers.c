@@ -66,6 +66,18 @@ qp_tensor qp_build_fixed_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor
     return finish(b, quantizer, node, active);
 }
 
+/* A depthwise kernel with its two axes of channels as one. Constant weights need no Reshape. */
+static qp_tensor build_by_channel(qp_builder *b, const qp_quantizer *quantizer, qp_tensor input)
+{
+    const qp_weights *weights = &quantizer->match->weights;
+    qp_shape flat = { 3, { weights->shape.dims[0], -1, weights->channels } };
+    if (!quantizer->scheme)
+        return qp_build_reshape(b, "by_channel", input, &flat);
+    flat.dims[1] = qp_shape_count(&weights->shape) / flat.dims[0] / flat.dims[2];
+    return qp_build_constant(b, "by_channel",
+                             &(qp_value){ QP_FLOAT32, flat, quantizer->scheme->value.data });
+}
+
 qp_tensor qp_build_fake_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
                               qp_tensor low, qp_tensor high, qp_tensor active)
 {
@@ -73,8 +85,7 @@ qp_tensor qp_build_fake_quant(qp_builder *b, qp_quantizer *quantizer, qp_tensor 
     const qp_weights *weights = quantizer->per_channel ? &quantizer->match->weights : NULL;
     bool reshaped = weights && weights->axis_count > 1;
     if (reshaped) {
-        qp_shape flat = { 3, { weights->shape.dims[0], -1, weights->channels } };
-        input = qp_build_reshape(b, "by_channel", input, &flat);
+        input = build_by_channel(b, quantizer, input);
     }
     input = build_guard(b, quantizer, QP_GUARD_BEFORE, input);
     qp_op op = weights ? QP_OP_FAKE_QUANT_CHANNELS : QP_OP_FAKE_QUANT;

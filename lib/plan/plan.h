@@ -132,6 +132,11 @@ typedef struct qp_barrier {
     qp_barrier_kind kind;
 } qp_barrier;
 
+/* The groups that a rewrite adds: one initializes its variables, and one also restores a checkpoint
+ * from before the rewrite. */
+#define QP_INIT_OP "quantd/init"
+#define QP_RESTORE_FLOAT_OP "quantd/restore_float"
+
 /* A variable that the rewrite added. */
 typedef struct qp_variable {
     qp_node *node;
@@ -162,6 +167,7 @@ typedef struct qp_plan {
     QP_VEC(qp_skip) skipped;
     QP_VEC(qp_join) joins;
     QP_VEC(qp_variable) variables;
+    qp_nodes init_ops;          /* the graph's own, which are to initialize those variables too */
     size_t existing_quantizers; /* in the graph already, between the inputs and the outputs */
     bool converts;              /* the stock converter takes its quantizers for int8 */
     qp_warning obstacle; /* the first reason why it fails on ops that have their quantizers */

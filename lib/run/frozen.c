@@ -22,15 +22,26 @@
 #include "lib/run/signature.h"
 
 /* An input that the caller or the signature names stays, even if nothing reads it. */
-static void fold_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+static qp_tensors tensors_to_keep(qp_ctx *ctx, const qp_graph *graph, const qp_plan *plan)
 {
     const qp_options *options = plan->options;
     qp_tensors keep = qp_terminal_tensors(ctx, plan->outputs);
     if (options->inputs.size || (graph->signature.inputs.count && !options->outputs.size))
         QP_EACH (input, plan->inputs)
             qp_push(ctx, &keep, input->tensor);
-    qp_prepare_fold_constants(ctx, graph, keep,
-                              options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY : QP_FOLD_ALL);
+    return keep;
+}
+
+static void drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, const qp_plan *plan)
+{
+    qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, tensors_to_keep(ctx, graph, plan)));
+}
+
+static void fold_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    qp_prepare_fold_constants(ctx, graph, tensors_to_keep(ctx, graph, plan),
+                              plan->options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY
+                                                                     : QP_FOLD_ALL);
     size_t kept = 0;
     QP_EACH (input, plan->inputs)
         if (!input->tensor.node->removed)
@@ -38,6 +49,7 @@ static void fold_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     plan->inputs.count = kept;
 }
 
+/* Leaves the function from the inputs to the outputs, with constant weights. */
 static void freeze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     qp_remove_observers(ctx, graph);
@@ -75,34 +87,39 @@ static void follow_full_rules(qp_ctx *ctx, qp_plan *plan)
                    "per_channel off"));
 }
 
-static void analyze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+/* Replaces the ops that the converter gets wrong. Returns the index of the new graph. */
+static qp_index *substitute(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
-    follow_full_rules(ctx, plan);
-    freeze(ctx, graph, plan);
     qp_index *index = qp_index_build(ctx, graph);
-    if (plan->options->mode != QP_MODE_WEIGHTS)
-        qp_analyze_substitutions(ctx, graph, index, plan);
-    if (plan->substitutions.count) {
-        qp_index_release(ctx, index);
-        qp_emit_substitutions(ctx, graph, plan);
-        qp_prepare_bypass_identities(ctx, graph);
-        fold_constants(ctx, graph, plan);
-        index = qp_index_build(ctx, graph);
-    }
+    qp_analyze_substitutions(ctx, graph, index, plan);
+    if (plan->substitutions.count == 0)
+        return index;
+    qp_index_release(ctx, index);
+    qp_emit_substitutions(ctx, graph, plan);
+    qp_prepare_bypass_identities(ctx, graph);
+    drop_unread_nodes(ctx, graph, plan);
+    return qp_index_build(ctx, graph);
+}
+
+/* Finds the layers and their batch norms, and places the quantizers. Releases the index. */
+static void place(qp_ctx *ctx, const qp_graph *graph, qp_index *index, qp_plan *plan)
+{
     qp_analyze_full(ctx, graph, index, plan);
     qp_analyze_lineage(ctx, index, plan);
     qp_index_release(ctx, index);
     qp_refuse_broken_parameters(ctx, plan);
 }
 
-/* A fold's result takes over the name of the tensor whose range it has. So the key of a range
+/* Computes the weights that the folds and substitutions ask for. Returns the index of the new
+ * graph.
+ *
+ * A fold's result takes over the name of the tensor whose range it has. So the key of a range
  * names the same value in the model, in the observed graph and in the converted one. */
-static qp_index *fold(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+static qp_index *fold_weights(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
-    if (plan->folds.count) {
-        qp_emit_folds(ctx, graph, plan);
+    qp_emit_folds(ctx, graph, plan);
+    if (plan->folds.count || plan->substitutions.count)
         fold_constants(ctx, graph, plan);
-    }
     QP_EACH (each, plan->quantizers) {
         qp_tensor tensor = (*each)->tensor;
         qp_str key = (*each)->tensor_name;
@@ -117,8 +134,10 @@ void qp_run_observe(qp_ctx *ctx, qp_run *run)
 {
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
-    analyze(ctx, graph, plan);
-    qp_index *index = fold(ctx, graph, plan);
+    follow_full_rules(ctx, plan);
+    freeze(ctx, graph, plan);
+    place(ctx, graph, substitute(ctx, graph, plan), plan);
+    qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_existing_quantizers(ctx, index, plan);
     qp_analyze_schemes(ctx, index, plan);
 
@@ -127,7 +146,8 @@ void qp_run_observe(qp_ctx *ctx, qp_run *run)
     plan->converts = false; /* The result computes in float. */
 }
 
-static void find_tensors(const qp_graph *graph, const qp_ranges *ranges)
+/* A key may name a tensor of the model as it came, or one from inside a function. */
+static void note_known_keys(const qp_graph *graph, const qp_ranges *ranges)
 {
     QP_EACH (range, ranges->all)
         (*range)->in_graph |= qp_graph_find_tensor(graph, (*range)->name).node != NULL;
@@ -138,17 +158,19 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
     qp_ranges ranges = qp_ranges_read(ctx, run->ranges);
-    find_tensors(graph, &ranges);
-    analyze(ctx, graph, plan);
-    find_tensors(graph, &ranges);
-    qp_index *index = fold(ctx, graph, plan);
+    note_known_keys(graph, &ranges);
+    follow_full_rules(ctx, plan);
+    freeze(ctx, graph, plan);
+    place(ctx, graph, substitute(ctx, graph, plan), plan);
+    note_known_keys(graph, &ranges);
+    qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_existing_quantizers(ctx, index, plan);
     qp_analyze_ranges(ctx, index, plan, &ranges);
     qp_analyze_product_ranges(ctx, index, plan);
     qp_analyze_schemes(ctx, index, plan);
 
     qp_emit_constant_quantizers(ctx, graph, plan);
-    fold_constants(ctx, graph, plan);
+    drop_unread_nodes(ctx, graph, plan);
     qp_bind_terminals(ctx, graph, plan);
 }
 
@@ -156,7 +178,9 @@ void qp_run_weights(qp_ctx *ctx, qp_run *run)
 {
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
-    analyze(ctx, graph, plan);
+    follow_full_rules(ctx, plan);
+    freeze(ctx, graph, plan);
+    place(ctx, graph, qp_index_build(ctx, graph), plan);
     /* A fold scales each channel apart, which one range for all of them cannot follow. */
     if (!plan->options->per_channel) {
         plan->folds.count = 0;
@@ -164,7 +188,7 @@ void qp_run_weights(qp_ctx *ctx, qp_run *run)
             (*match)->fold = NULL;
     }
     plan->quantizers.count = 0;
-    qp_index *index = fold(ctx, graph, plan);
+    qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_storage(ctx, index, plan);
 
     qp_emit_stored_weights(ctx, graph, plan);

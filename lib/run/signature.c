@@ -1,11 +1,12 @@
 #include "lib/run/signature.h"
 
+#include "lib/import/shapes.h"
+
 static qp_binding bind(qp_ctx *ctx, qp_str key, const qp_terminal *terminal)
 {
     qp_tensor tensor = terminal->tensor;
     return (qp_binding){ key, qp_full_tensor_name(ctx, tensor), qp_tensor_type(tensor),
-                         tensor.node->op == QP_OP_PLACEHOLDER ? qp_attr_shape(tensor.node, "shape")
-                                                              : qp_recorded_shape(tensor) };
+                         qp_declared_shape(tensor) };
 }
 
 static qp_bindings rebind(qp_ctx *ctx, qp_bindings old, qp_terminals terminals)

@@ -8,6 +8,7 @@
 #include "lib/analyze/flow/boundary.h"
 #include "lib/analyze/flow/lineage.h"
 #include "lib/analyze/flow/training_ops.h"
+#include "lib/analyze/init_ops.h"
 #include "lib/analyze/place/full_rules.h"
 #include "lib/analyze/qdq_rules.h"
 #include "lib/emit/folds.h"
@@ -15,6 +16,7 @@
 #include "lib/emit/training/learned_quantizers.h"
 #include "lib/emit/training/qdq_quantizers.h"
 #include "lib/emit/training/register_variables.h"
+#include "lib/emit/training/saver_entries.h"
 #include "lib/prepare/inline/flatten.h"
 #include "lib/prepare/metagraph/export_copies.h"
 #include "lib/prepare/metagraph/guess_collections.h"
@@ -65,6 +67,16 @@ static qp_index *supply_collections(qp_ctx *ctx, const qp_run *run, qp_index *in
     return refresh(ctx, graph, index);
 }
 
+static void register_variables(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    if (plan->variables.count == 0)
+        return;
+    qp_savers savers = qp_savers_find(ctx, graph, NULL);
+    qp_savers_check(ctx, graph, &savers);
+    qp_analyze_init_ops(ctx, graph, plan, &savers);
+    qp_emit_variables(ctx, graph, plan, &savers);
+}
+
 void qp_run_training(qp_ctx *ctx, qp_run *run)
 {
     qp_graph *graph = run->model.graph;
@@ -79,7 +91,7 @@ void qp_run_training(qp_ctx *ctx, qp_run *run)
     index = supply_collections(ctx, run, index);
     qp_analyze_boundary(ctx, graph, index, plan);
     (is_full ? follow_full_rules : follow_contrib_rules)(ctx, graph, index, plan);
-    qp_emit_variables(ctx, graph, plan);
+    register_variables(ctx, graph, plan);
 }
 
 void qp_run_qdq(qp_ctx *ctx, qp_run *run)
@@ -96,5 +108,5 @@ void qp_run_qdq(qp_ctx *ctx, qp_run *run)
     qp_analyze_qdq(ctx, graph, index, plan);
     qp_index_release(ctx, index);
     qp_emit_qdq(ctx, graph, plan);
-    qp_emit_variables(ctx, graph, plan);
+    register_variables(ctx, graph, plan);
 }

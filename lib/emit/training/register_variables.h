@@ -6,9 +6,10 @@
 #ifndef QP_EMIT_TRAINING_REGISTER_VARIABLES_H
 #define QP_EMIT_TRAINING_REGISTER_VARIABLES_H
 
+#include "lib/graph/savers.h"
 #include "lib/plan/plan.h"
 
 /* The graph must be swept. If the plan has no variables, nothing changes. */
-void qp_emit_variables(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);
+void qp_emit_variables(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, const qp_savers *savers);
 
 #endif
