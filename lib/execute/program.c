@@ -44,8 +44,12 @@ qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples)
 {
     qp_ctx *ctx = ir->ctx;
     qp_program *p = qp_new(ctx, qp_program);
-    *p = (qp_program){ ir, samples, qp_new_array(ctx, qp_ir_prepared, ir->ops.count),
-                       qp_buffers_plan(ir), .lane_count = 1 };
+    *p = (qp_program){ ir,
+                       samples,
+                       qp_new_array(ctx, qp_ir_prepared, ir->ops.count),
+                       qp_buffers_plan(ir),
+                       .most_operands = 3,
+                       .lane_count = 1 };
     prepare_ops(p);
     /* Further threads may take half of the memory that is left. */
     uint64_t room = (ctx->limits[QP_LIMIT_MEMORY_BYTES] - ctx->arena.held) / 2 / lane_size(p);
@@ -106,7 +110,8 @@ static bool run_sample(execution *e, const qp_visit *visit)
     const qp_pass *pass = e->pass;
     char *memory = p->lanes[visit->lane];
     memory += (CACHE_LINE - (uintptr_t)memory % CACHE_LINE) % CACHE_LINE;
-    size_t run = qp_run_at(p->samples, visit->position, pass->count);
+    size_t among = pass->among ? pass->among : pass->count;
+    size_t run = qp_run_at(p->samples, visit->position * among / pass->count, among);
     for (size_t i = 0; i < ir->inputs.count; i++) {
         const qp_ir_value *value = ir->inputs.items[i].value;
         load_input(p, i, run, place_of(p, memory, value));

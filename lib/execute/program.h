@@ -41,6 +41,7 @@ typedef struct qp_pass {
     void *user;
     const char *stage; /* for the job's progress; may be NULL */
     double share;      /* of what is left of the job */
+    size_t among;      /* if it is not 0, they are taken from those of a pass over this many */
 } qp_pass;
 
 void qp_program_run(const qp_program *program, const qp_pass *pass);

@@ -87,7 +87,7 @@ static bool is_done(qp_dataflow *f, const qp_node *node)
 
 static bool is_dead(qp_operand operand)
 {
-    return !operand.value && !operand.list && !operand.obstacle;
+    return !operand.value && !operand.list && !operand.bits_of && !operand.obstacle;
 }
 
 static qp_operand obstructed(qp_dataflow *f, const qp_node *node, const char *reason)

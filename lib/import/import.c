@@ -10,16 +10,16 @@ typedef struct refusal {
 } refusal;
 
 /* By id: what the outputs are computed from. Control edges do not count. */
-static bool *mark_needed(const refusal *r)
+static bool *mark_needed(qp_ctx *ctx, const qp_import_request *request)
 {
-    bool *needed = qp_new_array(r->ctx, bool, r->index->order.count);
+    bool *needed = qp_new_array(ctx, bool, request->graph->nodes.count);
     qp_nodes pending = { 0 };
-    QP_EACH (output, r->request->outputs)
-        qp_push(r->ctx, &pending, output->tensor.node);
+    QP_EACH (output, request->outputs)
+        qp_push(ctx, &pending, output->tensor.node);
     while (pending.count) {
         const qp_node *node = qp_pop(pending);
         for (uint32_t slot = 0; !needed[node->id] && slot < node->input_count; slot++)
-            qp_push(r->ctx, &pending, node->inputs[slot].node);
+            qp_push(ctx, &pending, node->inputs[slot].node);
         needed[node->id] = true;
     }
     return needed;
@@ -57,8 +57,9 @@ static void list_tensor(qp_ctx *ctx, qp_buffer *list, qp_map *listed, qp_tensor 
 }
 
 /* Keeps the side of the culprits that has more layers. */
-static qp_remedy cut_off_culprits(const refusal *r, const bool *needed)
+static qp_remedy cut_off_culprits(const refusal *r)
 {
+    const bool *needed = mark_needed(r->ctx, r->request);
     const uint8_t *positions = find_positions(r);
     size_t before = 0, after = 0;
     QP_EACH (node, r->index->order)
@@ -93,30 +94,38 @@ static qp_remedy cut_off_culprits(const refusal *r, const bool *needed)
                         { { keeps_start ? "outputs" : "inputs", qp_buffer_str(&list) } } };
 }
 
+void qp_import_refuse(qp_ctx *ctx, const qp_import_request *request, qp_nodes culprits,
+                      qp_str reason)
+{
+    refusal r = { ctx, request, qp_index_build(ctx, request->graph),
+                  qp_new_array(ctx, bool, request->graph->nodes.count) };
+    QP_EACH (node, culprits) {
+        if (!r.is_culprit[(*node)->id])
+            qp_blame(ctx, *node);
+        r.is_culprit[(*node)->id] = true;
+    }
+    size_t others = ctx->culprits.count - 1;
+    qp_fail_with_remedy(
+        ctx, QP_ERR_UNSUPPORTED_GRAPH,
+        request->remedy.text.size ? request->remedy : cut_off_culprits(&r), "%s%s", reason.data,
+        others ? qp_format(ctx, "; the same goes for %zu more of its nodes", others).data : "");
+}
+
 /* Blames the obstacle's node, and all others whose op is unknown, so that one remedy serves. */
 static void refuse(qp_ctx *ctx, const qp_import_request *request, qp_translator *t,
                    const qp_obstacle *obstacle)
 {
-    refusal r = { ctx, request, qp_index_build(ctx, request->graph),
-                  qp_new_array(ctx, bool, request->graph->nodes.count) };
-    const bool *needed = mark_needed(&r);
-    QP_EACH (each, r.index->order) {
-        const qp_node *node = *each;
-        bool is_known = qp_can_translate(t, node) || qp_dataflow_routes(node) ||
-                        qp_role_of(node) == QP_ROLE_INPUT;
-        r.is_culprit[node->id] =
-            needed[node->id] && (!is_known || (obstacle && obstacle->node == node));
-        if (!r.is_culprit[node->id])
-            continue;
-        obstacle = obstacle ? obstacle : qp_translate(t, node);
-        qp_blame(ctx, node);
-    }
-    if (!obstacle)
-        return;
-    ctx->remedy = request->remedy.text.size ? request->remedy : cut_off_culprits(&r, needed);
-    size_t others = ctx->culprits.count ? ctx->culprits.count - 1 : 0;
-    qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH, "%s%s", obstacle->message.data,
-            others ? qp_format(ctx, ". Nor can it run %zu more of the nodes", others).data : "");
+    const bool *needed = mark_needed(ctx, request);
+    qp_nodes culprits = { 0 };
+    if (obstacle)
+        qp_push(ctx, &culprits, (qp_node *)obstacle->node);
+    QP_EACH (node, request->graph->nodes)
+        if (needed[(*node)->id] && !qp_can_translate(t, *node) && !qp_dataflow_routes(*node) &&
+            qp_role_of(*node) != QP_ROLE_INPUT)
+            qp_push(ctx, &culprits, *node);
+    if (culprits.count)
+        qp_import_refuse(ctx, request, culprits,
+                         (obstacle ? obstacle : qp_translate(t, culprits.items[0]))->message);
 }
 
 void qp_import_check_ops(qp_ctx *ctx, const qp_import_request *request)

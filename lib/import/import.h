@@ -28,4 +28,8 @@ qp_ir *qp_import(qp_ctx *ctx, const qp_import_request *request);
 /* Fails in the same way for the ops that no translation knows. It needs no shapes. */
 void qp_import_check_ops(qp_ctx *ctx, const qp_import_request *request);
 
+/* Fails with unsupported_graph for these nodes, with a remedy that cuts them off. */
+_Noreturn void qp_import_refuse(qp_ctx *ctx, const qp_import_request *request, qp_nodes culprits,
+                                qp_str reason);
+
 #endif

@@ -16,6 +16,7 @@ typedef struct qp_obstacle {
 typedef struct qp_operand {
     qp_ir_value *value;
     const struct qp_tensor_list *list;
+    qp_ir_value *bits_of; /* the floats that it is the bits of, which the IR cannot hold */
     const qp_obstacle *obstacle;
 } qp_operand;
 

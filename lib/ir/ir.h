@@ -60,7 +60,8 @@ typedef struct qp_ir_window {
  */
 typedef struct qp_ir_step {
     qp_ir_code code; /* QP_IR_NONE gives the constant */
-    uint8_t operands[3];
+    qp_dtype dtype;
+    uint8_t operands[3], operand_count;
     float constant;
     qp_interval clamp;
 } qp_ir_step;

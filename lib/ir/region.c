@@ -79,12 +79,14 @@ size_t qp_region_steps(const qp_region *r, size_t index, qp_ir_step *steps)
         bool is_function = op->code == QP_IR_FUNCTION;
         if (count + (is_function ? op->params.function.count : op->in_count + 1) > QP_IR_MOST_STEPS)
             return 0;
-        qp_ir_step step = { op->code, .clamp = op->clamp };
+        qp_ir_step step = { op->code, op->out->dtype, .operand_count = (uint8_t)op->in_count,
+                            .clamp = op->clamp };
         for (size_t slot = 0; slot < op->in_count; slot++) {
             const qp_ir_value *x = op->in[slot];
             if (x->data) {
                 steps[count++] =
-                    (qp_ir_step){ .constant = ((const float *)x->data)[x->count > 1 ? index : 0] };
+                    (qp_ir_step){ .dtype = x->dtype,
+                                  .constant = ((const float *)x->data)[x->count > 1 ? index : 0] };
                 step.operands[slot] = (uint8_t)count;
             }
             for (size_t j = i + 1; j < r->count; j++)

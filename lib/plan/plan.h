@@ -75,6 +75,8 @@ struct qp_match {
     qp_quantizers quantizers;
     qp_strs after; /* the nearest matches, skips and joins that feed it */
     bool has_bias;
+    bool has_result_snr;
+    double result_snr; /* mode=tflite: of its result in the file, against the float model's */
     /* The converter will not fuse its bias or Relu, because an input has open sizes. */
     bool is_unfused;
     qp_op activation; /* the fused one, if any */

@@ -98,6 +98,8 @@ static void write_match(qp_json *out, const qp_match *match)
     write_names(out, "after", match->after);
     if (match->scheme)
         qp_json_number(out, "snr_db", match->scheme->snr);
+    if (match->has_result_snr)
+        qp_json_number(out, "result_snr_db", match->result_snr);
 }
 
 static void write_quantizer(qp_json *out, qp_mode mode, const qp_quantizer *quantizer)

@@ -13,6 +13,7 @@ static qp_mode_pipeline *const pipelines[QP_MODE_TFLITE + 1] = {
     [QP_MODE_TRAINING] = qp_run_training, [QP_MODE_EVAL] = qp_run_training,
     [QP_MODE_OBSERVE] = qp_run_observe,   [QP_MODE_CONVERT] = qp_run_convert,
     [QP_MODE_WEIGHTS] = qp_run_weights,   [QP_MODE_QDQ_TRAINING] = qp_run_qdq,
+    [QP_MODE_TFLITE] = qp_run_tflite,
 };
 
 struct qp_job {
@@ -20,7 +21,6 @@ struct qp_job {
     qp_source source;
     qp_run run;
     qp_written written;
-    qp_outcome outcome;
     qp_summary summary;
     qp_error error; /* of the run; the context's may later be that of a report */
     bool has_run;
@@ -137,6 +137,27 @@ static qp_container choose_container(const qp_options *options, qp_container arr
     return arrived == QP_CONTAINER_CHECKPOINT ? QP_CONTAINER_GRAPHDEF : arrived;
 }
 
+static void take_file(qp_ctx *ctx, qp_job *job)
+{
+    qp_str file = job->run.file;
+    job->written = (qp_written){ .size = file.size, .suffix = ".tflite" };
+    qp_push(ctx, &job->written.pieces, (qp_bytes){ (const uint8_t *)file.data, file.size });
+}
+
+static void write_graph(qp_ctx *ctx, qp_job *job)
+{
+    qp_run *run = &job->run;
+    const qp_options *options = run->plan.options;
+    qp_encoding encoding =
+        options->encoding == QP_ENCODING_SAME ? run->model.encoding : options->encoding;
+    job->written = qp_model_write(ctx, &run->model, run->container, encoding);
+    job->run.outcome.bytes_after = job->written.size;
+    if (run->container == QP_CONTAINER_SAVEDMODEL) {
+        job->run.outcome.signature = &run->model.graph->signature;
+        job->run.outcome.tags = job->written.tags;
+    }
+}
+
 static void rewrite(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
@@ -144,35 +165,33 @@ static void rewrite(qp_ctx *ctx, void *argument)
     const qp_options *options = run->plan.options;
     qp_poll(ctx);
     qp_options_warn_ignored(ctx, options);
-    if (run->ranges.data && options->mode != QP_MODE_CONVERT)
-        qp_warn(ctx, "option_ignored", QP_STR("only mode=convert reads ranges"));
+    bool measures = options->mode == QP_MODE_CONVERT || options->mode == QP_MODE_TFLITE;
+    if (run->ranges.data && !measures)
+        qp_warn(ctx, "option_ignored", QP_STR("only mode=convert and mode=tflite read ranges"));
+    if (run->samples.data && !measures)
+        qp_warn(ctx, "option_ignored", QP_STR("only mode=convert and mode=tflite read samples"));
 
     job->source.tags = options->tags;
     job->source.signature = options->signature;
     job->source.needs_signature = options->outputs.size == 0;
-    job->outcome.bytes_before = job->source.bytes.size;
+    job->run.outcome.bytes_before = job->source.bytes.size;
     QP_EACH (file, job->source.files)
-        job->outcome.bytes_before += file->bytes.size;
+        job->run.outcome.bytes_before += file->bytes.size;
     run->model = qp_model_read(ctx, &job->source);
     run->container = choose_container(options, run->model.container);
-    job->outcome.nodes_before = run->model.graph->nodes.count;
+    job->run.outcome.nodes_before = run->model.graph->nodes.count;
 
     qp_set_progress(ctx, "rewriting", 0.02);
-    if (!pipelines[options->mode])
-        qp_fail(ctx, QP_ERR_INVALID_OPTION, "this build lacks that mode");
     pipelines[options->mode](ctx, run);
-    job->outcome.nodes_after = run->model.graph->nodes.count;
+    if (!run->file.data)
+        run->outcome.nodes_after = run->model.graph->nodes.count;
     job->summary = qp_plan_summarize(&run->plan);
     qp_judge_result(ctx, run->model.graph, &run->plan);
 
-    qp_encoding encoding =
-        options->encoding == QP_ENCODING_SAME ? run->model.encoding : options->encoding;
-    job->written = qp_model_write(ctx, &run->model, run->container, encoding);
-    job->outcome.bytes_after = job->written.size;
-    if (run->container == QP_CONTAINER_SAVEDMODEL) {
-        job->outcome.signature = &run->model.graph->signature;
-        job->outcome.tags = job->written.tags;
-    }
+    if (run->file.data)
+        take_file(ctx, job);
+    else
+        write_graph(ctx, job);
 }
 
 qp_code qp_job_rewrite(qp_job *job, const qp_options *options)
@@ -221,8 +240,8 @@ uint64_t qp_job_count(const qp_job *job, qp_count what)
         [QP_COUNT_QUANTIZERS] = job->summary.quantizers,
         [QP_COUNT_FLOAT_OPS] = job->summary.float_ops,
         [QP_COUNT_WARNINGS] = job->ctx.warnings.count,
-        [QP_COUNT_NODES_BEFORE] = job->outcome.nodes_before,
-        [QP_COUNT_NODES_AFTER] = job->outcome.nodes_after,
+        [QP_COUNT_NODES_BEFORE] = job->run.outcome.nodes_before,
+        [QP_COUNT_NODES_AFTER] = job->run.outcome.nodes_after,
     };
     return (size_t)what < QP_LENGTH(counts) ? counts[what] : 0;
 }
@@ -235,21 +254,21 @@ double qp_job_snr_db(const qp_job *job)
 static void write_summary(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
-    job->summary_text = qp_summary_write(ctx, &job->run.plan, &job->outcome);
+    job->summary_text = qp_summary_write(ctx, &job->run.plan, &job->run.outcome);
 }
 
 static void write_report(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
-    job->outcome.mode = qp_mode_name(job->run.plan.options->mode);
-    job->outcome.options = qp_options_describe(ctx, job->run.plan.options);
-    job->report = qp_report_write(ctx, &job->run.plan, &job->outcome);
+    job->run.outcome.mode = qp_mode_name(job->run.plan.options->mode);
+    job->run.outcome.options = qp_options_describe(ctx, job->run.plan.options);
+    job->report = qp_report_write(ctx, &job->run.plan, &job->run.outcome);
 }
 
 static void write_problem(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
-    if (job->error.code == QP_ERR_NOT_FULLY_QUANTIZED)
+    if (job->error.code == QP_ERR_NOT_FULLY_QUANTIZED || job->error.code == QP_ERR_ACCURACY_NOT_MET)
         write_report(ctx, job);
     job->problem = qp_problem_write(ctx, &job->error, job->report);
 }

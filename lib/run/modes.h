@@ -3,7 +3,7 @@
 #define QP_RUN_MODES_H
 
 #include "lib/codec/model/model.h"
-#include "lib/plan/plan.h"
+#include "lib/report/report.h"
 
 typedef struct qp_run {
     qp_model model;
@@ -12,6 +12,8 @@ typedef struct qp_run {
     qp_str samples;         /* the caller's NumPy file, likewise */
     qp_container container; /* of the result; never "same" */
     double snr_db;          /* of the worst output; NaN unless the mode measures it */
+    qp_str file;            /* the result, if that is not the graph */
+    qp_outcome outcome;
 } qp_run;
 
 /* Each takes the model as it was read, rewrites its graph, and leaves it swept. */
@@ -20,5 +22,6 @@ typedef void qp_mode_pipeline(qp_ctx *ctx, qp_run *run);
 qp_mode_pipeline qp_run_training; /* and eval */
 qp_mode_pipeline qp_run_qdq;
 qp_mode_pipeline qp_run_observe, qp_run_convert, qp_run_weights;
+qp_mode_pipeline qp_run_tflite; /* writes the file itself */
 
 #endif

@@ -52,8 +52,8 @@ static bool matches(const trial *t, const candidate *c)
     for (size_t i = 0; i < POINTS; i++) {
         double x = t->x[i];
         double wanted = qp_clamp((float)qp_ir_table[c->code].formula(x, -t->y[0], 0), c->clamp);
-        double slack =
-            c->is_smooth ? 5e-5 * fabs(wanted) + 1e-6 * fmin(fabs(x) + 1, 10) : 1e-5 * fabs(wanted);
+        double slack = c->is_smooth ? 5e-5 * fabs(wanted) + 1e-6 * fmin(fabs(x) + 1, 10)
+                                    : 1e-5 * fabs(wanted) + 1e-30;
         if (!(fabs(t->y[i] - wanted) <= slack))
             return false;
     }

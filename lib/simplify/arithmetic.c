@@ -84,6 +84,19 @@ static qp_ir_value *reduce_real_arithmetic(qp_ir *ir, qp_ir_op *op)
     }
 }
 
+/* Comparing a choice between two numbers with a third may only give back the choice. */
+static qp_ir_value *condition_behind(const qp_ir_op *op)
+{
+    const qp_ir_op *choice = qp_ir_made_by(op->in[0], QP_IR_SELECT);
+    double a, b, other;
+    if (!choice || !qp_ir_is_scalar(choice->in[1], &a) || !qp_ir_is_scalar(choice->in[2], &b) ||
+        !qp_ir_is_scalar(op->in[1], &other) ||
+        !qp_shapes_equal(&choice->in[0]->shape, &op->out->shape))
+        return NULL;
+    qp_ir_formula *holds = qp_ir_info_of(op)->formula;
+    return holds(a, other, 0) != 0 && holds(b, other, 0) == 0 ? choice->in[0] : NULL;
+}
+
 qp_ir_value *qp_reduce_arithmetic(qp_ir *ir, qp_ir_op *op)
 {
     const qp_ir_window *window = &op->params.window;
@@ -97,5 +110,7 @@ qp_ir_value *qp_reduce_arithmetic(qp_ir *ir, qp_ir_op *op)
         return qp_ir_broadcast(ir, op->in[*(const float *)op->in[0]->data != 0 ? 1 : 2],
                                &op->out->shape);
     shrink_constants(ir, op);
+    if (qp_ir_has(op, QP_IR_DECIDES))
+        return condition_behind(op);
     return op->in_count == 2 && qp_ir_is_real(op->out) ? reduce_real_arithmetic(ir, op) : NULL;
 }

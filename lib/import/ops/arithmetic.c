@@ -166,6 +166,26 @@ static qp_ir_value *cast(qp_translator *t)
     return qp_ir_cast(t->ir, qp_in(t, 0), qp_attr_type(t->node, "DstT", QP_NO_TYPE));
 }
 
+static qp_ir_value *bitcast(qp_translator *t)
+{
+    qp_ir_require(t->ir,
+                  qp_attr_type(t->node, "T", QP_NO_TYPE) == QP_FLOAT32 &&
+                      qp_attr_type(t->node, "type", QP_NO_TYPE) == QP_INT32,
+                  "it does not cast float32 to int32");
+    qp_push(t->ir->ctx, &t->results, (qp_operand){ .bits_of = qp_in(t, 0) });
+    return NULL;
+}
+
+/* Keras' argmax reads sign bits, to rank -0 below 0. A quantized model has only one zero. */
+static qp_ir_value *sign_bit(qp_translator *t)
+{
+    qp_ir_value *x = t->operands.count ? t->operands.items[0].bits_of : NULL;
+    qp_ir_require(t->ir, x && qp_in_integer(t, 1) == INT32_MIN,
+                  "it does not take the sign of a float");
+    return qp_ir_select(t->ir, qp_ir_with_number(t->ir, QP_IR_LESS, x, 0), qp_in(t, 1),
+                        qp_ir_scalar(t->ir, QP_INT32, 0));
+}
+
 /* The condition of the first version may be a vector, which chooses rows. */
 static qp_ir_value *select_values(qp_translator *t)
 {
@@ -213,6 +233,8 @@ const qp_translation qp_arithmetic_translations[] = {
     { "Select", select_values, 0, 1 },
     { "SelectV2", select_values, 0, 2 },
     { "Cast", cast, 0, 0 },
+    { "Bitcast", bitcast, 0, 0 },
+    { "BitwiseAnd", sign_bit, 0, 0 },
     { "Relu", relu, 0, 0 },
     { "Relu6", relu, 0, 6 },
     { "LeakyRelu", leaky_relu, 0, 0 },

@@ -1,0 +1,109 @@
+#include "lib/report/tflite/sections.h"
+
+#include "lib/tflite/operators.h"
+#include "lib/tune/quantize.h"
+#include "lib/tune/raise.h"
+
+enum { MOST_WORST = 8 };
+
+static void write_decibels(qp_json *out, double snr)
+{
+    qp_json_number(out, "snr_db", floor(snr * 100) / 100);
+}
+
+static void write_output(qp_json *out, const qp_ir_port *output, const qp_output_accuracy *accuracy)
+{
+    qp_json_text(out, "name", output->key);
+    write_decibels(out, accuracy->snr_db);
+    qp_json_number(out, "agreement", round(accuracy->agreement * 1e4) / 1e4);
+}
+
+static void write_harm(qp_json *out, const qp_quantized *result, const qp_harm *harm)
+{
+    const qp_ir_value *value = harm->values.items[0];
+    bool is_wide = result->lowered.values[value->id]->dtype == QP_INT16;
+    qp_json_text(out, "node", harm->node);
+    qp_json_text(out, "tensor", value->name);
+    write_decibels(out, harm->snr_db);
+    qp_str precision =
+        qp_raise_precision(&result->recipe, result->precision, harm, is_wide ? "float" : "w8a16");
+    qp_write_remedy(
+        out, &(qp_remedy){ is_wide ? QP_STR("Keep this layer, and the ops that read it, in float")
+                                   : QP_STR("Give this tensor 16 bits"),
+                           { { "precision", precision } } });
+}
+
+static void write_accuracy(qp_json *out, const qp_quantized *result)
+{
+    const qp_ir_ports outputs = result->recipe.ir->outputs;
+    qp_harms worst = result->harms;
+    worst.count = worst.count < MOST_WORST ? worst.count : MOST_WORST;
+    qp_json_open(out, "accuracy", QP_TALL_OBJECT);
+    qp_json_integer(out, "samples", (int64_t)result->accuracy.samples);
+    qp_json_bool(out, "tuned", result->is_tuned);
+    QP_WRITE_LIST(out, "outputs", output, outputs,
+                  write_output(out, output, &result->accuracy.outputs[output - outputs.items]));
+    QP_WRITE_LIST(out, "worst", harm, worst, write_harm(out, result, harm));
+    qp_json_close(out);
+}
+
+static void write_port(qp_json *out, const qp_ir_port *port)
+{
+    const qp_ir_value *value = port->value;
+    qp_json_text(out, "name", port->key);
+    qp_write_shape(out, "shape", &value->shape);
+    qp_json_word(out, "dtype", qp_dtype_name(value->dtype));
+    qp_json_number(out, "scale", qp_ir_is_quantized(value) ? value->quantization.scale : NAN);
+    if (qp_ir_is_quantized(value))
+        qp_json_integer(out, "zero_point", value->quantization.zero_point);
+    else
+        qp_json_null(out, "zero_point");
+}
+
+typedef struct tally {
+    const char *name;
+    int64_t count;
+    bool is_in_micro;
+} tally;
+
+static void write_operators(qp_json *out, const qp_ir *file)
+{
+    QP_VEC(tally) tallies = { 0 };
+    uint64_t multiply_adds = 0;
+    QP_EACH (op, file->ops) {
+        const char *name = qp_operator_of(*op)->name;
+        size_t i = 0;
+        while (i < tallies.count && strcmp(tallies.items[i].name, name) != 0)
+            i++;
+        if (i == tallies.count)
+            qp_push(out->ctx, &tallies, (tally){ name, 0, true });
+        tallies.items[i].count++;
+        tallies.items[i].is_in_micro &= qp_is_in_micro(*op);
+        multiply_adds += qp_ir_multiply_adds(*op);
+    }
+    qp_json_open(out, "operators", QP_OBJECT);
+    QP_EACH (each, tallies)
+        qp_json_integer(out, each->name, each->count);
+    qp_json_close(out);
+    qp_json_integer(out, "multiply_adds", (int64_t)multiply_adds);
+    qp_json_integer(out, "peak_activation_bytes", (int64_t)qp_peak_activation_bytes(file));
+    qp_json_open(out, "not_in_micro", QP_ARRAY);
+    QP_EACH (each, tallies)
+        if (!each->is_in_micro)
+            qp_json_word(out, NULL, each->name);
+    qp_json_close(out);
+}
+
+void qp_write_tflite_sections(qp_json *out, const void *sections)
+{
+    const qp_quantized *result = sections;
+    const qp_ir *file = result->lowered.file;
+    if (result->accuracy.samples)
+        write_accuracy(out, result);
+    qp_json_open(out, "tflite", QP_TALL_OBJECT);
+    QP_WRITE_LIST(out, "inputs", input, file->inputs, write_port(out, input));
+    QP_WRITE_LIST(out, "outputs", output, file->outputs, write_port(out, output));
+    write_operators(out, file);
+    qp_json_close(out);
+    qp_json_text(out, "precision", result->precision.size ? result->precision : QP_STR(""));
+}

@@ -1,0 +1,10 @@
+/* The members that the report gains in mode=tflite: accuracy, tflite and precision. */
+#ifndef QP_REPORT_TFLITE_SECTIONS_H
+#define QP_REPORT_TFLITE_SECTIONS_H
+
+#include "lib/report/members.h"
+
+/* `result` is a qp_quantized. */
+void qp_write_tflite_sections(qp_json *out, const void *result);
+
+#endif

@@ -1,0 +1,47 @@
+#include "lib/run/freeze_model.h"
+
+#include "lib/analyze/flow/boundary.h"
+#include "lib/emit/frozen/observers.h"
+#include "lib/prepare/freeze/fold_constants.h"
+#include "lib/prepare/freeze/freeze.h"
+#include "lib/prepare/inline/flatten.h"
+
+/* An input that the caller or the signature names stays, even if nothing reads it. */
+void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    const qp_options *options = plan->options;
+    qp_tensors keep = qp_terminal_tensors(ctx, plan->outputs);
+    if (options->inputs.size || (graph->signature.inputs.count && !options->outputs.size))
+        QP_EACH (input, plan->inputs)
+            qp_push(ctx, &keep, input->tensor);
+    qp_prepare_fold_constants(ctx, graph, keep,
+                              options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY : QP_FOLD_ALL);
+    size_t kept = 0;
+    QP_EACH (input, plan->inputs)
+        if (!input->tensor.node->removed)
+            plan->inputs.items[kept++] = *input;
+    plan->inputs.count = kept;
+}
+
+void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    qp_remove_observers(ctx, graph);
+    qp_index_release(ctx, qp_index_build(ctx, graph));
+    qp_prepare_flatten(ctx, graph, false);
+    qp_index *index = qp_index_build(ctx, graph);
+    qp_analyze_boundary(ctx, graph, index, plan);
+    qp_index_release(ctx, index);
+
+    qp_feeds feeds = { 0 };
+    qp_tensors outputs = qp_terminal_tensors(ctx, plan->outputs);
+    QP_EACH (input, plan->inputs)
+        qp_push(ctx, &feeds, (qp_feed){ input->tensor, input->shape });
+    qp_prepare_freeze(ctx, graph, &feeds, &outputs);
+    for (size_t i = 0; i < feeds.count; i++) {
+        plan->inputs.items[i].tensor = feeds.items[i].tensor;
+        plan->inputs.items[i].name = qp_tensor_name(ctx, feeds.items[i].tensor);
+    }
+    for (size_t i = 0; i < outputs.count; i++)
+        plan->outputs.items[i].tensor = outputs.items[i];
+    qp_fold_model_constants(ctx, graph, plan);
+}

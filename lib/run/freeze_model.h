@@ -1,0 +1,13 @@
+/* The start of every frozen mode. */
+#ifndef QP_RUN_FREEZE_MODEL_H
+#define QP_RUN_FREEZE_MODEL_H
+
+#include "lib/plan/plan.h"
+
+/* Finds the plan's inputs and outputs, and leaves the function between them, with no state. */
+void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);
+
+/* Computes what depends on constants alone, and drops what the outputs do not need. */
+void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);
+
+#endif

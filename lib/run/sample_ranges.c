@@ -1,0 +1,71 @@
+#include "lib/run/sample_ranges.h"
+
+#include "lib/run/executable.h"
+#include "lib/tune/measure/calibrate.h"
+
+/* A tensor in a loop has a value for each turn. */
+typedef struct watched {
+    qp_str key;
+    qp_ir_values values;
+} watched;
+
+typedef struct watch {
+    qp_ctx *ctx;
+    qp_map by_tensor;
+    QP_VEC(watched *) all;
+} watch;
+
+static void see(void *user, qp_tensor tensor, qp_ir_value *value)
+{
+    watch *w = user;
+    watched *found = qp_map_get(&w->by_tensor, qp_tensor_name(w->ctx, tensor));
+    if (found)
+        qp_push(w->ctx, &found->values, value);
+}
+
+static void watch_tensor(watch *w, const qp_quantizer *quantizer)
+{
+    watched *each = qp_new(w->ctx, watched);
+    each->key = quantizer->tensor_name;
+    qp_push(w->ctx, &w->all, each);
+    void **slot = qp_map_slot(w->ctx, &w->by_tensor, qp_tensor_name(w->ctx, quantizer->tensor));
+    *slot = each;
+}
+
+void qp_measure_ranges(qp_ctx *ctx, const qp_run *run, qp_ranges *ranges)
+{
+    watch w = { .ctx = ctx };
+    QP_EACH (each, run->plan.quantizers) {
+        const qp_quantizer *quantizer = *each;
+        if (quantizer->range == QP_RANGE_AVERAGE && !quantizer->is_existing &&
+            !qp_map_get(&ranges->by_name, quantizer->tensor_name) &&
+            !qp_map_get(&w.by_tensor, qp_tensor_name(ctx, quantizer->tensor)))
+            watch_tensor(&w, quantizer);
+    }
+    qp_remedy remedy = { QP_STR(
+                             "Get a graph that measures itself with mode=observe, run that on the "
+                             "samples in TensorFlow, and send its ranges in place of the samples"),
+                         { { "mode", QP_STR("observe") } } };
+    qp_executable e =
+        qp_make_executable(ctx, run, (qp_dataflow_hooks){ .see = see, .user = &w }, remedy);
+    qp_program *program = qp_program_new(e.ir, &e.samples);
+    qp_calibration calibration = qp_calibrate(program, NULL, 0, 0.9);
+
+    ranges->given = true;
+    QP_EACH (each, w.all) {
+        /* A tensor in a branch that is never taken stays at zero. */
+        qp_interval all = (*each)->values.count ? QP_EMPTY_INTERVAL : (qp_interval){ 0, 0 };
+        QP_EACH (value, (*each)->values)
+            all = qp_interval_union(all, (*value)->data
+                                             ? e.ir->simd->extremes((*value)->data, (*value)->count)
+                                             : calibration.ranges[(*value)->id]);
+        if (!isfinite(all.high - all.low) && calibration.first_broken)
+            qp_refuse_broken_value(program, &calibration);
+        qp_range *range = qp_new(ctx, qp_range);
+        *range = (qp_range){ (*each)->key, isfinite(all.low) ? all.low : 0,
+                             isfinite(all.high) ? all.high : 0, .in_graph = true };
+        qp_push(ctx, &ranges->all, range);
+        *qp_map_slot(ctx, &ranges->by_name, range->name) = range;
+    }
+    qp_program_release(program);
+}

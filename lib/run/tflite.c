@@ -1,0 +1,113 @@
+/* mode=tflite: a trained model and samples in, a TensorFlow Lite file out. */
+#include "lib/run/modes.h"
+
+#include "lib/analyze/flow/lineage.h"
+#include "lib/report/tflite/entries.h"
+#include "lib/report/tflite/sections.h"
+#include "lib/report/tflite/warnings.h"
+#include "lib/run/executable.h"
+#include "lib/run/freeze_model.h"
+#include "lib/run/ranges.h"
+#include "lib/simplify/simplify.h"
+#include "lib/tflite/file/write.h"
+#include "lib/tflite/legalize.h"
+
+typedef struct given_ranges {
+    qp_ctx *ctx;
+    qp_ranges ranges;
+} given_ranges;
+
+static void give_range(void *user, qp_tensor tensor, qp_ir_value *value)
+{
+    given_ranges *g = user;
+    qp_range *range = qp_map_get(&g->ranges.by_name, qp_tensor_name(g->ctx, tensor));
+    if (!range)
+        return;
+    range->used = true;
+    value->given_range =
+        qp_interval_union(value->given_range, (qp_interval){ range->low, range->high });
+}
+
+/* The file of mode=observe also names tensors that only mode=convert makes. */
+static void check_ranges(qp_ctx *ctx, const qp_ranges *ranges)
+{
+    qp_strs unknown = { 0 };
+    QP_EACH (range, ranges->all)
+        if (!(*range)->used)
+            qp_push(ctx, &unknown, (*range)->name);
+    if (unknown.count && unknown.count == ranges->all.count)
+        qp_fail(ctx, QP_ERR_INVALID_RANGES,
+                "the ranges name tensors that the model does not have: %s. Use the names in "
+                "quantd/names, observed on this model",
+                qp_str_list(ctx, unknown).data);
+    if (unknown.count)
+        qp_warn(ctx, "unused_ranges",
+                qp_format(ctx, "the model has no tensors for the ranges of %s",
+                          qp_str_list(ctx, unknown).data));
+}
+
+static void refuse_illegal_ops(qp_ctx *ctx, const qp_executable *e, qp_illegal_ops illegal)
+{
+    qp_nodes nodes = { 0 };
+    QP_EACH (op, illegal)
+        qp_push(ctx, &nodes, qp_graph_find(e->request.graph, qp_ir_name(*op)));
+    if (nodes.count)
+        qp_import_refuse(ctx, &e->request, nodes,
+                         qp_format(ctx,
+                                   "TensorFlow Lite has no operator for \"%.*s\", a %.*s, with its "
+                                   "settings, its type and its number of axes",
+                                   QP_SHOW(nodes.items[0]->name),
+                                   QP_SHOW(nodes.items[0]->op_name)));
+}
+
+static void refuse_inaccuracy(qp_ctx *ctx, const qp_options *options, const qp_accuracy *accuracy)
+{
+    if (isnan(options->min_snr) || accuracy->snr_db >= options->min_snr)
+        return;
+    if (isnan(accuracy->snr_db))
+        qp_fail_with_remedy(
+            ctx, QP_ERR_ACCURACY_NOT_MET,
+            QP_ADVICE("Add the scores that they are chosen by to the option \"outputs\""),
+            "min_snr is set, and the model's outputs are all indices, which have no such ratio");
+    qp_remedy remedy = { QP_STR("Accept the ratio that was reached"),
+                         { { "min_snr",
+                             qp_format(ctx, "%.0f", fmax(floor(accuracy->snr_db), 0)) } } };
+    qp_fail_with_remedy(ctx, QP_ERR_ACCURACY_NOT_MET, remedy,
+                        "min_snr asks for %g dB, and the most precise file reaches %.1f dB%s",
+                        options->min_snr, accuracy->snr_db,
+                        options->io == QP_IO_INTEGER
+                            ? "; with io=float its inputs and outputs would not be rounded"
+                            : "");
+}
+
+void qp_run_tflite(qp_ctx *ctx, qp_run *run)
+{
+    qp_plan *plan = &run->plan;
+    const qp_options *options = plan->options;
+    if (!run->samples.data && !isnan(options->min_snr))
+        qp_fail(ctx, QP_ERR_INVALID_SAMPLES, "min_snr is measured on samples, and none were sent");
+    given_ranges given = { ctx, qp_ranges_read(ctx, run->ranges) };
+    qp_freeze_model(ctx, run->model.graph, plan);
+    qp_executable e = qp_make_executable(
+        ctx, run,
+        (qp_dataflow_hooks){ .see = given.ranges.given ? give_range : NULL, .user = &given },
+        (qp_remedy){ 0 });
+    check_ranges(ctx, &given.ranges);
+
+    qp_simplify(e.ir, (qp_simplification){ e.samples.runs > 0, options->activation_bits == 8 });
+    refuse_illegal_ops(ctx, &e, qp_tflite_legalize(e.ir));
+    qp_quantized *result = qp_new(ctx, qp_quantized);
+    *result = qp_quantize(e.ir, &e.samples, options);
+
+    qp_set_progress(ctx, "writing", 0.99);
+    run->file = qp_tflite_write(result->lowered.file);
+    run->snr_db = result->accuracy.snr_db;
+    run->outcome.nodes_after = result->lowered.file->ops.count;
+    run->outcome.bytes_after = run->file.size;
+    run->outcome.write_sections = qp_write_tflite_sections;
+    run->outcome.sections = result;
+    qp_list_tflite_entries(plan, e.request.graph, result);
+    qp_analyze_lineage(ctx, qp_index_build(ctx, e.request.graph), plan);
+    qp_warn_of_tflite(result);
+    refuse_inaccuracy(ctx, options, &result->accuracy);
+}

@@ -1,0 +1,100 @@
+#include "lib/tflite/legalize.h"
+
+#include "lib/ir/families/images.h"
+#include "lib/ir/region.h"
+#include "lib/tflite/ranks.h"
+
+static bool needs_table(const qp_ir_op *op)
+{
+    return qp_ir_is_real(op->out) && !qp_operator_of(op)->versions[QP_KERNEL_INT8];
+}
+
+/* One table for a whole function rounds once, so it takes in all that it can. */
+static qp_ir_value *make_function(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_step steps[QP_IR_MOST_STEPS];
+    qp_region region = { 0 }, largest = { 0 };
+    while (qp_region_grow(&region, op) && !region.varying && qp_region_steps(&region, 0, steps))
+        largest = region;
+    bool is_needed = false;
+    for (size_t i = 0; i < largest.count; i++)
+        is_needed |= needs_table(largest.ops[i]) || largest.ops[i]->code == QP_IR_SELECT;
+    if (!is_needed)
+        return NULL;
+    qp_ir_draft draft = { QP_IR_FUNCTION, QP_IR_IN(largest.source) };
+    size_t count = draft.params.function.count = qp_region_steps(&largest, 0, steps);
+    draft.params.function.steps =
+        memcpy(qp_new_array(ir->ctx, qp_ir_step, count), steps, count * sizeof *steps);
+    qp_region_take_source(ir, &largest);
+    return qp_ir_reshape(ir, qp_ir_add(ir, &draft), &op->out->shape);
+}
+
+static bool has_plain_padding(const qp_ir_window *window, const qp_ir_value *image)
+{
+    return qp_ir_is_unpadded(window) || qp_ir_is_padded_same(window, &image->shape);
+}
+
+static qp_ir_value *separate_padding(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_window *w = &op->params.window;
+    if (!qp_ir_has(op, QP_IR_HAS_WINDOW) || has_plain_padding(w, op->in[0]))
+        return NULL;
+    qp_ir_set_operand(ir, op, 0,
+                      qp_ir_pad(ir, op->in[0], (int32_t[]){ 0, w->before[0], w->before[1], 0 },
+                                (int32_t[]){ 0, w->after[0], w->after[1], 0 }, NULL));
+    w->before[0] = w->before[1] = w->after[0] = w->after[1] = 0;
+    return NULL;
+}
+
+static bool takes_type(const qp_ir_op *op)
+{
+    qp_kernel_type type = qp_kernel_type_of(qp_main_operand(op));
+    if (type == QP_KERNEL_TYPES)
+        return qp_has_rule(op->code, QP_TAKES_BYTES);
+    return type == QP_KERNEL_FLOAT || qp_operator_of(op)->versions[type];
+}
+
+/* Integers and truth values of a type that the operator lacks are computed as int32. */
+static qp_ir_value *widen_integers(qp_ir *ir, qp_ir_op *op)
+{
+    qp_dtype dtype = qp_main_operand(op)->dtype;
+    if (op->code == QP_IR_CLAMP && dtype != QP_FLOAT32) {
+        qp_ir_value *x =
+            qp_ir_with_number(ir, QP_IR_MAXIMUM, qp_ir_cast(ir, op->in[0], QP_INT32), 0);
+        x = isfinite(op->clamp.high) ? qp_ir_with_number(ir, QP_IR_MINIMUM, x, op->clamp.high) : x;
+        return qp_ir_cast(ir, x, dtype);
+    }
+    if (takes_type(op) || !qp_operator_of(op)->versions[QP_KERNEL_INT32])
+        return NULL;
+    qp_ir_draft draft = qp_ir_draft_of(op);
+    qp_ir_value **in = qp_new_array(ir->ctx, qp_ir_value *, op->in_count);
+    for (size_t slot = 0; slot < op->in_count; slot++)
+        in[slot] =
+            op->in[slot]->dtype == dtype ? qp_ir_cast(ir, op->in[slot], QP_INT32) : op->in[slot];
+    draft.in = in;
+    draft.dtype = draft.dtype == dtype ? QP_INT32 : draft.dtype;
+    return qp_ir_cast(ir, qp_ir_add(ir, &draft), op->out->dtype);
+}
+
+static bool is_legal(const qp_ir_op *op)
+{
+    const qp_ir_window *w = &op->params.window;
+    if (op->code == QP_IR_FUNCTION || op->code == QP_IR_FAKE_QUANT)
+        return true;
+    if (op->code == QP_IR_TRANSPOSED_CONV)
+        return w->dilation[0] == 1 && w->dilation[1] == 1 && has_plain_padding(w, op->out);
+    return qp_operator_of(op)->name && takes_type(op) && qp_has_few_axes(op);
+}
+
+qp_illegal_ops qp_tflite_legalize(qp_ir *ir)
+{
+    qp_ir_rewrite(ir, make_function);
+    qp_ir_rewrite(ir, separate_padding);
+    qp_ir_rewrite(ir, widen_integers);
+    qp_ir_rewrite(ir, qp_merge_axes);
+    qp_illegal_ops illegal = { 0 };
+    QP_EACH (op, ir->ops)
+        if (!is_legal(*op))
+            qp_push(ir->ctx, &illegal, *op);
+    return illegal;
+}

@@ -1,0 +1,13 @@
+/* Rewrites the float model until the runtime has an operator for each of its ops. It comes before
+ * any range is measured, since it adds values. */
+#ifndef QP_TFLITE_LEGALIZE_H
+#define QP_TFLITE_LEGALIZE_H
+
+#include "lib/ir/ir.h"
+
+/* Ops with no 8-bit kernel become functions of one value where they can, which are later tables.
+ * Returns the ops that the runtime cannot run in any form. */
+typedef QP_VEC(const qp_ir_op *) qp_illegal_ops;
+qp_illegal_ops qp_tflite_legalize(qp_ir *ir);
+
+#endif

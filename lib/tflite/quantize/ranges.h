@@ -1,0 +1,15 @@
+/* Gives each value its range: from training, else from the caller, else from the samples, else from
+ * its neighbours. */
+#ifndef QP_TFLITE_QUANTIZE_RANGES_H
+#define QP_TFLITE_QUANTIZE_RANGES_H
+
+#include "lib/tflite/quantize/recipe.h"
+
+/* `measured` is by id, and may be NULL. A value whose one reader copies codes takes that reader's
+ * range, so that it is rounded once. */
+void qp_recipe_set_ranges(qp_recipe *recipe, const qp_interval *measured);
+
+/* The op whose range a value takes in place of its own; NULL if there is none. */
+const qp_ir_op *qp_range_giver(const qp_recipe *recipe, const qp_ir_value *value);
+
+#endif

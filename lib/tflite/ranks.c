@@ -1,0 +1,167 @@
+#include "lib/tflite/ranks.h"
+
+enum { USUAL_RANK = 4 };
+
+bool qp_has_few_axes(const qp_ir_op *op)
+{
+    int most = qp_operator_of(op)->most_axes;
+    return !most || op->out->shape.rank <= most;
+}
+
+/* The size of an operand along an axis of the result, as it broadcasts. */
+static int64_t size_along(const qp_ir_value *x, const qp_ir_op *op, int axis)
+{
+    axis -= op->out->shape.rank - x->shape.rank;
+    return axis < 0 ? 1 : x->shape.dims[axis];
+}
+
+/* Two axes that follow each other merge if this gives the same for both, and it is not negative. */
+static int class_of(const qp_ir_op *op, size_t operands, int axis)
+{
+    int rank = op->out->shape.rank, differences = 0;
+    for (size_t slot = 0; slot < operands; slot++)
+        differences |= (size_along(op->in[slot], op, axis) != op->out->shape.dims[axis]) << slot;
+    if (op->code == QP_IR_MATMUL)
+        return axis < rank - 2 ? differences : -1;
+    if (qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_REDUCES) || op->code == QP_IR_BROADCAST)
+        return differences;
+    if (op->code == QP_IR_SLICE)
+        return differences || op->params.slice.stride[axis] != 1 ? -1 : 0;
+    if (qp_ir_has(op, QP_IR_SELECTS))
+        return differences ? -1 : 0;
+    return axis < rank - 1 ? 0 : -1;
+}
+
+/* For each axis of the result, the merged axis that it is part of. Returns their number. */
+static int group_axes(const qp_ir_op *op, size_t operands, int *groups)
+{
+    int count = 0, last_class = -1;
+    for (int axis = 0; axis < op->out->shape.rank; axis++) {
+        int class = class_of(op, operands, axis);
+        bool is_unit = class == 0 && op->out->shape.dims[axis] == 1;
+        count += !is_unit && (class < 0 || class != last_class);
+        groups[axis] = count ? count - 1 : 0;
+        last_class = is_unit ? last_class : class;
+    }
+    return count ? count : 1;
+}
+
+static qp_shape merged_shape(const qp_ir_value *x, const qp_ir_op *op, const int *groups, int count)
+{
+    qp_shape shape = { .rank = count };
+    for (int group = 0; group < count; group++)
+        shape.dims[group] = 1;
+    for (int axis = 0; axis < op->out->shape.rank; axis++)
+        shape.dims[groups[axis]] *= size_along(x, op, axis);
+    return shape;
+}
+
+/* Axes that stay next to each other move as one, and those of size 1 do not count. */
+static qp_ir_value *merge_transpose(qp_ir *ir, const qp_ir_op *op)
+{
+    const qp_shape *from = &op->in[0]->shape;
+    bool follows[QP_MAX_RANK] = { 0 };
+    for (int axis = 0, last = -2; axis < from->rank; axis++) {
+        int source = op->params.order[axis];
+        if (from->dims[source] == 1)
+            continue;
+        follows[source] = last >= 0 && source > last && qp_shape_span(from, last + 1, source) == 1;
+        last = source;
+    }
+    qp_shape shape = QP_SCALAR_SHAPE;
+    int32_t groups[QP_MAX_RANK] = { 0 }, order[QP_MAX_RANK] = { 0 }, count = 0;
+    for (int axis = 0; axis < from->rank; axis++) {
+        if (from->dims[axis] != 1 && !follows[axis])
+            shape.dims[groups[axis] = shape.rank++] = from->dims[axis];
+        else if (shape.rank)
+            shape.dims[shape.rank - 1] *= from->dims[axis];
+    }
+    for (int axis = 0; axis < from->rank; axis++)
+        if (from->dims[op->params.order[axis]] != 1 && !follows[op->params.order[axis]])
+            order[count++] = groups[op->params.order[axis]];
+    return shape.rank == from->rank
+               ? NULL
+               : qp_ir_transpose(ir, qp_ir_reshape(ir, op->in[0], &shape), order);
+}
+
+/* With operands of one shape, an elementwise op needs one axis. */
+static qp_ir_value *broadcast_first(qp_ir *ir, const qp_ir_op *op)
+{
+    qp_ir_value *in[3];
+    for (size_t slot = 0; slot < op->in_count; slot++)
+        in[slot] = qp_ir_reshape(ir, qp_ir_broadcast(ir, op->in[slot], &op->out->shape),
+                                 &QP_VECTOR_SHAPE(op->out->count));
+    qp_ir_draft draft = qp_ir_draft_of(op);
+    draft.in = in;
+    return qp_ir_add(ir, &draft);
+}
+
+static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op)
+{
+    bool is_alone = !qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && op->code != QP_IR_MATMUL;
+    size_t operands = is_alone ? 1 : op->in_count;
+    int groups[QP_MAX_RANK], count = group_axes(op, operands, groups);
+    if (qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && count > qp_operator_of(op)->most_axes)
+        return broadcast_first(ir, op);
+    if (count == op->out->shape.rank)
+        return NULL;
+
+    qp_ir_draft draft = qp_ir_draft_of(op);
+    qp_ir_value *in[3] = { 0 };
+    for (size_t slot = 0; slot < op->in_count; slot++) {
+        qp_shape shape = merged_shape(op->in[slot], op, groups, count);
+        in[slot] = slot < operands && op->in[slot]->shape.rank
+                       ? qp_ir_reshape(ir, op->in[slot], &shape)
+                       : op->in[slot];
+    }
+    draft.in = in;
+    draft.shape = merged_shape(op->out, op, groups, count);
+    draft.params = (qp_ir_params){ 0 };
+    for (int group = 0; op->code == QP_IR_SLICE && group < count; group++)
+        draft.params.slice.stride[group] = 1;
+    for (int axis = 0; axis < op->out->shape.rank; axis++) {
+        int group = groups[axis];
+        if (class_of(op, operands, axis) == 0)
+            continue;
+        if (qp_ir_has(op, QP_IR_REDUCES)) {
+            draft.params.axes |= 1U << group;
+        } else if (op->code == QP_IR_SLICE) {
+            draft.params.slice.start[group] = op->params.slice.start[axis];
+            draft.params.slice.stride[group] = op->params.slice.stride[axis];
+        } else if (op->code == QP_IR_PAD) {
+            draft.params.pad.before[group] = op->params.pad.before[axis];
+        }
+    }
+    return qp_ir_add(ir, &draft);
+}
+
+/* Reductions over axes that alternate are done one axis at a time. */
+static qp_ir_value *reduce_in_turn(qp_ir *ir, const qp_ir_op *op)
+{
+    qp_ir_value *x = op->in[0];
+    qp_shape shape = x->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (!(op->params.axes >> axis & 1))
+            continue;
+        x = qp_ir_reshape(ir, x,
+                          QP_SHAPE((int64_t)qp_shape_span(&shape, 0, axis), shape.dims[axis],
+                                   (int64_t)qp_shape_span(&shape, axis + 1, shape.rank)));
+        x = qp_ir_reduce(ir, op->code, x, 1U << 1);
+        shape.dims[axis] = 1;
+    }
+    return x;
+}
+
+qp_ir_value *qp_merge_axes(qp_ir *ir, qp_ir_op *op)
+{
+    int most = qp_operator_of(op)->most_axes, groups[QP_MAX_RANK];
+    if (op->out->shape.rank <= USUAL_RANK || (!most && op->code != QP_IR_BROADCAST))
+        return NULL;
+    qp_ir_value *merged = op->code == QP_IR_TRANSPOSE ? merge_transpose(ir, op)
+                          : qp_ir_has(op, QP_IR_REDUCES) && group_axes(op, 1, groups) > most
+                              ? reduce_in_turn(ir, op)
+                              : merge_in_groups(ir, op);
+    if (merged)
+        merged->given_range = op->out->given_range;
+    return merged ? qp_ir_reshape(ir, merged, &op->out->shape) : NULL;
+}

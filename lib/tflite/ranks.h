@@ -1,0 +1,14 @@
+/* Keeps ops within the ranks that their kernels take. */
+#ifndef QP_TFLITE_RANKS_H
+#define QP_TFLITE_RANKS_H
+
+#include "lib/ir/rewrite.h"
+#include "lib/tflite/operators.h"
+
+/* An op with more than four axes merges the neighbouring ones that it treats alike, between two
+ * reshapes. TensorFlow Lite Micro and XNNPACK take fewer axes than the built-in kernels do. */
+qp_ir_rule qp_merge_axes;
+
+bool qp_has_few_axes(const qp_ir_op *op);
+
+#endif

@@ -1,0 +1,28 @@
+/* Runs a file with the integer kernels, and measures how far it is from the float model. */
+#ifndef QP_TUNE_MEASURE_ACCURACY_H
+#define QP_TUNE_MEASURE_ACCURACY_H
+
+#include "lib/tflite/quantize/lower.h"
+#include "lib/tune/measure/reference.h"
+
+typedef struct qp_output_accuracy {
+    double snr_db;    /* NaN for indices and truth values */
+    double agreement; /* NaN if it has no classes */
+} qp_output_accuracy;
+
+typedef struct qp_accuracy {
+    size_t samples; /* 0 if nothing was measured */
+    qp_output_accuracy *outputs;
+    double snr_db;      /* of the worst output; NaN if all are indices */
+    double agreement;   /* likewise */
+    double *results_db; /* by the id of a float value: the ratio of a layer's result, or NaN */
+} qp_accuracy;
+
+qp_accuracy qp_measure_accuracy(const qp_ir *ir, const qp_lowered *lowered,
+                                const qp_samples *samples, const qp_reference *reference,
+                                double share);
+
+/* Whether `a` is closer to float than `b`. */
+bool qp_is_more_accurate(const qp_accuracy *a, const qp_accuracy *b);
+
+#endif

@@ -1,0 +1,179 @@
+#include "lib/tune/measure/calibrate.h"
+
+#include "lib/tflite/quantize/masks.h"
+
+enum { SUMS_PER_CHANNEL = 5, MOST_CHANNELS = 1 << 17 };
+static const size_t NO_CHANNELS = SIZE_MAX;
+
+typedef struct fault {
+    const qp_ir_value *value;
+    size_t run;
+} fault;
+
+typedef struct calibrator {
+    const qp_program *program;
+    const qp_recipe *recipe;
+    qp_calibration result;
+    qp_interval *ranges; /* by lane and id */
+    size_t channel_runs, channel_count;
+    size_t *first_channels; /* by id, or NO_CHANNELS */
+    float *sums;            /* by part */
+    fault faults[QP_MOST_PARTS];
+} calibrator;
+
+/* The position of a run among `count` at even distances; `count` if it is none of them. */
+static size_t position_among(const qp_samples *samples, size_t run, size_t count)
+{
+    size_t position = (run * count + samples->runs - 1) / samples->runs;
+    return position < count && qp_run_at(samples, position, count) == run ? position : count;
+}
+
+static qp_channel_sums sums_of(const calibrator *c, size_t part, size_t first_channel)
+{
+    size_t n = c->channel_count;
+    float *low = c->sums + part * SUMS_PER_CHANNEL * n + first_channel;
+    return (qp_channel_sums){ low, low + n, low + 2 * n, low + 3 * n, low + 4 * n };
+}
+
+static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
+{
+    calibrator *c = user;
+    const qp_ir *ir = c->program->ir;
+    const qp_samples *samples = c->program->samples;
+    if (c->recipe && c->result.reference.excerpts[value->id].data)
+        qp_reference_record(&c->result.reference,
+                            position_among(samples, visit->position, c->result.reference.runs),
+                            value, data);
+    if (!qp_ir_is_real(value))
+        return;
+    qp_interval found = c->recipe && c->recipe->values[value->id].is_masked
+                            ? qp_unmasked_extremes(data, value->count)
+                            : ir->simd->extremes(data, value->count);
+    if (!isfinite(found.low) || !isfinite(found.high)) {
+        found = QP_UNBOUNDED;
+        if (!c->faults[visit->part].value)
+            c->faults[visit->part] = (fault){ value, visit->position };
+    }
+    qp_interval *range = &c->ranges[visit->lane * ir->values.count + value->id];
+    *range = qp_interval_union(*range, found);
+
+    if (c->first_channels[value->id] == NO_CHANNELS ||
+        position_among(samples, visit->position, c->channel_runs) == c->channel_runs)
+        return;
+    qp_channel_sums sums = sums_of(c, visit->part, c->first_channels[value->id]);
+    ir->simd->add_channel_sums(data, value->count / qp_ir_channels(value), qp_ir_channels(value),
+                               &sums);
+}
+
+/* A reshaped value has the statistics of its operand. */
+static void make_room_for_channels(calibrator *c)
+{
+    const qp_ir *ir = c->program->ir;
+    c->first_channels = qp_new_array(ir->ctx, size_t, ir->values.count);
+    QP_EACH (each, ir->values) {
+        const qp_ir_value *value = *each;
+        bool is_wanted = c->channel_runs && qp_is_activation(value) &&
+                         !c->recipe->values[value->id].is_masked &&
+                         !qp_ir_made_by(value, QP_IR_RESHAPE) &&
+                         c->channel_count + qp_ir_channels(value) <= MOST_CHANNELS;
+        c->first_channels[value->id] = is_wanted ? c->channel_count : NO_CHANNELS;
+        c->channel_count += is_wanted ? qp_ir_channels(value) : 0;
+    }
+    size_t parts = qp_part_count(c->program->samples->runs);
+    c->sums = qp_new_array(ir->ctx, float, parts *SUMS_PER_CHANNEL * c->channel_count);
+}
+
+/* The extremes include zero, as every range does. */
+static qp_channel_statistics total_channels(const calibrator *c, const qp_ir_value *value)
+{
+    size_t n = qp_ir_channels(value);
+    float *numbers = qp_new_array(c->program->ir->ctx, float, 4 * n);
+    qp_channel_statistics s = { numbers, numbers + n, numbers + 2 * n, numbers + 3 * n };
+    double count = (double)c->channel_runs * (double)value->count / (double)n;
+    for (size_t i = 0; i < n; i++) {
+        double sum = 0, squares = 0, nonzero = 0;
+        for (size_t part = 0; part < qp_part_count(c->program->samples->runs); part++) {
+            qp_channel_sums own = sums_of(c, part, c->first_channels[value->id] + i);
+            s.low[i] = *own.low < s.low[i] ? *own.low : s.low[i];
+            s.high[i] = *own.high > s.high[i] ? *own.high : s.high[i];
+            sum += *own.sum;
+            squares += *own.squares;
+            nonzero += *own.nonzero;
+        }
+        s.variance[i] = (float)fmax(squares / count - sum / count * (sum / count), 0);
+        s.nonzero[i] = (float)(nonzero / count);
+    }
+    return s;
+}
+
+qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, size_t channel_runs,
+                            double share)
+{
+    const qp_ir *ir = program->ir;
+    size_t count = ir->values.count;
+    calibrator c = { program, recipe,
+                     .ranges = qp_new_array(ir->ctx, qp_interval, program->lane_count * count),
+                     .channel_runs = recipe ? channel_runs : 0 };
+    for (size_t i = 0; i < program->lane_count * count; i++)
+        c.ranges[i] = QP_EMPTY_INTERVAL;
+    make_room_for_channels(&c);
+    if (recipe)
+        c.result.reference = qp_reference_new(program);
+    qp_program_run(program,
+                   &(qp_pass){ program->samples->runs, observe, &c, "calibrating", share, 0 });
+
+    c.result.ranges = c.ranges;
+    c.result.channels = qp_new_array(ir->ctx, qp_channel_statistics, count);
+    for (size_t i = count; i < program->lane_count * count; i++)
+        c.ranges[i % count] = qp_interval_union(c.ranges[i % count], c.ranges[i]);
+    QP_EACH (value, ir->values)
+        if (c.first_channels[(*value)->id] != NO_CHANNELS)
+            c.result.channels[(*value)->id] = total_channels(&c, *value);
+    qp_release(ir->ctx, c.sums,
+               qp_part_count(program->samples->runs) * SUMS_PER_CHANNEL * c.channel_count *
+                   sizeof(float));
+    for (const fault *f = c.faults; f < c.faults + QP_MOST_PARTS; f++)
+        if (f->value && (!c.result.first_broken || f->run < c.result.broken_run)) {
+            c.result.first_broken = f->value;
+            c.result.broken_run = f->run;
+        }
+    return c.result;
+}
+
+static void blame(qp_ctx *ctx, const qp_ir_op *op)
+{
+    qp_push(ctx, &ctx->culprits, (qp_culprit){ qp_ir_name(op), op->source.op_name });
+}
+
+void qp_refuse_broken_value(const qp_program *program, const qp_calibration *calibration)
+{
+    const qp_ir_op *op = calibration->first_broken->producer;
+    blame(program->ir->ctx, op);
+    qp_fail_with_remedy(program->ir->ctx, QP_ERR_INVALID_SAMPLES,
+                        QP_ADVICE("Check that the samples are prepared as in training, and that "
+                                  "the model gives finite results for them"),
+                        "with sample %zu, the float model computes NaN or infinity at \"%.*s\"",
+                        calibration->broken_run * program->samples->inputs.items[0].batch,
+                        QP_SHOW(qp_ir_name(op)));
+}
+
+void qp_refuse_broken_weights(const qp_ir *ir)
+{
+    QP_EACH (op, ir->ops)
+        for (size_t slot = 0; slot < (*op)->in_count; slot++) {
+            const qp_ir_value *x = (*op)->in[slot];
+            if (!x->data || !qp_ir_is_real(x))
+                continue;
+            qp_spend(ir->ctx, x->count);
+            qp_interval found = ir->simd->extremes(x->data, x->count);
+            bool may_be_mask = !qp_ir_has(*op, QP_IR_IS_LAYER) && !isnan(found.low);
+            if (may_be_mask || (isfinite(found.low) && isfinite(found.high)))
+                continue;
+            blame(ir->ctx, *op);
+            qp_fail_with_remedy(
+                ir->ctx, QP_ERR_INVALID_WEIGHTS,
+                QP_ADVICE("Training has probably diverged: use an earlier checkpoint"),
+                "the weights, bias or batch norm of \"%.*s\" hold NaN or infinity",
+                QP_SHOW(qp_ir_name(*op)));
+        }
+}

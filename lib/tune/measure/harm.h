@@ -1,0 +1,25 @@
+/* Finds the tensors whose rounding harms the outputs most. Each suspect is quantized alone in the
+ * float model, together with the weights of the layer that computes it, and the outputs are
+ * measured.
+ */
+#ifndef QP_TUNE_MEASURE_HARM_H
+#define QP_TUNE_MEASURE_HARM_H
+
+#include "lib/tflite/quantize/lower.h"
+#include "lib/tune/measure/calibrate.h"
+
+/* The turns of an unrolled loop count as one. */
+typedef struct qp_harm {
+    qp_str node;
+    qp_ir_values values;
+    double snr_db; /* of the worst output */
+} qp_harm;
+
+typedef QP_VEC(qp_harm) qp_harms;
+
+/* The worst comes first. Where `budget`, in multiply-adds, does not reach to all tensors, it tries
+ * those whose channels are rounded most coarsely for their spread. */
+qp_harms qp_measure_harm(qp_program *program, const qp_lowered *lowered,
+                         const qp_calibration *calibration, uint64_t budget, double share);
+
+#endif

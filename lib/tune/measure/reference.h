@@ -1,0 +1,41 @@
+/* What the float model gave on some of the samples, kept to compare quantized models with. */
+#ifndef QP_TUNE_MEASURE_REFERENCE_H
+#define QP_TUNE_MEASURE_REFERENCE_H
+
+#include "lib/execute/program.h"
+
+/* The elements at even distances of one value, for each of the first runs. */
+typedef struct qp_excerpt {
+    void *data; /* NULL if the value is not kept */
+    size_t runs, count, stride;
+} qp_excerpt;
+
+typedef struct qp_reference {
+    size_t runs;          /* taken at even distances from all */
+    qp_excerpt *excerpts; /* by id: the outputs whole, and a part of each layer's result */
+} qp_reference;
+
+/* With room for as many runs as a fixed amount of work allows, and at least 16. */
+qp_reference qp_reference_new(const qp_program *program);
+
+/* Keeps what it wants of a value, in the run at `position` among its own. */
+void qp_reference_record(const qp_reference *reference, size_t position, const qp_ir_value *value,
+                         const void *data);
+
+/* Sums of squares, and how often the largest class was the same. */
+typedef struct qp_difference {
+    double signal, noise;
+    double rows, agreeing_rows;
+} qp_difference;
+
+/* Adds how far `data`, which holds `found`, is from what was kept of the float value `value`. */
+void qp_reference_compare(const qp_reference *reference, size_t position, const qp_ir_value *value,
+                          const qp_ir_value *found, const void *data, qp_difference *difference);
+
+/* Adds up the differences of a pass's parts, each `stride` after the last. */
+qp_difference qp_difference_total(const qp_difference *parts, size_t stride);
+
+/* In dB, from -120 to 120: past that, the float model's own rounding would decide. */
+double qp_difference_snr(qp_difference difference);
+
+#endif
