@@ -268,17 +268,14 @@ static void run_convert(qp_ir_call *call)
 }
 
 /* A mean has its division in the multiplier. */
-static void run_total(qp_ir_call *call)
+static void run_mean(qp_ir_call *call)
 {
     const qp_ir_op *op = call->op;
     const double *totals = qp_ir_accumulate(call);
     qp_multiplier m = qp_multiplier_of((double)scale_of(op->in[0]) / scale_of(op->out));
-    if (qp_ir_has(op, QP_IR_AVERAGES)) {
-        int64_t terms = (int64_t)(op->in[0]->count / op->out->count);
-        int shift = (int)fmin(ilogb((double)terms), 31 + m.exponent);
-        m = (qp_multiplier){ (int32_t)(((int64_t)m.mantissa << shift) / terms),
-                             m.exponent - shift };
-    }
+    int64_t terms = (int64_t)(op->in[0]->count / op->out->count);
+    int shift = (int)fmin(ilogb((double)terms), 31 + m.exponent);
+    m = (qp_multiplier){ (int32_t)(((int64_t)m.mantissa << shift) / terms), m.exponent - shift };
     qp_interval codes = result_codes(call);
     for (size_t i = 0; i < op->out->count; i++)
         ((float *)call->out)[i] =
@@ -340,8 +337,7 @@ static integer_kernel kernel_for(const qp_ir_op *op)
         [QP_IR_CLAMP] = { run_clamp, NULL },
         [QP_IR_LEAKY_RELU] = { run_leaky, NULL },
         [QP_IR_PRELU] = { run_leaky, prepare_operands },
-        [QP_IR_SUM] = { run_total, NULL },
-        [QP_IR_MEAN] = { run_total, NULL },
+        [QP_IR_MEAN] = { run_mean, NULL },
     };
     if (op->code == QP_IR_CONVERT)
         return (integer_kernel){ run_convert, NULL };

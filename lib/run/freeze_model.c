@@ -7,15 +7,26 @@
 #include "lib/prepare/inline/flatten.h"
 
 /* An input that the caller or the signature names stays, even if nothing reads it. */
-void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+static qp_tensors tensors_to_keep(qp_ctx *ctx, const qp_graph *graph, const qp_plan *plan)
 {
     const qp_options *options = plan->options;
     qp_tensors keep = qp_terminal_tensors(ctx, plan->outputs);
     if (options->inputs.size || (graph->signature.inputs.count && !options->outputs.size))
         QP_EACH (input, plan->inputs)
             qp_push(ctx, &keep, input->tensor);
-    qp_prepare_fold_constants(ctx, graph, keep,
-                              options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY : QP_FOLD_ALL);
+    return keep;
+}
+
+static void drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, const qp_plan *plan)
+{
+    qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, tensors_to_keep(ctx, graph, plan)));
+}
+
+void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    qp_prepare_fold_constants(ctx, graph, tensors_to_keep(ctx, graph, plan),
+                              plan->options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY
+                                                                     : QP_FOLD_ALL);
     size_t kept = 0;
     QP_EACH (input, plan->inputs)
         if (!input->tensor.node->removed)
@@ -23,6 +34,7 @@ void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     plan->inputs.count = kept;
 }
 
+/* Leaves the function from the inputs to the outputs, with constant weights. */
 void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     qp_remove_observers(ctx, graph);

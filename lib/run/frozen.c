@@ -2,7 +2,6 @@
 #include "lib/run/modes.h"
 
 #include "lib/analyze/converter/substitutions.h"
-#include "lib/analyze/flow/boundary.h"
 #include "lib/analyze/flow/lineage.h"
 #include "lib/analyze/frozen/existing_quantizers.h"
 #include "lib/analyze/frozen/measured_ranges.h"
@@ -15,63 +14,11 @@
 #include "lib/emit/frozen/observers.h"
 #include "lib/emit/frozen/stored_weights.h"
 #include "lib/emit/substitute.h"
-#include "lib/prepare/freeze/fold_constants.h"
 #include "lib/prepare/freeze/freeze.h"
-#include "lib/prepare/inline/flatten.h"
+#include "lib/run/freeze_model.h"
 #include "lib/run/ranges.h"
+#include "lib/run/sample_ranges.h"
 #include "lib/run/signature.h"
-
-/* An input that the caller or the signature names stays, even if nothing reads it. */
-static qp_tensors tensors_to_keep(qp_ctx *ctx, const qp_graph *graph, const qp_plan *plan)
-{
-    const qp_options *options = plan->options;
-    qp_tensors keep = qp_terminal_tensors(ctx, plan->outputs);
-    if (options->inputs.size || (graph->signature.inputs.count && !options->outputs.size))
-        QP_EACH (input, plan->inputs)
-            qp_push(ctx, &keep, input->tensor);
-    return keep;
-}
-
-static void drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, const qp_plan *plan)
-{
-    qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, tensors_to_keep(ctx, graph, plan)));
-}
-
-static void fold_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
-{
-    qp_prepare_fold_constants(ctx, graph, tensors_to_keep(ctx, graph, plan),
-                              plan->options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY
-                                                                     : QP_FOLD_ALL);
-    size_t kept = 0;
-    QP_EACH (input, plan->inputs)
-        if (!input->tensor.node->removed)
-            plan->inputs.items[kept++] = *input;
-    plan->inputs.count = kept;
-}
-
-/* Leaves the function from the inputs to the outputs, with constant weights. */
-static void freeze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
-{
-    qp_remove_observers(ctx, graph);
-    qp_index_release(ctx, qp_index_build(ctx, graph));
-    qp_prepare_flatten(ctx, graph, false);
-    qp_index *index = qp_index_build(ctx, graph);
-    qp_analyze_boundary(ctx, graph, index, plan);
-    qp_index_release(ctx, index);
-
-    qp_feeds feeds = { 0 };
-    qp_tensors outputs = qp_terminal_tensors(ctx, plan->outputs);
-    QP_EACH (input, plan->inputs)
-        qp_push(ctx, &feeds, (qp_feed){ input->tensor, input->shape });
-    qp_prepare_freeze(ctx, graph, &feeds, &outputs);
-    for (size_t i = 0; i < feeds.count; i++) {
-        plan->inputs.items[i].tensor = feeds.items[i].tensor;
-        plan->inputs.items[i].name = qp_tensor_name(ctx, feeds.items[i].tensor);
-    }
-    for (size_t i = 0; i < outputs.count; i++)
-        plan->outputs.items[i].tensor = outputs.items[i];
-    fold_constants(ctx, graph, plan);
-}
 
 /* The placement of contrib looks for variables, and a frozen graph has none. */
 static void follow_full_rules(qp_ctx *ctx, qp_plan *plan)
@@ -119,7 +66,7 @@ static qp_index *fold_weights(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     qp_emit_folds(ctx, graph, plan);
     if (plan->folds.count || plan->substitutions.count)
-        fold_constants(ctx, graph, plan);
+        qp_fold_model_constants(ctx, graph, plan);
     QP_EACH (each, plan->quantizers) {
         qp_tensor tensor = (*each)->tensor;
         qp_str key = (*each)->tensor_name;
@@ -135,7 +82,7 @@ void qp_run_observe(qp_ctx *ctx, qp_run *run)
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
     follow_full_rules(ctx, plan);
-    freeze(ctx, graph, plan);
+    qp_freeze_model(ctx, graph, plan);
     place(ctx, graph, substitute(ctx, graph, plan), plan);
     qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_existing_quantizers(ctx, index, plan);
@@ -160,11 +107,13 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
     qp_ranges ranges = qp_ranges_read(ctx, run->ranges);
     note_known_keys(graph, &ranges);
     follow_full_rules(ctx, plan);
-    freeze(ctx, graph, plan);
+    qp_freeze_model(ctx, graph, plan);
     place(ctx, graph, substitute(ctx, graph, plan), plan);
     note_known_keys(graph, &ranges);
     qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_existing_quantizers(ctx, index, plan);
+    if (run->samples.data)
+        qp_measure_ranges(ctx, run, &ranges);
     qp_analyze_ranges(ctx, index, plan, &ranges);
     qp_analyze_product_ranges(ctx, index, plan);
     qp_analyze_schemes(ctx, index, plan);
@@ -179,7 +128,7 @@ void qp_run_weights(qp_ctx *ctx, qp_run *run)
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
     follow_full_rules(ctx, plan);
-    freeze(ctx, graph, plan);
+    qp_freeze_model(ctx, graph, plan);
     place(ctx, graph, qp_index_build(ctx, graph), plan);
     /* A fold scales each channel apart, which one range for all of them cannot follow. */
     if (!plan->options->per_channel) {

@@ -4,6 +4,18 @@
 #include "lib/ir/region.h"
 #include "lib/tflite/ranks.h"
 
+/* The reference kernel of SUM ignores the scales, and that of MEAN does not. */
+static qp_ir_value *sum_by_mean(qp_ir *ir, qp_ir_op *op)
+{
+    if (op->code != QP_IR_SUM || !qp_ir_is_real(op->out))
+        return NULL;
+    float terms = (float)op->in[0]->count / (float)op->out->count;
+    qp_ir_value *mean = qp_ir_reduce(ir, QP_IR_MEAN, op->in[0], op->params.axes);
+    mean->given_range =
+        (qp_interval){ op->out->given_range.low / terms, op->out->given_range.high / terms };
+    return qp_ir_with_number(ir, QP_IR_MUL, mean, terms);
+}
+
 static bool needs_table(const qp_ir_op *op)
 {
     return qp_ir_is_real(op->out) && !qp_operator_of(op)->versions[QP_KERNEL_INT8];
@@ -88,6 +100,7 @@ static bool is_legal(const qp_ir_op *op)
 
 qp_illegal_ops qp_tflite_legalize(qp_ir *ir)
 {
+    qp_ir_rewrite(ir, sum_by_mean);
     qp_ir_rewrite(ir, make_function);
     qp_ir_rewrite(ir, separate_padding);
     qp_ir_rewrite(ir, widen_integers);

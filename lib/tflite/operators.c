@@ -61,7 +61,7 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_CAST]            = ROW("CAST",                    53, 1, 3, 1, 1, 1, 1, QP_TAKES_BYTES),
     [QP_IR_CONVERT]         = ROW("QUANTIZE",               114, 1, 1, 2, 0, 0, 0, 0),
 
-    [QP_IR_SUM]             = ROW("SUM",                     74, 1, 2, 2, 1, 1, 0, 0, .most_axes = 4),
+    [QP_IR_SUM]             = ROW("SUM",                     74, 1, 0, 0, 1, 1, 0, 0, .most_axes = 4),
     [QP_IR_MEAN]            = ROW("MEAN",                    40, 1, 2, 3, 1, 1, 0, 0, .most_axes = 4),
     [QP_IR_REDUCE_PROD]     = ROW("REDUCE_PROD",             81, 1, 0, 0, 1, 1, 0, QP_NOT_IN_MICRO),
     [QP_IR_REDUCE_MAX]      = ROW("REDUCE_MAX",              82, 1, 2, 3, 1, 1, 0, QP_SHARES_GRID),

@@ -64,8 +64,6 @@ static qp_interval derive(const qp_recipe *r, const qp_ir_op *op)
     }
     if (qp_ir_has(op, QP_IR_SELECTS | QP_IR_AVERAGES))
         return all;
-    if (op->code == QP_IR_SUM)
-        return corners(QP_IR_MUL, all, (qp_interval){ 0, (float)x->count / (float)op->out->count });
     if (op->code == QP_IR_DEPTHWISE && op->in[1]->count == qp_ir_channels(op->out))
         return corners(QP_IR_ADD, corners(QP_IR_MUL, range_of(r, x), range_of(r, op->in[1])),
                        op->in_count > 2 ? range_of(r, op->in[2]) : (qp_interval){ 0, 0 });
