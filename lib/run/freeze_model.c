@@ -17,7 +17,7 @@ static qp_tensors tensors_to_keep(qp_ctx *ctx, const qp_graph *graph, const qp_p
     return keep;
 }
 
-static void drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, const qp_plan *plan)
+void qp_drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, const qp_plan *plan)
 {
     qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, tensors_to_keep(ctx, graph, plan)));
 }
@@ -34,7 +34,6 @@ void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     plan->inputs.count = kept;
 }
 
-/* Leaves the function from the inputs to the outputs, with constant weights. */
 void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     qp_remove_observers(ctx, graph);

@@ -44,7 +44,7 @@ static qp_index *substitute(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     qp_index_release(ctx, index);
     qp_emit_substitutions(ctx, graph, plan);
     qp_prepare_bypass_identities(ctx, graph);
-    drop_unread_nodes(ctx, graph, plan);
+    qp_drop_unread_nodes(ctx, graph, plan);
     return qp_index_build(ctx, graph);
 }
 
@@ -119,7 +119,7 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
     qp_analyze_schemes(ctx, index, plan);
 
     qp_emit_constant_quantizers(ctx, graph, plan);
-    drop_unread_nodes(ctx, graph, plan);
+    qp_drop_unread_nodes(ctx, graph, plan);
     qp_bind_terminals(ctx, graph, plan);
 }
 
