@@ -1,6 +1,5 @@
 /* quantd inspect. The long table of layers comes first, so that what needs the user's attention is
  * what stays on the screen. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/text.h"
@@ -58,6 +57,7 @@ static const qd_column layer_columns[] = {
     { "WEIGHTS", "weights", format_kind },
     { "QUANTIZERS", "quantizers", format_length },
     { "SNR", "snr_db", format_decibels },
+    { "RESULT SNR", "result_snr_db", format_decibels },
 };
 
 static const qd_column skipped_columns[] = {
@@ -84,7 +84,26 @@ static const qd_column accuracy_columns[] = {
     { "SAME TOP CLASS", "agreement", format_percent },
 };
 
-/* A table under its heading, and then each of its rows' remedies, once. */
+static json_t *remedy_at(const json_t *rows, size_t index)
+{
+    return json_object_get(json_array_get(rows, index), "remedy");
+}
+
+/* One for all rows if they agree, and else each under its row's node. */
+static void print_remedies(const json_t *rows)
+{
+    size_t agreeing = 1;
+    while (json_equal(remedy_at(rows, agreeing), remedy_at(rows, 0)))
+        agreeing++;
+    if (agreeing == json_array_size(rows)) {
+        qd_print_remedy(stdout, "  ", NULL, remedy_at(rows, 0));
+        return;
+    }
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        qd_print_remedy(stdout, "  ", qd_json_text(json_array_get(rows, i), "node"),
+                        remedy_at(rows, i));
+}
+
 static void print_section(const char *heading, const json_t *rows, const qd_column *columns,
                           size_t count)
 {
@@ -92,16 +111,7 @@ static void print_section(const char *heading, const json_t *rows, const qd_colu
         return;
     qd_print_wrapped(heading, 0);
     qd_print_table(rows, columns, count);
-    json_auto_t *shown = json_object();
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *remedy = json_object_get(json_array_get(rows, i), "remedy");
-        char *key = qd_json_dump(remedy);
-        if (key && !json_object_get(shown, key)) {
-            json_object_set(shown, key, json_true());
-            qd_print_remedy(stdout, "  ", remedy);
-        }
-        free(key);
-    }
+    print_remedies(rows);
     putchar('\n');
 }
 
@@ -136,7 +146,7 @@ static void print_warnings(const json_t *warnings)
         snprintf(line, sizeof line, "Warning (%s): %s", qd_json_text(warning, "code"),
                  qd_json_text(warning, "detail"));
         qd_print_wrapped(line, 0);
-        qd_print_remedy(stdout, "  ", json_object_get(warning, "remedy"));
+        qd_print_remedy(stdout, "  ", NULL, json_object_get(warning, "remedy"));
         putchar('\n');
     }
 }

@@ -28,7 +28,7 @@ static qd_exit explain_failure(const qd_rewrite *rewrite)
     json_t *remedy = json_object_get(rewrite->problem, "remedy");
     if (json_object_get(remedy, "options") ||
         !qd_text_ends(error->message, qd_json_text(remedy, "text")))
-        qd_print_remedy(stderr, "quantd: ", remedy);
+        qd_print_remedy(stderr, "quantd: ", NULL, remedy);
 
     if (error->code == QP_ERR_INVALID_OPTION)
         return QD_EXIT_USAGE;

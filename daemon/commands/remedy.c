@@ -33,14 +33,15 @@ void qd_print_flag(FILE *out, const char *name, const char *value)
     free(clean);
 }
 
-void qd_print_remedy(FILE *out, const char *prefix, json_t *remedy)
+void qd_print_remedy(FILE *out, const char *prefix, const char *node, json_t *remedy)
 {
     if (!remedy)
         return;
     char text[2048];
-    QD_COPY(text, qd_json_text(remedy, "text"));
+    snprintf(text, sizeof text, "Remedy%s%s: %s", node ? " for " : "", node ? node : "",
+             qd_json_text(remedy, "text"));
     qd_text_clean(text);
-    fprintf(out, "%sRemedy: %s\n", prefix, text);
+    fprintf(out, "%s%s\n", prefix, text);
 
     json_t *options = json_object_get(remedy, "options");
     if (json_object_size(options) == 0)

@@ -1,8 +1,11 @@
 """Models for the tests: the shipped ones, and graphs in the text format."""
 
+import array
 import functools
 import gzip
 import io
+import math
+import random
 import tarfile
 
 from tests.support.daemon import ROOT, run_quantd
@@ -69,6 +72,49 @@ def doubling_calls(levels):
 def slow():
     """Keeps a worker busy for far longer than a request takes."""
     return gzip.compress(chain(8000), 1)
+
+
+def npy(*shape):
+    """Seeded floats between -1 and 1 in NumPy's format. They repeat after some thousands."""
+    chance, count = random.Random(0), math.prod(shape)
+    values = array.array("f", (chance.uniform(-1, 1) for _ in range(4999))) * (count // 4999 + 1)
+    header = repr({"descr": "<f4", "fortran_order": False, "shape": shape}).ljust(117) + "\n"
+    return b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header.encode() + values[:count].tobytes()
+
+
+SAMPLES = npy(32, 4, 4, 2)  # for FROZEN
+IMAGE = (32, 32, 16)
+
+
+def convolutions(layers):
+    """Each takes and gives an IMAGE, and gives the mean of what its window holds."""
+
+    def shape(*sizes):
+        return " ".join(f"dim {{ size: {size} }}" for size in sizes)
+
+    depth = IMAGE[-1]
+    tensor = f"dtype: DT_FLOAT tensor_shape {{ {shape(3, 3, depth, depth)} }} float_val: {1 / 9 / depth}"
+    settings = 'attr { key: "strides" value { list { i: [1, 1, 1, 1] } } } attr { key: "padding" value { s: "SAME" } }'
+    lines = [INPUT.replace(SHAPE, shape(-1, *IMAGE))]
+    for i in range(layers):
+        lines += [
+            f'node {{ name: "w{i}" op: "Const" {DTYPE} attr {{ key: "value" value {{ tensor {{ {tensor} }} }} }} }}\n',
+            node(f"conv{i}", "Conv2D", f"conv{i - 1}" if i else "x", f"w{i}").replace(FLOAT, f"{FLOAT} {settings}"),
+        ]
+    return "".join(lines).encode()
+
+
+def slow_to_calibrate():
+    """A model and samples that mode=tflite takes many seconds for: 300 billion multiply-adds a pass."""
+    return {"model": convolutions(500), "samples": npy(256, *IMAGE)}
+
+
+@functools.cache
+def tflite():
+    """What the command line makes of FROZEN and SAMPLES."""
+    done = run_quantd("rewrite", FOLDER / "frozen.pb", "-o", "-", "--mode", "tflite", "--samples", "-", stdin=SAMPLES)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def tar(folder):

@@ -18,12 +18,13 @@ from pathlib import Path
 from tests.http import models
 from tests.http.models import SMALL, rewritten
 from tests.http.served import SANITIZED, Case, RawClient
-from tests.support.daemon import Daemon, wait_until
+from tests.support.daemon import Daemon, form, wait_until
 
 LONG = os.environ.get("QUANTD_PROOFS") == "long"
 SEED = int(os.environ.get("QUANTD_SEED", "1"))
 KILLS, REQUESTS, HANGUPS = (200, 100000, 5000) if LONG else (6, 1000, 100)
 CONNECTIONS = 1000
+TFLITE_FORM = form(model=models.FROZEN, samples=models.SAMPLES)
 
 
 def count_descriptors(daemon):
@@ -36,15 +37,17 @@ def count_descriptors(daemon):
 class Kills(Case):
     def test_no_accepted_job_is_lost_or_wrong(self):
         chance = random.Random(SEED)
-        inputs = [models.SAMPLE, *(models.chain(layers) for layers in (1, 20, 150))]
-        expected = {model: rewritten(model) for model in inputs}
+        graphs = [models.SAMPLE, *(models.chain(layers) for layers in (1, 20, 150))]
+        inputs = [*(("", model, {}) for model in graphs), ("?mode=tflite", *TFLITE_FORM)]
+        expected = [*map(rewritten, graphs), models.tflite()]
         # Chance alone may kill the daemon under one job several times.
         daemon = self.enter(Daemon("--workers", "2", "--max-attempts", KILLS + 1))
         keys = itertools.count()
         accepted, unanswered = {}, []
 
         def submit(key):
-            reply = daemon.request("POST", "/v1/jobs", inputs[key % len(inputs)], {"Idempotency-Key": str(key)})
+            query, body, headers = inputs[key % len(inputs)]
+            reply = daemon.request("POST", f"/v1/jobs{query}", body, {**headers, "Idempotency-Key": str(key)})
             self.assertEqual(reply.status, 202, reply.body)
             accepted[key] = reply.headers["Location"]
             has_accepted.set()
@@ -75,7 +78,7 @@ class Kills(Case):
         for key, path in accepted.items():
             job = daemon.request("GET", f"{path}?wait=100").json()
             self.assertEqual(job.get("state"), "succeeded", job)
-            self.assertEqual(daemon.request("GET", f"{path}/model").body, expected[inputs[key % len(inputs)]])
+            self.assertEqual(daemon.request("GET", f"{path}/model").body, expected[key % len(inputs)])
             self.assertEqual(daemon.request("GET", f"{path}/report").json()["summary"], job["summary"])
             resumed += job["attempts"] > 1
         listed, after = [], ""
@@ -133,6 +136,10 @@ class Load(Case):
             sized % (path, len(model), model)
             for path, model in [(b"/v1/rewrite", large), (b"/v1/jobs", SMALL), (b"/v1/inspect?mode=fast", large)]
         ]
+        body, headers = TFLITE_FORM
+        target = b"/v1/rewrite?mode=tflite"
+        typed = b"\r\nContent-Type: %s\r\nHost:" % headers["Content-Type"].encode()
+        requests.append((sized % (target, len(body), body)).replace(b"\r\nHost:", typed, 1))
         for _ in range(HANGUPS):
             request = chance.choice(requests)
             with RawClient(daemon) as client, contextlib.suppress(ConnectionError):
@@ -143,6 +150,7 @@ class Load(Case):
                 if sent == len(request) and chance.random() < 0.5:
                     client.recv(100)
         wait_until(lambda: count_descriptors(daemon) <= before, "the descriptors to close")
+        daemon.wait_for_metric("quantd_memory_held_bytes", 0)
         self.assertEqual(daemon.post("/v1/rewrite", SMALL).body, rewritten(SMALL))
 
     def test_memory_and_descriptors_stay_flat(self):
@@ -161,9 +169,9 @@ class Load(Case):
                 self.assertEqual(ask(200, "POST", "/v1/rewrite", models.SAMPLE)[1], expected)
                 ask(200, "POST", "/v1/inspect", SMALL)
                 ask(422, "POST", "/v1/rewrite", models.TRAINS)
-                job = ask(202, "POST", "/v1/jobs", SMALL)[0]["Location"]
+                job = ask(202, "POST", "/v1/jobs?mode=tflite", *TFLITE_FORM)[0]["Location"]
                 ask(200, "GET", f"{job}?wait=100")
-                ask(200, "GET", f"{job}/model")
+                self.assertEqual(ask(200, "GET", f"{job}/model")[1], models.tflite())
                 ask(200, "GET", "/v1/jobs")
                 ask(204, "DELETE", job)
                 ask(200, "GET", "/metrics")
