@@ -203,7 +203,9 @@ static void run_node(qp_dataflow *f, qp_node *node)
         run_switch(f, node, t->operands.items[0], t->operands.items[1]);
         return;
     }
-    bool routes = qp_dataflow_routes(node);
+    /* A quantizer has its operand's shape, even while training computes its range. */
+    bool routes =
+        qp_dataflow_routes(node) || (!unrolls(f) && qp_role_of(node) == QP_ROLE_QUANTIZER);
     if (!routes && (s->obstacle = obstacle ? obstacle : qp_translate(t, node)))
         return;
     qp_operands results = routes ? t->operands : t->results;

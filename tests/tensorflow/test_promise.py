@@ -127,10 +127,16 @@ class Graphs(unittest.TestCase):
         with tf.Graph().as_default() as graph:
             power = conv(tf.placeholder(tf.float32, SHAPE, name="input"), "a") ** np.full([1] * 5, 2, "float32")
             tf.identity(power, name="output")
-        for add_shapes in (False, True):
-            observed = quantd.rewrite(graph.as_graph_def(add_shapes=add_shapes), mode="observe")
-            self.assertEqual(quantd.to_graph(observed).get_tensor_by_name("output:0").shape, (1, *SHAPE))
+        observed = quantd.rewrite(graph.as_graph_def(), mode="observe")
+        self.assertEqual(quantd.to_graph(observed).get_tensor_by_name("output:0").shape, (1, *SHAPE))
         self.assertEqual(observed.report["summary"]["float_ops"], 0)
+
+    def test_a_rank_past_the_kernels_is_seen_without_recorded_shapes(self):
+        graph = frozen(lambda x: tf.reshape(conv(x, "a"), [1, 2, 2, 2, 2, 4])[:, 1:])
+        self.assertFalse(any("_output_shapes" in node.attr for node in graph.node))
+        report = calibrate(graph).report
+        self.assertFalse(report["summary"]["fully_quantized"])
+        self.assertEqual([skip["op"] for skip in report["skipped"]], ["StridedSlice"])
 
     def test_a_contrib_checkpoint_becomes_a_file_that_works(self):
         """The graphs are tf.contrib.quantize's own."""
@@ -183,6 +189,15 @@ class FirstRelease(unittest.TestCase):
         scopes = {variable["name"].rpartition("/")[0] for variable in report["variables"]}
         self.assertIn("flip/output_quant", scopes)
         self.assertLessEqual(scopes, set(self.SCOPES.split()))
+
+    def test_a_sliced_bias_of_no_recorded_shape_keeps_its_own_range(self):
+        def build(x):
+            product = tf.nn.conv2d(x, normal(1, 1, 4, 4), 1, "SAME")
+            return tf.add(product, tf.get_variable("biases", [8], use_resource=False)[4:], name="sum")
+
+        _, report = int8.rewrite(frozen(build).SerializeToString(), mode="eval")
+        tensors = [each["tensor"] for each in report["quantizers"] if each["role"] == "activation"]
+        self.assertEqual(tensors, ["Conv2D", "sum"])
 
 
 class Keras(unittest.TestCase):

@@ -1,6 +1,6 @@
 #include "lib/analyze/advice/cuts.h"
 
-#include "lib/analyze/flow/shapes.h"
+#include "lib/analyze/flow/shape_queries.h"
 
 enum { MOST_TENSORS = 32 };
 
@@ -140,7 +140,7 @@ static const qp_remedy *cut_front(const cutter *c)
         for (const qp_use *use = qp_facts_of(c->flow, *node)->uses; use; use = use->next) {
             qp_tensor tensor = { *node, use->port };
             if (!use->edge.reader || !c->marks[use->edge.reader->id].in_front)
-                add(c, &inputs, tensor, qp_shape_of(c->flow, tensor));
+                add(c, &inputs, tensor, qp_data_shape(c->flow, tensor));
         }
     }
     if (inputs.tensors.count == 0)

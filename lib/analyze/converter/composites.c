@@ -1,6 +1,6 @@
 #include "lib/analyze/converter/composites.h"
 
-#include "lib/analyze/flow/shapes.h"
+#include "lib/analyze/flow/shape_queries.h"
 
 #include <math.h>
 
@@ -29,7 +29,7 @@ CONSTANT(tanh_weight, M_2_SQRTPI / M_SQRT2);
 /* The converter wants slopes with one axis fewer than an image has. */
 static bool is_image_slope(const qp_matcher *matcher, qp_tensor tensor)
 {
-    return qp_is_parameter(matcher, tensor) && qp_shape_of(matcher->state, tensor).rank == 3;
+    return qp_is_parameter(matcher, tensor) && qp_parameter_shape(matcher->state, tensor).rank == 3;
 }
 
 static bool is_small(const qp_matcher *matcher, qp_tensor tensor)
@@ -43,7 +43,7 @@ static bool is_small(const qp_matcher *matcher, qp_tensor tensor)
 static bool sums_last_axis(const qp_matcher *matcher, qp_tensor tensor)
 {
     qp_flow *flow = matcher->state;
-    int rank = qp_shape_of(flow, tensor).rank;
+    int rank = qp_data_shape(flow, tensor).rank;
     double axis;
     return qp_attr_bool(tensor.node, "keep_dims", false) && rank <= 4 &&
            qp_constant_scalar(flow->ctx, tensor.node->inputs[1], &axis) &&

@@ -39,45 +39,44 @@ static bool masks_scores(const qp_flow *flow, qp_node *node)
     return false;
 }
 
-static bool has_many_axes(const qp_flow *flow, qp_node *node)
+static bool has_many_axes(qp_flow *flow, qp_node *node, qp_shape_source *shape_of)
 {
-    (void)flow;
     int most = qp_info(node)->most_axes;
-    return most && (qp_recorded_shape(qp_output(node)).rank > most ||
-                    qp_recorded_shape(node->inputs[0]).rank > most);
+    return most && (shape_of(flow, qp_output(node)).rank > most ||
+                    shape_of(flow, node->inputs[0]).rank > most);
 }
 
-static bool broadcasts_many_axes(const qp_flow *flow, qp_node *node)
+static bool broadcasts_many_axes(qp_flow *flow, qp_node *node, qp_shape_source *shape_of)
 {
-    (void)flow;
     int most = qp_info(node)->most_broadcast_axes;
     if (!most)
         return false;
-    qp_shape x = qp_recorded_shape(node->inputs[0]), y = qp_recorded_shape(node->inputs[1]);
+    qp_shape x = shape_of(flow, node->inputs[0]), y = shape_of(flow, node->inputs[1]);
     return (x.rank > most || y.rank > most) &&
            (x.rank != y.rank || memcmp(x.dims, y.dims, (size_t)x.rank * sizeof *x.dims) != 0);
 }
 
-static bool pads_explicitly(const qp_flow *flow, qp_node *node)
+const qp_kernel_limit *qp_find_kernel_limit(qp_flow *flow, qp_node *node, qp_shape_source *shape_of)
 {
-    (void)flow;
-    return qp_has_trait(node, QP_POOLS) && qp_str_is(qp_attr_string(node, "padding"), "EXPLICIT");
-}
-
-static const qp_kernel_limit limits[] = {
-    { masks_scores, "unbounded_mask",
-      "a range that holds this mask would leave no precision for the scores: mask with about -20" },
-    { has_many_axes, "no_int8_kernel", "its int8 kernel takes five axes: reshape it first" },
-    { broadcasts_many_axes, "no_int8_kernel",
-      "its int8 kernel broadcasts four axes: reshape it first" },
-    { pads_explicitly, "no_int8_kernel",
-      "its int8 kernel takes no explicit padding: pad it first" },
-};
-
-const qp_kernel_limit *qp_find_kernel_limit(const qp_flow *flow, qp_node *node)
-{
-    for (size_t i = 0; i < QP_LENGTH(limits); i++)
-        if (limits[i].applies(flow, node))
-            return &limits[i];
+    static const qp_kernel_limit mask = {
+        "unbounded_mask",
+        "a range that holds this mask would leave no precision for the scores: mask with about -20"
+    };
+    static const qp_kernel_limit rank = { "no_int8_kernel",
+                                          "its int8 kernel takes five axes: reshape it first" };
+    static const qp_kernel_limit broadcast = {
+        "no_int8_kernel", "its int8 kernel broadcasts four axes: reshape it first"
+    };
+    static const qp_kernel_limit padding = {
+        "no_int8_kernel", "its int8 kernel takes no explicit padding: pad it first"
+    };
+    if (masks_scores(flow, node))
+        return &mask;
+    if (has_many_axes(flow, node, shape_of))
+        return &rank;
+    if (broadcasts_many_axes(flow, node, shape_of))
+        return &broadcast;
+    if (qp_has_trait(node, QP_POOLS) && qp_str_is(qp_attr_string(node, "padding"), "EXPLICIT"))
+        return &padding;
     return NULL;
 }

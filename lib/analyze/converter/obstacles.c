@@ -1,7 +1,7 @@
 #include "lib/analyze/converter/obstacles.h"
 
 #include "lib/analyze/converter/open_sizes.h"
-#include "lib/analyze/flow/shapes.h"
+#include "lib/analyze/flow/shape_queries.h"
 #include "lib/analyze/layers/fake_quant.h"
 #include "lib/analyze/layers/weights.h"
 
@@ -46,7 +46,7 @@ static bool cannot_rescale(qp_flow *flow, qp_node *node)
     return qp_has_converter_trait(node, QP_NEVER_RESCALES) && qp_node_type(node) == QP_FLOAT32 &&
            qp_is_data(flow, node->inputs[0]) &&
            (node->op != QP_OP_BROADCAST_TO ||
-            qp_shape_of(flow, qp_output(node)).rank > MOST_MULTIPLIED_AXES);
+            qp_data_shape(flow, qp_output(node)).rank > MOST_MULTIPLIED_AXES);
 }
 
 static const struct obstacle {

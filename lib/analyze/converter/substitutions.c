@@ -2,7 +2,7 @@
 
 #include "lib/analyze/converter/composites.h"
 #include "lib/analyze/converter/obstacles.h"
-#include "lib/analyze/flow/shapes.h"
+#include "lib/analyze/flow/shape_queries.h"
 #include "lib/analyze/layers/fake_quant.h"
 
 enum { MOST_PARTS = 4096 };
@@ -51,8 +51,8 @@ static void substitute_power(search *s, qp_node *node)
     if (node->op == QP_OP_POW && !qp_constant_scalar(s->flow.ctx, node->inputs[1], &power))
         return;
     /* An exponent such as [[[2]]] broadcasts x to its own rank. Data has at least a batch axis. */
-    int needed = node->op == QP_OP_POW ? qp_shape_of(&s->flow, node->inputs[1]).rank : 0;
-    int rank = needed > 0 ? qp_shape_of(&s->flow, x).rank : 0;
+    int needed = node->op == QP_OP_POW ? qp_parameter_shape(&s->flow, node->inputs[1]).rank : 0;
+    int rank = needed > 0 ? qp_data_shape(&s->flow, x).rank : 0;
     if ((power != 2 && power != 3) || (rank < 0 && needed > 1))
         return;
     substitute(s, node, QP_OP_MUL, (qp_tensor[]){ x, x, x }, (size_t)power)->added_axes =
@@ -75,16 +75,18 @@ static void substitute_division(search *s, qp_node *node)
     substitute(s, node, QP_OP_MUL, node->inputs, 2);
 }
 
-static bool can_slice(search *s, qp_tensor x, double axis)
+static bool can_slice(int rank, double axis)
 {
     return axis > -QP_MAX_RANK && axis < QP_MAX_RANK &&
-           qp_shape_of(&s->flow, x).rank <= qp_op_table[QP_OP_STRIDED_SLICE].most_axes;
+           rank <= qp_op_table[QP_OP_STRIDED_SLICE].most_axes;
 }
 
 static void substitute_as_slices(search *s, qp_node *node, uint32_t slot, double axis,
                                  int64_t parts)
 {
-    if (!can_slice(s, node->inputs[slot], axis) || parts < 1 || parts > MOST_PARTS)
+    /* The recorded rank decides, as in range_rules.c, since checkpoints depend on the outcome. */
+    if (!can_slice(qp_recorded_shape(node->inputs[slot]).rank, axis) || parts < 1 ||
+        parts > MOST_PARTS)
         return;
     qp_substitution *substitution = add(s, node, QP_AS_SLICES, &node->inputs[slot], 1);
     substitution->axes = QP_VECTOR_SHAPE(axis);
@@ -98,7 +100,7 @@ static void substitute_reversal(search *s, qp_node *node)
     if (!qp_constant_ints(s->flow.ctx, node->inputs[1], &axes) || axes.rank < 1)
         return;
     for (int i = 0; i < axes.rank; i++)
-        if (!can_slice(s, node->inputs[0], (double)axes.dims[i]))
+        if (!can_slice(qp_data_shape(&s->flow, node->inputs[0]).rank, (double)axes.dims[i]))
             return;
     add(s, node, QP_AS_BACKWARD_SLICE, node->inputs, 1)->axes = axes;
 }

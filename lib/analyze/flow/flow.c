@@ -60,9 +60,12 @@ static void find_sources(qp_flow *flow)
 
 qp_flow qp_flow_open(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_terminals inputs)
 {
-    qp_flow flow = { ctx, graph, index,
+    qp_flow flow = { ctx,
+                     graph,
+                     index,
                      qp_kinds_find(ctx, graph, index, qp_terminal_tensors(ctx, inputs)),
-                     qp_new_array(ctx, qp_facts, graph->nodes.count) };
+                     qp_new_array(ctx, qp_facts, graph->nodes.count),
+                     .inputs = inputs };
     find_sources(&flow);
     return flow;
 }

@@ -6,6 +6,7 @@
 #ifndef QP_ANALYZE_FLOW_FLOW_H
 #define QP_ANALYZE_FLOW_FLOW_H
 
+#include "lib/import/shapes.h"
 #include "lib/match/pattern.h"
 #include "lib/plan/plan.h"
 #include "lib/recognize/kinds.h"
@@ -18,12 +19,19 @@ typedef struct qp_use {
 } qp_use;
 
 typedef struct qp_facts {
-    qp_tensor source;      /* what it hands on; no node if it computes something */
-    const qp_use *uses;    /* of any of its ports */
-    const qp_shape *shape; /* see shapes.h */
+    qp_tensor source;              /* what it hands on; no node if it computes something */
+    const qp_use *uses;            /* of any of its ports */
+    bool is_plain, is_plain_known; /* see shape_queries.c */
     bool is_input, is_dropout;
     bool on_path;
 } qp_facts;
+
+typedef enum qp_shape_set {
+    QP_PARAMETER_SHAPES,
+    QP_SMALL_SHAPES,
+    QP_LARGE_SHAPES,
+    QP_SHAPE_SET_COUNT
+} qp_shape_set;
 
 typedef struct qp_flow {
     qp_ctx *ctx;
@@ -31,6 +39,8 @@ typedef struct qp_flow {
     const qp_index *index;
     qp_kinds kinds;
     qp_facts *facts; /* by id */
+    qp_terminals inputs;
+    qp_shapes *shapes[QP_SHAPE_SET_COUNT]; /* opened by the first question */
 } qp_flow;
 
 /* Finds the kinds. Placeholders and their like are inputs, beside those that are given. */

@@ -1,6 +1,6 @@
 #include "lib/analyze/flow/guess_boundary.h"
 
-#include "lib/analyze/flow/shapes.h"
+#include "lib/analyze/flow/shape_queries.h"
 
 qp_tensors qp_guess_inputs(qp_ctx *ctx, const qp_index *index)
 {
@@ -70,7 +70,7 @@ static void mark_in_model(const search *s, qp_node *node, uint32_t data_count, m
     for (uint32_t slot = 0; slot < 2 && qp_has_trait(node, QP_ELEMENTWISE); slot++) {
         if (!qp_is_operand(node, slot) || qp_is_data(s->flow, node->inputs[slot]))
             continue;
-        qp_shape shape = qp_shape_of(s->flow, node->inputs[slot]);
+        qp_shape shape = qp_parameter_shape(s->flow, node->inputs[slot]);
         has_vector = shape.rank != 0;
     }
     own->is_result = role == QP_ROLE_BATCH_NORM || role == QP_ROLE_QUANTIZER ||

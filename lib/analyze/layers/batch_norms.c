@@ -11,7 +11,7 @@ static const float FUSED_EPSILON = 0.0001F;
 
 static qp_channel_layout layout_of(qp_flow *flow, qp_tensor tensor)
 {
-    qp_shape shape = qp_shape_of(flow, tensor);
+    qp_shape shape = qp_parameter_shape(flow, tensor);
     return qp_channel_layout_of(&shape);
 }
 
@@ -124,7 +124,7 @@ static bool take_apart(qp_flow *flow, qp_factor whole, product *p)
 }
 
 /* The shape of data is unknown, but the variable and the axes tell the shape of its moments. */
-static bool assume_shape(qp_flow *flow, const qp_node *moment, int64_t channels)
+static bool assume_shape(qp_flow *flow, qp_node *moment, int64_t channels)
 {
     qp_shape axes, shape = QP_VECTOR_SHAPE(channels);
     if (!qp_constant_ints(flow->ctx, moment->inputs[1], &axes) || axes.rank == QP_MAX_RANK)
@@ -139,7 +139,7 @@ static bool assume_shape(qp_flow *flow, const qp_node *moment, int64_t channels)
             shape.dims[axes.dims[i]] = 1;
         }
     }
-    qp_shape_assume(flow, moment, shape);
+    qp_assume_shape(flow, moment, shape);
     return true;
 }
 

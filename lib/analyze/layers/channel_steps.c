@@ -4,7 +4,7 @@
 
 qp_channels qp_channels_of(qp_flow *flow, qp_tensor tensor)
 {
-    int rank = qp_shape_of(flow, tensor).rank;
+    int rank = qp_parameter_shape(flow, tensor).rank;
     return (qp_channels){ tensor, rank == 0 || rank == 1 };
 }
 
@@ -18,7 +18,7 @@ bool qp_channel_step(qp_flow *flow, qp_node *node, qp_step *step, qp_channel_lay
     if (!qp_is_data(flow, node->inputs[slot]) || (kind != QP_PARAMETER && kind != QP_STATISTIC) ||
         qp_facts_of(flow, node)->is_input)
         return false;
-    qp_shape shape = qp_shape_of(flow, operand);
+    qp_shape shape = qp_parameter_shape(flow, operand);
     *layout = qp_channel_layout_of(&shape);
     if (node->op == QP_OP_BIAS_ADD)
         layout->trailing_axes = qp_axes_after_channels(node, 1);

@@ -2,7 +2,7 @@
 #ifndef QP_ANALYZE_LAYERS_CHANNEL_STEPS_H
 #define QP_ANALYZE_LAYERS_CHANNEL_STEPS_H
 
-#include "lib/analyze/flow/shapes.h"
+#include "lib/analyze/flow/shape_queries.h"
 
 /* Whether a node adds, subtracts, multiplies or divides its data by one number a channel, or by one
  * for all. `layout` gets the operand's. */

@@ -1,6 +1,6 @@
 #include "lib/analyze/layers/weights.h"
 
-#include "lib/analyze/flow/shapes.h"
+#include "lib/analyze/flow/shape_queries.h"
 
 enum { LONGEST_DETOUR = 64 };
 
@@ -93,7 +93,7 @@ qp_weights qp_weights_describe(qp_flow *flow, const qp_node *layer, int slot)
     if (slot < 0)
         return weights;
     describe_source(flow, layer->inputs[slot], &weights);
-    weights.shape = qp_shape_of(flow, layer->inputs[slot]);
+    weights.shape = qp_parameter_shape(flow, layer->inputs[slot]);
     if (weights.shape.rank < 2 || qp_shape_count(&weights.shape) <= 0)
         return weights;
     weights.first_axis = weights.shape.rank + channel_axis(layer, slot);

@@ -2,6 +2,7 @@
 
 #include "lib/analyze/converter/barriers.h"
 #include "lib/analyze/converter/kernel_limits.h"
+#include "lib/analyze/flow/shape_queries.h"
 #include "lib/analyze/layers/weights.h"
 #include "lib/analyze/place/naming.h"
 #include "lib/analyze/place/selection.h"
@@ -391,6 +392,23 @@ static void leave_excluded(qp_placement *p, const qp_group *group, const operand
             : QP_STR("the option scope, exclude or precision leaves it out"));
 }
 
+static qp_shape recorded_shape(qp_flow *flow, qp_tensor tensor)
+{
+    (void)flow;
+    return qp_recorded_shape(tensor);
+}
+
+/* An op that only the inferred shapes put past its kernel's limits is reported as float too. It
+ * keeps its quantizers, since checkpoints and ranges files hold none for the layers after it. */
+static void place_in_int8(qp_placement *p, const qp_group *group, const operands *all,
+                          const struct rule *rule)
+{
+    rule->place(p, group, all);
+    const qp_kernel_limit *limit = qp_find_kernel_limit(&p->flow, group->first, qp_data_shape);
+    if (limit)
+        qp_plan_skip_float(p->ctx, p->plan, group->first, limit->reason, qp_str_of(limit->detail));
+}
+
 void qp_place_op(qp_placement *p, qp_group group)
 {
     qp_ctx *ctx = p->ctx;
@@ -399,7 +417,7 @@ void qp_place_op(qp_placement *p, qp_group group)
     const struct rule *rule = &rules[role];
     operands all = operands_of(p, &group);
     qp_dtype dtype = qp_node_type(node);
-    const qp_kernel_limit *limit = qp_find_kernel_limit(&p->flow, group.first);
+    const qp_kernel_limit *limit = qp_find_kernel_limit(&p->flow, group.first, recorded_shape);
     group.rule = group.rule ? group.rule : rule->rule;
 
     /* A range that held a mask would leave no precision for the other values. */
@@ -427,5 +445,5 @@ void qp_place_op(qp_placement *p, qp_group group)
     else if (all.cause && !group.fold)
         leave_after(p, &group, all.cause);
     else
-        rule->place(p, &group, &all);
+        place_in_int8(p, &group, &all, rule);
 }
