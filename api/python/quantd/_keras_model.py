@@ -59,8 +59,7 @@ class Program:
         feeds = dict(zip(graph.inputs, inputs))
         for name, position in graph.variables.items():
             variable = self.weights[position].value
-            if variable.trainable:
-                variable.value()  # A GradientTape watches only the variables that a function is seen to read.
+            variable.value()  # A GradientTape and `export` know only the variables that a function is seen to read.
             feeds[name] = variable.handle
         return _replay.replay(graph.graph_def, feeds, [*graph.outputs, *filter(None, graph.masks), *graph.losses])
 
