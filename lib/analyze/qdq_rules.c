@@ -20,8 +20,8 @@ typedef struct planner {
     qp_map quantizers; /* by the name of their tensor */
 } planner;
 
-/* Other ops keep their operand's range too. TensorFlow takes them for signed and averaged, and a
- * checkpoint that it wrote has variables for them. */
+/* Only these ops pass a range on in TensorFlow's own rewriter. It gives the others that could a
+ * signed, averaged range, so its checkpoints have variables for them. */
 static bool passes_range_on(const qp_node *node)
 {
     return node->op == QP_OP_IDENTITY || node->op == QP_OP_IDENTITY_N ||

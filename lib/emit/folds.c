@@ -218,9 +218,9 @@ static void remove_unread(folder *f, const qp_nodes *chains)
             qp_node *node = *each;
             if (readers[node->id] || node->removed)
                 break;
-            qp_tensor heir =
+            qp_tensor successor =
                 qp_rewire_get(each == chains[i].items ? &f->results : &f->twins, qp_output(node));
-            qp_graph_remove(ctx, graph, node, heir.node == node ? NULL : heir.node);
+            qp_graph_remove(ctx, graph, node, successor.node == node ? NULL : successor.node);
             for (uint32_t slot = 0; slot < qp_edge_count(node); slot++)
                 readers[node->inputs[slot].node->id]--;
         }

@@ -1,5 +1,5 @@
-/* A batch norm, described so that every spelling looks the same: as steps that each add to or
- * multiply their input by one number a channel. A layer's bias is one more such step. */
+/* A batch norm, described so that fused and unfused ones look the same: as steps that each add to
+ * or multiply their input by one number a channel. A layer's bias is one more such step. */
 #ifndef QP_PLAN_FOLD_H
 #define QP_PLAN_FOLD_H
 
@@ -31,7 +31,7 @@ typedef struct qp_statistic {
     qp_edges readers; /* of `batch`, that are to read the average once it is frozen */
     qp_node *variable;
     qp_node *update; /* the assignment to it, if there is one */
-    bool is_flat;    /* the variable */
+    bool is_flat;    /* the variable is a vector */
 } qp_statistic;
 
 typedef struct qp_fold {

@@ -38,7 +38,8 @@ struct qp_quantizer {
     int bits;
     bool symmetric, narrow;
     bool holds_peak;  /* its average rises at once, so that it covers every turn of a loop */
-    bool avoids_zero; /* its reader divides by it, so in training a zero passes as it was */
+    bool avoids_zero; /* its reader divides by it, so training passes the unrounded value where it
+                         rounds to zero */
     qp_guard guard;
     bool is_signed;   /* qdq-training only */
     bool per_channel; /* by the output channels of its layer's weights */
@@ -128,7 +129,7 @@ typedef enum qp_barrier_kind {
 /* The float just below 1. With a slope of 1 the converter would remove a float barrier. */
 #define QP_BARRIER_SLOPE 0x1.fffffep-1F
 
-/* An op that hands on the values of one edge, and keeps the converter from an optimization. */
+/* An op that forwards the values of one edge, and keeps the converter from an optimization. */
 typedef struct qp_barrier {
     qp_edge edge;
     qp_barrier_kind kind;
@@ -191,7 +192,7 @@ qp_quantizer *qp_plan_add_activation(qp_ctx *ctx, qp_plan *plan, qp_tensor tenso
 void qp_plan_skip_float(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
                         qp_str detail);
 
-/* Records a layer or batch norm that is left as it is, and costs the model no int8 tensor. */
+/* Records a layer or batch norm that is left as it is, but puts no float tensor on the path. */
 void qp_plan_skip(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
                   qp_str detail);
 

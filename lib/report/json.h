@@ -28,7 +28,7 @@ void qp_json_close(qp_json *out);
 /* A key of any bytes, for the next value. */
 void qp_json_key(qp_json *out, qp_str key);
 
-/* Bytes that are not printable UTF-8 are spelled \xNN. */
+/* Bytes that are not printable UTF-8 are written as \xNN. */
 void qp_json_text(qp_json *out, const char *key, qp_str text);
 void qp_json_word(qp_json *out, const char *key, const char *text);
 void qp_json_integer(qp_json *out, const char *key, int64_t value);

@@ -83,7 +83,8 @@ static void list_misses(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan, const
             skip_once(ctx, plan, is_listed, missing->tensor.node,
                       QP_STR("tf.contrib.quantize gives this result no range; rules=full does"));
     }
-    /* Every layer counts once. */
+    /* A layer that already had its quantizers is a match too, so that each layer is counted once.
+     */
     QP_EACH (match, full->matches)
         if (!is_matched[(*match)->layer->id] && !is_listed[(*match)->layer->id])
             qp_push(ctx, &plan->matches, *match);

@@ -2,7 +2,7 @@
 
 #include "lib/analyze/layers/weights.h"
 
-/* Shapes */
+/* The forms that a layer may have */
 
 enum { WEIGHTS = 1, LAYER, BIAS, BYPASS, ACTIVATION, LATE_BYPASS };
 
@@ -54,10 +54,10 @@ static const qp_pattern activation = { { QP_OP_RELU, QP_OP_RELU6, QP_OP_IDENTITY
 static const qp_pattern residual   = { { QP_OP_ADD }, .in = { NULL, &activation }, .unordered = true, .capture = LATE_BYPASS };
 /* clang-format on */
 
-static const struct shape {
+static const struct form {
     const qp_pattern *pattern;
     int result; /* the capture that gets act_quant */
-} shapes[] = {
+} forms[] = {
     { &residual, ACTIVATION },
     { &activation, ACTIVATION },
     { &linear, BIAS },
@@ -68,12 +68,12 @@ static const struct shape {
 
 typedef struct marks {
     qp_match *match;
-    bool is_taken;      /* a layer that has its shape */
-    bool is_settled;    /* a layer's shape has dealt with it */
-    bool has_quantizer; /* by a quantizer, through Reshape and Identity */
-    bool is_quantized;  /* by one of the plan */
-    bool is_eligible;   /* an Add or Mul that a quantizer feeds */
-    bool hands_on;      /* a quantizer's values, as far as an Add or Mul after it cares */
+    bool is_taken;       /* a layer that one of the forms has matched */
+    bool is_settled;     /* a layer's form has decided whether it gets a quantizer */
+    bool has_quantizer;  /* one reads it, perhaps through Reshape and Identity */
+    bool is_quantized;   /* the plan adds one for it */
+    bool is_eligible;    /* an Add or Mul that a quantizer feeds */
+    bool is_transparent; /* an Add or Mul that reads it counts as fed by a quantizer */
     bool readers_are_known, has_excluded_reader;
 } marks;
 
@@ -82,7 +82,7 @@ typedef struct search {
     qp_flow flow;
     qp_plan *plan;
     marks *marks;
-    qp_map scopes; /* how often each was asked for */
+    qp_map scopes; /* by name: how many quantizers have asked for it */
 } search;
 
 static void mark_followed(search *s, const qp_node *node)
@@ -127,7 +127,7 @@ static bool readers_are_selected(const search *s, const qp_node *node)
     return !own->has_excluded_reader;
 }
 
-/* NULL if the node has one already. */
+/* Returns NULL if the node has a quantizer already. */
 static qp_quantizer *quantize(search *s, qp_node *node, qp_str context, const char *name,
                               qp_match *match)
 {
@@ -184,10 +184,10 @@ static qp_match *begin_match(search *s, const qp_matcher *m)
     return match;
 }
 
-static qp_match *place_weights(search *s, const struct shape *shape, const qp_matcher *m)
+static qp_match *place_weights(search *s, const struct form *form, const qp_matcher *m)
 {
     qp_node *source = m->captured[WEIGHTS].node;
-    if ((shape->result == LAYER && source->op == QP_OP_MUL) || !readers_are_selected(s, source) ||
+    if ((form->result == LAYER && source->op == QP_OP_MUL) || !readers_are_selected(s, source) ||
         qp_node_type(source) != QP_FLOAT32)
         return NULL;
     qp_match *match = begin_match(s, m);
@@ -202,11 +202,11 @@ static qp_match *place_weights(search *s, const struct shape *shape, const qp_ma
     return match;
 }
 
-static void place_layer(search *s, const struct shape *shape, const qp_matcher *m)
+static void place_layer(search *s, const struct form *form, const qp_matcher *m)
 {
-    qp_match *match = place_weights(s, shape, m);
+    qp_match *match = place_weights(s, form, m);
     qp_str context = qp_name_scope(m->captured[LAYER].node->name);
-    qp_node *result = m->captured[shape->result].node, *bias = m->captured[BIAS].node;
+    qp_node *result = m->captured[form->result].node, *bias = m->captured[BIAS].node;
     qp_node *late = m->captured[LATE_BYPASS].node;
     bool is_bypassed = m->captured[BYPASS].node != NULL;
 
@@ -239,17 +239,17 @@ static bool is_misread(const search *s, const qp_matcher *m)
             qp_quantizer_behind(&s->flow, node->inputs[1]));
 }
 
-static void place_layers(search *s, const struct shape *shape)
+static void place_layers(search *s, const struct form *form)
 {
     qp_matcher m = { 0 };
     QP_EACH (node, s->flow.graph->nodes) {
-        if (!qp_pattern_match(&m, shape->pattern, qp_output(*node)))
+        if (!qp_pattern_match(&m, form->pattern, qp_output(*node)))
             continue;
         marks *own = &s->marks[m.captured[LAYER].node->id];
         if (own->is_taken || is_misread(s, &m))
             continue;
         own->is_taken = true;
-        place_layer(s, shape, &m);
+        place_layer(s, form, &m);
     }
 }
 
@@ -262,23 +262,23 @@ static void place_arithmetic(search *s, qp_node *node)
         qp_edges readers = qp_readers(s->flow.index, node);
         const marks *x = &s->marks[node->inputs[0].node->id],
                     *y = &s->marks[node->inputs[1].node->id];
-        own->is_eligible = (x->hands_on || y->hands_on) && !own->is_settled &&
+        own->is_eligible = (x->is_transparent || y->is_transparent) && !own->is_settled &&
                            !(readers.count == 1 && fuses(s, readers.items[0].reader));
-        own->hands_on =
+        own->is_transparent =
             (x->is_eligible && !x->is_quantized) || (y->is_eligible && !y->is_quantized);
     } else if (node->op == QP_OP_RESHAPE || node->op == QP_OP_IDENTITY ||
                node->op == QP_OP_BATCH_TO_SPACE || node->op == QP_OP_SPACE_TO_BATCH) {
-        own->hands_on = s->marks[node->inputs[0].node->id].hands_on;
+        own->is_transparent = s->marks[node->inputs[0].node->id].is_transparent;
     } else if (node->op == QP_OP_FAKE_QUANT || node->op == QP_OP_SELECT ||
                node->op == QP_OP_MERGE) {
-        own->hands_on = qp_source_of(&s->flow, qp_output(node)).node->op == QP_OP_FAKE_QUANT;
+        own->is_transparent = qp_source_of(&s->flow, qp_output(node)).node->op == QP_OP_FAKE_QUANT;
     }
     const char *name = node->op == QP_OP_ADD ? "activation_Add_quant" : "activation_Mul_quant";
     qp_quantizer *quantizer =
         own->is_eligible && is_selected(s, node) ? quantize(s, node, node->name, name, NULL) : NULL;
     if (quantizer)
         quantizer->symmetric = false;
-    own->hands_on |= own->is_quantized;
+    own->is_transparent |= own->is_quantized;
 }
 
 void qp_analyze_contrib(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan)
@@ -292,8 +292,8 @@ void qp_analyze_contrib(qp_ctx *ctx, const qp_graph *graph, const qp_index *inde
         if (qp_role_of(*node) == QP_ROLE_QUANTIZER)
             mark_followed(&s, (*node)->inputs[0].node);
 
-    for (size_t i = 0; i < QP_LENGTH(shapes); i++)
-        place_layers(&s, &shapes[i]);
+    for (size_t i = 0; i < QP_LENGTH(forms); i++)
+        place_layers(&s, &forms[i]);
     QP_EACH (node, index->order)
         place_arithmetic(&s, *node);
     qp_flow_close(&s.flow);

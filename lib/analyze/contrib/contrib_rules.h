@@ -1,6 +1,6 @@
 /* Where tf.contrib.quantize 1.14 puts quantizers, misses and quirks included.
  *
- * Each layer takes the first of four shapes that fits it. Then any other Add or Mul that a
+ * Each layer takes the first of four patterns that fits it. Then any other Add or Mul that a
  * quantizer feeds gets one too. Names depend on the order of the graph's nodes. */
 #ifndef QP_ANALYZE_CONTRIB_CONTRIB_RULES_H
 #define QP_ANALYZE_CONTRIB_CONTRIB_RULES_H

@@ -26,7 +26,7 @@ CONSTANT(root_half, M_SQRT1_2);
 CONSTANT(cubic_weight, 0.044715);
 CONSTANT(tanh_weight, M_2_SQRTPI / M_SQRT2);
 
-/* The converter wants slopes with one axis fewer than an image has. */
+/* The converter fuses a PReLU only if its slopes have three axes. */
 static bool is_image_slope(const qp_matcher *matcher, qp_tensor tensor)
 {
     return qp_is_parameter(matcher, tensor) && qp_parameter_shape(matcher->state, tensor).rank == 3;
@@ -50,7 +50,7 @@ static bool sums_last_axis(const qp_matcher *matcher, qp_tensor tensor)
            (axis == -1 || (rank > 0 && axis == rank - 1));
 }
 
-/* The parts of a match have a capture each; choices may share one. */
+/* Each inner node has a capture of its own, which the alternatives of a pattern may share. */
 enum { X = 1, A, B, C, D, E, F, G };
 
 #define ADDS .traits = QP_ADDS

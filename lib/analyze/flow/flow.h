@@ -1,7 +1,7 @@
-/* What flows where: the facts about each node that every analysis starts from.
+/* The data flow of a graph, from which every analysis starts.
  *
  * Each tensor has a kind, by what its values depend on. The path is the data that the outputs are
- * computed from. It looks through whatever only hands a value on (identities, the switch of a
+ * computed from. It skips the ops that only forward a value (identities, the switch of a
  * delayed quantizer, dropout), so a training graph and its eval graph have the same path. */
 #ifndef QP_ANALYZE_FLOW_FLOW_H
 #define QP_ANALYZE_FLOW_FLOW_H
@@ -19,7 +19,7 @@ typedef struct qp_use {
 } qp_use;
 
 typedef struct qp_facts {
-    qp_tensor source;              /* what it hands on; no node if it computes something */
+    qp_tensor source;              /* the value that it forwards; no node if it computes one */
     const qp_use *uses;            /* of any of its ports */
     bool is_plain, is_plain_known; /* see shape_queries.c */
     bool is_input, is_dropout;
@@ -43,7 +43,7 @@ typedef struct qp_flow {
     qp_shapes *shapes[QP_SHAPE_SET_COUNT]; /* opened by the first question */
 } qp_flow;
 
-/* Finds the kinds. Placeholders and their like are inputs, beside those that are given. */
+/* Finds the kinds. Placeholders, iterators and queues are inputs, beside those that are given. */
 qp_flow qp_flow_open(qp_ctx *ctx, const qp_graph *graph, const qp_index *index,
                      qp_terminals inputs);
 
@@ -72,16 +72,16 @@ static inline bool qp_is_data(const qp_flow *flow, qp_tensor tensor)
     return qp_kind_of(flow, tensor) == QP_DATA;
 }
 
-/* The tensor on the path that this one hands on, or itself. */
+/* The tensor on the path whose value this one forwards, or else itself. */
 qp_tensor qp_source_of(const qp_flow *flow, qp_tensor tensor);
 
-/* Whether there is more than identities between a tensor and its source. */
+/* Whether dropout or other noise lies between a tensor and its source. */
 bool qp_noise_before(const qp_flow *flow, qp_tensor tensor);
 
-/* The one use of a node; it has no reader if there are several, or it is an output. */
+/* A node's only use. The edge has no reader if there are several, or if the use is as an output. */
 qp_edge qp_sole_use(const qp_flow *flow, const qp_node *node);
 
-/* A matcher that looks through what the path does. Its state is the flow. */
+/* A matcher that skips the same ops as the path. Its state is the flow. */
 qp_matcher qp_flow_matcher(qp_flow *flow);
 
 /* For a pattern's `where`. */

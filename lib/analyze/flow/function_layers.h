@@ -1,4 +1,4 @@
-/* Layers that no pass can reach. */
+/* Lists as skipped the layers that are still inside the functions that the graph calls. */
 #ifndef QP_ANALYZE_FLOW_FUNCTION_LAYERS_H
 #define QP_ANALYZE_FLOW_FUNCTION_LAYERS_H
 

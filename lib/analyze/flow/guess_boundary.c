@@ -30,13 +30,13 @@ qp_tensors qp_guess_inputs(qp_ctx *ctx, const qp_index *index)
 }
 
 typedef struct marks {
-    bool trains;      /* a gradient, or computed from one */
-    bool is_loss;     /* or computed from losses alone */
-    bool feeds_layer; /* an input that does not is a label */
-    bool has_layer;   /* among its ancestors */
-    bool in_model;    /* computed from layer results as a model would, and a loss would not */
-    bool is_result;   /* of those, one that a model may end with */
-    bool is_searched; /* for results */
+    bool trains;      /* it is a gradient, or is computed from one */
+    bool is_loss;     /* it is a loss, or is computed from losses alone */
+    bool feeds_layer; /* an input that feeds no layer is a label */
+    bool has_layer;   /* a layer is among its ancestors */
+    bool in_model;    /* it follows a layer by ops that models use and losses do not */
+    bool is_result;   /* it is such an op, and a model may end with it */
+    bool is_searched; /* the search for outputs has visited it */
 } marks;
 
 typedef struct search {
@@ -44,7 +44,7 @@ typedef struct search {
     marks *marks;
 } search;
 
-/* Without a recorded shape: over the axes 0 to n, which are dropped. */
+/* With no recorded shape, a reduction that drops the axes 0 to n is taken to give one number. */
 static bool reduces_to_one_number(const qp_flow *flow, qp_node *node)
 {
     if (!qp_has_trait(node, QP_REDUCES))
@@ -83,7 +83,7 @@ static void mark_in_model(const search *s, qp_node *node, uint32_t data_count, m
     own->in_model = own->is_result || has_vector || role == QP_ROLE_KEEPS_RANGE;
 }
 
-/* Whatever meets the labels in a cross-entropy or a difference is the model's, however it ends. */
+/* A tensor that is compared with labels, by a cross-entropy or a difference, is a prediction. */
 static void mark_prediction(const search *s, const qp_node *node)
 {
     if (qp_role_of(node) != QP_ROLE_LOSS && node->op != QP_OP_SUB &&
@@ -148,7 +148,7 @@ static readership find_readership(const search *s, const qp_node *node)
     return found;
 }
 
-/* Takes the search from each of `starts` back to the first results on its way. */
+/* Walks back from each of `starts` to the nearest tensors that a model may end with. */
 static qp_tensors find_last_results(const search *s, qp_tensors starts)
 {
     qp_ctx *ctx = s->flow->ctx;
@@ -169,7 +169,7 @@ static qp_tensors find_last_results(const search *s, qp_tensors starts)
     return results;
 }
 
-static void add_stand_ins(const search *s, qp_tensors *outputs, qp_tensors replaced)
+static void add_last_results(const search *s, qp_tensors *outputs, qp_tensors replaced)
 {
     qp_ctx *ctx = s->flow->ctx;
     qp_tensors results = find_last_results(s, replaced), roots = { 0 };
@@ -186,8 +186,8 @@ static void add_stand_ins(const search *s, qp_tensors *outputs, qp_tensors repla
             qp_push(ctx, outputs, *result);
 }
 
-/* tf.contrib.quantize hangs a quantizer on a model's last Identity. Whoever trains by that name
- * leaves the quantizer's range unlearned, so its result is not the model's. */
+/* tf.contrib.quantize adds a quantizer after a model's last Identity. Training fetches the
+ * Identity, so that quantizer never learns a range and must not be taken for the output. */
 static qp_node *skip_hanging_quantizer(qp_node *node)
 {
     qp_node *source = qp_role_of(node) == QP_ROLE_QUANTIZER ? node->inputs[0].node : node;
@@ -205,7 +205,7 @@ static void add_ports(const search *s, qp_tensors *list, qp_node *node)
             qp_push(s->flow->ctx, list, (qp_tensor){ node, (int32_t)port });
 }
 
-/* A loop has an exit for each of its variables, wanted or not. */
+/* A loop has an Exit for each of its variables, so an unread one is rarely an output. */
 static bool is_likely_output(const marks *own, const qp_node *node)
 {
     const qp_node *source = node->op == QP_OP_IDENTITY_N ? node->inputs[0].node : node;
@@ -232,7 +232,7 @@ qp_tensors qp_guess_outputs(qp_flow *flow)
     QP_EACH (node, flow->index->order)
         mark(&s, *node);
 
-    qp_tensors outputs = { 0 }, replaced = { 0 }, strays = { 0 };
+    qp_tensors outputs = { 0 }, replaced = { 0 }, unlikely = { 0 };
     QP_EACH (each, flow->graph->nodes) {
         qp_node *node = *each;
         const marks *own = &s.marks[node->id];
@@ -241,11 +241,11 @@ qp_tensors qp_guess_outputs(qp_flow *flow)
             continue;
         readership readers = find_readership(&s, node);
         if (readers == UNREAD && !own->is_loss)
-            add_ports(&s, is_likely_output(own, node) ? &outputs : &strays,
+            add_ports(&s, is_likely_output(own, node) ? &outputs : &unlikely,
                       skip_hanging_quantizer(node));
         else if (readers != READ)
             add_ports(&s, &replaced, node);
     }
-    add_stand_ins(&s, &outputs, replaced);
-    return outputs.count ? outputs : strays.count ? strays : replaced;
+    add_last_results(&s, &outputs, replaced);
+    return outputs.count ? outputs : unlikely.count ? unlikely : replaced;
 }

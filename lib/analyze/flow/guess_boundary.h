@@ -4,12 +4,12 @@
 
 #include "lib/analyze/flow/flow.h"
 
-/* None if the graph has a placeholder or its like. Else the constants or random numbers that its
- * first layers take as data, with a warning. */
+/* For a graph with no placeholder, iterator or queue: the constants or random numbers that its
+ * first layers take as data, with a warning. For any other graph, none. */
 qp_tensors qp_guess_inputs(qp_ctx *ctx, const qp_index *index);
 
-/* The data that nothing reads. In place of a loss, a metric or what only a summary reads stand the
- * last layer results that feed it, unless they lead to another output anyway. */
+/* The data that nothing reads. A loss, a metric or a tensor that only a summary reads is replaced
+ * by the last layer results that feed it, unless they lead to another output anyway. */
 qp_tensors qp_guess_outputs(qp_flow *flow);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* The converter cannot take a range of no width. It gets one that leaves the arithmetic of the
- * layers around it in bounds. */
+/* The converter cannot take a range of no width. Such a tensor gets a small one, with which the
+ * layers around it do not overflow. */
 #define NO_WIDTH 1e-6f
 #define DEAD_WIDTH 1e-3f
 
@@ -44,8 +44,8 @@ static void refuse_missing(qp_ctx *ctx, const qp_plan *plan, const qp_ranges *ra
             unknown.count ? qp_str_list(ctx, unknown).data : "");
 }
 
-/* Ranges of other tensors of the model are harmless: `exclude` leaves some over. And the result of
- * a conversion, which needs none, no longer has all the tensors that they name. */
+/* An unused range is only a warning, since `exclude` leaves some over. An unknown name is an error
+ * unless no range is needed, as when a converted model is converted again. */
 static void check_unused(qp_ctx *ctx, const qp_ranges *ranges, bool any_needed)
 {
     qp_strs unknown = { 0 }, unused = { 0 };
@@ -65,8 +65,8 @@ static void check_unused(qp_ctx *ctx, const qp_ranges *ranges, bool any_needed)
             qp_format(ctx, "no quantizer needs the range of %s", qp_str_list(ctx, unused).data));
 }
 
-/* Training learned all ranges but those of the inputs, unless it followed other rules. A layer
- * that it left out stays out, weights and all. */
+/* A trained graph has every range but those of the inputs, unless it was trained under
+ * rules=contrib or with `exclude`. A layer that has no range stays in float, with its weights. */
 static void drop_unmeasured(qp_ctx *ctx, const qp_index *index, qp_plan *plan,
                             const qp_ranges *ranges)
 {
@@ -87,8 +87,8 @@ static void drop_unmeasured(qp_ctx *ctx, const qp_index *index, qp_plan *plan,
     }
     size_t kept = 0;
     QP_EACH (each, plan->quantizers) {
-        bool is_orphan = (*each)->match && left_out[(*each)->match->layer->id];
-        if ((*each)->is_existing || !(is_orphan || lacks_range(*each, ranges)))
+        bool is_left_out = (*each)->match && left_out[(*each)->match->layer->id];
+        if ((*each)->is_existing || !(is_left_out || lacks_range(*each, ranges)))
             plan->quantizers.items[kept++] = *each;
     }
     plan->quantizers.count = kept;
@@ -110,8 +110,8 @@ static void take_range(qp_quantizer *quantizer, qp_range *range)
     }
 }
 
-/* Returns whether the tensor was dead. */
-static bool settle(qp_quantizer *quantizer)
+/* Returns whether the tensor was zero in every sample. */
+static bool fix_range(qp_quantizer *quantizer)
 {
     bool is_dead = quantizer->high - quantizer->low < NO_WIDTH;
     if (is_dead) {
@@ -163,7 +163,7 @@ void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const 
         if (needs_range(*each))
             take_range(*each, qp_map_get(&ranges->by_name, (*each)->tensor_name));
     QP_EACH (each, plan->quantizers)
-        if (needs_range(*each) && settle(*each))
+        if (needs_range(*each) && fix_range(*each))
             qp_push(ctx, &dead, (*each)->tensor_name);
     check_unused(ctx, ranges, any_needed);
     if (dead.count)

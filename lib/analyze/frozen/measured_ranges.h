@@ -1,4 +1,4 @@
-/* From the ranges that the caller measured to those of the quantizers. */
+/* Turns the measured extremes of each tensor into its quantizer's range. */
 #ifndef QP_ANALYZE_FROZEN_MEASURED_RANGES_H
 #define QP_ANALYZE_FROZEN_MEASURED_RANGES_H
 
@@ -8,7 +8,7 @@
 typedef struct qp_range {
     qp_str name; /* without ":0" */
     float low, high;
-    bool in_graph; /* as it came, or as it was analyzed */
+    bool in_graph; /* the model has such a tensor, before or after inlining */
     bool used;
 } qp_range;
 

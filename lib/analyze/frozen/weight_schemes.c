@@ -7,17 +7,17 @@
 
 enum { LONGEST_DETOUR = 8 };
 
-typedef struct place {
+typedef struct node_info {
     float step;        /* of the node's result, where it is known */
     qp_scheme *scheme; /* of a constant, the latest; of an existing quantizer, its own */
     qp_quantizer *found;
-} place;
+} node_info;
 
 typedef struct planner {
     qp_ctx *ctx;
     const qp_index *index;
     qp_plan *plan;
-    place *places; /* by id */
+    node_info *infos; /* by id */
 
 } planner;
 
@@ -40,7 +40,7 @@ static void find_steps(planner *p)
 {
     QP_EACH (each, p->plan->quantizers) {
         qp_quantizer *quantizer = *each;
-        place *here = &p->places[quantizer->tensor.node->id];
+        node_info *here = &p->infos[quantizer->tensor.node->id];
         if (quantizer->role != QP_ON_WEIGHTS && quantizer->range == QP_RANGE_FIXED &&
             quantizer->bits <= 8)
             here->step = (quantizer->high - quantizer->low) / UINT8_MAX;
@@ -48,12 +48,12 @@ static void find_steps(planner *p)
             here->found = quantizer;
     }
     QP_EACH (node, p->index->order) {
-        place *here = &p->places[(*node)->id];
+        node_info *here = &p->infos[(*node)->id];
         if (here->step == 0 && qp_role_of(*node) == QP_ROLE_FIXED_RANGE)
             here->step = 1.0f / UINT8_MAX;
         for (uint32_t slot = 0; here->step == 0 && slot < (*node)->input_count; slot++)
             if (qp_is_operand(*node, slot))
-                here->step = p->places[(*node)->inputs[slot].node->id].step;
+                here->step = p->infos[(*node)->inputs[slot].node->id].step;
     }
 }
 
@@ -81,7 +81,7 @@ static void make_room_for_bias(const planner *p, qp_grid *grid, qp_edge use)
     if (qp_role_of(layer) != QP_ROLE_LAYER || !find_bias(p, layer, &bias))
         return;
     uint32_t data = qp_is_operand(layer, 0) ? !use.slot : 2;
-    double input_step = p->places[layer->inputs[data].node->id].step;
+    double input_step = p->infos[layer->inputs[data].node->id].step;
     size_t count = bias.data.size / sizeof(float),
            all = count > grid->channels ? count : grid->channels;
     for (size_t i = 0; count && input_step > 0 && i < all; i++) {
@@ -122,7 +122,7 @@ static qp_scheme *choose_scheme(planner *p, const qp_quantizer *quantizer, qp_no
         scheme->first_axis = weights->first_axis;
         scheme->axis_count = weights->axis_count;
     }
-    qp_scheme **known = &p->places[constant->id].scheme;
+    qp_scheme **known = &p->infos[constant->id].scheme;
     if (*known && (*known)->first_axis == scheme->first_axis &&
         (*known)->axis_count == scheme->axis_count &&
         (*known)->is_prerounded == scheme->is_prerounded)
@@ -157,7 +157,7 @@ static void plan_weights(planner *p, qp_quantizer *quantizer)
     if (uses.count == 0)
         uses = qp_readers(p->index, tensor.node);
     QP_EACH (use, uses) {
-        p->places[use->reader->id].scheme = quantizer->scheme;
+        p->infos[use->reader->id].scheme = quantizer->scheme;
         if (!quantizer->scheme->is_prerounded)
             make_room_for_bias(p, &quantizer->scheme->grid, *use);
     }
@@ -169,13 +169,13 @@ static qp_scheme *existing_scheme(const planner *p, qp_match *match)
     const qp_node *node = qp_origin(match->layer->inputs[match->weights.slot]).node;
     for (int step = 0; step < LONGEST_DETOUR && qp_has_trait(node, QP_RESHAPES); step++)
         node = qp_origin(node->inputs[0]).node;
-    const qp_quantizer *found = p->places[node->id].found;
+    const qp_quantizer *found = p->infos[node->id].found;
     return found ? found->scheme : NULL;
 }
 
 void qp_analyze_schemes(qp_ctx *ctx, const qp_index *index, qp_plan *plan)
 {
-    planner p = { ctx, index, plan, qp_new_array(ctx, place, index->order.count) };
+    planner p = { ctx, index, plan, qp_new_array(ctx, node_info, index->order.count) };
     find_steps(&p);
     QP_EACH (each, plan->quantizers)
         if ((*each)->role == QP_ON_WEIGHTS && !(*each)->is_existing &&
@@ -191,7 +191,7 @@ void qp_analyze_schemes(qp_ctx *ctx, const qp_index *index, qp_plan *plan)
     }
     QP_EACH (each, plan->matches) {
         qp_match *match = *each;
-        match->scheme = p.places[match->layer->id].scheme;
+        match->scheme = p.infos[match->layer->id].scheme;
         if (!match->scheme && match->weights.slot >= 0)
             match->scheme = existing_scheme(&p, match);
         if (match->scheme && !match->scheme->has_snr)

@@ -4,12 +4,13 @@
 #include "lib/analyze/layers/fake_quant.h"
 
 enum {
-    LEAST_GAIN = 768,  /* bytes; the three added nodes take about half as many */
-    NARROWEST = 8,     /* both ways: a narrower matrix that no layer reads is no kernel */
+    LEAST_GAIN = 768, /* bytes; the three added nodes take about half as many */
+    NARROWEST =
+        8, /* rows and columns that a matrix needs to count as weights, if no layer reads it */
     LONGEST_PATH = 64, /* from an op to its constant */
 };
 
-/* The strongest counts. */
+/* Why a tensor may be weights. Of several reasons, the last in this list counts. */
 typedef enum demand_kind {
     NONE,
     GUESSED,  /* an op that quantd does not know, or a lookup, reads the tensor */
@@ -19,19 +20,19 @@ typedef enum demand_kind {
     EXCLUDED,
 } demand_kind;
 
-typedef struct place {
+typedef struct node_info {
     demand_kind kind;
     int first_axis, axis_count; /* -1 for the last one */
     const qp_node *quantizer;   /* a fake one that reads it */
     qp_str source;              /* of a layer's weights: their name before any fold */
     qp_quantizer *stored;
     qp_match *match;
-} place;
+} node_info;
 
 typedef struct planner {
     qp_ctx *ctx;
     qp_plan *plan;
-    place *places; /* by id */
+    node_info *infos; /* by id */
 } planner;
 
 static bool is_opaque(const qp_node *node)
@@ -46,7 +47,7 @@ static bool reads_weights(const qp_node *node, uint32_t slot)
             qp_is_operand(node, slot));
 }
 
-/* As this mode leaves them. */
+/* Whether a node gives weights that this mode has already stored as integers. */
 static bool is_stored(const qp_node *node)
 {
     const qp_node *cast = node->op == QP_OP_MUL ? node->inputs[0].node : node;
@@ -57,7 +58,7 @@ static bool is_stored(const qp_node *node)
 
 static void demand(planner *p, qp_tensor tensor, demand_kind kind, int first_axis, int axis_count)
 {
-    place *source = &p->places[tensor.node->id];
+    node_info *source = &p->infos[tensor.node->id];
     if (kind <= source->kind)
         return;
     source->kind = kind;
@@ -67,10 +68,10 @@ static void demand(planner *p, qp_tensor tensor, demand_kind kind, int first_axi
 
 static void demand_weights(planner *p, const qp_node *node, uint32_t slot)
 {
-    const qp_match *match = p->places[node->id].match;
+    const qp_match *match = p->infos[node->id].match;
     qp_tensor input = node->inputs[slot];
     if (match && match->fold && match->weights.slot == (int)slot)
-        p->places[qp_origin(input).node->id].source = match->weights.source;
+        p->infos[qp_origin(input).node->id].source = match->weights.source;
     if (!qp_options_select(p->ctx, p->plan->options, match ? match->name : node->name))
         demand(p, input, EXCLUDED, -1, 1);
     else if (qp_role_of(node) != QP_ROLE_LAYER)
@@ -83,11 +84,11 @@ static void demand_weights(planner *p, const qp_node *node, uint32_t slot)
 
 static void pass_back(planner *p, const qp_node *node, uint32_t slot)
 {
-    const place *here = &p->places[node->id];
+    const node_info *here = &p->infos[node->id];
     qp_role role = qp_role_of(node);
     qp_tensor input = node->inputs[slot];
     if (role == QP_ROLE_QUANTIZER)
-        p->places[input.node->id].quantizer = node;
+        p->infos[input.node->id].quantizer = node;
     if (role == QP_ROLE_QUANTIZER || qp_has_trait(node, QP_FORWARDS | QP_ROUTES))
         demand(p, input, here->kind, here->first_axis, here->axis_count);
     else if (here->kind == DIRECT || here->kind == COMPUTED)
@@ -98,14 +99,14 @@ static void pass_back(planner *p, const qp_node *node, uint32_t slot)
 
 static bool is_excluded(const planner *p, const qp_node *constant)
 {
-    return p->places[constant->id].kind == EXCLUDED ||
+    return p->infos[constant->id].kind == EXCLUDED ||
            qp_options_exclude(p->ctx, p->plan->options, constant->name);
 }
 
-/* A quantizer that training put on the weights has the better grid, if its multiples fit. */
+/* A quantizer that training put on the weights gives the grid, if its integers fit the type. */
 static qp_scheme *learned_scheme(const planner *p, const qp_node *constant)
 {
-    const qp_node *quantizer = p->places[constant->id].quantizer;
+    const qp_node *quantizer = p->infos[constant->id].quantizer;
     qp_scheme *scheme = quantizer ? qp_fake_quant_scheme(p->ctx, quantizer) : NULL;
     float most = (float)((1 << (p->plan->options->weight_bits - 1)) - 1);
     return scheme && scheme->grid.most <= most && scheme->grid.least >= -most - 1 ? scheme : NULL;
@@ -113,7 +114,7 @@ static qp_scheme *learned_scheme(const planner *p, const qp_node *constant)
 
 static bool is_worth_storing(const planner *p, const qp_node *constant, qp_scheme *axes)
 {
-    const place *here = &p->places[constant->id];
+    const node_info *here = &p->infos[constant->id];
     const qp_options *options = p->plan->options;
     qp_shape shape = qp_constant_describe(constant).shape;
     int64_t count = qp_shape_count(&shape), encoded = (int64_t)qp_attr_find(constant, "value").size;
@@ -130,13 +131,13 @@ static bool is_worth_storing(const planner *p, const qp_node *constant, qp_schem
 
 static void plan_constant(planner *p, qp_node *constant)
 {
-    place *here = &p->places[constant->id];
+    node_info *here = &p->infos[constant->id];
     qp_str name = here->source.size ? here->source : constant->name;
     qp_scheme axes = { 0 };
     if (here->kind == NONE || qp_node_type(constant) != QP_FLOAT32 || is_excluded(p, constant))
         return;
     if (!is_worth_storing(p, constant, &axes)) {
-        if (here->kind == DIRECT) /* Small weights can be broken too. */
+        if (here->kind == DIRECT) /* This refuses NaN in small weights too. */
             qp_scheme_fit(p->ctx, qp_scheme_new(p->ctx, constant), 8, name);
         return;
     }
@@ -171,7 +172,7 @@ static void plan_constant(planner *p, qp_node *constant)
 static const qp_node *trace(const planner *p, const qp_node *node, uint32_t slot)
 {
     node = node->inputs[slot].node;
-    for (int step = 0; step < LONGEST_PATH && p->places[node->id].kind != NONE; step++) {
+    for (int step = 0; step < LONGEST_PATH && p->infos[node->id].kind != NONE; step++) {
         if (node->op == QP_OP_CONST || is_stored(node))
             return node;
         slot = !qp_is_operand(node, 0);
@@ -184,8 +185,8 @@ static const qp_node *trace(const planner *p, const qp_node *node, uint32_t slot
 
 static void add_match(planner *p, qp_node *node, uint32_t slot, const qp_node *source)
 {
-    qp_match *match = p->places[node->id].match;
-    qp_quantizer *stored = p->places[source->id].stored;
+    qp_match *match = p->infos[node->id].match;
+    qp_quantizer *stored = p->infos[source->id].stored;
     if (match) {
         qp_push(p->ctx, &p->plan->matches, match);
     } else {
@@ -206,7 +207,7 @@ static void add_match(planner *p, qp_node *node, uint32_t slot, const qp_node *s
 
 static void skip_layer(planner *p, const qp_node *layer, const qp_node *constant)
 {
-    const qp_match *match = p->places[layer->id].match;
+    const qp_match *match = p->infos[layer->id].match;
     const char *reason = "too_small", *detail = "its weights are too few to gain from integers";
     if (!qp_options_select(p->ctx, p->plan->options, match ? match->name : layer->name) ||
         (constant && is_excluded(p, constant))) {
@@ -229,7 +230,7 @@ static void account_for(planner *p, qp_node *node)
     const qp_node *constant = NULL;
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
         const qp_node *source = reads_weights(node, slot) ? trace(p, node, slot) : NULL;
-        if (source && (is_stored(source) || p->places[source->id].stored)) {
+        if (source && (is_stored(source) || p->infos[source->id].stored)) {
             add_match(p, node, slot, source);
             return;
         }
@@ -241,9 +242,9 @@ static void account_for(planner *p, qp_node *node)
 
 void qp_analyze_storage(qp_ctx *ctx, const qp_index *index, qp_plan *plan)
 {
-    planner p = { ctx, plan, qp_new_array(ctx, place, index->order.count) };
+    planner p = { ctx, plan, qp_new_array(ctx, node_info, index->order.count) };
     QP_EACH (match, plan->matches)
-        p.places[(*match)->layer->id].match = *match;
+        p.infos[(*match)->layer->id].match = *match;
     plan->matches.count = plan->quantizers.count = plan->skipped.count = 0;
     plan->converts = false;
 

@@ -1,7 +1,8 @@
 /* Decides which constants mode=weights stores as integers.
  *
- * Not every large constant bears rounding: anchors, masks and variances do not. So one pass against
- * the graph's order carries each op's demand for weights back to the constants that supply them. */
+ * Some large constants must not be rounded, such as anchors, masks and variances. So one pass
+ * against the graph's order carries each op's demand for weights back to the constants that supply
+ * them. */
 #ifndef QP_ANALYZE_FROZEN_WEIGHT_STORAGE_H
 #define QP_ANALYZE_FROZEN_WEIGHT_STORAGE_H
 

@@ -21,7 +21,7 @@ static bool holds_channels(const qp_fold *fold, const qp_node *variable)
     return qp_channel_layout_of(&shape).size == fold->channels;
 }
 
-static qp_fold *keep(qp_flow *flow, qp_fold *fold, const qp_node *core, qp_tensor variance)
+static qp_fold *finish_fold(qp_flow *flow, qp_fold *fold, const qp_node *core, qp_tensor variance)
 {
     /* Only the variance's variable has the same name in the training and the eval graph. */
     const qp_node *stored =
@@ -72,7 +72,7 @@ static qp_fold *find_fused(qp_flow *flow, qp_node *node)
         return NULL;
     qp_push(flow->ctx, &fold.steps, (qp_step){ .node = node });
     qp_push(flow->ctx, &fold.factors, (qp_factor){ .value = { node->inputs[1], true } });
-    return keep(flow, &fold, node, node->inputs[4]);
+    return finish_fold(flow, &fold, node, node->inputs[4]);
 }
 
 /* Arithmetic */
@@ -239,7 +239,7 @@ static qp_fold *find_arithmetic(qp_flow *flow, qp_node *node)
     extend(flow, &fold, QP_MULTIPLIES);
     if (!extend(flow, &fold, QP_ADDS) && !centres)
         return NULL;
-    return keep(flow, &fold, node, qp_edge_tensor(p.variance));
+    return finish_fold(flow, &fold, node, qp_edge_tensor(p.variance));
 }
 
 qp_fold *qp_find_batch_norm(qp_flow *flow, qp_node *node)
@@ -261,7 +261,8 @@ qp_fold *qp_find_scale_and_shift(qp_flow *flow, qp_node *node)
     qp_fold fold = { .channels = layout.size, .trailing_axes = layout.trailing_axes };
     qp_push(flow->ctx, &fold.steps, core);
     qp_push(flow->ctx, &fold.factors, (qp_factor){ .value = core.operand });
-    return extend(flow, &fold, QP_ADDS) ? keep(flow, &fold, node, core.operand.tensor) : NULL;
+    return extend(flow, &fold, QP_ADDS) ? finish_fold(flow, &fold, node, core.operand.tensor)
+                                        : NULL;
 }
 
 /* The layer */

@@ -1,4 +1,5 @@
-/* Recognises batch norms in every spelling, by ops and edges, and the layers that they fold into.
+/* Recognises batch norms however they are written, by ops and edges, and the layers that they fold
+ * into.
  */
 #ifndef QP_ANALYZE_LAYERS_BATCH_NORMS_H
 #define QP_ANALYZE_LAYERS_BATCH_NORMS_H

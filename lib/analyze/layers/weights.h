@@ -4,7 +4,7 @@
 
 #include "lib/analyze/flow/flow.h"
 
-/* The operand that is not data, the second if neither is; -1 if both are. */
+/* The slot of the operand that is not data: the second if neither is, and -1 if both are. */
 int qp_weights_slot(const qp_flow *flow, const qp_node *layer);
 
 qp_weights qp_weights_describe(qp_flow *flow, const qp_node *layer, int slot);
@@ -12,7 +12,8 @@ qp_weights qp_weights_describe(qp_flow *flow, const qp_node *layer, int slot);
 /* The variable or constant that a parameter is mostly made of, or NULL. */
 const qp_node *qp_storage_behind(const qp_flow *flow, qp_tensor parameter);
 
-/* The quantizer that a parameter comes through, with only moves after it; or NULL. */
+/* The quantizer that a parameter comes through, with only reshapes, slices and the like after it;
+ * or NULL. */
 const qp_node *qp_quantizer_behind(const qp_flow *flow, qp_tensor parameter);
 
 /* Whether the converter makes a bias and a Relu part of this layer. */

@@ -4,6 +4,7 @@
 #include "lib/analyze/converter/barriers.h"
 #include "lib/analyze/converter/obstacles.h"
 #include "lib/analyze/flow/function_layers.h"
+#include "lib/analyze/place/activations.h"
 #include "lib/analyze/place/groups.h"
 #include "lib/analyze/place/naming.h"
 #include "lib/analyze/place/placement.h"

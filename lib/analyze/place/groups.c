@@ -9,7 +9,7 @@
 
 enum { LONGEST_CHAIN = 12 };
 
-static bool is_free(const qp_placement *p, const qp_node *node)
+static bool is_ungrouped(const qp_placement *p, const qp_node *node)
 {
     const qp_facts *facts = qp_facts_of(&p->flow, node);
     return facts->on_path && !facts->is_input && !qp_state_of(p, node)->group &&
@@ -36,19 +36,20 @@ static void append(qp_placement *p, qp_group *group, qp_node *node)
         group->match->activation = node->op;
 }
 
-/* The free node that alone reads this one, as an operand. */
+/* The only reader of this node, if it reads it as an operand and is in no group yet. */
 static qp_node *next_of(const qp_placement *p, const qp_node *node)
 {
     qp_edge use = qp_sole_use(&p->flow, node);
-    return use.reader && is_free(p, use.reader) && qp_is_operand(use.reader, use.slot) ? use.reader
-                                                                                       : NULL;
+    return use.reader && is_ungrouped(p, use.reader) && qp_is_operand(use.reader, use.slot)
+               ? use.reader
+               : NULL;
 }
 
 /* Layers */
 
 static bool is_quantizable_layer(const qp_placement *p, const qp_node *node)
 {
-    return qp_role_of(node) == QP_ROLE_LAYER && is_free(p, node) &&
+    return qp_role_of(node) == QP_ROLE_LAYER && is_ungrouped(p, node) &&
            qp_node_type(node) == QP_FLOAT32;
 }
 
@@ -65,8 +66,8 @@ static bool has_one_data_operand(const qp_flow *flow, const qp_node *node)
     return qp_is_data(flow, node->inputs[0]) != qp_is_data(flow, node->inputs[1]);
 }
 
-/* Whoever quantized a layer's weights has also chosen where its result is. */
-static void adopt_quantized_layer(qp_placement *p, qp_group *group)
+/* A layer whose weights came with a quantizer extends to the next quantizer that the graph has. */
+static void extend_to_quantizer(qp_placement *p, qp_group *group)
 {
     qp_node *chain[LONGEST_CHAIN], *node = group->first;
     size_t count = 0;
@@ -111,15 +112,15 @@ static void finish_layer(qp_placement *p, qp_group *group)
 
 /* Batch norms */
 
-static bool steps_are_free(const qp_placement *p, qp_steps steps)
+static bool steps_are_ungrouped(const qp_placement *p, qp_steps steps)
 {
     QP_EACH (step, steps)
-        if (!step->is_dropout && !is_free(p, step->node))
+        if (!step->is_dropout && !is_ungrouped(p, step->node))
             return false;
     return true;
 }
 
-/* The eval graph lacks whatever is in the way here, so it will fold and learn other ranges. */
+/* Warns of a batch norm that only training cannot fold. The eval graph then needs other ranges. */
 static void warn_of_late_fold(qp_placement *p, const qp_fold *fold)
 {
     qp_tensor input = qp_fold_input(fold);
@@ -148,12 +149,12 @@ static void find_fold(qp_placement *p, qp_node *node)
     qp_fold *fold = qp_find_batch_norm(&p->flow, node);
     bool needs_layer = !fold;
     fold = fold ? fold : qp_find_scale_and_shift(&p->flow, node);
-    if (!fold || !steps_are_free(p, fold->steps))
+    if (!fold || !steps_are_ungrouped(p, fold->steps))
         return;
     qp_steps lead = { 0 };
     qp_node *layer = qp_find_layer_before(&p->flow, fold, true, &lead);
     qp_group *group;
-    if (layer && is_quantizable_layer(p, layer) && steps_are_free(p, lead)) {
+    if (layer && is_quantizable_layer(p, layer) && steps_are_ungrouped(p, lead)) {
         group = begin_layer(p, layer);
         fold->scope = qp_fold_scope(layer);
         qp_fold_into(&p->flow, fold, group->match, lead);
@@ -180,7 +181,7 @@ static void find_composite(qp_placement *p, qp_node *node)
     if (!found.input.node || qp_node_type(node) != QP_FLOAT32)
         return;
     QP_EACH (part, found.parts)
-        if (!is_free(p, *part))
+        if (!is_ungrouped(p, *part))
             return;
     qp_group *group = begin(p, node, found.rule);
     group->operand = found.input;
@@ -190,8 +191,8 @@ static void find_composite(qp_placement *p, qp_node *node)
         qp_state_of(p, *part)->group = group;
 }
 
-/* An Identity after arithmetic is no activation, and hides none: the sum itself has a name and
- * readers of its own. */
+/* Arithmetic fuses only with a Relu that reads it directly. An Identity between them names the sum,
+ * which therefore keeps a range of its own. */
 static void fuse_activation(qp_placement *p, qp_node *node, qp_group *group)
 {
     qp_node *next = next_of(p, node);
@@ -205,15 +206,15 @@ static void find_quantized_layer(qp_placement *p, qp_node *node)
 {
     int slot = is_quantizable_layer(p, node) ? qp_weights_slot(&p->flow, node) : -1;
     if (slot >= 0 && qp_quantizer_behind(&p->flow, node->inputs[slot]))
-        adopt_quantized_layer(p, begin_layer(p, node));
+        extend_to_quantizer(p, begin_layer(p, node));
 }
 
 static void find_fold_or_composite(qp_placement *p, qp_node *node)
 {
     if (qp_role_of(node) == QP_ROLE_BATCH_NORM || !qp_state_of(p, node)->has_quantizer)
-        if (is_free(p, node))
+        if (is_ungrouped(p, node))
             find_fold(p, node);
-    if (is_free(p, node))
+    if (is_ungrouped(p, node))
         find_composite(p, node);
 }
 
@@ -224,13 +225,13 @@ static void finish_group(qp_placement *p, qp_node *node)
     if (group && group->match && group->first == node)
         finish_layer(p, group);
     else if (group ? group->fold && group->result == node && !qp_has_trait(node, QP_FUSES)
-                   : is_free(p, node) && qp_has_trait(node, QP_TAKES_FUSED))
+                   : is_ungrouped(p, node) && qp_has_trait(node, QP_TAKES_FUSED))
         fuse_activation(p, node, group);
 }
 
 void qp_find_groups(qp_placement *p)
 {
-    /* Each takes its nodes before the next can. */
+    /* In order of priority: a node that one finder has put into a group is lost to the next. */
     static void (*const finders[])(qp_placement *, qp_node *) = {
         find_quantized_layer,
         find_fold_or_composite,

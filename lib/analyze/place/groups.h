@@ -1,5 +1,5 @@
 /* Finds the nodes that the converter fuses: a layer with its bias, batch norm and Relu; arithmetic
- * with its Relu; an activation that is spelled as several ops. A quantizer inside such a group
+ * with its Relu; an activation that is written as several ops. A quantizer inside such a group
  * would split it, and cost precision and time. */
 #ifndef QP_ANALYZE_PLACE_GROUPS_H
 #define QP_ANALYZE_PLACE_GROUPS_H

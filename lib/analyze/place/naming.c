@@ -63,7 +63,7 @@ void qp_list_noise(qp_placement *p)
 
 /* TensorFlow numbers the ops of a kind in a scope, and dropout takes some of those numbers. This is
  * the name that a node has in the graph without it. */
-static qp_str steady_name(const qp_placement *p, const qp_node *node)
+static qp_str name_without_noise(const qp_placement *p, const qp_node *node)
 {
     qp_str stem = node->name;
     size_t counter = take_counter(&stem), earlier = 0;
@@ -94,7 +94,7 @@ static bool is_default(qp_str name, const qp_node *node)
 static qp_str contrib_name(const qp_placement *p, const qp_node *node, const char *leaf)
 {
     qp_str scope = qp_name_scope(node->name);
-    if (!is_default(steady_name(p, node), node) || without_towers(p->ctx, scope).size == 0)
+    if (!is_default(name_without_noise(p, node), node) || without_towers(p->ctx, scope).size == 0)
         return (qp_str){ 0 };
     return qp_name_in(p->ctx, scope, qp_str_of(leaf));
 }
@@ -154,7 +154,7 @@ void qp_name_result(qp_placement *p, qp_quantizer *quantizer, const qp_group *gr
         contrib =
             contrib_name(p, first, is_activated ? "act_quant" : "post_activation_bypass_quant");
     } else if (qp_has_trait(first, QP_FUSES)) {
-        /* It has the name that it would have if it fused, as it may in the other graph. */
+        /* A Relu may fuse in only one of the training and eval graphs, so name it as if it did. */
         const qp_node *source = qp_source_of(&p->flow, first->inputs[0]).node;
         const qp_group *before = qp_state_of(p, source)->group;
         if (is_bypass(&p->flow, source))
@@ -163,10 +163,10 @@ void qp_name_result(qp_placement *p, qp_quantizer *quantizer, const qp_group *gr
             contrib = contrib_name(p, before->first, "act_quant");
     }
     /* The nodes of a batch norm are not the same in training and in eval. */
-    qp_str scope = is_activated   ? steady_name(p, result)
+    qp_str scope = is_activated   ? name_without_noise(p, result)
                    : group->match ? first->name
                    : group->fold  ? group->fold->scope
-                                  : steady_name(p, result);
+                                  : name_without_noise(p, result);
     propose(p, quantizer, contrib, scope, QP_STR("output_quant"));
 }
 

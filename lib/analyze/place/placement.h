@@ -23,7 +23,7 @@ typedef struct qp_group {
 
 typedef struct qp_node_state {
     qp_group *group;
-    qp_quantizer *range;  /* the one that its values have, if that is known */
+    qp_quantizer *range;  /* the quantizer whose range its values have, if that is known */
     const qp_skip *cause; /* the skipped op that its float values go back to */
     uint8_t kind;         /* qp_value_kind */
     bool has_quantizer;   /* the graph came with one after it */
@@ -46,7 +46,7 @@ typedef struct qp_placement {
     qp_node_state *states; /* by id */
     qp_precision_rules precisions;
     QP_VEC(qp_name_proposal) proposals;
-    qp_map noise;        /* by a name without its counter: the counters that dropout takes */
+    qp_map noise;        /* for each name such as "mul", the N of dropout's nodes "mul_N" */
     bool has_quantizers; /* the graph came with some */
 } qp_placement;
 

@@ -4,89 +4,15 @@
 #include "lib/analyze/converter/kernel_limits.h"
 #include "lib/analyze/flow/shape_queries.h"
 #include "lib/analyze/layers/weights.h"
+#include "lib/analyze/place/activations.h"
 #include "lib/analyze/place/naming.h"
 #include "lib/analyze/place/selection.h"
 
 #include <math.h>
 
-enum { INT16_BITS = 16 };
-
 static bool is_training(const qp_placement *p)
 {
     return p->plan->options->mode == QP_MODE_TRAINING;
-}
-
-/* Quantizers */
-
-qp_quantizer *qp_add_activation(qp_placement *p, qp_tensor tensor, qp_match *match,
-                                const char *rule)
-{
-    qp_quantizer *quantizer = qp_plan_add_activation(p->ctx, p->plan, tensor, match, rule);
-    int bits = qp_precision_of(p, match, tensor.node).activation_bits;
-    /* A layer that is raised to 16 bits runs in int16 kernels, which have no zero point. */
-    quantizer->symmetric |= bits > quantizer->bits && bits == INT16_BITS;
-    quantizer->bits = bits;
-    quantizer->holds_peak = tensor.node->frame && qp_trains_for_tflite(p->plan->options);
-    if (qp_has_trait(tensor.node, QP_FUSES) && !quantizer->symmetric)
-        quantizer->low = 0;
-    return quantizer;
-}
-
-/* The edges that read a tensor without going through the quantizer that the graph has for it. */
-static qp_edges unserved_readers(const qp_placement *p, qp_tensor tensor)
-{
-    qp_edges edges = { 0 };
-    for (const qp_use *use = qp_facts_of(&p->flow, tensor.node)->uses; use; use = use->next) {
-        const qp_node *reader = use->edge.reader;
-        const qp_node_state *state = reader ? qp_state_of(p, reader) : NULL;
-        if (reader && qp_tensor_equal(qp_edge_tensor(use->edge), tensor) &&
-            qp_role_of(reader) != QP_ROLE_QUANTIZER && !(state->group && state->group->fold) &&
-            !(state->has_quantizer && qp_has_trait(reader, QP_RESHAPES)))
-            qp_push(p->ctx, &edges, use->edge);
-    }
-    return edges;
-}
-
-static bool is_read_by(const qp_placement *p, const qp_node *node, uint32_t traits)
-{
-    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next)
-        if (use->edge.reader && qp_has_trait(use->edge.reader, traits))
-            return true;
-    return false;
-}
-
-/* Whether a value goes into a root or a logarithm, directly or as a variance does: through a sum
- * and an epsilon. Rounded to zero, it would make that op's range as large as 1 / sqrt(epsilon). */
-static bool must_stay_positive(const qp_placement *p, const qp_node *node)
-{
-    enum { MOST_STEPS = 4 };
-    for (int step = 0; step < MOST_STEPS; step++) {
-        if (is_read_by(p, node, QP_SHUNS_ZERO))
-            return true;
-        qp_edge use = qp_sole_use(&p->flow, node);
-        node = use.reader;
-        bool pads = node && (qp_has_trait(node, QP_ADDS) || node->op == QP_OP_MAXIMUM) &&
-                    !qp_is_data(&p->flow, node->inputs[!use.slot]);
-        if (!pads && !(node && qp_has_trait(node, QP_REDUCES | QP_RESHAPES)))
-            break;
-    }
-    return false;
-}
-
-/* Returns NULL if the graph's own quantizer serves all readers. */
-static qp_quantizer *quantize_result(qp_placement *p, const qp_group *group)
-{
-    qp_node_state *state = qp_state_of(p, group->result);
-    qp_tensor result = qp_output(group->result);
-    state->kind = QP_IS_QUANTIZED;
-    qp_edges readers = state->has_quantizer ? unserved_readers(p, result) : (qp_edges){ 0 };
-    if (state->has_quantizer && readers.count == 0)
-        return NULL;
-    state->range = qp_add_activation(p, result, group->match, group->rule);
-    state->range->readers = readers;
-    state->range->avoids_zero = is_training(p) && must_stay_positive(p, group->result);
-    qp_name_result(p, state->range, group);
-    return state->range;
 }
 
 static bool gives_only_first_result(const qp_placement *p, const qp_node *node)
@@ -127,15 +53,15 @@ static void leave_float(qp_placement *p, qp_group group, const qp_skip *cause, c
     state->kind = QP_IS_FLOAT;
     state->cause = cause;
     group.rule = "layer_input";
-    /* Before the first layer, a float op may be one that only training has. What follows it needs
-     * the ranges that the eval graph will ask for. */
+    /* A float op before the first layer may be an augmentation that the eval graph lacks. The
+     * arithmetic after it is quantized there, so training must learn its ranges. */
     bool prepares = is_training(p) && !state->is_after_layer && state->cause->node != group.first &&
                     role_of(p, &group) == QP_ROLE_OWN_RANGE &&
                     qp_node_type(group.first) == QP_FLOAT32;
     if ((state->needs_range || prepares) &&
         qp_placed_role(p, group.result) != QP_ROLE_KEEPS_RANGE && qp_is_selected(p, group.result) &&
         gives_only_first_result(p, group.result))
-        quantize_result(p, &group);
+        qp_quantize_result(p, &group);
 }
 
 static void leave_after(qp_placement *p, const qp_group *group, const qp_skip *cause)
@@ -148,9 +74,9 @@ static void leave_after(qp_placement *p, const qp_group *group, const qp_skip *c
 /* What a group's operands are, taken together. */
 typedef struct operands {
     size_t count, data, quantized;
-    const qp_skip *cause; /* if one is float */
-    bool varies;          /* one is no data and no constant either */
-    qp_quantizer *range;  /* of the last */
+    const qp_skip *cause; /* why one of them is float, if one is */
+    bool varies;          /* one of them is noise or a statistic of the batch */
+    qp_quantizer *range;  /* of the last one that is data */
 } operands;
 
 static void count_operand(const qp_placement *p, operands *all, qp_tensor tensor)
@@ -243,7 +169,7 @@ void qp_place_layer(qp_placement *p, const qp_group *group)
                              slot == 1 ? QP_STR("second_input_quant") : QP_STR("input_quant"));
         }
     }
-    quantize_result(p, group);
+    qp_quantize_result(p, group);
 }
 
 static void place_own_range(qp_placement *p, const qp_group *group, const operands *all)
@@ -257,7 +183,7 @@ static void place_own_range(qp_placement *p, const qp_group *group, const operan
     }
     if (!group->operand.node)
         qp_guard_repeated_operand(&p->flow, p->plan, group->first);
-    quantize_result(p, group);
+    qp_quantize_result(p, group);
 }
 
 /* The converter fails where it has to rescale the result of a pool or a slice for two joins,
@@ -286,10 +212,10 @@ static void place_kept_range(qp_placement *p, const qp_group *group, const opera
     state->kind = all->quantized ? QP_IS_QUANTIZED : QP_IS_RAW;
     state->range = qp_has_trait(node, QP_ROUTES) ? NULL : all->range;
     if (all->data == 0 && !qp_has_trait(node, QP_ROUTES))
-        quantize_result(p, &(qp_group){ group->first, group->result, .rule = "lookup" });
+        qp_quantize_result(p, &(qp_group){ group->first, group->result, .rule = "lookup" });
     if (all->quantized && qp_is_selected(p, node) && feeds_two_joins(p, node)) {
         qp_quantizer *own =
-            quantize_result(p, &(qp_group){ group->first, group->result, .rule = "join" });
+            qp_quantize_result(p, &(qp_group){ group->first, group->result, .rule = "join" });
         if (own && !is_training(p) && qp_has_converter_trait(node, QP_SWAPS_QUANTIZER))
             own->guard = QP_GUARD_BEFORE;
         if (own && all->range)
@@ -317,10 +243,10 @@ static void place_fixed_range(qp_placement *p, const qp_group *group, const oper
     /* A loss takes the logarithm of a probability, which must not be rounded to zero. */
     if (is_training(p) && is_only_an_output(p, group->result))
         return;
-    qp_quantizer *quantizer = quantize_result(p, group);
+    qp_quantizer *quantizer = qp_quantize_result(p, group);
     if (!quantizer)
         return;
-    /* Zero is one of the levels, so the other bound is a step short. */
+    /* Zero must be a level, so one bound lies a step inside the true one, as in the kernel. */
     float low = group->operand.node ? group->low : qp_info(group->first)->low;
     float high = group->operand.node ? group->high : qp_info(group->first)->high;
     float step = ldexpf(high - low, -quantizer->bits);
@@ -341,10 +267,10 @@ static void place_join(qp_placement *p, const qp_group *group, const operands *a
                             "converter: give them the same one"));
         return;
     }
-    qp_quantizer *quantizer = quantize_result(p, group);
+    qp_quantizer *quantizer = qp_quantize_result(p, group);
     if (!quantizer)
         return;
-    if (!is_training(p) && is_read_by(p, node, QP_RESHAPES | QP_PERMUTES))
+    if (!is_training(p) && qp_is_read_by(p, node, QP_RESHAPES | QP_PERMUTES))
         quantizer->guard = QP_GUARD_AFTER;
     for (uint32_t slot = 0; slot < node->input_count; slot++) {
         qp_quantizer *range = qp_state_behind(p, node->inputs[slot])->range;
