@@ -101,10 +101,15 @@ class Jobs(Case):
     def test_ten_times_the_samples_take_no_more_memory(self):
         if SANITIZED:
             self.skipTest("a sanitizer keeps freed memory")
+        # Like a classifier, it gives few numbers: the float outputs are kept, up to 16 MiB, to measure the error.
+        window = "value { list { i: [1, 32, 32, 1] } }"
+        settings = f'attr {{ key: "ksize" {window} }} attr {{ key: "strides" {window} }}'
+        settings += ' attr { key: "padding" value { s: "VALID" } }'
+        model = models.convolutions(1) + f'node {{ name: "y" op: "MaxPool" input: "conv0" {settings} }}'.encode()
         growth = []
-        for count in (12000, 120000):
+        for count in (25, 250):
             daemon = self.serve("--workers", "2")
-            body, headers = form(model=FROZEN, samples=npy(count, 4, 4, 2))
+            body, headers = form(model=model, samples=npy(count, *models.IMAGE))
             at_start = memory(daemon)
             with watch_memory(daemon) as readings:
                 self.assertEqual(daemon.post("/v1/inspect?mode=tflite", body, headers).status, 200)
