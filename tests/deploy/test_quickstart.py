@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -32,18 +33,21 @@ class Quickstart(unittest.TestCase):
         self.addCleanup(process.terminate)
         return process
 
-    def test_once_prints_the_report_and_stops(self):
+    def test_once_prints_the_file_and_its_accuracy_and_little_else(self):
         process = self.start("--once")
         output = process.stdout.read()
         self.assertEqual(process.wait(), 0, output)
-        self.assertIn("stem/Conv2D", output)
+        self.assertLess(len(output.splitlines()), 20, output)
+        result = self.folder / re.search(r"File: +(.*sample.tflite)", output)[1]
+        self.assertEqual(result.read_bytes()[4:8], b"TFL3")
+        self.assertGreater(float(re.search(r"Accuracy: +([0-9.]+) dB", output)[1]), 25)
         self.assertIn("curl --fail-with-body", output)
 
     def test_the_printed_command_works_until_ctrl_c(self):
         process = self.start("--listen", "127.0.0.1:0")
         command = next(line for line in process.stdout if line.lstrip().startswith("curl "))
         subprocess.run(command, shell=True, check=True, cwd=self.folder, capture_output=True)
-        self.assertIn(b"FakeQuantWithMinMaxVars", (self.folder / "quant.meta").read_bytes())
+        self.assertEqual((self.folder / "model.tflite").read_bytes()[4:8], b"TFL3")
 
         os.killpg(process.pid, signal.SIGINT)
         self.assertEqual(process.wait(60), 0)
@@ -56,3 +60,10 @@ class Quickstart(unittest.TestCase):
             output = process.stdout.read()
         self.assertEqual(process.wait(), 1)
         self.assertIn("If its port is taken", output)
+
+    def test_a_build_that_fails_shows_its_output(self):
+        deploy = shutil.copytree(QUICKSTART.parent, self.folder / "deploy")
+        (deploy / "build").write_text("#!/bin/sh\necho 'main.c:1: error'; exit 2\n")
+        ended = subprocess.run([deploy / "quickstart", "--once"], capture_output=True, text=True, check=False)
+        self.assertEqual(ended.returncode, 1)
+        self.assertIn("main.c:1: error", ended.stderr)
