@@ -14,7 +14,7 @@
 enum {
     STATUS_CLIENT_LEFT = 499,
     UPLOAD_MEMORY = 64 << 20, /* shared out among the uploads in progress */
-    FORM_MEMORY = 1 << 20,
+    FORM_MEMORY = 256 << 10,
     HEAVY_SIZE = 256 << 10, /* a request that moved more bytes is freed off the loop's thread */
     HEAVY_TIME = 2,         /* and so is one whose handler took more milliseconds */
     MOST_DISCARDED = 256 << 20,
