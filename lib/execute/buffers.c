@@ -1,7 +1,5 @@
 #include "lib/execute/buffers.h"
 
-enum { CACHE_LINE = 64 };
-
 uint32_t *qp_find_last_uses(const qp_ir *ir)
 {
     uint32_t *last = qp_new_array(ir->ctx, uint32_t, ir->values.count);
@@ -30,7 +28,7 @@ typedef struct planner {
 
 static size_t padded_size(const qp_ir_value *value)
 {
-    return (qp_ir_size(value) / CACHE_LINE + 1) * CACHE_LINE;
+    return (qp_ir_size(value) / QP_CACHE_LINE + 1) * QP_CACHE_LINE;
 }
 
 static void remove_gap(planner *p, gap *place)

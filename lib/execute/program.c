@@ -2,8 +2,6 @@
 
 #include "lib/execute/integer.h"
 
-enum { CACHE_LINE = 64 };
-
 size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget, size_t least)
 {
     uint64_t count = budget / (work + 1) > least ? budget / (work + 1) : least;
@@ -13,7 +11,7 @@ size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget,
 /* A lane holds the values, then a kernel's operand list, then its scratch memory. */
 static size_t lane_size(const qp_program *p)
 {
-    return CACHE_LINE + p->buffers.size + p->most_operands * sizeof(void *) + p->scratch_size;
+    return QP_CACHE_LINE + p->buffers.size + p->most_operands * sizeof(void *) + p->scratch_size;
 }
 
 /* Layers of one kind with the same weights, as in an unrolled loop, pack them once. */
@@ -70,6 +68,72 @@ void qp_program_release(qp_program *p)
         qp_release(p->ir->ctx, p->prepared[id].packed, p->prepared[id].packed_size);
 }
 
+void qp_program_refresh(qp_program *p, const qp_ir_op *layer, bool has_new_weights)
+{
+    qp_ctx *ctx = p->ir->ctx;
+    qp_ir_prepared *prepared = &p->prepared[layer->id];
+    /* The old packed weights may be another op's too, so they stay until the job ends. */
+    if (has_new_weights)
+        *prepared = (qp_ir_prepared){ 0 };
+    qp_kernel_prepare(p->ir, layer, prepared);
+    if (prepared->scratch_size <= p->scratch_size)
+        return;
+    size_t old_size = lane_size(p);
+    p->scratch_size = prepared->scratch_size;
+    for (size_t lane = 0; lane < p->lane_count; lane++) {
+        qp_release(ctx, p->lanes[lane], old_size);
+        p->lanes[lane] = qp_alloc_raw(ctx, lane_size(p));
+    }
+}
+
+static void *place_of(const qp_program *p, char *memory, const qp_ir_value *value)
+{
+    return value->data || value->weights ? value->data : memory + p->buffers.offsets[value->id];
+}
+
+/* A caller rounds real samples to the input's grid. */
+void *qp_program_load(const qp_program *p, size_t index, size_t run, char *memory)
+{
+    const qp_ir_value *value = p->ir->inputs.items[index].value;
+    qp_sample_input input = p->samples->inputs.items[index];
+    void *data = place_of(p, memory, value);
+    input.dtype = qp_ir_is_quantized(value) ? QP_FLOAT32 : input.dtype;
+    qp_samples_fill(&input, run, data);
+    if (qp_ir_is_quantized(value))
+        p->ir->simd->round(data, value->count, value->quantization.scale,
+                           qp_code_range(value->dtype, value->quantization), 1, data);
+    return data;
+}
+
+void *qp_lane_run(qp_lane *lane, const qp_ir_op *op)
+{
+    enum { POLLED_WORK = 1 << 22 };
+    const qp_program *p = lane->program;
+    const void **in =
+        (const void **)((char *)qp_cache_aligned(p->lanes[lane->index]) + p->buffers.size);
+    for (size_t slot = 0; slot < op->in_count; slot++)
+        in[slot] = place_of(p, lane->memory, op->in[slot]);
+    qp_ir_call call = { op,
+                        in,
+                        place_of(p, lane->memory, op->out),
+                        op->clamp,
+                        &p->prepared[op->id],
+                        (void *)(in + p->most_operands),
+                        p->ir->simd,
+                        p->ir->ctx,
+                        false };
+    if (call.out != in[0])
+        qp_kernel_run(&call);
+    lane->met_bad_index = call.met_bad_index;
+    /* A kernel may have returned early, and the ops after it must not read what it left. */
+    lane->work += qp_ir_work(op);
+    if (lane->work > POLLED_WORK || !qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_ALIASES)) {
+        lane->has_stopped = qp_must_stop(p->ir->ctx);
+        lane->work = 0;
+    }
+    return call.out;
+}
+
 typedef struct bad_index {
     const qp_ir_op *op;
     size_t run;
@@ -83,64 +147,26 @@ typedef struct execution {
     bad_index faults[QP_MOST_PARTS];
 } execution;
 
-static void *place_of(const qp_program *p, char *memory, const qp_ir_value *value)
-{
-    return value->data ? value->data : memory + p->buffers.offsets[value->id];
-}
-
-/* A caller rounds real samples to the input's grid. */
-static void load_input(const qp_program *p, size_t index, size_t run, void *data)
-{
-    const qp_ir_value *value = p->ir->inputs.items[index].value;
-    const qp_sample_input *input = &p->samples->inputs.items[index];
-    qp_sample_input as_reals = *input;
-    as_reals.dtype = QP_FLOAT32;
-    qp_samples_fill(qp_ir_is_quantized(value) ? &as_reals : input, run, data);
-    if (qp_ir_is_quantized(value))
-        p->ir->simd->round(data, value->count, value->quantization.scale,
-                           qp_code_range(value->dtype, value->quantization), 1, data);
-}
-
 /* Returns whether the part should go on. */
 static bool run_sample(execution *e, const qp_visit *visit)
 {
-    enum { POLLED_WORK = 1 << 24 };
     const qp_program *p = e->program;
-    const qp_ir *ir = p->ir;
     const qp_pass *pass = e->pass;
-    char *memory = p->lanes[visit->lane];
-    memory += (CACHE_LINE - (uintptr_t)memory % CACHE_LINE) % CACHE_LINE;
+    qp_lane lane = { p, visit->lane, qp_cache_aligned(p->lanes[visit->lane]), .work = 0 };
     size_t among = pass->among ? pass->among : pass->count;
     size_t run = qp_run_at(p->samples, visit->position * among / pass->count, among);
-    for (size_t i = 0; i < ir->inputs.count; i++) {
-        const qp_ir_value *value = ir->inputs.items[i].value;
-        load_input(p, i, run, place_of(p, memory, value));
-        pass->observe(pass->user, visit, value, place_of(p, memory, value));
-    }
-    qp_ir_call call = { .in = (const void **)(memory + p->buffers.size),
-                        .simd = ir->simd,
-                        .ctx = ir->ctx };
-    call.scratch = call.in + p->most_operands;
-    uint64_t work = 0;
-    QP_EACH (each, ir->ops) {
-        const qp_ir_op *op = call.op = *each;
-        for (size_t slot = 0; slot < op->in_count; slot++)
-            call.in[slot] = place_of(p, memory, op->in[slot]);
-        call.out = place_of(p, memory, op->out);
-        call.clamp = op->clamp;
-        call.prepared = &p->prepared[op->id];
-        if (call.out != call.in[0])
-            qp_kernel_run(&call);
-        if (call.met_bad_index)
-            e->faults[visit->part] = (bad_index){ op, run };
-        /* Only a long op stops early, and then its result is not to be used. */
-        work += qp_ir_work(op);
-        if (call.met_bad_index || (work > POLLED_WORK && qp_must_stop(ir->ctx)))
+    for (size_t i = 0; i < p->ir->inputs.count; i++)
+        pass->observe(pass->user, visit, p->ir->inputs.items[i].value,
+                      qp_program_load(p, i, run, lane.memory));
+    QP_EACH (op, p->ir->ops) {
+        void *result = qp_lane_run(&lane, *op);
+        if (lane.met_bad_index)
+            e->faults[visit->part] = (bad_index){ *op, run };
+        if (lane.met_bad_index || lane.has_stopped)
             return false;
-        work = work > POLLED_WORK ? 0 : work;
-        pass->observe(pass->user, visit, op->out, call.out);
+        pass->observe(pass->user, visit, (*op)->out, result);
     }
-    return !qp_must_stop(ir->ctx);
+    return !qp_must_stop(p->ir->ctx);
 }
 
 static void run_lane(void *argument, size_t lane)

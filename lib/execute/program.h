@@ -26,6 +26,25 @@ typedef struct qp_program {
 qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples);
 void qp_program_release(qp_program *program);
 
+/* Prepares a layer again, after its bias has changed, and maybe its weights. */
+void qp_program_refresh(qp_program *program, const qp_ir_op *layer, bool has_new_weights);
+
+/* Puts one input of a run into the memory of a sample, and returns its place. */
+void *qp_program_load(const qp_program *program, size_t input, size_t run, char *memory);
+
+/* One thread at work on one sample. */
+typedef struct qp_lane {
+    const qp_program *program;
+    size_t index;
+    char *memory;
+    uint64_t work;    /* since it last asked whether the job must stop */
+    bool has_stopped; /* and so the last result is not to be used */
+    bool met_bad_index;
+} qp_lane;
+
+/* Returns the place of the result. */
+void *qp_lane_run(qp_lane *lane, const qp_ir_op *op);
+
 typedef struct qp_visit {
     size_t position; /* among the pass's samples */
     size_t part, lane;

@@ -35,6 +35,20 @@ void qp_pack_matrix(const qp_simd *simd, const qp_matrix *m, float *packed)
     }
 }
 
+void qp_pack_columns(const qp_simd *simd, const float *values, size_t rows, size_t columns,
+                     float *packed)
+{
+    for (size_t first = 0; first < columns; first += simd->panel_width) {
+        size_t count = least(columns - first, simd->panel_width),
+               width = whole_vectors(simd, count);
+        if (count < width)
+            memset(packed, 0, rows * width * sizeof *packed);
+        for (size_t row = 0; row < rows; row++, packed += width)
+            for (size_t i = 0; i < count; i++)
+                packed[i] = values[(first + i) * rows + row];
+    }
+}
+
 /* A block of the left operand's rows stays in the cache while all panels pass over it. */
 void qp_multiply(const qp_simd *simd, const qp_ctx *ctx, const qp_product *whole)
 {

@@ -17,6 +17,10 @@ size_t qp_packed_size(const qp_simd *simd, size_t rows, size_t columns);
 
 void qp_pack_matrix(const qp_simd *simd, const qp_matrix *matrix, float *packed);
 
+/* The same for a matrix that is stored by columns. */
+void qp_pack_columns(const qp_simd *simd, const float *values, size_t rows, size_t columns,
+                     float *packed);
+
 /* `product->right` is packed. It returns early if the job must stop. */
 void qp_multiply(const qp_simd *simd, const qp_ctx *ctx, const qp_product *product);
 

@@ -10,6 +10,14 @@
 
 #include <math.h>
 
+enum { QP_CACHE_LINE = 64 };
+
+/* The first cache line that starts in a block, which has that much room to spare. */
+static inline void *qp_cache_aligned(void *block)
+{
+    return (char *)block + (QP_CACHE_LINE - (uintptr_t)block % QP_CACHE_LINE) % QP_CACHE_LINE;
+}
+
 typedef struct qp_interval {
     float low, high;
 } qp_interval;

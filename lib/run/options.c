@@ -88,7 +88,7 @@ static const option table[] = {
                    "match wins; FORMAT is w4a8, w8a8, w8a16 or float"),
     OPTION(tune, BOOLEAN, TFLITE, "true",
            .help = "Use the samples to bring the result closer to float than plain ranges do"),
-    OPTION(min_snr, NUMBER, TFLITE, NULL, .low = 0, .high = 150,
+    OPTION(min_snr, NUMBER, TFLITE, NULL, .low = 0, .high = 1000,
            .help = "The signal-to-noise ratio in dB that every output must reach; the fewest "
                    "layers are raised to 16 bits or to float until it does"),
     OPTION(io, CHOICE, TFLITE, "integer", .choices = io_types,

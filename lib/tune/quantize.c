@@ -1,30 +1,34 @@
 #include "lib/tune/quantize.h"
 
-#include "lib/tflite/quantize/precisions.h"
-#include "lib/tflite/quantize/ranges.h"
+#include "lib/tune/search.h"
+
+/* Tuning is a bet, so what measures worse than plain ranges is not kept. */
+static qp_quantized make_best(const qp_source_model *plain, const qp_source_model *tuned,
+                              qp_str precision)
+{
+    qp_quantized first = qp_make_file(plain, precision, tuned->recipe ? 0.1 : 0.5);
+    if (!tuned->recipe)
+        return first;
+    qp_quantized second = qp_make_file(tuned, precision, 0.7);
+    bool is_gain = qp_is_more_accurate(&second.accuracy, &first.accuracy);
+    qp_lowered_release(is_gain ? &first.lowered : &second.lowered);
+    return is_gain ? second : first;
+}
 
 qp_quantized qp_quantize(const qp_ir *ir, const qp_samples *samples, const qp_options *options)
 {
-    qp_refuse_broken_weights(ir);
-    qp_quantized q = { *qp_recipe_new(ir, options, samples->runs > 0),
-                       .precision = options->precision, .accuracy.snr_db = NAN };
-    qp_calibration *c = qp_new(ir->ctx, qp_calibration);
-    qp_program *program = NULL;
-    if (samples->runs) {
-        program = qp_program_new(ir, samples);
-        *c = qp_calibrate(program, &q.recipe, qp_runs_within(samples, program->work, 1000000000, 2),
-                          0.7);
-        if (c->first_broken)
-            qp_refuse_broken_value(program, c);
-        q.calibration = c;
+    const uint64_t harm_budget = 1000000000;
+    qp_source_model plain = qp_plain_model(ir, samples, options), tuned = { 0 };
+    if (samples->runs && options->tune)
+        tuned = qp_tuned_model(&plain);
+    qp_quantized best = make_best(&plain, &tuned, options->precision);
+    if (best.accuracy.snr_db < options->min_snr) {
+        qp_str precision =
+            qp_search_precision(best.is_tuned ? &tuned : &plain, &best, options->min_snr);
+        qp_lowered_release(&best.lowered);
+        best = make_best(&plain, &tuned, precision);
     }
-    qp_recipe_set_ranges(&q.recipe, c->ranges);
-    qp_recipe_set_precisions(&q.recipe, q.precision);
-    q.lowered = qp_lower(&q.recipe);
-    if (samples->runs) {
-        q.harms = qp_measure_harm(program, &q.lowered, c, 2000000000, 0.3);
-        qp_program_release(program);
-        q.accuracy = qp_measure_accuracy(ir, &q.lowered, samples, &c->reference, 0.9);
-    }
-    return q;
+    if (samples->runs)
+        qp_explain_file(&best, samples, harm_budget, 0.9);
+    return best;
 }

@@ -3,62 +3,82 @@
 #include "lib/tflite/quantize/precisions.h"
 
 typedef struct rules {
-    qp_ctx *ctx;
-    qp_buffer text;
-    qp_map named;
+    const qp_recipe *recipe;
     const char *format;
+    qp_buffer text;
+    qp_map globs;
 } rules;
 
-/* A glob has no escapes, so `?` stands for a character that means something in the option. */
-static void add_rule(rules *r, const qp_ir_op *op)
+static void append(qp_ctx *ctx, qp_buffer *text, qp_str rule)
 {
-    qp_str name = qp_ir_name(op);
-    void **slot = qp_map_slot(r->ctx, &r->named, name);
-    if (*slot)
-        return;
-    *slot = r;
-    qp_buffer_add(r->ctx, &r->text, r->text.count ? QP_STR(",") : QP_STR(""));
-    for (size_t i = 0; i < name.size; i++) {
-        unsigned char c = (unsigned char)name.data[i];
-        qp_push(r->ctx, &r->text, c == ',' || c == '*' || c <= ' ' || c > '~' ? '?' : (char)c);
-    }
-    qp_buffer_add(r->ctx, &r->text, qp_format(r->ctx, ":%s", r->format));
+    qp_buffer_add(ctx, text, text->count && rule.size ? QP_STR(",") : QP_STR(""));
+    qp_buffer_add(ctx, text, rule);
 }
 
-qp_str qp_raise_precision(const qp_recipe *recipe, qp_str precision, const qp_harm *tensor,
-                          const char *format)
+/* A glob has no escapes, so `?` stands for a byte that means something in the option. */
+static void add_rule(rules *r, const qp_ir_op *op)
 {
-    rules r = { recipe->ir->ctx, .format = format };
-    /* The last rule wins, so one that the option has already is left out where it stands. */
-    rules fresh = r;
-    bool *is_seen = qp_new_array(r.ctx, bool, recipe->ir->values.count);
-    qp_ir_values pending = { 0 };
-    QP_EACH (value, tensor->values) {
-        if ((*value)->producer)
-            add_rule(&fresh, (*value)->producer);
-        qp_push(r.ctx, &pending, *value);
-    }
+    qp_ctx *ctx = r->recipe->ir->ctx;
+    qp_str glob = qp_concat(ctx, qp_ir_name(op));
+    for (char *c = (char *)glob.data; c < glob.data + glob.size; c++)
+        *c = (char)(*c == ',' || *c == '*' || *c <= ' ' || *c > '~' ? '?' : *c);
+    void **slot = qp_map_slot(ctx, &r->globs, glob);
+    if (*slot || !r->recipe->ops[op->id].bits)
+        return;
+    *slot = r;
+    append(ctx, &r->text, qp_concat(ctx, glob, QP_STR(":"), qp_str_of(r->format)));
+}
+
+/* An op that only moves codes takes the width of its operand, so the search goes on behind it. */
+static void add_readers(rules *r, qp_ir_values pending)
+{
+    const qp_ir *ir = r->recipe->ir;
+    bool *is_seen = qp_new_array(ir->ctx, bool, ir->values.count);
     while (pending.count) {
         const qp_ir_value *value = qp_pop(pending);
-        QP_EACH (reader, recipe->readers[value->id]) {
+        QP_EACH (reader, r->recipe->readers[value->id]) {
             qp_ir_value *result = (*reader)->out;
             if (!qp_follows_operands(*reader))
-                add_rule(&fresh, *reader);
+                add_rule(r, *reader);
             else if (qp_ir_is_real(result) && !is_seen[result->id])
-                qp_push(r.ctx, &pending, result);
+                qp_push(ir->ctx, &pending, result);
             is_seen[result->id] = true;
         }
     }
-    qp_release(r.ctx, is_seen, recipe->ir->values.count);
+    qp_release(ir->ctx, is_seen, ir->values.count);
+}
 
-    qp_map added = { 0 };
-    qp_str rest = qp_buffer_str(&fresh.text), rule;
-    while (qp_str_split(&rest, ',', &rule))
-        *qp_map_slot(r.ctx, &added, rule) = &added;
-    for (rest = precision; qp_str_split(&rest, ',', &rule);)
-        if (rule.size && !qp_map_get(&added, rule))
-            qp_buffer_add(r.ctx, &r.text, qp_concat(r.ctx, rule, QP_STR(",")));
-    qp_buffer_add(r.ctx, &r.text, qp_buffer_str(&fresh.text));
-    r.text.count -= r.text.count && !fresh.text.count;
-    return qp_buffer_str(&r.text);
+qp_str qp_raise_precision(const qp_recipe *recipe, qp_str precision, qp_harms tensors,
+                          const char *format)
+{
+    qp_ctx *ctx = recipe->ir->ctx;
+    rules r = { .recipe = recipe, .format = format };
+    qp_ir_values values = { 0 };
+    QP_EACH (tensor, tensors)
+        QP_EACH (value, tensor->values) {
+            if ((*value)->producer)
+                add_rule(&r, (*value)->producer);
+            qp_push(ctx, &values, *value);
+        }
+    add_readers(&r, values);
+
+    /* The last rule wins, so an earlier one for the same op says nothing. */
+    qp_buffer text = { 0 };
+    for (qp_str rule; qp_str_split(&precision, ',', &rule);) {
+        const char *colon = rule.size ? memrchr(rule.data, ':', rule.size) : NULL;
+        if (colon && !qp_map_get(&r.globs, qp_str_head(rule, (size_t)(colon - rule.data))))
+            append(ctx, &text, rule);
+    }
+    append(ctx, &text, qp_buffer_str(&r.text));
+    return qp_buffer_str(&text);
+}
+
+qp_str qp_raise_all(qp_ctx *ctx, qp_str precision, const char *format)
+{
+    qp_buffer text = { 0 };
+    append(ctx, &text, qp_format(ctx, "*:%s", format));
+    for (qp_str rule; strcmp(format, "float") != 0 && qp_str_split(&precision, ',', &rule);)
+        if (qp_str_ends(qp_str_trim(rule), QP_STR("float")))
+            append(ctx, &text, rule);
+    return qp_buffer_str(&text);
 }

@@ -1,12 +1,15 @@
-/* Writes the option `precision` that gives a tensor more bits. */
+/* Writes the option `precision` that gives tensors more bits. The format is "w8a16" or "float". */
 #ifndef QP_TUNE_RAISE_H
 #define QP_TUNE_RAISE_H
 
 #include "lib/tune/measure/harm.h"
 
-/* Adds rules to `precision` that give this format, "w8a16" or "float", to the op that computes the
- * tensor and to those that read it: a tensor is no finer than either. */
-qp_str qp_raise_precision(const qp_recipe *recipe, qp_str precision, const qp_harm *tensor,
+/* Adds rules for the ops that compute the tensors and for those that read them: a tensor is no
+ * finer than either. An op that the recipe has in float stays so. */
+qp_str qp_raise_precision(const qp_recipe *recipe, qp_str precision, qp_harms tensors,
                           const char *format);
+
+/* The same for every op. */
+qp_str qp_raise_all(qp_ctx *ctx, qp_str precision, const char *format);
 
 #endif

@@ -5,7 +5,7 @@
 #include "lib/kernels/matrix.h"
 #include "lib/kernels/walk.h"
 
-enum { PATCH_ROWS = 60, CACHE_LINE = 64 };
+enum { PATCH_ROWS = 60 };
 
 qp_ir_layer qp_ir_layer_of(const qp_ir_op *op)
 {
@@ -86,9 +86,9 @@ void qp_ir_matmul_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 
 /* Packing */
 
-static float *aligned(void *memory)
+static float *aligned(void *block)
 {
-    return (float *)((char *)memory + (CACHE_LINE - (uintptr_t)memory % CACHE_LINE) % CACHE_LINE);
+    return qp_cache_aligned(block);
 }
 
 /* Packs `count` parts of the weights of `rows` by `columns`, each `step` elements after the last.
@@ -100,7 +100,7 @@ static void pack_weights(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *pr
     size_t size = qp_packed_size(ir->simd, part.rows, part.columns);
     if (prepared->packed)
         return;
-    prepared->packed_size = count * size * sizeof(float) + CACHE_LINE;
+    prepared->packed_size = count * size * sizeof(float) + QP_CACHE_LINE;
     prepared->packed = qp_alloc_raw(ir->ctx, prepared->packed_size);
     part.stride = qp_ir_channels(weights);
     for (size_t i = 0; i < count; i++) {
@@ -215,7 +215,7 @@ void qp_ir_depthwise_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared
         2 * l.taps * sizeof(float *) + (l.outputs > 1 ? qp_ir_size(op->in[0]) * l.outputs : 0);
     if (prepared->packed)
         return;
-    prepared->packed_size = weights->count * sizeof(float) + CACHE_LINE;
+    prepared->packed_size = weights->count * sizeof(float) + QP_CACHE_LINE;
     prepared->packed = qp_alloc_raw(ir->ctx, prepared->packed_size);
     for (size_t i = 0; i < weights->count; i++)
         aligned(prepared->packed)[i] =
@@ -332,7 +332,7 @@ void qp_ir_transposed_conv_run(qp_ir_call *call)
 void qp_ir_matmul_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared)
 {
     size_t size = qp_packed_size(ir->simd, qp_ir_channels(op->in[0]), qp_ir_channels(op->out));
-    prepared->scratch_size = size * sizeof(float) + CACHE_LINE;
+    prepared->scratch_size = size * sizeof(float) + QP_CACHE_LINE;
 }
 
 void qp_ir_matmul_run(qp_ir_call *call)

@@ -26,7 +26,8 @@ static void write_harm(qp_json *out, const qp_quantized *result, const qp_harm *
     qp_json_text(out, "tensor", value->name);
     write_decibels(out, harm->snr_db);
     qp_str precision =
-        qp_raise_precision(&result->recipe, result->precision, harm, is_wide ? "float" : "w8a16");
+        qp_raise_precision(&result->recipe, result->precision, (qp_harms){ (qp_harm *)harm, 1, 1 },
+                           is_wide ? "float" : "w8a16");
     qp_write_remedy(
         out, &(qp_remedy){ is_wide ? QP_STR("Keep this layer, and the ops that read it, in float")
                                    : QP_STR("Give this tensor 16 bits"),

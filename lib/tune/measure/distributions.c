@@ -1,0 +1,97 @@
+#include "lib/tune/measure/distributions.h"
+
+#include "lib/tflite/operators.h"
+#include "lib/tflite/quantize/ranges.h"
+
+enum { LEAST_BINS = 64, MOST_BINS = 2048, ALL_BINS = 1 << 20, ALL_LOGITS = 1 << 17 };
+
+typedef struct survey {
+    const qp_ir *ir;
+    qp_distributions result;
+} survey;
+
+/* The bin of a zero is one past the last, so that the loop has no branch. */
+static void count_values(const qp_distribution *d, const float *values, size_t count,
+                         uint32_t *counts)
+{
+    enum { BLOCK = 256 };
+    const float low = d->span.low, last = (float)(d->bins - 1);
+    const float density = (float)((double)d->bins / ((double)d->span.high - low));
+    for (size_t first = 0; first < count; first += BLOCK) {
+        int32_t bins[BLOCK];
+        size_t length = count - first < BLOCK ? count - first : BLOCK;
+        for (size_t i = 0; i < length; i++) {
+            float place = (values[first + i] - low) * density;
+            place = place > 0 ? place : 0;
+            place = place < last ? place : last;
+            bins[i] = (int32_t)place;
+        }
+        for (size_t i = 0; i < length; i++)
+            counts[values[first + i] == 0 ? d->bins + i % 8 : (size_t)bins[i]]++;
+    }
+}
+
+static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
+{
+    const survey *s = user;
+    const qp_distribution *d = &s->result.of[value->id];
+    if (!d->bins)
+        return;
+    d->extremes[visit->position] = s->ir->simd->extremes(data, value->count);
+    count_values(d, data, value->count, d->counts + visit->lane * (d->bins + 8));
+    size_t length = qp_ir_channels(value), rows = value->count / length;
+    for (size_t i = 0; i < d->rows_per_run; i++)
+        memcpy(d->rows + (visit->position * d->rows_per_run + i) * length,
+               (const float *)data + (i * rows / d->rows_per_run + visit->position) % rows * length,
+               length * sizeof(float));
+}
+
+static bool has_own_range(const qp_recipe *recipe, const qp_ir_value *value, qp_interval extremes)
+{
+    const qp_ir_op *op = value->producer;
+    const qp_value_recipe *v = &recipe->values[value->id];
+    return qp_is_activation(value) && !v->is_given && !v->is_masked &&
+           !qp_range_giver(recipe, value) && (double)extremes.high - extremes.low > 1e-30 &&
+           isfinite(extremes.high - extremes.low) &&
+           !(op && qp_operator_for(op->code)->fixed.scale != 0);
+}
+
+static size_t rows_to_keep(const qp_recipe *recipe, const qp_ir_value *value, size_t runs)
+{
+    if (value->readers != 1 || value->is_output ||
+        recipe->readers[value->id].items[0]->code != QP_IR_SOFTMAX)
+        return 0;
+    size_t length = qp_ir_channels(value), rows = ALL_LOGITS / length / runs;
+    return rows == 0 ? 1 : rows < value->count / length ? rows : value->count / length;
+}
+
+qp_distributions qp_measure_distributions(const qp_program *program, const qp_recipe *recipe,
+                                          const qp_interval *extremes, double share)
+{
+    const uint64_t budget = 20000000000;
+    const qp_ir *ir = program->ir;
+    size_t runs = qp_runs_within(program->samples, program->work, budget, 16),
+           most = ALL_BINS / ir->values.count;
+    runs = runs < most ? runs : most < 16 ? (runs < 16 ? runs : 16) : most;
+    size_t bins = most > MOST_BINS ? MOST_BINS : most < LEAST_BINS ? LEAST_BINS : most;
+    survey s = { ir, { runs, qp_new_array(ir->ctx, qp_distribution, ir->values.count) } };
+    QP_EACH (each, ir->values) {
+        const qp_ir_value *value = *each;
+        if (!has_own_range(recipe, value, extremes[value->id]))
+            continue;
+        size_t rows = rows_to_keep(recipe, value, runs);
+        s.result.of[value->id] =
+            (qp_distribution){ bins,
+                               extremes[value->id],
+                               qp_new_array(ir->ctx, uint32_t, program->lane_count * (bins + 8)),
+                               qp_new_array(ir->ctx, qp_interval, runs),
+                               qp_new_array(ir->ctx, float, runs *rows *qp_ir_channels(value)),
+                               rows };
+    }
+    qp_program_run(program, &(qp_pass){ runs, observe, &s, "tuning", share, 0 });
+    for (qp_distribution *d = s.result.of; d < s.result.of + ir->values.count; d++)
+        for (size_t lane = 1; lane < program->lane_count; lane++)
+            for (size_t i = 0; i < d->bins; i++)
+                d->counts[i] += d->counts[lane * (bins + 8) + i];
+    return s.result;
+}

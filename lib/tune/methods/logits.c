@@ -1,0 +1,82 @@
+#include "lib/tune/methods/logits.h"
+
+#include "lib/ir/families/reductions.h"
+
+typedef struct search {
+    qp_ctx *ctx;
+    const float *logits;
+    float *wanted, *row;
+    size_t rows, classes;
+    double sensitivity; /* the squared norm of the softmax's Jacobian, over all rows */
+} search;
+
+static double error_of(const search *s, qp_interval range)
+{
+    const double clipping_weight = 4;
+    double error = 0, step = (range.high - range.low) / 255;
+    for (size_t first = 0; first < s->rows * s->classes; first += s->classes) {
+        bool is_clipped = false;
+        for (size_t c = 0; c < s->classes; c++) {
+            s->row[c] = qp_clamp(s->logits[first + c], range);
+            is_clipped |= s->row[c] != s->logits[first + c];
+        }
+        if (!is_clipped)
+            continue;
+        qp_softmax_row(s->row, s->classes, s->row);
+        for (size_t c = 0; c < s->classes; c++)
+            error += (s->row[c] - s->wanted[first + c]) * (s->row[c] - s->wanted[first + c]);
+    }
+    qp_spend(s->ctx, s->rows * s->classes);
+    return clipping_weight * error + step * step / 12 * s->sensitivity;
+}
+
+/* The Jacobian is diag(p) - p p^T. */
+static double sensitivity_of(const float *p, size_t classes)
+{
+    double squares = 0, cubes = 0;
+    for (size_t c = 0; c < classes; c++) {
+        squares += (double)p[c] * p[c];
+        cubes += (double)p[c] * p[c] * p[c];
+    }
+    return fmax(squares - 2 * cubes + squares * squares, 0);
+}
+
+/* Moves one end towards zero for as long as that helps. */
+static void narrow_end(const search *s, qp_interval *range, float *end)
+{
+    enum { MOST_STEPS = 40 };
+    double least = error_of(s, *range);
+    float best = *end;
+    for (int i = 0; i < MOST_STEPS; i++) {
+        *end *= 0.88F;
+        double error = error_of(s, *range);
+        if (error > 1.5 * least)
+            break;
+        best = error < least ? *end : best;
+        least = fmin(error, least);
+    }
+    *end = best;
+}
+
+qp_interval qp_narrow_logits(qp_ctx *ctx, const qp_ir_value *logits, const qp_distribution *d,
+                             size_t runs, qp_interval range)
+{
+    search s = { ctx, d->rows, .rows = runs * d->rows_per_run, .classes = qp_ir_channels(logits) };
+    size_t size = (s.rows + 1) * s.classes * sizeof(float);
+    s.wanted = qp_alloc_raw(ctx, size);
+    s.row = s.wanted + s.rows * s.classes;
+    for (size_t first = 0; first < s.rows * s.classes; first += s.classes) {
+        qp_softmax_row(s.logits + first, s.classes, s.wanted + first);
+        s.sensitivity += sensitivity_of(s.wanted + first, s.classes);
+    }
+    qp_interval narrow = range;
+    for (int round = 0; round < 2; round++) {
+        narrow_end(&s, &narrow, &narrow.low);
+        narrow_end(&s, &narrow, &narrow.high);
+    }
+    qp_release(ctx, s.wanted, size);
+    /* Only the rows with a close call say where the ends belong, and few runs have few of those. */
+    float room = 1 + 16 / (float)runs;
+    return (qp_interval){ fmaxf(narrow.low * room, range.low),
+                          fminf(narrow.high * room, range.high) };
+}

@@ -1,0 +1,35 @@
+#include "lib/tune/methods/refit.h"
+
+#include "lib/kernels/cholesky.h"
+
+void qp_refit_weights(const qp_patches *p, float *weights)
+{
+    qp_ctx *ctx = p->ir->ctx;
+    size_t depth = p->layer.depth, outputs = p->layer.outputs, stride = p->layer.groups * outputs;
+    size_t size = depth * (depth * (sizeof(double) + sizeof(float)) + outputs * sizeof(float));
+    double *factor = qp_alloc_raw(ctx, size);
+    float *covariance = (float *)(factor + depth * depth), *change = covariance + depth * depth;
+    for (size_t group = 0; group < p->layer.groups; group++, weights += outputs) {
+        qp_patch_covariance(p, group * depth, depth, false, covariance);
+        double mean = 0;
+        for (size_t i = 0; i < depth; i++)
+            mean += covariance[i * depth + i] / (double)depth;
+        double ridge = mean * (0.01 + (double)depth / (double)p->count);
+        for (size_t i = 0; i < depth * depth; i++)
+            factor[i] = covariance[i] + (i % (depth + 1) == 0 ? ridge : 0);
+        if (!qp_cholesky_factor(ctx, factor, depth))
+            continue;
+
+        qp_patch_covariance(p, group * depth, depth, true, covariance);
+        memset(change, 0, depth * outputs * sizeof *change);
+        for (size_t i = 0; i < depth; i++)
+            for (size_t j = 0; j < depth; j++)
+                qp_add_multiple(change + i * outputs, covariance[i * depth + j],
+                                weights + j * stride, outputs);
+        qp_cholesky_solve(ctx, factor, depth, change, outputs);
+        qp_interval extremes = p->ir->simd->extremes(change, depth * outputs);
+        for (size_t i = 0; isfinite(extremes.high - extremes.low) && i < depth; i++)
+            qp_add_multiple(weights + i * stride, 1, change + i * outputs, outputs);
+    }
+    qp_release(ctx, factor, size);
+}
