@@ -93,7 +93,7 @@ def predict_int8(model: bytes, images: np.ndarray) -> np.ndarray:
     (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
     scale, zero_point = source["quantization"]
     logits = []
-    for image in np.int8(np.round(images / scale) + zero_point):
+    for image in np.int8(np.clip(np.round(images / scale) + zero_point, -128, 127)):
         interpreter.set_tensor(source["index"], image[None])
         interpreter.invoke()
         logits.append(interpreter.get_tensor(result["index"]))
@@ -112,15 +112,14 @@ def main(folder: Path, scratch: str) -> None:
         show("float", predict(session, trained, test.images))
 
     # In a run this short, the ranges need a faster average than the default to settle.
-    graph = quantd.create_training_graph(build(training=True), ema_decay=0.98, strict=True)
+    graph = quantd.create_training_graph(build(training=True), target="tflite", ema_decay=0.98, strict=True)
     train(graph, training, TUNING_STEPS, 2e-4, save_to=tuned, start_from=trained)
-    with tf.Session(graph=quantd.create_eval_graph(build(training=False))) as session:
+    with tf.Session(graph=quantd.create_eval_graph(build(training=False), target="tflite")) as session:
         show("simulated", predict(session, tuned, test.images))
-        frozen = quantd.rewrite(session, mode="convert", outputs="logits", strict=True)
+        result = quantd.rewrite(session, mode="tflite", outputs="logits", strict=True)
 
-    model = quantd.to_tflite(frozen, input_ranges={"images": (0, 1)})
-    Path("fashion_mnist.tflite").write_bytes(model)
-    show("int8", predict_int8(model, test.images))
+    result.save("fashion_mnist.tflite")
+    show("int8", predict_int8(result.model, test.images))
 
 
 if __name__ == "__main__":

@@ -123,6 +123,7 @@ class Training(Case):
             (ValueError, "lookup table", [lookup]),
             (ValueError, r"shape \(None, 5, 5, 2\), but its samples have \(64, 3\)", [model, TARGETS]),
             (ValueError, "already", [self.prepare(model)]),
+            (ValueError, "stateful", [keras.Sequential([layers.GRU(2, stateful=True)])]),
             (ValueError, "NaN", [model, IMAGES * np.nan]),
         ]:
             with self.subTest(message), self.assertRaisesRegex(kind, message):

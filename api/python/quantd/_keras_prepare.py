@@ -29,6 +29,12 @@ def prepare(model: Any, samples: Any, client: Client, options: dict[str, Any]) -
     """Also returns what the caller must be warned of, beside the report's own warnings."""
     if isinstance(model, QuantizedModel):
         raise ValueError("this model has its quantizers already: fit it further, or prepare the float model again")
+    for layer in model._flatten_layers():
+        if getattr(layer, "stateful", False):
+            raise ValueError(
+                f"the layer {layer.name} is stateful, and the file could not keep its state: make the state an "
+                "input and an output of the model, with initial_state and return_state"
+            )
     arrays = {} if samples is None else _sample_arrays(samples, _tensorflow.keras_inputs(model))
     tracer = Tracer(model, {key: "int32" for key, array in arrays.items() if array.dtype.kind == "i"})
     training, inference = tracer.trace(training=True), tracer.trace(training=False)
@@ -173,7 +179,7 @@ def _fitted(array: Any, tensor: Any) -> Any:
 
 
 def _fixed_batch(model: Any, trace: Trace) -> int | None:
-    """The batch size that the model declares, if it needs that one, as a stateful RNN does."""
+    """The batch size that the model declares, if it needs that one, as a reshape to fixed sizes does."""
     declared = {each.shape[0] for each in getattr(model, "inputs", None) or []}
     sizes = (each.shape[0] for each in keras.tree.flatten(trace.structure) if each.shape.rank)
     return next((size for size in sizes if size in declared), None)

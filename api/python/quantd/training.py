@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .client import Client
+from .errors import RefusedError
 from .graphs import _warn
 
 _SET_BY_PREPARE = ("mode", "rules", "inputs", "outputs", "variables", "target", "container", "encoding")
@@ -17,7 +18,7 @@ def prepare(model: Any, samples: Any = None, *, client: Client | None = None, **
     """Returns a keras.Model that computes `model` with quantizers, on copies of its weights.
 
     Compile and fit it, then give it to `rewrite` with `mode="tflite"`. `samples` give the ranges their first
-    values. The keywords are the daemon's options for training. Neither weights nor samples leave this process.
+    values. The keywords are the daemon's options for training.
     """
     keras = sys.modules.get("keras")
     if not keras or not isinstance(model, keras.Model) or keras.__version__.startswith("2."):
@@ -34,9 +35,18 @@ def prepare(model: Any, samples: Any = None, *, client: Client | None = None, **
         if name in options:
             raise TypeError(f"prepare sets the option {name} itself")
     steps = importlib.import_module("._keras_prepare", __package__)
-    quantized, cautions = steps.prepare(model, samples, client or Client(), options)
+    client = client or Client()
+    quantized, cautions = steps.prepare(model, samples, client, options)
     report = quantized.eval_report
-    _warn({**report, "warnings": [*({"detail": text} for text in cautions), *report["warnings"]]}, stacklevel=3)
+    skipped = report["skipped"]
+    if any(each["float"] for each in skipped):
+        # The file may hold such an op as a table of integers, or in float, or may be impossible.
+        try:
+            skipped = client.inspect(quantized, mode="tflite")["skipped"]
+        except RefusedError as error:
+            cautions.append(f'mode="tflite" will refuse this model as it is: {error}')
+    warnings = [*({"detail": text} for text in cautions), *report["warnings"]]
+    _warn({"warnings": warnings, "skipped": skipped}, stacklevel=3)
     return quantized
 
 

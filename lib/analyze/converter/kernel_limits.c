@@ -39,6 +39,17 @@ static bool masks_scores(const qp_flow *flow, qp_node *node)
     return false;
 }
 
+/* Padding with the lowest float, so that a max pool never takes it. */
+static bool masks_border(const qp_flow *flow, const qp_node *node)
+{
+    const qp_node *reader = node->op == QP_OP_PAD_V2 ? qp_sole_use(flow, node).reader : NULL;
+    if (reader && qp_has_trait(reader, QP_RESHAPES))
+        reader = qp_sole_use(flow, reader).reader;
+    double value;
+    return reader && reader->op == QP_OP_MAX_POOL &&
+           qp_constant_scalar(flow->ctx, node->inputs[2], &value) && value <= -MASKING;
+}
+
 static bool has_many_axes(qp_flow *flow, qp_node *node, qp_shape_source *shape_of)
 {
     int most = qp_info(node)->most_axes;
@@ -60,7 +71,7 @@ const qp_kernel_limit *qp_find_kernel_limit(qp_flow *flow, qp_node *node, qp_sha
 {
     static const qp_kernel_limit mask = {
         "unbounded_mask",
-        "a range that holds this mask would leave no precision for the scores: mask with about -20"
+        "a range that holds this mask would leave no precision for the values: mask with about -20"
     };
     static const qp_kernel_limit rank = { "no_int8_kernel",
                                           "its int8 kernel takes five axes: reshape it first" };
@@ -70,7 +81,7 @@ const qp_kernel_limit *qp_find_kernel_limit(qp_flow *flow, qp_node *node, qp_sha
     static const qp_kernel_limit padding = {
         "no_int8_kernel", "its int8 kernel takes no explicit padding: pad it first"
     };
-    if (masks_scores(flow, node))
+    if (masks_scores(flow, node) || masks_border(flow, node))
         return &mask;
     if (has_many_axes(flow, node, shape_of))
         return &rank;
