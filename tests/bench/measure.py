@@ -19,13 +19,14 @@ def post(url, path):
 
 
 def run(*command):
-    """Seconds and peak megabytes of a command."""
+    """Seconds on the clock, seconds of processor time, and peak megabytes of a command."""
     start = time.perf_counter()
-    done = subprocess.run(["/usr/bin/time", "-f", "%M", *command], capture_output=True, text=True, check=False)
+    done = subprocess.run(["/usr/bin/time", "-f", "%U %S %M", *command], capture_output=True, text=True, check=False)
     seconds = time.perf_counter() - start
     if done.returncode:
         raise RuntimeError(done.stderr)
-    return seconds, int(done.stderr.split()[-1]) * 1024 / 1e6
+    user, system, kibibytes = map(float, done.stderr.split()[-3:])
+    return seconds, user + system, kibibytes * 1024 / 1e6
 
 
 def megabytes(pid, gauge):

@@ -72,18 +72,18 @@ def rewrite_file(folder, path, mode, repeats):
         ranges = {each["tensor"]: [-1, 1] for each in report["quantizers"] if each["role"] != "weights"}
         (folder / "ranges.json").write_text(json.dumps(ranges))
         command[2:2] = ["--ranges", folder / "ranges.json"]
-    return min(measure.run(*command, mode) for _ in range(repeats))
+    return min(measure.run(*command, mode)[1:] for _ in range(repeats))
 
 
 def scaling(folder):
-    """For each mode, the graph whose time grows most."""
+    """For each mode, the graph whose processor time grows most."""
     rows = {mode: [] for mode in MODES}
     paths = [folder / f"{size}.pb" for size in SIZES]
     for build in SHAPES:
         for path, size in zip(paths, SIZES, strict=True):
             path.write_bytes(build(size))
         for mode in MODES[: 2 if build is graphs.saver else None]:  # Its variables have no values to freeze.
-            small, large = (rewrite_file(folder, path, mode, 3) for path in paths)
+            small, large = (rewrite_file(folder, path, mode, 2) for path in paths)
             rows[mode].append((large[0] / small[0], build.__name__, small, large))
     table("Mode", "Graph", *(f"{size:,} nodes" for size in SIZES), "Time grows")
     for mode, found in rows.items():
