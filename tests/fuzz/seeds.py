@@ -104,6 +104,7 @@ def rewrite_seeds():
         yield line, read("functions.pb")
         yield f"model=checkpoint&payload=.meta&{line}", read("checkpoint/model.meta")
         yield line, rewritten("frozen.pb", "--mode=weights")
+        yield f"{line}&symmetric=true&exclude=concat,MatMull", read("awkward.pb")
     # Each case but the whole networks and most of the matrix of layers, under each training mode in turn.
     index = json.loads((CORPUS / "index.json").read_text())
     for number, (name, case) in enumerate(index.items()):

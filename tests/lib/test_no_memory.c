@@ -164,6 +164,13 @@ static void a_refusal_is_given_or_says_so(void **state)
                       QP_ERR_NOT_FULLY_QUANTIZED);
 }
 
+static void substitutions_and_remedies_are_made_or_say_so(void **state)
+{
+    (void)state;
+    fail_each_in_turn("model=awkward.pb&mode=convert&symmetric=true&exclude=concat,MatMull",
+                      QP_STR(""), QP_OK);
+}
+
 static void text_is_read_or_says_so(void **state)
 {
     (void)state;
@@ -217,6 +224,7 @@ int main(void)
         WITH(succeeds_or_says_so, "mode=weights&container=savedmodel"),
         WITH(an_archive_is_read_or_says_so, "model.tar.gz"),
         WITH(an_archive_is_read_or_says_so, "model.zip"),
+        cmocka_unit_test(substitutions_and_remedies_are_made_or_say_so),
         cmocka_unit_test(text_is_read_or_says_so),
         cmocka_unit_test(a_refusal_is_given_or_says_so),
     };

@@ -78,6 +78,17 @@ def graph_of_functions():
     (HERE / "functions.pb").write_bytes(graph.as_graph_def().SerializeToString(deterministic=True))
 
 
+def graph_of_awkward_ops():
+    """Open sizes, float ops at both ends, and ops that the stock converter gets wrong."""
+    with tf.Graph().as_default() as graph:
+        x = tf1.placeholder(tf.float32, [None, None, 2], name="input")
+        weights = tf.quantization.fake_quant_with_min_max_args(np.float32([[0.5, -0.1], [0.2, 0.9]]), -0.2, 1.0)
+        y = tf.reshape(tf.matmul(tf.reshape(tf.math.erf(x), [-1, 2]), weights), tf.shape(x)) + [0.5, 1.0]
+        y = tf.concat([tf.zeros_like(y), tf.reverse(y, [1, -1]), tf.nn.l2_normalize(y, -1) ** [[2.0]]], 1)
+        tf.math.erf(y, name="output")
+    (HERE / "awkward.pb").write_bytes(graph.as_graph_def().SerializeToString(deterministic=True))
+
+
 if __name__ == "__main__":
     for folder in ("checkpoint", "saved_model"):
         shutil.rmtree(HERE / folder, ignore_errors=True)
@@ -87,3 +98,4 @@ if __name__ == "__main__":
     tf.saved_model.save(module, str(HERE / "saved_model"), module.serve.get_concrete_function(), options)
     (HERE / "saved_model/assets").rmdir()
     graph_of_functions()
+    graph_of_awkward_ops()
