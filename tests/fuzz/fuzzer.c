@@ -74,7 +74,10 @@ static void judge(qp_ctx *ctx, qp_job *job)
         return;
     }
     require_json(qp_job_report(job, NULL), "the report is no JSON object");
-    require(qp_try(ctx, read_result, job) == QP_OK, "the result is refused", ctx->error.message);
+    /* quantd reads no TensorFlow Lite file. */
+    if (strcmp(qp_job_model_suffix(job), ".tflite") != 0)
+        require(qp_try(ctx, read_result, job) == QP_OK, "the result is refused",
+                ctx->error.message);
 }
 
 static qp_str take_line(qp_str *input)

@@ -88,7 +88,7 @@ class _Feeder:
 
     def feed(self, sample: Any) -> dict[Any, Any]:
         if isinstance(sample, Mapping):
-            tensors = [_tensorflow.find_input(self.inputs, self.keys.get(key, key)) for key in sample]
+            tensors = [_tensorflow.find_input(self.inputs, self.keys.get(key) or str(key)) for key in sample]
             return dict(zip(tensors, map(_batched, tensors, sample.values())))
         is_several = isinstance(sample, (list, tuple)) and any(getattr(part, "ndim", 0) for part in sample)
         values = sample if is_several else [sample]
