@@ -98,10 +98,12 @@ class Jobs(Case):
         self.assertEqual(daemon.request("DELETE", path).status, 204)
         self.assertEqual(wait_until(lambda: daemon.log("job"), "the end")[0]["outcome"], "cancelled")
 
-    def test_ten_times_the_samples_take_no_more_memory(self):
+    def test_ten_times_the_samples_take_no_more_memory_to_hold(self):
         if SANITIZED:
             self.skipTest("a sanitizer keeps freed memory")
-        # Like a classifier, it gives few numbers: the float outputs are kept, up to 16 MiB, to measure the error.
+        # Up to fixed amounts, the library keeps float outputs to measure the error, and activations to tune.
+        # With small outputs and no tuning, only a copy of the samples could grow.
+        query = "?mode=tflite&tune=false"
         window = "value { list { i: [1, 32, 32, 1] } }"
         settings = f'attr {{ key: "ksize" {window} }} attr {{ key: "strides" {window} }}'
         settings += ' attr { key: "padding" value { s: "VALID" } }'
@@ -112,8 +114,8 @@ class Jobs(Case):
             body, headers = form(model=model, samples=npy(count, *models.IMAGE))
             at_start = memory(daemon)
             with watch_memory(daemon) as readings:
-                self.assertEqual(daemon.post("/v1/inspect?mode=tflite", body, headers).status, 200)
-                self.assertEqual(daemon.wait(daemon.submit(body, "?mode=tflite", headers))["state"], "succeeded")
+                self.assertEqual(daemon.post(f"/v1/inspect{query}", body, headers).status, 200)
+                self.assertEqual(daemon.wait(daemon.submit(body, query, headers))["state"], "succeeded")
             growth.append(max(readings) - at_start)
         self.assertLess(growth[1] - growth[0], len(body) / 8)
 
