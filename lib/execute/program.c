@@ -68,6 +68,12 @@ void qp_program_release(qp_program *p)
         qp_release(p->ir->ctx, p->prepared[id].packed, p->prepared[id].packed_size);
 }
 
+void qp_program_repack(qp_program *p, const qp_ir_op *layer)
+{
+    qp_ir_prepared same_memory = { .packed = p->prepared[layer->id].packed, .is_stale = true };
+    qp_ir_info_of(layer)->prepare(p->ir, layer, &same_memory);
+}
+
 void qp_program_refresh(qp_program *p, const qp_ir_op *layer, bool has_new_weights)
 {
     qp_ctx *ctx = p->ir->ctx;

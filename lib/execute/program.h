@@ -26,7 +26,10 @@ typedef struct qp_program {
 qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples);
 void qp_program_release(qp_program *program);
 
-/* Prepares a layer again, after its bias has changed, and maybe its weights. */
+/* Packs a layer's weights again, after their codes have changed, also for those that share them. */
+void qp_program_repack(qp_program *program, const qp_ir_op *layer);
+
+/* Prepares a layer again, after it has got another bias, and maybe other weights. */
 void qp_program_refresh(qp_program *program, const qp_ir_op *layer, bool has_new_weights);
 
 /* Puts one input of a run into the memory of a sample, and returns its place. */

@@ -7,7 +7,7 @@
 #include "lib/tflite/quantize/lower.h"
 
 /* `floats` runs the model that was lowered. Weights that were trained with quantizers stay as they
- * are, and shared ones get only their biases corrected. */
+ * are. */
 void qp_fit_layers(qp_program *floats, const qp_lowered *lowered, double share);
 
 #endif

@@ -2,7 +2,19 @@
 
 #include "lib/tune/search.h"
 
-/* Tuning is a bet, so what measures worse than plain ranges is not kept. */
+/* Tuning is a bet, and what measures worse than plain extremes is not kept. But those are measured
+ * on the very samples that they were taken from, where they clip nothing. Tuned ranges leave room
+ * for new samples, and that may cost half a dB on these. */
+static bool is_worth_keeping(const qp_quantized *tuned, const qp_quantized *plain)
+{
+    const double cost_of_room = 0.5;
+    const qp_accuracy *a = &tuned->accuracy, *b = &plain->accuracy;
+    double asked = tuned->recipe.options->min_snr;
+    if (isnan(b->snr_db))
+        return !(a->agreement < b->agreement);
+    return a->snr_db >= b->snr_db - (a->snr_db < asked ? 0 : cost_of_room);
+}
+
 static qp_quantized make_best(const qp_source_model *plain, const qp_source_model *tuned,
                               qp_str precision)
 {
@@ -10,7 +22,7 @@ static qp_quantized make_best(const qp_source_model *plain, const qp_source_mode
     if (!tuned->recipe)
         return first;
     qp_quantized second = qp_make_file(tuned, precision, 0.7);
-    bool is_gain = qp_is_more_accurate(&second.accuracy, &first.accuracy);
+    bool is_gain = is_worth_keeping(&second, &first);
     qp_lowered_release(is_gain ? &first.lowered : &second.lowered);
     return is_gain ? second : first;
 }

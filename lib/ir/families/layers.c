@@ -91,6 +91,16 @@ static float *aligned(void *block)
     return qp_cache_aligned(block);
 }
 
+/* Returns whether the weights are yet to be packed, into this many floats. */
+static bool needs_packing(const qp_ir *ir, qp_ir_prepared *prepared, size_t count)
+{
+    if (prepared->packed)
+        return prepared->is_stale;
+    prepared->packed_size = count * sizeof(float) + QP_CACHE_LINE;
+    prepared->packed = qp_alloc_raw(ir->ctx, prepared->packed_size);
+    return true;
+}
+
 /* Packs `count` parts of the weights of `rows` by `columns`, each `step` elements after the last.
  */
 static void pack_weights(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared,
@@ -98,10 +108,8 @@ static void pack_weights(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *pr
 {
     const qp_ir_value *weights = op->in[1];
     size_t size = qp_packed_size(ir->simd, part.rows, part.columns);
-    if (prepared->packed)
+    if (!needs_packing(ir, prepared, count * size))
         return;
-    prepared->packed_size = count * size * sizeof(float) + QP_CACHE_LINE;
-    prepared->packed = qp_alloc_raw(ir->ctx, prepared->packed_size);
     part.stride = qp_ir_channels(weights);
     for (size_t i = 0; i < count; i++) {
         if (weights->weights)
@@ -213,10 +221,8 @@ void qp_ir_depthwise_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared
     qp_ir_layer l = qp_ir_layer_of(op);
     prepared->scratch_size =
         2 * l.taps * sizeof(float *) + (l.outputs > 1 ? qp_ir_size(op->in[0]) * l.outputs : 0);
-    if (prepared->packed)
+    if (!needs_packing(ir, prepared, weights->count))
         return;
-    prepared->packed_size = weights->count * sizeof(float) + QP_CACHE_LINE;
-    prepared->packed = qp_alloc_raw(ir->ctx, prepared->packed_size);
     for (size_t i = 0; i < weights->count; i++)
         aligned(prepared->packed)[i] =
             weights->weights ? (float)weights->weights->codes[i] : ((float *)weights->data)[i];

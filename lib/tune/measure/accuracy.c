@@ -68,8 +68,3 @@ qp_accuracy qp_measure_accuracy(const qp_ir *ir, const qp_lowered *lowered,
     qp_release(ctx, c.differences, QP_MOST_PARTS * count * sizeof *c.differences);
     return a;
 }
-
-bool qp_is_more_accurate(const qp_accuracy *a, const qp_accuracy *b)
-{
-    return isnan(b->snr_db) ? !(a->agreement < b->agreement) : a->snr_db > b->snr_db;
-}

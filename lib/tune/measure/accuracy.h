@@ -22,7 +22,4 @@ qp_accuracy qp_measure_accuracy(const qp_ir *ir, const qp_lowered *lowered,
                                 const qp_samples *samples, const qp_reference *reference,
                                 double share);
 
-/* Whether `a` is closer to float than `b`. */
-bool qp_is_more_accurate(const qp_accuracy *a, const qp_accuracy *b);
-
 #endif

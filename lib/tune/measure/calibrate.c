@@ -123,6 +123,7 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
                    &(qp_pass){ program->samples->runs, observe, &c, "calibrating", share, 0 });
 
     c.result.ranges = c.ranges;
+    c.result.channel_runs = c.channel_runs;
     c.result.channels = qp_new_array(ir->ctx, qp_channel_statistics, count);
     for (size_t i = count; i < program->lane_count * count; i++)
         c.ranges[i % count] = qp_interval_union(c.ranges[i % count], c.ranges[i]);

@@ -14,6 +14,7 @@ typedef struct qp_channel_statistics {
 typedef struct qp_calibration {
     qp_interval *ranges;             /* by id; unbounded if a value was NaN or infinite */
     qp_channel_statistics *channels; /* by id */
+    size_t channel_runs;
     qp_reference reference;
     const qp_ir_value *first_broken; /* the first value that was NaN or infinite, or NULL */
     size_t broken_run;

@@ -3,7 +3,9 @@
 enum { STEPS = 128, OUTER_STEPS = 128, CHOICES = STEPS + OUTER_STEPS + 1, TAIL_RUNS = 8 };
 
 /* A clipped value errs the same way each time, and large values tend to be those that matter. */
-static const double CLIPPING_WEIGHT = 8, TAIL_WEIGHT = 3;
+static const double CLIPPING_WEIGHT = 8;
+/* Most tails fall off faster than an exponential one does. */
+static const double TAIL_WEIGHT = 0.1;
 
 /* One end of a range, as magnitudes. Choice i puts it at i / STEPS of the extreme. */
 typedef struct end {
@@ -61,6 +63,7 @@ static end measure_end(const qp_ir_value *value, const qp_distribution *d, size_
 {
     end e = { fmax(sign > 0 ? d->span.high : -d->span.low, 0), { 0 } };
     qp_interval clamp = value->producer ? value->producer->clamp : QP_UNBOUNDED;
+    double widest = e.extreme * (1 + 1 / sqrt((double)runs));
     double largest, tail = tail_scale(d, runs, sign, &largest),
                     most = sign > 0 ? clamp.high : -clamp.low;
     add_clipping(&e, d, runs, sign);
@@ -72,7 +75,7 @@ static end measure_end(const qp_ir_value *value, const qp_distribution *d, size_
                                       : 0;
         e.errors[choice] += bound < most ? TAIL_WEIGHT * excess / (double)(runs + 1) : 0;
         /* An input may lie on its grid exactly, as pixels do, and is never narrowed. */
-        if (bound > fmax(most, e.extreme) || (!value->producer && choice < STEPS))
+        if (bound > fmax(fmin(most, widest), e.extreme) || (!value->producer && choice < STEPS))
             e.errors[choice] = INFINITY;
     }
     return e;

@@ -111,26 +111,35 @@ static int compare_floats(const void *a, const void *b)
     return (*(const float *)a > *(const float *)b) - (*(const float *)a < *(const float *)b);
 }
 
-/* The largest share of its range that each channel takes in any of the values. */
+/* The largest share of its range that each channel takes in any of the values, with room for what
+ * new samples may bring: the more, the fewer of its values were seen. */
 static float *find_shares(const equalizer *e, const group *g)
 {
-    float *shares = qp_new_array(e->ctx, float, 2 * g->channels), *sorted = shares + g->channels;
+    size_t channels = g->channels;
+    float *shares = qp_new_array(e->ctx, float, 3 * channels);
+    float *sorted = shares + channels, *seen = sorted + channels;
     QP_EACH (each, g->values) {
         const qp_ir_value *value = *each;
         const qp_channel_statistics *s = statistics_of(e, &value);
         qp_interval range = e->calibration.ranges[value->id];
+        float elements = (float)e->calibration.channel_runs * (float)value->count / (float)channels;
         for (size_t i = 0; i < qp_ir_channels(value); i++) {
             float share = fmaxf(range.high > 0 ? s->high[i] / range.high : 0,
                                 range.low < 0 ? s->low[i] / range.low : 0);
-            shares[i % g->channels] = fmaxf(shares[i % g->channels], share);
+            shares[i % channels] = fmaxf(shares[i % channels], share);
+            seen[i % channels] = fmaxf(seen[i % channels], s->nonzero[i] * elements);
         }
     }
-    memcpy(sorted, shares, g->channels * sizeof *shares);
-    qsort(sorted, g->channels, sizeof *sorted, compare_floats);
-    /* A channel that hardly fired in the samples may yet do so. */
-    float least = fmaxf(sorted[g->channels / 2] / 4, 1e-4F);
-    for (size_t c = 0; c < g->channels; c++)
-        shares[c] = fmaxf(shares[c], least);
+    memcpy(sorted, shares, channels * sizeof *shares);
+    qsort(sorted, channels, sizeof *sorted, compare_floats);
+    size_t dead = 0;
+    while (dead + 1 < channels && sorted[dead] == 0)
+        dead++;
+    float median = sorted[(dead + channels) / 2];
+    for (size_t c = 0; c < channels; c++) {
+        float doubt = 4 / sqrtf(seen[c] + 4);
+        shares[c] = fmaxf(shares[c] * (1.3F + doubt), fmaxf(median * (0.33F + doubt), 1e-4F));
+    }
     return shares;
 }
 
@@ -188,7 +197,7 @@ static double noise_after(const equalizer *e, const group *g, const qp_ir_op *la
 static void set_factors(const float *shares, size_t channels, int quarters, float *factors)
 {
     for (size_t c = 0; c < channels; c++) {
-        float root = 1 / sqrtf(sqrtf(fminf(1, 1.3F * shares[c])));
+        float root = 1 / sqrtf(sqrtf(fminf(1, shares[c])));
         factors[c] = 1;
         for (int i = 0; i < quarters; i++)
             factors[c] *= root;

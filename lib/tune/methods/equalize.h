@@ -2,9 +2,9 @@
  * ops that commute with scaling lie between layers, the earlier ones can scale those channels up
  * and the later ones scale them back, and the model computes the same.
  *
- * With r a channel's share of the range, its factor is min(1, 1.3 r)^-a. That leaves it room to
- * grow, also under a ReLU6. The exponent a is the one with the least error in the later layers,
- * whose weights become less even as the activations become more so. */
+ * With r a channel's share of the range, and m at least 1.3, its factor is min(1, m r)^-a. That
+ * leaves it room to grow, also under a ReLU6. The exponent a is the one with the least error in the
+ * later layers, whose weights become less even as the activations become more so. */
 #ifndef QP_TUNE_METHODS_EQUALIZE_H
 #define QP_TUNE_METHODS_EQUALIZE_H
 

@@ -83,20 +83,25 @@ static void round_rows(const block *b, const float *scales, bool feeds_back)
     }
 }
 
-/* By the loss of the first block. A large one is tried without feedback, which is far less work. */
+/* By the loss of the first block. With 4 bits, a smaller scale that clips is often better. With 8,
+ * one of many near scales happens to fit a few weights closely. A large block is tried without
+ * feedback, which is far less work. */
 static void choose_scales(const block *b, bool per_channel)
 {
     const size_t largest_work = 40000000;
-    for (int twentieths = 20; twentieths >= 9; twentieths--) {
+    bool is_narrow = b->most < INT8_MAX;
+    int trials = is_narrow ? 24 : b->size > 64 ? 0 : b->size > 16 ? 8 : 32;
+    for (int trial = 0; trial < trials; trial++) {
+        float factor = is_narrow ? 1 - (float)trial / 40 : 1 + (float)trial / 397;
         for (size_t o = 0; o < b->outputs; o++)
-            b->trial_scales[o] = b->widest_scales[o] * (float)twentieths / 20;
+            b->trial_scales[o] = b->widest_scales[o] * factor;
         round_rows(b, b->trial_scales, b->size * b->size * b->outputs <= largest_work);
         float total = 0;
         for (size_t o = 0; o < b->outputs; o++)
             total += b->losses[o];
         for (size_t o = 0; o < b->outputs; o++) {
             float loss = per_channel ? b->losses[o] : total;
-            if (twentieths == 20 || loss < b->least_losses[o]) {
+            if (trial == 0 || loss < b->least_losses[o]) {
                 b->least_losses[o] = loss;
                 b->scales[o] = b->trial_scales[o];
             }
@@ -128,7 +133,7 @@ void qp_round_with_feedback(const qp_patches *p, const float *weights, qp_ir_wei
         for (b.first = 0; b.first < l->depth; b.first += b.size) {
             b.size = l->depth - b.first < most ? l->depth - b.first : most;
             factor_covariance(&b, group);
-            if (b.first == 0 && rounded->bits < 8 && (rounded->per_channel || l->groups == 1))
+            if (b.first == 0 && (rounded->per_channel || l->groups == 1))
                 choose_scales(&b, rounded->per_channel);
             round_rows(&b, b.scales, true);
         }

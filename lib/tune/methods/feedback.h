@@ -11,7 +11,7 @@
 
 #include "lib/tune/measure/patches.h"
 
-/* Fills the codes of `rounded`. With 4 bits it also tries smaller scales, which clip. */
+/* Fills the codes of `rounded`. It also tries other scales. */
 void qp_round_with_feedback(const qp_patches *patches, const float *weights,
                             qp_ir_weights *rounded);
 
