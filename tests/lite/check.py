@@ -53,7 +53,8 @@ def gather(arguments):
         for name, about in json.loads((arguments.published / index).read_text()).items():
             found[f"{group}/{name}"] = partial(subjects.published, arguments.published / name, about), about
     MAKERS.update({label: make for label, (make, _) in found.items()})
-    return {label: demands for label, (_, demands) in found.items() if arguments.k in label}
+    patterns = arguments.k or [""]
+    return {label: demands for label, (_, demands) in found.items() if any(each in label for each in patterns)}
 
 
 def parse_arguments():
@@ -62,7 +63,7 @@ def parse_arguments():
     parser.add_argument(
         "suites", nargs="*", help="default: all but baseline, which rewrites the stock converter's figures"
     )
-    parser.add_argument("-k", default="", help="only the cases whose 'group/name' contains this")
+    parser.add_argument("-k", action="append", help="only the cases whose 'group/name' contains one of these")
     parser.add_argument("--cases", type=Path, default=HERE / "cases.py")
     parser.add_argument("--published", type=Path, default=PUBLISHED)
     parser.add_argument("--stock", type=Path, default=HERE / "stock.json")
