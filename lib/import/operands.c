@@ -109,6 +109,16 @@ qp_ir_value *qp_constant_list(qp_ir *ir, qp_dtype dtype, const int64_t *integers
     return list;
 }
 
+qp_ir_value *qp_constant_sequence(qp_ir *ir, qp_dtype dtype, double start, double step,
+                                  double count)
+{
+    qp_ir_require(ir, count >= 0 && count <= INT32_MAX, "its length is negative or too large");
+    qp_ir_value *numbers = qp_ir_new_constant(ir, dtype, &QP_VECTOR_SHAPE(count));
+    for (size_t i = 0; i < numbers->count; i++)
+        qp_ir_set(numbers, numbers->data, i, start + step * (double)i);
+    return numbers;
+}
+
 void qp_give(qp_translator *t, qp_ir_value *result)
 {
     qp_push(t->ir->ctx, &t->results, (qp_operand){ .value = result });

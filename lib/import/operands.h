@@ -69,8 +69,10 @@ bool qp_is_channels_first(const qp_translator *t);
 qp_ir_value *qp_move_to_end(qp_ir *ir, qp_ir_value *x, int axis);
 qp_ir_value *qp_move_from_end(qp_ir *ir, qp_ir_value *x, int axis);
 
-/* A constant vector. */
+/* Constant vectors. */
 qp_ir_value *qp_constant_list(qp_ir *ir, qp_dtype dtype, const int64_t *integers, size_t count);
+qp_ir_value *qp_constant_sequence(qp_ir *ir, qp_dtype dtype, double start, double step,
+                                  double count);
 
 void qp_give(qp_translator *t, qp_ir_value *result);
 

@@ -3,6 +3,8 @@
 #include "lib/import/ops/families.h"
 #include "lib/kernels/elements.h"
 
+#define DRAWS_NUMBERS "it draws random numbers, as dropout and augmentation do in training"
+
 qp_ir_value *qp_import_constant(qp_ir *ir, const qp_value *value)
 {
     qp_ir_value *constant = qp_ir_new_value(ir, value->dtype, &value->shape);
@@ -25,7 +27,7 @@ qp_ir_value *qp_import_constant(qp_ir *ir, const qp_value *value)
 /* A tensor whose values are not known, or do not matter. */
 static qp_ir_value *unknown_values(qp_translator *t, qp_dtype dtype, const qp_shape *shape)
 {
-    qp_ir_require(t->ir, t->needs_shapes_only, "it draws random numbers");
+    qp_ir_require(t->ir, t->needs_shapes_only, DRAWS_NUMBERS);
     return qp_ir_new_value(t->ir, dtype, shape);
 }
 
@@ -68,6 +70,7 @@ qp_translator *qp_translator_new(qp_ir *ir)
         qp_movement_translations,
         qp_quantizer_translations,
         qp_reduction_translations,
+        qp_resize_translations,
         qp_slice_translations,
     };
     qp_translator *t = qp_new(ir->ctx, qp_translator);
@@ -97,7 +100,8 @@ static void translate(qp_ctx *ctx, void *argument)
     (void)ctx;
     qp_translator *t = argument;
     t->row = qp_map_get(&t->rows, t->node->op_name);
-    qp_ir_require(t->ir, t->row, "it has no kernel for that op");
+    bool is_random = qp_str_contains(t->node->op_name, QP_STR("Random"));
+    qp_ir_require(t->ir, t->row, is_random ? DRAWS_NUMBERS : "it has no kernel for that op");
     qp_ir_value *result = t->row->translate(t);
     if (result)
         qp_give(t, result);

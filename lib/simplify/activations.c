@@ -3,28 +3,41 @@
 #include "lib/ir/families/elementwise.h"
 #include "lib/ir/region.h"
 
-enum { POINTS = 88 };
+enum { FIXED_POINTS = 88, MOST_POINTS = FIXED_POINTS + 1 + 6 * QP_IR_MOST_STEPS };
 
 typedef struct trial {
-    float x[POINTS], y[POINTS];
+    float x[MOST_POINTS], y[MOST_POINTS];
+    size_t count;
 } trial;
 
+static void add_pair(trial *t, float magnitude)
+{
+    t->x[t->count++] = -magnitude;
+    t->x[t->count++] = magnitude;
+}
+
 /* The first point is -1, where a leaky ReLU gives its slope. */
-static void choose_points(float *x)
+static void choose_points(trial *t)
 {
     static const float ends[] = { 1, 1e-6F, 1e4F, 1e6F };
     float magnitude = 0.002F;
-    for (size_t i = 0; i < POINTS / 2; i++) {
-        x[2 * i + 1] = i < QP_LENGTH(ends) ? ends[i] : (magnitude *= 1.33F);
-        x[2 * i] = -x[2 * i + 1];
-    }
+    t->count = 0;
+    for (size_t i = 0; i < FIXED_POINTS / 2; i++)
+        add_pair(t, i < QP_LENGTH(ends) ? ends[i] : (magnitude *= 1.33F));
+    t->x[t->count++] = 0;
 }
 
+/* A function may single out one value or a short stretch, as where(x == 255, 0, x) does. So it is
+ * also tried at its own constants, and on both sides of them. */
 static bool run_trial(const qp_ir *ir, const qp_region *region, size_t index, trial *t)
 {
     qp_ir_step steps[QP_IR_MOST_STEPS];
     size_t count = qp_region_steps(region, index, steps);
-    qp_ir_apply_steps(ir->simd, steps, count, t->x, POINTS, t->y);
+    t->count = FIXED_POINTS + 1;
+    for (size_t i = 0; i < count; i++)
+        for (int side = -1; !steps[i].code && fabsf(steps[i].constant) < 1e12F && side < 2; side++)
+            add_pair(t, steps[i].constant * (1 + 1e-3F * (float)side));
+    qp_ir_apply_steps(ir->simd, steps, count, t->x, t->count, t->y);
     return count > 0;
 }
 
@@ -49,7 +62,7 @@ static const candidate candidates[] = {
 
 static bool matches(const trial *t, const candidate *c)
 {
-    for (size_t i = 0; i < POINTS; i++) {
+    for (size_t i = 0; i < t->count; i++) {
         double x = t->x[i];
         double wanted = qp_clamp((float)qp_ir_table[c->code].formula(x, -t->y[0], 0), c->clamp);
         double slack = c->is_smooth ? 5e-5 * fabs(wanted) + 1e-6 * fmin(fabs(x) + 1, 10)
@@ -77,7 +90,7 @@ static qp_ir_value *find_slopes(qp_ir *ir, const qp_region *region, trial *t)
 static qp_ir_value *recognize(qp_ir *ir, const qp_region *region)
 {
     trial t;
-    choose_points(t.x);
+    choose_points(&t);
     qp_ir_value *x = region->source;
     qp_ir_value *slopes = region->varying ? find_slopes(ir, region, &t) : NULL;
     const candidate *found = NULL;

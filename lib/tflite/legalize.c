@@ -5,15 +5,62 @@
 #include "lib/tflite/ranks.h"
 
 /* The reference kernel of SUM ignores the scales, and that of MEAN does not. */
-static qp_ir_value *sum_by_mean(qp_ir *ir, qp_ir_op *op)
+static qp_ir_value *sum_by_mean(qp_ir *ir, const qp_ir_op *op)
 {
-    if (op->code != QP_IR_SUM || !qp_ir_is_real(op->out))
-        return NULL;
     float terms = (float)op->in[0]->count / (float)op->out->count;
     qp_ir_value *mean = qp_ir_reduce(ir, QP_IR_MEAN, op->in[0], op->params.axes);
     mean->given_range =
         (qp_interval){ op->out->given_range.low / terms, op->out->given_range.high / terms };
     return qp_ir_with_number(ir, QP_IR_MUL, mean, terms);
+}
+
+/* Each step adds what lies twice as far back as in the step before. */
+static qp_ir_value *cumsum_by_shifts(qp_ir *ir, qp_ir_value *x, int axis)
+{
+    int32_t before[QP_MAX_RANK] = { 0 }, after[QP_MAX_RANK] = { 0 };
+    for (int64_t size = x->shape.dims[axis], shift = 1; shift < size; shift *= 2) {
+        before[axis] = (int32_t)shift;
+        qp_ir_value *earlier = qp_ir_slice_axis(ir, x, axis, 0, size - shift, 1);
+        x = qp_ir_binary(ir, QP_IR_ADD, x, qp_ir_pad(ir, earlier, before, after, NULL));
+    }
+    return x;
+}
+
+/* floor(factor * x + offset) */
+static qp_ir_value *floor_of(qp_ir *ir, double factor, qp_ir_value *x, double offset)
+{
+    x = qp_ir_with_number(ir, QP_IR_MUL, x, factor);
+    return qp_ir_unary(ir, QP_IR_FLOOR,
+                       offset == 0 ? x : qp_ir_with_number(ir, QP_IR_ADD, x, offset));
+}
+
+/* Writes an op that one of the runtime's kernel sets lacks in terms of others. */
+static qp_ir_value *substitute(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_value *x = op->in[0];
+    bool is_real = qp_ir_is_real(x);
+    switch (op->code) {
+    case QP_IR_SUM:
+        return is_real ? sum_by_mean(ir, op) : NULL;
+    case QP_IR_CUMSUM:
+        return cumsum_by_shifts(ir, x, op->params.axis);
+    case QP_IR_CEIL:
+        return is_real ? qp_ir_with_number(ir, QP_IR_MUL, floor_of(ir, -1, x, 0), -1) : x;
+    case QP_IR_ROUND: /* with ties to even */
+        return is_real ? qp_ir_binary(ir, QP_IR_SUB, floor_of(ir, 0.5, x, 0.25),
+                                      floor_of(ir, -0.5, x, 0.25))
+                       : x;
+    case QP_IR_ABS:
+        return is_real
+                   ? NULL
+                   : qp_ir_binary(ir, QP_IR_MAXIMUM, x, qp_ir_with_number(ir, QP_IR_MUL, x, -1));
+    case QP_IR_SIGN:
+        return is_real ? NULL
+                       : qp_ir_with_number(ir, QP_IR_MINIMUM,
+                                           qp_ir_with_number(ir, QP_IR_MAXIMUM, x, -1), 1);
+    default:
+        return NULL;
+    }
 }
 
 static bool needs_table(const qp_ir_op *op)
@@ -41,15 +88,11 @@ static qp_ir_value *make_function(qp_ir *ir, qp_ir_op *op)
     return qp_ir_reshape(ir, qp_ir_add(ir, &draft), &op->out->shape);
 }
 
-static bool has_plain_padding(const qp_ir_window *window, const qp_ir_value *image)
-{
-    return qp_ir_is_unpadded(window) || qp_ir_is_padded_same(window, &image->shape);
-}
-
 static qp_ir_value *separate_padding(qp_ir *ir, qp_ir_op *op)
 {
     qp_ir_window *w = &op->params.window;
-    if (!qp_ir_has(op, QP_IR_HAS_WINDOW) || has_plain_padding(w, op->in[0]))
+    if (!qp_ir_has(op, QP_IR_HAS_WINDOW) || qp_ir_is_unpadded(w) ||
+        qp_ir_is_padded_same(w, &op->in[0]->shape))
         return NULL;
     qp_ir_set_operand(ir, op, 0,
                       qp_ir_pad(ir, op->in[0], (int32_t[]){ 0, w->before[0], w->before[1], 0 },
@@ -90,17 +133,14 @@ static qp_ir_value *widen_integers(qp_ir *ir, qp_ir_op *op)
 
 static bool is_legal(const qp_ir_op *op)
 {
-    const qp_ir_window *w = &op->params.window;
     if (op->code == QP_IR_FUNCTION || op->code == QP_IR_FAKE_QUANT)
         return true;
-    if (op->code == QP_IR_TRANSPOSED_CONV)
-        return w->dilation[0] == 1 && w->dilation[1] == 1 && has_plain_padding(w, op->out);
     return qp_operator_of(op)->name && takes_type(op) && qp_has_few_axes(op);
 }
 
 qp_illegal_ops qp_tflite_legalize(qp_ir *ir)
 {
-    qp_ir_rewrite(ir, sum_by_mean);
+    qp_ir_rewrite(ir, substitute);
     qp_ir_rewrite(ir, make_function);
     qp_ir_rewrite(ir, separate_padding);
     qp_ir_rewrite(ir, widen_integers);

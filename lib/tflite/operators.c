@@ -47,8 +47,8 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_HARD_SWISH]      = ROW("HARD_SWISH",             117, 1, 1, 0, 0, 0, 0, QP_NEEDS_COARSE_INPUT),
     [QP_IR_GELU]            = ROW("GELU",                   150, 1, 2, 0, 0, 0, 0, QP_NOT_IN_MICRO),
     [QP_IR_GELU_BY_TANH]    = ROW("GELU",                   150, 1, 2, 0, 0, 0, 0, QP_NOT_IN_MICRO),
-    [QP_IR_ABS]             = ROW("ABS",                    101, 1, 2, 3, 5, 0, 0, 0),
-    [QP_IR_SIGN]            = ROW("SIGN",                   158, 1, 0, 0, 2, 0, 0, QP_NOT_IN_MICRO),
+    [QP_IR_ABS]             = ROW("ABS",                    101, 1, 2, 3, 0, 0, 0, 0),
+    [QP_IR_SIGN]            = ROW("SIGN",                   158, 1, 0, 0, 0, 0, 0, QP_NOT_IN_MICRO),
     [QP_IR_SQRT]            = ROW("SQRT",                    75, 1, 0, 0, 0, 0, 0, 0),
     [QP_IR_RSQRT]           = ROW("RSQRT",                   76, 1, 0, 0, 0, 0, 0, 0),
     [QP_IR_EXP]             = ROW("EXP",                     47, 1, 0, 0, 0, 0, 0, 0),
@@ -56,8 +56,6 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_SIN]             = ROW("SIN",                     66, 1, 0, 0, 0, 0, 0, 0),
     [QP_IR_COS]             = ROW("COS",                    108, 1, 0, 0, 0, 0, 0, 0),
     [QP_IR_FLOOR]           = ROW("FLOOR",                    8, 1, 0, 0, 0, 0, 0, 0),
-    [QP_IR_CEIL]            = ROW("CEIL",                   104, 1, 0, 0, 0, 0, 0, 0),
-    [QP_IR_ROUND]           = ROW("ROUND",                  116, 1, 0, 0, 0, 0, 0, 0),
     [QP_IR_CAST]            = ROW("CAST",                    53, 1, 3, 1, 1, 1, 1, QP_TAKES_BYTES),
     [QP_IR_CONVERT]         = ROW("QUANTIZE",               114, 1, 1, 2, 0, 0, 0, 0),
 
@@ -71,7 +69,6 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_ARG_MAX]         = ROW("ARG_MAX",                 56, 1, 2, 0, 1, 0, 0, QP_COMPARES_INT32),
     [QP_IR_ARG_MIN]         = ROW("ARG_MIN",                 79, 1, 2, 0, 1, 0, 0, QP_COMPARES_INT32),
     [QP_IR_TOP_K]           = ROW("TOPK_V2",                 48, 1, 2, 3, 1, 1, 0, QP_NOT_IN_MICRO),
-    [QP_IR_CUMSUM]          = ROW("CUMSUM",                 128, 1, 0, 0, 1, 1, 0, 0),
     [QP_IR_SOFTMAX]         = ROW("SOFTMAX",                 25, 1, 2, 3, 0, 0, 0, QP_NEEDS_COARSE_INPUT, .most_axes = 4, .fixed = { 0x1p-8F, -128 }),
     [QP_IR_LOG_SOFTMAX]     = ROW("LOG_SOFTMAX",             50, 1, 2, 0, 0, 0, 0, QP_NEEDS_COARSE_INPUT, .most_axes = 4, .fixed = { 0x1p-4F, 127 }),
     [QP_IR_L2_NORMALIZE]    = ROW("L2_NORMALIZATION",        11, 1, 2, 0, 0, 0, 0, 0, .most_axes = 4, .fixed = { 0x1p-7F, 0 }),
@@ -80,7 +77,7 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_TRANSPOSE]       = ROW("TRANSPOSE",               39, 1, 2, 5, 1, 1, 3, COPIES, .most_axes = 6),
     [QP_IR_SLICE]           = ROW("STRIDED_SLICE",           45, 1, 2, 2, 1, 1, 3, COPIES, .most_axes = 5),
     [QP_IR_BROADCAST]       = ROW("BROADCAST_TO",           130, 2, 3, 3, 2, 2, 2, COPIES),
-    [QP_IR_CONCAT]          = ROW("CONCATENATION",            2, 1, 2, 3, 1, 1, 1, QP_SHARES_GRID),
+    [QP_IR_CONCAT]          = ROW("CONCATENATION",            2, 1, 2, 3, 1, 1, 1, QP_SHARES_GRID, .most_axes = 4),
     [QP_IR_PAD]             = ROW("PAD",                     34, 1, 2, 3, 1, 1, 0, QP_SHARES_GRID, .most_axes = 5),
     [QP_IR_MIRROR_PAD]      = ROW("MIRROR_PAD",             100, 1, 2, 3, 1, 1, 0, QP_SHARES_GRID),
     [QP_IR_GATHER]          = ROW("GATHER",                  36, 1, 2, 4, 1, 1, 3, COPIES),
@@ -90,7 +87,7 @@ static const qp_operator operators[QP_IR_COUNT] = {
 /* Operators that do the work of another's row for some parameters. */
 static const qp_operator relu6      = ROW("RELU6",        21, 1, 2, 3, 0, 0, 0, 0);
 static const qp_operator relu1      = ROW("RELU_N1_TO_1", 20, 1, 1, 0, 0, 0, 0, QP_NOT_IN_MICRO);
-static const qp_operator pad_with   = ROW("PADV2",        60, 1, 2, 3, 1, 1, 0, QP_SHARES_GRID);
+static const qp_operator pad_with   = ROW("PADV2",        60, 1, 2, 3, 1, 1, 0, QP_SHARES_GRID, .most_axes = 5);
 static const qp_operator dequantize = ROW("DEQUANTIZE",    6, 0, 2, 3, 0, 0, 0, 0);
 /* clang-format on */
 
@@ -147,7 +144,8 @@ static int feature_version(const qp_ir_op *op)
     case QP_IR_RESIZE_BILINEAR:
         return op->params.resize.half_pixel_centers ? 3 : 0;
     case QP_IR_TRANSPOSE:
-        return rank > 5 ? 6 : rank > 4 ? 4 : 0;
+        /* Six axes came with version 6, which the reference kernels run but do not admit. */
+        return rank > 5 ? 5 : rank > 4 ? 4 : 0;
     case QP_IR_SLICE:
     case QP_IR_PAD:
         return rank > 4 ? 4 : 0;

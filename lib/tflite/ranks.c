@@ -84,16 +84,80 @@ static qp_ir_value *merge_transpose(qp_ir *ir, const qp_ir_op *op)
                : qp_ir_transpose(ir, qp_ir_reshape(ir, op->in[0], &shape), order);
 }
 
-/* With operands of one shape, an elementwise op needs one axis. */
+/* As [the axes before it, the axis, the axes after it]. */
+static qp_ir_value *around_axis(qp_ir *ir, qp_ir_value *x, const qp_shape *shape, int axis)
+{
+    return qp_ir_reshape(ir, x,
+                         QP_SHAPE((int64_t)qp_shape_span(shape, 0, axis), shape->dims[axis],
+                                  (int64_t)qp_shape_span(shape, axis + 1, shape->rank)));
+}
+
+static qp_ir_value *merge_concat(qp_ir *ir, const qp_ir_op *op)
+{
+    qp_ir_values parts = { 0 };
+    for (size_t slot = 0; slot < op->in_count; slot++)
+        qp_push(ir->ctx, &parts,
+                around_axis(ir, op->in[slot], &op->in[slot]->shape, op->params.axis));
+    return qp_ir_concat(ir, parts, 1);
+}
+
+/* With operands of one shape, an elementwise op needs one axis, and a product one for its batch. */
 static qp_ir_value *broadcast_first(qp_ir *ir, const qp_ir_op *op)
 {
     qp_ir_value *in[3];
-    for (size_t slot = 0; slot < op->in_count; slot++)
-        in[slot] = qp_ir_reshape(ir, qp_ir_broadcast(ir, op->in[slot], &op->out->shape),
-                                 &QP_VECTOR_SHAPE(op->out->count));
+    int rank = op->out->shape.rank, first_kept = op->code == QP_IR_MATMUL ? rank - 2 : rank;
+    for (size_t slot = 0; slot < op->in_count; slot++) {
+        qp_shape wide = op->out->shape;
+        qp_shape merged = QP_VECTOR_SHAPE(qp_shape_span(&wide, 0, first_kept));
+        for (int axis = first_kept; axis < rank; axis++)
+            merged.dims[merged.rank++] = wide.dims[axis] = size_along(op->in[slot], op, axis);
+        in[slot] = qp_ir_reshape(ir, qp_ir_broadcast(ir, op->in[slot], &wide), &merged);
+    }
     qp_ir_draft draft = qp_ir_draft_of(op);
     draft.in = in;
     return qp_ir_add(ir, &draft);
+}
+
+/* Gives an axis of a draft what the op does along one of its own. */
+static void copy_axis(const qp_ir_op *op, int from, qp_ir_params *params, int to)
+{
+    if (qp_ir_has(op, QP_IR_REDUCES)) {
+        params->axes |= 1U << to;
+    } else if (op->code == QP_IR_SLICE) {
+        params->slice.start[to] = op->params.slice.start[from];
+        params->slice.stride[to] = op->params.slice.stride[from];
+    } else if (op->code == QP_IR_PAD) {
+        params->pad.before[to] = op->params.pad.before[from];
+    }
+}
+
+/* The parameters with which the op changes nothing. */
+static qp_ir_params idle_params(const qp_ir_op *op, int rank)
+{
+    qp_ir_params params = { 0 };
+    for (int axis = 0; op->code == QP_IR_SLICE && axis < rank; axis++)
+        params.slice.stride[axis] = 1;
+    return params;
+}
+
+/* A reduction, slice or pad whose axes do not merge enough is done one axis at a time. */
+static qp_ir_value *work_in_turn(qp_ir *ir, const qp_ir_op *op)
+{
+    qp_ir_value *in[] = { op->in[0], op->in[op->in_count - 1] };
+    qp_shape shape = in[0]->shape;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        if (class_of(op, 1, axis) == 0)
+            continue;
+        qp_ir_draft draft = qp_ir_draft_of(op);
+        in[0] = around_axis(ir, in[0], &shape, axis);
+        draft.shape = in[0]->shape;
+        draft.in = in;
+        draft.shape.dims[1] = shape.dims[axis] = op->out->shape.dims[axis];
+        draft.params = idle_params(op, 3);
+        copy_axis(op, axis, &draft.params, 1);
+        in[0] = qp_ir_add(ir, &draft);
+    }
+    return in[0];
 }
 
 static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op)
@@ -101,8 +165,9 @@ static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op)
     bool is_alone = !qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && op->code != QP_IR_MATMUL;
     size_t operands = is_alone ? 1 : op->in_count;
     int groups[QP_MAX_RANK], count = group_axes(op, operands, groups);
-    if (qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && count > qp_operator_of(op)->most_axes)
-        return broadcast_first(ir, op);
+    int most = qp_operator_of(op)->most_axes;
+    if (most && count > most)
+        return is_alone ? work_in_turn(ir, op) : broadcast_first(ir, op);
     if (count == op->out->shape.rank)
         return NULL;
 
@@ -116,51 +181,21 @@ static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op)
     }
     draft.in = in;
     draft.shape = merged_shape(op->out, op, groups, count);
-    draft.params = (qp_ir_params){ 0 };
-    for (int group = 0; op->code == QP_IR_SLICE && group < count; group++)
-        draft.params.slice.stride[group] = 1;
-    for (int axis = 0; axis < op->out->shape.rank; axis++) {
-        int group = groups[axis];
-        if (class_of(op, operands, axis) == 0)
-            continue;
-        if (qp_ir_has(op, QP_IR_REDUCES)) {
-            draft.params.axes |= 1U << group;
-        } else if (op->code == QP_IR_SLICE) {
-            draft.params.slice.start[group] = op->params.slice.start[axis];
-            draft.params.slice.stride[group] = op->params.slice.stride[axis];
-        } else if (op->code == QP_IR_PAD) {
-            draft.params.pad.before[group] = op->params.pad.before[axis];
-        }
-    }
+    draft.params = idle_params(op, count);
+    for (int axis = 0; axis < op->out->shape.rank; axis++)
+        if (class_of(op, operands, axis) != 0)
+            copy_axis(op, axis, &draft.params, groups[axis]);
     return qp_ir_add(ir, &draft);
-}
-
-/* Reductions over axes that alternate are done one axis at a time. */
-static qp_ir_value *reduce_in_turn(qp_ir *ir, const qp_ir_op *op)
-{
-    qp_ir_value *x = op->in[0];
-    qp_shape shape = x->shape;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (!(op->params.axes >> axis & 1))
-            continue;
-        x = qp_ir_reshape(ir, x,
-                          QP_SHAPE((int64_t)qp_shape_span(&shape, 0, axis), shape.dims[axis],
-                                   (int64_t)qp_shape_span(&shape, axis + 1, shape.rank)));
-        x = qp_ir_reduce(ir, op->code, x, 1U << 1);
-        shape.dims[axis] = 1;
-    }
-    return x;
 }
 
 qp_ir_value *qp_merge_axes(qp_ir *ir, qp_ir_op *op)
 {
-    int most = qp_operator_of(op)->most_axes, groups[QP_MAX_RANK];
+    int most = qp_operator_of(op)->most_axes;
     if (op->out->shape.rank <= USUAL_RANK || (!most && op->code != QP_IR_BROADCAST))
         return NULL;
     qp_ir_value *merged = op->code == QP_IR_TRANSPOSE ? merge_transpose(ir, op)
-                          : qp_ir_has(op, QP_IR_REDUCES) && group_axes(op, 1, groups) > most
-                              ? reduce_in_turn(ir, op)
-                              : merge_in_groups(ir, op);
+                          : op->code == QP_IR_CONCAT  ? merge_concat(ir, op)
+                                                      : merge_in_groups(ir, op);
     if (merged)
         merged->given_range = op->out->given_range;
     return merged ? qp_ir_reshape(ir, merged, &op->out->shape) : NULL;

@@ -14,6 +14,18 @@ static qp_ir_value *binary(qp_translator *t)
     return qp_ir_binary(t->ir, t->row->code, qp_in(t, swaps), qp_in(t, !swaps));
 }
 
+/* A size that is held between equal bounds is a constant, as that of tf.math.bincount can be. */
+static qp_ir_value *minimum(qp_translator *t)
+{
+    qp_ir_value *y = binary(t);
+    const qp_ir_op *lowered = qp_ir_made_by(y, QP_IR_MINIMUM);
+    const qp_ir_op *raised = lowered ? qp_ir_made_by(lowered->in[0], QP_IR_MAXIMUM) : NULL;
+    double least, most;
+    bool is_settled = raised && qp_ir_is_integer(y) && qp_ir_is_scalar(raised->in[1], &least) &&
+                      qp_ir_is_scalar(lowered->in[1], &most) && least >= most;
+    return is_settled ? qp_ir_broadcast(t->ir, lowered->in[1], &y->shape) : y;
+}
+
 static qp_ir_value *add_all(qp_translator *t)
 {
     qp_ir_value *sum = qp_in(t, 0);
@@ -163,7 +175,11 @@ static qp_ir_value *against_infinity(qp_translator *t)
 
 static qp_ir_value *cast(qp_translator *t)
 {
-    return qp_ir_cast(t->ir, qp_in(t, 0), qp_attr_type(t->node, "DstT", QP_NO_TYPE));
+    qp_ir_value *x = qp_in(t, 0);
+    qp_dtype dtype = qp_attr_type(t->node, "DstT", QP_NO_TYPE);
+    /* A comparison runs on codes, and a cast would need floats. */
+    return dtype == QP_BOOL && qp_ir_is_real(x) ? qp_ir_with_number(t->ir, QP_IR_NOT_EQUAL, x, 0)
+                                                : qp_ir_cast(t->ir, x, dtype);
 }
 
 static qp_ir_value *bitcast(qp_translator *t)
@@ -216,7 +232,7 @@ const qp_translation qp_arithmetic_translations[] = {
     { "FloorMod", binary, QP_IR_FLOOR_MOD, 0 },
     { "Pow", binary, QP_IR_POW, 0 },
     { "Maximum", binary, QP_IR_MAXIMUM, 0 },
-    { "Minimum", binary, QP_IR_MINIMUM, 0 },
+    { "Minimum", minimum, QP_IR_MINIMUM, 0 },
     { "ClipByValue", clip, 0, 0 },
     { "Equal", binary, QP_IR_EQUAL, 0 },
     { "NotEqual", binary, QP_IR_NOT_EQUAL, 0 },

@@ -7,6 +7,6 @@
 extern const qp_translation qp_arithmetic_translations[], qp_image_translations[],
     qp_index_translations[], qp_list_translations[], qp_matrix_translations[],
     qp_movement_translations[], qp_quantizer_translations[], qp_reduction_translations[],
-    qp_slice_translations[];
+    qp_resize_translations[], qp_slice_translations[];
 
 #endif

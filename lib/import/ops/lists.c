@@ -51,19 +51,12 @@ static qp_ir_value *from_tensor(qp_translator *t)
     return give_unstacked(t, qp_in(t, 0));
 }
 
-/* Returns how many there are. */
-static int64_t require_all_indices(qp_translator *t)
+static qp_ir_value *scatter(qp_translator *t)
 {
     const qp_ir_value *indices = qp_in_constant(t, 1);
     for (size_t i = 0; i < indices->count; i++)
         qp_ir_require(t->ir, qp_ir_get(indices, indices->data, i) == (double)i,
-                      "it takes only some of the elements, or takes them out of order");
-    return (int64_t)indices->count;
-}
-
-static qp_ir_value *scatter(qp_translator *t)
-{
-    require_all_indices(t);
+                      "it writes only some of the elements, or writes them out of order");
     return give_unstacked(t, qp_in(t, 2));
 }
 
@@ -106,28 +99,33 @@ static qp_ir_value *read_element(qp_translator *t)
     return unwritten(t, list, index);
 }
 
-static qp_ir_value *stack_first(qp_translator *t, int64_t length)
+/* All elements, or those at `indices`. */
+static qp_ir_value *stack_at(qp_translator *t, const qp_ir_value *indices)
 {
     const qp_tensor_list *list = list_of(t);
-    qp_ir_values parts = { qp_new_array(t->ir->ctx, qp_ir_value *, (size_t)length), (size_t)length,
-                           (size_t)length };
+    size_t length = (size_t)list->length;
+    qp_ir_value **written = qp_new_array(t->ir->ctx, qp_ir_value *, length);
     for (const qp_tensor_list *write = list; write && write->element; write = write->before)
-        if (write->index < length && !parts.items[write->index])
-            parts.items[write->index] = write->element;
-    for (int64_t i = 0; i < length; i++)
-        parts.items[i] =
-            qp_ir_insert_axis(t->ir, parts.items[i] ? parts.items[i] : unwritten(t, list, i), 0);
+        written[write->index] = written[write->index] ? written[write->index] : write->element;
+    qp_ir_values parts = { 0 };
+    for (size_t i = 0; i < (indices ? indices->count : length); i++) {
+        double index = indices ? qp_ir_get(indices, indices->data, i) : (double)i;
+        qp_ir_require(t->ir, index >= 0 && index < (double)length, "its index is out of range");
+        qp_ir_value *element = written[(size_t)index];
+        element = element ? element : unwritten(t, list, (int64_t)index);
+        qp_push(t->ir->ctx, &parts, qp_ir_insert_axis(t->ir, element, 0));
+    }
     return qp_ir_concat(t->ir, parts, 0);
 }
 
 static qp_ir_value *stack(qp_translator *t)
 {
-    return stack_first(t, list_of(t)->length);
+    return stack_at(t, NULL);
 }
 
 static qp_ir_value *gather(qp_translator *t)
 {
-    return stack_first(t, require_all_indices(t));
+    return stack_at(t, qp_in_constant(t, 1));
 }
 
 static qp_ir_value *length_of(qp_translator *t)

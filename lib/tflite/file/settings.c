@@ -46,7 +46,6 @@ enum {
     LEAKY_RELU = 75,
     MIRROR_PAD = 77,
     BATCH_MATMUL = 101,
-    CUMSUM = 102,
     GELU = 116,
 };
 
@@ -193,10 +192,6 @@ static void describe(qp_settings *s, const qp_ir_op *op)
         break;
     case QP_IR_TOP_K:
         *add_tensor(s, &QP_SCALAR_SHAPE) = (int32_t)qp_ir_channels(op->out);
-        break;
-    case QP_IR_CUMSUM:
-        OPTIONS(s, CUMSUM, false, false);
-        *add_tensor(s, &QP_SCALAR_SHAPE) = p->axis;
         break;
     case QP_IR_SOFTMAX:
         OPTIONS(s, SOFTMAX, bits_of(1));

@@ -256,6 +256,18 @@ static bool is_idle_clamp(const qp_ir_op *op, const qp_ir_value *x, qp_quantizat
            roundf(op->clamp.high / q.scale) >= codes.high;
 }
 
+/* A table of 16-bit codes drops their last bits. So an operand with few codes in use, such as whole
+ * numbers, is first scaled up by a power of two, which keeps each of them on an entry. */
+static qp_ir_value *table_operand(lowering *l, const qp_ir_value *x, int bits)
+{
+    float have = original(l, x)->quantization.scale;
+    float own = qp_recipe_quantization(l->recipe, x, bits).scale;
+    return bits == 16 && have >= 2 * own
+               ? in_form(l, x, QP_INT16,
+                         (qp_quantization){ ldexpf(have, -ilogbf(fminf(have / own, 256))), 0 })
+               : in_width(l, x, bits);
+}
+
 static qp_ir_value *lower_rescaling(lowering *l, const qp_ir_op *op, int bits)
 {
     qp_ir_value *in[2] = { in_width(l, op->in[0], bits) };
@@ -267,7 +279,8 @@ static qp_ir_value *lower_rescaling(lowering *l, const qp_ir_op *op, int bits)
     if (!has_kernel && op->code == QP_IR_PRELU)
         return lower_wide_prelu(l, op, in[0]);
     if (!has_kernel)
-        return qp_add_table(l->file, op, in[0], result_grid(l, op, bits, 0));
+        return qp_add_table(l->file, op, table_operand(l, op->in[0], bits),
+                            result_grid(l, op, bits, 0));
     qp_quantization q = result_grid(l, op, bits, finest_step(op, in));
     return is_idle_clamp(op, in[0], q) ? in[0] : add_like(l, op, in, op->in_count, in[0]->dtype, q);
 }
