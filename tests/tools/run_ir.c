@@ -1,0 +1,173 @@
+/* Shows the tests in tests/tensorflow what the executor computes, which no reply of quantd does.
+ *
+ *     run_ir imported|legal MODEL SAMPLES [OPTION=VALUE]...
+ *     run_ir file MODEL SAMPLES [OPTION=VALUE]... <CODES
+ *
+ * `imported` runs the float model as it was imported, and `legal` after it was simplified and
+ * legalized. For each output they write the line "NAME DTYPE SIZE...", and then its values on all
+ * samples as doubles.
+ *
+ * `file` runs the result of mode=tflite. CODES holds what the runtime computed, as doubles: for
+ * each sample, the file's inputs and then the result of each operator. Each op gets the runtime's
+ * operands, so that one difference does not spread, and the line "OPERATOR DTYPE DIFFERENCE". */
+#include "lib/execute/program.h"
+#include "lib/run/executable.h"
+#include "lib/run/freeze_model.h"
+#include "lib/run/job.h"
+#include "lib/simplify/simplify.h"
+#include "lib/tflite/legalize.h"
+#include "lib/tflite/operators.h"
+#include "lib/tune/quantize.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct request {
+    const char *stage, *model, *samples;
+    qp_run run;
+} request;
+
+/* The values of interest of all runs, one run after another. */
+typedef struct record {
+    double *numbers;
+    size_t *ends; /* by id: where a value ends within a run; 0 if it is of no interest */
+    size_t run_size;
+    double *differences; /* by id */
+} record;
+
+static qp_str read_all(qp_ctx *ctx, FILE *file)
+{
+    qp_buffer bytes = { 0 };
+    char block[1 << 16];
+    if (!file)
+        qp_fail(ctx, QP_ERR_INVALID_OPTION, "a file cannot be opened");
+    for (size_t size; (size = fread(block, 1, sizeof block, file)) > 0;)
+        qp_buffer_add(ctx, &bytes, (qp_str){ block, size });
+    (void)fclose(file);
+    return qp_buffer_str(&bytes);
+}
+
+static void add_to_record(record *r, const qp_ir_value *value)
+{
+    if (!r->ends[value->id])
+        r->ends[value->id] = r->run_size += value->count;
+}
+
+static double *numbers_of(const record *r, size_t run, const qp_ir_value *value)
+{
+    return r->numbers + run * r->run_size + r->ends[value->id] - value->count;
+}
+
+static void keep(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
+{
+    const record *r = user;
+    for (size_t i = 0; r->ends[value->id] && i < value->count; i++)
+        numbers_of(r, visit->position, value)[i] = qp_ir_get(value, data, i);
+}
+
+static void write_outputs(qp_ctx *ctx, const qp_executable *e)
+{
+    size_t runs = e->samples.runs;
+    record r = { .ends = qp_new_array(ctx, size_t, e->ir->values.count) };
+    QP_EACH (output, e->ir->outputs)
+        add_to_record(&r, output->value);
+    r.numbers = qp_new_array(ctx, double, (runs * r.run_size + 1));
+    qp_program_run(qp_program_new(e->ir, &e->samples),
+                   &(qp_pass){ .count = runs, .observe = keep, .user = &r });
+    QP_EACH (output, e->ir->outputs) {
+        const qp_ir_value *value = output->value;
+        printf("%.*s %s", QP_SHOW(output->key), qp_dtype_name(value->dtype));
+        for (int axis = 0; axis < value->shape.rank; axis++)
+            printf(" %" PRId64, value->shape.dims[axis]);
+        putchar('\n');
+        for (size_t run = 0; run < runs && value->count; run++) {
+            if (value->data)
+                keep(&r, &(qp_visit){ .position = run }, value, value->data);
+            (void)fwrite(numbers_of(&r, run, value), sizeof(double), value->count, stdout);
+        }
+    }
+}
+
+/* Floats are compared in parts of the largest one, and codes in steps. */
+static void compare(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
+{
+    const record *r = user;
+    const double *theirs = numbers_of(r, visit->position, value);
+    double unit = qp_ir_is_real(value) ? 1e-30 : 1;
+    for (size_t i = 0; qp_ir_is_real(value) && i < value->count; i++)
+        unit = fmax(unit, isfinite(theirs[i]) ? fabs(theirs[i]) : 0);
+    for (size_t i = 0; i < value->count; i++) {
+        double wanted = theirs[i] - value->quantization.zero_point;
+        r->differences[value->id] =
+            fmax(r->differences[value->id], fabs(qp_ir_get(value, data, i) - wanted) / unit);
+        if (qp_ir_is_integer(value))
+            ((int64_t *)data)[i] = (int64_t)wanted;
+        else
+            ((float *)data)[i] = (float)wanted;
+    }
+}
+
+static void write_differences(qp_ctx *ctx, const qp_ir *file, const qp_samples *samples)
+{
+    record r = { .ends = qp_new_array(ctx, size_t, file->values.count),
+                 .differences = qp_new_array(ctx, double, file->values.count) };
+    QP_EACH (input, file->inputs)
+        add_to_record(&r, input->value);
+    QP_EACH (op, file->ops)
+        add_to_record(&r, (*op)->out);
+    qp_str codes = read_all(ctx, stdin);
+    if (codes.size != samples->runs * r.run_size * sizeof(double))
+        qp_fail(ctx, QP_ERR_INVALID_SAMPLES, "the runtime's tensors have other sizes than ours");
+    r.numbers = memcpy(qp_alloc_raw(ctx, codes.size), codes.data, codes.size);
+    qp_program_run(qp_program_new(file, samples),
+                   &(qp_pass){ .count = samples->runs, .observe = compare, .user = &r });
+    QP_EACH (op, file->ops)
+        printf("%s %s %g\n", qp_operator_of(*op)->name, qp_dtype_name((*op)->out->dtype),
+               r.differences[(*op)->out->id]);
+}
+
+static void run(qp_ctx *ctx, void *argument)
+{
+    request *r = argument;
+    const qp_options *options = r->run.plan.options;
+    qp_source source = { .bytes = read_all(ctx, fopen(r->model, "rb")),
+                         .needs_signature = options->outputs.size == 0 };
+    r->run.samples = read_all(ctx, fopen(r->samples, "rb"));
+    r->run.model = qp_model_read(ctx, &source);
+    bool is_file = strcmp(r->stage, "file") == 0;
+    if (is_file)
+        qp_run_tflite(ctx, &r->run);
+    else
+        qp_freeze_model(ctx, r->run.model.graph, &r->run.plan);
+    qp_executable e = qp_make_executable(ctx, &r->run, (qp_dataflow_hooks){ 0 }, (qp_remedy){ 0 });
+    if (strcmp(r->stage, "legal") == 0) {
+        qp_simplify(e.ir, (qp_simplification){ true, true });
+        qp_tflite_legalize(e.ir);
+    }
+    const qp_quantized *result = r->run.outcome.sections;
+    if (is_file)
+        write_differences(ctx, result->lowered.file, &e.samples);
+    else
+        write_outputs(ctx, &e);
+}
+
+int main(int argc, char **argv)
+{
+    qp_options *options = qp_options_new();
+    qp_job *job = qp_job_new();
+    qp_ctx *ctx = qp_job_context(job);
+    qp_code code = argc < 4 ? QP_ERR_INVALID_OPTION : QP_OK;
+    code = code ? code : qp_options_set(options, "mode", "tflite", &ctx->error);
+    for (int i = 4; code == QP_OK && i < argc; i++) {
+        const char *name = strsep(&argv[i], "=");
+        code = qp_options_set(options, name, argv[i] ? argv[i] : "", &ctx->error);
+    }
+    if (code == QP_OK)
+        code =
+            qp_try(ctx, run, &(request){ argv[1], argv[2], argv[3], { .plan.options = options } });
+    if (code != QP_OK)
+        (void)fprintf(stderr, "run_ir: %s\n", argc < 4 ? "too few arguments" : ctx->error.message);
+    qp_job_free(job);
+    qp_options_free(options);
+    return code != QP_OK;
+}
