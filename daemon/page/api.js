@@ -1,5 +1,9 @@
 // Calls the daemon. Paths are relative, so the page also works behind a proxy's prefix.
 
+import { partsOf } from "./modes.js";
+
+const RETRY_PAUSE = 1000;
+
 export class Refusal extends Error {
   /** @param {Problem} problem */
   constructor(problem) {
@@ -20,9 +24,12 @@ export const token = {
 
 /**
  * @typedef {object} Extras
- * @property {Blob | FormData} [body]
+ * @property {FormData} [body]
  * @property {AbortSignal} [signal]
- * @property {(sent: number, total: number) => void} [progress]
+ * @property {string} [key] Makes a repeated submission give the first one's job.
+ * @property {string} [bearer] A token to try, in place of the one that is kept.
+ * @property {(done: number, total: number) => void} [sent]
+ * @property {(done: number, total: number) => void} [received]
  */
 
 /**
@@ -32,13 +39,15 @@ export const token = {
  * @param {string} path
  * @param {Extras} extras
  */
-async function send(method, path, { body, signal, progress } = {}) {
+async function send(method, path, { body, signal, key, bearer = token.get(), sent, received } = {}) {
   const request = new XMLHttpRequest();
   request.open(method, path);
   request.responseType = "blob";
   request.setRequestHeader("Accept", "application/json, */*");
-  if (token.get()) request.setRequestHeader("Authorization", `Bearer ${token.get()}`);
-  request.upload.onprogress = (event) => progress?.(event.loaded, event.total);
+  if (bearer) request.setRequestHeader("Authorization", `Bearer ${bearer}`);
+  if (key) request.setRequestHeader("Idempotency-Key", key);
+  request.upload.onprogress = (event) => sent?.(event.loaded, event.total);
+  request.onprogress = (event) => received?.(event.loaded, event.total);
   signal?.throwIfAborted();
   signal?.addEventListener("abort", () => request.abort());
   await new Promise((resolve) => {
@@ -62,26 +71,24 @@ const parse = async (request) => JSON.parse(await request.response.text());
  * The file name ending that the daemon gives a model.
  * @param {XMLHttpRequest} request
  */
-const suffixOf = (request) =>
+const servedSuffix = (request) =>
   /filename="[^".]*([\w.]*)"/.exec(request.getResponseHeader("Content-Disposition") ?? "")?.[1] ?? "";
 
 /**
- * @param {string} route "rewrite", "inspect" or "jobs"
- * @param {Model} model
+ * @param {Action} route
  * @param {Call} call
  * @param {Extras} extras
  */
-export async function post(route, model, { ranges, query }, extras) {
-  /** @type {Blob | FormData} */
-  let body = model.body;
-  if (ranges) {
-    body = new FormData();
-    body.append("ranges", ranges);
-    body.append("model", model.body);
-  }
-  const request = await send("POST", `v1/${route}?${query}`, { ...extras, body });
-  return { json: await parse(request), suffix: suffixOf(request) };
+export async function post(route, call, extras) {
+  const body = new FormData();
+  if (call.model) body.append("model", call.model.body, call.model.name);
+  for (const [name, part] of Object.entries(partsOf(call))) if (part) body.append(name, part.file);
+  const request = await send("POST", `v1/${route}?${call.query}`, { ...extras, body });
+  return { json: await parse(request), suffix: servedSuffix(request) };
 }
+
+/** @param {string} name One of the files that come with the page. */
+export const pageFile = async (name) => new File([(await send("GET", `page/${name}`)).response], name);
 
 /**
  * @param {string} path
@@ -98,10 +105,47 @@ export const isPending = (job) => job.state === "queued" || job.state === "runni
 /** @param {string} id */
 export const removeJob = (id) => send("DELETE", jobPath(id));
 
-/** @param {string} id */
-export async function jobModel(id) {
-  const request = await send("GET", `${jobPath(id)}/model`);
-  return { content: /** @type {Blob} */ (request.response), suffix: suffixOf(request) };
+/**
+ * Asks again for as long as the daemon is away.
+ * @template T
+ * @param {() => Promise<T>} ask
+ * @param {Watcher} watcher
+ */
+export async function patiently(ask, watcher) {
+  for (;;) {
+    try {
+      return await ask();
+    } catch (error) {
+      if (!["no_answer", "unavailable"].includes(problemOf(error).code)) throw error;
+    }
+    watcher.report("The daemon does not answer. Trying again…");
+    await new Promise((resolve) => setTimeout(resolve, RETRY_PAUSE));
+  }
+}
+
+/**
+ * Gives the job once it has ended, and reports its progress until then.
+ * @param {string} id
+ * @param {Watcher} watcher
+ * @returns {Promise<Job>}
+ */
+export async function waitForJob(id, watcher) {
+  for (;;) {
+    /** @type {Job} */
+    const job = await patiently(() => get(`${jobPath(id)}?wait=0.4`, { signal: watcher.signal }), watcher);
+    if (!isPending(job)) return job;
+    const stage = job.progress ? `Running: ${job.progress.stage}` : "Waiting for its turn";
+    watcher.report(job.last_error?.detail ?? stage, job.progress?.fraction);
+  }
+}
+
+/**
+ * @param {string} id
+ * @param {Extras} extras
+ */
+export async function jobModel(id, extras) {
+  const request = await send("GET", `${jobPath(id)}/model`, extras);
+  return { content: /** @type {Blob} */ (request.response), suffix: servedSuffix(request) };
 }
 
 /** @returns {Promise<Parameter[]>} The options of a rewrite, as the daemon describes them. */

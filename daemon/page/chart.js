@@ -1,4 +1,5 @@
-// Charts the signal-to-noise ratio of each layer's weights: the shortest bar loses the most.
+// Charts the signal-to-noise ratio of each layer: of its result where that was measured, and of its
+// weights otherwise.
 
 import { button, card, decibels, html, onWidth, svg } from "./dom.js";
 import { MOST_MARKS, Picture } from "./picture.js";
@@ -11,9 +12,10 @@ const ratio = (entry) => entry.snr ?? 0;
 /**
  * @param {Entry[]} entries At least one, each with a ratio.
  * @param {(entry: Entry) => void} choose
+ * @param {HTMLElement | null} harms The tensors that harm the outputs most, if the results were measured.
  * @returns {View}
  */
-export function chartView(entries, choose) {
+export function chartView(entries, choose, harms) {
   const worst = entries.toSorted((a, b) => ratio(a) - ratio(b)).slice(0, MOST_MARKS);
   const shown = worst.toSorted((a, b) => a.index - b.index);
   const tick = 10 * Math.max(Math.ceil(ratio(worst[worst.length - 1]) / 50), 1);
@@ -46,8 +48,15 @@ export function chartView(entries, choose) {
     `Lowest, at ${decibels(ratio(worst[0]))}: `,
     button(worst[0].name, () => choose(worst[0]), { class: "link name" }),
   );
+  const caption = html(
+    "p",
+    { class: "quiet" },
+    "Each bar is a layer's result against the float model's, from input to output. Error arises where the bars drop, and later layers may damp it. The table says how much of it reaches the outputs.",
+  );
   return {
-    element: card("Signal-to-noise ratio of the weights", null, frame, lowest),
+    element: harms
+      ? card("Where the error arises", null, caption, frame, harms)
+      : card("Signal-to-noise ratio of the weights", null, frame, lowest),
     select: (entry) => picture.select(entry),
     filter: (keeps) => picture.filter(keeps),
   };

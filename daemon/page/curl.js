@@ -1,5 +1,8 @@
 // Writes a call as a command for a POSIX shell.
 
+import { partsOf } from "./modes.js";
+import { resultName, suffixOf } from "./names.js";
+
 /** @param {string} word */
 const quote = (word) => (/^[\w@=./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
@@ -20,27 +23,32 @@ function formPart(part, path) {
 }
 
 /**
- * What to call the result of rewriting a model, less its ending.
+ * curl writes a refusal where it would write the model, so the file gets its name only on success.
  * @param {string} name
  */
-export const resultName = (name) => `${name.replace(/(\.(pb|pbtxt|meta|tar|tgz|zip|gz))+$/i, "")}.quant`;
+function saveAs(name) {
+  const [whole, partial] = [name, `${name}.part`].map((each) => quote(local(each)));
+  return `-o ${partial} &&\n  mv ${partial} ${whole} ||\n  { cat ${partial}; false; }`;
+}
 
 /**
  * The token appears as a variable, so the command is safe to share.
  * @param {Call} call
  * @param {boolean} hasToken
  */
-export function curlCommand({ model, ranges, query }, hasToken) {
+export function curlCommand(call, hasToken) {
+  const { action, model, query } = call;
   const name = model?.name ?? "model.pb";
-  const source = model?.members ? "-" : local(name);
+  const address = new URL(`v1/${action}?${query}`, document.baseURI);
+  if (action === "jobs") address.searchParams.set("name", name);
   const lines = [
-    model?.members && `tar -cf - ${model.members.map(local).map(quote).join(" ")} |`,
+    model?.tops && `tar -cf - ${model.tops.map(local).map(quote).join(" ")} |`,
     "curl --fail-with-body",
     hasToken && '-H "Authorization: Bearer $QUANTD_TOKEN"',
-    ranges ? formPart("model", source) : `--data-binary ${quote(`@${source}`)}`,
-    ranges && formPart("ranges", local(ranges.name)),
-    quote(new URL(`v1/rewrite?${query}`, document.baseURI).href),
-    `-o ${quote(local(resultName(name)))}`,
+    formPart("model", model?.tops ? "-" : local(name)),
+    ...Object.entries(partsOf(call)).map(([part, member]) => member && formPart(part, local(member.path))),
+    quote(address.href),
+    action === "rewrite" && saveAs(resultName(name, suffixOf(call))),
   ];
   return lines.filter(Boolean).join(" \\\n  ");
 }

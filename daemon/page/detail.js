@@ -2,7 +2,7 @@
 
 import { breakable, button, count, decibels, html } from "./dom.js";
 import { LABELS } from "./entries.js";
-import { exclude } from "./form.js";
+import { remedyElement } from "./remedy.js";
 
 const MOST_ITEMS = 24;
 
@@ -32,21 +32,45 @@ function describe({ name, role, bits, per_channel, range }) {
 }
 
 /**
+ * The remedy that adds a layer to `exclude`. A comma would end the glob, so `?` stands for it.
+ * @param {QuantReport} report
+ * @param {string} name
+ * @returns {Remedy}
+ */
+function exclusion({ options }, name) {
+  const globs = [options.exclude ?? [], name.replace(/[,*]/g, "?")].flat();
+  return { text: "Exclude this layer", options: { exclude: globs.join(",") } };
+}
+
+/**
  * @param {QuantReport} report
  * @param {(entry: Entry) => void} choose
+ * @param {Retry} retry
  * @returns {View}
  */
-export function detailView(report, choose) {
-  const quantizers = new Map(report.quantizers.map((quantizer) => [quantizer.name, quantizer]));
+export function detailView(report, choose, retry) {
+  const hint = html(
+    "p",
+    { class: "quiet" },
+    "Select a layer to see what became of it, and why. The arrow keys move, Enter comes here, and Escape goes back.",
+  );
   const element = html(
     "aside",
     { id: "detail", class: "card", "aria-label": "Selection", "aria-live": "polite", tabindex: -1 },
-    html(
-      "p",
-      { class: "quiet" },
-      "Select a layer to see what became of it, and why. In the graph, the arrow keys move.",
-    ),
+    hint,
   );
+  /** @type {HTMLElement | SVGElement | undefined} Where the focus came from. */
+  let origin;
+
+  function close() {
+    element.replaceChildren(hint);
+    origin?.focus({ preventScroll: true });
+  }
+
+  element.addEventListener("focusin", ({ relatedTarget: from }) => {
+    if ((from instanceof HTMLElement || from instanceof SVGElement) && !element.contains(from)) origin = from;
+  });
+  element.addEventListener("keydown", ({ key }) => key === "Escape" && close());
 
   /** @param {Entry} source */
   function follow(source) {
@@ -55,11 +79,17 @@ export function detailView(report, choose) {
   }
 
   /** @param {Entry} entry */
-  function select({ name, op, state, note, detail, snr, match, after }) {
+  function select({ name, op, state, note, detail, remedy, harm, match, quantizers, after }) {
     element.replaceChildren(
-      html("span", { class: `badge ${state}` }, LABELS[state]),
+      html(
+        "div",
+        { class: "title" },
+        html("span", { class: `badge ${state}` }, LABELS[state]),
+        button("✕", close, { class: "link", "aria-label": "Close" }),
+      ),
       html("h3", { class: "name" }, breakable(name)),
       detail ? html("p", { class: `callout ${state}` }, detail) : "",
+      remedyElement(remedy, retry) ?? "",
       html(
         "dl",
         {},
@@ -69,17 +99,21 @@ export function detailView(report, choose) {
           nodeName(source),
           ` (${kind})`,
         ]),
-        facts("Signal to noise", [decibels(snr)]),
-        facts(
-          "Quantizers",
-          (match?.quantizers ?? []).flatMap((each) => quantizers.get(each) ?? []),
-          describe,
-        ),
+        facts("Its weights against float", [decibels(match?.snr_db)]),
+        facts("Its result against float", [decibels(match?.result_snr_db)]),
+        facts("The outputs, if only this is quantized", [decibels(harm?.snr_db)]),
+        facts("Quantizers", quantizers, describe),
+        facts("Also covers", match?.nodes.filter((node) => node !== name) ?? [], nodeName),
         facts("Fed by", after, (source) =>
           button(breakable(source.name), () => follow(source), { class: "link name" }),
         ),
       ),
-      match ? button("Exclude this layer", () => exclude(name), { class: "small" }) : "",
+      html(
+        "div",
+        { class: "row" },
+        remedyElement(harm?.remedy, retry),
+        match && remedyElement(exclusion(report, name), retry),
+      ),
     );
   }
 

@@ -94,6 +94,15 @@ export function onWidth(element, draw) {
 }
 
 /**
+ * @param {HTMLProgressElement} bar
+ * @param {number} [fraction] Left out if it is not known.
+ */
+export function setProgress(bar, fraction) {
+  if (fraction === undefined) bar.removeAttribute("value");
+  else bar.value = fraction;
+}
+
+/**
  * @param {Blob} content
  * @param {string} name
  */
@@ -118,5 +127,5 @@ export function size(bytes) {
   return `${(bytes / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB"][power]}`;
 }
 
-/** @param {number | undefined} ratio */
-export const decibels = (ratio) => (ratio === undefined ? "" : `${ratio.toFixed(1)} dB`);
+/** @param {number | null | undefined} ratio */
+export const decibels = (ratio) => (typeof ratio !== "number" ? "" : `${ratio.toFixed(1)} dB`);

@@ -1,8 +1,11 @@
-// Makes one model of what was dropped or chosen. A folder, or several files, are packed as tar.
-
-/** @typedef {{path: string, file: File}} Member */
+// Sorts what was dropped or chosen into a model, its samples and its ranges. A model that is a
+// folder, or several files, is packed as tar.
 
 const BLOCK = 512;
+/** Samples may also lie in the model's folder, but not deeper, where its assets are. */
+const SAMPLES = /^([^/]+\/)?[^/]+\.np[yz]$/i;
+const RANGES = /^[^/]+\.json$/i;
+const WEIGHTS = /(\.index|\.data-\d+-of-\d+)$/;
 
 /**
  * @param {string} name
@@ -42,19 +45,70 @@ function tar(members) {
 }
 
 /**
- * @param {Member[]} members
- * @returns {Model | undefined}
+ * Files that are chosen one by one lose their folders, and a SavedModel needs `variables/`.
+ * @param {Member} member
  */
-function pack(members) {
-  if (!members.length) return undefined;
-  const [{ path, file }] = members;
-  if (members.length === 1 && !path.includes("/")) return { name: path, body: file };
-  const tops = [...new Set(members.map((member) => member.path.split("/")[0]))];
-  return { name: tops.find((top) => top.endsWith(".meta")) ?? tops[0], body: tar(members), members: tops };
+function placeVariables({ path, file }) {
+  return { path: /^variables\.[^/]+$/.test(path) && WEIGHTS.test(path) ? `variables/${path}` : path, file };
 }
 
-/** @param {FileList} files */
-export const fromFiles = (files) => pack([...files].map((file) => ({ path: file.name, file })));
+/**
+ * @param {Member[]} members At least one.
+ * @returns {Model}
+ */
+function pack(members) {
+  const [first] = members;
+  if (members.length === 1 && !first.path.includes("/"))
+    return { name: first.path, body: first.file, files: members };
+  const files = members.some(({ path }) => path.startsWith("saved_model.pb"))
+    ? members.map(placeVariables)
+    : members;
+  const tops = [...new Set(files.map(({ path }) => path.split("/")[0]))];
+  const name = tops.find((top) => /\.meta$|^saved_model\.pb/.test(top)) ?? tops[0];
+  return { name, body: tar(files), files, tops };
+}
+
+/**
+ * Weights that come alone belong to the graph that is already there; anything else is a new model.
+ * @param {Member[]} members
+ * @param {Model} [present]
+ */
+function modelOf(members, present) {
+  const joins = members.every(({ path }) => WEIGHTS.test(path));
+  const isReplaced = (/** @type {Member} */ old) => members.some(({ file }) => file.name === old.file.name);
+  return pack([...((joins && present?.files.filter((old) => !isReplaced(old))) || []), ...members]);
+}
+
+/**
+ * Gives the files that the members add or replace, and a notice if some could not be taken.
+ * @param {Member[]} members
+ * @param {Model} [present] The model that the form holds.
+ */
+export function sortFiles(members, present) {
+  /** @type {Files} */
+  const files = {};
+  const [samples, ranges] = [SAMPLES, RANGES].map((kind) => members.filter(({ path }) => kind.test(path)));
+  const rest = members.filter(({ path }) => !SAMPLES.test(path) && !RANGES.test(path));
+  if (rest.length) files.model = modelOf(rest, present);
+  if (samples.length === 1) files.samples = samples[0];
+  if (ranges.length === 1) files.ranges = ranges[0];
+  const notices = [
+    members.length === 0 && "There is no file in that folder.",
+    samples.length > 1 &&
+      "Several files could be the samples. Choose one; a model with several inputs takes one .npz with an array for each.",
+    ranges.length > 1 && "Several files could be the ranges. Choose one.",
+  ];
+  return { files, notice: notices.filter(Boolean).join(" ") };
+}
+
+/**
+ * @param {Iterable<File>} files
+ * @returns {Member[]}
+ */
+export const fromFiles = (files) =>
+  [...files]
+    .map((file) => ({ path: file.webkitRelativePath || file.name, file }))
+    .filter(({ path }) => !path.includes("/."));
 
 /** @param {DataTransfer} transfer */
 export async function fromDrop(transfer) {
@@ -71,7 +125,7 @@ export async function fromDrop(transfer) {
       members.push({ path: entry.fullPath.slice(1), file });
     }
   }
-  return pack(members);
+  return members;
 }
 
 /** @param {FileSystemDirectoryEntry} folder */

@@ -1,129 +1,130 @@
-// The request: its model, its mode, and a field for each option that the daemon describes.
+// The form: the files, the mode and the options of the next call.
 
-import { describeOptions, token } from "./api.js";
+import { describeOptions, pageFile, token } from "./api.js";
 import { curlCommand } from "./curl.js";
-import { breakable, byId, html, size } from "./dom.js";
-import { fromDrop, fromFiles } from "./files.js";
+import { byId, size } from "./dom.js";
+import { modeChoices, optionField, setField } from "./fields.js";
+import { fromDrop, fromFiles, sortFiles } from "./files.js";
+import { fittingMode, modeOf } from "./modes.js";
 
-/** @type {Record<string, string | undefined>} */
-const PURPOSES = {
-  training: "Learn ranges while you train",
-  eval: "Use the ranges that were learned",
-  "qdq-training": "For a graph with an optimizer",
-  observe: "Measure a trained model's ranges",
-  convert: "Freeze it for an int8 converter",
-  weights: "A quarter of the size, with no data",
-};
+const SLOTS = /** @type {const} */ (["model", "samples", "ranges"]);
 
+/** Sends the event "model" when the user chooses another model, or removes it. */
 export const form = byId("request", HTMLFormElement);
-const picker = byId("model", HTMLInputElement);
 const more = byId("more", HTMLDetailsElement);
-/** @type {Model | undefined} */
-let model;
+const notice = byId("notice", HTMLElement);
+/** @type {Files} */
+let files = {};
+/** @type {Member | undefined} The samples that came with the page, which fit no other model. */
+let shipped;
+/** Whether the user chose the mode. If not, it follows the files. */
+let isModeChosen = false;
+/** @type {Call} What the form holds. A change to the form makes a new call, with a new key. */
+let call = { action: "rewrite", query: new URLSearchParams() };
 
-/** @returns {Call} */
-export function readCall() {
+const modes = () => /** @type {RadioNodeList} */ (form.elements.namedItem("mode"));
+
+/** @param {Action} action */
+export function readCall(action) {
+  if (action !== call.action) call = { ...call, action };
+  draw();
+  return call;
+}
+
+function update() {
   const query = new URLSearchParams();
   for (const [name, value] of new FormData(form))
     if (String(value).trim()) query.set(name, String(value).trim());
-  const ranges = query.get("mode") === "convert" ? byId("ranges", HTMLInputElement).files?.[0] : undefined;
-  return { model, ranges, query };
+  call = { ...files, action: call.action, query, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  draw();
 }
 
-export function refresh() {
-  const call = readCall();
+/** @param {typeof SLOTS[number]} slot */
+function drawSlot(slot) {
+  const held = files[slot];
+  const [name, body] = !held ? [] : "body" in held ? [held.name, held.body] : [held.path, held.file];
+  const row = byId(`${slot}-slot`, HTMLElement);
+  const label = byId(`${slot}-name`, HTMLElement);
+  row.classList.toggle("filled", Boolean(held));
+  label.textContent = label.title = name ?? "";
+  byId(`${slot}-size`, HTMLElement).textContent = body ? size(body.size) : "";
+}
+
+/** Brings all that follows from the call up to date. */
+export function draw() {
+  const mode = call.query.get("mode");
   const changed = [...call.query.keys()].filter((name) => name !== "mode");
+  const unread = !modeOf(mode).measures && (files.samples || files.ranges);
+  const unmeasured = modeOf(mode).measures && files.model && !files.samples && !files.ranges;
+  SLOTS.forEach(drawSlot);
+  byId("hint", HTMLElement).textContent = unread
+    ? `The mode ${mode} reads no samples or ranges.`
+    : unmeasured
+      ? "Now add samples: about a hundred typical inputs, saved with numpy.save. A model that was trained with quantizers needs none."
+      : "";
   byId("changed", HTMLElement).textContent = changed.join(", ");
-  byId("ranges-field", HTMLElement).hidden = call.query.get("mode") !== "convert";
+  byId("reset", HTMLElement).hidden = changed.length === 0;
+  byId("rewrite", HTMLElement).textContent = mode === "tflite" ? "Make .tflite" : "Rewrite";
   byId("curl", HTMLElement).textContent = curlCommand(call, token.get() !== "");
   byId("copy", HTMLElement).textContent = "Copy";
 }
 
-/**
- * @param {string} name
- * @param {string} value
- */
-export function setOption(name, value) {
-  const field = form.elements.namedItem(name);
-  if (field && "value" in field) field.value = value;
-  refresh();
+/** @param {URLSearchParams} query */
+function setOptions(query) {
+  for (const control of more.querySelectorAll("input")) setField(control, query.get(control.name) ?? "");
+  for (const control of more.querySelectorAll("select")) setField(control, query.get(control.name) ?? "");
+  update();
 }
 
 /**
- * Adds a node to `exclude`, and shows the field. A comma would end the glob, so `?` stands for it.
- * @param {string} name
+ * Makes the form hold an earlier call, with some options changed.
+ * @param {Call} earlier
+ * @param {Record<string, string>} changes
+ * @param {string} [message]
  */
-export function exclude(name) {
-  const globs = readCall().query.get("exclude")?.split(",") ?? [];
-  setOption("exclude", [...new Set([...globs, name.replace(/[,*]/g, "?")])].join(","));
-  more.open = true;
-  byId("option-exclude", HTMLElement).focus();
+export function loadCall({ model, samples, ranges, query }, changes, message = "") {
+  const merged = new URLSearchParams({ ...Object.fromEntries(query), ...changes });
+  files = { model, samples, ranges };
+  notice.textContent = message;
+  modes().value = merged.get("mode") ?? "training";
+  isModeChosen = !model; // The files that are still to come must not change it.
+  setOptions(merged);
 }
 
 /** Whether the call can be sent. If not, points at what is wrong. */
 export function check() {
-  picker.setCustomValidity(model ? "" : "Choose a model first.");
+  byId("model", HTMLInputElement).setCustomValidity(files.model ? "" : "Choose a model first.");
   if (more.querySelector(":invalid")) more.open = true;
   return form.reportValidity();
 }
 
 /**
- * A field left empty is not sent, so the daemon's default applies.
- * @param {Parameter} parameter
+ * @param {Files} changes
+ * @param {string} [message]
  */
-function optionField({ name, description, schema }) {
-  const fallback = String(schema.default ?? "auto");
-  const choices = schema.type === "boolean" ? ["true", "false"] : schema.enum;
-  const shared = { name, id: `option-${name}`, "aria-describedby": `help-${name}` };
-  const numeric = {
-    type: "number",
-    min: schema.minimum,
-    max: schema.maximum,
-    step: schema.type === "number" && "any",
-  };
-  const control = choices
-    ? html(
-        "select",
-        shared,
-        html("option", { value: "" }, fallback),
-        choices.filter((choice) => choice !== fallback).map((choice) => html("option", {}, choice)),
-      )
-    : html("input", {
-        ...shared,
-        ...(schema.type === "string" ? { spellcheck: "false" } : numeric),
-        placeholder: String(schema.default ?? ""),
-      });
-  return html(
-    "div",
-    { class: "field" },
-    html("label", { for: shared.id }, html("code", {}, name)),
-    control,
-    html("small", { id: `help-${name}` }, description),
-  );
+function take(changes, message = "") {
+  if (changes.model && files.samples === shipped) files.samples = undefined;
+  files = { ...files, ...changes };
+  notice.textContent = message;
+  if ((changes.samples || changes.ranges) && !modeOf(modes().value).measures) isModeChosen = false;
+  if (!isModeChosen) modes().value = fittingMode(files);
+  call = { ...call, action: "rewrite" };
+  update();
+  if ("model" in changes) form.dispatchEvent(new Event("model"));
 }
 
-/** @param {Parameter} parameter */
-function modeChoices({ name, schema }) {
-  return (schema.enum ?? []).map((value) =>
-    html(
-      "label",
-      {},
-      html("input", { type: "radio", name, value, checked: value === schema.default }),
-      html("strong", {}, value),
-      html("small", {}, PURPOSES[value]),
-    ),
-  );
+/** @param {Member[]} members */
+function takeAny(members) {
+  const sorted = sortFiles(members, files.model);
+  take(sorted.files, sorted.notice);
 }
 
-/** @param {Model | undefined} chosen */
-function choose(chosen) {
-  if (!chosen) return;
-  model = chosen;
-  byId("drop", HTMLElement).classList.add("filled");
-  byId("model-name", HTMLElement).replaceChildren(...breakable(model.name, /(?=[._])/));
-  byId("model-note", HTMLElement).textContent =
-    size(model.body.size) + (model.members ? ", packed as tar" : "");
-  refresh();
+/** Fills the form with the trained model and the samples that come with the daemon. */
+export async function loadSample() {
+  const members = fromFiles(await Promise.all(["sample.pb", "sample.npy"].map(pageFile)));
+  const sample = sortFiles(members).files;
+  shipped = sample.samples;
+  loadCall({ ...sample, action: "rewrite", query: new URLSearchParams() }, { mode: "tflite" });
 }
 
 async function copyCommand() {
@@ -140,24 +141,42 @@ async function copyCommand() {
 
 /** @param {DragEvent} event */
 function onDrag(event) {
-  if (!event.dataTransfer?.types.includes("Files") || event.target === byId("ranges", HTMLElement)) return;
+  if (!event.dataTransfer?.types.includes("Files")) return;
   event.preventDefault();
   document.body.classList.toggle("dragging", event.type === "dragover");
-  if (event.type === "drop") void fromDrop(event.dataTransfer).then(choose);
+  if (event.type === "drop")
+    fromDrop(event.dataTransfer).then(takeAny, (error) =>
+      take({}, `The folder cannot be read: ${error.message}`),
+    );
+}
+
+/**
+ * @param {string} id
+ * @param {(members: Member[]) => void} use
+ */
+function onPick(id, use) {
+  const picker = byId(id, HTMLInputElement);
+  picker.addEventListener("change", () => {
+    if (picker.files?.length) use(fromFiles(picker.files));
+    picker.value = ""; // Or the same file, exported anew, could not be chosen again.
+  });
 }
 
 export async function startForm() {
   for (const type of /** @type {const} */ (["dragover", "dragleave", "drop"])) addEventListener(type, onDrag);
-  picker.addEventListener("change", () => {
-    if (picker.files) choose(fromFiles(picker.files));
-    picker.value = ""; // Or the same file, exported anew, could not be chosen again.
-  });
-  form.addEventListener("input", refresh);
-  form.addEventListener("change", refresh);
+  onPick("model", takeAny);
+  onPick("folder", takeAny);
+  onPick("samples", ([samples]) => take({ samples }));
+  onPick("ranges", ([ranges]) => take({ ranges }));
+  for (const slot of SLOTS)
+    byId(`${slot}-remove`, HTMLElement).addEventListener("click", () => take({ [slot]: undefined }));
+  byId("modes", HTMLElement).append(...modeChoices());
+  byId("modes", HTMLElement).addEventListener("click", () => (isModeChosen = true));
+  form.addEventListener("input", update);
+  form.addEventListener("change", update);
+  byId("reset", HTMLElement).addEventListener("click", () => setOptions(new URLSearchParams()));
   byId("copy", HTMLElement).addEventListener("click", copyCommand);
-  for (const parameter of await describeOptions()) {
-    if (parameter.name === "mode") byId("modes", HTMLElement).append(...modeChoices(parameter));
-    else byId("options", HTMLElement).append(optionField(parameter));
-  }
-  refresh();
+  update();
+  const options = (await describeOptions()).filter(({ name }) => name !== "mode");
+  byId("options", HTMLElement).append(...options.map(optionField));
 }

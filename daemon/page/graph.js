@@ -1,6 +1,6 @@
 // Draws the entries as a graph, coloured by what became of them.
 
-import { card, count, html, onWidth, svg } from "./dom.js";
+import { card, count, decibels, html, onWidth, svg } from "./dom.js";
 import { place, wrap } from "./layout.js";
 import { MOST_MARKS, Picture } from "./picture.js";
 
@@ -27,7 +27,9 @@ function shape({ entry, x, y }, cell) {
   const rx = entry.state === "float" ? height / 2 : height / 6;
   const box = svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx });
   if (cell === COMPACT) return [box];
-  const op = entry.op.length > 18 ? `${entry.op.slice(0, 17)}…` : entry.op;
+  const ratio = entry.snr === undefined ? "" : ` · ${decibels(entry.snr)}`;
+  const room = 20 - ratio.length;
+  const op = (entry.op.length > room ? `${entry.op.slice(0, room - 1)}…` : entry.op) + ratio;
   return [
     box,
     svg("text", { x, y: y - 2 }, shortName(entry)),
@@ -38,9 +40,10 @@ function shape({ entry, x, y }, cell) {
 /**
  * @param {Entry[]} entries
  * @param {(entry: Entry) => void} choose
+ * @param {HTMLElement[]} controls Stand above the picture.
  * @returns {View}
  */
-export function graphView(entries, choose) {
+export function graphView(entries, choose, controls) {
   const picture = new Picture("graph", "The layers, from the inputs to the outputs", choose);
   const places = place(entries.slice(0, MOST_MARKS));
   const frame = html("div", { class: "frame" }, picture.root);
@@ -63,8 +66,14 @@ export function graphView(entries, choose) {
     entries.length > MOST_MARKS &&
     html("p", { class: "quiet" }, `The first ${count(MOST_MARKS)} are drawn. The table has them all.`);
   return {
-    element: card("Graph", html("label", { class: "row quiet" }, names, "Names"), frame, cut),
+    element: card("Graph", html("label", { class: "row quiet" }, names, "Names"), controls, frame, cut),
     select: (entry) => picture.select(entry),
-    filter: (keeps) => picture.filter(keeps),
+    filter(keeps) {
+      picture.filter(keeps);
+      const first = picture.firstKept()?.getBoundingClientRect();
+      if (!first) return;
+      frame.scrollTop += first.top - frame.getBoundingClientRect().top - first.height;
+      frame.scrollIntoView({ block: "nearest" });
+    },
   };
 }

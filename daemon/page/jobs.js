@@ -2,6 +2,7 @@
 
 import { get, isPending, problemOf, removeJob } from "./api.js";
 import { button, byId, count, counted, html } from "./dom.js";
+import { nameOf } from "./names.js";
 import { problemElement } from "./problem.js";
 
 const [PAGE, BUSY_PAUSE, IDLE_PAUSE] = [25, 1000, 5000];
@@ -20,7 +21,7 @@ function turnTo(next) {
 
 /** @param {Job} job */
 async function remove(job) {
-  if (!confirm(`Delete job ${job.id} and its files?`)) return;
+  if (!confirm(`Delete the job ${nameOf(job)} and its files?`)) return;
   try {
     await removeJob(job.id);
     watchJobs(true);
@@ -31,12 +32,12 @@ async function remove(job) {
 
 /** @param {Job} job */
 function row(job) {
-  const { id, state, options, summary, error } = job;
+  const { id, state, options, summary, error, progress } = job;
   const outcome = summary
     ? `${count(summary.layers_quantized)} of ${counted(summary.layers, "layer")}, ${counted(summary.float_ops, "float op")}`
-    : error?.code;
+    : (error?.code ?? (progress && `${progress.stage}, ${Math.floor(100 * progress.fraction)}%`));
   const cells = [
-    html("a", { id: `open-${id}`, class: "name", href: `#job/${id}` }, id),
+    html("a", { id: `open-${id}`, class: "name", href: `#job/${id}` }, nameOf(job)),
     html("span", { class: `badge ${state}` }, state),
     Object.entries(options)
       .map(([name, value]) => `${name}=${value}`)
@@ -46,7 +47,7 @@ function row(job) {
     button("Delete", () => remove(job), {
       id: `delete-${id}`,
       class: "small",
-      "aria-label": `Delete job ${id}`,
+      "aria-label": `Delete the job ${nameOf(job)}`,
     }),
   ];
   return html(
@@ -68,10 +69,11 @@ function draw({ jobs, next }) {
     html("thead", {}, html("tr", {}, titles)),
     html("tbody", {}, jobs.map(row)),
   );
+  const empty = stateFilter.value
+    ? `There is no ${stateFilter.value} job. Choose "Any state" to see the others.`
+    : "No jobs. Queue makes one.";
   list.replaceChildren(
-    jobs.length
-      ? html("div", { class: "frame" }, table)
-      : html("p", { class: "quiet" }, "No jobs. Queue makes one."),
+    jobs.length ? html("div", { class: "frame" }, table) : html("p", { class: "quiet" }, empty),
     html(
       "div",
       { class: "row" },
@@ -88,7 +90,7 @@ async function poll(signal) {
   const query = new URLSearchParams(Object.entries(wanted).filter(([, value]) => value));
   const page = await get(`v1/jobs?${query}`, { signal }).catch((error) => ({ problem: problemOf(error) }));
   if (signal.aborted) return;
-  const seen = JSON.stringify([cursors, page]);
+  const seen = JSON.stringify([wanted, page]);
   if (seen !== drawn) {
     drawn = seen;
     if (page.problem) list.replaceChildren(problemElement(page.problem));

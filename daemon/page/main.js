@@ -1,91 +1,100 @@
-// Ties the page together: sends the form's call, shows what comes back, and follows the address.
+// Ties the page together: sends the form's call, shows results, and follows the address.
 
-import { get, isPending, jobModel, jobPath, post, problemOf, token } from "./api.js";
-import { resultName } from "./curl.js";
-import { byId, download, html, size } from "./dom.js";
-import { check, form, readCall, refresh, startForm } from "./form.js";
+import { problemOf, removeJob } from "./api.js";
+import { jobResult, perform } from "./calls.js";
+import { button, byId, html, setProgress } from "./dom.js";
+import { check, draw, form, loadCall, loadSample, readCall, startForm } from "./form.js";
 import { watchJobs } from "./jobs.js";
 import { problemElement } from "./problem.js";
 import { reportElement } from "./report.js";
-
-/** A larger model goes through a job: its result would not fit a browser's strings as base64. */
-const LARGEST_INLINE = 64e6;
+import { Task } from "./tasks.js";
+import { startTokenDialog } from "./token.js";
 
 const output = byId("report", HTMLElement);
-const status = byId("status", HTMLElement);
-const bar = byId("sent", HTMLProgressElement);
-let work = new AbortController();
-
-/** @param {HTMLElement} element */
-function show(element) {
-  output.replaceChildren(element);
-  output.focus();
-}
-
-/** @param {unknown} error */
-function showProblem(error) {
-  const problem = problemOf(error);
-  const report = problem.report && reportElement(problem.report, "refused");
-  show(html("div", { class: "stack" }, problemElement(problem), report));
-}
+/** @type {Set<Call>} */
+const underWay = new Set();
+/** @type {Result | undefined} */
+let shown;
+/** Aborted when the user turns to something else. Work that ends after that must not take the view. */
+let attention = new AbortController();
 
 /**
- * Does one piece of work at a time: a new one cancels the last.
- * @param {(signal: AbortSignal) => Promise<unknown>} task
+ * @param {string} hash
+ * @returns {AbortSignal} Aborted at the next turn.
  */
-async function run(task) {
-  work.abort();
-  const { signal } = (work = new AbortController());
-  bar.removeAttribute("value");
-  byId("progress", HTMLElement).hidden = false;
+function turnTo(hash) {
+  attention.abort();
+  attention = new AbortController();
+  if (hash !== location.hash) history.replaceState(null, "", hash);
+  const listing = hash === "#jobs";
+  output.hidden = listing;
+  byId("jobs", HTMLElement).hidden = !listing;
+  byId("to-jobs", HTMLElement).ariaCurrent = String(listing);
+  byId("to-report", HTMLElement).ariaCurrent = String(!listing);
+  watchJobs(listing);
+  return attention.signal;
+}
+
+/** @param {HTMLElement} [element] Without one, the page shows its welcome. */
+function display(element) {
+  shown = undefined;
+  output.replaceChildren(element ?? "");
+  if (!element) return;
+  output.focus({ preventScroll: true });
+  output.scrollIntoView({ block: "start" });
+}
+
+/** @param {Result} result */
+function show(result) {
+  const { problem, report = problem?.report } = result;
+  /** @type {Retry} */
+  const retry = (changes) => repeat(result, changes);
+  turnTo(result.job ? `#job/${result.job}` : "#report");
+  display(
+    html(
+      "div",
+      { class: "stack" },
+      problem && problemElement(problem, { ...result, retry }),
+      report && reportElement(report, result, retry),
+    ),
+  );
+  shown = result;
+  draw();
+}
+
+/** @param {unknown} error Of the page itself, and not of a call. */
+const showFailure = (error) => display(problemElement(problemOf(error)));
+
+/** @param {Call} call */
+async function start(call) {
+  if (underWay.has(call)) return;
+  underWay.add(call);
+  const turned = turnTo("#report");
+  const task = new Task(call.model?.name ?? "");
   try {
-    await task(signal);
+    const result = await perform(call, task);
+    const reveal = () => (result ? show(result) : (location.hash = "#jobs"));
+    if (turned.aborted)
+      return task.leave(!result ? "Queued." : result.problem ? "Refused." : "Done.", reveal);
+    task.remove();
+    reveal();
   } catch (error) {
-    if (!signal.aborted) showProblem(error);
+    task.fail(error);
+  } finally {
+    underWay.delete(call);
   }
-  if (signal !== work.signal) return;
-  byId("progress", HTMLElement).hidden = true;
-  status.textContent = signal.aborted ? "Cancelled." : "";
 }
 
 /**
- * @param {number} sent
- * @param {number} total
+ * Puts a result's own call in the form, with other options, and sends it if its files are here.
+ * @param {Result} result
+ * @param {Record<string, string>} changes
  */
-function progress(sent, total) {
-  status.textContent = sent < total ? `Uploading: ${size(sent)} of ${size(total)}` : "Working…";
-  if (sent < total) bar.value = sent / total;
-  else bar.removeAttribute("value");
-}
-
-/** @param {string} text */
-function decode(text) {
-  const binary = atob(text);
-  const bytes = new Uint8Array(binary.length);
-  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
-  return new Blob([bytes]);
-}
-
-/**
- * @param {string} action The route that the button names.
- * @param {AbortSignal} signal
- */
-async function submit(action, signal) {
-  const call = readCall();
-  const { model } = call;
-  if (!model) return;
-  const route = action === "rewrite" && model.body.size > LARGEST_INLINE ? "jobs" : action;
-  history.replaceState(null, "", "#report");
-  follow();
-  const { json, suffix } = await post(route, model, call, { signal, progress });
-  if (route === "jobs") location.hash = action === "jobs" ? "#jobs" : `#job/${json.id}`;
-  else if (route === "inspect") show(reportElement(json, model.name));
-  else
-    show(
-      reportElement(json.report, model.name, () =>
-        download(decode(json.model), resultName(model.name) + suffix),
-      ),
-    );
+function repeat({ call, title, job }, changes) {
+  const missing = `This page does not have the files of ${title}. Its options are now set: add its files, and send it.`;
+  loadCall(call, changes, call.model ? "" : missing);
+  if (call.model) void start(readCall(job ? "rewrite" : call.action));
+  else byId("model", HTMLElement).focus();
 }
 
 /**
@@ -93,47 +102,59 @@ async function submit(action, signal) {
  * @param {AbortSignal} signal
  */
 async function openJob(id, signal) {
-  output.replaceChildren();
-  status.textContent = "Waiting for the job…";
-  while (isPending(await get(`${jobPath(id)}?wait=20`, { signal })));
-  const save = () => run(() => jobModel(id).then(({ content, suffix }) => download(content, id + suffix)));
-  show(reportElement(await get(`${jobPath(id)}/report`, { signal }), id, save));
+  const status = html("p", { role: "status" }, "Asking for the job…");
+  const bar = html("progress", { "aria-label": "The job's progress" });
+  const cancel = () =>
+    removeJob(id).then(
+      () => (location.hash = "#jobs"),
+      (error) => (status.textContent = problemOf(error).detail),
+    );
+  display(
+    html(
+      "section",
+      { id: "waiting", class: "card" },
+      status,
+      html("div", { class: "row" }, bar, button("Cancel the job", cancel)),
+    ),
+  );
+  /** @type {Watcher["report"]} */
+  const report = (text, fraction) => {
+    status.textContent = text;
+    setProgress(bar, fraction);
+  };
+  try {
+    show(await jobResult(id, { signal, report }));
+  } catch (error) {
+    if (!signal.aborted) showFailure(error);
+  }
 }
 
 /** Shows the view that the address names: #report, #jobs or #job/ID. */
 function follow() {
   const [view, id] = location.hash.slice(1).split("/");
-  const listing = view === "jobs";
-  output.hidden = listing;
-  byId("jobs", HTMLElement).hidden = !listing;
-  byId("to-jobs", HTMLElement).ariaCurrent = String(listing);
-  byId("to-report", HTMLElement).ariaCurrent = String(!listing);
-  watchJobs(listing);
-  if (view === "job" && id) void run((signal) => openJob(id, signal));
-}
-
-function startTokenDialog() {
-  const dialog = byId("token-dialog", HTMLDialogElement);
-  const field = byId("token", HTMLInputElement);
-  byId("open-token", HTMLElement).addEventListener("click", () => {
-    field.value = token.get();
-    dialog.showModal();
-  });
-  byId("close-token", HTMLElement).addEventListener("click", () => dialog.close());
-  byId("token-form", HTMLElement).addEventListener("submit", () => {
-    token.set(field.value);
-    refresh();
-    follow();
-  });
+  const signal = turnTo(location.hash);
+  if (view === "job" && id) void openJob(id, signal);
+  else if (!shown) display();
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const action = event.submitter?.getAttribute("value") ?? "rewrite";
-  if (check()) void run((signal) => submit(action, signal));
+  const action = /** @type {Action} */ (event.submitter?.getAttribute("value") ?? "rewrite");
+  if (check()) void start(readCall(action));
 });
-byId("cancel", HTMLElement).addEventListener("click", () => work.abort());
+form.addEventListener("model", () => {
+  turnTo("#report");
+  display();
+});
+byId("try", HTMLElement).addEventListener("click", () =>
+  loadSample().then(() => start(readCall("rewrite")), showFailure),
+);
 addEventListener("hashchange", follow);
-startTokenDialog();
+startTokenDialog(() => {
+  draw();
+  if (shown?.problem?.code === "unauthorized" && shown.call.model) void start(shown.call);
+  else if (!shown) follow();
+  else watchJobs(location.hash === "#jobs");
+});
 follow();
-startForm().catch(showProblem);
+startForm().catch(showFailure);

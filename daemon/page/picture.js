@@ -1,23 +1,12 @@
 // What the graph and the chart share: an SVG whose marks stand for entries. It is one tab stop and
 // acts as a list box, and it keeps its selection and its filter when it is drawn again.
 
-import { svg } from "./dom.js";
+import { decibels, svg } from "./dom.js";
 import { LABELS } from "./entries.js";
+import { entryForKey } from "./keys.js";
 
 /** Beyond this many marks a picture is slow to draw, and says nothing. */
 export const MOST_MARKS = 3000;
-
-/** @type {Record<string, number | undefined>} */
-const STEPS = {
-  ArrowRight: 1,
-  ArrowDown: 1,
-  ArrowLeft: -1,
-  ArrowUp: -1,
-  PageDown: 10,
-  PageUp: -10,
-  End: Infinity,
-  Home: -Infinity,
-};
 
 export class Picture {
   /** @type {Map<Entry, SVGElement>} */
@@ -74,20 +63,33 @@ export class Picture {
    * @param {SVGElement[]} parts
    */
   #mark(entry, parts) {
-    const attributes = { id: `${this.root.id}-${entry.index}`, class: `mark ${entry.state}`, role: "option" };
-    const title = svg("title", {}, `${entry.name}\n${entry.op}: ${LABELS[entry.state]}`);
-    return svg("g", { ...attributes, click: () => this.#choose(entry) }, title, parts);
+    const attributes = {
+      id: `${this.root.id}-${entry.index}`,
+      class: `mark ${entry.state}${entry.noisy ? " noisy" : ""}`,
+      role: "option",
+    };
+    const title = svg(
+      "title",
+      {},
+      `${entry.name}\n${entry.op}: ${LABELS[entry.state]}\n${decibels(entry.snr)}`,
+    );
+    return svg("g", { ...attributes, click: () => this.#pick(entry) }, title, parts);
+  }
+
+  /** The mark of the first entry that the filter keeps. */
+  firstKept() {
+    return [...this.#marks].find(([entry]) => this.#keeps(entry))?.[1];
+  }
+
+  /** @param {Entry} entry */
+  #pick(entry) {
+    this.#choose(entry);
+    this.#marks.get(entry)?.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {KeyboardEvent} event */
   #move(event) {
-    const step = STEPS[event.key];
-    const kept = [...this.#marks.keys()].filter(this.#keeps);
-    if (!step || !kept.length || event.altKey) return;
-    event.preventDefault();
-    const at = this.#selected ? kept.indexOf(this.#selected) : -1;
-    const entry = kept[Math.max(Math.min(at + step, kept.length - 1), 0)];
-    this.#choose(entry);
-    this.#marks.get(entry)?.scrollIntoView({ block: "nearest" });
+    const entry = entryForKey(event, [...this.#marks.keys()].filter(this.#keeps), this.#selected);
+    if (entry) this.#pick(entry);
   }
 }

@@ -1,30 +1,33 @@
-// Shows a refusal: its cause, its nodes, and where the page can take it, the next step.
+// Shows a refusal: its cause, its nodes, and what the user can do about it.
 
 import { facts, nodeName } from "./detail.js";
-import { button, byId, html } from "./dom.js";
-import { form, setOption } from "./form.js";
+import { button, html } from "./dom.js";
+import { remedyElement } from "./remedy.js";
+import { askForToken } from "./token.js";
 
-/** @type {(name: string, value: string) => () => void} */
-const retryWith = (name, value) => () => {
-  setOption(name, value);
-  form.requestSubmit();
+/** @type {Record<string, Remedy | undefined>} Ways on that the page offers beside the daemon's remedy. */
+const ALTERNATIVES = {
+  not_fully_quantized: { text: "Rewrite it without strict", options: { strict: "" } },
+  missing_ranges: { text: "Store its weights as int8, which needs no samples", options: { mode: "weights" } },
+  missing_variables: { text: "Prepare the graph for training", options: { mode: "training" } },
+  no_answer: { text: "Try again", options: {} },
 };
 
-/** @type {Record<string, [label: string, act: () => void] | undefined>} */
-const REMEDIES = {
-  training_ops_found: ["Rewrite it as qdq-training", retryWith("mode", "qdq-training")],
-  not_fully_quantized: ["Rewrite it without strict", retryWith("strict", "")],
-  missing_ranges: ["Rewrite it as observe, to measure them", retryWith("mode", "observe")],
-  unauthorized: ["Enter a token", () => byId("open-token", HTMLElement).click()],
-};
-
-/** @param {Problem} problem */
-export function problemElement({ code, detail, nodes = [] }) {
-  const remedy = REMEDIES[code];
+/**
+ * @param {Problem} problem
+ * @param {{title: string, retry: Retry}} [source] The result that it is, if a call was refused.
+ */
+export function problemElement({ code, detail, nodes = [], remedy }, source) {
+  const isInDetail = remedy && !remedy.options && detail.includes(remedy.text);
   return html(
     "section",
     { class: "card problem", role: "alert" },
-    html("h2", {}, code.replaceAll("_", " ")),
+    html(
+      "div",
+      {},
+      html("h2", {}, code.replaceAll("_", " ")),
+      source && html("div", { class: "quiet" }, source.title),
+    ),
     html("p", {}, detail),
     nodes.length > 0 &&
       html(
@@ -32,6 +35,12 @@ export function problemElement({ code, detail, nodes = [] }) {
         {},
         facts("Nodes", nodes, ({ name, op }) => [nodeName(name), " ", html("span", { class: "quiet" }, op)]),
       ),
-    remedy && button(...remedy),
+    html(
+      "div",
+      { class: "row" },
+      !isInDetail && remedyElement(remedy, source?.retry),
+      source && remedyElement(ALTERNATIVES[code], source.retry),
+      code === "unauthorized" && button("Enter a token", askForToken),
+    ),
   );
 }

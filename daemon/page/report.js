@@ -1,172 +1,189 @@
-// Shows a report: the verdict and the counts, then views of its entries that share a selection.
+// Shows a report: its summary and advice, then views of its entries that share a selection.
 
 import { chartView } from "./chart.js";
 import { detailView, facts, nodeName } from "./detail.js";
-import { button, count, counted, download, html, size } from "./dom.js";
-import { LABELS, readEntries } from "./entries.js";
+import { breakable, button, counted, decibels, html } from "./dom.js";
+import { isListed, readEntries } from "./entries.js";
+import { filterControls } from "./filter.js";
 import { graphView } from "./graph.js";
+import { remedyElement } from "./remedy.js";
+import { summaryElement } from "./summary.js";
 import { tableView } from "./table.js";
 
-/** @type {State[]} */
-const STATES = ["quantized", "folded", "float", "unchanged"];
+const MOST_NOTES = 200;
 
 /**
- * Only a mode that feeds the converter can promise int8 throughout.
- * @param {Summary} summary
+ * A card of notes with their remedies, which starts closed if there are many.
+ * @param {string} id
+ * @param {string} title
+ * @param {{label: string, detail: string, remedy?: Remedy}[]} all
+ * @param {Retry} retry
  */
-function verdict({ fully_quantized, float_ops, layers, layers_quantized }) {
-  if (fully_quantized) return { tone: "good", text: "Fully quantized" };
-  if (float_ops) return { tone: "float", text: `${counted(float_ops, "op")} left in float` };
-  return { tone: "", text: `${count(layers_quantized)} of ${counted(layers, "layer")} quantized` };
-}
-
-/** @param {Summary} summary */
-function figures(summary) {
-  const pairs = [
-    ["Layers quantized", `${count(summary.layers_quantized)} of ${count(summary.layers)}`],
-    ["Batch norms folded", count(summary.batch_norms_folded)],
-    ["Quantizers", count(summary.quantizers)],
-    ["Float ops", count(summary.float_ops)],
-    ["Size", summary.bytes_after ? `${size(summary.bytes_before)} → ${size(summary.bytes_after)}` : ""],
-  ];
-  return html(
-    "dl",
-    { class: "figures" },
-    pairs.map(([term, value]) => facts(term, [value])),
-  );
-}
-
-/**
- * A bar of the states' shares, and under it a legend and a search box, which filter the views.
- * @param {Entry[]} entries
- * @param {View[]} views
- */
-function coverage(entries, views) {
-  const groups = STATES.map((state) => ({
-    state,
-    share: entries.filter((entry) => entry.state === state).length,
-  })).filter(({ share }) => share);
-  const search = html("input", {
-    id: "search",
-    type: "search",
-    placeholder: "Search names, ops, reasons",
-    "aria-label": "Search the layers",
-    input: apply,
-  });
-  /** @type {State | undefined} */
-  let only;
-
-  function apply() {
-    const words = search.value.toLowerCase().split(/\s+/);
-    /** @param {Entry} entry */
-    const keeps = ({ name, op, state, note, detail }) => {
-      const text = `${name} ${op} ${state} ${note} ${detail ?? ""}`.toLowerCase();
-      return (!only || state === only) && words.every((word) => text.includes(word));
-    };
-    keys.forEach((key, i) => (key.ariaPressed = String(groups[i].state === only)));
-    for (const view of views) view.filter?.(keeps);
-  }
-
-  const keys = groups.map(({ state, share }) =>
-    button(
-      `${LABELS[state]}: ${count(share)}`,
-      () => {
-        only = only === state ? undefined : state;
-        apply();
-      },
-      { class: `key small ${state}`, "aria-pressed": "false" },
-    ),
-  );
-  const parts = groups.map(({ state, share }) => {
-    const part = html("span", { class: state });
-    part.style.flexGrow = String(share);
-    return part;
-  });
-  return [html("div", { class: "coverage" }, parts), html("div", { class: "row" }, keys, search)];
-}
-
-/** @param {QuantReport} report */
-function warnings({ warnings: all }) {
+function notes(id, title, all, retry) {
   return (
     all.length > 0 &&
     html(
       "details",
-      { id: "warnings", class: "card", open: all.length <= 3 },
-      html("summary", {}, counted(all.length, "warning")),
+      { id, class: "card", open: all.length <= 4 },
+      html("summary", {}, title),
       all
-        .slice(0, 200)
-        .map(({ code, detail }) =>
-          html("p", { class: "callout float" }, html("code", {}, code), " ", detail),
+        .slice(0, MOST_NOTES)
+        .map(({ label, detail, remedy }) =>
+          html(
+            "div",
+            { class: "callout float" },
+            html("p", {}, html("code", {}, label), " ", detail),
+            remedyElement(remedy, retry),
+          ),
         ),
     )
   );
 }
 
+/**
+ * One note for each remedy of the skipped ops, since many of them share one.
+ * @param {QuantReport} report
+ */
+function skipNotes({ skipped }) {
+  /** @type {Map<string, {first: QuantReport["skipped"][number], others: number}>} */
+  const groups = new Map();
+  for (const skip of skipped.filter(({ remedy }) => remedy)) {
+    const key = JSON.stringify(skip.remedy);
+    const group = groups.get(key);
+    if (group) group.others++;
+    else groups.set(key, { first: skip, others: 0 });
+  }
+  return [...groups.values()].map(({ first: { node, detail, remedy }, others }) => ({
+    label: others ? `${node} and ${counted(others, "other")}` : node,
+    detail,
+    remedy,
+  }));
+}
+
+/**
+ * @param {Accuracy} accuracy
+ * @param {Entry[]} entries
+ * @param {(entry: Entry) => void} choose
+ * @param {Retry} retry
+ */
+function harmTable({ worst }, entries, choose, retry) {
+  const rows = worst.map(({ node, tensor, snr_db, remedy }) => {
+    const entry = entries.find(({ harm }) => harm?.node === node);
+    const name = button(breakable(tensor), () => entry && choose(entry), {
+      class: "link name",
+      tabindex: -1,
+    });
+    return html(
+      "tr",
+      { class: entry?.noisy && "noisy" },
+      html("td", {}, name),
+      html("td", { class: "number" }, decibels(snr_db)),
+      html("td", {}, remedyElement(remedy, retry)),
+    );
+  });
+  const titles = ["Tensor", "Outputs, if it alone is quantized", "Remedy"].map((title) =>
+    html("th", { scope: "col" }, title),
+  );
+  const table = html(
+    "table",
+    { id: "worst" },
+    html("thead", {}, html("tr", {}, titles)),
+    html("tbody", {}, rows),
+  );
+  return html("div", { class: "frame", hidden: rows.length === 0 }, table);
+}
+
+/** @param {LiteTensor} tensor */
+function describePort({ name, dtype, shape, scale, zero_point }) {
+  const grid = typeof scale === "number" ? `, scale ${scale}, zero point ${zero_point}` : "";
+  return [nodeName(name), ` ${dtype} [${shape.join(", ")}]${grid}`];
+}
+
 /** @param {QuantReport} report */
-function terminals({ inputs, outputs, converter }) {
+function terminals({ inputs, outputs, converter, tflite, precision }) {
+  const list = tflite
+    ? [
+        facts("Inputs", tflite.inputs, describePort),
+        facts("Outputs", tflite.outputs, describePort),
+        facts("A real value is", ["scale × (stored value − zero point)"]),
+        facts("Operators", [
+          Object.entries(tflite.operators)
+            .map(([name, uses]) => `${uses} ${name}`)
+            .join(", "),
+        ]),
+        facts("The option precision that repeats this choice", [precision]),
+      ]
+    : [facts("Inputs", inputs, nodeName), facts("Outputs", outputs, nodeName)];
   return html(
     "details",
-    { class: "card" },
-    html("summary", {}, "Inputs, outputs and converter settings"),
-    html("dl", {}, facts("Inputs", inputs, nodeName), facts("Outputs", outputs, nodeName)),
+    { id: "terminals", class: "card", open: Boolean(tflite) },
+    html("summary", {}, tflite ? "How to call the file" : "Inputs, outputs and converter settings"),
+    html("dl", {}, list),
     converter && html("pre", {}, JSON.stringify(converter, null, 2)),
   );
 }
 
 /**
  * @param {QuantReport} report
- * @param {string} title
- * @param {() => unknown} [saveModel]
+ * @param {Entry[]} entries
+ * @param {Retry} retry
  */
-export function reportElement(report, title, saveModel) {
-  const entries = readEntries(report);
-  const listed = entries.filter((entry) => entry.state !== "join");
-  const rated = listed.filter((entry) => entry.snr !== undefined);
-  const choose = (/** @type {Entry} */ entry) => [detail, ...views].forEach((view) => view.select(entry));
-  const detail = detailView(report, choose);
-  const views = [
-    graphView(entries, choose),
-    ...(rated.length ? [chartView(rated, choose)] : []),
-    tableView(listed, choose),
+function viewsElement(report, entries, retry) {
+  const choose = (/** @type {Entry} */ entry) =>
+    [detail, table, ...pictures].forEach((view) => view.select(entry));
+  const detail = detailView(report, choose, retry);
+  const table = tableView(entries, choose);
+  const controls = filterControls(entries, (keeps, narrows) => {
+    table.filter?.(narrows ? keeps : isListed);
+    for (const picture of pictures) picture.filter?.(keeps);
+  });
+  const rated = entries.filter((entry) => entry.snr !== undefined);
+  const drawn = entries.filter((entry) => entry.state !== "tensor");
+  const harms = report.accuracy ? harmTable(report.accuracy, entries, choose, retry) : null;
+  /** @type {View[]} */
+  const pictures = [
+    graphView(drawn, choose, controls),
+    ...(rated.length ? [chartView(rated, choose, harms)] : []),
   ];
-  const firstFloat = listed.find((entry) => entry.state === "float");
-  if (firstFloat) choose(firstFloat);
-
-  const { tone, text } = verdict(report.summary);
-  const saveReport = () => download(new Blob([JSON.stringify(report, null, 2)]), `${title}.report.json`);
-  const head = html(
-    "section",
-    { class: "card" },
-    html(
-      "div",
-      { class: "row spread" },
-      html(
-        "div",
-        {},
-        html("h2", { id: "verdict", class: tone }, text),
-        html("p", { class: "quiet" }, `${title} · ${report.mode}`),
-      ),
-      html(
-        "div",
-        { class: "row" },
-        button("Download report", saveReport),
-        saveModel && button("Download model", saveModel, { class: "primary" }),
-      ),
-    ),
-    figures(report.summary),
-    listed.length > 0 && coverage(listed, views),
+  const stack = html(
+    "div",
+    { class: "stack" },
+    pictures.map((view) => view.element),
+    rated.length === 0 && harms && html("div", { class: "card" }, harms),
+    table.element,
   );
-  const body = listed.length
-    ? html(
-        "div",
-        { class: "views" },
-        html(
-          "div",
-          { class: "stack" },
-          views.map((view) => view.element),
-        ),
-        detail.element,
-      )
-    : html("p", { class: "card quiet" }, "No layer lies between these inputs and outputs.");
-  return html("div", { class: "stack" }, head, warnings(report), body, terminals(report));
+  stack.addEventListener("keydown", (event) => {
+    const { key, target } = event;
+    if (key !== "Enter" || !(target instanceof Element) || !target.matches("svg, #layers td button")) return;
+    event.preventDefault();
+    target.closest("tr")?.click();
+    detail.element.focus();
+  });
+  const first =
+    entries.find((entry) => entry.state === "float") ??
+    entries.find((entry) => entry.harm && entry.harm === report.accuracy?.worst[0]);
+  // Where the selection would lie over the views, it opens only when the user asks for it.
+  if (first && matchMedia("(min-width: 1151px)").matches) choose(first);
+  return html("div", { class: "views" }, stack, detail.element);
+}
+
+/**
+ * @param {QuantReport} report
+ * @param {Result} result
+ * @param {Retry} retry
+ */
+export function reportElement(report, result, retry) {
+  const entries = readEntries(report);
+  const warnings = report.warnings.map((warning) => ({ ...warning, label: warning.code }));
+  return html(
+    "div",
+    { class: "stack" },
+    summaryElement(report, result, retry),
+    notes("warnings", counted(warnings.length, "warning"), warnings, retry),
+    notes("skips", "What was left out, and what to do about it", skipNotes(report), retry),
+    entries.some(isListed) || report.accuracy
+      ? viewsElement(report, entries, retry)
+      : html("p", { class: "card quiet" }, "No layer lies between these inputs and outputs."),
+    terminals(report),
+  );
 }

@@ -1,20 +1,32 @@
-// Lists the entries in a table that sorts by any column, a page of rows at a time.
+// Lists the entries in a table that sorts by any column, a page of rows at a time. Its rows are one
+// tab stop, within which the arrow keys move.
 
-import { breakable, button, card, count, decibels, html } from "./dom.js";
+import { breakable, button, card, counted, decibels, html } from "./dom.js";
+import { isListed } from "./entries.js";
+import { entryForKey } from "./keys.js";
 
 const PAGE = 250;
 const collator = new Intl.Collator("en", { numeric: true });
 
-/** @typedef {{title: string, text: (entry: Entry) => string, key?: (entry: Entry) => number}} Column */
+/** @typedef {{title: string, text: (entry: Entry) => string, key?: (entry: Entry) => number, cell?: (entry: Entry) => HTMLElement}} Column */
 
 /** @type {Column[]} */
 const COLUMNS = [
-  { title: "#", text: () => "", key: (entry) => entry.index },
-  { title: "Name", text: (entry) => entry.name },
-  { title: "Op", text: (entry) => entry.op },
-  { title: "State", text: (entry) => entry.state },
-  { title: "Pattern or reason", text: (entry) => entry.note },
+  { title: "#", text: (entry) => String(entry.index + 1), key: (entry) => entry.index },
+  {
+    title: "Name",
+    text: (entry) => entry.name,
+    cell: (entry) =>
+      html("button", { type: "button", class: "link name", tabindex: -1 }, breakable(entry.name)),
+  },
   { title: "SNR", text: (entry) => decibels(entry.snr), key: (entry) => entry.snr ?? Number.MAX_VALUE },
+  { title: "Op", text: (entry) => entry.op },
+  {
+    title: "State",
+    text: (entry) => entry.state,
+    cell: ({ state }) => html("span", { class: `badge ${state}` }, state),
+  },
+  { title: "Pattern or reason", text: (entry) => entry.note },
 ];
 
 /**
@@ -23,8 +35,8 @@ const COLUMNS = [
  * @returns {View}
  */
 export function tableView(entries, choose) {
-  const columns = entries.some((entry) => entry.snr !== undefined) ? COLUMNS : COLUMNS.slice(0, -1);
-  const numbers = new Map(entries.map((entry, i) => [entry, i + 1]));
+  const isRated = entries.some((entry) => entry.snr !== undefined);
+  const columns = COLUMNS.filter(({ title }) => isRated || title !== "SNR");
   const headers = columns.map((column, i) =>
     html(
       "th",
@@ -40,33 +52,43 @@ export function tableView(entries, choose) {
   /** @type {Entry | undefined} */
   let selected;
   /** @type {(entry: Entry) => boolean} */
-  let keeps = () => true;
+  let keeps = isListed;
   let sorted = entries;
 
   /** @param {Entry} entry */
   function row(entry) {
-    const [, name, op, state, note, snr] = columns.map((column) => column.text(entry));
-    const cells = [
-      String(numbers.get(entry)),
-      html("button", { type: "button", class: "link name" }, breakable(name)),
-      op,
-      html("span", { class: `badge ${entry.state}` }, state),
-      note,
-      snr,
-    ];
     return html(
       "tr",
-      { click: () => choose(entry), "aria-current": entry === selected },
-      cells.slice(0, columns.length).map((cell) => html("td", {}, cell)),
+      { click: () => pick(entry), "aria-current": entry === selected },
+      columns.map(({ text, cell, key }) =>
+        html(
+          "td",
+          { class: key && "number" },
+          cell?.(entry) ?? breakable(text(entry), /(?<=[+_])|(?<=[a-z])(?=[A-Z])/),
+        ),
+      ),
     );
+  }
+
+  /** @param {Entry} entry */
+  function pick(entry) {
+    choose(entry);
+    rows.get(entry)?.querySelector("button")?.focus({ preventScroll: true });
+    rows.get(entry)?.scrollIntoView({ block: "nearest" });
+  }
+
+  function placeTabStop() {
+    body.querySelector('[tabindex="0"]')?.setAttribute("tabindex", "-1");
+    ((selected && rows.get(selected)) ?? body).querySelector("button")?.setAttribute("tabindex", "0");
   }
 
   function draw(limit = PAGE) {
     const kept = sorted.filter(keeps);
     rows = new Map(kept.slice(0, limit).map((entry) => [entry, rows.get(entry) ?? row(entry)]));
     body.replaceChildren(...rows.values());
-    total.textContent = kept.length ? `${count(kept.length)} of ${count(entries.length)}` : "Nothing matches";
+    total.textContent = kept.length ? counted(kept.length, "row") : "Nothing matches";
     more.hidden = kept.length <= limit;
+    placeTabStop();
   }
 
   /** @param {number} index */
@@ -79,6 +101,11 @@ export function tableView(entries, choose) {
     draw();
   }
 
+  body.addEventListener("keydown", (event) => {
+    const focused = [...rows].find(([, element]) => element.contains(document.activeElement))?.[0];
+    const entry = entryForKey(event, [...rows.keys()], focused);
+    if (entry) pick(entry);
+  });
   sortBy(0);
   const table = html("table", { id: "layers" }, html("thead", {}, html("tr", {}, headers)), body);
   return {
@@ -86,6 +113,7 @@ export function tableView(entries, choose) {
     select(entry) {
       if (selected) rows.get(selected)?.removeAttribute("aria-current");
       rows.get((selected = entry))?.setAttribute("aria-current", "true");
+      placeTabStop();
     },
     filter(test) {
       keeps = test;

@@ -20,6 +20,7 @@ interface Match {
   folded: boolean;
   weights?: { source: string; kind: string } | null;
   snr_db?: number | null;
+  result_snr_db?: number | null;
   nodes: string[];
   quantizers: string[];
   after: string[];
@@ -34,30 +35,81 @@ interface Quantizer {
   range?: [number, number];
 }
 
+interface Remedy {
+  text: string;
+  options?: Record<string, string>;
+}
+
+interface Harm {
+  node: string;
+  tensor: string;
+  snr_db: number | null;
+  remedy?: Remedy;
+}
+
+interface Accuracy {
+  samples: number;
+  outputs: { name: string; snr_db: number | null; agreement?: number | null }[];
+  worst: Harm[];
+}
+
+interface LiteTensor {
+  name: string;
+  shape: number[];
+  dtype: string;
+  scale: number | null;
+  zero_point: number | null;
+}
+
+interface LiteFile {
+  inputs: LiteTensor[];
+  outputs: LiteTensor[];
+  operators: Record<string, number>;
+  multiply_adds: number;
+  peak_activation_bytes: number;
+  not_in_micro: string[];
+}
+
 interface QuantReport {
   mode: string;
+  options: { exclude?: string | string[] | null };
   inputs: string[];
   outputs: string[];
   summary: Summary;
   matches: Match[];
-  skipped: { node: string; op: string; reason: string; detail: string; float: boolean; after: string[] }[];
+  skipped: {
+    node: string;
+    op: string;
+    reason: string;
+    detail: string;
+    remedy?: Remedy;
+    float: boolean;
+    after: string[];
+  }[];
   joins: { node: string; op: string; after: string[] }[];
   quantizers: Quantizer[];
-  warnings: { code: string; detail: string }[];
+  warnings: { code: string; detail: string; remedy?: Remedy }[];
   converter?: object | null;
+  accuracy?: Accuracy;
+  tflite?: LiteFile;
+  precision?: string;
 }
 
 interface Problem {
   code: string;
   detail: string;
   nodes?: { name: string; op?: string }[];
+  remedy?: Remedy;
   report?: QuantReport;
 }
 
 interface Job {
   id: string;
+  name: string | null;
   state: string;
-  options: Record<string, unknown>;
+  options: Record<string, string>;
+  progress: { stage: string; fraction: number } | null;
+  last_error: Problem | null;
   created_at: string;
   summary?: Summary | null;
   error?: Problem | null;
@@ -70,23 +122,62 @@ interface Parameter {
   schema: { type?: string; enum?: string[]; default?: unknown; minimum?: number; maximum?: number };
 }
 
-/** A model to upload. `members` are the top names in it, when the page packed it. */
+/** A file, with its path within what was dropped. */
+interface Member {
+  path: string;
+  file: File;
+}
+
+/** A model to upload. `tops` are the top names in it, when the page packed it. */
 interface Model {
   name: string;
   body: Blob;
-  members?: string[];
+  files: Member[];
+  tops?: string[];
 }
 
-/** What the form asks for. */
-interface Call {
+interface Files {
   model?: Model;
-  ranges?: File;
-  query: URLSearchParams;
+  samples?: Member;
+  ranges?: Member;
 }
 
-type State = "quantized" | "folded" | "float" | "unchanged" | "join";
+/** The route that a call goes to. */
+type Action = "rewrite" | "inspect" | "jobs";
 
-/** A layer, a skipped op, or a place where paths meet. */
+/** A request, with its files. That of a job from elsewhere has none. */
+interface Call extends Files {
+  action: Action;
+  query: URLSearchParams;
+  /** The same for as long as the form is unchanged, so that queueing it twice makes one job. */
+  key?: string;
+  /** The ending of its result's file, once the daemon has said it. */
+  suffix?: string;
+}
+
+/** What came of a call: a report, or a problem. */
+interface Result {
+  title: string;
+  call: Call;
+  job?: string;
+  report?: QuantReport;
+  problem?: Problem;
+  /** Downloads the rewritten model. */
+  save?: () => unknown;
+}
+
+/** Repeats a result's call, with these options in place of those of the same names. */
+type Retry = (options: Record<string, string>) => void;
+
+/** Whoever waits for a job: it hears of the progress, and may stop waiting. */
+interface Watcher {
+  signal: AbortSignal;
+  report(text: string, fraction?: number): void;
+}
+
+type State = "quantized" | "folded" | "float" | "unchanged" | "join" | "tensor";
+
+/** A layer, a skipped op, a place where paths meet, or a quantized tensor that is none of these. */
 interface Entry {
   name: string;
   op: string;
@@ -94,7 +185,13 @@ interface Entry {
   /** Its pattern, or the reason why it was skipped. */
   note: string;
   detail?: string;
+  remedy?: Remedy;
+  /** Of its result if that was measured, and otherwise of its weights. */
   snr?: number;
+  harm?: Harm;
+  /** It is among those that add the most error. */
+  noisy?: boolean;
+  quantizers: Quantizer[];
   match?: Match;
   after: Entry[];
   /** Its place in an order in which each entry follows those that feed it. */

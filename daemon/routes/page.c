@@ -13,6 +13,8 @@
 #define TYPE_css "text/css; charset=utf-8"
 #define TYPE_html "text/html; charset=utf-8"
 #define TYPE_js "text/javascript; charset=utf-8"
+#define TYPE_npy "application/octet-stream"
+#define TYPE_pb "application/octet-stream"
 #define TYPE_svg "image/svg+xml"
 
 static const struct {

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 import unittest
 from pathlib import Path
@@ -10,7 +11,9 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
-from tests.support.daemon import wait_until
+from tests.support.daemon import ROOT, Daemon, wait_until
+
+FORWARD, TRAINED, SAMPLES = (ROOT / "deploy" / name for name in ("sample.meta", "sample.pb", "sample.npy"))
 
 FLAGS = [
     "--headless",
@@ -45,7 +48,7 @@ class Page:
     def open(self, url):
         self.browser.get("about:blank")
         self.browser.get(url)
-        self.find("#modes input")
+        self.find("#options input")
 
     def all(self, selector):
         return self.browser.find_elements(By.CSS_SELECTOR, selector)
@@ -61,8 +64,23 @@ class Page:
         wait_until(lambda: any(text in each for each in self.texts(selector)), f"{text!r} in {selector}")
 
     def press(self, label):
+        self.control(label).click()
+
+    def control(self, label):
         path = f"//*[self::button or self::a or self::summary][starts-with(normalize-space(), '{label}')]"
-        wait_until(lambda: self.browser.find_elements(By.XPATH, path), label)[0].click()
+        return wait_until(lambda: self.browser.find_elements(By.XPATH, path), label)[0]
+
+    def focused(self):
+        return self.browser.switch_to.active_element
+
+    def is_in_sight(self, element):
+        """Whether its middle is on screen, and under nothing else."""
+        script = """const { x, y, width, height } = arguments[0].getBoundingClientRect();
+            return arguments[0].contains(document.elementFromPoint(x + width / 2, y + height / 2))"""
+        return self.browser.execute_script(script, element)
+
+    def mode(self):
+        return self.find("#modes :checked").get_property("value")
 
     def keys(self, *keys):
         webdriver.ActionChains(self.browser).send_keys(*keys).perform()
@@ -74,8 +92,8 @@ class Page:
     def drop(self, *paths):
         data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
         for step in ("dragEnter", "dragOver", "drop"):
-            self.devtools("Input.dispatchDragEvent", type=step, x=700, y=400, data=data)
-        self.find("#drop.filled")
+            self.devtools("Input.dispatchDragEvent", type=step, x=200, y=100, data=data)
+        wait_until(lambda: not self.all(".dragging") and self.all(".slot.filled, #notice:not(:empty)"), "the drop")
 
     def fill(self, model, mode="training", **options):
         self.find("#model").send_keys(str(model if isinstance(model, Path) else self.file(model)))
@@ -85,14 +103,25 @@ class Page:
         for name, value in options.items():
             self.find(f"#option-{name}").send_keys(value)
 
+    def send(self):
+        self.find("#rewrite").click()
+
     def rewrite(self, model, mode="training", **options):
         self.fill(model, mode, **options)
-        self.press("Rewrite")
+        self.send()
         self.find("#graph .mark, .problem")
 
     def download(self, label, pattern):
         self.press(label)
         return wait_until(lambda: [each for each in self.folder.glob(pattern) if each.stat().st_size], pattern)[0]
+
+    def curl(self):
+        """Copies the command, and runs it in the folder of the test's files."""
+        self.devtools("Browser.grantPermissions", permissions=["clipboardReadWrite", "clipboardSanitizedWrite"])
+        self.find("#copy").click()
+        self.wait_for("#copy", "Copied")
+        command = self.browser.execute_script("return navigator.clipboard.readText()")
+        return subprocess.run(command, shell=True, cwd=self.folder, check=False, capture_output=True)
 
 
 class PageTest(unittest.TestCase):
@@ -105,5 +134,30 @@ class PageTest(unittest.TestCase):
     def setUp(self):
         self.page = Page(self.browser, Path(self.enterContext(tempfile.TemporaryDirectory())))
 
+    def resize(self, width, height):
+        size = dict(width=width, height=height, deviceScaleFactor=1, mobile=False)
+        self.page.devtools("Emulation.setDeviceMetricsOverride", **size)
+        self.addCleanup(self.page.devtools, "Emulation.clearDeviceMetricsOverride")
+
+    def throttle(self, upload=-1, download=-1, latency=0):
+        """The rates are in bytes a second, and -1 is no limit."""
+        self.browser.set_network_conditions(latency=latency, download_throughput=download, upload_throughput=upload)
+        self.addCleanup(self.browser.delete_network_conditions)
+
     def tearDown(self):
         self.assertEqual([line for line in self.browser.get_log("browser") if line["source"] != "network"], [])
+
+
+class OwnDaemonTest(PageTest):
+    """Each test also has a daemon of its own, with no jobs."""
+
+    def setUp(self):
+        super().setUp()
+        self.daemon = self.enterContext(Daemon())
+        self.page.open(self.daemon.url)
+
+    def jobs(self):
+        return self.daemon.request("GET", "/v1/jobs").json()["jobs"]
+
+    def queue(self, body, query="", headers=None):
+        return self.daemon.request("POST", f"/v1/jobs?{query}", body, headers).json()["id"]

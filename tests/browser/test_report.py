@@ -4,11 +4,15 @@ import gzip
 
 from selenium.webdriver import Keys
 
-from tests.browser.page import PageTest
+from tests.browser.page import FORWARD, SAMPLES, TRAINED, PageTest
 from tests.support import text_graphs as graphs
 from tests.support.daemon import ROOT, Daemon, wait_until
 
 NAMES = "#layers td:nth-child(2)"
+
+
+def chain(length):
+    return graphs.graph(*(graphs.dense(f"n{i + 1}", f"n{i}" if i else "x") for i in range(length)))
 
 
 class Report(PageTest):
@@ -28,7 +32,7 @@ class Report(PageTest):
                 [mark.firstChild.textContent.split("\\n")[0], mark.getBoundingClientRect().toJSON()]))""")
 
     def test_each_state_has_its_colour_in_light_and_in_dark(self):
-        self.page.rewrite(ROOT / "deploy/sample.meta", exclude="expand/*")
+        self.page.rewrite(FORWARD, exclude="expand/*")
         colours = []
         for scheme in ("dark", "light"):
             self.page.devtools("Emulation.setEmulatedMedia", features=[dict(name="prefers-color-scheme", value=scheme)])
@@ -71,33 +75,82 @@ class Report(PageTest):
             self.assertAlmostEqual(bar.rect["height"] / bars[0].rect["height"], ratio / [*ratios.values()][0], 1)
         min(bars, key=lambda bar: bar.rect["height"]).click()
         self.page.press("Exclude this layer")
-        self.assertEqual(self.page.find("#option-exclude").get_property("value"), min(ratios, key=ratios.get))
-        self.page.keys(Keys.ENTER)
         self.page.wait_for(".figures", "1 of 2")
+        self.assertEqual(self.page.find("#option-exclude").get_property("value"), min(ratios, key=ratios.get))
 
     def test_a_strict_refusal_comes_with_its_report(self):
         self.page.rewrite(graphs.WITH_FLOAT_OP, strict="true")
         self.assertEqual(self.page.texts(".problem h2, #detail h3"), ["not fully quantized", "curve"])
 
-    def test_it_works_by_keyboard(self):
-        def tab_to(name):
-            for _ in range(25):
-                self.page.keys(Keys.TAB)
-                if self.browser.switch_to.active_element.accessible_name.startswith(name):
-                    return
-            self.fail(f"Tab does not reach {name}")
+    def tab_to(self, name, most=25):
+        for _ in range(most):
+            self.page.keys(Keys.TAB)
+            if self.page.focused().accessible_name.startswith(name):
+                return
+        self.fail(f"{most} tabs do not reach {name}")
 
+    def test_it_works_by_keyboard(self):
         self.page.find("#model").send_keys(str(self.page.file(graphs.WITH_FLOAT_OP)))
-        tab_to("training")
-        self.page.keys(Keys.DOWN, Keys.ENTER)
+        self.tab_to("tflite")
+        self.page.keys(*[Keys.DOWN] * 5, Keys.ENTER)
         self.page.wait_for("#report", "· eval")
-        tab_to("The layers")
+        self.tab_to("The layers")
         for key, name in ((Keys.HOME, "layer"), (Keys.RIGHT, "curve"), (Keys.END, "last"), (Keys.RIGHT, "last")):
             self.page.keys(key)
             self.assertEqual(self.page.texts("#detail h3"), [name])
-        tab_to("curve")
+        self.tab_to("last")
+        self.page.keys(Keys.UP, Keys.ENTER)
+        self.assertEqual((self.page.focused().accessible_name, self.page.texts("#detail h3")), ("Selection", ["curve"]))
+        self.page.keys(Keys.ESCAPE)
+        self.assertEqual((self.page.focused().accessible_name, self.page.texts("#detail h3")), ("curve", []))
+
+    def test_the_selection_is_a_few_tabs_away_never_covers_the_focus_and_closes(self):
+        self.resize(1024, 768)
+        self.page.rewrite(chain(160))
+        self.tab_to("The layers")
+        self.page.keys(Keys.HOME)
+        self.tab_to("n1", most=8)
+        for key in (*[Keys.DOWN] * 16, Keys.END):
+            self.page.keys(key)
+            self.assertTrue(self.page.is_in_sight(self.page.focused()), self.page.focused().text)
+        self.tab_to("Close", most=1)
         self.page.keys(Keys.ENTER)
-        self.assertEqual(self.page.texts("#detail h3"), ["curve"])
+        self.assertEqual((self.page.focused().text, self.page.all("#detail h3")), ("n160", []))
+
+    def test_the_search_finds_quantizers_weights_and_folded_batch_norms(self):
+        self.page.rewrite(FORWARD)
+        for words, names in (
+            ("expand/act_quant", ["expand/Conv2D"]),
+            ("pool/output_quant", ["pool"]),
+            ("residual/output_quant", ["residual"]),
+            ("logits/weights", ["logits/MatMul"]),
+            ("project/FusedBatchNormV3", ["project/Conv2D"]),
+        ):
+            self.page.find("#search").send_keys(Keys.CONTROL, "a", Keys.NULL, words)
+            self.assertEqual(self.page.texts(NAMES), names)
+
+    def test_the_graph_scrolls_to_a_match(self):
+        self.page.rewrite(chain(1500))
+        self.page.find("#search").send_keys("n1500")
+        self.assertTrue(self.page.is_in_sight(self.page.find("#graph .mark:not(.faded)")))
+        self.assertTrue(self.page.is_in_sight(self.page.find("#search")))
+
+    def test_the_remedy_of_a_skipped_op_is_shown(self):
+        self.page.rewrite(graphs.WITH_FLOAT_OP)
+        (skip,) = self.daemon.request("POST", "/v1/inspect", graphs.WITH_FLOAT_OP).json()["skipped"]
+        for place in ("#skips", "#detail"):
+            self.page.wait_for(f"{place} .remedy", skip["remedy"]["text"])
+
+    def test_the_whole_table_fits_a_laptop(self):
+        self.resize(1280, 800)
+        layer = "StatefulPartitionedCall/functional_1/expanded_conv_depthwise_1/depthwise"
+        self.page.rewrite(
+            graphs.graph(graphs.dense(layer, "x", 0.3), graphs.node("y", "DepthwiseConv2dNativeBackpropInput", layer)),
+            "observe",
+        )
+        self.assertIn("SNR", self.page.texts("#layers th"))
+        frame = self.page.find(".frame:has(#layers)")
+        self.assertLessEqual(frame.get_property("scrollWidth"), frame.get_property("clientWidth"))
 
     def test_names_are_text(self):
         name = "<img src=x onerror=alert(1)>&amp;</svg>"
@@ -119,7 +172,7 @@ class Report(PageTest):
         self.assertLess(frame["height"], 700)
 
     def test_a_very_long_graph_is_cut_in_the_picture_and_whole_in_the_search(self):
-        self.page.rewrite(graphs.graph(*(graphs.dense(f"n{i + 1}", f"n{i}" if i else "x") for i in range(4000))))
+        self.page.rewrite(chain(4000))
         self.assertEqual((len(self.page.texts("#graph .mark")), len(self.page.texts(NAMES))), (3000, 250))
         self.page.press("Show more")
         self.assertEqual(len(self.page.texts(NAMES)), 500)
@@ -127,10 +180,8 @@ class Report(PageTest):
         self.assertEqual(self.page.texts(NAMES), ["n4000"])
 
     def test_it_fits_a_narrow_screen(self):
-        self.page.devtools(
-            "Emulation.setDeviceMetricsOverride", width=390, height=800, deviceScaleFactor=1, mobile=False
-        )
-        self.addCleanup(self.page.devtools, "Emulation.clearDeviceMetricsOverride")
-        self.page.rewrite(ROOT / "deploy/sample.meta")
+        self.resize(390, 800)
+        self.page.drop(SAMPLES)
+        self.page.rewrite(TRAINED, "tflite")
         wait_until(lambda: self.page.find("#graph").rect["width"] < 390, "the graph")
         self.assertLessEqual(self.browser.execute_script("return document.documentElement.scrollWidth"), 390)

@@ -1,34 +1,29 @@
-"""The form, the calls that it makes, and the jobs."""
+"""The form: its files, the calls that it makes, and the same calls with curl."""
 
 import json
 import re
 import shutil
-import subprocess
 
 from selenium.webdriver import Keys
 
-from tests.browser.page import PageTest
+from tests.browser.page import FORWARD, SAMPLES, TRAINED, OwnDaemonTest
+from tests.http.models import tar
 from tests.support import text_graphs as graphs
 from tests.support.daemon import ROOT, Daemon, wait_until
 
-SAMPLE = ROOT / "deploy/sample.meta"
+SAVED_MODEL = ROOT / "tests/models/saved_model"
+RANGES = b'{"x": [0, 1], "layer": [0, 6]}'
 
 
-class Request(PageTest):
-    def setUp(self):
-        super().setUp()
-        self.daemon = self.enterContext(Daemon())
-        self.page.open(self.daemon.url)
-
-    def run_curl(self):
-        """Copies the command, runs it beside the model, and gives what it wrote."""
-        self.page.devtools("Browser.grantPermissions", permissions=["clipboardReadWrite", "clipboardSanitizedWrite"])
-        self.page.press("Copy")
-        self.page.wait_for("#copy", "Copied")
-        command = self.browser.execute_script("return navigator.clipboard.readText()")
-        subprocess.run(command, shell=True, cwd=self.page.folder, check=True, capture_output=True)
-        (result,) = self.page.folder.glob("*.quant")
-        return result.read_bytes()
+class Request(OwnDaemonTest):
+    def assert_curl_gives_the_download(self, pattern):
+        downloaded = self.page.download("Download model", pattern)
+        content = downloaded.read_bytes()
+        downloaded.unlink()
+        self.assertEqual(self.page.curl().returncode, 0)
+        (written,) = self.page.folder.glob(pattern)
+        self.assertEqual(written.read_bytes(), content)
+        return content
 
     def test_the_page_stays_on_its_own_host_under_a_strict_policy(self):
         policy = self.daemon.request("GET", "/").headers["Content-Security-Policy"]
@@ -44,37 +39,23 @@ class Request(PageTest):
                 self.assertEqual(reply.body, file.read_bytes(), file.name)
 
     def test_the_form_has_every_option(self):
-        options = self.daemon.request("POST", "/v1/inspect", SAMPLE.read_bytes()).json()["options"]
+        options = self.daemon.request("POST", "/v1/inspect", FORWARD.read_bytes()).json()["options"]
         self.assertLessEqual(set(options), {"mode", *self.page.texts("#options code")})
-        self.assertEqual(len(self.page.texts("#modes small")), 6)
+        modes = self.daemon.request("GET", "/v1/openapi.json").json()["components"]["parameters"]["mode"]
+        self.assertCountEqual(self.page.texts("#modes strong"), modes["schema"]["enum"])
         self.assertNotIn("", self.page.texts("#modes small, #options small"))
 
     def test_the_download_and_the_curl_line_give_the_routes_bytes(self):
-        model = self.page.file(SAMPLE.read_bytes(), "-it's $(a) model.meta")
+        model = self.page.file(FORWARD.read_bytes(), "-it's $(a) model.meta")
         self.page.rewrite(model, weight_bits="4", symmetric="true", exclude="a'&b")
         path = "/v1/rewrite?weight_bits=4&symmetric=true&exclude=a'%26b"
-        want = self.daemon.request("POST", path, SAMPLE.read_bytes()).body
-        self.assertEqual(self.page.download("Download model", "*model.quant.meta").read_bytes(), want)
-        self.assertEqual(self.run_curl(), want)
+        want = self.daemon.request("POST", path, FORWARD.read_bytes()).body
+        self.assertEqual(self.assert_curl_gives_the_download("*model.quant.meta"), want)
         self.assertEqual(json.loads(self.page.download("Download report", "*.json").read_text())["mode"], "training")
-
-    def test_convert_sends_its_ranges(self):
-        self.page.fill(self.page.file(graphs.ONE_LAYER, "a;b,c.pbtxt"), "convert")
-        self.page.find("#ranges").send_keys(str(self.page.file(b'{"x": [0, 1], "layer": [0, 6]}', "my ranges.json")))
-        self.page.press("Rewrite")
-        self.page.find("#graph .mark").click()
-        self.page.wait_for("#detail", "0 to 6")
-        self.assertEqual(self.run_curl(), self.page.download("Download model", "*.quant.pbtxt").read_bytes())
-
-    def test_a_dropped_folder_is_packed(self):
-        folder = shutil.copytree(ROOT / "tests/models/saved_model", self.page.folder / ("é" * 60))
-        self.page.drop(folder)
-        self.page.find("#modes [value=weights]").click()
-        self.page.press("Rewrite")
-        self.assertEqual(self.page.download("Download model", "*.quant.tar.gz").read_bytes(), self.run_curl())
 
     def test_dropped_checkpoint_files_are_packed(self):
         self.page.drop(*(ROOT / "tests/models/checkpoint").iterdir())
+        self.page.wait_for("#model-name", "model.meta")
         self.page.find("#modes [value=observe]").click()
         self.page.press("Inspect")
         self.page.wait_for("#report", "model.meta · observe")
@@ -85,73 +66,135 @@ class Request(PageTest):
         self.page.wait_for("#verdict", "1 op left in float")
 
     def test_nothing_is_sent_without_a_model_or_with_a_bad_number(self):
-        self.page.press("Rewrite")
+        self.page.send()
         self.assertEqual(self.browser.switch_to.active_element.get_attribute("id"), "model")
-        self.page.fill(SAMPLE, weight_bits="99")
+        self.page.fill(FORWARD, weight_bits="99")
         self.page.press("Options")
-        self.page.press("Rewrite")
+        self.page.send()
         self.assertEqual(self.browser.switch_to.active_element.get_attribute("id"), "option-weight_bits")
-
-    def test_an_upload_shows_its_progress_and_can_be_cancelled(self):
-        self.page.fill(self.page.file(bytes(30_000_000), "large.pb"))
-        self.browser.set_network_conditions(latency=0, download_throughput=-1, upload_throughput=200_000)
-        self.addCleanup(self.browser.delete_network_conditions)
-        self.page.press("Rewrite")
-        self.page.wait_for("#status", "of 30.0 MB")
-        self.assertTrue(0 < self.page.find("#sent").get_property("value") < 1)
-        self.page.press("Cancel")
-        self.page.wait_for("#status", "Cancelled")
-        self.assertEqual(self.page.all(".problem"), [])
-
-    def test_a_large_model_goes_through_a_job(self):
-        self.page.rewrite(graphs.ONE_LAYER + b"\n" * 65_000_000)
-        _, job = self.browser.current_url.split("#job/")
-        self.assertIn(b"FakeQuant", self.page.download("Download model", f"{job}.pbtxt").read_bytes())
 
     def test_a_refusal_shows_its_nodes_and_the_next_step(self):
         self.page.rewrite(graphs.ALREADY_TRAINING)
         self.page.wait_for(".problem p", "Training op found in graph")
         self.assertEqual(self.page.texts(".problem dd"), ["descend ApplyGradientDescent"])
-        self.page.press("Rewrite it as qdq-training")
+        self.page.press("Add quantizers to the graph as it is")
         self.page.wait_for("#report", "model.pbtxt · qdq-training")
 
     def test_a_daemon_that_has_gone_is_named(self):
         self.daemon.stop()
-        self.page.rewrite(SAMPLE)
+        self.page.rewrite(FORWARD)
         self.page.wait_for(".problem", "did not answer")
 
-    def test_jobs_are_listed_opened_and_deleted(self):
-        self.daemon.request("POST", "/v1/jobs", graphs.ALREADY_TRAINING)
-        self.page.fill(SAMPLE)
+    def test_the_mode_follows_the_files_until_the_user_chooses_one(self):
+        ranges = self.page.file(RANGES, "ranges.json")
+        for path, mode in ((FORWARD, "training"), (TRAINED, "tflite"), (ranges, "convert"), (SAMPLES, "tflite")):
+            self.page.drop(path)
+            self.page.wait_for(".slot strong", path.name)
+            self.assertEqual(self.page.mode(), mode)
+        self.page.find("#modes [value=weights]").click()
+        self.page.drop(FORWARD)
+        self.page.wait_for("#model-name", FORWARD.name)
+        self.assertEqual(self.page.mode(), "weights")
+        self.page.wait_for("#hint", "reads no samples")
+
+    def test_dropped_ranges_join_the_model_and_can_be_removed(self):
+        self.page.drop(self.page.file(graphs.ONE_LAYER, "a;b,c.pbtxt"))
+        self.page.drop(self.page.file(RANGES, "my ranges.json"))
+        self.page.wait_for("#ranges-name", "my ranges.json")
+        self.page.send()
+        self.page.find("#graph .mark").click()
+        self.page.wait_for("#detail", "0 to 6")
+        self.assert_curl_gives_the_download("*.quant.pbtxt")
+        self.page.find("#ranges-remove").click()
+        self.page.find("#modes [value=convert]").click()
+        self.page.send()
+        self.page.wait_for(".problem h2", "missing ranges")
+
+    def test_several_files_of_samples_are_not_guessed_at(self):
+        self.page.drop(TRAINED, SAMPLES, self.page.file(SAMPLES.read_bytes(), "labels.npy"))
+        self.page.wait_for("#notice", "Several files could be the samples")
+        self.assertEqual(self.page.texts(".slot strong"), ["sample.pb", "", ""])
+
+    def test_a_dropped_folder_is_packed(self):
+        self.page.drop(shutil.copytree(SAVED_MODEL, self.page.folder / ("é" * 60)))
+        self.page.find("#modes [value=weights]").click()
+        self.page.send()
+        self.assert_curl_gives_the_download("*.quant.tar.gz")
+
+    def test_a_saved_model_is_chosen_as_a_folder_or_as_its_files_together_or_apart(self):
+        report = self.daemon.request("POST", "/v1/inspect?mode=weights", tar(SAVED_MODEL)).json()
+        stored = report["summary"]["layers_quantized"]
+        graph, weights = SAVED_MODEL / "saved_model.pb", [*(SAVED_MODEL / "variables").iterdir()]
+        for picker, *choices in (
+            ("#folder", [SAVED_MODEL]),
+            ("#model", [graph, *weights]),
+            ("#model", [graph], weights),
+        ):
+            with self.subTest(choices):
+                self.page.open(self.daemon.url)
+                for paths in choices:
+                    self.page.find(picker).send_keys("\n".join(map(str, paths)))
+                self.page.wait_for("#model-name", "saved_model")
+                self.page.find("#modes [value=weights]").click()
+                self.page.send()
+                self.page.find("#verdict, .problem")
+                self.assertEqual(self.page.texts("#verdict, .problem p"), [f"{stored} of 2 layers quantized"])
+
+    def test_a_refused_curl_command_keeps_the_last_good_model(self):
+        self.page.fill(graphs.ONE_LAYER)
+        self.assertEqual(self.page.curl().returncode, 0)
+        self.page.file(graphs.ALREADY_TRAINING)
+        refused = self.page.curl()
+        self.assertNotEqual(refused.returncode, 0)
+        self.assertEqual(json.loads(refused.stdout)["code"], "training_ops_found")
+        self.assertIn(b"FakeQuant", (self.page.folder / "model.quant.pbtxt").read_bytes())
+
+    def test_the_curl_command_follows_the_button(self):
+        self.page.fill(graphs.ONE_LAYER)
+        self.page.press("Inspect")
+        self.page.find("#verdict")
+        self.assertEqual(json.loads(self.page.curl().stdout)["summary"]["layers"], 1)
         self.page.press("Queue")
-        wait_until(lambda: self.page.texts("#jobs .badge") == ["succeeded", "failed"], "both jobs")
-        self.page.find("#jobs a").click()
-        want = self.daemon.request("POST", "/v1/rewrite", SAMPLE.read_bytes()).body
-        self.assertEqual(self.page.download("Download model", "*.meta").read_bytes(), want)
+        job = json.loads(self.page.curl().stdout)
+        self.assertEqual((job["name"], job["options"]), ("model.pbtxt", {"mode": "training"}))
 
-        self.page.press("Jobs")
-        self.page.press("Delete")
-        self.browser.switch_to.alert.accept()
-        wait_until(lambda: self.page.texts("#jobs .badge") == ["failed"], "one job")
-        self.page.open(self.page.find("#jobs a").get_property("href"))
-        self.page.wait_for("#report .problem", "descend")
+    def test_a_new_model_takes_the_old_result_away(self):
+        self.page.rewrite(graphs.WITH_FLOAT_OP, strict="true")
+        self.page.drop(TRAINED)
+        self.page.wait_for("#model-name", TRAINED.name)
+        self.assertEqual(self.page.all("#report *"), [])
 
-    def test_jobs_come_a_page_at_a_time(self):
-        made = [self.daemon.request("POST", "/v1/jobs", graphs.ONE_LAYER).json()["id"] for _ in range(27)]
-        self.daemon.request("GET", f"/v1/jobs/{made[-1]}?wait=60")
-        self.page.press("Jobs")
-        self.page.press("Older")
-        wait_until(lambda: self.page.texts("#jobs a") == made[1::-1], "the oldest two")
-        self.page.find("#job-state").send_keys("failed")
-        self.page.wait_for("#jobs", "No jobs")
+    def test_a_new_result_is_shown_from_its_top(self):
+        for size in ((1280, 600), (390, 700)):
+            with self.subTest(size):
+                self.page.open(self.daemon.url)
+                self.page.rewrite(graphs.WITH_FLOAT_OP)
+                self.resize(*size)
+                self.page.press("Options")
+                self.page.find("#option-strict").send_keys("true")
+                self.browser.execute_script("document.querySelector('main').scrollTop = 9999")
+                self.page.send()
+                self.assertTrue(self.page.is_in_sight(self.page.find(".problem h2")))
 
-    def test_a_token_is_asked_for_and_never_shown(self):
+    def test_the_api_link_leaves_the_form_as_it_is(self):
+        self.page.fill(FORWARD)
+        own = self.browser.current_window_handle
+        self.page.press("API")
+        (other,) = wait_until(lambda: set(self.browser.window_handles) - {own}, "a second tab")
+        self.browser.switch_to.window(other)
+        self.browser.close()
+        self.browser.switch_to.window(own)
+        self.assertEqual(self.page.texts("#model-name"), ["sample.meta"])
+
+    def test_a_token_is_asked_for_checked_and_never_shown(self):
         with Daemon(env={"QUANTD_TOKEN": "a-secret-of-some-length"}) as guarded:
             self.page.open(guarded.url)
-            self.page.rewrite(SAMPLE)
+            self.page.rewrite(FORWARD)
             self.page.press("Enter a token")
+            self.page.keys("a-wrong-one", Keys.ENTER)
+            self.page.wait_for("#token-problem", "does not accept")
             self.page.keys("a-secret-of-some-length", Keys.ENTER)
-            self.page.press("Rewrite")
+            self.page.wait_for("#open-token", "Token accepted")
             self.page.wait_for("#verdict", "Fully quantized")
         self.assertEqual(re.findall(r"Bearer (\S+)\"", self.page.texts("#curl")[0]), ["$QUANTD_TOKEN"])
         self.assertNotIn("a-secret", self.browser.page_source)

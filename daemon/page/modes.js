@@ -1,0 +1,84 @@
+// What the page says of each mode, and which mode fits the files at hand.
+
+/**
+ * @typedef {object} Mode
+ * @property {string} purpose
+ * @property {string} file What its result is.
+ * @property {string} next What to do with that result.
+ * @property {Remedy} [offer] The call that usually follows.
+ * @property {boolean} [frozen] It takes a trained model.
+ * @property {boolean} [measures] It reads samples or ranges.
+ */
+
+/** @type {Remedy} */
+const TO_TFLITE = { text: "Make a .tflite from samples instead", options: { mode: "tflite" } };
+
+/** @type {Record<string, Mode>} In the order in which the form lists them. */
+export const MODES = {
+  tflite: {
+    purpose: "An int8 file for a device, from samples",
+    file: "The file is a TensorFlow Lite model.",
+    next: "Load it with the TensorFlow Lite interpreter, and check your own metric on it before you ship it.",
+    frozen: true,
+    measures: true,
+  },
+  weights: {
+    purpose: "A quarter of the size, with no data",
+    file: "The file is a TensorFlow graph that stores its weights as integers and still computes in float.",
+    next: "Load it in place of the original. A device that computes in int8 needs a .tflite file.",
+    offer: TO_TFLITE,
+    frozen: true,
+  },
+  observe: {
+    purpose: "Measure the ranges yourself",
+    file: "The file is your model in float, with two more outputs: quantd/names and quantd/ranges.",
+    next:
+      'Run it on typical inputs, save the least and greatest value for each name as ranges.json, in the form {"name": [min, max]}, ' +
+      "and drop that file on this page.",
+    offer: TO_TFLITE,
+    frozen: true,
+  },
+  convert: {
+    purpose: "Freeze it for TensorFlow's converter",
+    file: "The file is a frozen TensorFlow graph with fixed quantizers.",
+    next: "Give it to TensorFlow's converter, with the settings at the end of this report.",
+    offer: { text: "Make the .tflite here instead", options: { mode: "tflite" } },
+    frozen: true,
+    measures: true,
+  },
+  training: {
+    purpose: "Learn ranges while you train",
+    file: "The file is a graph for training, with quantizers that learn their ranges.",
+    next: "Import it, add your optimizer and train. Then rewrite your inference graph in the mode eval.",
+  },
+  eval: {
+    purpose: "Use the ranges that were learned",
+    file: "The file is an inference graph whose quantizers read the ranges that training learned.",
+    next: "Restore your training checkpoint into it to evaluate it. For a .tflite, drop both on this page.",
+  },
+  "qdq-training": {
+    purpose: "For a graph with an optimizer",
+    file: "The file is your training graph, with a quantizer on each input of each forward layer.",
+    next: "Import it in place of the original, and go on training.",
+  },
+};
+
+/** @param {string | null} name */
+export const modeOf = (name) => MODES[name ?? "training"];
+
+/**
+ * The files that a call sends: those that its mode reads.
+ * @param {Call} call
+ * @returns {{samples?: Member, ranges?: Member}}
+ */
+export const partsOf = ({ samples, ranges, query }) =>
+  modeOf(query.get("mode")).measures ? { samples, ranges } : {};
+
+/**
+ * Ranges come from `observe`, whose users go on to `convert`. A .meta file alone has no weights.
+ * @param {Files} files
+ */
+export function fittingMode({ model, samples, ranges }) {
+  if (model && !model.tops && /\.meta(\.|$)/.test(model.name)) return "training";
+  return ranges && !samples ? "convert" : "tflite";
+}

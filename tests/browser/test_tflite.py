@@ -1,0 +1,90 @@
+"""From a trained model and its samples to a .tflite file."""
+
+import os
+import re
+import subprocess
+
+from tests.browser.page import SAMPLES, TRAINED, OwnDaemonTest
+from tests.support.daemon import ROOT, form, wait_until
+
+
+class Tflite(OwnDaemonTest):
+    def tensorflow_python(self):
+        if os.environ.get("QUANTD_TF_PYTHON"):
+            return os.environ["QUANTD_TF_PYTHON"]
+        found = subprocess.run([ROOT / "tests/environment", "tf2"], stdout=subprocess.PIPE, text=True, check=False)
+        if found.returncode and not os.environ.get("CI"):
+            self.skipTest("There is no TensorFlow 2.19. Install micromamba, or set QUANTD_TF_PYTHON.")
+        found.check_returncode()
+        return f"{found.stdout.strip()}/bin/python"
+
+    def shown_ratio(self):
+        wait_until(lambda: self.page.all("#verdict") and not self.page.all(".task"), "the report")
+        return float(re.fullmatch(r"(Close to|Far from) float: (.*) dB", self.page.texts("#verdict")[0])[2])
+
+    def report(self, query=""):
+        parts = form(model=TRAINED.read_bytes(), samples=SAMPLES.read_bytes())
+        return self.daemon.request("POST", f"/v1/inspect?mode=tflite&{query}", *parts).json()
+
+    def test_a_dropped_model_and_samples_give_a_file_that_the_interpreter_runs(self):
+        self.page.drop(TRAINED, SAMPLES)
+        self.page.press("Make .tflite")
+        shown, file = self.shown_ratio(), self.page.download("Download .tflite", "sample.tflite")
+        command = [self.tensorflow_python(), ROOT / "tests/browser/run_tflite.py", file, TRAINED, SAMPLES]
+        ran = subprocess.run(command, capture_output=True, text=True, check=False)
+        self.assertEqual(ran.returncode, 0, ran.stderr)
+        self.assertGreater(float(ran.stdout), 30)
+        self.assertAlmostEqual(float(ran.stdout), shown, delta=1)
+
+    def test_the_sample_and_the_same_files_dropped_apart_and_curl_give_one_file(self):
+        self.page.press("Try the sample")
+        file = self.page.download("Download .tflite", "sample.tflite").read_bytes()
+        self.page.drop(self.page.file(TRAINED.read_bytes(), "mine.pb"))
+        self.page.wait_for("#hint", "Now add samples")
+        self.page.drop(self.page.file(SAMPLES.read_bytes(), "x.npy"))
+        self.page.wait_for("#samples-name", "x.npy")
+        self.assertEqual(self.page.curl().returncode, 0)
+        self.assertEqual((self.page.folder / "mine.tflite").read_bytes(), file)
+
+    def test_the_graph_and_the_chart_show_where_the_error_arises(self):
+        self.page.press("Try the sample")
+        report = self.report()
+        ratios = [match["result_snr_db"] for match in report["matches"]]
+        self.page.find("#chart rect")
+        heights = [bar.rect["height"] for bar in self.page.all("#chart rect")]
+        for height, ratio in zip(heights, ratios, strict=True):
+            self.assertAlmostEqual(height / heights[0], ratio / ratios[0], delta=0.02)
+        worst = report["accuracy"]["worst"]
+        self.assertEqual(self.page.texts("#worst .name"), [harm["tensor"] for harm in worst])
+        self.assertEqual(self.page.texts("#worst button.remedy"), [harm["remedy"]["text"] for harm in worst])
+        marked = [title.split("\n")[0] for title in self.page.texts("#graph .noisy title")]
+        self.assertIn(worst[0]["node"], marked)
+        self.assertNotIn(worst[-1]["node"], marked)
+
+    def test_a_remedy_repeats_the_call_with_its_options(self):
+        self.page.press("Try the sample")
+        before = self.shown_ratio()
+        self.page.find("#worst button.remedy").click()
+        self.assertGreater(self.shown_ratio(), before)
+        options = self.report()["accuracy"]["worst"][0]["remedy"]["options"]
+        self.assertEqual(self.page.find("#option-precision").get_property("value"), options["precision"])
+
+    def test_a_poor_result_is_called_so_and_its_warning_leads_to_a_better_one(self):
+        self.page.drop(SAMPLES)
+        self.page.rewrite(TRAINED, "tflite", weight_bits="4", tune="false")
+        poor = self.shown_ratio()
+        self.page.wait_for("#verdict", "Far from float")
+        self.page.find("#warnings button.remedy").click()
+        self.assertGreater(self.shown_ratio(), poor)
+
+    def test_each_mode_says_what_its_file_is(self):
+        self.page.drop(TRAINED, SAMPLES)
+        said = {}
+        for mode in self.page.texts("#modes strong"):
+            self.page.find(f"#modes [value={mode}]").click()
+            self.page.send()
+            self.page.wait_for("#report", f"sample.pb · {mode}")
+            said[mode] = self.page.texts("#verdict, #next p")
+        self.assertEqual(len({step for _, step in said.values()}), len(said))
+        self.assertIn("Still in float", said["observe"][0])
+        self.assertIn("ranges.json", said["observe"][1])
