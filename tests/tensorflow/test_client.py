@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import io
+import json
 import os
 import re
 import runpy
@@ -20,7 +21,7 @@ import tensorflow as tf
 import tensorflow.compat.v1 as tf1
 from tensorflow.python.eager.context import eager_mode
 
-from tests.support.daemon import ROOT, Daemon
+from tests.support.daemon import QUANTD, ROOT, Daemon
 from tests.support.docs import code_blocks
 
 FROZEN = ROOT / "tests/models/frozen.pb"
@@ -168,7 +169,23 @@ class Docs(Case):
                 with mock.patch.object(sys, "argv", words):
                     runpy.run_path(str(folder / words[0]), run_name="__main__")
             else:
-                subprocess.run(line.replace("localhost:8421", daemon.url), shell=True, check=True, capture_output=True)
+                command = re.sub(r"^quantd", lambda _: str(QUANTD), line.replace("localhost:8421", daemon.url))
+                subprocess.run(command, shell=True, check=True, capture_output=True)
+
+    def test_the_page_on_tflite_files(self):
+        Path("deploy").symlink_to(ROOT / "deploy")
+        self.follow("tflite.md", ROOT)
+        by_curl, names = Path("model.tflite").read_bytes(), {}
+        exec("\n".join(code_blocks("tflite.md", "python")), names)
+        self.assertEqual(names["result"].model, by_curl)
+        self.assert_close(names["scores"], self.run_int8(by_curl, names["x"][:1]))
+
+    def test_the_page_on_accuracy(self):
+        Path("deploy").symlink_to(ROOT / "deploy")
+        self.follow("accuracy.md", ROOT)
+        report = json.loads(Path("report.json").read_text())
+        self.assertGreaterEqual(report["accuracy"]["outputs"][0]["snr_db"], 45)
+        self.assertEqual(report["precision"], "logits/MatMul:w8a16")
 
     def test_the_client_page(self):
         for folder in ("deploy", "tests"):
