@@ -24,12 +24,17 @@ static inline qp_multiplier qp_multiplier_of(double real)
     return (qp_multiplier){ (int32_t)mantissa, exponent < 30 ? exponent : 30 };
 }
 
+/* a * b / 2^31, with ties upward. */
+static inline int32_t qp_high_product(int32_t a, int32_t b)
+{
+    return (int32_t)(uint32_t)((uint64_t)((int64_t)a * b + (1 << 30)) >> 31);
+}
+
 /* It rounds twice: the product with ties upward, then the shift with ties away from zero. */
-__attribute__((always_inline)) static inline int32_t qp_rescale(int32_t value, qp_multiplier by)
+static inline int32_t qp_rescale(int32_t value, qp_multiplier by)
 {
     int32_t left = by.exponent > 0 ? by.exponent : 0, right = left - by.exponent;
-    int64_t product = (int64_t)(int32_t)((uint32_t)value << left) * by.mantissa;
-    int32_t high = (int32_t)(uint32_t)((uint64_t)(product + (1 << 30)) >> 31);
+    int32_t high = qp_high_product((int32_t)((uint32_t)value << left), by.mantissa);
     int32_t mask = (int32_t)((1U << right) - 1);
     return (high >> right) + ((high & mask) > (mask >> 1) + (high < 0));
 }

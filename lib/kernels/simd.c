@@ -31,6 +31,13 @@ static inline void store_part(float *to, vector value, size_t count)
     memcpy(to, &value, count * sizeof(float));
 }
 
+static inline integers high_product(integers a, integers b)
+{
+    for (size_t lane = 0; lane < LANES; lane++)
+        a[lane] = qp_high_product(a[lane], b[lane]);
+    return a;
+}
+
 #include "lib/kernels/simd_loops.h"
 
 const qp_simd *qp_simd_choose(const qp_ctx *ctx)

@@ -10,7 +10,7 @@
 
 #include <math.h>
 
-enum { QP_CACHE_LINE = 64 };
+enum { QP_CACHE_LINE = 64, QP_SPARE_BINS = 16 };
 
 /* The first cache line that starts in a block, which has that much room to spare. */
 static inline void *qp_cache_aligned(void *block)
@@ -120,6 +120,9 @@ typedef struct qp_simd {
     qp_interval (*extremes)(const float *values, size_t count);
     void (*add_channel_sums)(const float *values, size_t rows, size_t channels,
                              const qp_channel_sums *sums);
+    /* Adds to a histogram of equal bins, with QP_SPARE_BINS after those, which get the zeros. */
+    void (*count_values)(const float *values, size_t count, qp_interval span, size_t bins,
+                         uint32_t *counts);
     /* out = clamp(the nearest even whole number to value / step) * unit */
     void (*round)(const float *values, size_t count, float step, qp_interval clamp, float unit,
                   float *out);

@@ -29,6 +29,16 @@ KERNEL inline void store_part(float *to, vector value, size_t count)
     _mm256_maskstore_ps(to, first_lanes(count), value);
 }
 
+/* The instruction multiplies every other lane. */
+KERNEL inline integers high_product(integers a, integers b)
+{
+    const __m256i x = (__m256i)a, y = (__m256i)b, half = _mm256_set1_epi64x(1 << 30);
+    __m256i even = _mm256_mul_epi32(x, y) + half;
+    __m256i odd = _mm256_mul_epi32(_mm256_srli_epi64(x, 32), _mm256_srli_epi64(y, 32)) + half;
+    return (integers)_mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_slli_epi64(odd, 1),
+                                        0xaa);
+}
+
 #include "lib/kernels/simd_loops.h"
 
 #endif

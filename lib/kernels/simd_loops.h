@@ -2,8 +2,8 @@
  *
  * The including file defines SIMD_NAME, KERNEL (the attributes of a function), LANES,
  * PANEL_VECTORS, the types `vector` and `integers`, and these functions: greater(a, b) and
- * lesser(a, b), which give b if either is NaN; and load_part and store_part, for fewer than LANES
- * values. */
+ * lesser(a, b), which give b if either is NaN; load_part and store_part, for fewer than LANES
+ * values; and high_product, as qp_high_product. */
 
 #define INLINE KERNEL inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
@@ -255,39 +255,104 @@ KERNEL void round_values(const float *values, size_t count, float step, qp_inter
               count - i);
 }
 
-/* The compiler makes vector code of these plain loops. */
-INLINE void rescale_row(const qp_rescaling *r, float *restrict sums, const int64_t *carry)
+/* These wrap around, as the runtime's sums do. */
+typedef uint32_t naturals __attribute__((vector_size(sizeof(vector))));
+
+INLINE integers load_integers(const int32_t *from, size_t left)
 {
-    const int32_t low = (int32_t)r->clamp.low, high = (int32_t)r->clamp.high;
-    for (size_t c = 0; c < r->columns; c++) {
-        uint32_t sum = (uint32_t)(int32_t)sums[c] + (uint32_t)r->bias[c];
-        int32_t code = qp_rescale((int32_t)(sum + (carry ? (uint32_t)carry[c] : 0)),
-                                  (qp_multiplier){ r->mantissas[c], r->exponents[c] });
-        code = code < low ? low : code;
-        sums[c] = (float)(code > high ? high : code);
-    }
+    return (integers)load((const float *)(const void *)from, left);
+}
+
+INLINE integers load_codes(const float *from, size_t left)
+{
+    return __builtin_convertvector(load(from, left), integers);
+}
+
+INLINE void store_codes(float *to, integers codes, qp_interval bounds, size_t left)
+{
+    store(to, clamp(__builtin_convertvector(codes, vector), bounds), left);
+}
+
+typedef struct multipliers {
+    integers mantissas, left, right, masks;
+} multipliers;
+
+INLINE multipliers multipliers_of(integers mantissas, integers exponents)
+{
+    integers left = exponents & (exponents > 0), right = left - exponents;
+    return (multipliers){ mantissas, left, right,
+                          (integers)((((naturals){ 0 } + 1) << (naturals)right) - 1) };
+}
+
+INLINE multipliers repeat_multiplier(qp_multiplier m)
+{
+    return multipliers_of((integers){ 0 } + m.mantissa, (integers){ 0 } + m.exponent);
+}
+
+/* As qp_rescale. A true comparison is -1. */
+INLINE integers rescaled(naturals values, const multipliers *by)
+{
+    integers high = high_product((integers)(values << (naturals)by->left), by->mantissas);
+    return (high >> by->right) - ((high & by->masks) > (by->masks >> 1) - (high < 0));
 }
 
 KERNEL void rescale(const qp_rescaling *rescaling)
 {
+    enum { BLOCK_ROWS = 32 };
     const qp_rescaling r = *rescaling;
-    for (size_t row = 0; row < r.rows; row++)
-        if (r.carry)
-            rescale_row(&r, r.sums + row * r.columns, r.carry + row * r.columns);
-        else
-            rescale_row(&r, r.sums + row * r.columns, NULL);
+    for (size_t first = 0; first < r.rows; first += BLOCK_ROWS) {
+        size_t end = first + BLOCK_ROWS < r.rows ? first + BLOCK_ROWS : r.rows;
+        for (size_t c = 0; c < r.columns; c += LANES) {
+            size_t left = r.columns - c;
+            naturals bias = (naturals)load_integers(r.bias + c, left);
+            multipliers by = multipliers_of(load_integers(r.mantissas + c, left),
+                                            load_integers(r.exponents + c, left));
+            for (size_t i = first * r.columns + c; i < end * r.columns; i += r.columns) {
+                naturals sums = (naturals)load_codes(r.sums + i, left) + bias;
+                if (r.carry) {
+                    uint32_t carried[LANES] = { 0 };
+                    for (size_t lane = 0; lane < LANES && lane < left; lane++)
+                        carried[lane] = (uint32_t)r.carry[i + lane];
+                    sums += (naturals)load_integers((const int32_t *)carried, LANES);
+                }
+                store_codes(r.sums + i, rescaled(sums, &by), r.clamp, left);
+            }
+        }
+    }
 }
 
 KERNEL void add_scaled(const qp_scaled_sum *sum)
 {
     const qp_scaled_sum s = *sum;
-    const int32_t low = (int32_t)s.clamp.low, high = (int32_t)s.clamp.high;
-    for (size_t i = 0; i < s.count; i++) {
-        int32_t code = qp_rescale(qp_rescale((int32_t)s.a[i] * s.a_factor, s.a_multiplier) +
-                                      qp_rescale((int32_t)s.b[i] * s.b_factor, s.b_multiplier),
-                                  s.out_multiplier);
-        code = code < low ? low : code;
-        s.out[i] = (float)(code > high ? high : code);
+    const multipliers a = repeat_multiplier(s.a_multiplier), b = repeat_multiplier(s.b_multiplier);
+    const multipliers out = repeat_multiplier(s.out_multiplier);
+    for (size_t i = 0; i < s.count; i += LANES) {
+        size_t left = s.count - i;
+        naturals total =
+            (naturals)rescaled((naturals)load_codes(s.a + i, left) * (uint32_t)s.a_factor, &a) +
+            (naturals)rescaled((naturals)load_codes(s.b + i, left) * (uint32_t)s.b_factor, &b);
+        store_codes(s.out + i, rescaled(total, &out), s.clamp, left);
+    }
+}
+
+/* The bin of a zero is one of those past the last, so that counting has no branch. */
+KERNEL void count_values(const float *values, size_t count, qp_interval span, size_t bins,
+                         uint32_t *counts)
+{
+    const float density = (float)((double)bins / ((double)span.high - span.low));
+    const qp_interval places = { 0, (float)(bins - 1) };
+    integers spare = { 0 };
+    for (size_t lane = 0; lane < LANES; lane++)
+        spare[lane] = (int32_t)(bins + lane);
+    for (size_t i = 0; i < count; i += LANES) {
+        vector x = load(values + i, count - i),
+               place = greater((x - span.low) * density, repeat(0));
+        integers is_zero = x == 0, own = __builtin_convertvector(clamp(place, places), integers);
+        integers chosen = (is_zero & spare) | (~is_zero & own);
+        int32_t found[LANES];
+        memcpy(found, &chosen, sizeof found);
+        for (size_t lane = 0; lane < LANES; lane++)
+            counts[found[lane]]++;
     }
 }
 
@@ -311,4 +376,5 @@ const qp_simd SIMD_NAME = {
     .round = round_values,
     .rescale = rescale,
     .add_scaled = add_scaled,
+    .count_values = count_values,
 };

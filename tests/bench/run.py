@@ -1,6 +1,6 @@
 """Measures quantd ($QUANTD) and its peers side by side, and prints tables in Markdown.
 
-python -m tests.bench.run [networks|scaling|constants|weights|clients|kernels]...
+python -m tests.bench.run [tflite|accuracy|networks|scaling|constants|weights|clients|kernels]...
 """
 
 import gzip
@@ -16,6 +16,8 @@ import time
 from pathlib import Path
 
 from tests.bench import graphs, measure
+from tests.bench.tables import row, table
+from tests.bench.tflite import accuracy, tflite
 from tests.support.daemon import QUANTD, Daemon
 
 TESTS = Path(__file__).parent.parent
@@ -28,16 +30,6 @@ NETWORKS = [("slim_resnet_v2_152", "training")] + [
 SIZES = 100_000, 1_000_000
 SHAPES = graphs.chain, graphs.fan_out, graphs.concat, graphs.saver, graphs.collisions
 MODES = "training", "eval", "convert"
-
-
-def row(*cells):
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
-def table(*heads):
-    print()
-    row(*heads)
-    print("|" + "---|" * len(heads))
 
 
 def old_python():
@@ -151,7 +143,9 @@ def kernels(_):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (networks, scaling, constants, weights, clients, kernels)}
+    parts = {
+        part.__name__: part for part in (tflite, accuracy, networks, scaling, constants, weights, clients, kernels)
+    }
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())

@@ -10,27 +10,6 @@ typedef struct survey {
     qp_distributions result;
 } survey;
 
-/* The bin of a zero is one past the last, so that the loop has no branch. */
-static void count_values(const qp_distribution *d, const float *values, size_t count,
-                         uint32_t *counts)
-{
-    enum { BLOCK = 256 };
-    const float low = d->span.low, last = (float)(d->bins - 1);
-    const float density = (float)((double)d->bins / ((double)d->span.high - low));
-    for (size_t first = 0; first < count; first += BLOCK) {
-        int32_t bins[BLOCK];
-        size_t length = count - first < BLOCK ? count - first : BLOCK;
-        for (size_t i = 0; i < length; i++) {
-            float place = (values[first + i] - low) * density;
-            place = place > 0 ? place : 0;
-            place = place < last ? place : last;
-            bins[i] = (int32_t)place;
-        }
-        for (size_t i = 0; i < length; i++)
-            counts[values[first + i] == 0 ? d->bins + i % 8 : (size_t)bins[i]]++;
-    }
-}
-
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
     const survey *s = user;
@@ -38,7 +17,8 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
     if (!d->bins)
         return;
     d->extremes[visit->position] = s->ir->simd->extremes(data, value->count);
-    count_values(d, data, value->count, d->counts + visit->lane * (d->bins + 8));
+    s->ir->simd->count_values(data, value->count, d->span, d->bins,
+                              d->counts + visit->lane * (d->bins + QP_SPARE_BINS));
     size_t length = qp_ir_channels(value), rows = value->count / length;
     for (size_t i = 0; i < d->rows_per_run; i++)
         memcpy(d->rows + (visit->position * d->rows_per_run + i) * length,
@@ -83,7 +63,8 @@ qp_distributions qp_measure_distributions(const qp_program *program, const qp_re
         s.result.of[value->id] =
             (qp_distribution){ bins,
                                extremes[value->id],
-                               qp_new_array(ir->ctx, uint32_t, program->lane_count * (bins + 8)),
+                               qp_new_array(ir->ctx, uint32_t,
+                                            program->lane_count * (bins + QP_SPARE_BINS)),
                                qp_new_array(ir->ctx, qp_interval, runs),
                                qp_new_array(ir->ctx, float, runs *rows *qp_ir_channels(value)),
                                rows };
@@ -92,6 +73,6 @@ qp_distributions qp_measure_distributions(const qp_program *program, const qp_re
     for (qp_distribution *d = s.result.of; d < s.result.of + ir->values.count; d++)
         for (size_t lane = 1; lane < program->lane_count; lane++)
             for (size_t i = 0; i < d->bins; i++)
-                d->counts[i] += d->counts[lane * (bins + 8) + i];
+                d->counts[i] += d->counts[lane * (bins + QP_SPARE_BINS) + i];
     return s.result;
 }
