@@ -74,7 +74,7 @@ typedef enum qp_converter_trait {
 /* Where a layer's weights have their output channels. */
 typedef struct qp_weight_axes {
     int8_t first; /* counted from the end; 0 for a matrix product */
-    int8_t count;
+    uint8_t count;
     const char *transposes[2]; /* the attributes that transpose a matrix product's operands */
 } qp_weight_axes;
 

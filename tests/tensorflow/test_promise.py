@@ -108,8 +108,7 @@ class Graphs(unittest.TestCase):
         self.assertFalse(result.report["summary"]["fully_quantized"])
         self.assertRaisesRegex(ValueError, "(?s)does not run.*symmetrically", quantd.to_tflite, result)
         (warning,) = result.report["warnings"]
-        self.assertEqual(warning["remedy"]["options"], {"mode": "convert", "symmetric": "true"})
-        self.check_whole(calibrate(graph, symmetric=True), graph)
+        self.check_whole(calibrate(graph, **warning["remedy"]["options"]), graph)
 
     def test_a_file_with_16_bit_activations_is_refused(self):
         result = calibrate(frozen(lambda x: conv(conv(x, "a"), "end")), activation_bits=16)

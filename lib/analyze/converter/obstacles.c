@@ -70,8 +70,8 @@ static const struct obstacle {
       "will make a broken layer of",
       "the quantizer that its weights came with is not known to be symmetric, or has a range for "
       "each channel where the kernel takes only one",
-      { QP_STR_INIT("Convert the model with its weights quantized again, symmetrically"),
-        { { "mode", QP_STR_INIT("convert") }, { "symmetric", QP_STR_INIT("true") } } } },
+      { QP_STR_INIT("Have mode=convert quantize those weights again, symmetrically"),
+        { { "symmetric", QP_STR_INIT("true") } } } },
     { cannot_rescale,
       false,
       "may give wrong values for",
@@ -96,13 +96,18 @@ static void check_path(qp_flow *flow, qp_plan *plan)
                 obstacles[i].applies(flow, *node))
                 qp_push(ctx, &found[i], (*node)->name);
     }
-    for (size_t i = 0; i < QP_LENGTH(obstacles); i++)
-        if (found[i].count)
-            qp_plan_add_obstacle(ctx, plan,
-                                 qp_format(ctx, "the int8 converter %s %s: %s",
-                                           obstacles[i].outcome, qp_str_list(ctx, found[i]).data,
-                                           obstacles[i].cause),
-                                 obstacles[i].remedy);
+    for (size_t i = 0; i < QP_LENGTH(obstacles); i++) {
+        if (found[i].count == 0)
+            continue;
+        /* The remedies' options have their effect only in the frozen modes. */
+        qp_remedy remedy = qp_mode_is_frozen(plan->options->mode)
+                               ? obstacles[i].remedy
+                               : (qp_remedy){ .text = obstacles[i].remedy.text };
+        qp_plan_add_obstacle(ctx, plan,
+                             qp_format(ctx, "the int8 converter %s %s: %s", obstacles[i].outcome,
+                                       qp_str_list(ctx, found[i]).data, obstacles[i].cause),
+                             remedy);
+    }
 }
 
 /* Dropout is a skip of its own. This finds other noise, as of a layer that augments images. */
