@@ -101,18 +101,18 @@ typedef struct qp_op_info {
     qp_str name;
     qp_role role;
     uint8_t operands;
-    uint8_t arity; /* the fewest inputs that it may have */
+    uint8_t arity;      /* the fewest inputs that it may have */
+    bool gives_indices; /* of QP_ROLE_DECIDES: and not truth values */
+    uint8_t converter;  /* qp_converter_trait */
     uint32_t traits;
+    qp_op variant_of;      /* the op of which this is the V2, Ref, Stateless or resource form */
     const char *type_attr; /* gives the type of its values; NULL means "T" */
     float low, high;       /* what its result can be, if high > low */
     const char *label;     /* its word in the report's patterns, such as "conv" */
     qp_weight_axes channels;
-    uint8_t converter;           /* qp_converter_trait */
     uint8_t most_axes;           /* that its int8 kernel takes; 0 for any number */
     uint8_t most_broadcast_axes; /* likewise, for operands of different shapes */
-    bool gives_indices;          /* of QP_ROLE_DECIDES: and not truth values */
-    qp_op variant_of; /* the op of which this is the V2, Ref, Stateless or resource form */
-    qp_op on_values;  /* of an op that takes a variable: the one that does the same with a value */
+    qp_op on_values; /* of an op that takes a variable: the one that does the same with a value */
 } qp_op_info;
 
 extern const qp_op_info qp_op_table[QP_OP_COUNT];
