@@ -9,11 +9,12 @@ const COMPACT = { width: 16, height: 14, stepX: 25, stepY: 18 };
 const MOST_NAMED = 32;
 
 /**
- * The end of a name tells layers apart best, once the op's own name is off it.
+ * The end of a name tells layers apart best, once the op's own name, or Keras' name for it, is off it.
  * @param {Entry} entry
  */
 function shortName({ name, op }) {
-  const scope = name.endsWith(`/${op}`) ? name.slice(0, -op.length - 1) : name;
+  const ending = [op, "convolution", "depthwise"].find((each) => name.endsWith(`/${each}`));
+  const scope = ending ? name.slice(0, -ending.length - 1) : name;
   return scope.length > 16 ? `…${scope.slice(-15)}` : scope;
 }
 
@@ -28,7 +29,7 @@ function shape({ entry, x, y }, cell) {
   const box = svg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx });
   if (cell === COMPACT) return [box];
   const ratio = entry.snr === undefined ? "" : ` · ${decibels(entry.snr)}`;
-  const room = 20 - ratio.length;
+  const room = 19 - ratio.length;
   const op = (entry.op.length > room ? `${entry.op.slice(0, room - 1)}…` : entry.op) + ratio;
   return [
     box,

@@ -64,7 +64,7 @@ export function tableView(entries, choose) {
         html(
           "td",
           { class: key && "number" },
-          cell?.(entry) ?? breakable(text(entry), /(?<=[+_])|(?<=[a-z])(?=[A-Z])/),
+          cell?.(entry) ?? breakable(text(entry), /(?<=[+_])|(?<=[a-z])(?=[A-Z][a-z])/),
         ),
       ),
     );

@@ -167,11 +167,12 @@ class Request(OwnDaemonTest):
     def test_a_new_result_is_shown_from_its_top(self):
         for size in ((1280, 600), (390, 700)):
             with self.subTest(size):
+                self.resize(1440, 1000)
                 self.page.open(self.daemon.url)
                 self.page.rewrite(graphs.WITH_FLOAT_OP)
-                self.resize(*size)
                 self.page.press("Options")
                 self.page.find("#option-strict").send_keys("true")
+                self.resize(*size)
                 self.browser.execute_script("document.querySelector('main').scrollTop = 9999")
                 self.page.send()
                 self.assertTrue(self.page.is_in_sight(self.page.find(".problem h2")))
