@@ -60,6 +60,24 @@ static void refuse_illegal_ops(qp_ctx *ctx, const qp_executable *e, qp_illegal_o
                                    QP_SHOW(nodes.items[0]->op_name)));
 }
 
+/* A model that was trained with quantizers may have left layers out on purpose. */
+static void refuse_layers_without_ranges(qp_ctx *ctx, const qp_recipe *recipe)
+{
+    qp_strs missing = { 0 };
+    QP_EACH (op, recipe->ir->ops) {
+        if ((*op)->code == QP_IR_FAKE_QUANT)
+            return;
+        if ((*op)->source.is_layer && recipe->ops[(*op)->id].cause == QP_BY_NO_RANGE)
+            qp_push(ctx, &missing, (*op)->out->name);
+    }
+    if (missing.count)
+        qp_fail_with_remedy(
+            ctx, QP_ERR_MISSING_RANGES,
+            QP_ADVICE("Send samples, or the ranges that mode=observe measures"),
+            "the layers that compute %s lack the range of their result or of their operand",
+            qp_str_list(ctx, missing).data);
+}
+
 static void refuse_inaccuracy(qp_ctx *ctx, const qp_options *options, const qp_accuracy *accuracy)
 {
     if (isnan(options->min_snr) || accuracy->snr_db >= options->min_snr)
@@ -98,6 +116,7 @@ void qp_run_tflite(qp_ctx *ctx, qp_run *run)
     refuse_illegal_ops(ctx, &e, qp_tflite_legalize(e.ir));
     qp_quantized *result = qp_new(ctx, qp_quantized);
     *result = qp_quantize(e.ir, &e.samples, options);
+    refuse_layers_without_ranges(ctx, &result->recipe);
 
     qp_set_progress(ctx, "writing", 0.99);
     run->file = qp_tflite_write(result->lowered.file);

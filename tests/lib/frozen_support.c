@@ -1,14 +1,31 @@
 #include "tests/lib/frozen_support.h"
 
-outcome try_job(qp_str model, const char *options, qp_str ranges)
+qp_options *parse_options(const char *options)
 {
-    outcome result = { 0 };
+    qp_error error;
     qp_options *parsed = qp_options_new();
     for (qp_str rest = qp_str_of(options), value, name;
          qp_str_split(&rest, ' ', &value) && qp_str_split(&value, '=', &name);)
-        assert_int_equal(qp_options_set(parsed, qp_concat(ctx, name).data,
-                                        qp_concat(ctx, value).data, &result.error),
-                         QP_OK);
+        assert_int_equal(
+            qp_options_set(parsed, qp_concat(ctx, name).data, qp_concat(ctx, value).data, &error),
+            QP_OK);
+    return parsed;
+}
+
+qp_str result_of(const qp_job *job)
+{
+    size_t count;
+    qp_buffer bytes = { 0 };
+    const qp_bytes *pieces = qp_job_model(job, &count);
+    for (size_t i = 0; i < count; i++)
+        qp_buffer_add(ctx, &bytes, (qp_str){ (const char *)pieces[i].data, pieces[i].size });
+    return qp_buffer_str(&bytes);
+}
+
+outcome try_job(qp_str model, const char *options, qp_str ranges)
+{
+    outcome result = { 0 };
+    qp_options *parsed = parse_options(options);
     qp_job *job = qp_job_new();
     qp_job_set_model(job, model.data, model.size);
     if (ranges.data)
@@ -16,13 +33,8 @@ outcome try_job(qp_str model, const char *options, qp_str ranges)
     qp_job_rewrite(job, parsed);
     result.error = *qp_job_error(job);
 
-    size_t count;
-    qp_buffer bytes = { 0 };
-    const qp_bytes *pieces = qp_job_model(job, &count);
-    for (size_t i = 0; i < count; i++)
-        qp_buffer_add(ctx, &bytes, (qp_str){ (const char *)pieces[i].data, pieces[i].size });
     if (result.error.code == QP_OK) {
-        result.model = qp_buffer_str(&bytes);
+        result.model = result_of(job);
         result.report = qp_concat(ctx, qp_str_of(qp_job_report(job, NULL)));
         result.graph = read_bytes(result.model).graph;
     }

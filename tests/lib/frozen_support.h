@@ -23,7 +23,13 @@ typedef struct outcome {
     qp_graph *graph; /* NULL after an error */
 } outcome;
 
-/* `options` is a list such as "mode=convert exclude=a". The `data` of `ranges` may be NULL. */
+/* `options` is a list such as "mode=convert exclude=a". The caller frees the result. */
+qp_options *parse_options(const char *options);
+
+/* A copy of the rewritten model. */
+qp_str result_of(const qp_job *job);
+
+/* The `data` of `ranges` may be NULL. */
 outcome try_job(qp_str model, const char *options, qp_str ranges);
 
 /* The same, with no ranges; it must succeed. */
