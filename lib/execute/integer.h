@@ -1,8 +1,10 @@
 /* Runs ops on quantized values, as TensorFlow Lite's reference kernels do.
  *
- * Layers, sums, products, means, pools, resizing, ReLUs and changes of scale give those kernels'
- * bytes. The other activations, the softmaxes, L2 normalization and products of two large or 16-bit
- * activations are computed in float and rounded, which is within one step of them at 8 bits. */
+ * Layers, sums, products, means, pools, resizing, ReLUs, tables and changes of scale give those
+ * kernels' bytes, and so do tanh, logistic and GELU at 8 bits. Hard swish, the softmaxes, L2
+ * normalization and long products of two activations are computed in float and rounded, which is
+ * within one step of them at 8 bits. At 16 bits the runtime interpolates tanh, logistic and softmax
+ * in tables; these and products of two activations are within 16 of the 65,536 steps. */
 #ifndef QP_EXECUTE_INTEGER_H
 #define QP_EXECUTE_INTEGER_H
 

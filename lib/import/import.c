@@ -27,13 +27,24 @@ static bool *mark_needed(qp_ctx *ctx, const qp_import_request *request)
 
 enum { DEPENDS_ON_INPUT = 1, AFTER_CULPRIT = 2, BEFORE_CULPRIT = 4 };
 
+/* The Enter that stands for the outermost loop around a node, or else the node itself. */
+static const qp_node *enclosing_loop(const qp_node *node)
+{
+    for (const qp_frame *frame = node->frame; frame; frame = frame->parent)
+        node = frame->enter;
+    return node;
+}
+
+/* A loop cannot be cut, so all of it is to blame for any of its nodes. */
 static uint8_t *find_positions(const refusal *r)
 {
     qp_nodes order = r->index->order;
     uint8_t *positions = qp_new_array(r->ctx, uint8_t, order.count);
+    QP_EACH (node, order)
+        r->is_culprit[enclosing_loop(*node)->id] |= r->is_culprit[(*node)->id];
     QP_EACH (node, order) {
         uint8_t *own = &positions[(*node)->id];
-        *own = (r->is_culprit[(*node)->id] ? AFTER_CULPRIT | BEFORE_CULPRIT : 0) |
+        *own = (r->is_culprit[enclosing_loop(*node)->id] ? AFTER_CULPRIT | BEFORE_CULPRIT : 0) |
                (qp_role_of(*node) == QP_ROLE_INPUT ? DEPENDS_ON_INPUT : 0);
         for (uint32_t slot = 0; slot < (*node)->input_count; slot++)
             *own |= positions[(*node)->inputs[slot].node->id] & ~BEFORE_CULPRIT;

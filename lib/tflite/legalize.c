@@ -101,6 +101,23 @@ static qp_ir_value *separate_padding(qp_ir *ir, qp_ir_op *op)
     return NULL;
 }
 
+/* With SAME padding, XNNPACK misplaces the windows along a side whose end they do not reach. */
+static qp_ir_value *drop_unread_edges(qp_ir *ir, qp_ir_op *op)
+{
+    const qp_ir_window *w = &op->params.window;
+    if (!qp_ir_has(op, QP_IR_HAS_WINDOW) || qp_ir_is_unpadded(w))
+        return NULL;
+    qp_ir_value *x = op->in[0];
+    for (int side = 0; side < 2; side++) {
+        int64_t reached = (op->out->shape.dims[side + 1] - 1) * w->stride[side] +
+                          ((int64_t)w->size[side] - 1) * w->dilation[side] + 1;
+        if (reached < x->shape.dims[side + 1])
+            x = qp_ir_slice_axis(ir, x, side + 1, 0, reached, 1);
+    }
+    qp_ir_set_operand(ir, op, 0, x);
+    return NULL;
+}
+
 static bool takes_type(const qp_ir_op *op)
 {
     qp_kernel_type type = qp_kernel_type_of(qp_main_operand(op));
@@ -143,6 +160,7 @@ qp_illegal_ops qp_tflite_legalize(qp_ir *ir)
     qp_ir_rewrite(ir, substitute);
     qp_ir_rewrite(ir, make_function);
     qp_ir_rewrite(ir, separate_padding);
+    qp_ir_rewrite(ir, drop_unread_edges);
     qp_ir_rewrite(ir, widen_integers);
     qp_ir_rewrite(ir, qp_merge_axes);
     qp_illegal_ops illegal = { 0 };

@@ -118,7 +118,9 @@ qp_kernel_type qp_kernel_type_of(const qp_ir_value *value)
                                       : QP_KERNEL_TYPES;
 }
 
-/* The version that brought a feature that the op uses; 0 if it uses none. */
+/* The version that brought a feature that the op uses; 0 if it uses none. For 4-bit depthwise
+ * weights and for a transpose of six axes it is one less, since the reference kernels refuse the
+ * true one. */
 static int feature_version(const qp_ir_op *op)
 {
     const qp_ir_value *x = op->in[0];
@@ -129,7 +131,7 @@ static int feature_version(const qp_ir_op *op)
     case QP_IR_CONV:
         return is_int4 ? 7 : qp_ir_channels(x) != (size_t)op->in[1]->shape.dims[2] ? 6 : 0;
     case QP_IR_DEPTHWISE:
-        return is_int4 ? 7 : window->dilation[0] > 1 || window->dilation[1] > 1 ? 2 : 0;
+        return is_int4 ? 6 : window->dilation[0] > 1 || window->dilation[1] > 1 ? 2 : 0;
     case QP_IR_DENSE:
         return is_int4 ? 10 : rank != 2 ? 5 : 0;
     case QP_IR_TRANSPOSED_CONV:
@@ -144,7 +146,6 @@ static int feature_version(const qp_ir_op *op)
     case QP_IR_RESIZE_BILINEAR:
         return op->params.resize.half_pixel_centers ? 3 : 0;
     case QP_IR_TRANSPOSE:
-        /* Six axes came with version 6, which the reference kernels run but do not admit. */
         return rank > 5 ? 5 : rank > 4 ? 4 : 0;
     case QP_IR_SLICE:
     case QP_IR_PAD:

@@ -27,7 +27,7 @@ REFERENCE, BUILT_IN, XNNPACK = KERNELS.BUILTIN_REF, KERNELS.BUILTIN_WITHOUT_DEFA
 # The steps by which lib/execute/integer.h lets a kernel differ from the reference. All others give its bytes.
 STEPS = {
     **{(name, "int8"): 1 for name in ("HARD_SWISH", "SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION", "BATCH_MATMUL")},
-    **{(name, "int16"): 8 for name in ("TANH", "LOGISTIC", "SOFTMAX", "BATCH_MATMUL")},
+    **{(name, "int16"): 16 for name in ("TANH", "LOGISTIC", "SOFTMAX", "BATCH_MATMUL")},
 }
 
 
@@ -71,7 +71,9 @@ def describe(tensor):
 
 def interpret(data, kernels, samples):
     lite = tf.lite.Interpreter(
-        model_content=data, experimental_op_resolver_type=kernels, experimental_preserve_all_tensors=kernels == REFERENCE
+        model_content=data,
+        experimental_op_resolver_type=kernels,
+        experimental_preserve_all_tensors=kernels == REFERENCE,
     )
     runner = lite.get_signature_runner("serving_default")
     inputs, outputs = runner.get_input_details(), runner.get_output_details()

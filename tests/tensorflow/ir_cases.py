@@ -107,6 +107,19 @@ def functions_that_resemble_activations(g):
 
 
 @case(seeds=1)
+def bounds_far_above_tiny_values(g):
+    x = g.reals([4, 6], -1e-9, 2e-9)
+    a, b = tf.matmul(x, g.weights(6, 3)), tf.matmul(x, g.weights(6, 3))
+    return tf.nn.relu6(x), tf.nn.relu6(a), tf.clip_by_value(x, -1, 1), tf.clip_by_value(b, -1, 1)
+
+
+@case(seeds=1)
+def sum_far_below_its_range(g):
+    x, y = g.reals([4, 32], -3, 0), g.reals([4, 32], -3, 0)
+    return tf.nn.relu(x + y)
+
+
+@case(seeds=1)
 def tiny_epsilon(g):
     return tf.rsqrt(tf.cast(g.integers([4, 50], 0, 3), tf.float32) + 1e-12)
 
@@ -273,7 +286,10 @@ def in_either_format(g, op, x, **attrs):
 def conv(g):
     groups, inputs = g.choice(1, 1, 2, 3), g.between(1, 4)
     kernel = g.weights(*g.sizes(2, 1, 3), inputs, groups * g.between(1, 3))
-    op = lambda x, **attrs: raw.Conv2D(input=x, filter=kernel, **attrs)
+
+    def op(x, **attrs):
+        return raw.Conv2D(input=x, filter=kernel, **attrs)
+
     return in_either_format(g, op, g.image(groups * inputs), **sliding(g), **padding(g))
 
 
@@ -281,8 +297,21 @@ def conv(g):
 def depthwise_conv(g):
     x = g.image()
     kernel = g.weights(*g.sizes(2, 1, 3), x.shape[3], g.between(1, 3))
-    op = lambda x, **attrs: raw.DepthwiseConv2dNative(input=x, filter=kernel, **attrs)
+
+    def op(x, **attrs):
+        return raw.DepthwiseConv2dNative(input=x, filter=kernel, **attrs)
+
     return in_either_format(g, op, x, strides=sliding(g, same_strides=True)["strides"], **padding(g))
+
+
+@case(seeds=1)
+def windows_that_skip_an_edge(g):
+    x = g.reals([1, 6, 8, 3])
+    return (
+        tf.nn.conv2d(x, g.weights(3, 1, 3, 4), 2, "SAME"),
+        tf.nn.depthwise_conv2d(x, g.weights(1, 3, 3, 1), [1, 2, 2, 1], "SAME"),
+        tf.nn.max_pool2d(x, [3, 1], 2, "SAME"),
+    )
 
 
 @case(seeds=4)
@@ -325,6 +354,12 @@ def transposed(g, sides, forward, backward):
 @case(seeds=12)
 def transposed_conv(g):
     return transposed(g, 2, raw.Conv2D, raw.Conv2DBackpropInput)
+
+
+@case(seeds=1)
+def transposed_conv_with_gaps(g):
+    x = g.reals([1, 3, 4, 2])
+    return [tf.nn.conv2d_transpose(x, g.weights(*size, 3, 2), [1, 9, 12, 3], 3) for size in ((1, 1), (2, 4), (3, 2))]
 
 
 @case(seeds=6)
@@ -456,17 +491,33 @@ def einsum(g, equation):
     return raw.Einsum(inputs=[g.reals(shapes[0]), *map(g.operand, shapes[1:])], equation=equation)
 
 
-for text in (
-    "ab,bc->ac ab,cb->ca abc,cde->abde abcd,cde->abe aecd,abcd->acbe acbe,aecd->abcd ...a,ab->...b a,b->ab a,a-> "
-    "ab,ab->a ab,ab->ab ...ab,...bc->...ac a...b,b->a... abc,cd->d abc->cab abc->b ...a->... ab,c->ac"
-).split():
+for text in [
+    "ab,bc->ac",
+    "ab,cb->ca",
+    "abc,cde->abde",
+    "abcd,cde->abe",
+    "aecd,abcd->acbe",
+    "acbe,aecd->abcd",
+    "...a,ab->...b",
+    "a,b->ab",
+    "a,a->",
+    "ab,ab->a",
+    "ab,ab->ab",
+    "...ab,...bc->...ac",
+    "a...b,b->a...",
+    "abc,cd->d",
+    "abc->cab",
+    "abc->b",
+    "...a->...",
+    "ab,c->ac",
+]:
     case(partial(einsum, equation=text), f"einsum_{text}")
 
 
 @case
 def tensordot(g):
     x = g.feed(np.float32(g.random.normal(size=[RUNS, 1, 3, 4, 5])), [None, 3, 4, 5])
-    return tf.tensordot(x, g.weights(5, 3, 6), [[3, 1], [0, 1]])
+    return tf.tensordot(x, g.weights(5, 3, 6), tf.constant([[3, 1], [0, 1]]))
 
 
 # Reductions
@@ -635,9 +686,14 @@ def slices(g):
 
 def strided(g, x):
     """With every mask. Draws again while the result is empty."""
-    bound = lambda size: g.choice(None, g.between(-size - 1, size + 1))
+
+    def bound(size):
+        return g.choice(None, g.between(-size - 1, size + 1))
+
     items = [
-        g.between(-size, size - 1) if g.between(0, 3) == 0 else slice(bound(size), bound(size), g.choice(1, 1, 2, -1, -2))
+        g.between(-size, size - 1)
+        if g.between(0, 3) == 0
+        else slice(bound(size), bound(size), g.choice(1, 1, 2, -1, -2))
         for size in x.shape
     ]
     first, end = sorted(g.sizes(2, 0, len(items)))
@@ -739,7 +795,11 @@ def band(g):
 def diagonals(g):
     batch = g.shape(0, 2)
     x = g.reals([*batch, *g.sizes(2, 3, 5)])
-    return tf.linalg.diag_part(x, k=g.between(-2, 2)), tf.linalg.diag(g.reals([*batch, 4]), padding_value=0.5)
+    return (
+        tf.linalg.diag_part(x, k=g.between(-2, 2)),
+        tf.linalg.diag(g.reals([*batch, 4]), padding_value=0.5),
+        tf.linalg.set_diag(x, g.reals([*batch, min(x.shape[-2:])])),
+    )
 
 
 @case(seeds=3)
@@ -792,7 +852,10 @@ def control_flow(build):
 @control_flow
 def recurrence(g):
     x, kernel = tf.transpose(with_open_batch(g, [5, 3]), [1, 0, 2]), g.weights(3, 3)
-    step = lambda state, row: tf.tanh(tf.matmul(state, kernel) + row)
+
+    def step(state, row):
+        return tf.tanh(tf.matmul(state, kernel) + row)
+
     return tf.scan(step, x, tf.zeros_like(x[0])), tf.foldr(step, x), tf.scan(step, x, reverse=True)
 
 
@@ -809,8 +872,13 @@ def nested_loops(g):
 def conds_on_shapes(g):
     x = with_open_batch(g, [4])
     batch = tf.shape(x)[0]
-    step = lambda i, y: (i + 1, tf.cond(tf.equal(i % 2, 0), lambda: y * 0.5, lambda: y + x))
-    loop = lambda: tf.while_loop(lambda i, _: i < 4, step, (0, x))[1]
+
+    def step(i, y):
+        return (i + 1, tf.cond(tf.equal(i % 2, 0), lambda: y * 0.5, lambda: y + x))
+
+    def loop():
+        return tf.while_loop(lambda i, _: i < 4, step, (0, x))[1]
+
     return (
         tf.cond(batch > 1, loop, lambda: -x),
         tf.cond(batch < 2, loop, lambda: -x),
@@ -821,7 +889,10 @@ def conds_on_shapes(g):
 @control_flow
 def loops_that_grow_or_never_run(g):
     x = with_open_batch(g, [4])
-    grow = lambda i, y: (i + 1, tf.concat([y, y[-1:] * 0.5], 0))
+
+    def grow(i, y):
+        return (i + 1, tf.concat([y, y[-1:] * 0.5], 0))
+
     shapes = (tf.TensorShape([]), tf.TensorShape([None, 4]))
     return [tf.while_loop(lambda i, _, n=n: i < n, grow, (0, x), shapes)[1] for n in (3, tf.shape(x)[0] - 1)]
 

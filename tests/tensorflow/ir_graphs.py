@@ -63,7 +63,9 @@ class Builder:
         return tf.placeholder(values.dtype, values.shape[1:] if shape is None else shape, name)
 
     def reals(self, shape=None, low=-2.0, high=3.0, dtype=np.float32):
-        return self.feed(self.random.uniform(low, high, [RUNS, *(self.shape() if shape is None else shape)]).astype(dtype))
+        return self.feed(
+            self.random.uniform(low, high, [RUNS, *(self.shape() if shape is None else shape)]).astype(dtype)
+        )
 
     def integers(self, shape=None, low=-9, high=9, dtype=np.int32):
         shape = self.shape() if shape is None else shape

@@ -177,6 +177,10 @@ static qp_ir_value *cast(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
     qp_dtype dtype = qp_attr_type(t->node, "DstT", QP_NO_TYPE);
+    /* Keras casts integer inputs to float, and layers that want indices cast them back. */
+    const qp_ir_op *earlier = qp_ir_made_by(x, QP_IR_CAST);
+    if (earlier && qp_ir_is_real(x) && (dtype == QP_INT32 || dtype == QP_INT64))
+        x = earlier->in[0];
     /* A comparison runs on codes, and a cast would need floats. */
     return dtype == QP_BOOL && qp_ir_is_real(x) ? qp_ir_with_number(t->ir, QP_IR_NOT_EQUAL, x, 0)
                                                 : qp_ir_cast(t->ir, x, dtype);

@@ -147,6 +147,17 @@ static qp_ir_value *diagonal_matrix(qp_translator *t)
                         qp_ir_insert_axis(t->ir, x, x->shape.rank), qp_in(t, 4));
 }
 
+static qp_ir_value *set_diagonal(qp_translator *t)
+{
+    qp_ir_value *x = qp_in(t, 0), *values = qp_in(t, 1);
+    int axis = qp_axis_in(t, -2, x->shape.rank);
+    qp_ir_require(t->ir, qp_in_integer(t, 2) == 0 && values->shape.rank == axis + 1,
+                  "it does not set the main diagonal");
+    bool is_wide = x->shape.dims[axis] <= x->shape.dims[axis + 1];
+    return qp_ir_select(t->ir, band_mask(t, &x->shape, 0, 0),
+                        qp_ir_insert_axis(t->ir, values, axis + is_wide), x);
+}
+
 /* In the flattened matrix, a diagonal's elements lie one more than a row apart. */
 static qp_ir_value *diagonal(qp_translator *t)
 {
@@ -203,6 +214,7 @@ const qp_translation qp_index_translations[] = {
     { "Bucketize", bucketize, 0, 0 },
     { "MatrixBandPart", band, 0, 0 },
     { "MatrixDiagV3", diagonal_matrix, 0, 0 },
+    { "MatrixSetDiagV3", set_diagonal, 0, 0 },
     { "MatrixDiagPartV3", diagonal, 0, 0 },
     { "InvertPermutation", invert_permutation, 0, 0 },
     { "ListDiff", list_difference, 0, 0 },

@@ -85,11 +85,18 @@ static qp_quantization result_grid(const lowering *l, const qp_ir_op *op, int bi
 static qp_ir_value *add_like(lowering *l, const qp_ir_op *op, qp_ir_value **in, size_t count,
                              qp_dtype dtype, qp_quantization q)
 {
+    static const qp_interval relu = { 0, INFINITY };
     qp_ir_draft draft = qp_ir_draft_of(op);
     draft.in = in;
     draft.in_count = count;
     draft.dtype = dtype;
     draft.quantization = q;
+    /* The runtime turns a bound into an int32 code, which overflows for a tiny scale. No code
+     * reaches a bound other than zero then. */
+    if (q.scale != 0 && q.scale < 0x1p-24F) {
+        draft.clamp = op->clamp.low == 0 ? &relu : NULL;
+        draft.code = op->code == QP_IR_CLAMP && !draft.clamp ? QP_IR_CONVERT : op->code;
+    }
     return qp_ir_add(l->file, &draft);
 }
 
@@ -244,7 +251,8 @@ static float finest_step(const qp_ir_op *op, qp_ir_value *const *in)
         return a * b * 1.01F;
     if (op->code == QP_IR_MUL || op->code == QP_IR_PRELU)
         return a * (op->code == QP_IR_MUL ? b : fmaxf(b, 1)) / LARGEST_MULTIPLIER;
-    return fmaxf(a, b) / (is_wide ? 8192 : LARGEST_MULTIPLIER);
+    /* The vector kernels of a sum narrow it to 16 bits before they saturate it. */
+    return is_wide ? fmaxf(a, b) / 8192 : fmaxf(fmaxf(a, b) / LARGEST_MULTIPLIER, (a + b) / 126);
 }
 
 /* A ReLU whose operand has its range already is the saturation of the op before it. */
