@@ -218,7 +218,7 @@ def hard_swish_squeeze_excite():
     return trained(image, L.Conv2D(4, 1)(x * L.Conv2D(8, 1, activation="hard_sigmoid")(gate))), [normal(8, 8, 3)]
 
 
-@case()
+@case(tolerance=5e-3)
 def mixed_float16():
     """A model that was trained with mixed precision."""
     image, half = L.Input((6, 6, 3)), {"dtype": "mixed_float16"}

@@ -6,6 +6,8 @@ import quantd
 from runtime import KERNELS, Lite, decibels, stock
 from subjects import feeds
 
+from tests.support.lite_files import Trial
+
 MARGIN = 1.5  # dB by which two right roundings of one model differ
 
 
@@ -42,6 +44,14 @@ def tflite(subject, peer):
     assert subject.demands.get("floats") or not Lite(result.model).has_floats, "float tensors remain"
     assert result.report["warnings"] or not subject.demands.get("warns"), "there is no warning"
     return judged(subject, result, floor(subject, peer))
+
+
+def executor(subject, peer):
+    """In float, quantd computes what TensorFlow does."""
+    samples = {name: array[:4, None] for name, array in subject.calibration.items()}
+    want = subject.floats({name: array[:4] for name, array in subject.calibration.items()})
+    with Trial(subject.upload(), samples, want, subject.demands.get("tolerance", 1e-4), **subject.options) as trial:
+        trial.check_executor()
 
 
 def refused(subject, peer):
@@ -138,6 +148,7 @@ def suites(demands, is_built):
     if "refused" in demands:
         return [refused]
     wanted = {
+        executor: True,
         tflite: True,
         promise: is_built,
         tuned: "tuned" in demands,

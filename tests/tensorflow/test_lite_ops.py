@@ -1,0 +1,59 @@
+"""Op by op: the float executor against TensorFlow, and the files of mode=tflite against the stock interpreter.
+
+QUANTD_ROUNDS=5 draws five times as many graphs, and tries every option on each.
+"""
+
+import os
+import re
+import unittest
+
+import tensorflow.compat.v1 as tf
+from ir_cases import CASES
+from ir_graphs import build_graph, make_trial
+
+from tests.support.daemon import ROOT
+from tests.support.lite_files import RefusedError
+
+ROUNDS = int(os.environ.get("QUANTD_ROUNDS", "1"))
+WIDE, FLOAT = {"activation_bits": 16}, {"precision": "*:float", "io": "float"}
+FOR_LAYERS = [{"weight_bits": 4}, {"weight_bits": 4, **WIDE}, {"per_channel": "false"}, {"io": "float"}]
+
+
+def check_file(test, trial, case, options):
+    report, errors = trial.check_file(**options)
+    most = case.float_error if options == FLOAT else 0.3 if "weight_bits" in options else case.error
+    test.assertLessEqual(max(errors), most, options)
+    if "io" not in options and not case.floats:
+        test.assertTrue(report["summary"]["fully_quantized"], report["skipped"])
+    return report
+
+
+def check_case(test, name, case):
+    for seed in range(case.seeds * ROUNDS):
+        with test.subTest(seed=seed), make_trial(case.build, f"{name} {seed}", case.tolerance) as trial:
+            trial.check_executor()
+            has_layers = check_file(test, trial, case, {})["summary"]["layers"] > 0
+            others = [WIDE, FLOAT, *FOR_LAYERS * has_layers]
+            for options in others if seed == 0 or ROUNDS > 1 else [others[seed % len(others)]]:
+                check_file(test, trial, case, options)
+
+
+class Ops(unittest.TestCase):
+    def test_every_translation_has_a_case(self):
+        sources = "".join(path.read_text() for path in (ROOT / "lib/import/ops").glob("*.c"))
+        rows, tried = set(re.findall(r'\{ "(\w+)", [a-z]', sources)), set()
+        for name, case in CASES.items():
+            graph = build_graph(case.build, f"{name} 0")[0].as_graph_def()
+            tried |= {node.op for node in graph.node}
+            tried |= {node.op for function in graph.library.function for node in function.node_def}
+        self.assertGreater(len(rows), 100)
+        self.assertEqual(rows - tried, set())
+
+    def test_random_numbers_are_refused(self):
+        for draw in (tf.random.normal, lambda shape: tf.random.stateless_uniform(shape, [1, 2])):
+            with make_trial(lambda g, draw=draw: g.reals([3]) + draw([3]), 0) as trial:
+                self.assertRaisesRegex(RefusedError, "draws random numbers", trial.rewrite)
+
+
+for label, each in CASES.items():
+    setattr(Ops, f"test_{label}", lambda test, label=label, each=each: check_case(test, label, each))
