@@ -73,7 +73,7 @@ typedef struct qp_ir_info {
     const char *name;
     qp_ir_shape_rule *shape; /* also checks the operands, so that the kernel can trust them */
     qp_ir_kernel *run;
-    uint32_t traits;
+    uint64_t traits;
     qp_ir_preparer *prepare; /* may be NULL */
     qp_ir_formula *formula;  /* of an elementwise op; of a reduction, what joins two values */
     qp_span_kernel span;     /* a faster way to the formula, in float */

@@ -185,6 +185,29 @@ static void trained_quantizers_stay_as_they_are(void **state)
     assert_true(snr_of(result) > 40);
 }
 
+static void a_result_of_convert_needs_no_samples(void **state)
+{
+    (void)state;
+    qp_str model = with_outlying_results("Relu"), samples = floats_of("50, 8", noise(400, 9), 400);
+    conversion result =
+        convert_model(convert_model(model, samples, "mode=convert").file, (qp_str){ 0 }, "");
+    assert_true(json_is_true(member(result, "summary/fully_quantized")));
+}
+
+static void a_tensor_that_does_no_harm_is_not_blamed(void **state)
+{
+    (void)state;
+    float codes[256];
+    for (size_t i = 0; i < QP_LENGTH(codes); i++)
+        codes[i] = (float)i;
+    qp_str model = qp_concat(ctx, QP_STR(SHAPED_INPUT("x", DIM(8))),
+                             constant_of("w", DIM(8) DIM(4), noise(32, 3), 32),
+                             QP_STR(OP("y", "MatMul", "'x', 'w'")));
+    conversion result = convert_model(model, floats_of("32, 8", codes, 256), "tune=false");
+    assert_int_equal(json_array_size(member(result, "accuracy/worst")), 1);
+    assert_string_equal(text_at(result, "accuracy/worst/0/node"), "y");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +221,8 @@ int main(void)
         CODEC_TEST(what_a_softmax_or_a_sigmoid_ignores_takes_no_range),
         CODEC_TEST(biases_take_back_the_shift_of_rounding),
         CODEC_TEST(trained_quantizers_stay_as_they_are),
+        CODEC_TEST(a_result_of_convert_needs_no_samples),
+        CODEC_TEST(a_tensor_that_does_no_harm_is_not_blamed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

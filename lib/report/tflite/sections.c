@@ -39,6 +39,8 @@ static void write_accuracy(qp_json *out, const qp_quantized *result)
     const qp_ir_ports outputs = result->recipe.ir->outputs;
     qp_harms worst = result->harms;
     worst.count = worst.count < MOST_WORST ? worst.count : MOST_WORST;
+    while (worst.count && worst.items[worst.count - 1].snr_db >= QP_BEST_SNR)
+        worst.count--;
     qp_json_open(out, "accuracy", QP_TALL_OBJECT);
     qp_json_integer(out, "samples", (int64_t)result->accuracy.samples);
     qp_json_bool(out, "tuned", result->is_tuned);

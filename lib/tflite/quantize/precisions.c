@@ -2,6 +2,7 @@
 
 #include "lib/plan/precision.h"
 #include "lib/tflite/operators.h"
+#include "lib/tflite/quantize/weights.h"
 
 bool qp_works_on_reals(const qp_ir_op *op)
 {
@@ -46,9 +47,11 @@ static void follow_training(const qp_recipe *r, const qp_ir_op *op, bool is_trai
     if (bits)
         o->bits = bits > 8 ? 16 : 8;
     int weight_bits = qp_ir_has(op, QP_IR_IS_LAYER) ? op->in[1]->trained_bits : 0;
+    /* mode=convert stores some weights rounded, with no quantizer. */
     if (weight_bits)
         o->weight_bits = weight_bits > 4 ? 8 : 4;
-    else if (is_trained && !r->has_samples && op->source.is_layer && qp_ir_has(op, QP_IR_IS_LAYER))
+    else if (is_trained && !r->has_samples && op->source.is_layer &&
+             qp_ir_has(op, QP_IR_IS_LAYER) && !qp_is_rounded(r->ir, op->in[1]))
         *o = (qp_op_recipe){ .cause = QP_BY_TRAINING };
 }
 

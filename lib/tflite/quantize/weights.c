@@ -50,6 +50,12 @@ static bool keep_trained_grid(const qp_ir_value *weights, const float *peaks, qp
     return fits;
 }
 
+bool qp_is_rounded(const qp_ir *ir, const qp_ir_value *weights)
+{
+    qp_ir_weights trial = { NULL, qp_new_array(ir->ctx, float, qp_ir_channels(weights)), true, 8 };
+    return keep_trained_grid(weights, find_peaks(ir, weights, true), &trial);
+}
+
 qp_ir_weights *qp_scale_weights(const qp_ir *ir, const qp_ir_value *weights, int bits,
                                 bool per_channel)
 {

@@ -13,6 +13,9 @@ qp_ir_weights *qp_round_weights(const qp_ir *ir, const qp_ir_value *weights, int
 qp_ir_weights *qp_scale_weights(const qp_ir *ir, const qp_ir_value *weights, int bits,
                                 bool per_channel);
 
+/* Whether each channel's values already lie on a grid of 8 bits or fewer. */
+bool qp_is_rounded(const qp_ir *ir, const qp_ir_value *weights);
+
 static inline float qp_largest_code(int bits)
 {
     return (float)((1 << (bits - 1)) - 1);

@@ -87,6 +87,6 @@ qp_difference qp_difference_total(const qp_difference *parts, size_t stride)
 
 double qp_difference_snr(qp_difference d)
 {
-    const double most = 120;
+    const double most = QP_BEST_SNR;
     return d.noise == 0 ? most : fmin(fmax(10 * log10(d.signal / d.noise), -most), most);
 }

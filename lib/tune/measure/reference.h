@@ -35,7 +35,10 @@ void qp_reference_compare(const qp_reference *reference, size_t position, const 
 /* Adds up the differences of a pass's parts, each `stride` after the last. */
 qp_difference qp_difference_total(const qp_difference *parts, size_t stride);
 
-/* In dB, from -120 to 120: past that, the float model's own rounding would decide. */
+/* In dB. Past this ratio, the float model's own rounding would decide. */
+#define QP_BEST_SNR 120
+
+/* In dB, and within QP_BEST_SNR of zero. */
 double qp_difference_snr(qp_difference difference);
 
 #endif
