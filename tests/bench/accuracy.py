@@ -1,6 +1,6 @@
 """How close to float quantd ($QUANTD) and the stock converter come, on samples that neither saw.
 
-python accuracy.py PUBLISHED    in TensorFlow's Python
+python accuracy.py PUBLISHED    in TensorFlow's Python, with tests/lite and the top folder on PYTHONPATH
 """
 
 import contextlib
@@ -9,7 +9,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path[:0] = [str(Path(__file__).parents[1] / "lite"), str(Path(__file__).parents[2])]
 import numpy as np
 import subjects
 from runtime import Lite, decibels, stock

@@ -1,5 +1,6 @@
 """mode=tflite beside the stock converter, whole process against whole process."""
 
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -106,6 +107,6 @@ def tflite(folder):
 
 def accuracy(_):
     print(flush=True)
-    subprocess.run(
-        [python(), "-W", "ignore", TESTS / "bench/accuracy.py", PUBLISHED], stderr=subprocess.DEVNULL, check=True
-    )
+    command = python(), "-W", "ignore", TESTS / "bench/accuracy.py", PUBLISHED
+    environment = {**os.environ, "PYTHONPATH": f"{TESTS / 'lite'}:{TESTS.parent}"}
+    subprocess.run(command, env=environment, stderr=subprocess.DEVNULL, check=True)
