@@ -81,7 +81,6 @@ static void append(qp_ir *ir, const qp_ir_op *draft)
         op->in[i]->readers++;
     }
     op->source = ir->source;
-    op->source.nodes.capacity = op->source.nodes.count; /* so that adding a node copies the list */
     op->source.is_layer &= qp_ir_multiply_adds(op) > 0;
     op->out->producer = op;
     qp_push(ir->ctx, &ir->ops, op);

@@ -109,7 +109,6 @@ size_t qp_region_steps(const qp_region *r, size_t index, qp_ir_step *steps)
 void qp_region_take_source(qp_ir *ir, const qp_region *region)
 {
     qp_ir_op merged = { .source = ir->source };
-    merged.source.nodes.capacity = merged.source.nodes.count;
     for (size_t i = region->count; i-- > 0;)
         qp_ir_merge_source(ir, &merged, region->ops[i]);
     ir->source = merged.source;

@@ -39,7 +39,11 @@ void qp_ir_set_operand(qp_ir *ir, qp_ir_op *op, size_t slot, qp_ir_value *value)
 void qp_ir_merge_source(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed)
 {
     enum { MOST_NODES = 64 };
-    qp_strs *nodes = &op->source.nodes;
+    /* Ops share their lists, and the first is the graph's own memory, so none grows in place. */
+    qp_strs *nodes = &op->source.nodes, shared = *nodes;
+    *nodes = (qp_strs){ 0 };
+    QP_EACH (name, shared)
+        qp_push(ir->ctx, nodes, *name);
     QP_EACH (name, absorbed->source.nodes) {
         bool is_listed = nodes->count >= MOST_NODES;
         QP_EACH (listed, *nodes)
