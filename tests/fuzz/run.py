@@ -28,6 +28,8 @@ TARGETS = {
     "options": (seeds.options_seeds, "libfuzzer", 2000),
     "ranges": (seeds.ranges_seeds, "bytes", 1000),
     "rewrite": (seeds.rewrite_seeds, "graph", 1000),
+    "samples": (seeds.samples_seeds, "bytes", 500),
+    "tflite": (seeds.tflite_seeds, "graph", 1000),
 }
 
 

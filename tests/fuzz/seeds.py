@@ -2,8 +2,11 @@
 
 import gzip
 import io
+import itertools
 import json
+import math
 import re
+import struct
 import tarfile
 import zipfile
 
@@ -13,6 +16,15 @@ MODELS = ROOT / "tests/models"
 CORPUS = ROOT / "tests/conformance/corpus"
 TRAINING = ["mode=training", "mode=eval", "mode=training&rules=contrib&quant_delay=2", "mode=qdq-training"]
 FROZEN = ["mode=observe", "mode=convert", "mode=weights"]
+RUNNING = [
+    "mode=tflite",
+    "mode=tflite&weight_bits=4&per_channel=false",
+    "mode=tflite&min_snr=60&io=float",
+    "mode=tflite&activation_bits=16",
+    "mode=tflite&tune=false&symmetric=true",
+    "mode=convert",
+    "mode=tflite&precision=*:w4a8,*1*:w8a16,*2*:float",
+]
 
 EVERY_SPELLING = b"""\xef\xbb\xbf# A comment\r
 node: < name: 'in' "put"; op: "Placeholder", attr [{ key: "dtype" value { type: 1 } }] >
@@ -85,6 +97,7 @@ def options_seeds():
         "mode=qdq-training&bits=7&exclude=conv/*,Mat?ul&strict=true",
         "mode=observe&inputs=Relu6@1x4x4x2,input&outputs=output:0,concat",
         "model=saved_model&mode=weights&signature=serving_default&tags=serve",
+        "samples=2&mode=tflite&tune=false&min_snr=30&io=float&precision=conv*:w4a8&inputs=input@1x4x4x2",
     ):
         yield f"model=frozen.pb&{line}", b""
 
@@ -93,6 +106,7 @@ def ranges_seeds():
     report = json.loads(run_quantd("inspect", MODELS / "frozen.pb", "--mode=observe", "--json").stdout)
     names = [quantizer["name"] for quantizer in report["quantizers"] if quantizer["role"] != "weights"]
     ranges = json.dumps({name: [-1.5, 2e1] for name in names}, indent=1)
+    yield "model=frozen.pb&payload=ranges&mode=tflite", ranges.encode()
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         yield "model=frozen.pb&payload=ranges&mode=convert", ranges.encode(encoding)
     yield "model=frozen.pb&payload=ranges&mode=convert", f"// comment\r\n/* and */ {ranges}".encode()
@@ -111,3 +125,43 @@ def rewrite_seeds():
         if not case.get("large") and (case["group"] != "layers" or number % 4 == 0):
             kind = "eval" if number % len(TRAINING) == 1 else "training"
             yield TRAINING[number % len(TRAINING)], gzip.decompress((CORPUS / f"{name}.{kind}.meta.gz").read_bytes())
+
+
+def npy(shape, descr="<f4", code="f", fortran_order=False, version=1):
+    """`code` is the struct module's for the type that NumPy calls `descr`."""
+    header = repr({"descr": descr, "fortran_order": fortran_order, "shape": shape}).encode() + b"\n"
+    values = [i % 7 for i in range(math.prod(shape))]
+    data = struct.pack(f"{descr[0].replace('|', '=')}{len(values)}{code}", *values)
+    return b"\x93NUMPY" + struct.pack("<BxH" if version == 1 else "<BxI", version, len(header)) + header + data
+
+
+def npz(compression, **arrays):
+    zipped = io.BytesIO()
+    with zipfile.ZipFile(zipped, "w") as zip_file:
+        for name, array in arrays.items():
+            zip_file.writestr(zipfile.ZipInfo(f"{name}.npy"), array, compression)
+    return zipped.getvalue()
+
+
+def samples_seeds():
+    for model, shape in ("frozen.pb", (2, 4, 4, 2)), ("awkward.pb", (2, 3, 2)):
+        for payload in (
+            npy(shape),
+            npy(shape[1:], "<f2", "e", version=2),
+            npy(shape, ">f8", "d", fortran_order=True),
+            npy((*shape, 1), "|u1", "B"),
+            npy((1, 1, *shape[1:]), "<i8", "q", version=3),
+            gzip.compress(npy(shape), mtime=0),
+            npz(zipfile.ZIP_STORED, input=npy(shape)),
+            npz(zipfile.ZIP_DEFLATED, arr_0=npy(shape), labels=npy((2,), "|b1", "?"), names=npy((2,), "|O", "B")),
+        ):
+            yield f"model={model}&payload=samples&mode=tflite&tune=false", payload
+
+
+def tflite_seeds():
+    for line in RUNNING:
+        for model in ("frozen.pb", "functions.pb", "awkward.pb"):
+            yield f"samples=4&{line}", read(model)
+    with tarfile.open(MODELS / "op_graphs.tar.xz") as graphs:
+        for entry, line in zip(graphs, itertools.cycle(RUNNING)):
+            yield f"samples=3&{line}", graphs.extractfile(entry).read()

@@ -162,6 +162,10 @@ static void a_refusal_is_given_or_says_so(void **state)
     (void)state;
     fail_each_in_turn("model=frozen.pb&mode=eval&exclude=conv/*&strict=true", QP_STR(""),
                       QP_ERR_NOT_FULLY_QUANTIZED);
+    fail_each_in_turn("model=frozen.pb&samples=2&mode=tflite&tune=false&min_snr=200", QP_STR(""),
+                      QP_ERR_ACCURACY_NOT_MET);
+    fail_each_in_turn("model=frozen.pb&payload=samples&mode=tflite", QP_STR("1,2,3"),
+                      QP_ERR_INVALID_SAMPLES);
 }
 
 static void substitutions_and_remedies_are_made_or_say_so(void **state)
@@ -169,6 +173,12 @@ static void substitutions_and_remedies_are_made_or_say_so(void **state)
     (void)state;
     fail_each_in_turn("model=awkward.pb&mode=convert&symmetric=true&exclude=concat,MatMull",
                       QP_STR(""), QP_OK);
+}
+
+/* The state is a request's line. */
+static void samples_are_run_or_say_so(void **line)
+{
+    fail_each_in_turn(*line, QP_STR(""), QP_OK);
 }
 
 static void text_is_read_or_says_so(void **state)
@@ -222,6 +232,13 @@ int main(void)
         WITH(succeeds_or_says_so, "mode=observe&container=graphdef"),
         WITH(succeeds_or_says_so, "mode=convert"),
         WITH(succeeds_or_says_so, "mode=weights&container=savedmodel"),
+        WITH(samples_are_run_or_say_so, "model=frozen.pb&samples=4&mode=tflite&weight_bits=4"),
+        WITH(samples_are_run_or_say_so,
+             "model=frozen.pb&samples=2&mode=tflite&min_snr=60&io=float"),
+        WITH(samples_are_run_or_say_so, "model=functions.pb&samples=2&mode=tflite"),
+        WITH(samples_are_run_or_say_so,
+             "model=awkward.pb&samples=2&mode=tflite&activation_bits=16"),
+        WITH(samples_are_run_or_say_so, "model=functions.pb&samples=2&mode=convert"),
         WITH(an_archive_is_read_or_says_so, "model.tar.gz"),
         WITH(an_archive_is_read_or_says_so, "model.zip"),
         cmocka_unit_test(substitutions_and_remedies_are_made_or_say_so),

@@ -1,5 +1,7 @@
 #include "tests/support/request.h"
 
+#include "tests/support/invented_samples.h"
+
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,8 +17,8 @@ static qp_file saved_model[] = {
     { .path = QP_STR_INIT("saved_model/variables/variables.data-00000-of-00001") },
 };
 static qp_file frozen[] = { { .path = QP_STR_INIT("frozen.pb") } };
-
 static qp_file functions[] = { { .path = QP_STR_INIT("functions.pb") } };
+static qp_file awkward[] = { { .path = QP_STR_INIT("awkward.pb") } };
 
 static void load(qp_file *file)
 {
@@ -38,6 +40,8 @@ qp_files model_files(qp_str name)
     qp_files files = { frozen, QP_LENGTH(frozen), 0 };
     if (qp_str_is(name, "functions.pb"))
         files.items = functions;
+    if (qp_str_is(name, "awkward.pb"))
+        files.items = awkward;
     if (qp_str_is(name, "checkpoint"))
         files = (qp_files){ checkpoint, QP_LENGTH(checkpoint), 0 };
     if (qp_str_is(name, "saved_model"))
@@ -78,6 +82,8 @@ bool attempt_prepare(attempt *try, const request *wanted)
         qp_job_add_file(try->job, file->path.data, file->bytes.data, file->bytes.size);
     if (wanted->ranges.data)
         qp_job_set_ranges(try->job, wanted->ranges.data, wanted->ranges.size);
+    if (wanted->samples.data)
+        qp_job_set_samples(try->job, wanted->samples.data, wanted->samples.size);
     return true;
 }
 
@@ -127,6 +133,7 @@ void request_init(request *made, qp_str line, qp_str payload)
     qp_ctx_init(ctx);
     qp_str model = { 0 }, replaced = { 0 };
     bool converts = false;
+    size_t runs = 0;
     for (qp_str value, name; qp_str_split(&line, '&', &value);) {
         converts |= qp_str_is(value, "mode=convert");
         if (!qp_str_split(&value, '=', &name))
@@ -135,6 +142,8 @@ void request_init(request *made, qp_str line, qp_str payload)
             model = qp_concat(ctx, value);
         else if (qp_str_is(name, "payload"))
             replaced = value;
+        else if (qp_str_is(name, "samples"))
+            runs = strtoul(qp_concat(ctx, value).data, NULL, 10) % 1000;
         else
             qp_push(ctx, &made->settings,
                     (option_setting){ qp_concat(ctx, name).data, qp_concat(ctx, value).data });
@@ -152,6 +161,10 @@ void request_init(request *made, qp_str line, qp_str payload)
     }
     if (qp_str_is(replaced, "ranges"))
         made->ranges = payload;
+    else if (qp_str_is(replaced, "samples"))
+        made->samples = payload;
+    else if (runs)
+        made->samples = invent_samples(ctx, &made->source, runs);
     else if (converts)
         observe(made);
 }

@@ -2,9 +2,10 @@
  * inject failures. The line is options joined by "&", with no escapes, and may also hold:
  *
  *     model=NAME     a file or folder of tests/models, in place of the payload
- *     payload=FILE   the payload stands for this file of that model, or for "ranges"
+ *     payload=FILE   the payload stands for this file of that model, or for "ranges" or "samples"
+ *     samples=COUNT  that many invented samples, which fit the model's inputs
  *
- * Otherwise mode=convert gets ranges for whatever mode=observe names. */
+ * With no ranges and no samples, mode=convert gets ranges for whatever mode=observe names. */
 #ifndef TESTS_SUPPORT_REQUEST_H
 #define TESTS_SUPPORT_REQUEST_H
 
@@ -18,7 +19,7 @@ typedef struct request {
     qp_ctx memory;
     QP_VEC(option_setting) settings;
     qp_source source;
-    qp_str ranges;
+    qp_str ranges, samples;
 } request;
 
 /* The payload is borrowed. */
