@@ -115,6 +115,8 @@ static const int64_t *multiply_digits(const qp_ir_call *call, const layer_rescal
         for (size_t i = 0; i < in_count; i++)
             digits[i] = (float)((int32_t)x[i] >> shift & mask);
         run_in_float(call, digits, call->scratch);
+        if (qp_must_stop(call->ctx))
+            break;
         for (size_t i = 0; place > 0 && i < out_count; i++)
             carry[i] += (int64_t)sums[i] * (INT64_C(1) << shift);
     }

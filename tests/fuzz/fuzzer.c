@@ -97,7 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (attempt_prepare(&try, &wanted)) {
         /* A small graph can ask for any amount of arithmetic, and only the time limit ends that. */
         if (wanted.samples.data)
-            qp_job_set_limit(try.job, QP_LIMIT_MILLISECONDS, 3000);
+            qp_job_set_limit(try.job, QP_LIMIT_MILLISECONDS, 1000);
         qp_job_rewrite(try.job, try.options);
         judge(&wanted.memory, try.job);
     } else {

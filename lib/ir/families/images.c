@@ -56,6 +56,16 @@ bool qp_ir_is_padded_same(const qp_ir_window *w, const qp_shape *image)
     return true;
 }
 
+bool qp_ir_stops_after(const qp_ir_call *call, uint64_t steps, uint64_t *since_asked)
+{
+    enum { STEPS_PER_POLL = 1 << 20 };
+    *since_asked += steps;
+    if (*since_asked < STEPS_PER_POLL)
+        return false;
+    *since_asked = 0;
+    return qp_must_stop(call->ctx);
+}
+
 /* Pools */
 
 void qp_ir_pool_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
@@ -94,7 +104,8 @@ void qp_ir_pool_run(qp_ir_call *call)
     qp_span span = {
         .steps = { 1, 1 }, .out = call->out, .count = channels, .clamp = QP_UNBOUNDED
     };
-    for (int64_t row = 0; row < out[0] * out[1] && !qp_must_stop(call->ctx); row++) {
+    uint64_t steps = 0;
+    for (int64_t row = 0; row < out[0] * out[1]; row++) {
         const float *image = (const float *)call->in[0] + row / out[1] * in[1] * in[2] * in[3];
         int64_t top, bottom, left, right;
         clip_window(op, 0, row % out[1], &top, &bottom);
@@ -107,8 +118,11 @@ void qp_ir_pool_run(qp_ir_call *call)
                     span.in[1] = image + (y * in[2] + x) * in[3];
                     call->simd->span[qp_ir_info_of(op)->span](&span);
                 }
+            int64_t cells = (bottom - top) * (right - left);
             if (qp_ir_has(op, QP_IR_AVERAGES))
-                divide(op->out, span.out, channels, (bottom - top) * (right - left));
+                divide(op->out, span.out, channels, cells);
+            if (qp_ir_stops_after(call, (uint64_t)cells * channels, &steps))
+                return;
         }
     }
 }

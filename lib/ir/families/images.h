@@ -18,4 +18,8 @@ void qp_ir_pad_same(qp_ir_window *window, const qp_shape *image);
 bool qp_ir_is_unpadded(const qp_ir_window *window);
 bool qp_ir_is_padded_same(const qp_ir_window *window, const qp_shape *image);
 
+/* Adds a window's steps to those since the kernel last asked, and now and then asks whether the job
+ * must stop. A row is no measure of time, since a window may be as wide as its image. */
+bool qp_ir_stops_after(const qp_ir_call *call, uint64_t steps, uint64_t *since_asked);
+
 #endif

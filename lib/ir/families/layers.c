@@ -5,7 +5,7 @@
 #include "lib/kernels/matrix.h"
 #include "lib/kernels/walk.h"
 
-enum { PATCH_ROWS = 60 };
+enum { PATCH_ROWS = 60, MOST_UNPOLLED_STEPS = 1 << 26 };
 
 qp_ir_layer qp_ir_layer_of(const qp_ir_op *op)
 {
@@ -251,6 +251,8 @@ static size_t list_taps(const qp_ir_call *call, const float *image, int64_t row,
     int64_t last = tap_position(op, 1, column, w->size[1] - 1);
     int64_t alike =
         last < 0 || tap_position(op, 1, column, 0) < 0 ? 1 : (width - 1 - last) / w->stride[1] + 1;
+    int64_t most = (int64_t)(MOST_UNPOLLED_STEPS / (t->channels * t->count + 1)) + 1;
+    alike = alike < most ? alike : most;
     return (size_t)(alike < left ? alike : left);
 }
 
@@ -274,14 +276,15 @@ void qp_ir_depthwise_run(qp_ir_call *call)
                   .bias = bias_of(call),
                   .out = call->out,
                   .clamp = call->clamp };
+    uint64_t steps = 0;
     for (int64_t row = 0; row < out[0] * out[1]; row++) {
-        if (row % 32 == 31 && qp_must_stop(call->ctx))
-            return;
         const float *image = images + row / out[1] * in[1] * in[2] * out[3];
         for (int64_t column = 0; column < out[2]; column += (int64_t)t.pixels) {
             t.pixels = list_taps(call, image, row % out[1], column, &t);
             call->simd->depthwise(&t);
             t.out += t.pixels * t.channels;
+            if (qp_ir_stops_after(call, t.pixels * t.channels * l.taps, &steps))
+                return;
         }
     }
 }
@@ -310,12 +313,15 @@ void qp_ir_transposed_conv_run(qp_ir_call *call)
                      .clamp = QP_UNBOUNDED };
     float *result = call->out;
     memset(result, 0, qp_ir_size(op->out));
-    for (int64_t row = 0; row < in[0] * in[1] && !qp_must_stop(call->ctx); row++) {
+    uint64_t steps = 0;
+    for (int64_t row = 0; row < in[0] * in[1]; row++) {
         p.left = (const float *)call->in[0] + row * in[2] * in[3];
         for (int64_t tap = 0; tap < (int64_t)l.taps; tap++) {
             int64_t y =
                 row % in[1] * w->stride[0] + tap / w->size[1] * w->dilation[0] - w->before[0];
             int64_t x = tap % w->size[1] * w->dilation[1] - w->before[1];
+            if (qp_ir_stops_after(call, p.rows * p.depth * p.columns, &steps))
+                return;
             if (y < 0 || y >= out[1])
                 continue;
             p.right = aligned(call->prepared->packed) +
