@@ -1,6 +1,7 @@
 /* Every allocation of a whole call fails in turn, in each mode and from each container. The call
  * must say that memory ran out, or else give what it gives with enough, and it must
- * leave no block behind. */
+ * leave no block behind. A call with samples takes too long for that, so some hundreds of its
+ * allocations fail, at even distances. */
 #include "lib/run/job.h"
 #include "tests/support/request.h"
 
@@ -84,10 +85,13 @@ void free(void *block)
 /* NOLINTEND */
 #endif
 
+enum { MOST_WITH_SAMPLES = 400 };
+
 typedef struct outcome {
     qp_error error;
     uLong model_sum;
-    uLong json_sum; /* of the report or the problem; 0 if there was no memory for it */
+    uLong json_sum;    /* of the report or the problem; 0 if there was no memory for it */
+    uint64_t requests; /* to the allocator that was to fail */
     bool met_failure;
     int64_t live_blocks; /* afterwards, with those in glibc's caches */
 } outcome;
@@ -110,11 +114,12 @@ static outcome call(const request *wanted, allocator kind, uint64_t failing)
         for (size_t i = 0; i < count; i++)
             got.model_sum = crc32_z(got.model_sum, (const Bytef *)pieces[i].data, pieces[i].size);
         try.error = *qp_job_error(try.job);
-        got.met_failure = kind == ARENA && arena->requests >= failing;
+        got.requests = arena->requests;
     }
     attempt_free(&try);
     failing_system_request = 0;
-    got.met_failure |= kind == SYSTEM && system_requests >= failing;
+    got.requests = kind == SYSTEM ? system_requests : got.requests;
+    got.met_failure = got.requests >= failing;
     got.live_blocks = live_blocks;
     got.error = try.error;
     return got;
@@ -129,8 +134,10 @@ static void fail_each_in_turn(const char *line, qp_str payload, qp_code expected
         fail_msg("%s: %s", line, whole.error.message);
 
     for (allocator kind = ARENA; kind <= (allocator)LAST_ALLOCATOR; kind++) {
-        uint64_t failing = 1;
-        for (outcome got; (got = call(&wanted, kind, failing)).met_failure; failing += STRIDE) {
+        uint64_t failing = 1, stride = STRIDE;
+        if (wanted.samples.data)
+            stride *= 1 + call(&wanted, kind, 0).requests / MOST_WITH_SAMPLES;
+        for (outcome got; (got = call(&wanted, kind, failing)).met_failure; failing += stride) {
             bool is_whole = got.error.code == expected && got.model_sum == whole.model_sum &&
                             (got.json_sum == whole.json_sum || got.json_sum == 0);
             intmax_t leaked = got.live_blocks - whole.live_blocks;
