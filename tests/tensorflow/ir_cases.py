@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
-from ir_graphs import RUNS, Twin, frames
+from ir_graphs import RUNS, Twin
+
+from tests.conformance.judge.runtime import first_control_flow
 
 raw = tf.raw_ops
 CASES = {}
@@ -842,7 +844,7 @@ def qdq(g, op):
 
 def control_flow(build):
     def with_frames(g):
-        with frames():
+        with first_control_flow():
             return build(g)
 
     case(with_frames, build.__name__ + "_in_frames", seeds=1, error=0.1)

@@ -1,6 +1,5 @@
 """Builds seeded graphs, with samples and TensorFlow's results, for the tests of the executor and of mode=tflite."""
 
-import contextlib
 import io
 import tarfile
 import tempfile
@@ -85,16 +84,6 @@ class Builder:
 
     def image(self, channels=None, sides=2):
         return self.reals([self.between(1, 2), *self.sizes(sides, 5, 13 - 2 * sides), channels or self.between(1, 5)])
-
-
-@contextlib.contextmanager
-def frames():
-    """Conds and loops as TensorFlow 1.x writes them."""
-    tf.disable_control_flow_v2()
-    try:
-        yield
-    finally:
-        tf.enable_control_flow_v2()
 
 
 def with_checkpoint(session):

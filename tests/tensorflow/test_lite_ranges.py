@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import tensorflow.compat.v1 as tf
 from ir_cases import CASES
-from ir_graphs import frames, make_trial, with_checkpoint
+from ir_graphs import make_trial, with_checkpoint
 
-from tests.conformance.judge.runtime import Model, evaluate
+from tests.conformance.judge.runtime import Model, evaluate, first_control_flow
 from tests.support import int8
 from tests.support.daemon import ROOT
 from tests.support.lite_files import RefusedError, Trial, rows
@@ -138,7 +138,7 @@ class Refusals(unittest.TestCase):
     def test_a_loop_is_cut_off_whole(self):
         def build(g):
             x = network(g)
-            with frames():
+            with first_control_flow():
 
                 def step(i, y, z):
                     return (i + 1, tf.lgamma(y), z + y)
@@ -159,7 +159,7 @@ class Refusals(unittest.TestCase):
 
         def build(g):
             x = g.feed(np.ones([2, 1, 1], np.float32), [None, 1])
-            with frames():
+            with first_control_flow():
                 turns = (tf.shape(x)[0] - 1) * 10**4
                 return tf.while_loop(lambda i, _: i < turns, lambda i, y: (i + 1, tf.tanh(y)), (0, x))[1]
 
