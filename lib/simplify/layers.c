@@ -53,13 +53,21 @@ static void absorb_padding(qp_ir *ir, qp_ir_op *conv)
     qp_ir_set_operand(ir, conv, 0, x);
 }
 
+/* The weights keep their name, which the report shows. */
+static void scale_weights(qp_ir *ir, qp_ir_op *layer, qp_ir_value *factor)
+{
+    qp_ir_value *scaled = qp_ir_binary(ir, QP_IR_MUL, layer->in[1], factor);
+    scaled->name = layer->in[1]->name;
+    qp_ir_set_operand(ir, layer, 1, scaled);
+}
+
 static void absorb_factor(qp_ir *ir, qp_ir_op *layer)
 {
     const qp_ir_op *product = qp_made_with_constant(layer->in[0], QP_IR_MUL);
     if (!product || product->in[1]->shape.rank > 0)
         return;
     qp_ir_merge_source(ir, layer, product);
-    qp_ir_set_operand(ir, layer, 1, qp_ir_binary(ir, QP_IR_MUL, layer->in[1], product->in[1]));
+    scale_weights(ir, layer, product->in[1]);
     qp_ir_set_operand(ir, layer, 0, product->in[0]);
 }
 
@@ -86,7 +94,7 @@ qp_ir_value *qp_fold_into_layer(qp_ir *ir, qp_ir_op *op)
     if (!constant || (!scales && ir->simd->extremes(constant->data, constant->count).low < -1e8F))
         return NULL;
     if (scales)
-        qp_ir_set_operand(ir, layer, 1, qp_ir_binary(ir, QP_IR_MUL, layer->in[1], constant));
+        scale_weights(ir, layer, constant);
     if (layer->in_count > 2)
         qp_ir_set_operand(ir, layer, 2, qp_ir_binary(ir, op->code, layer->in[2], constant));
     else if (!scales)

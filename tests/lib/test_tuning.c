@@ -208,6 +208,17 @@ static void a_tensor_that_does_no_harm_is_not_blamed(void **state)
     assert_string_equal(text_at(result, "accuracy/worst/0/node"), "y");
 }
 
+static void folded_weights_keep_their_name(void **state)
+{
+    (void)state;
+    qp_str model = qp_concat(
+        ctx, QP_STR(SHAPED_INPUT("x", DIM(8))), constant_of("w", DIM(8) DIM(4), noise(32, 3), 32),
+        QP_STR(NUMBERS("gamma", DIM(4), "1, 2, 3, 4") OP("m", "MatMul", "'x', 'w'")
+                   OP("y", "Mul", "'m', 'gamma'")));
+    conversion result = convert_model(model, floats_of("50, 8", noise(400, 9), 400), "");
+    assert_string_equal(text_at(result, "matches/0/weights/source"), "w");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -221,6 +232,7 @@ int main(void)
         CODEC_TEST(what_a_softmax_or_a_sigmoid_ignores_takes_no_range),
         CODEC_TEST(biases_take_back_the_shift_of_rounding),
         CODEC_TEST(trained_quantizers_stay_as_they_are),
+        CODEC_TEST(folded_weights_keep_their_name),
         CODEC_TEST(a_result_of_convert_needs_no_samples),
         CODEC_TEST(a_tensor_that_does_no_harm_is_not_blamed),
     };

@@ -67,7 +67,7 @@ qp_patches qp_gather_patches(const qp_batch *floats, const qp_ir_op *layer, cons
                              const qp_ir_op *quantized, bool means_only)
 {
     const qp_ir *ir = floats->program->ir;
-    qp_patches p = { ir, qp_ir_layer_of(layer), .count = 0 };
+    qp_patches p = { ir, qp_ir_layer_of(layer), .runs = floats->count };
     size_t rows = row_count(&p), total = p.layer.pixels * floats->count, counts[2] = { 0 };
     size_t wanted = (p.layer.depth < 32 ? 512 : 2048) +
                     (means_only ? 0 : 4 * (p.layer.depth < QP_MOST_COVARIED ? p.layer.depth : 0));

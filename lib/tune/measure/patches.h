@@ -17,7 +17,7 @@ typedef struct qp_patch_means {
 typedef struct qp_patches {
     const qp_ir *ir;
     qp_ir_layer layer;
-    size_t count;
+    size_t count, runs;    /* of the pixels, and of the samples that they are from */
     qp_patch_means *means; /* by row */
     float *found, *missed; /* the file's, and the float model's less that; each less its mean */
     float *packed;         /* room for a product's right operand */

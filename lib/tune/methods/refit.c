@@ -14,7 +14,8 @@ void qp_refit_weights(const qp_patches *p, float *weights)
         double mean = 0;
         for (size_t i = 0; i < depth; i++)
             mean += covariance[i * depth + i] / (double)depth;
-        double ridge = mean * (0.01 + (double)depth / (double)p->count);
+        /* One sample's pixels share much of their error, so few samples call for caution too. */
+        double ridge = mean * (0.01 + (double)depth / (double)p->count + 4 / (double)p->runs);
         for (size_t i = 0; i < depth * depth; i++)
             factor[i] = covariance[i] + (i % (depth + 1) == 0 ? ridge : 0);
         if (!qp_cholesky_factor(ctx, factor, depth))
