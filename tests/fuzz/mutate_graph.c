@@ -131,6 +131,51 @@ static void make_constant(qp_ctx *ctx, qp_graph *graph, qp_node *node)
     qp_node_make_constant(ctx, node, &value);
 }
 
+static float extreme_real(void)
+{
+    static const float reals[] = { 0, 1e-44F, 1e-37F, 1e-20F, 1e-7F, 1e7F, 1e19F, 1e30F, 1e38F };
+    return reals[pick(QP_LENGTH(reals))] * (pick(4) ? 1.0F : -1.0F);
+}
+
+static int32_t extreme_integer(void)
+{
+    static const int32_t integers[] = { INT32_MIN, -9, -2, -1, 0, 1, 2, 3, 9, 65536, INT32_MAX };
+    return integers[pick(QP_LENGTH(integers))];
+}
+
+/* One element of some constant, or all. Its type and shape stay, so the model may still run. */
+static void change_elements(qp_ctx *ctx, qp_graph *graph, qp_node *node)
+{
+    for (size_t tries = 20; tries && node->op != QP_OP_CONST; tries--)
+        node = any_node(graph);
+    qp_value value;
+    if (node->op != QP_OP_CONST || !qp_constant_value(ctx, node, &value) || !value.data.size ||
+        (value.dtype != QP_FLOAT32 && value.dtype != QP_INT32))
+        return;
+    value.data = qp_concat(ctx, value.data);
+    size_t count = value.data.size / sizeof(int32_t), first = pick(2) ? pick(count) : 0;
+    int32_t bits = extreme_integer();
+    if (value.dtype == QP_FLOAT32)
+        memcpy(&bits, &(float){ extreme_real() }, sizeof bits);
+    for (size_t i = first, end = first || pick(2) ? first + 1 : count; i < end; i++)
+        memcpy((char *)value.data.data + i * sizeof bits, &bits, sizeof bits);
+    qp_node_make_constant(ctx, node, &value);
+}
+
+/* Gives a result a range that strains the arithmetic of scales. */
+static void scale_result(qp_ctx *ctx, qp_graph *graph, qp_node *node)
+{
+    size_t count = graph->nodes.count;
+    qp_node *factor = qp_graph_add(ctx, graph, node->name, QP_OP_CONST);
+    float real = extreme_real();
+    qp_str number = qp_concat(ctx, ((qp_str){ (const char *)&real, sizeof real }));
+    qp_node_make_constant(ctx, factor, &(qp_value){ .dtype = QP_FLOAT32, .data = number });
+    qp_node *product = qp_graph_add(ctx, graph, node->name, QP_OP_MUL);
+    qp_attr_set_type(ctx, product, "T", QP_FLOAT32);
+    qp_node_add_inputs(ctx, product, (qp_tensor[]){ qp_output(node), qp_output(factor) }, 2);
+    move_readers(ctx, graph, node, qp_output(product), count);
+}
+
 /* Small graphs run faster, and more of their edits meet each other. */
 static void keep_ancestors(qp_ctx *ctx, qp_graph *graph, qp_node *node)
 {
@@ -143,8 +188,9 @@ static void keep_ancestors(qp_ctx *ctx, qp_graph *graph, qp_node *node)
 qp_str mutate_graph(qp_ctx *ctx, qp_str input)
 {
     static edit *const edits[] = {
-        change_op, change_input, add_control_edge, insert_after,  insert_after,   bypass,
-        add_twin,  rename_node,  change_attribute, make_constant, keep_ancestors,
+        change_op,      change_input,    add_control_edge, insert_after,     insert_after,
+        bypass,         add_twin,        rename_node,      change_attribute, make_constant,
+        keep_ancestors, change_elements, change_elements,  scale_result,
     };
     /* Functions and collections are written as they came, so they change as fields. */
     bool by_fields = pick(8) == 0;
