@@ -97,7 +97,7 @@ static void *place_of(const qp_program *p, char *memory, const qp_ir_value *valu
     return value->data || value->weights ? value->data : memory + p->buffers.offsets[value->id];
 }
 
-/* A caller rounds real samples to the input's grid. */
+/* For a quantized input, this rounds the samples as the file's user would. */
 void *qp_program_load(const qp_program *p, size_t index, size_t run, char *memory)
 {
     const qp_ir_value *value = p->ir->inputs.items[index].value;

@@ -2,7 +2,10 @@
  *
  * The samples of a pass are dealt into parts, whose number does not depend on the threads. One
  * thread runs a part's samples in order. So an observer that keeps its float sums by part, and adds
- * those up in order, gives the same bits with any number of threads. */
+ * those up in order, gives the same bits with any number of threads.
+ *
+ * A run is one evaluation of the model, on one batch of samples. A lane is one thread's memory for
+ * a run. A pass is a number of runs that one observer watches. */
 #ifndef QP_EXECUTE_PROGRAM_H
 #define QP_EXECUTE_PROGRAM_H
 
@@ -32,7 +35,7 @@ void qp_program_repack(qp_program *program, const qp_ir_op *layer);
 /* Prepares a layer again, after it has got another bias, and maybe other weights. */
 void qp_program_refresh(qp_program *program, const qp_ir_op *layer, bool has_new_weights);
 
-/* Puts one input of a run into the memory of a sample, and returns its place. */
+/* Copies one input of a run into `memory`, which holds all values of a run. Returns its place. */
 void *qp_program_load(const qp_program *program, size_t input, size_t run, char *memory);
 
 /* One thread at work on one sample. */
@@ -63,7 +66,7 @@ typedef struct qp_pass {
     void *user;
     const char *stage; /* for the job's progress; may be NULL */
     double share;      /* of what is left of the job */
-    size_t among;      /* if it is not 0, they are taken from those of a pass over this many */
+    size_t among;      /* if not 0, the samples are a subset of those of a pass with this count */
 } qp_pass;
 
 void qp_program_run(const qp_program *program, const qp_pass *pass);
