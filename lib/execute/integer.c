@@ -229,15 +229,16 @@ static void run_leaky(qp_ir_call *call)
 {
     const qp_ir_op *op = call->op;
     const float *x = call->in[0];
-    const float *slopes = qp_ir_is_quantized(op->in[1]) ? whole_operand(call, 1) : NULL;
-    float slope = slopes ? scale_of(op->in[1]) : *(const float *)call->in[1];
+    bool has_codes = qp_ir_is_quantized(op->in[1]);
+    const float *slopes = has_codes ? whole_operand(call, 1) : call->in[1];
+    float slope = has_codes ? scale_of(op->in[1]) : slopes[0];
     qp_multiplier above = qp_multiplier_of(scale_of(op->in[0]) / scale_of(op->out));
     qp_multiplier below = qp_multiplier_of(scale_of(op->in[0]) * slope / scale_of(op->out));
     qp_interval codes = result_codes(call);
     for (size_t i = 0; i < op->out->count; i++) {
         int32_t code = (int32_t)x[i];
         code = code >= 0 ? qp_rescale(code, above)
-                         : qp_rescale(code * (slopes ? (int32_t)slopes[i] : 1), below);
+                         : qp_rescale(code * (has_codes ? (int32_t)slopes[i] : 1), below);
         ((float *)call->out)[i] = qp_clamp((float)code, codes);
     }
 }
@@ -357,8 +358,9 @@ void qp_kernel_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prep
 {
     if (qp_ir_info_of(op)->prepare)
         qp_ir_info_of(op)->prepare(ir, op, prepared);
-    if (kernel_for(op).prepare)
-        kernel_for(op).prepare(ir, op, prepared);
+    qp_ir_preparer *prepare = kernel_for(op).prepare;
+    if (prepare)
+        prepare(ir, op, prepared);
 }
 
 void qp_kernel_run(qp_ir_call *call)

@@ -36,7 +36,7 @@ void qp_program_repack(qp_program *program, const qp_ir_op *layer);
 void qp_program_refresh(qp_program *program, const qp_ir_op *layer, bool has_new_weights);
 
 /* Copies one input of a run into `memory`, which holds all values of a run. Returns its place. */
-void *qp_program_load(const qp_program *program, size_t input, size_t run, char *memory);
+void *qp_program_load(const qp_program *program, size_t index, size_t run, char *memory);
 
 /* One thread at work on one sample. */
 typedef struct qp_lane {

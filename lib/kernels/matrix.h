@@ -22,6 +22,6 @@ void qp_pack_columns(const qp_simd *simd, const float *values, size_t rows, size
                      float *packed);
 
 /* `product->right` is packed. It returns early if the job must stop. */
-void qp_multiply(const qp_simd *simd, const qp_ctx *ctx, const qp_product *product);
+void qp_multiply(const qp_simd *simd, const qp_ctx *ctx, const qp_product *whole);
 
 #endif

@@ -95,7 +95,7 @@ qp_quantized qp_make_file(const qp_source_model *model, qp_str precision, double
     const qp_ir *ir = q.recipe.ir;
     qp_recipe_set_ranges(&q.recipe, q.calibration ? q.calibration->ranges : NULL);
     qp_recipe_set_precisions(&q.recipe, precision);
-    if (q.is_tuned) {
+    if (model->calibration && model->tuned_ranges) {
         take_tuned_ranges(&q.recipe, model);
         qp_recipe_set_precisions(&q.recipe, precision);
     }

@@ -166,19 +166,18 @@ static void biases_take_back_the_shift_of_rounding(void **state)
     assert_true(snr_of(convert_model(model, samples, "weight_bits=4")) > 18);
 }
 
-#define QUANTIZER(name, input, low, high, more)                                                    \
-    NODE(name, "FakeQuantWithMinMaxArgs", "'" input "'",                                           \
-         ATTR("min", "f: " #low) ATTR("max", "f: " #high) more)
+#define RANGE(low, high) ATTR("min", "f: " #low) ATTR("max", "f: " #high)
+#define QUANTIZER(name, input, attrs) NODE(name, "FakeQuantWithMinMaxArgs", "'" input "'", attrs)
 
 static void trained_quantizers_stay_as_they_are(void **state)
 {
     (void)state;
-    qp_str model =
-        qp_concat(ctx, QP_STR(SHAPED_INPUT("x", DIM(8)) QUANTIZER("xq", "x", -1, 1, "")),
-                  constant_of("w", DIM(8) DIM(4), noise(32, 3), 32),
-                  QP_STR(QUANTIZER("wq", "w", -1.4, 1.4,
-                                   ATTR("narrow_range", "b: true") ATTR("num_bits", "i: 4"))),
-                  QP_STR(OP("m", "MatMul", "'xq', 'wq'") QUANTIZER("y", "m", -4, 4, "")));
+    qp_str model = qp_concat(
+        ctx, QP_STR(SHAPED_INPUT("x", DIM(8)) QUANTIZER("xq", "x", RANGE(-1, 1))),
+        constant_of("w", DIM(8) DIM(4), noise(32, 3), 32),
+        QP_STR(QUANTIZER(
+            "wq", "w", RANGE(-1.4, 1.4) ATTR("narrow_range", "b: true") ATTR("num_bits", "i: 4"))),
+        QP_STR(OP("m", "MatMul", "'xq', 'wq'") QUANTIZER("y", "m", RANGE(-4, 4))));
     conversion result = convert_model(model, floats_of("50, 8", noise(400, 9), 400), "");
     assert_bytes(result.file, convert_model(model, (qp_str){ 0 }, "").file);
     assert_int_equal(bits_of(result, "m/weights"), 4);

@@ -102,6 +102,7 @@ static void add_skip(lister *l, const qp_ir_op *op, const qp_node *node)
     static const struct {
         const char *reason, *detail, *remedy;
     } causes[] = {
+        [QP_BY_DEFAULT] = { "float_input", "its operands are float", "" },
         [QP_BY_PRECISION] = { "excluded", "its precision is float",
                               "Take it out of the option precision, or ask for a lower min_snr" },
         [QP_BY_EXCLUSION] = { "excluded", "the option scope or exclude leaves it out",

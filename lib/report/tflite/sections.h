@@ -5,6 +5,6 @@
 #include "lib/report/members.h"
 
 /* `result` is a qp_quantized. */
-void qp_write_tflite_sections(qp_json *out, const void *result);
+void qp_write_tflite_sections(qp_json *out, const void *sections);
 
 #endif

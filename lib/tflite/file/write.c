@@ -144,6 +144,7 @@ static void name_ports(writer *w, qp_ir_ports ports)
 {
     QP_EACH (port, ports) {
         int32_t index = tensor_of(w, port->value);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): tensor_of has added it by now
         w->tensors.items[index].name = port->key;
         w->size += 64 + 2 * port->key.size;
     }

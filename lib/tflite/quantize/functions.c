@@ -20,7 +20,7 @@ qp_ir_value *qp_add_table(qp_ir *file, const qp_ir_op *function, qp_ir_value *x,
     enum { DROPPED = 16 };
     bool is_wide = x->dtype == QP_INT16;
     int32_t first = is_wide ? INT16_MIN / DROPPED : INT8_MIN;
-    size_t size = (size_t)(-2 * first + is_wide);
+    size_t size = 2 * (size_t)-first + is_wide;
     if (is_wide)
         x = qp_convert(file, x, QP_INT16, (qp_quantization){ x->quantization.scale * DROPPED, 0 });
 

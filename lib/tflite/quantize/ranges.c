@@ -78,13 +78,14 @@ static qp_interval derive(const qp_recipe *r, const qp_ir_op *op)
 
 const qp_ir_op *qp_range_giver(const qp_recipe *r, const qp_ir_value *value)
 {
-    const qp_ir_op *reader =
-        value->readers == 1 && !value->is_output ? r->readers[value->id].items[0] : NULL;
-    bool only_clips = reader && (qp_ir_has(reader, QP_IR_SELECTS) || reader->code == QP_IR_CLAMP ||
-                                 reader->code == QP_IR_FAKE_QUANT);
+    if (value->readers != 1 || value->is_output)
+        return NULL;
+    const qp_ir_op *reader = r->readers[value->id].items[0];
+    bool only_clips = qp_ir_has(reader, QP_IR_SELECTS) || reader->code == QP_IR_CLAMP ||
+                      reader->code == QP_IR_FAKE_QUANT;
     /* An input keeps its own, since callers choose its codes. */
-    bool is_narrowed_input = reader && !value->producer && reader->code != QP_IR_FAKE_QUANT &&
-                             reader->out->count < value->count;
+    bool is_narrowed_input =
+        !value->producer && reader->code != QP_IR_FAKE_QUANT && reader->out->count < value->count;
     return only_clips && !is_narrowed_input ? reader : NULL;
 }
 

@@ -61,6 +61,7 @@ static qp_harms list_suspects(const qp_ir *ir, const qp_lowered *lowered,
             qp_push(ir->ctx, &suspects, (qp_harm){ name, .snr_db = INFINITY });
         }
         qp_harm *suspect = &suspects.items[**place];
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each place has its suspect
         qp_push(ir->ctx, &suspect->values, value);
         suspect->snr_db = fmin(suspect->snr_db, own_ratio(&calibration->channels[value->id],
                                                           lowered->values[value->id]));
