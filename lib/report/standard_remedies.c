@@ -30,6 +30,8 @@ static const struct {
     REMEDY("no_outputs", "Name the model's ends with the options inputs and outputs"),
     REMEDY("saver_incomplete",
            "Make the Saver after the rewrite, or export the graph with the whole Saver"),
+    REMEDY("unknown_tensor",
+           "Inspect the model without inputs and outputs, to see the ones that quantd finds"),
 };
 
 const qp_remedy *qp_standard_remedy(const char *code)

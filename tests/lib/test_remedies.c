@@ -193,6 +193,9 @@ static void a_misspelt_tensor_is_mended_by_its_remedy(void **state)
     assert_int_equal(try_rewrite(options, keras_names), QP_ERR_UNKNOWN_TENSOR);
     follow_remedy("remedy", options, keras_names);
     assert_reported("outputs.1", "net/pw1_1/BiasAdd");
+
+    assert_int_equal(try_rewrite("outputs=logits", keras_names), QP_ERR_UNKNOWN_TENSOR);
+    assert_mentions(reported("remedy.text"), "without inputs and outputs");
 }
 
 static void a_graph_that_trains_is_taken_by_its_remedy(void **state)

@@ -207,6 +207,15 @@ static void a_tensor_that_does_no_harm_is_not_blamed(void **state)
     assert_string_equal(text_at(result, "accuracy/worst/0/node"), "y");
 }
 
+static void activations_trained_under_eight_bits_get_a_warning(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(SHAPED_INPUT("x", DIM(8)) QUANTIZER("xq", "x", RANGE(-1, 1)) OP(
+        "t", "Tanh", "'xq'") QUANTIZER("y", "t", RANGE(-1, 1) ATTR("num_bits", "i: 4")));
+    assert_true(has_warning(convert_model(model, (qp_str){ 0 }, ""), "precision_not_supported",
+                            "training: \"y\""));
+}
+
 static void folded_weights_keep_their_name(void **state)
 {
     (void)state;
@@ -231,6 +240,7 @@ int main(void)
         CODEC_TEST(what_a_softmax_or_a_sigmoid_ignores_takes_no_range),
         CODEC_TEST(biases_take_back_the_shift_of_rounding),
         CODEC_TEST(trained_quantizers_stay_as_they_are),
+        CODEC_TEST(activations_trained_under_eight_bits_get_a_warning),
         CODEC_TEST(folded_weights_keep_their_name),
         CODEC_TEST(a_result_of_convert_needs_no_samples),
         CODEC_TEST(a_tensor_that_does_no_harm_is_not_blamed),

@@ -34,7 +34,8 @@ static _Noreturn void fail_for_name(qp_ctx *ctx, const qp_graph *graph, const qp
             nearest = other;
         }
     }
-    if (source->name && name.size && nearest.size)
+    /* A name that is mostly different is no correction to offer. */
+    if (source->name && name.size && nearest.size && least <= (name.size + 1) / 2)
         ctx->remedy = (qp_remedy){
             qp_format(ctx, "Name %.*s in its place", QP_SHOW(nearest)),
             { { source->name, qp_replace_in_option(ctx, source->value, name, nearest) } }

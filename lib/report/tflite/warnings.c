@@ -92,6 +92,20 @@ static void warn_of_narrower_kernels(qp_ctx *ctx, const qp_quantized *result)
                       qp_str_list(ctx, weights).data));
 }
 
+static void warn_of_trained_widths(qp_ctx *ctx, const qp_ir *ir)
+{
+    qp_strs names = { 0 };
+    QP_EACH (op, ir->ops)
+        if ((*op)->code == QP_IR_FAKE_QUANT && (*op)->params.fake.bits < 8)
+            qp_push(ctx, &names, qp_ir_name(*op));
+    if (names.count)
+        qp_warn(ctx, "precision_not_supported",
+                qp_format(ctx,
+                          "TensorFlow Lite has no activations under 8 bits, so the file rounds "
+                          "more finely than these quantizers did in training: %s",
+                          qp_str_list(ctx, names).data));
+}
+
 static void warn_of_ends(qp_ctx *ctx, const qp_quantized *result)
 {
     const qp_ir *file = result->lowered.file;
@@ -128,5 +142,6 @@ void qp_warn_of_tflite(const qp_quantized *result)
     for (size_t i = 0; i < ir->outputs.count; i++)
         warn_of_mixed_sizes(ir->ctx, result, i);
     warn_of_narrower_kernels(ir->ctx, result);
+    warn_of_trained_widths(ir->ctx, ir);
     warn_of_ends(ir->ctx, result);
 }
