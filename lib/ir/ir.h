@@ -108,8 +108,8 @@ typedef struct qp_ir_source {
 
 struct qp_ir_op {
     qp_ir_code code;
-    uint32_t id; /* its position among the IR's ops */
-    qp_ir_value **in;
+    uint32_t id;      /* its position among the IR's ops */
+    qp_ir_value **in; /* has room for one more, which a layer's bias may take */
     size_t in_count;
     qp_ir_value *out;
     qp_ir_params params;

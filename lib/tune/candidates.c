@@ -11,6 +11,7 @@
 qp_source_model qp_plain_model(const qp_ir *ir, const qp_samples *samples,
                                const qp_options *options)
 {
+    /* Budgets are in multiply-adds. */
     const uint64_t channel_budget = 1000000000;
     qp_refuse_broken_weights(ir);
     qp_source_model model = { qp_recipe_new(ir, options, samples->runs > 0), samples, NULL, NULL };

@@ -72,6 +72,7 @@ static void fit_layer(fitter *f, const qp_ir_op *layer, qp_ir_op *quantized)
 
 static size_t choose_runs(const qp_program *floats, const qp_program *file)
 {
+    /* Budgets are in multiply-adds. */
     const uint64_t budget = 60000000000, memory = 128 << 20, little_memory = 8 << 20,
                    usual_runs = 128;
     uint64_t size = floats->buffers.size + file->buffers.size;

@@ -29,6 +29,7 @@ static qp_quantized make_best(const qp_source_model *plain, const qp_source_mode
 
 qp_quantized qp_quantize(const qp_ir *ir, const qp_samples *samples, const qp_options *options)
 {
+    /* Budgets are in multiply-adds. */
     const uint64_t harm_budget = 1000000000;
     qp_source_model plain = qp_plain_model(ir, samples, options), tuned = { 0 };
     if (samples->runs && options->tune)

@@ -60,7 +60,8 @@ static void shorten(search *s, level *l, size_t least)
     l->count = enough;
 }
 
-/* The last of the head is needed, or the head would be shorter. */
+/* Tries to do without each raised tensor. The last one is known to be needed, or shorten would have
+ * left it out. */
 static void drop_needless(search *s, level *l, size_t most_trials)
 {
     qp_harm *items = l->ranking.items;
@@ -75,6 +76,7 @@ static void drop_needless(search *s, level *l, size_t most_trials)
 
 qp_str qp_search_precision(const qp_source_model *model, qp_quantized *start, double least_snr)
 {
+    /* Budgets are in multiply-adds. */
     const uint64_t ranking_budget = 200000000000, trial_budget = 20000000000, most_trials = 24;
     search s = { model, start, least_snr, { { { 0 }, 0 } } };
     level *wide = &s.levels[WIDE], *real = &s.levels[FLOAT];

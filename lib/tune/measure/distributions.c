@@ -48,6 +48,7 @@ static size_t rows_to_keep(const qp_recipe *recipe, const qp_ir_value *value, si
 qp_distributions qp_measure_distributions(const qp_program *program, const qp_recipe *recipe,
                                           const qp_interval *extremes, double share)
 {
+    /* Budgets are in multiply-adds. */
     const uint64_t budget = 20000000000;
     const qp_ir *ir = program->ir;
     size_t runs = qp_runs_within(program->samples, program->work, budget, 16),

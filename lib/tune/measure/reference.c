@@ -14,6 +14,7 @@ static void keep(qp_ctx *ctx, qp_excerpt *excerpt, const qp_ir_value *value, siz
 
 qp_reference qp_reference_new(const qp_program *program)
 {
+    /* Budgets are in multiply-adds. */
     const uint64_t budget = 4000000000, most_elements = 4 << 20;
     const qp_ir *ir = program->ir;
     uint64_t elements = 0;

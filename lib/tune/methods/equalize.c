@@ -136,6 +136,7 @@ static float *find_shares(const equalizer *e, const group *g)
     while (dead + 1 < channels && sorted[dead] == 0)
         dead++;
     float median = sorted[(dead + channels) / 2];
+    /* The room is at least 30%, and no channel counts as under a third of the median one. */
     for (size_t c = 0; c < channels; c++) {
         float doubt = 4 / sqrtf(seen[c] + 4);
         shares[c] = fmaxf(shares[c] * (1.3F + doubt), fmaxf(median * (0.33F + doubt), 1e-4F));
