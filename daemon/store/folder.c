@@ -68,9 +68,16 @@ static bool remove_file(qd_files *files, const char *name, qd_error *error)
 
 static bool list(qd_files *files, qd_file_visitor *visit, void *user, qd_error *error)
 {
-    DIR *folder = opendir(folder_of(files));
-    if (!folder)
-        return qd_fail_system(error, "cannot read the folder %s", folder_of(files));
+    /* ThreadSanitizer sees neither opendir take a descriptor nor libuv close one, and so it would
+     * report a race when the number is used again. */
+    int fd = open(folder_of(files), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder) {
+        qd_fail_system(error, "cannot read the folder %s", folder_of(files));
+        if (fd >= 0)
+            close(fd);
+        return false;
+    }
     bool listed = true;
     for (const struct dirent *entry; listed && (entry = readdir(folder));) {
         struct stat status;
