@@ -8,8 +8,8 @@ size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget,
     return count < samples->runs ? (size_t)count : samples->runs;
 }
 
-/* A lane holds the values, then a kernel's operand list, then its scratch memory. */
-static size_t lane_size(const qp_program *p)
+/* A thread's workspace holds the values, then a kernel's operand list, then its scratch memory. */
+static size_t workspace_size(const qp_program *p)
 {
     return QP_CACHE_LINE + p->buffers.size + p->most_operands * sizeof(void *) + p->scratch_size;
 }
@@ -47,23 +47,23 @@ qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples)
                        qp_new_array(ctx, qp_ir_prepared, ir->ops.count),
                        qp_buffers_plan(ir),
                        .most_operands = 3,
-                       .lane_count = 1 };
+                       .thread_count = 1 };
     prepare_ops(p);
     /* Further threads may take half of the memory that is left. */
-    uint64_t room = (ctx->limits[QP_LIMIT_MEMORY_BYTES] - ctx->arena.held) / 2 / lane_size(p);
-    while (ctx->parallel && p->lane_count < ctx->threads && p->lane_count < room &&
-           p->lane_count < qp_part_count(samples->runs))
-        p->lane_count++;
-    p->lanes = qp_new_array(ctx, char *, p->lane_count);
-    for (size_t lane = 0; lane < p->lane_count; lane++)
-        p->lanes[lane] = qp_alloc_raw(ctx, lane_size(p));
+    uint64_t room = (ctx->limits[QP_LIMIT_MEMORY_BYTES] - ctx->arena.held) / 2 / workspace_size(p);
+    while (ctx->parallel && p->thread_count < ctx->threads && p->thread_count < room &&
+           p->thread_count < qp_part_count(samples->runs))
+        p->thread_count++;
+    p->workspaces = qp_new_array(ctx, char *, p->thread_count);
+    for (size_t thread = 0; thread < p->thread_count; thread++)
+        p->workspaces[thread] = qp_alloc_raw(ctx, workspace_size(p));
     return p;
 }
 
 void qp_program_release(qp_program *p)
 {
-    for (size_t lane = 0; lane < p->lane_count; lane++)
-        qp_release(p->ir->ctx, p->lanes[lane], lane_size(p));
+    for (size_t thread = 0; thread < p->thread_count; thread++)
+        qp_release(p->ir->ctx, p->workspaces[thread], workspace_size(p));
     for (size_t id = 0; id < p->ir->ops.count; id++)
         qp_release(p->ir->ctx, p->prepared[id].packed, p->prepared[id].packed_size);
 }
@@ -84,11 +84,11 @@ void qp_program_refresh(qp_program *p, const qp_ir_op *layer, bool has_new_weigh
     qp_kernel_prepare(p->ir, layer, prepared);
     if (prepared->scratch_size <= p->scratch_size)
         return;
-    size_t old_size = lane_size(p);
+    size_t old_size = workspace_size(p);
     p->scratch_size = prepared->scratch_size;
-    for (size_t lane = 0; lane < p->lane_count; lane++) {
-        qp_release(ctx, p->lanes[lane], old_size);
-        p->lanes[lane] = qp_alloc_raw(ctx, lane_size(p));
+    for (size_t thread = 0; thread < p->thread_count; thread++) {
+        qp_release(ctx, p->workspaces[thread], old_size);
+        p->workspaces[thread] = qp_alloc_raw(ctx, workspace_size(p));
     }
 }
 
@@ -111,17 +111,17 @@ void *qp_program_load(const qp_program *p, size_t index, size_t run, char *memor
     return data;
 }
 
-void *qp_lane_run(qp_lane *lane, const qp_ir_op *op)
+void *qp_runner_run(qp_runner *runner, const qp_ir_op *op)
 {
     enum { POLLED_WORK = 1 << 22 };
-    const qp_program *p = lane->program;
+    const qp_program *p = runner->program;
     const void **in =
-        (const void **)((char *)qp_cache_aligned(p->lanes[lane->index]) + p->buffers.size);
+        (const void **)((char *)qp_cache_aligned(p->workspaces[runner->thread]) + p->buffers.size);
     for (size_t slot = 0; slot < op->in_count; slot++)
-        in[slot] = place_of(p, lane->memory, op->in[slot]);
+        in[slot] = place_of(p, runner->memory, op->in[slot]);
     qp_ir_call call = { op,
                         in,
-                        place_of(p, lane->memory, op->out),
+                        place_of(p, runner->memory, op->out),
                         op->clamp,
                         &p->prepared[op->id],
                         (void *)(in + p->most_operands),
@@ -130,12 +130,12 @@ void *qp_lane_run(qp_lane *lane, const qp_ir_op *op)
                         false };
     if (call.out != in[0])
         qp_kernel_run(&call);
-    lane->met_bad_index = call.met_bad_index;
+    runner->met_bad_index = call.met_bad_index;
     /* A kernel may have returned early, and the ops after it must not read what it left. */
-    lane->work += qp_ir_work(op);
-    if (lane->work > POLLED_WORK || !qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_ALIASES)) {
-        lane->has_stopped = qp_must_stop(p->ir->ctx);
-        lane->work = 0;
+    runner->work += qp_ir_work(op);
+    if (runner->work > POLLED_WORK || !qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_ALIASES)) {
+        runner->has_stopped = qp_must_stop(p->ir->ctx);
+        runner->work = 0;
     }
     return call.out;
 }
@@ -154,38 +154,39 @@ typedef struct execution {
 } execution;
 
 /* Returns whether the part should go on. */
-static bool run_sample(execution *e, const qp_visit *visit)
+static bool run_once(execution *e, const qp_visit *visit)
 {
     const qp_program *p = e->program;
     const qp_pass *pass = e->pass;
-    qp_lane lane = { p, visit->lane, qp_cache_aligned(p->lanes[visit->lane]), .work = 0 };
+    qp_runner runner = { p, visit->thread, qp_cache_aligned(p->workspaces[visit->thread]),
+                         .work = 0 };
     size_t among = pass->among ? pass->among : pass->count;
     size_t run = qp_run_at(p->samples, visit->position * among / pass->count, among);
     for (size_t i = 0; i < p->ir->inputs.count; i++)
         pass->observe(pass->user, visit, p->ir->inputs.items[i].value,
-                      qp_program_load(p, i, run, lane.memory));
+                      qp_program_load(p, i, run, runner.memory));
     QP_EACH (op, p->ir->ops) {
-        void *result = qp_lane_run(&lane, *op);
-        if (lane.met_bad_index)
+        void *result = qp_runner_run(&runner, *op);
+        if (runner.met_bad_index)
             e->faults[visit->part] = (bad_index){ *op, run };
-        if (lane.met_bad_index || lane.has_stopped)
+        if (runner.met_bad_index || runner.has_stopped)
             return false;
         pass->observe(pass->user, visit, (*op)->out, result);
     }
     return !qp_must_stop(p->ir->ctx);
 }
 
-static void run_lane(void *argument, size_t lane)
+static void run_on_thread(void *argument, size_t thread)
 {
     execution *e = argument;
     const qp_pass *pass = e->pass;
     size_t parts = qp_part_count(pass->count);
     uint64_t denormals = qp_flush_denormals();
-    for (qp_visit visit = { .lane = lane }; (visit.part = e->next_part++) < parts;)
-        for (visit.position = visit.part; visit.position < pass->count && run_sample(e, &visit);
+    for (qp_visit visit = { .thread = thread }; (visit.part = e->next_part++) < parts;)
+        for (visit.position = visit.part; visit.position < pass->count && run_once(e, &visit);
              visit.position += parts) {
             double done = (double)++e->done / (double)pass->count;
-            if (lane == 0 && pass->stage)
+            if (thread == 0 && pass->stage)
                 qp_set_progress(e->program->ir->ctx, pass->stage,
                                 e->first_fraction + (1 - e->first_fraction) * pass->share * done);
         }
@@ -196,7 +197,8 @@ void qp_program_run(const qp_program *p, const qp_pass *pass)
 {
     qp_ctx *ctx = p->ir->ctx;
     execution e = { p, pass, .first_fraction = ctx->fraction };
-    qp_for_each(ctx, run_lane, &e, p->lane_count < pass->count ? p->lane_count : pass->count);
+    qp_for_each(ctx, run_on_thread, &e,
+                p->thread_count < pass->count ? p->thread_count : pass->count);
     for (size_t part = 0; part < QP_MOST_PARTS; part++)
         if (e.faults[part].op)
             qp_fail(ctx, QP_ERR_INVALID_SAMPLES,

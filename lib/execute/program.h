@@ -1,11 +1,11 @@
 /* Runs an IR on samples, on as many threads as the job has.
  *
- * The samples of a pass are dealt into parts, whose number does not depend on the threads. One
- * thread runs a part's samples in order. So an observer that keeps its float sums by part, and adds
- * those up in order, gives the same bits with any number of threads.
+ * A run is one evaluation of the model, on one batch of samples. A pass is a number of runs that
+ * one observer watches.
  *
- * A run is one evaluation of the model, on one batch of samples. A lane is one thread's memory for
- * a run. A pass is a number of runs that one observer watches. */
+ * The runs of a pass are dealt into parts, whose number does not depend on the threads. One thread
+ * does a part's runs in order. So an observer that keeps its float sums by part, and adds those up
+ * in order, gives the same bits with any number of threads. */
 #ifndef QP_EXECUTE_PROGRAM_H
 #define QP_EXECUTE_PROGRAM_H
 
@@ -20,9 +20,9 @@ typedef struct qp_program {
     qp_ir_prepared *prepared; /* by op */
     qp_buffers buffers;
     size_t scratch_size, most_operands;
-    size_t lane_count; /* the samples that can run at once */
-    char **lanes;
-    uint64_t work; /* of one run, in multiply-adds or their like */
+    size_t thread_count;
+    char **workspaces; /* for each thread: the memory of one run */
+    uint64_t work;     /* of one run, in multiply-adds or their like */
 } qp_program;
 
 /* Packs the weights and plans the memory. The IR must not change while the program is in use. */
@@ -38,22 +38,23 @@ void qp_program_refresh(qp_program *program, const qp_ir_op *layer, bool has_new
 /* Copies one input of a run into `memory`, which holds all values of a run. Returns its place. */
 void *qp_program_load(const qp_program *program, size_t index, size_t run, char *memory);
 
-/* One thread at work on one sample. */
-typedef struct qp_lane {
+/* One thread at work on one run. */
+typedef struct qp_runner {
     const qp_program *program;
-    size_t index;
-    char *memory;
+    size_t thread;
+    char *memory;     /* of the run's values */
     uint64_t work;    /* since it last asked whether the job must stop */
     bool has_stopped; /* and so the last result is not to be used */
     bool met_bad_index;
-} qp_lane;
+} qp_runner;
 
-/* Returns the place of the result. */
-void *qp_lane_run(qp_lane *lane, const qp_ir_op *op);
+/* Runs one op. Returns the place of its result. */
+void *qp_runner_run(qp_runner *runner, const qp_ir_op *op);
 
+/* Which run an observer is shown. */
 typedef struct qp_visit {
-    size_t position; /* among the pass's samples */
-    size_t part, lane;
+    size_t position; /* among the pass's runs */
+    size_t part, thread;
 } qp_visit;
 
 /* Sees each input, and each result as soon as it is computed, and may change it. It runs on any
@@ -61,22 +62,22 @@ typedef struct qp_visit {
 typedef void qp_observer(void *user, const qp_visit *visit, const qp_ir_value *value, void *data);
 
 typedef struct qp_pass {
-    size_t count; /* of the samples, which are taken at even distances from all */
+    size_t count; /* of its runs, which are spread evenly over the samples */
     qp_observer *observe;
     void *user;
     const char *stage; /* for the job's progress; may be NULL */
     double share;      /* of what is left of the job */
-    size_t among;      /* if not 0, the samples are a subset of those of a pass with this count */
+    size_t among;      /* if not 0, its runs are a subset of those of a pass with this count */
 } qp_pass;
 
 void qp_program_run(const qp_program *program, const qp_pass *pass);
 
-static inline size_t qp_part_count(size_t samples)
+static inline size_t qp_part_count(size_t runs)
 {
-    return samples < QP_MOST_PARTS ? samples : QP_MOST_PARTS;
+    return runs < QP_MOST_PARTS ? runs : QP_MOST_PARTS;
 }
 
-/* The run at a position among `count`. */
+/* Of `count` runs that are spread evenly over the samples: the one at this position. */
 static inline size_t qp_run_at(const qp_samples *samples, size_t position, size_t count)
 {
     return position * samples->runs / count;

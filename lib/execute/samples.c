@@ -6,7 +6,7 @@
 
 static size_t element_count(const qp_shape *shape)
 {
-    return qp_shape_span(shape, 0, shape->rank);
+    return qp_shape_product(shape, 0, shape->rank);
 }
 
 /* `index` counts in row-major order. */
@@ -82,7 +82,7 @@ static bool read_as(qp_sample_input *input, const qp_array *array, reading how)
     shape.dims[0] = batch;
     input->shape = shape;
     input->array = array;
-    input->length = qp_shape_span(have, 0, how.leading);
+    input->length = qp_shape_product(have, 0, how.leading);
     input->batch = (size_t)batch;
     return true;
 }

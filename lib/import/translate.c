@@ -90,9 +90,9 @@ bool qp_can_translate(const qp_translator *t, const qp_node *node)
 void qp_translator_enter(qp_translator *t, const qp_node *node)
 {
     t->node = node;
-    t->ir->source = (qp_ir_source){ .nodes = { (qp_str *)&node->name, 1, 1 },
-                                    .op_name = node->op_name,
-                                    .is_layer = qp_role_of(node) == QP_ROLE_LAYER };
+    t->ir->provenance = (qp_ir_provenance){ .nodes = { (qp_str *)&node->name, 1, 1 },
+                                            .op_name = node->op_name,
+                                            .is_layer = qp_role_of(node) == QP_ROLE_LAYER };
 }
 
 static void translate(qp_ctx *ctx, void *argument)

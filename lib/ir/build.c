@@ -80,8 +80,8 @@ static void append(qp_ir *ir, const qp_ir_op *draft)
         op->in[i] = draft->in[i];
         op->in[i]->readers++;
     }
-    op->source = ir->source;
-    op->source.is_layer &= qp_ir_multiply_adds(op) > 0;
+    op->provenance = ir->provenance;
+    op->provenance.is_layer &= qp_ir_multiply_adds(op) > 0;
     op->out->producer = op;
     qp_push(ir->ctx, &ir->ops, op);
 }

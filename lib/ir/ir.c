@@ -30,9 +30,9 @@ void qp_ir_set(const qp_ir_value *value, void *array, size_t index, double numbe
 
 void qp_ir_refuse(qp_ir *ir, const char *reason)
 {
-    qp_str name = ir->source.nodes.count ? ir->source.nodes.items[0] : QP_STR("");
+    qp_str name = ir->provenance.nodes.count ? ir->provenance.nodes.items[0] : QP_STR("");
     qp_fail(ir->ctx, QP_ERR_UNSUPPORTED_GRAPH, "quantd cannot run \"%.*s\", a %.*s: %s",
-            QP_SHOW(name), QP_SHOW(ir->source.op_name), reason);
+            QP_SHOW(name), QP_SHOW(ir->provenance.op_name), reason);
 }
 
 qp_ir_value *qp_ir_new_value(qp_ir *ir, qp_dtype dtype, const qp_shape *shape)
@@ -53,8 +53,8 @@ qp_ir_value *qp_ir_new_value(qp_ir *ir, qp_dtype dtype, const qp_shape *shape)
                             .id = (uint32_t)ir->values.count,
                             .given_range = QP_EMPTY_INTERVAL };
     memcpy(value->shape.dims, shape->dims, (size_t)shape->rank * sizeof *shape->dims);
-    if (ir->source.nodes.count)
-        value->name = ir->source.nodes.items[0];
+    if (ir->provenance.nodes.count)
+        value->name = ir->provenance.nodes.items[0];
     qp_push(ir->ctx, &ir->values, value);
     return value;
 }
@@ -104,7 +104,7 @@ void qp_ir_add_output(qp_ir *ir, qp_str key, qp_ir_value *value)
     qp_push(ir->ctx, &ir->outputs, (qp_ir_port){ key, value });
 }
 
-size_t qp_shape_span(const qp_shape *shape, int first, int end)
+size_t qp_shape_product(const qp_shape *shape, int first, int end)
 {
     size_t product = 1;
     for (int axis = first; axis < end; axis++)

@@ -99,12 +99,12 @@ typedef union qp_ir_params {
 } qp_ir_params;
 
 /* The TensorFlow nodes that an op stands for. */
-typedef struct qp_ir_source {
+typedef struct qp_ir_provenance {
     qp_strs nodes; /* the first is the one that it is named after */
     qp_str op_name;
     bool is_layer; /* the model has it as a layer */
     bool has_batch_norm;
-} qp_ir_source;
+} qp_ir_provenance;
 
 struct qp_ir_op {
     qp_ir_code code;
@@ -114,7 +114,7 @@ struct qp_ir_op {
     qp_ir_value *out;
     qp_ir_params params;
     qp_interval clamp; /* of the result, in real numbers: a fused activation */
-    qp_ir_source source;
+    qp_ir_provenance provenance;
 };
 
 /* An input or output of the model. */
@@ -132,10 +132,10 @@ struct qp_ir {
     qp_ir_values values;
     qp_ir_ports inputs, outputs;
 
-    qp_ir_source source;     /* of the ops that are added next */
-    qp_map *known;           /* if set, a constant that was computed before is used again */
-    bool merges_ops;         /* and so is any other result */
-    size_t largest_constant; /* in elements; computing a larger one fails */
+    qp_ir_provenance provenance; /* of the ops that are added next */
+    qp_map *known;               /* if set, a constant that was computed before is used again */
+    bool merges_ops;             /* and so is any other result */
+    size_t largest_constant;     /* in elements; computing a larger one fails */
     size_t largest_computed; /* an op on constants with a larger result is added, not computed */
 };
 
@@ -153,7 +153,7 @@ static inline bool qp_ir_has(const qp_ir_op *op, uint32_t traits)
 
 static inline qp_str qp_ir_name(const qp_ir_op *op)
 {
-    return op->source.nodes.count ? op->source.nodes.items[0] : QP_STR("");
+    return op->provenance.nodes.count ? op->provenance.nodes.items[0] : QP_STR("");
 }
 
 static inline bool qp_ir_is_quantized(const qp_ir_value *value)
@@ -228,7 +228,7 @@ static inline void qp_ir_require(qp_ir *ir, bool holds, const char *reason)
 }
 
 /* The product of the sizes of the axes from `first` up to `end`. */
-size_t qp_shape_span(const qp_shape *shape, int first, int end);
+size_t qp_shape_product(const qp_shape *shape, int first, int end);
 bool qp_shapes_equal(const qp_shape *a, const qp_shape *b);
 
 /* Such as "1x49x10", with "?" for an open size. */

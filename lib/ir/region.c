@@ -63,7 +63,7 @@ bool qp_region_grow(qp_region *region, const qp_ir_op *last)
             return false;
         e = find_edge(&r);
         if (e.is_only && e.latest && qp_ir_is_real(e.latest)) {
-            r.source = e.latest;
+            r.input = e.latest;
             *region = r;
             return true;
         }
@@ -106,10 +106,10 @@ size_t qp_region_steps(const qp_region *r, size_t index, qp_ir_step *steps)
     return count;
 }
 
-void qp_region_take_source(qp_ir *ir, const qp_region *region)
+void qp_region_take_provenance(qp_ir *ir, const qp_region *region)
 {
-    qp_ir_op merged = { .source = ir->source };
+    qp_ir_op merged = { .provenance = ir->provenance };
     for (size_t i = region->count; i-- > 0;)
-        qp_ir_merge_source(ir, &merged, region->ops[i]);
-    ir->source = merged.source;
+        qp_ir_merge_provenance(ir, &merged, region->ops[i]);
+    ir->provenance = merged.provenance;
 }

@@ -9,7 +9,7 @@ enum { QP_REGION_OPS = 24 };
 
 /* Nothing outside a region reads its ops' results, but for the last one's. */
 typedef struct qp_region {
-    qp_ir_value *source;
+    qp_ir_value *input;                 /* the one value that it is a function of */
     const qp_ir_op *ops[QP_REGION_OPS]; /* the last comes first */
     size_t count;
     const qp_ir_value
@@ -25,6 +25,6 @@ bool qp_region_grow(qp_region *region, const qp_ir_op *last);
 size_t qp_region_steps(const qp_region *region, size_t index, qp_ir_step *steps);
 
 /* Has the ops that are added next stand for all the region's nodes. */
-void qp_region_take_source(qp_ir *ir, const qp_region *region);
+void qp_region_take_provenance(qp_ir *ir, const qp_region *region);
 
 #endif

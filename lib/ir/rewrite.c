@@ -36,15 +36,15 @@ void qp_ir_set_operand(qp_ir *ir, qp_ir_op *op, size_t slot, qp_ir_value *value)
     op->in[slot] = value;
 }
 
-void qp_ir_merge_source(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed)
+void qp_ir_merge_provenance(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed)
 {
     enum { MOST_NODES = 64 };
     /* Ops share their lists, and the first is the graph's own memory, so none grows in place. */
-    qp_strs *nodes = &op->source.nodes, shared = *nodes;
+    qp_strs *nodes = &op->provenance.nodes, shared = *nodes;
     *nodes = (qp_strs){ 0 };
     QP_EACH (name, shared)
         qp_push(ir->ctx, nodes, *name);
-    QP_EACH (name, absorbed->source.nodes) {
+    QP_EACH (name, absorbed->provenance.nodes) {
         bool is_listed = nodes->count >= MOST_NODES;
         QP_EACH (listed, *nodes)
             is_listed |= qp_str_equal(*listed, *name);
@@ -132,7 +132,7 @@ void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule)
             op->in[slot] = current(op->in[slot]);
         if (op->id % 1024 == 0)
             qp_poll(ir->ctx);
-        ir->source = op->source;
+        ir->provenance = op->provenance;
         qp_ir_draft draft = qp_ir_draft_of(op);
         qp_ir_value *fresh = reads_data(op) ? rule(ir, op) : qp_ir_add(ir, &draft);
         if (fresh) {

@@ -18,7 +18,7 @@ void qp_ir_prune(qp_ir *ir);
 void qp_ir_set_operand(qp_ir *ir, qp_ir_op *op, size_t slot, qp_ir_value *value);
 
 /* Has `op` stand for the nodes of `absorbed` too. */
-void qp_ir_merge_source(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed);
+void qp_ir_merge_provenance(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed);
 
 /* A copy with the same ids, which shares the data of the constants. */
 qp_ir *qp_ir_copy(const qp_ir *ir);

@@ -67,7 +67,7 @@ static void refuse_layers_without_ranges(qp_ctx *ctx, const qp_recipe *recipe)
     QP_EACH (op, recipe->ir->ops) {
         if ((*op)->code == QP_IR_FAKE_QUANT)
             return;
-        if ((*op)->source.is_layer && recipe->ops[(*op)->id].cause == QP_BY_NO_RANGE)
+        if ((*op)->provenance.is_layer && recipe->ops[(*op)->id].cause == QP_BY_NO_RANGE)
             qp_push(ctx, &missing, (*op)->out->name);
     }
     if (missing.count)

@@ -91,7 +91,7 @@ static qp_ir_value *recognize(qp_ir *ir, const qp_region *region)
 {
     trial t;
     choose_points(&t);
-    qp_ir_value *x = region->source;
+    qp_ir_value *x = region->input;
     qp_ir_value *slopes = region->varying ? find_slopes(ir, region, &t) : NULL;
     const candidate *found = NULL;
     bool has_run = !region->varying && run_trial(ir, region, 0, &t);
@@ -101,7 +101,7 @@ static qp_ir_value *recognize(qp_ir *ir, const qp_region *region)
         return NULL;
     if (found == candidates)
         return x;
-    qp_region_take_source(ir, region);
+    qp_region_take_provenance(ir, region);
     if (slopes)
         return qp_ir_binary(ir, QP_IR_PRELU, x, slopes);
     if (found->code == QP_IR_LEAKY_RELU)
@@ -132,6 +132,6 @@ qp_ir_value *qp_fuse_clamp(qp_ir *ir, qp_ir_op *op)
         return NULL;
     before->clamp = op->clamp;
     before->out->given_range = QP_EMPTY_INTERVAL;
-    qp_ir_merge_source(ir, before, op);
+    qp_ir_merge_provenance(ir, before, op);
     return before->out;
 }

@@ -55,7 +55,7 @@ static qp_ir_value *with_constant(qp_ir *ir, qp_ir_op *op, qp_ir_code code, qp_i
         return code == op->code ? NULL : qp_ir_binary(ir, code, x, constant);
     qp_ir_value *joined =
         qp_ir_binary(ir, code, before->in[0], qp_ir_binary(ir, code, before->in[1], constant));
-    qp_ir_merge_source(ir, joined->producer, before);
+    qp_ir_merge_provenance(ir, joined->producer, before);
     return joined;
 }
 

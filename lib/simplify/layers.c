@@ -28,7 +28,7 @@ qp_ir_value *qp_restore_dilation(qp_ir *ir, qp_ir_op *op)
         w->dilation[side] = pads->size[side];
     }
     draft.in = (qp_ir_value *[]){ split->in[0], conv->in[1] };
-    ir->source = conv->source;
+    ir->provenance = conv->provenance;
     return qp_ir_add(ir, &draft);
 }
 
@@ -49,7 +49,7 @@ static void absorb_padding(qp_ir *ir, qp_ir_op *conv)
     if (!qp_ir_is_padded_same(&w, &x->shape))
         return;
     conv->params.window = w;
-    qp_ir_merge_source(ir, conv, pad);
+    qp_ir_merge_provenance(ir, conv, pad);
     qp_ir_set_operand(ir, conv, 0, x);
 }
 
@@ -66,7 +66,7 @@ static void absorb_factor(qp_ir *ir, qp_ir_op *layer)
     const qp_ir_op *product = qp_made_with_constant(layer->in[0], QP_IR_MUL);
     if (!product || product->in[1]->shape.rank > 0)
         return;
-    qp_ir_merge_source(ir, layer, product);
+    qp_ir_merge_provenance(ir, layer, product);
     scale_weights(ir, layer, product->in[1]);
     qp_ir_set_operand(ir, layer, 0, product->in[0]);
 }
@@ -99,9 +99,9 @@ qp_ir_value *qp_fold_into_layer(qp_ir *ir, qp_ir_op *op)
         qp_ir_set_operand(ir, layer, 2, qp_ir_binary(ir, op->code, layer->in[2], constant));
     else if (!scales)
         qp_ir_set_operand(ir, layer, 2, constant);
-    layer->source.has_batch_norm |= scales && op->in[1]->count > 1;
+    layer->provenance.has_batch_norm |= scales && op->in[1]->count > 1;
     layer->out->given_range = QP_EMPTY_INTERVAL;
-    qp_ir_merge_source(ir, layer, op);
+    qp_ir_merge_provenance(ir, layer, op);
     return layer->out;
 }
 

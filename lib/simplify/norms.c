@@ -31,9 +31,9 @@ qp_ir_value *qp_recognize_l2_norm(qp_ir *ir, qp_ir_op *op)
         qp_ir_value *x = op->in[slot], *factor = op->in[!slot];
         qp_region region = { 0 };
         while (factor->producer && qp_region_grow(&region, factor->producer))
-            if (is_sum_of_squares(region.source, x) && is_inverse_root(ir, &region) &&
+            if (is_sum_of_squares(region.input, x) && is_inverse_root(ir, &region) &&
                 qp_shapes_equal(&x->shape, &op->out->shape)) {
-                qp_region_take_source(ir, &region);
+                qp_region_take_provenance(ir, &region);
                 return qp_ir_unary(ir, QP_IR_L2_NORMALIZE, x);
             }
     }

@@ -80,11 +80,11 @@ static qp_ir_value *make_function(qp_ir *ir, qp_ir_op *op)
         is_needed |= needs_table(largest.ops[i]) || largest.ops[i]->code == QP_IR_SELECT;
     if (!is_needed)
         return NULL;
-    qp_ir_draft draft = { QP_IR_FUNCTION, QP_IR_IN(largest.source) };
+    qp_ir_draft draft = { QP_IR_FUNCTION, QP_IR_IN(largest.input) };
     size_t count = draft.params.function.count = qp_region_steps(&largest, 0, steps);
     draft.params.function.steps =
         memcpy(qp_new_array(ir->ctx, qp_ir_step, count), steps, count * sizeof *steps);
-    qp_region_take_source(ir, &largest);
+    qp_region_take_provenance(ir, &largest);
     return qp_ir_reshape(ir, qp_ir_add(ir, &draft), &op->out->shape);
 }
 

@@ -65,7 +65,8 @@ static qp_ir_value *merge_transpose(qp_ir *ir, const qp_ir_op *op)
         int source = op->params.order[axis];
         if (from->dims[source] == 1)
             continue;
-        follows[source] = last >= 0 && source > last && qp_shape_span(from, last + 1, source) == 1;
+        follows[source] =
+            last >= 0 && source > last && qp_shape_product(from, last + 1, source) == 1;
         last = source;
     }
     qp_shape shape = QP_SCALAR_SHAPE;
@@ -88,8 +89,8 @@ static qp_ir_value *merge_transpose(qp_ir *ir, const qp_ir_op *op)
 static qp_ir_value *around_axis(qp_ir *ir, qp_ir_value *x, const qp_shape *shape, int axis)
 {
     return qp_ir_reshape(ir, x,
-                         QP_SHAPE((int64_t)qp_shape_span(shape, 0, axis), shape->dims[axis],
-                                  (int64_t)qp_shape_span(shape, axis + 1, shape->rank)));
+                         QP_SHAPE((int64_t)qp_shape_product(shape, 0, axis), shape->dims[axis],
+                                  (int64_t)qp_shape_product(shape, axis + 1, shape->rank)));
 }
 
 static qp_ir_value *merge_concat(qp_ir *ir, const qp_ir_op *op)
@@ -108,7 +109,7 @@ static qp_ir_value *broadcast_first(qp_ir *ir, const qp_ir_op *op)
     int rank = op->out->shape.rank, first_kept = op->code == QP_IR_MATMUL ? rank - 2 : rank;
     for (size_t slot = 0; slot < op->in_count; slot++) {
         qp_shape wide = op->out->shape;
-        qp_shape merged = QP_VECTOR_SHAPE(qp_shape_span(&wide, 0, first_kept));
+        qp_shape merged = QP_VECTOR_SHAPE(qp_shape_product(&wide, 0, first_kept));
         for (int axis = first_kept; axis < rank; axis++)
             merged.dims[merged.rank++] = wide.dims[axis] = size_along(op->in[slot], op, axis);
         in[slot] = qp_ir_reshape(ir, qp_ir_broadcast(ir, op->in[slot], &wide), &merged);

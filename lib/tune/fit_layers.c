@@ -7,7 +7,7 @@
 
 typedef struct fitter {
     qp_ir *file;
-    qp_batch reals, codes;
+    qp_lockstep reals, codes;
     bool *is_rounded; /* by the id of float weights, which several layers may share */
 } fitter;
 
@@ -87,7 +87,7 @@ void qp_fit_layers(qp_program *floats, const qp_lowered *lowered, double share)
     const qp_ir *ir = floats->ir;
     qp_program *file = qp_program_new(lowered->file, floats->samples);
     size_t runs = choose_runs(floats, file);
-    fitter f = { lowered->file, qp_batch_new(floats, runs), qp_batch_new(file, runs),
+    fitter f = { lowered->file, qp_lockstep_new(floats, runs), qp_lockstep_new(file, runs),
                  qp_new_array(ir->ctx, bool, ir->values.count) };
     double start = ir->ctx->fraction;
     QP_EACH (each, ir->ops) {
@@ -95,14 +95,14 @@ void qp_fit_layers(qp_program *floats, const qp_lowered *lowered, double share)
         qp_ir_op *quantized = lowered->layers[layer->id];
         if (!quantized || layer->in[1]->trained_bits)
             continue;
-        qp_batch_advance(&f.reals, layer->id);
-        qp_batch_advance(&f.codes, quantized->id);
+        qp_lockstep_advance(&f.reals, layer->id);
+        qp_lockstep_advance(&f.codes, quantized->id);
         fit_layer(&f, layer, quantized);
         qp_set_progress(ir->ctx, "tuning",
                         start + (1 - start) * share * layer->id / (double)ir->ops.count);
     }
-    qp_batch_release(&f.reals);
-    qp_batch_release(&f.codes);
+    qp_lockstep_release(&f.reals);
+    qp_lockstep_release(&f.codes);
     qp_program_release(file);
     qp_ir_prune(lowered->file);
 }

@@ -110,8 +110,8 @@ static qp_ir_value *spread(qp_ir *ir, qp_ir_value *x, int axis, int32_t factor)
     qp_shape shape = x->shape;
     int64_t size = shape.dims[axis];
     x = qp_ir_reshape(ir, x,
-                      QP_SHAPE((int64_t)qp_shape_span(&shape, 0, axis + 1),
-                               (int64_t)qp_shape_span(&shape, axis + 1, shape.rank)));
+                      QP_SHAPE((int64_t)qp_shape_product(&shape, 0, axis + 1),
+                               (int64_t)qp_shape_product(&shape, axis + 1, shape.rank)));
     x = qp_ir_pad(ir, qp_ir_insert_axis(ir, x, 1), (int32_t[3]){ 0 },
                   (int32_t[]){ 0, factor - 1, 0 }, NULL);
     shape.dims[axis] *= factor;
@@ -277,9 +277,9 @@ static qp_ir_value *pool_axes(qp_translator *t, qp_ir_value *x, const extent *e,
     if (e->size[first] == 1 && e->stride[first] == 1 && e->size[last] == 1 && e->stride[last] == 1)
         return x;
     x = qp_ir_reshape(t->ir, x,
-                      QP_SHAPE((int64_t)qp_shape_span(&shape, 0, first), shape.dims[first],
+                      QP_SHAPE((int64_t)qp_shape_product(&shape, 0, first), shape.dims[first],
                                last > first ? shape.dims[last] : 1,
-                               (int64_t)qp_shape_span(&shape, last + 1, shape.rank)));
+                               (int64_t)qp_shape_product(&shape, last + 1, shape.rank)));
     qp_ir_window w = window_of(t, e, first, last > first ? last : -1, &x->shape);
     if (qp_str_is(qp_attr_string(t->node, "padding"), "EXPLICIT")) {
         x = qp_ir_pad(t->ir, x, (int32_t[]){ 0, w.before[0], w.before[1], 0 },
@@ -311,11 +311,11 @@ static qp_ir_value *blocks_of_axes(qp_translator *t, qp_ir_value *x, int first, 
     qp_shape shape = x->shape, block = qp_in_list(t, 1);
     int32_t before[QP_MAX_RANK], after[QP_MAX_RANK];
     qp_in_pairs(t, 2, block.rank, before, after);
-    int64_t others = (int64_t)qp_shape_span(&shape, 1, first);
+    int64_t others = (int64_t)qp_shape_product(&shape, 1, first);
     x = qp_ir_reshape(t->ir, x,
                       QP_SHAPE(shape.dims[0] * others, last > first ? shape.dims[first] : 1,
                                shape.dims[last],
-                               (int64_t)qp_shape_span(&shape, last + 1, shape.rank)));
+                               (int64_t)qp_shape_product(&shape, last + 1, shape.rank)));
     qp_ir_draft draft = { t->row->code, QP_IR_IN(x) };
     qp_ir_window *w = &draft.params.window;
     w->size[0] = 1;

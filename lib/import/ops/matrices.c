@@ -11,7 +11,7 @@ static qp_ir_value *transposed(qp_ir *ir, qp_ir_value *x)
 static bool is_constant_matrix(const qp_ir_value *x, const qp_ir_value *other)
 {
     return x->data && x->shape.rank <= other->shape.rank &&
-           qp_shape_span(&x->shape, 0, x->shape.rank - 2) == 1;
+           qp_shape_product(&x->shape, 0, x->shape.rank - 2) == 1;
 }
 
 /* A constant matrix, on either side, makes it a dense layer. */

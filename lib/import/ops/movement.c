@@ -67,8 +67,8 @@ static qp_ir_value *tile(qp_translator *t)
     for (int axis = 0; axis < shape.rank; axis++) {
         if (times.dims[axis] == 1)
             continue;
-        int64_t outer = (int64_t)qp_shape_span(&shape, 0, axis);
-        int64_t inner = (int64_t)qp_shape_span(&shape, axis, shape.rank);
+        int64_t outer = (int64_t)qp_shape_product(&shape, 0, axis);
+        int64_t inner = (int64_t)qp_shape_product(&shape, axis, shape.rank);
         x = qp_ir_reshape(t->ir, x, QP_SHAPE(outer, 1, inner));
         x = qp_ir_broadcast(t->ir, x, QP_SHAPE(outer, times.dims[axis], inner));
         shape.dims[axis] *= times.dims[axis];

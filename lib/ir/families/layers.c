@@ -11,7 +11,7 @@ qp_ir_layer qp_ir_layer_of(const qp_ir_op *op)
 {
     const qp_shape *weights = &op->in[1]->shape;
     qp_ir_layer layer = { .pixels = op->out->count / qp_ir_channels(op->out),
-                          .taps = qp_shape_span(weights, 0, weights->rank - 2),
+                          .taps = qp_shape_product(weights, 0, weights->rank - 2),
                           .inputs = (size_t)weights->dims[weights->rank - 2] };
     layer.groups = qp_ir_channels(op->in[0]) / layer.inputs;
     layer.outputs = qp_ir_channels(op->out) / layer.groups;

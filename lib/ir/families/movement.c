@@ -125,7 +125,7 @@ void qp_ir_concat_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 void qp_ir_concat_run(qp_ir_call *call)
 {
     const qp_ir_op *op = call->op;
-    size_t rows = qp_shape_span(&op->out->shape, 0, op->params.axis);
+    size_t rows = qp_shape_product(&op->out->shape, 0, op->params.axis);
     char *out = call->out;
     for (size_t i = 0; rows && i < op->in_count; i++) {
         size_t size = qp_ir_size(op->in[i]) / rows, stride = qp_ir_size(op->out) / rows;
@@ -172,11 +172,11 @@ void qp_ir_mirror_pad_run(qp_ir_call *call)
     const qp_shape *shape = &op->out->shape;
     qp_ir_pad_run(call);
     for (int axis = 0; axis < shape->rank; axis++) {
-        size_t size = qp_shape_span(shape, axis + 1, shape->rank) * qp_ir_element_size(op->out);
+        size_t size = qp_shape_product(shape, axis + 1, shape->rank) * qp_ir_element_size(op->out);
         int64_t first = op->params.pad.before[axis], last = first + op->in[0]->shape.dims[axis] - 1;
         int64_t length = shape->dims[axis], edge = op->params.pad.repeats_edge;
         char *row = call->out;
-        for (size_t rows = qp_shape_span(shape, 0, axis); rows > 0; rows--, row += length * size)
+        for (size_t rows = qp_shape_product(shape, 0, axis); rows > 0; rows--, row += length * size)
             for (int64_t i = 0; i < length; i++)
                 if (i < first || i > last)
                     memcpy(row + i * size,
@@ -214,9 +214,10 @@ void qp_ir_gather_run(qp_ir_call *call)
     const qp_ir_op *op = call->op;
     const qp_shape *table = &op->in[0]->shape, *indices = &op->in[1]->shape;
     int axis = op->params.axis, batch_axes = op->params.batch_axes;
-    size_t size = qp_shape_span(table, axis + 1, table->rank) * qp_ir_element_size(op->out);
-    size_t rows = qp_shape_span(table, 0, axis), per_batch = qp_shape_span(table, batch_axes, axis);
-    size_t count = qp_shape_span(indices, batch_axes, indices->rank);
+    size_t size = qp_shape_product(table, axis + 1, table->rank) * qp_ir_element_size(op->out);
+    size_t rows = qp_shape_product(table, 0, axis),
+           per_batch = qp_shape_product(table, batch_axes, axis);
+    size_t count = qp_shape_product(indices, batch_axes, indices->rank);
     int64_t length = table->dims[axis];
     char *out = call->out;
     for (size_t row = 0; row < rows; row++) {
@@ -246,7 +247,7 @@ void qp_ir_gather_nd_run(qp_ir_call *call)
     const qp_ir_op *op = call->op;
     const qp_shape *table = &op->in[0]->shape;
     size_t depth = qp_ir_channels(op->in[1]);
-    size_t size = qp_shape_span(table, (int)depth, table->rank) * qp_ir_element_size(op->out);
+    size_t size = qp_shape_product(table, (int)depth, table->rank) * qp_ir_element_size(op->out);
     const int64_t *chosen = call->in[1];
     for (size_t i = 0; i < op->in[1]->count / depth; i++, chosen += depth) {
         int64_t index = 0;

@@ -77,7 +77,7 @@ void qp_ir_arg_run(qp_ir_call *call)
     const qp_ir_op *op = call->op;
     const qp_ir_value *x = op->in[0];
     size_t length = (size_t)x->shape.dims[op->params.axis];
-    size_t inner = qp_shape_span(&x->shape, op->params.axis + 1, x->shape.rank);
+    size_t inner = qp_shape_product(&x->shape, op->params.axis + 1, x->shape.rank);
     for (size_t i = 0; i < op->out->count; i++) {
         size_t first = i / inner * length * inner + i % inner, best = 0;
         for (size_t j = 1; j < length; j++)
@@ -128,7 +128,7 @@ void qp_ir_cumsum_run(qp_ir_call *call)
 {
     const qp_ir_value *x = call->op->in[0];
     int axis = call->op->params.axis;
-    size_t inner = qp_shape_span(&x->shape, axis + 1, x->shape.rank);
+    size_t inner = qp_shape_product(&x->shape, axis + 1, x->shape.rank);
     for (size_t i = 0; i < x->count; i++) {
         bool is_first = i / inner % (size_t)x->shape.dims[axis] == 0;
         double before = is_first ? 0 : qp_ir_get(x, call->out, i - inner);

@@ -78,13 +78,13 @@ static void list_weights(lister *l, qp_match *match, const qp_ir_op *op)
 static qp_match *add_match(lister *l, const qp_ir_op *op, qp_node *node)
 {
     qp_match *match = qp_plan_add_match(l->ctx, l->plan, node);
-    for (size_t i = 1; i < op->source.nodes.count; i++)
-        qp_push(l->ctx, &match->nodes, qp_graph_find(l->graph, op->source.nodes.items[i]));
-    match->has_bias = op->in_count > 2 && !op->source.has_batch_norm;
+    for (size_t i = 1; i < op->provenance.nodes.count; i++)
+        qp_push(l->ctx, &match->nodes, qp_graph_find(l->graph, op->provenance.nodes.items[i]));
+    match->has_bias = op->in_count > 2 && !op->provenance.has_batch_norm;
     match->activation = op->clamp.low != 0         ? QP_OP_UNKNOWN
                         : isfinite(op->clamp.high) ? QP_OP_RELU6
                                                    : QP_OP_RELU;
-    if (op->source.has_batch_norm) {
+    if (op->provenance.has_batch_norm) {
         qp_fold *fold = qp_new(l->ctx, qp_fold);
         qp_push(l->ctx, &l->plan->folds, fold);
         match->fold = fold;
@@ -121,7 +121,7 @@ static void add_skip(lister *l, const qp_ir_op *op, const qp_node *node)
     qp_plan_skip_float(l->ctx, l->plan, node, causes[cause].reason,
                        qp_str_of(causes[cause].detail));
     qp_skip *skip = &l->plan->skipped.items[l->plan->skipped.count - 1];
-    skip->is_layer = op->source.is_layer;
+    skip->is_layer = op->provenance.is_layer;
     skip->remedy.text = qp_str_of(causes[cause].remedy);
 }
 
@@ -132,12 +132,12 @@ static void list_op(lister *l, const qp_ir_op *op)
     /* With io=float, a reshape of an input or for an output is one of the ends. */
     bool is_end = o->cause == QP_BY_NEIGHBOURS && l->plan->options->io == QP_IO_FLOAT;
     qp_match *match = NULL;
-    if (qp_works_on_reals(op) && (o->bits ? op->source.is_layer || is_lookup : !is_end)) {
+    if (qp_works_on_reals(op) && (o->bits ? op->provenance.is_layer || is_lookup : !is_end)) {
         /* The reshapes around a layer have its name, and must not take its place. */
         qp_str name = qp_ir_name(op);
         qp_node *node = qp_graph_find(l->graph, name);
         void **slot = qp_map_slot(l->ctx, &l->entries, name);
-        if (!*slot && (op->source.is_layer || qp_role_of(node) != QP_ROLE_LAYER)) {
+        if (!*slot && (op->provenance.is_layer || qp_role_of(node) != QP_ROLE_LAYER)) {
             *slot = node;
             if (o->bits)
                 match = add_match(l, op, node);

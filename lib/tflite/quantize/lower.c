@@ -349,7 +349,7 @@ static int output_bits(const lowering *l, const qp_ir_value *x)
 /* Each output is the result of an op of its own, as runtimes and their callers expect. */
 static void add_output(lowering *l, const qp_ir_port *output)
 {
-    l->file->source = (qp_ir_source){ 0 };
+    l->file->provenance = (qp_ir_provenance){ 0 };
     qp_ir_value *value = in_width(l, output->value, output_bits(l, output->value));
     if (!value->producer || value->is_output)
         value = qp_ir_add(l->file,
@@ -370,7 +370,7 @@ qp_lowered qp_lower(const qp_recipe *recipe)
     QP_EACH (input, ir->inputs)
         add_input(&l, input);
     QP_EACH (op, ir->ops) {
-        l.file->source = (*op)->source;
+        l.file->provenance = (*op)->provenance;
         qp_ir_value *result = l.result.values[(*op)->out->id] = lower_op(&l, *op);
         result->name = result->producer ? (*op)->out->name : result->name;
     }

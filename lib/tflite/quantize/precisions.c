@@ -50,7 +50,7 @@ static void follow_training(const qp_recipe *r, const qp_ir_op *op, bool is_trai
     /* mode=convert stores some weights rounded, with no quantizer. */
     if (weight_bits)
         o->weight_bits = weight_bits > 4 ? 8 : 4;
-    else if (is_trained && !r->has_samples && op->source.is_layer &&
+    else if (is_trained && !r->has_samples && op->provenance.is_layer &&
              qp_ir_has(op, QP_IR_IS_LAYER) && !qp_is_rounded(r->ir, op->in[1]))
         *o = (qp_op_recipe){ .cause = QP_BY_TRAINING };
 }
@@ -58,11 +58,11 @@ static void follow_training(const qp_recipe *r, const qp_ir_op *op, bool is_trai
 static void follow_options(const qp_recipe *r, const qp_ir_op *op, qp_precision_rules rules,
                            qp_op_recipe *o)
 {
-    const qp_precision_rule *rule = qp_precision_find(r->ir->ctx, rules, op->source.nodes);
+    const qp_precision_rule *rule = qp_precision_find(r->ir->ctx, rules, op->provenance.nodes);
     if (rule)
         *o = (qp_op_recipe){ (uint8_t)rule->precision.activation_bits,
                              (uint8_t)rule->precision.weight_bits, .cause = QP_BY_PRECISION };
-    QP_EACH (name, op->source.nodes)
+    QP_EACH (name, op->provenance.nodes)
         if (!qp_options_select(r->ir->ctx, r->options, *name))
             *o = (qp_op_recipe){ .cause = QP_BY_EXCLUSION };
 }
@@ -199,7 +199,7 @@ void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
         if (!qp_works_on_reals(op))
             continue;
         o->bits = (uint8_t)r->options->activation_bits;
-        o->weight_bits = op->source.is_layer ? (uint8_t)r->options->weight_bits : 8;
+        o->weight_bits = op->provenance.is_layer ? (uint8_t)r->options->weight_bits : 8;
         follow_training(r, op, is_trained, o);
         if (op->code != QP_IR_FAKE_QUANT)
             follow_options(r, op, rules, o);

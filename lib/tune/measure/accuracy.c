@@ -37,7 +37,7 @@ qp_accuracy qp_measure_accuracy(const qp_ir *ir, const qp_lowered *lowered,
     for (size_t i = 0; i < ir->outputs.count; i++)
         pair(ctx, &c, ir->outputs.items[i].value, file->outputs.items[i].value);
     QP_EACH (op, ir->ops)
-        if (reference->excerpts[(*op)->out->id].data && (*op)->source.is_layer)
+        if (reference->excerpts[(*op)->out->id].data && (*op)->provenance.is_layer)
             pair(ctx, &c, (*op)->out, lowered->values[(*op)->out->id]);
     size_t count = c.pairings.count;
     c.differences = qp_new_array(ctx, qp_difference, QP_MOST_PARTS * count);

@@ -14,7 +14,7 @@ typedef struct calibrator {
     const qp_program *program;
     const qp_recipe *recipe;
     qp_calibration result;
-    qp_interval *ranges; /* by lane and id */
+    qp_interval *ranges; /* by thread and id */
     size_t channel_runs, channel_count;
     size_t *first_channels; /* by id, or NO_CHANNELS */
     float *sums;            /* by part */
@@ -54,7 +54,7 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
         if (!c->faults[visit->part].value)
             c->faults[visit->part] = (fault){ value, visit->position };
     }
-    qp_interval *range = &c->ranges[visit->lane * ir->values.count + value->id];
+    qp_interval *range = &c->ranges[visit->thread * ir->values.count + value->id];
     *range = qp_interval_union(*range, found);
 
     if (c->first_channels[value->id] == NO_CHANNELS ||
@@ -112,9 +112,9 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     const qp_ir *ir = program->ir;
     size_t count = ir->values.count;
     calibrator c = { program, recipe,
-                     .ranges = qp_new_array(ir->ctx, qp_interval, program->lane_count * count),
+                     .ranges = qp_new_array(ir->ctx, qp_interval, program->thread_count * count),
                      .channel_runs = recipe ? channel_runs : 0 };
-    for (size_t i = 0; i < program->lane_count * count; i++)
+    for (size_t i = 0; i < program->thread_count * count; i++)
         c.ranges[i] = QP_EMPTY_INTERVAL;
     make_room_for_channels(&c);
     if (recipe)
@@ -125,7 +125,7 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     c.result.ranges = c.ranges;
     c.result.channel_runs = c.channel_runs;
     c.result.channels = qp_new_array(ir->ctx, qp_channel_statistics, count);
-    for (size_t i = count; i < program->lane_count * count; i++)
+    for (size_t i = count; i < program->thread_count * count; i++)
         c.ranges[i % count] = qp_interval_union(c.ranges[i % count], c.ranges[i]);
     QP_EACH (value, ir->values)
         if (c.first_channels[(*value)->id] != NO_CHANNELS)
@@ -143,7 +143,7 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
 
 static void blame(qp_ctx *ctx, const qp_ir_op *op)
 {
-    qp_push(ctx, &ctx->culprits, (qp_culprit){ qp_ir_name(op), op->source.op_name });
+    qp_push(ctx, &ctx->culprits, (qp_culprit){ qp_ir_name(op), op->provenance.op_name });
 }
 
 void qp_refuse_broken_value(const qp_program *program, const qp_calibration *calibration)

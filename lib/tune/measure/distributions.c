@@ -18,7 +18,7 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
         return;
     d->extremes[visit->position] = s->ir->simd->extremes(data, value->count);
     s->ir->simd->count_values(data, value->count, d->span, d->bins,
-                              d->counts + visit->lane * (d->bins + QP_SPARE_BINS));
+                              d->counts + visit->thread * (d->bins + QP_SPARE_BINS));
     size_t length = qp_ir_channels(value), rows = value->count / length;
     for (size_t i = 0; i < d->rows_per_run; i++)
         memcpy(d->rows + (visit->position * d->rows_per_run + i) * length,
@@ -65,15 +65,15 @@ qp_distributions qp_measure_distributions(const qp_program *program, const qp_re
             (qp_distribution){ bins,
                                extremes[value->id],
                                qp_new_array(ir->ctx, uint32_t,
-                                            program->lane_count * (bins + QP_SPARE_BINS)),
+                                            program->thread_count * (bins + QP_SPARE_BINS)),
                                qp_new_array(ir->ctx, qp_interval, runs),
                                qp_new_array(ir->ctx, float, runs *rows *qp_ir_channels(value)),
                                rows };
     }
     qp_program_run(program, &(qp_pass){ runs, observe, &s, "tuning", share, 0 });
     for (qp_distribution *d = s.result.of; d < s.result.of + ir->values.count; d++)
-        for (size_t lane = 1; lane < program->lane_count; lane++)
+        for (size_t thread = 1; thread < program->thread_count; thread++)
             for (size_t i = 0; i < d->bins; i++)
-                d->counts[i] += d->counts[lane * (bins + QP_SPARE_BINS) + i];
+                d->counts[i] += d->counts[thread * (bins + QP_SPARE_BINS) + i];
     return s.result;
 }

@@ -63,8 +63,8 @@ static void centre(qp_patches *p, const uint32_t *places, const double *sums, co
     }
 }
 
-qp_patches qp_gather_patches(const qp_batch *floats, const qp_ir_op *layer, const qp_batch *file,
-                             const qp_ir_op *quantized, bool means_only)
+qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
+                             const qp_lockstep *file, const qp_ir_op *quantized, bool means_only)
 {
     const qp_ir *ir = floats->program->ir;
     qp_patches p = { ir, qp_ir_layer_of(layer), .runs = floats->count };
@@ -92,10 +92,10 @@ qp_patches qp_gather_patches(const qp_batch *floats, const qp_ir_op *layer, cons
                                                              block + (BLOCK + i % BLOCK) * rows;
         double *restrict wanted_sums = sums + half * rows, *restrict found_sums =
                                                                sums + (2 + half) * rows;
-        qp_ir_patch(layer, qp_batch_data(floats, sample, layer->in[0]), pixel % p.layer.pixels, 0,
-                    channels, real);
-        qp_ir_patch(layer, qp_batch_data(file, sample, quantized->in[0]), pixel % p.layer.pixels, 0,
-                    channels, code);
+        qp_ir_patch(layer, qp_lockstep_data(floats, sample, layer->in[0]), pixel % p.layer.pixels,
+                    0, channels, real);
+        qp_ir_patch(layer, qp_lockstep_data(file, sample, quantized->in[0]), pixel % p.layer.pixels,
+                    0, channels, code);
         for (size_t row = 0; row < rows; row++) {
             wanted_sums[row] += real[row];
             found_sums[row] += code[row] *= scale;

@@ -3,7 +3,7 @@
 #ifndef QP_TUNE_MEASURE_PATCHES_H
 #define QP_TUNE_MEASURE_PATCHES_H
 
-#include "lib/execute/batch.h"
+#include "lib/execute/lockstep.h"
 #include "lib/ir/families/layers.h"
 
 enum { QP_MOST_COVARIED = 1152 };
@@ -23,9 +23,9 @@ typedef struct qp_patches {
     float *packed;         /* room for a product's right operand */
 } qp_patches;
 
-/* Both batches have run up to their layer. With `means_only`, there are no matrices. */
-qp_patches qp_gather_patches(const qp_batch *floats, const qp_ir_op *layer, const qp_batch *file,
-                             const qp_ir_op *quantized, bool means_only);
+/* Both models have run up to their layer. With `means_only`, there are no matrices. */
+qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
+                             const qp_lockstep *file, const qp_ir_op *quantized, bool means_only);
 void qp_patches_release(const qp_patches *patches);
 
 /* For up to QP_MOST_COVARIED rows from `first`: the products of the file's rows with themselves, or

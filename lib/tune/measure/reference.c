@@ -28,7 +28,7 @@ qp_reference qp_reference_new(const qp_program *program)
         keep(ir->ctx, &r.excerpts[output->value->id], output->value, r.runs, SIZE_MAX);
     size_t count = 0;
     QP_EACH (op, ir->ops)
-        if ((*op)->source.is_layer && !(*op)->out->is_output && count++ < MOST_EXCERPTS)
+        if ((*op)->provenance.is_layer && !(*op)->out->is_output && count++ < MOST_EXCERPTS)
             keep(ir->ctx, &r.excerpts[(*op)->out->id], (*op)->out,
                  r.runs < LEAST_RUNS ? r.runs : LEAST_RUNS, EXCERPT_ELEMENTS);
     return r;

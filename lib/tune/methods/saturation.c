@@ -5,13 +5,13 @@
 
 enum { POINTS = 256 };
 
-static bool reads_source_alone(const qp_region *region)
+static bool reads_input_alone(const qp_region *region)
 {
     uint32_t uses = 0;
     for (size_t i = 0; i < region->count; i++)
         for (size_t slot = 0; slot < region->ops[i]->in_count; slot++)
-            uses += region->ops[i]->in[slot] == region->source;
-    return uses == region->source->readers;
+            uses += region->ops[i]->in[slot] == region->input;
+    return uses == region->input->readers;
 }
 
 /* How far in from `end` the function stays within a tolerance of one value. */
@@ -41,9 +41,9 @@ void qp_trim_flat_ends(const qp_recipe *recipe, qp_interval *ranges)
         qp_ir_step steps[QP_IR_MOST_STEPS];
         for (qp_region region = { 0 }; qp_region_grow(&region, *op) && !region.varying;) {
             size_t count = qp_region_steps(&region, 0, steps);
-            qp_interval *range = &ranges[region.source->id];
-            if (!count || !region.source->producer || !reads_source_alone(&region) ||
-                recipe->values[region.source->id].is_masked)
+            qp_interval *range = &ranges[region.input->id];
+            if (!count || !region.input->producer || !reads_input_alone(&region) ||
+                recipe->values[region.input->id].is_masked)
                 continue;
             *range = (qp_interval){ trim_end(ir, steps, count, fminf(range->low, 0), tolerance),
                                     trim_end(ir, steps, count, fmaxf(range->high, 0), tolerance) };

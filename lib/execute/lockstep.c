@@ -1,0 +1,64 @@
+#include "lib/execute/lockstep.h"
+
+static size_t memory_size(const qp_lockstep *lockstep)
+{
+    return lockstep->count * lockstep->program->buffers.size + QP_CACHE_LINE;
+}
+
+static char *memory_of(const qp_lockstep *lockstep, size_t position)
+{
+    return (char *)qp_cache_aligned(lockstep->memory) + position * lockstep->program->buffers.size;
+}
+
+qp_lockstep qp_lockstep_new(qp_program *program, size_t count)
+{
+    qp_lockstep lockstep = { program, count, 0, NULL };
+    lockstep.memory = qp_alloc_raw(program->ir->ctx, memory_size(&lockstep));
+    for (size_t position = 0; position < count; position++)
+        for (size_t i = 0; i < program->ir->inputs.count; i++)
+            qp_program_load(program, i, qp_run_at(program->samples, position, count),
+                            memory_of(&lockstep, position));
+    return lockstep;
+}
+
+void qp_lockstep_release(const qp_lockstep *lockstep)
+{
+    qp_release(lockstep->program->ir->ctx, lockstep->memory, memory_size(lockstep));
+}
+
+typedef struct advance {
+    const qp_lockstep *lockstep;
+    size_t end;
+    atomic_size_t next_run;
+} advance;
+
+static void advance_on_thread(void *argument, size_t thread)
+{
+    advance *a = argument;
+    const qp_program *program = a->lockstep->program;
+    uint64_t denormals = qp_flush_denormals();
+    qp_runner runner = { program, thread, .memory = NULL };
+    for (size_t position; !runner.has_stopped && (position = a->next_run++) < a->lockstep->count;) {
+        runner.memory = memory_of(a->lockstep, position);
+        for (size_t id = a->lockstep->next_op; id < a->end && !runner.has_stopped; id++)
+            qp_runner_run(&runner, program->ir->ops.items[id]);
+    }
+    qp_restore_denormals(denormals);
+}
+
+void qp_lockstep_advance(qp_lockstep *lockstep, size_t end)
+{
+    const uint64_t worth_threads = 4000000;
+    const qp_program *program = lockstep->program;
+    uint64_t work = 0;
+    for (size_t id = lockstep->next_op; id < end; id++)
+        work += qp_ir_work(program->ir->ops.items[id]) * lockstep->count;
+    qp_for_each(program->ir->ctx, advance_on_thread, &(advance){ lockstep, end, 0 },
+                work < worth_threads ? 1 : program->thread_count);
+    lockstep->next_op = end;
+}
+
+const void *qp_lockstep_data(const qp_lockstep *lockstep, size_t position, const qp_ir_value *value)
+{
+    return memory_of(lockstep, position) + lockstep->program->buffers.offsets[value->id];
+}

@@ -1,0 +1,25 @@
+/* Several runs of a program that advance together, some ops at a time, so that the caller can look
+ * at the values of all of them in between. Each run has memory of its own. */
+#ifndef QP_EXECUTE_LOCKSTEP_H
+#define QP_EXECUTE_LOCKSTEP_H
+
+#include "lib/execute/program.h"
+
+typedef struct qp_lockstep {
+    qp_program *program;
+    size_t count; /* of its runs, which are spread evenly over the samples */
+    size_t next_op;
+    char *memory;
+} qp_lockstep;
+
+qp_lockstep qp_lockstep_new(qp_program *program, size_t count);
+void qp_lockstep_release(const qp_lockstep *lockstep);
+
+/* Runs the ops up to the one at position `end`, but not that one. */
+void qp_lockstep_advance(qp_lockstep *lockstep, size_t end);
+
+/* A value that the next op reads, in the run at a position below `count`. */
+const void *qp_lockstep_data(const qp_lockstep *lockstep, size_t position,
+                             const qp_ir_value *value);
+
+#endif
