@@ -20,6 +20,7 @@ struct qd_remote {
     CURL *prototype; /* has the options of every call, and is only ever copied */
     CURL *idle[16];
     size_t idle_count;
+    uint64_t outage_count;
 };
 
 /* Removes a part from the URL and returns it; NULL when there is none. */
@@ -137,24 +138,41 @@ const char *qd_remote_url(const qd_remote *remote)
     return remote->url;
 }
 
+/* Whatever ended one connection, such as a firewall that forgot it, has probably ended the others
+ * too. So an outage closes those that are idle, and those that were in use when it happened. */
+static void give_back(qd_remote *remote, CURL *handle, bool answered, qd_outage outage,
+                      uint64_t earlier_outages)
+{
+    CURL *unwanted[QD_COUNT(remote->idle) + 1];
+    size_t count = 0;
+    pthread_mutex_lock(&remote->lock);
+    if (outage != QD_NO_OUTAGE) {
+        remote->outage_count++;
+        while (remote->idle_count > 0)
+            unwanted[count++] = remote->idle[--remote->idle_count];
+    }
+    if (answered && remote->outage_count == earlier_outages &&
+        remote->idle_count < QD_COUNT(remote->idle))
+        remote->idle[remote->idle_count++] = handle;
+    else
+        unwanted[count++] = handle;
+    pthread_mutex_unlock(&remote->lock);
+    while (count > 0)
+        curl_easy_cleanup(unwanted[--count]);
+}
+
 bool qd_remote_call(qd_remote *remote, const qd_call *call, qd_answer *answer, qd_error *error)
 {
     *answer = (qd_answer){ 0 };
     pthread_mutex_lock(&remote->lock);
     CURL *handle = remote->idle_count ? remote->idle[--remote->idle_count]
                                       : curl_easy_duphandle(remote->prototype);
+    uint64_t earlier_outages = remote->outage_count;
     pthread_mutex_unlock(&remote->lock);
     if (!handle)
         return qd_fail_memory(error);
 
     bool answered = qd_remote_transfer(remote, handle, call, answer, error);
-
-    pthread_mutex_lock(&remote->lock);
-    bool kept = answered && remote->idle_count < QD_COUNT(remote->idle);
-    if (kept)
-        remote->idle[remote->idle_count++] = handle;
-    pthread_mutex_unlock(&remote->lock);
-    if (!kept)
-        curl_easy_cleanup(handle);
+    give_back(remote, handle, answered, answer->outage, earlier_outages);
     return answered;
 }

@@ -48,27 +48,33 @@ typedef struct qd_call {
     const qp_bytes *pieces;
     size_t count;
 
-    const int *sink; /* optional: a descriptor that takes the body of a 200 */
-    uint64_t
-        max_size; /* of that body, past which the call fails with QD_ERR_TOO_LARGE; 0: 64 MiB */
+    const int *sink;   /* optional: a descriptor that takes the body of a 200 */
+    uint64_t max_size; /* of a 200's body, or 0 for 64 MiB; past it, QD_ERR_TOO_LARGE */
 
     long silence_seconds; /* after which the call fails */
     qd_cancel cancel;
 } qd_call;
+
+/* Why a call got no answer. */
+typedef enum qd_outage {
+    QD_NO_OUTAGE, /* it got one, or the fault was on our side */
+    QD_DROPPED,   /* the connection was refused, or broke */
+    QD_SILENT,    /* the server took too long to connect, or to move a byte */
+} qd_outage;
 
 typedef struct qd_answer {
     long status;
     char *text;       /* the body, unless the sink took it, and a NUL; the caller frees it */
     uint64_t size;    /* of the body */
     char header[128]; /* the value of the call's `wanted_header`, or "" */
-    bool
-        dropped; /* the connection was refused or broke, as opposed to a timeout or our own fault */
+    qd_outage outage;
 } qd_answer;
 
 /* The URL that the call goes to, for the caller to free; NULL when out of memory. */
 char *qd_call_url(const qd_remote *remote, const qd_call *call);
 
-/* True for a whole answer of any status. QD_ERR_UNAVAILABLE when none came. */
+/* True for a whole answer of any status. QD_ERR_UNAVAILABLE when none came. After an outage, the
+ * next call uses a new connection. */
 bool qd_remote_call(qd_remote *remote, const qd_call *call, qd_answer *answer, qd_error *error);
 
 #endif

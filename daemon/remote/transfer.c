@@ -20,7 +20,8 @@ typedef struct transfer {
     CURL *handle;
     const qd_call *call;
     qd_answer *answer;
-    qd_error *error; /* QD_OK until a callback ends the transfer */
+    qd_error error; /* QD_OK until a callback ends the transfer */
+    bool timed_out;
     FILE *text;
     size_t piece, offset; /* of the next byte to send */
     curl_off_t moved;
@@ -142,11 +143,11 @@ static bool store_body(transfer *t, qp_bytes bytes)
     uint64_t limit = wanted && t->call->max_size ? t->call->max_size : MAX_TEXT;
     t->answer->size += bytes.size;
     if (t->answer->size > limit)
-        return qd_fail(t->error, QD_ERR_TOO_LARGE, "%s sent over %" PRIu64 " bytes for %.300s",
+        return qd_fail(&t->error, QD_ERR_TOO_LARGE, "%s sent over %" PRIu64 " bytes for %.300s",
                        qd_remote_name(t->remote), limit, t->call->path);
     if (wanted && t->call->sink)
-        return qd_file_write(*t->call->sink, "a download", &bytes, 1, t->error);
-    return fwrite(bytes.data, 1, bytes.size, t->text) == bytes.size || qd_fail_memory(t->error);
+        return qd_file_write(*t->call->sink, "a download", &bytes, 1, &t->error);
+    return fwrite(bytes.data, 1, bytes.size, t->text) == bytes.size || qd_fail_memory(&t->error);
 }
 
 static size_t receive_body(char *data, size_t unit, size_t units, void *user)
@@ -168,13 +169,15 @@ static int check_progress(void *user, curl_off_t to_receive, curl_off_t received
     if (sent == to_send)
         allowed += (double)sent * storing_milliseconds_a_byte;
 
-    if (t->call->cancel.is_wanted && t->call->cancel.is_wanted(t->call->cancel.user))
-        qd_fail(t->error, QD_ERR_UNAVAILABLE, "the call to %s was cancelled",
+    if (t->call->cancel.is_wanted && t->call->cancel.is_wanted(t->call->cancel.user)) {
+        qd_fail(&t->error, QD_ERR_UNAVAILABLE, "the call to %s was cancelled",
                 qd_remote_name(t->remote));
-    else if (now - t->moved_at > allowed)
-        qd_fail(t->error, QD_ERR_UNAVAILABLE, "%s at %s was silent for %.0f s",
+    } else if (now - t->moved_at > allowed) {
+        t->timed_out = true;
+        qd_fail(&t->error, QD_ERR_UNAVAILABLE, "%s at %s was silent for %.0f s",
                 qd_remote_name(t->remote), qd_remote_url(t->remote), allowed / 1000);
-    return t->error->code != QD_OK;
+    }
+    return t->error.code != QD_OK;
 }
 
 static CURLcode perform(transfer *t)
@@ -205,6 +208,13 @@ static CURLcode perform(transfer *t)
     return code;
 }
 
+static qd_outage outage_of(const transfer *t, CURLcode code)
+{
+    if (t->timed_out || code == CURLE_OPERATION_TIMEDOUT)
+        return QD_SILENT;
+    return t->error.code == QD_OK && code != CURLE_OUT_OF_MEMORY ? QD_DROPPED : QD_NO_OUTAGE;
+}
+
 bool qd_remote_transfer(const qd_remote *remote, CURL *handle, const qd_call *call,
                         qd_answer *answer, qd_error *error)
 {
@@ -214,10 +224,8 @@ bool qd_remote_transfer(const qd_remote *remote, CURL *handle, const qd_call *ca
                    .handle = handle,
                    .call = call,
                    .answer = answer,
-                   .error = error,
                    .text = open_memstream(&answer->text, &size),
                    .moved_at = qd_clock_steady() };
-    error->code = QD_OK;
     CURLcode code =
         t.text && set_url(&t) && set_headers(&t, &headers) ? perform(&t) : CURLE_OUT_OF_MEMORY;
     curl_slist_free_all(headers);
@@ -227,9 +235,10 @@ bool qd_remote_transfer(const qd_remote *remote, CURL *handle, const qd_call *ca
         return true;
 
     free(answer->text);
-    *answer = (qd_answer){ .dropped = error->code == QD_OK && code != CURLE_OPERATION_TIMEDOUT };
-    if (error->code == QD_OK)
-        qd_fail(error, QD_ERR_UNAVAILABLE, "cannot reach %s at %s: %s", qd_remote_name(remote),
-                qd_remote_url(remote), curl_easy_strerror(code));
+    *answer = (qd_answer){ .outage = outage_of(&t, code) };
+    if (t.error.code == QD_OK)
+        return qd_fail(error, QD_ERR_UNAVAILABLE, "cannot reach %s at %s: %s",
+                       qd_remote_name(remote), qd_remote_url(remote), curl_easy_strerror(code));
+    *error = t.error;
     return false;
 }

@@ -9,8 +9,10 @@ class Proxy(http.server.ThreadingHTTPServer):
 
     It returns the status, the body and optionally headers, or None to hang up. forward() gives the server's answer."""
 
-    def __init__(self, server, meddle, tls=None):
+    def __init__(self, server, meddle, tls=None, keep_alive=False):
         class Handler(http.server.BaseHTTPRequestHandler):
+            protocol_version = "HTTP/1.1" if keep_alive else "HTTP/1.0"
+
             def answer(self):
                 self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
 

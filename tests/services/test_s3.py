@@ -1,6 +1,8 @@
-"""S3 as it is met in practice: other versions of libcurl, passing faults, regions, and keys that are rotated."""
+"""S3 as it is met in practice: other versions of libcurl, transient faults, regions, and keys that are rotated."""
 
 import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -8,7 +10,7 @@ from tests.services.jobs import finished, graph, submit
 from tests.services.proxy import Proxy
 from tests.services.servers import Minio, free_port, installed
 from tests.services.stores import StoreCase, readiness
-from tests.support.daemon import Daemon, wait_until
+from tests.support.daemon import PATIENCE, Daemon, wait_until
 
 
 def refusal(status, code, more=""):
@@ -19,8 +21,8 @@ class S3Case(StoreCase):
     def serve(self, **changes):
         return self.enterContext(Daemon(env={**self.stores.env, **changes}))
 
-    def behind(self, meddle):
-        return {"QUANTD_S3_ENDPOINT": self.enterContext(Proxy(self.stores.minio, meddle)).url}
+    def behind(self, meddle, **settings):
+        return {"QUANTD_S3_ENDPOINT": self.enterContext(Proxy(self.stores.minio, meddle, **settings)).url}
 
     def assert_runs_a_job(self, daemon):
         """At the first attempt, and with the right result."""
@@ -61,7 +63,7 @@ class Retries(S3Case):
 
         return self.serve(**self.behind(meddle))
 
-    def test_a_passing_fault_does_not_reach_the_client(self):
+    def test_a_transient_fault_does_not_reach_the_client(self):
         faults = []
         daemon = self.serve_with_faults("PUT", faults)
         answers = [None, refusal(400, "RequestTimeout"), refusal(503, "SlowDown")]
@@ -86,6 +88,31 @@ class Retries(S3Case):
         faults = [lambda _, forward: (200, forward()[1][:100], {"Content-Length": len(graph(1))})]
         self.assert_runs_a_job(self.serve_with_faults("GET", faults))
         self.assertEqual(faults, [])
+
+    def test_a_call_that_meets_silence_is_made_again_on_a_new_connection(self):
+        """As behind a firewall that has forgotten every idle connection."""
+        together = threading.Barrier(3, timeout=PATIENCE)
+        opened, forgotten, unanswered = set(), set(), []
+
+        def meddle(request, forward):
+            opened.add(request)
+            if request.command == "PUT" and request.path.endswith(".input"):
+                if request in forgotten:
+                    unanswered.append(request.path)
+                    request.rfile.read()  # until the daemon hangs up
+                    return None
+                if not forgotten:
+                    together.wait()
+            return forward()
+
+        daemon = self.serve(**self.behind(meddle, keep_alive=True))
+        with ThreadPoolExecutor(together.parties) as clients:
+            for accepted in clients.map(lambda number: submit(daemon, graph(number)), range(together.parties)):
+                finished(daemon, accepted.json()["id"])
+        wait_until(lambda: self.stores.file_count() == 2 * together.parties, "the inputs to be removed")
+        forgotten.update(opened)
+        self.assert_runs_a_job(daemon)
+        self.assertEqual(len(unanswered), 1)
 
     def test_a_lasting_fault_is_tried_four_times_and_a_refusal_once(self):
         faults = []

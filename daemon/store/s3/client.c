@@ -12,7 +12,8 @@
 #include "daemon/store/s3/signature.h"
 #include "daemon/store/s3/xml.h"
 
-enum { TRIES = 4, FIRST_PAUSE_MILLISECONDS = 100, MD5_SIZE = 16, CHECKSUM_SIZE = 25 };
+enum { TRIES = 4, FIRST_PAUSE_MILLISECONDS = 100, FIRST_SILENCE_SECONDS = 5 };
+enum { MD5_SIZE = 16, CHECKSUM_SIZE = 25 };
 
 /* The signature covers Content-MD5, and so the body, which spares a second pass over it. */
 #define BODY_HASH "UNSIGNED-PAYLOAD"
@@ -97,7 +98,7 @@ static bool sign_and_send(const qd_s3_client *client, qd_call call, const char *
     if (!qd_s3_credentials_read(&credentials, error)) {
         /* The file was good at the start, so it may be in the middle of a rotation. */
         error->code = QD_ERR_UNAVAILABLE;
-        *answer = (qd_answer){ .dropped = true };
+        *answer = (qd_answer){ .outage = QD_DROPPED };
         return false;
     }
     char host[300];
@@ -142,17 +143,27 @@ static bool discard_answer(const qd_call *call, qd_answer *answer, qd_error *err
            qd_fail_system(error, "cannot store a download");
 }
 
-/* A server that stays silent is not tried again: the caller has waited long enough. */
-static bool call_with_retries(const qd_s3_client *client, const qd_call *call, const char *url,
+/* Silence more often means a dead connection than a slow server. So a call gives up on it early,
+ * and is then made once more with all of its `silence_seconds`. */
+static bool call_with_retries(const qd_s3_client *client, qd_call call, const char *url,
                               const char *checksum, qd_answer *answer, qd_error *error)
 {
+    const long longest_silence = call.silence_seconds;
+    if (call.silence_seconds > FIRST_SILENCE_SECONDS)
+        call.silence_seconds = FIRST_SILENCE_SECONDS;
     for (unsigned tries = 1;; tries++) {
-        bool answered = sign_and_send(client, *call, url, checksum, answer, error);
+        bool answered = sign_and_send(client, call, url, checksum, answer, error);
         if (answered && answer->status / 100 == 2)
             return true;
-        if (tries == TRIES || !(answered ? qd_s3_is_transient(answer) : answer->dropped))
-            return answered && fail_as_answered(client, call, answer, error);
-        if (!discard_answer(call, answer, error))
+        bool again =
+            tries < TRIES && (answered ? qd_s3_is_transient(answer) : answer->outage == QD_DROPPED);
+        if (answer->outage == QD_SILENT && call.silence_seconds < longest_silence) {
+            call.silence_seconds = longest_silence;
+            again = true;
+        }
+        if (!again)
+            return answered && fail_as_answered(client, &call, answer, error);
+        if (!discard_answer(&call, answer, error))
             return false;
         back_off(tries);
     }
@@ -166,7 +177,7 @@ bool qd_s3_call(const qd_s3_client *client, qd_call call, qd_answer *answer, qd_
         return false;
     char *url = qd_call_url(client->remote, &call);
     bool done =
-        url ? call_with_retries(client, &call, url, call.type ? checksum : NULL, answer, error)
+        url ? call_with_retries(client, call, url, call.type ? checksum : NULL, answer, error)
             : qd_fail_memory(error);
     free(url);
     return done;

@@ -10,7 +10,7 @@
 #include "daemon/store/s3/client.h"
 #include "daemon/store/s3/xml.h"
 
-/* How long the server may be silent. */
+/* How long the server may be silent. The check runs every second, so it needs no second try. */
 enum { CHECK_SECONDS = 5, CALL_SECONDS = 15 };
 enum { BUCKET_SIZE = 64, PREFIX_SIZE = 512, KEY_SIZE = 1025 };
 
