@@ -4,6 +4,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/commands/local.h"
+#include "daemon/commands/output.h"
 #include "daemon/commands/remedy.h"
 #include "daemon/commands/table.h"
 
@@ -301,8 +302,8 @@ static bool show(const qd_config *config, qd_rewrite *rewrite, qd_error *error)
 {
     qp_bytes report;
     return qd_rewrite_report(rewrite, &report, error) &&
-           (!report.data ||
-            (config->json ? qd_local_write_json("-", report, error) : print_report(report, error)));
+           (!report.data || (config->json ? qd_output_write_json("-", report, error)
+                                          : print_report(report, error)));
 }
 
 static qd_exit run(qd_arguments *arguments)

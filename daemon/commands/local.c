@@ -1,12 +1,5 @@
 #include "daemon/commands/local.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "daemon/base/text.h"
 #include "daemon/commands/input.h"
 #include "daemon/commands/progress.h"
@@ -83,41 +76,4 @@ qd_exit qd_local_run(const qd_arguments *arguments, qd_delivery *deliver)
     qd_rewrite_free(rewrite);
     qd_input_release(&input);
     return status;
-}
-
-/* A pipe or a device cannot be replaced. */
-static bool write_in_place(const char *path, const qp_bytes *pieces, size_t count, qd_error *error)
-{
-    int descriptor = open(path, O_WRONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return qd_fail_system(error, "cannot write %s", path);
-    bool written = qd_file_write(descriptor, path, pieces, count, error);
-    close(descriptor);
-    return written;
-}
-
-bool qd_local_write(const char *path, const qp_bytes *pieces, size_t count, qd_error *error)
-{
-    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
-        return qd_file_write(STDOUT_FILENO, "standard output", pieces, count, error);
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return write_in_place(path, pieces, count, error);
-
-    /* A link stays a link, and an interruption waits until there is no draft to leave behind. */
-    char target[PATH_MAX];
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
-    bool written =
-        qd_file_replace(realpath(path, target) ? target : path, pieces, count, QD_ATOMIC, error);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return written;
-}
-
-bool qd_local_write_json(const char *path, qp_bytes text, qd_error *error)
-{
-    const qp_bytes line[] = { text, QD_BYTES("\n") };
-    return qd_local_write(path, line, QD_COUNT(line), error);
 }

@@ -1,4 +1,4 @@
-/* A rewrite in this process: what `rewrite` and `inspect` share. A path may be "-". */
+/* A rewrite in this process: what `rewrite` and `inspect` share. */
 #ifndef QD_COMMANDS_LOCAL_H
 #define QD_COMMANDS_LOCAL_H
 
@@ -14,9 +14,5 @@ typedef bool qd_delivery(const qd_config *config, qd_rewrite *rewrite, qd_error 
 
 /* Reads the input, rewrites it, delivers the results and reports any failure. */
 qd_exit qd_local_run(const qd_arguments *arguments, qd_delivery *deliver);
-
-/* A file is replaced whole or not at all. */
-bool qd_local_write(const char *path, const qp_bytes *pieces, size_t count, qd_error *error);
-bool qd_local_write_json(const char *path, qp_bytes text, qd_error *error);
 
 #endif

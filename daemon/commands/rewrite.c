@@ -4,6 +4,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/commands/local.h"
+#include "daemon/commands/output.h"
 
 static bool write_model(const char *path, const qd_rewrite *rewrite, qd_error *error)
 {
@@ -15,7 +16,7 @@ static bool write_model(const char *path, const qd_rewrite *rewrite, qd_error *e
                        strcmp(suffix, ".tflite") == 0 ? "" : ", or --encoding text");
     size_t count;
     const qp_bytes *pieces = qp_job_model(rewrite->job, &count);
-    if (!qd_local_write(path, pieces, count, error))
+    if (!qd_output_write(path, pieces, count, error))
         return false;
     if (!to_stdout && strcmp(suffix, ".tar.gz") == 0 && !qd_text_ends(path, "gz"))
         qd_complain("%s is a .tar.gz of a SavedModel: unpack it with tar -xzf", path);
@@ -26,7 +27,7 @@ static bool write_report(const char *path, qd_rewrite *rewrite, qd_error *error)
 {
     qp_bytes report;
     return qd_rewrite_report(rewrite, &report, error) &&
-           (!report.data || qd_local_write_json(path, report, error));
+           (!report.data || qd_output_write_json(path, report, error));
 }
 
 /* The report goes first: the model may replace its own input, and then nothing more may fail. */
@@ -47,27 +48,38 @@ static bool save(const qd_config *config, qd_rewrite *rewrite, qd_error *error)
 }
 
 /* Either path may be NULL. */
-static bool is_same_file(const char *first, const char *second)
+static bool would_replace(const char *output, const char *input)
 {
-    return first && second && strcmp(first, "-") != 0 && strcmp(first, second) == 0;
+    return output && input && strcmp(input, "-") != 0 && qd_output_is_same(output, input);
+}
+
+/* The new model may replace the old one. No other file may be lost. */
+static bool check_paths(const qd_arguments *arguments, qd_error *error)
+{
+    const qd_config *config = &arguments->config;
+    if (!config->output)
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "name the result with -o FILE, or -o - for standard output");
+    if (config->report && qd_output_is_same(config->report, config->output))
+        return qd_fail(error, QD_ERR_INVALID_OPTION, "-o and --report are both %s", config->output);
+    if (would_replace(config->report, arguments->input))
+        return qd_fail(error, QD_ERR_INVALID_OPTION, "--report %s would replace the model",
+                       config->report);
+    const struct {
+        const char *name, *path;
+    } inputs[] = { { "samples", config->samples }, { "ranges", config->ranges } };
+    for (size_t i = 0; i < QD_COUNT(inputs); i++)
+        if (would_replace(config->output, inputs[i].path) ||
+            would_replace(config->report, inputs[i].path))
+            return qd_fail(error, QD_ERR_INVALID_OPTION, "the result would replace the %s in %s",
+                           inputs[i].name, inputs[i].path);
+    return true;
 }
 
 static qd_exit run(qd_arguments *arguments)
 {
-    const char *output = arguments->config.output;
-    const char *report = arguments->config.report;
-    const char *samples = arguments->config.samples;
-    if (!output)
-        qd_complain("name the result with -o FILE, or -o - for standard output");
-    else if (report && strcmp(report, output) == 0)
-        qd_complain("-o and --report are both %s", output);
-    else if (is_same_file(report, arguments->input))
-        qd_complain("--report %s would replace the model", report);
-    else if (is_same_file(samples, output) || is_same_file(samples, report))
-        qd_complain("the result would replace the samples in %s", samples);
-    else
-        return qd_local_run(arguments, save);
-    return QD_EXIT_USAGE;
+    qd_error error;
+    return check_paths(arguments, &error) ? qd_local_run(arguments, save) : qd_exit_with(&error);
 }
 
 const qd_command qd_command_rewrite = {

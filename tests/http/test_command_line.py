@@ -103,6 +103,24 @@ class CommandLine(Case):
                 self.assertIn(mention, self.quantd(*words, stdin=stdin, status=status).stderr.decode())
         self.assertEqual(os.listdir(self.folder), [])
 
+    def test_no_file_is_lost_to_another_spelling_of_its_path(self):
+        inputs = {"model": SMALL, "ranges": b"{}", "samples": b"samples"}
+        for name, content in inputs.items():
+            (self.folder / name).write_bytes(content)
+        (self.folder / "link").symlink_to("samples")
+        for words, mention in [
+            (["-o", "out", "--report", "./model"], "would replace the model"),
+            (["-o", "link", "--samples", "samples"], "would replace the samples"),
+            (["-o", "out", "--report", "ranges", "--ranges", "ranges"], "would replace the ranges"),
+            (["-o", str(self.folder / "ranges"), "--ranges", "ranges"], "would replace the ranges"),
+            (["-o", "out", "--report", "./out"], "both"),
+            (["-o", "-", "--report", "/dev/stdout"], "both"),
+        ]:
+            with self.subTest(words):
+                self.assertIn(mention, self.quantd("rewrite", "model", *words, status=2).stderr.decode())
+        self.assertEqual({name: (self.folder / name).read_bytes() for name in inputs}, inputs)
+        self.assertFalse((self.folder / "out").exists())
+
     def test_a_strict_refusal_writes_the_report_alone(self):
         self.quantd("rewrite", "-", "-o", "out", "--report", "report", "--strict", stdin=models.PARTLY_FLOAT, status=1)
         self.assertEqual(os.listdir(self.folder), ["report"])
