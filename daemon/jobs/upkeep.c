@@ -116,15 +116,22 @@ static bool sweep_if_due(qd_upkeep *upkeep, qd_error *error)
     return swept;
 }
 
+static void log_cleaning_failure(qd_upkeep *upkeep, const qd_error *error)
+{
+    if (!atomic_load(&upkeep->stopping))
+        QD_LOG(QD_WARNING, "cleaning_failed", QD_TEXT("detail", error->detail));
+}
+
 static void clean(void *data)
 {
     qd_upkeep *upkeep = data;
     qd_error error;
     if (!qd_upkeep_is_ready(upkeep, &error))
         return;
-    bool expired = QD_CALL(upkeep->store->records, expire, upkeep->config->keep_jobs, &error);
-    if ((!sweep_if_due(upkeep, &error) || !expired) && !atomic_load(&upkeep->stopping))
-        QD_LOG(QD_WARNING, "cleaning_failed", QD_TEXT("detail", error.detail));
+    if (!QD_CALL(upkeep->store->records, expire, upkeep->config->keep_jobs, &error))
+        log_cleaning_failure(upkeep, &error);
+    if (!sweep_if_due(upkeep, &error))
+        log_cleaning_failure(upkeep, &error);
 }
 
 qd_upkeep *qd_upkeep_start(const qd_config *config, qd_store *store, qd_error *error)

@@ -102,10 +102,10 @@ static bool run(connection *on, qd_statement *statement, qd_error *error)
         return fail(on, error);
     for (int i = 0; i < sqlite3_bind_parameter_count(compiled); i++) {
         qd_value value = statement->values[i];
-        if (value.text)
-            sqlite3_bind_text(compiled, i + 1, value.text, -1, SQLITE_STATIC);
-        else
+        if (value.is_number)
             sqlite3_bind_int64(compiled, i + 1, value.number);
+        else
+            sqlite3_bind_text(compiled, i + 1, value.text, -1, SQLITE_STATIC);
     }
     int step = SQLITE_ROW;
     bool taken = true;

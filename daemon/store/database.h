@@ -13,8 +13,9 @@
 
 typedef struct qd_database qd_database;
 
-/* Text unless `text` is NULL. */
+/* A statement's parameter. With neither a number nor text it is SQL's NULL. */
 typedef struct qd_value {
+    bool is_number;
     const char *text;
     int64_t number;
 } qd_value;

@@ -33,14 +33,10 @@ static const char *const migrations[] = {
 #define IF_STILL_CLAIMED " WHERE id = ?1 AND attempts = ?2 AND state = 'running' RETURNING id"
 #define CLAIM_VALUES(job) TEXT((job)->id), NUMBER((job)->attempts)
 
-#define TEXT(value)                                                                                \
-    {                                                                                              \
-        .text = (value)                                                                            \
-    }
-#define NUMBER(value)                                                                              \
-    {                                                                                              \
-        .number = (int64_t)(value)                                                                 \
-    }
+// clang-format off
+#define TEXT(value) { .text = (value) }
+#define NUMBER(value) { .is_number = true, .number = (int64_t)(value) }
+// clang-format on
 
 typedef struct sqlite_records {
     qd_records base;
@@ -221,8 +217,8 @@ static bool claim(qd_records *records, const char *kind, bool interrupted_too, u
 static bool renew(qd_records *records, const qd_job *claimed, uint64_t lease, qd_error *error)
 {
     qd_statement statement = {
-        .sql = "UPDATE jobs SET due_at = steady_now() + ?3, stage = ?4, permille = "
-               "?5" IF_STILL_CLAIMED,
+        .sql = "UPDATE jobs SET due_at = steady_now() + ?3,"
+               " stage = ?4, permille = ?5" IF_STILL_CLAIMED,
         .values = { CLAIM_VALUES(claimed), NUMBER(lease), TEXT(claimed->stage),
                     NUMBER(claimed->permille) },
     };
@@ -232,10 +228,9 @@ static bool renew(qd_records *records, const qd_job *claimed, uint64_t lease, qd
 static bool release(qd_records *records, const qd_job *claimed, uint64_t delay, qd_error *error)
 {
     qd_statement statement = {
-        .sql = "UPDATE jobs SET state = 'queued', due_at = steady_now() + ?3, result = nullif(?4, "
-               "'')" IF_STILL_CLAIMED,
-        .values = { CLAIM_VALUES(claimed), NUMBER(delay),
-                    TEXT(claimed->result ? claimed->result : "") },
+        .sql = "UPDATE jobs SET state = 'queued',"
+               " due_at = steady_now() + ?3, result = ?4" IF_STILL_CLAIMED,
+        .values = { CLAIM_VALUES(claimed), NUMBER(delay), TEXT(claimed->result) },
     };
     return change_one(records, &statement, error) && announce(records, claimed->id);
 }

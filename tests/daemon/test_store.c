@@ -87,6 +87,19 @@ static void jobs_are_claimed_oldest_first_and_finish_once(void **state)
     qd_job_clear(&first);
 }
 
+static void a_job_may_finish_with_no_result(void **state)
+{
+    fixture *f = *state;
+    add_job(f);
+    qd_job claimed = claim_job(f, HOUR);
+    qd_job found = { 0 };
+    claimed.state = QD_SUCCEEDED;
+    assert_done(RECORDS(finish, &claimed));
+    assert_done(RECORDS(find, claimed.id, &found));
+    assert_null(found.result);
+    qd_job_clear(&found);
+}
+
 static void an_ended_lease_passes_the_job_on(void **state)
 {
     fixture *f = *state;
@@ -334,6 +347,7 @@ int main(void)
         STORE_TEST(a_removed_job_is_gone_and_its_sequence_is_not_used_again),
         STORE_TEST(a_full_queue_refuses_all_but_a_known_key),
         STORE_TEST(jobs_are_claimed_oldest_first_and_finish_once),
+        STORE_TEST(a_job_may_finish_with_no_result),
         STORE_TEST(an_ended_lease_passes_the_job_on),
         STORE_TEST(a_renewed_lease_holds),
         STORE_TEST(progress_lasts_for_one_claim_and_a_problem_until_the_end),

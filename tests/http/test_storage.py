@@ -58,6 +58,20 @@ class Storage(Case):
         wait_until(lambda: len(daemon.files()) <= 3, "the sweep")
         self.assertEqual(daemon.files(), [f"{identity}.model", f"{identity}.report", "notes.txt"])
 
+    def test_a_failure_to_expire_jobs_is_logged_with_its_own_cause(self):
+        daemon = self.serve()
+        daemon.wait(daemon.submit(SMALL))
+        daemon.stop()
+        with daemon.database() as database:
+            database.execute("UPDATE jobs SET finished_at = 1")
+            database.execute("CREATE TRIGGER refuse BEFORE DELETE ON jobs BEGIN SELECT RAISE(ABORT, 'kept'); END")
+        orphan = daemon.data_dir / "files" / f"{'0' * 32}.input"
+        orphan.touch()
+        os.utime(orphan, (0, 0))
+        daemon.start()
+        self.assertIn("kept", wait_until(lambda: daemon.log("cleaning_failed"))[0]["detail"])
+        wait_until(lambda: not orphan.exists(), "the sweep")
+
     def test_a_second_daemon_on_the_folder_is_refused(self):
         daemon = self.serve()
         second = run_quantd("serve", "--listen", "127.0.0.1:0", "--data-dir", daemon.data_dir)
