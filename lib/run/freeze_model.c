@@ -2,6 +2,7 @@
 
 #include "lib/analyze/flow/boundary.h"
 #include "lib/emit/frozen/observers.h"
+#include "lib/graph/random.h"
 #include "lib/prepare/freeze/fold_constants.h"
 #include "lib/prepare/freeze/freeze.h"
 #include "lib/prepare/inline/flatten.h"
@@ -34,6 +35,21 @@ void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     plan->inputs.count = kept;
 }
 
+static void warn_of_random_numbers(qp_ctx *ctx, const qp_graph *graph)
+{
+    qp_strs names = { 0 };
+    QP_EACH (node, graph->nodes)
+        if (qp_draws_random_numbers(*node))
+            qp_push(ctx, &names, (*node)->name);
+    if (names.count)
+        qp_warn_with_remedy(ctx, "random_outputs",
+                            qp_format(ctx,
+                                      "the outputs depend on random numbers, as they do when "
+                                      "augmentation or noise is left on after training: %s",
+                                      qp_str_list(ctx, names).data),
+                            QP_EXPORT_FOR_INFERENCE);
+}
+
 void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     qp_remove_observers(ctx, graph);
@@ -47,7 +63,9 @@ void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     qp_tensors outputs = qp_terminal_tensors(ctx, plan->outputs);
     QP_EACH (input, plan->inputs)
         qp_push(ctx, &feeds, (qp_feed){ input->tensor, input->shape });
-    qp_prepare_freeze(ctx, graph, &feeds, &outputs);
+    /* Without those layers other tensors need ranges, and a ranges file must stay enough for
+     * mode=convert. */
+    qp_prepare_freeze(ctx, graph, &feeds, &outputs, plan->options->mode == QP_MODE_TFLITE);
     for (size_t i = 0; i < feeds.count; i++) {
         plan->inputs.items[i].tensor = feeds.items[i].tensor;
         plan->inputs.items[i].name = qp_tensor_name(ctx, feeds.items[i].tensor);
@@ -55,4 +73,5 @@ void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     for (size_t i = 0; i < outputs.count; i++)
         plan->outputs.items[i].tensor = outputs.items[i];
     qp_fold_model_constants(ctx, graph, plan);
+    warn_of_random_numbers(ctx, graph);
 }

@@ -3,6 +3,7 @@
 #include "lib/prepare/freeze/fold_constants.h"
 #include "lib/prepare/freeze/freeze.h"
 #include "lib/prepare/freeze/moving_statistics.h"
+#include "lib/prepare/freeze/remove_augmentation.h"
 #include "lib/prepare/inline/flatten.h"
 #include "tests/lib/frozen_support.h"
 
@@ -234,6 +235,51 @@ static void dropout_is_removed_whatever_the_order_of_its_operands(void **state)
     assert_int_equal(result.graph->nodes.count, 2);
 }
 
+/* A scope that adds noise to `x`, and then adds `other`. */
+#define NOISY(scope, other)                                                                        \
+    INPUT("x")                                                                                     \
+    OP(scope "/shape", "Shape", "'x'")                                                             \
+    OP(scope "/noise", "RandomUniform", "'" scope "/shape'")                                       \
+    OP(scope "/noisy", "AddV2", "'x', '" scope "/noise'")                                          \
+    OP(scope "/sum", "AddV2", "'" scope "/noisy', '" other "'") OP("y", "Tanh", "'" scope "/sum'")
+
+static void assert_without_augmentation(const char *text, const char *operand_of_y)
+{
+    qp_graph *graph = read_bytes(qp_str_of(text)).graph;
+    qp_remove_augmentation(ctx, graph);
+    assert_node(graph, "y", "Tanh", operand_of_y);
+}
+
+static void augmentation_is_removed_if_it_maps_one_tensor_to_one(void **state)
+{
+    (void)state;
+    assert_without_augmentation(NOISY("net/random_flip_2_1", "x"), "x");
+    assert_warned("augmentation_removed", "net/random_flip_2_1");
+    assert_without_augmentation(NOISY("sampling", "x"), "sampling/sum");
+    assert_without_augmentation(INPUT("z") NOISY("random_flip", "z"), "random_flip/sum");
+    assert_without_augmentation(NOISY("random_flip", "x") OP("z", "Tanh", "'random_flip/noisy'"),
+                                "random_flip/sum");
+}
+
+static void a_scope_with_weights_or_without_noise_is_no_augmentation(void **state)
+{
+    (void)state;
+    assert_without_augmentation(VARIABLE("v") OP("gaussian_noise/read", "Identity", "'v'")
+                                    NOISY("gaussian_noise", "gaussian_noise/read"),
+                                "gaussian_noise/sum");
+    assert_without_augmentation(INPUT("x") OP("random_flip/neg", "Neg", "'x'")
+                                    OP("y", "Tanh", "'random_flip/neg'"),
+                                "random_flip/neg");
+}
+
+static void a_mode_that_returns_a_graph_keeps_augmentation_and_warns(void **state)
+{
+    (void)state;
+    outcome result = run_job(QP_STR(NOISY("random_flip", "x")), "mode=weights");
+    assert_node(result.graph, "y", "Tanh", "random_flip/sum");
+    assert_reported(result, "random_outputs");
+}
+
 /* Constants */
 
 #define RESOURCES ATTR("T", "type: DT_RESOURCE")
@@ -322,7 +368,7 @@ static void the_remedy_for_a_missing_input_names_them_all(void **state)
     qp_graph *graph = read_bytes(model).graph;
     qp_feed feed = { qp_output(node_named(graph, "a")), { 2, { -1, 4 } } };
     qp_prepare_freeze(ctx, graph, &(qp_feeds){ &feed, 1, 0 },
-                      &(qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 });
+                      &(qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 }, false);
     assert_warned("unlisted_inputs", "\"z\"");
     assert_bytes(ctx->warnings.items[0].remedy.options[0].value, QP_STR("a@-1x4,z"));
     assert_false(qp_str_contains(run_job(model, "mode=weights inputs=a@-1x4,z").report,
@@ -386,6 +432,9 @@ int main(void)
         CODEC_TEST(a_second_result_can_be_the_input),
         CODEC_TEST(dropout_is_removed_with_its_rate),
         CODEC_TEST(dropout_is_removed_whatever_the_order_of_its_operands),
+        CODEC_TEST(augmentation_is_removed_if_it_maps_one_tensor_to_one),
+        CODEC_TEST(a_scope_with_weights_or_without_noise_is_no_augmentation),
+        CODEC_TEST(a_mode_that_returns_a_graph_keeps_augmentation_and_warns),
         CODEC_TEST(state_that_remembers_inputs_is_refused),
         CODEC_TEST(a_record_that_the_outputs_do_not_read_is_dropped),
         CODEC_TEST(both_forms_of_a_variance_take_their_moving_average),

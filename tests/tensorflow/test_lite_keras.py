@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from tests.support.lite_files import Trial
+from tests.support.lite_files import RefusedError, Trial
 
 IMAGE, SEQUENCE, VECTOR, VIDEO, TOKENS = (8, 8, 4), (6, 8), (8,), (4, 6, 6, 2), "tokens"
 
@@ -37,7 +37,20 @@ def activations(x):
     return [layers.Activation(name)(x) for name in (names + " soft_shrink softplus softsign squareplus").split()]
 
 
+def augmented(x):
+    """The layers that Keras leaves switched on in an export."""
+    plain = "RandomFlip RandomPerspective RandomElasticTransform RandomGrayscale RandomErasing RandomGaussianBlur"
+    plain += " RandomInvert RandAugment AugMix MixUp CutMix"
+    by_factor = "RandomRotation RandomZoom RandomShear RandomContrast RandomBrightness RandomHue RandomSaturation"
+    by_factor += " RandomColorDegeneration RandomSharpness Solarization"
+    stack = [getattr(layers, name)() for name in plain.split()]
+    stack += [getattr(layers, name)(0.1) for name in by_factor.split()]
+    stack += [layers.RandomTranslation(0.1, 0.1), layers.RandomPosterization((2, 4))]
+    return layers.Conv2D(4, 3)(keras.Sequential([*stack, layers.RandomColorJitter(hue_factor=0.1)])(x))
+
+
 LAYERS = {
+    "augmentation": ((8, 8, 3), augmented),
     "conv_lstm": (VIDEO, lambda x: layers.ConvLSTM2D(3, 3, padding="same")(x)),
     "conv_3d": (VIDEO, lambda x: layers.MaxPooling3D()(layers.Conv3D(4, 3, padding="same", activation="relu")(x))),
     "dilated_conv_3d": (VIDEO, lambda x: layers.Conv3D(4, 2, dilation_rate=2)(x)),
@@ -94,7 +107,7 @@ def make_trial(shape, apply):
     with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=packed, mode="w") as archive:
         model.export(folder, verbose=False)
         archive.add(folder, "model")
-    want = {name: np.asarray(y)[:, None] for name, y in model(samples[:, 0]).items()}
+    want = {name: np.asarray(y)[:, None] for name, y in model(samples[:, 0], training=False).items()}
     return Trial(packed.getvalue(), {"x": samples}, want)
 
 
@@ -105,6 +118,24 @@ class Layers(unittest.TestCase):
             report, errors = trial.check_file()
         self.assertTrue(report["summary"]["fully_quantized"], report["skipped"])
         self.assertLess(max(errors), 0.1)
+
+    def test_noise_that_is_switched_on_is_removed(self):
+        def noisy(x):
+            for layer in (layers.GaussianNoise, layers.GaussianDropout, layers.AlphaDropout):
+                x = layer(0.5)(x, training=True)
+            return x
+
+        with make_trial(VECTOR, noisy) as trial:
+            trial.want = {"y0": trial.samples["x"]}
+            report, errors = trial.check_file()
+        self.assertIn("augmentation_removed", [warning["code"] for warning in report["warnings"]])
+        self.assertLess(max(errors), 0.01)
+
+    def test_augmentation_of_another_name_is_refused_with_a_remedy_that_works(self):
+        model = keras.Sequential([keras.Input(IMAGE), layers.RandomFlip(name="mirror"), layers.Conv2D(2, 3)])
+        with make_trial(IMAGE, model) as trial:
+            self.assertRaisesRegex(RefusedError, "Remedy: Export the model with training=False", trial.rewrite)
+        self.check(IMAGE, keras.Model(model.inputs, model(model.inputs, training=False)))
 
 
 for name, layer in LAYERS.items():

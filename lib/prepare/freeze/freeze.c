@@ -5,6 +5,7 @@
 #include "lib/prepare/freeze/freeze_variables.h"
 #include "lib/prepare/freeze/lookup_tables.h"
 #include "lib/prepare/freeze/moving_statistics.h"
+#include "lib/prepare/freeze/remove_augmentation.h"
 #include "lib/prepare/freeze/remove_dropout.h"
 #include "lib/prepare/freeze/updates.h"
 #include "lib/prepare/inline/flatten.h"
@@ -91,7 +92,8 @@ static void forget_training(qp_graph *graph)
             (*collection)->values.count = 0;
 }
 
-void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs)
+void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
+                       bool removes_augmentation)
 {
     freezer f = { ctx, graph, { .ctx = ctx, .graph = graph }, { 0 } };
     qp_restores restores = qp_restores_find(ctx, graph);
@@ -106,6 +108,8 @@ void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
     qp_attach_tables(&restores, graph);
     prune(&f);
     qp_flatten(&f.library, QP_PHASE_EVAL, takes_resources);
+    if (removes_augmentation)
+        qp_remove_augmentation(ctx, graph);
     qp_remove_dropout(ctx, graph);
     prune(&f);
     qp_check_updates(ctx, graph, *outputs);

@@ -6,7 +6,8 @@
 
 /* Makes each feed a placeholder, drops all that the outputs do not need, and turns variables into
  * constants with the checkpoint's values. Updates the feeds and outputs, whose names still work. */
-void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs);
+void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
+                       bool removes_augmentation);
 
 /* Has the readers of each identity read its operand, as freezing does. It removes no node. */
 void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph);

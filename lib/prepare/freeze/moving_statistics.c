@@ -5,6 +5,7 @@
 #include "lib/prepare/freeze/moving_statistics.h"
 
 #include "lib/graph/branches.h"
+#include "lib/graph/random.h"
 #include "lib/recognize/averages.h"
 #include "lib/recognize/moments.h"
 #include "lib/recognize/training_mode.h"
@@ -114,5 +115,5 @@ void qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs)
                       "batch norms that were exported in training mode now use their moving "
                       "statistics, and not the batch's: %s",
                       qp_str_list(ctx, switched).data),
-            QP_ADVICE("To be sure of what is frozen, export the model with training=False"));
+            QP_EXPORT_FOR_INFERENCE);
 }

@@ -1,5 +1,6 @@
 #include "lib/prepare/freeze/remove_dropout.h"
 
+#include "lib/graph/random.h"
 #include "lib/recognize/noise.h"
 
 void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph)
@@ -17,9 +18,8 @@ void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph)
     qp_kinds_release(&kinds);
     qp_index_release(ctx, index);
     if (removed.count)
-        qp_warn_with_remedy(
-            ctx, "dropout_removed",
-            qp_format(ctx, "dropout is for training, and now keeps every value: %s",
-                      qp_str_list(ctx, removed).data),
-            QP_ADVICE("To be sure of what is frozen, export the model with training=False"));
+        qp_warn_with_remedy(ctx, "dropout_removed",
+                            qp_format(ctx, "dropout is for training, and now keeps every value: %s",
+                                      qp_str_list(ctx, removed).data),
+                            QP_EXPORT_FOR_INFERENCE);
 }
