@@ -50,11 +50,15 @@ class Files(Case):
         self.assertEqual(run_quantd("rewrite", self.folder, "--mode", "tflite", "-o", "-").stdout, result.model)
 
     def test_an_excluded_layer_stays_in_float(self):
-        quantized = self.prepare(network(), ROWS, exclude="*/first*")
+        def quantized_layers(model, **options):
+            return quantd.inspect(model, mode="tflite", **options)["summary"]["layers_quantized"]
+
+        quantized = self.prepare(network(), ROWS, exclude="sequential*/first*")
         self.assertRegex(self.warned, "first.* stays in float")
-        for options in ({}, {"samples": ROWS, "exclude": "*/first*"}):
-            report = quantd.inspect(quantized, mode="tflite", **options)
-            self.assertEqual((report["summary"]["layers"], report["summary"]["layers_quantized"]), (2, 1))
+        self.assertEqual(quantized_layers(quantized), 1)
+        self.assertEqual(quantized_layers(quantized, samples=ROWS), 1)
+        self.assertEqual(quantized_layers(quantized, samples=ROWS, exclude=None), 2)
+        self.assertEqual(quantized_layers(self.prepare(network(), ROWS, precision="*first*:float"), samples=ROWS), 1)
 
     def test_prepare_warns_of_what_the_file_will_be(self):
         quantized = self.prepare(network(layers.ELU()), ROWS)

@@ -129,6 +129,16 @@ class QuantizedModel(keras.Model):  # type: ignore[misc]
         """The daemon's report on the graph that `predict` runs and `export` writes."""
         return self._graph("eval").report
 
+    def _options_for_samples(self) -> dict[str, str]:
+        """Samples give ranges to the layers that were trained in float. These options keep them in float."""
+        options = self.eval_report["options"]
+        # The export puts every node under scopes of its own.
+        return {
+            name: ",".join("*/" + glob.strip() for glob in options[name].split(",") if glob.strip())
+            for name in ("exclude", "precision")
+            if options[name]
+        }
+
     def _graph(self, name: str) -> Graph:
         return next(layer for layer in self.layers if isinstance(layer, QuantizedGraph)).program.graphs[name]
 
