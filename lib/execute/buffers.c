@@ -1,6 +1,7 @@
 #include "lib/execute/buffers.h"
 
-uint32_t *qp_find_last_uses(const qp_ir *ir)
+/* By id: the position of the last op that reads a value, or else of the one that computes it. */
+static uint32_t *find_last_uses(const qp_ir *ir)
 {
     uint32_t *last = qp_new_array(ir->ctx, uint32_t, ir->values.count);
     QP_EACH (op, ir->ops) {
@@ -78,7 +79,8 @@ qp_buffers qp_buffers_plan(const qp_ir *ir)
 {
     planner p = { ir->ctx, .buffers.offsets = qp_new_array(ir->ctx, size_t, ir->values.count) };
     qp_push(ir->ctx, &p.gaps, (gap){ 0, SIZE_MAX });
-    uint32_t *last = qp_find_last_uses(ir);
+    uint32_t *last = find_last_uses(ir);
+    /* By id: the value whose memory a value uses, which is another one after a reshape. */
     const qp_ir_value **owners = qp_new_array(ir->ctx, const qp_ir_value *, ir->values.count);
     QP_EACH (input, ir->inputs)
         take(&p, owners[input->value->id] = input->value);
@@ -114,7 +116,7 @@ static uint64_t stored_size(const qp_ir_value *value)
 
 uint64_t qp_peak_activation_bytes(const qp_ir *ir)
 {
-    uint32_t *last = qp_find_last_uses(ir);
+    uint32_t *last = find_last_uses(ir);
     uint64_t held = 0;
     QP_EACH (input, ir->inputs)
         held += stored_size(input->value);

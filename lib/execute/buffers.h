@@ -12,10 +12,7 @@ typedef struct qp_buffers {
 /* An output is not kept to the end: it is looked at as soon as it is computed. */
 qp_buffers qp_buffers_plan(const qp_ir *ir);
 
-/* By id: the position of the last op that reads a value, or else of the one that computes it. */
-uint32_t *qp_find_last_uses(const qp_ir *ir);
-
-/* The most bytes that a runtime holds at once, with values in their own types. */
+/* The most bytes of activations that a runtime holds at once, with each value in its own type. */
 uint64_t qp_peak_activation_bytes(const qp_ir *ir);
 
 #endif

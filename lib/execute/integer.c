@@ -4,6 +4,8 @@
 #include "lib/ir/families/reductions.h"
 #include "lib/kernels/elements.h"
 
+#include <assert.h>
+
 qp_interval qp_code_range(qp_dtype dtype, qp_quantization quantization)
 {
     return (qp_interval){ (float)(qp_dtype_least(dtype) - quantization.zero_point),
@@ -24,6 +26,8 @@ static qp_interval result_codes(const qp_ir_call *call)
                           qp_clamp(roundf(call->clamp.high / scale_of(out)), all) };
 }
 
+/* Runs the float kernel of an op with one or two operands, with `first` in place of the first. A
+ * layer's bias and the fused activation are left out. */
 static void run_in_float(const qp_ir_call *call, const float *first, void *scratch)
 {
     qp_ir_call plain = *call;
@@ -33,7 +37,7 @@ static void run_in_float(const qp_ir_call *call, const float *first, void *scrat
     qp_ir_info_of(call->op)->run(&plain);
 }
 
-static size_t whole_words(size_t size)
+static size_t aligned_size(size_t size)
 {
     return (size + 7) / 8 * 8;
 }
@@ -79,7 +83,7 @@ static void prepare_layer(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *p
     layer_rescaling *r = qp_new(ir->ctx, layer_rescaling);
     int32_t *numbers = qp_new_array(ir->ctx, int32_t, 3 * channels);
     *r = (layer_rescaling){ numbers, numbers + channels, numbers + 2 * channels,
-                            .float_scratch = whole_words(prepared->scratch_size) };
+                            .float_scratch = aligned_size(prepared->scratch_size) };
     /* The runtime's dense layer with one scale multiplies the two scales in float. */
     bool is_rounded = op->code == QP_IR_DENSE && !(weights->per_channel && channels > 1);
     for (size_t c = 0; c < channels; c++) {
@@ -178,13 +182,14 @@ static void run_matmul(qp_ir_call *call)
 
 /* Elementwise ops */
 
-static void prepare_operands(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared)
+/* Scratch memory for a copy of each operand, in the shape of the result. */
+static void reserve_operands(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared)
 {
     (void)ir;
     prepared->scratch_size = op->in_count * qp_ir_size(op->out);
 }
 
-/* An operand with the shape of the result. */
+/* An operand, broadcast to the shape of the result. */
 static const float *whole_operand(const qp_ir_call *call, size_t slot)
 {
     const qp_ir_op *op = call->op;
@@ -195,7 +200,7 @@ static const float *whole_operand(const qp_ir_call *call, size_t slot)
     return expanded;
 }
 
-static void run_sum(qp_ir_call *call)
+static void run_add(qp_ir_call *call)
 {
     const qp_ir_op *op = call->op;
     int32_t factor = op->out->dtype == QP_INT8 ? 1 << 20 : 1 << 15;
@@ -207,7 +212,7 @@ static void run_sum(qp_ir_call *call)
         result_codes(call) });
 }
 
-static void run_product(qp_ir_call *call)
+static void run_mul(qp_ir_call *call)
 {
     const qp_ir_op *op = call->op;
     const float *a = whole_operand(call, 0), *b = whole_operand(call, 1);
@@ -285,8 +290,8 @@ static void run_mean(qp_ir_call *call)
             qp_clamp((float)qp_rescale((int32_t)(int64_t)totals[i], m), codes);
 }
 
-/* Any other op computes in float. At 8 bits, a function of one value does that once for each code.
- */
+/* Any other op must have one operand. It is computed in float and rounded; at 8 bits, an
+ * elementwise op does that once for each code. */
 
 static void run_through_reals(qp_ir_call *call)
 {
@@ -295,7 +300,7 @@ static void run_through_reals(qp_ir_call *call)
     quantize(call, call->out);
 }
 
-static void run_function(qp_ir_call *call)
+static void run_by_table(qp_ir_call *call)
 {
     enum { CODES = 256 };
     const qp_ir_op *op = call->op;
@@ -329,17 +334,17 @@ typedef struct integer_kernel {
     qp_ir_preparer *prepare;
 } integer_kernel;
 
-/* Its `run` is NULL if the float kernel serves. */
+/* Its `run` is NULL if the float kernel serves, as it does for an op that only copies codes. */
 static integer_kernel kernel_for(const qp_ir_op *op)
 {
     static const integer_kernel kernels[QP_IR_COUNT] = {
         [QP_IR_MATMUL] = { run_matmul, NULL },
-        [QP_IR_ADD] = { run_sum, prepare_operands },
-        [QP_IR_SUB] = { run_sum, prepare_operands },
-        [QP_IR_MUL] = { run_product, prepare_operands },
+        [QP_IR_ADD] = { run_add, reserve_operands },
+        [QP_IR_SUB] = { run_add, reserve_operands },
+        [QP_IR_MUL] = { run_mul, reserve_operands },
         [QP_IR_CLAMP] = { run_clamp, NULL },
         [QP_IR_LEAKY_RELU] = { run_leaky, NULL },
-        [QP_IR_PRELU] = { run_leaky, prepare_operands },
+        [QP_IR_PRELU] = { run_leaky, reserve_operands },
         [QP_IR_MEAN] = { run_mean, NULL },
     };
     if (op->code == QP_IR_CONVERT)
@@ -350,8 +355,9 @@ static integer_kernel kernel_for(const qp_ir_op *op)
         return (integer_kernel){ run_layer, prepare_layer };
     if (kernels[op->code].run || qp_ir_has(op, QP_IR_SELECTS | QP_IR_AVERAGES))
         return kernels[op->code];
-    return (integer_kernel){ qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? run_function : run_through_reals,
-                             prepare_operands };
+    assert(op->in_count == 1);
+    return (integer_kernel){ qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? run_by_table : run_through_reals,
+                             reserve_operands };
 }
 
 void qp_kernel_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared)

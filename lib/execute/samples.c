@@ -49,15 +49,17 @@ void qp_samples_fill(const qp_sample_input *input, size_t run, void *out)
 /* Shapes */
 
 /* One way to read an array: how many axes count the samples, and how many axes of size 1 it has
- * at its end beyond the input's. */
+ * at its end beyond the input's. With -1, it lacks the input's last axis of size 1. */
 typedef struct reading {
     int leading, extra;
 } reading;
 
-/* The last ones are a single sample, which counts only if no array holds several. */
+/* In order of preference. The last two take an array for a single sample, and are used only if no
+ * array fits otherwise. */
 static const reading readings[] = { { 1, 0 },  { 2, 0 }, { 1, -1 }, { 1, 1 },
                                     { 2, -1 }, { 2, 1 }, { 0, 0 },  { 0, -1 } };
 
+/* If the array fits when it is read in this way, binds the input to it and settles its sizes. */
 static bool read_as(qp_sample_input *input, const qp_array *array, reading how)
 {
     const qp_shape *have = &array->shape;
@@ -156,7 +158,7 @@ static size_t count_fits(const qp_sample_input *input, qp_arrays arrays, const b
     return count;
 }
 
-/* An array that is taken may leave another input with one choice, so this goes round. */
+/* An array that is taken may leave another input with one choice, so this repeats. */
 static void bind_by_shape(qp_ctx *ctx, qp_samples *samples, qp_arrays arrays, bool *is_taken)
 {
     size_t chosen = 0;
@@ -218,7 +220,7 @@ static void check_values(qp_ctx *ctx, const qp_sample_input *input)
     }
 }
 
-static void close_batch(qp_ctx *ctx, qp_sample_input *input)
+static void settle_without_samples(qp_ctx *ctx, qp_sample_input *input)
 {
     if (input->shape.rank > 0 && input->shape.dims[0] < 0)
         input->shape.dims[0] = 1;
@@ -241,7 +243,7 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, const qp_arrays *arrays)
                     "name a later tensor in the option \"inputs\"",
                     QP_SHOW(input->key), qp_dtype_name(input->dtype));
         if (!arrays)
-            close_batch(ctx, input);
+            settle_without_samples(ctx, input);
     }
     if (!arrays)
         return;

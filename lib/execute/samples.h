@@ -8,7 +8,7 @@
 typedef struct qp_array {
     qp_str name;
     qp_dtype dtype;
-    const char *content; /* what it holds if that is not numbers, and so `dtype` is none */
+    const char *content; /* if `dtype` is QP_NO_TYPE: what it holds, for messages */
     qp_shape shape;
     bool is_big_endian, is_column_major;
     const char *data;

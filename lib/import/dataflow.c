@@ -2,31 +2,34 @@
 
 #include <inttypes.h>
 
-enum { DEEPEST_LOOP = 32, OUTSIDE = 1 };
+enum { DEEPEST_LOOP = 32, OUTSIDE_LOOPS = 1 };
 
 typedef struct loop {
     qp_nodes enters, merges, exits;
     qp_node *condition;
-    size_t size;
-    uint64_t
-        iteration; /* a number that no other iteration of any loop has; 0 if it is not running */
+    size_t node_count;
+    /* A number that no other iteration of any loop has; 0 while the loop is not running. */
+    uint64_t iteration;
 } loop;
 
+/* Of one node. */
 typedef struct state {
     qp_operands results;
-    const qp_obstacle *obstacle; /* of every result */
-    uint64_t iteration;          /* in which the results were computed */
-    loop *loop;                  /* of the Enter that stands for a frame */
-    bool is_dead, is_open;
+    const qp_import_error *error; /* of every result */
+    uint64_t iteration;           /* in which the results were computed */
+    loop *loop;                   /* of the Enter that stands for a frame */
+    bool is_dead;
+    bool is_waiting; /* for its inputs to run */
 } state;
 
 struct qp_dataflow {
     qp_ctx *ctx;
     qp_translator *translator;
     qp_dataflow_hooks hooks;
-    state *states; /* by id */
-    uint64_t iterations, steps;
-    int depth;
+    state *states;       /* by id */
+    uint64_t iterations; /* the last number that an iteration got */
+    uint64_t unrolled_nodes;
+    int depth; /* of the loops that are running */
 };
 
 static bool unrolls(const qp_dataflow *f)
@@ -54,14 +57,14 @@ qp_dataflow *qp_dataflow_open(qp_translator *t, const qp_graph *graph, qp_datafl
     qp_ctx *ctx = t->ir->ctx;
     qp_dataflow *f = qp_new(ctx, qp_dataflow);
     *f = (qp_dataflow){ ctx, t, hooks, qp_new_array(ctx, state, graph->nodes.count),
-                        .iterations = OUTSIDE };
+                        .iterations = OUTSIDE_LOOPS };
     for (size_t id = 0; unrolls(f) && id < graph->nodes.count; id++) {
         qp_node *node = graph->nodes.items[id];
         const qp_frame *frame = qp_is_exit(node) ? node->inputs[0].node->frame : node->frame;
         if (!frame)
             continue;
         loop *l = loop_of(f, frame);
-        l->size++;
+        l->node_count++;
         if (qp_is_exit(node))
             qp_push(ctx, &l->exits, node);
         else if (qp_is_enter(node))
@@ -77,7 +80,7 @@ qp_dataflow *qp_dataflow_open(qp_translator *t, const qp_graph *graph, qp_datafl
 static uint64_t iteration_of(qp_dataflow *f, const qp_node *node)
 {
     uint64_t iteration = node->frame && unrolls(f) ? loop_of(f, node->frame)->iteration : 0;
-    return iteration ? iteration : OUTSIDE;
+    return iteration ? iteration : OUTSIDE_LOOPS;
 }
 
 static bool is_done(qp_dataflow *f, const qp_node *node)
@@ -87,21 +90,21 @@ static bool is_done(qp_dataflow *f, const qp_node *node)
 
 static bool is_dead(qp_operand operand)
 {
-    return !operand.value && !operand.list && !operand.bits_of && !operand.obstacle;
+    return !operand.value && !operand.list && !operand.bitcast_from && !operand.error;
 }
 
-static qp_operand obstructed(qp_dataflow *f, const qp_node *node, const char *reason)
+static qp_operand refused(qp_dataflow *f, const qp_node *node, const char *reason)
 {
-    qp_str message = qp_format(f->ctx, "quantd cannot run \"%.*s\", a %.*s: %s",
-                               QP_SHOW(node->name), QP_SHOW(node->op_name), reason);
-    return (qp_operand){ .obstacle = qp_obstacle_at(f->ctx, node, message.data) };
+    qp_str message =
+        qp_format(f->ctx, QP_CANNOT_RUN, QP_SHOW(node->op_name), QP_SHOW(node->name), reason);
+    return (qp_operand){ .error = qp_import_error_at(f->ctx, node, message.data) };
 }
 
 qp_operand qp_dataflow_peek(const qp_dataflow *f, qp_tensor tensor)
 {
     const state *s = &f->states[tensor.node->id];
     if (s->is_dead || (size_t)tensor.port >= s->results.count)
-        return (qp_operand){ .obstacle = s->is_dead ? NULL : s->obstacle };
+        return (qp_operand){ .error = s->is_dead ? NULL : s->error };
     return s->results.items[tensor.port];
 }
 
@@ -109,7 +112,7 @@ static void set_result(qp_dataflow *f, qp_tensor tensor, qp_operand operand)
 {
     state *s = &f->states[tensor.node->id];
     while (s->results.count <= (size_t)tensor.port)
-        qp_push(f->ctx, &s->results, (qp_operand){ .obstacle = s->obstacle });
+        qp_push(f->ctx, &s->results, (qp_operand){ .error = s->error });
     s->results.items[tensor.port] = operand;
     s->iteration = iteration_of(f, tensor.node);
     s->is_dead = false;
@@ -130,13 +133,14 @@ static qp_operand result_of(qp_dataflow *f, qp_tensor tensor)
     qp_operand operand = qp_dataflow_peek(f, tensor);
     bool is_missing = !s->is_dead && (size_t)tensor.port >= s->results.count;
     qp_ir_value *supplied =
-        f->hooks.supply && (is_missing || operand.obstacle) && tensor.port < MOST_SUPPLIED
+        f->hooks.supply && (is_missing || operand.error) && tensor.port < MOST_SUPPLIED
             ? f->hooks.supply(f->hooks.user, tensor)
             : NULL;
     if (supplied)
         set_result(f, tensor, operand = (qp_operand){ .value = supplied });
-    else if (is_missing && !operand.obstacle)
-        operand = obstructed(f, tensor.node, "a result is read that it does not compute");
+    else if (is_missing && !operand.error)
+        operand = refused(f, tensor.node,
+                          "the model reads one of its results that quantd does not compute");
     return operand;
 }
 
@@ -150,10 +154,10 @@ static void run_switch(qp_dataflow *f, qp_node *node, qp_operand data, qp_operan
 {
     double truth = 0;
     if (unrolls(f) && !(predicate.value && qp_ir_is_scalar(predicate.value, &truth)))
-        data = predicate.obstacle ? predicate
-                                  : obstructed(f, node, "its branch depends on the inputs' values");
+        data = predicate.error ? predicate
+                               : refused(f, node, "its branch depends on the inputs' values");
     for (int32_t port = 0; port < 2; port++) {
-        bool is_taken = !unrolls(f) || data.obstacle || port == (truth != 0);
+        bool is_taken = !unrolls(f) || data.error || port == (truth != 0);
         set_result(f, (qp_tensor){ node, port }, is_taken ? data : (qp_operand){ 0 });
     }
 }
@@ -162,10 +166,10 @@ static void run_merge(qp_dataflow *f, qp_node *node)
 {
     qp_operand chosen = { 0 };
     if (unrolls(f) && back_edge_of(node) >= 0)
-        chosen = obstructed(f, node, "it lies inside a loop, and is read from outside");
+        chosen = refused(f, node, "it lies inside a loop, and is read from outside");
     for (uint32_t slot = 0; slot < node->input_count; slot++)
         if (!qp_is_back_edge(node->inputs[slot]) &&
-            (is_dead(chosen) || (chosen.obstacle && !unrolls(f))))
+            (is_dead(chosen) || (chosen.error && !unrolls(f))))
             chosen = result_of(f, node->inputs[slot]);
     set_result(f, qp_output(node), chosen);
     f->states[node->id].is_dead = is_dead(chosen);
@@ -182,7 +186,7 @@ static void run_node(qp_dataflow *f, qp_node *node)
         run_merge(f, node);
         return;
     }
-    const qp_obstacle *obstacle = NULL;
+    const qp_import_error *error = NULL;
     t->operands.count = 0;
     for (uint32_t slot = 0; slot < qp_edge_count(node); slot++) {
         if (slot >= node->input_count) {
@@ -191,14 +195,14 @@ static void run_node(qp_dataflow *f, qp_node *node)
         }
         qp_operand operand = result_of(f, node->inputs[slot]);
         s->is_dead |= is_dead(operand);
-        obstacle = obstacle ? obstacle : operand.obstacle;
+        error = error ? error : operand.error;
         qp_push(f->ctx, &t->operands, operand);
     }
     /* A constant in a loop keeps its value. */
     if (s->is_dead || (node->input_count == 0 && s->results.count))
         return;
     s->results.count = 0;
-    s->obstacle = NULL;
+    s->error = NULL;
     if (qp_is_switch(node)) {
         run_switch(f, node, t->operands.items[0], t->operands.items[1]);
         return;
@@ -206,7 +210,7 @@ static void run_node(qp_dataflow *f, qp_node *node)
     /* A quantizer has its operand's shape, even while training computes its range. */
     bool routes =
         qp_dataflow_routes(node) || (!unrolls(f) && qp_role_of(node) == QP_ROLE_QUANTIZER);
-    if (!routes && (s->obstacle = obstacle ? obstacle : qp_translate(t, node)))
+    if (!routes && (s->error = error ? error : qp_translate(t, node)))
         return;
     qp_operands results = routes ? t->operands : t->results;
     for (size_t port = 0; port < results.count; port++)
@@ -224,7 +228,8 @@ static _Noreturn void refuse_long_loop(qp_dataflow *f, const qp_node *node)
             QP_SHOW(node->name), f->ctx->limits[QP_LIMIT_NODES]);
 }
 
-/* If a condition is counters against limits, and they count from zero: the trips in all. Else 0. */
+/* The trips that a loop will make, if its condition is `i < limit`, or a conjunction of those, and
+ * `i` counts the trips. Else 0. With this, a loop that is far too long is refused at once. */
 static double trips_foreseen(const qp_dataflow *f, qp_tensor condition, double trips_made,
                              int depth)
 {
@@ -242,7 +247,8 @@ static double trips_foreseen(const qp_dataflow *f, qp_tensor condition, double t
     return is_counter ? trips : 0;
 }
 
-/* Returns what the loop's exits get in place of their values, if it does not end as it should. */
+/* Runs the iterations. Returns the condition's last value, or else the error or the dead tensor
+ * that it gave instead. `values` are those of the loop's variables. */
 static qp_operand iterate(qp_dataflow *f, loop *l, const qp_node *exit, qp_operand *values)
 {
     enum { TRIPS_BEFORE_FORECAST = 16 };
@@ -255,15 +261,15 @@ static qp_operand iterate(qp_dataflow *f, loop *l, const qp_node *exit, qp_opera
         if (!goes_on.value)
             return goes_on;
         if (!qp_ir_is_scalar(goes_on.value, &truth))
-            return obstructed(f, exit, "the length of its loop depends on the inputs' values");
+            return refused(f, exit, "the length of its loop depends on the inputs' values");
         if (truth == 0)
             return goes_on;
 
         double foreseen = trips == TRIPS_BEFORE_FORECAST
                               ? trips_foreseen(f, l->condition->inputs[0], (double)trips, 0)
                               : 0;
-        f->steps += l->size;
-        if (fmax((double)f->steps, foreseen * (double)l->size) >
+        f->unrolled_nodes += l->node_count;
+        if (fmax((double)f->unrolled_nodes, foreseen * (double)l->node_count) >
             (double)f->ctx->limits[QP_LIMIT_NODES])
             refuse_long_loop(f, exit);
         qp_poll(f->ctx);
@@ -277,7 +283,8 @@ static qp_operand iterate(qp_dataflow *f, loop *l, const qp_node *exit, qp_opera
 static void run_loop(qp_dataflow *f, loop *l, qp_node *exit)
 {
     if (!l->condition || l->iteration || f->depth == DEEPEST_LOOP) {
-        set_result(f, qp_output(exit), obstructed(f, exit, "its loop is malformed, or too deep"));
+        set_result(f, qp_output(exit),
+                   refused(f, exit, "its loop is malformed, or is nested too deeply"));
         return;
     }
     f->depth++;
@@ -305,7 +312,7 @@ static loop *loop_ended_by(qp_dataflow *f, const qp_node *node)
 
 /* The next node that must run before this one; NULL if none is left. An Exit waits for all that
  * enters its loop, so that a chain of loops needs no recursion. */
-static qp_node *next_need(qp_dataflow *f, qp_edge *visit)
+static qp_node *next_to_run(qp_dataflow *f, qp_edge *visit)
 {
     const qp_node *node = visit->reader;
     const loop *l = loop_ended_by(f, node);
@@ -322,16 +329,16 @@ qp_operand qp_dataflow_get(qp_dataflow *f, qp_tensor tensor)
 {
     qp_edges path = { 0 };
     for (qp_node *need = is_done(f, tensor.node) ? NULL : tensor.node; need || path.count;) {
-        if (need && f->states[need->id].is_open) {
+        if (need && f->states[need->id].is_waiting) {
             qp_blame(f->ctx, need);
             qp_fail(f->ctx, QP_ERR_INVALID_GRAPH, "the loop of \"%.*s\" needs its own result",
                     QP_SHOW(need->name));
         }
         if (need) {
-            f->states[need->id].is_open = true;
+            f->states[need->id].is_waiting = true;
             qp_push(f->ctx, &path, (qp_edge){ need, 0 });
         }
-        need = next_need(f, &path.items[path.count - 1]);
+        need = next_to_run(f, &path.items[path.count - 1]);
         if (need)
             continue;
         qp_node *node = qp_pop(path).reader;
@@ -340,7 +347,7 @@ qp_operand qp_dataflow_get(qp_dataflow *f, qp_tensor tensor)
             run_loop(f, l, node);
         else
             run_node(f, node);
-        f->states[node->id].is_open = false;
+        f->states[node->id].is_waiting = false;
     }
     qp_release(f->ctx, path.items, path.capacity * sizeof *path.items);
     return result_of(f, tensor);

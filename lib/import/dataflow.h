@@ -2,8 +2,8 @@
  *
  * It works backwards from the tensors that are asked for. A Switch needs a constant predicate, and
  * sends a dead tensor down its other side. A loop's frame is run once for each iteration, which
- * unrolls it. A node that cannot be translated is no error yet: what depends on it carries the
- * obstacle, and the caller decides. */
+ * unrolls it. A node that cannot be translated does not fail the job: what depends on it gets its
+ * error in place of a value, and the caller decides. */
 #ifndef QP_IMPORT_DATAFLOW_H
 #define QP_IMPORT_DATAFLOW_H
 
@@ -16,7 +16,7 @@ typedef struct qp_dataflow_hooks {
     /* The value of a tensor that the graph does not compute, or that cannot be translated; NULL if
      * there is none. It must not fail. May be NULL. */
     qp_ir_value *(*supply)(void *user, qp_tensor tensor);
-    /* Sees each value of each tensor; one in a loop has several. May be NULL. */
+    /* Is told each value of each tensor; a tensor in a loop has several. May be NULL. */
     void (*see)(void *user, qp_tensor tensor, qp_ir_value *value);
     void *user;
 } qp_dataflow_hooks;

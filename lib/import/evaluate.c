@@ -34,6 +34,7 @@ static bool is_exact(const qp_ir_value *value)
     return value->data != NULL;
 }
 
+/* From the IR's layout in memory to TensorFlow's. */
 static qp_value export_result(qp_translator *t, qp_ir_value *result, qp_values inputs)
 {
     size_t size = qp_dtype_size(result->dtype);
@@ -90,11 +91,11 @@ qp_values qp_evaluator_run(qp_evaluator *e, const qp_node *node, qp_values input
     qp_ir *ir = e->translator->ir;
     e->results.count = 0;
     qp_dtype cast_to = qp_attr_type(node, "DstT", QP_NO_TYPE);
-    bool is_fit = !cast_to || is_exact_type(cast_to);
+    bool is_computable = !cast_to || is_exact_type(cast_to);
     QP_EACH (input, inputs)
-        is_fit &= is_exact_type(input->dtype) ||
-                  (cast_to == QP_FLOAT32 && qp_dtype_is_float(input->dtype));
-    if (is_fit)
+        is_computable &= is_exact_type(input->dtype) ||
+                         (cast_to == QP_FLOAT32 && qp_dtype_is_float(input->dtype));
+    if (is_computable)
         qp_try_unless(ir->ctx, QP_ERR_UNSUPPORTED_GRAPH, evaluate,
                       &(evaluation){ e, node, inputs });
     qp_ir_prune(ir);

@@ -4,7 +4,7 @@
 
 #include "lib/graph/attr.h"
 
-/* A result may have as many elements as the inputs together, and this many more. */
+/* A result is too large if it has this many more elements than all the inputs together. */
 enum { QP_FREE_ELEMENTS = 1 << 16 };
 
 typedef struct qp_evaluator qp_evaluator;

@@ -1,10 +1,10 @@
-/* A frozen graph as an IR. */
+/* Translates a frozen graph to an IR, or refuses the nodes that it cannot translate. */
 #ifndef QP_IMPORT_IMPORT_H
 #define QP_IMPORT_IMPORT_H
 
 #include "lib/import/dataflow.h"
 
-/* An input or output. An input's shape has every size. */
+/* An input or output. An input's shape has no open size. */
 typedef struct qp_import_port {
     qp_str key;
     qp_tensor tensor;

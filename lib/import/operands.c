@@ -11,7 +11,8 @@ qp_ir_value *qp_in_constant(qp_translator *t, size_t slot)
 {
     qp_ir_value *value = qp_in(t, slot);
     qp_ir_require(t->ir, value->data,
-                  "a size, an axis or another of its settings depends on the values of the inputs");
+                  "an operand that must be constant, such as a size or an axis, depends on the "
+                  "values of the inputs");
     return value;
 }
 
@@ -19,7 +20,7 @@ static const int64_t *integers_of(qp_translator *t, size_t slot, size_t least, s
 {
     const qp_ir_value *value = qp_in_constant(t, slot);
     qp_ir_require(t->ir, qp_ir_is_integer(value) && value->count >= least && value->count <= most,
-                  "one of its settings has the wrong type or length");
+                  "an operand that gives sizes or axes has the wrong type or length");
     return value->data;
 }
 
@@ -28,7 +29,7 @@ int64_t qp_in_integer(qp_translator *t, size_t slot)
     return *integers_of(t, slot, 1, 1);
 }
 
-static int32_t narrow(int64_t integer)
+static int32_t saturate(int64_t integer)
 {
     return integer < -INT32_MAX ? -INT32_MAX : integer > INT32_MAX ? INT32_MAX : (int32_t)integer;
 }
@@ -38,7 +39,7 @@ qp_shape qp_in_list(qp_translator *t, size_t slot)
     const int64_t *integers = integers_of(t, slot, 0, QP_MAX_RANK);
     qp_shape list = { .rank = (int)qp_in(t, slot)->count };
     for (int i = 0; i < list.rank; i++)
-        list.dims[i] = narrow(integers[i]);
+        list.dims[i] = saturate(integers[i]);
     return list;
 }
 
@@ -46,12 +47,12 @@ void qp_in_pairs(qp_translator *t, size_t slot, int rows, int32_t *first, int32_
 {
     const int64_t *integers = integers_of(t, slot, 2 * (size_t)rows, 2 * (size_t)rows);
     for (int i = 0; i < rows; i++, integers += 2) {
-        first[i] = narrow(integers[0]);
-        second[i] = narrow(integers[1]);
+        first[i] = saturate(integers[0]);
+        second[i] = saturate(integers[1]);
     }
 }
 
-int qp_axis_in(qp_translator *t, int64_t axis, int rank)
+int qp_resolve_axis(qp_translator *t, int64_t axis, int rank)
 {
     qp_ir_require(t->ir, axis >= -rank && axis < rank, "it names an axis that its operand lacks");
     return (int)(axis < 0 ? axis + rank : axis);
@@ -62,7 +63,7 @@ uint32_t qp_in_axes(qp_translator *t, size_t slot, int rank)
     qp_shape list = qp_in_list(t, slot);
     uint32_t axes = 0;
     for (int i = 0; i < list.rank; i++)
-        axes |= 1U << qp_axis_in(t, list.dims[i], rank);
+        axes |= 1U << qp_resolve_axis(t, list.dims[i], rank);
     return axes;
 }
 
@@ -73,7 +74,7 @@ void qp_attr_integers(qp_translator *t, const char *name, int count, int32_t fal
     int found = 0;
     for (uint64_t integer; found <= count && qp_repeated_next(&list, &integer); found++)
         if (found < count)
-            integers[found] = narrow((int64_t)integer);
+            integers[found] = saturate((int64_t)integer);
     qp_ir_require(t->ir, found == 0 || found == count,
                   "one of its attributes has the wrong length");
     for (; found < count; found++)

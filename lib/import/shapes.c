@@ -48,10 +48,9 @@ static qp_ir_value *supply(void *user, qp_tensor tensor)
 
 qp_shapes *qp_shapes_open(qp_ctx *ctx, const qp_graph *graph, int64_t open_batch, int64_t open_size)
 {
-    enum { LARGEST_SETTING = 1024 };
     qp_shapes *s = qp_new(ctx, qp_shapes);
     *s = (qp_shapes){ qp_ir_new(ctx), NULL, open_batch, open_size };
-    s->ir->largest_computed = LARGEST_SETTING;
+    s->ir->largest_computed = QP_LARGEST_SHAPE_OPERAND;
     qp_translator *t = qp_translator_new(s->ir);
     t->needs_shapes_only = true;
     s->flow = qp_dataflow_open(t, graph, (qp_dataflow_hooks){ .supply = supply, .user = s });

@@ -10,8 +10,8 @@
 typedef struct qp_shapes qp_shapes;
 
 /* The rules need every size. So an input's open first axis counts as `open_batch`, and its other
- * open axes as `open_size`; with -1, what depends on those is unknown. Two choices of them tell
- * which sizes are open. The graph must not change while this is in use. */
+ * open axes as `open_size`; with -1, what depends on those is unknown. A size that differs
+ * between two choices of them is open. The graph must not change while this is in use. */
 qp_shapes *qp_shapes_open(qp_ctx *ctx, const qp_graph *graph, int64_t open_batch,
                           int64_t open_size);
 

@@ -24,31 +24,27 @@ qp_ir_value *qp_import_constant(qp_ir *ir, const qp_value *value)
     return constant;
 }
 
-/* A tensor whose values are not known, or do not matter. */
-static qp_ir_value *unknown_values(qp_translator *t, qp_dtype dtype, const qp_shape *shape)
-{
-    qp_ir_require(t->ir, t->needs_shapes_only, DRAWS_NUMBERS);
-    return qp_ir_new_value(t->ir, dtype, shape);
-}
-
 static qp_ir_value *constant(qp_translator *t)
 {
-    enum { LARGEST_SETTING = 1024 };
     qp_value value = qp_constant_describe(t->node);
-    if (t->needs_shapes_only && qp_shape_count(&value.shape) > LARGEST_SETTING)
-        return unknown_values(t, value.dtype, &value.shape);
-    qp_ir_require(t->ir, qp_dtype_size(value.dtype), "it holds values that are not real numbers");
+    if (t->needs_shapes_only && qp_shape_count(&value.shape) > QP_LARGEST_SHAPE_OPERAND)
+        return qp_ir_new_value(t->ir, value.dtype, &value.shape);
+    qp_ir_require(
+        t->ir, qp_dtype_size(value.dtype),
+        "it holds strings, complex numbers or another type that quantd cannot compute with");
     qp_ir_require(t->ir, qp_constant_value(t->ir->ctx, t->node, &value), "its value is malformed");
     return qp_import_constant(t->ir, &value);
 }
 
+/* Random numbers have a shape, but no values. */
 static qp_ir_value *noise(qp_translator *t)
 {
     qp_shape shape = qp_in_list(t, 0);
-    return unknown_values(t, qp_attr_type(t->node, "dtype", QP_FLOAT32), &shape);
+    qp_ir_require(t->ir, t->needs_shapes_only, DRAWS_NUMBERS);
+    return qp_ir_new_value(t->ir, qp_attr_type(t->node, "dtype", QP_FLOAT32), &shape);
 }
 
-static const qp_translation sources[] = {
+static const qp_translation constants_and_noise[] = {
     { "Const", constant, 0, 0 },
     { "RandomUniform", noise, 0, 0 },
     { "RandomStandardNormal", noise, 0, 0 },
@@ -61,17 +57,10 @@ static const qp_translation sources[] = {
 qp_translator *qp_translator_new(qp_ir *ir)
 {
     static const qp_translation *const families[] = {
-        sources,
-        qp_arithmetic_translations,
-        qp_image_translations,
-        qp_index_translations,
-        qp_list_translations,
-        qp_matrix_translations,
-        qp_movement_translations,
-        qp_quantizer_translations,
-        qp_reduction_translations,
-        qp_resize_translations,
-        qp_slice_translations,
+        constants_and_noise,       qp_arithmetic_translations, qp_convolution_translations,
+        qp_image_translations,     qp_index_translations,      qp_list_translations,
+        qp_matrix_translations,    qp_movement_translations,   qp_quantizer_translations,
+        qp_reduction_translations, qp_resize_translations,     qp_slice_translations,
     };
     qp_translator *t = qp_new(ir->ctx, qp_translator);
     t->ir = ir;
@@ -101,25 +90,25 @@ static void translate(qp_ctx *ctx, void *argument)
     qp_translator *t = argument;
     t->row = qp_map_get(&t->rows, t->node->op_name);
     bool is_random = qp_str_contains(t->node->op_name, QP_STR("Random"));
-    qp_ir_require(t->ir, t->row, is_random ? DRAWS_NUMBERS : "it has no kernel for that op");
+    qp_ir_require(t->ir, t->row, is_random ? DRAWS_NUMBERS : "that op is not supported");
     qp_ir_value *result = t->row->translate(t);
     if (result)
         qp_give(t, result);
 }
 
-const qp_obstacle *qp_obstacle_at(qp_ctx *ctx, const qp_node *node, const char *reason)
+const qp_import_error *qp_import_error_at(qp_ctx *ctx, const qp_node *node, const char *message)
 {
-    qp_obstacle *obstacle = qp_new(ctx, qp_obstacle);
-    *obstacle = (qp_obstacle){ node, qp_concat(ctx, qp_str_of(reason)) };
-    return obstacle;
+    qp_import_error *error = qp_new(ctx, qp_import_error);
+    *error = (qp_import_error){ node, qp_concat(ctx, qp_str_of(message)) };
+    return error;
 }
 
-const qp_obstacle *qp_translate(qp_translator *t, const qp_node *node)
+const qp_import_error *qp_translate(qp_translator *t, const qp_node *node)
 {
     qp_ctx *ctx = t->ir->ctx;
     qp_translator_enter(t, node);
     t->results.count = 0;
     return qp_try_unless(ctx, QP_ERR_UNSUPPORTED_GRAPH, translate, t)
                ? NULL
-               : qp_obstacle_at(ctx, node, ctx->error.message);
+               : qp_import_error_at(ctx, node, ctx->error.message);
 }

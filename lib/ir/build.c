@@ -1,11 +1,10 @@
 #include "lib/ir/build.h"
 
-#include "lib/ir/families/movement.h"
-
 #include <inttypes.h>
 
-/* Where the result of an equal op is kept, or is to be. Small constants count by their content. */
-static void **find_known(qp_ir *ir, const qp_ir_op *op, const qp_ir_type *type)
+/* The slot of ir->earlier_results for this op. Two ops are equal if all but their provenance is;
+ * small constants are compared by their content. */
+static void **earlier_result(qp_ir *ir, const qp_ir_op *op, const qp_ir_type *type)
 {
     enum { SMALL = 64 };
     qp_buffer key = { 0 };
@@ -27,13 +26,15 @@ static void **find_known(qp_ir *ir, const qp_ir_op *op, const qp_ir_type *type)
         ADD_BYTES(x->data, by_content ? qp_ir_size(x) : 0);
     }
 #undef ADD_BYTES
-    return qp_map_slot(ir->ctx, ir->known, qp_buffer_str(&key));
+    return qp_map_slot(ir->ctx, ir->earlier_results, qp_buffer_str(&key));
 }
 
+/* Runs an op whose operands are all constants, so that its result is a constant too. */
 static void compute(qp_ir *ir, const qp_ir_op *op)
 {
     qp_ir_value *x = op->in[0], *result = op->out;
     const qp_ir_info *info = qp_ir_info_of(op);
+    /* Trained weights stay marked through a reshape, a slice or the factor of a batch norm. */
     if (result->count <= x->count && qp_ir_has(op, QP_IR_SELECTS | QP_IR_COMMUTES))
         result->trained_bits = x->trained_bits;
     if (qp_ir_has(op, QP_IR_SELECTS) && !qp_ir_has(op, QP_IR_IS_ELEMENTWISE))
@@ -98,8 +99,10 @@ qp_ir_value *qp_ir_add(qp_ir *ir, const qp_ir_draft *draft)
     bool is_constant = (size_t)qp_shape_count(&type.shape) <= ir->largest_computed;
     for (size_t i = 0; i < op.in_count; i++)
         is_constant &= op.in[i]->data != NULL;
-    void **known = ir->known && (is_constant || ir->merges_ops) ? find_known(ir, &op, &type) : NULL;
-    qp_ir_value *earlier = known ? *known : NULL;
+    void **slot = ir->earlier_results && (is_constant || ir->merges_ops)
+                      ? earlier_result(ir, &op, &type)
+                      : NULL;
+    qp_ir_value *earlier = slot ? *slot : NULL;
     if (earlier && (earlier->data || !is_constant))
         return earlier;
 
@@ -111,8 +114,8 @@ qp_ir_value *qp_ir_add(qp_ir *ir, const qp_ir_draft *draft)
         qp_ir_allocate(ir, op.out);
     else
         append(ir, &op);
-    if (known)
-        *known = op.out;
+    if (slot)
+        *slot = op.out;
     return op.out;
 }
 
@@ -152,7 +155,7 @@ qp_ir_value *qp_ir_clamp(qp_ir *ir, qp_ir_value *x, qp_interval bounds)
 qp_ir_value *qp_ir_cast(qp_ir *ir, qp_ir_value *x, qp_dtype dtype)
 {
     dtype = qp_dtype_is_float(dtype) ? QP_FLOAT32 : dtype;
-    qp_ir_require(ir, qp_dtype_size(dtype), "it casts to values that are not real numbers");
+    qp_ir_require(ir, qp_dtype_size(dtype), "it casts to a type that quantd cannot compute with");
     if (dtype == x->dtype)
         return x;
     return qp_ir_add(ir, &(qp_ir_draft){ QP_IR_CAST, QP_IR_IN(x), .dtype = dtype });
@@ -186,24 +189,25 @@ qp_ir_value *qp_ir_reshape(qp_ir *ir, qp_ir_value *x, const qp_shape *shape)
                : move(ir, QP_IR_RESHAPE, x, &(qp_ir_params){ 0 }, shape);
 }
 
+/* Two transposes in a row become one, and one that only moves axes of size 1 is a reshape. */
 qp_ir_value *qp_ir_transpose(qp_ir *ir, qp_ir_value *x, const int32_t *order)
 {
     qp_ir_op op = { .in = &x };
     qp_ir_type type;
     memcpy(op.params.order, order, (size_t)x->shape.rank * sizeof *order);
-    qp_ir_transpose_shape(ir, &op, &type);
+    qp_ir_table[QP_IR_TRANSPOSE].shape(ir, &op, &type);
     const qp_ir_op *earlier = qp_ir_made_by(x, QP_IR_TRANSPOSE);
     x = earlier ? earlier->in[0] : x;
 
     int32_t last = -1;
     bool keeps_order = true;
     for (int axis = 0; axis < x->shape.rank; axis++) {
-        int32_t *source = &op.params.order[axis];
-        *source = earlier ? earlier->params.order[*source] : *source;
-        if (x->shape.dims[*source] == 1)
+        int32_t *from = &op.params.order[axis];
+        *from = earlier ? earlier->params.order[*from] : *from;
+        if (x->shape.dims[*from] == 1)
             continue;
-        keeps_order &= *source > last;
-        last = *source;
+        keeps_order &= *from > last;
+        last = *from;
     }
     return keeps_order ? qp_ir_reshape(ir, x, &type.shape)
                        : move(ir, QP_IR_TRANSPOSE, x, &op.params, &type.shape);
@@ -211,7 +215,8 @@ qp_ir_value *qp_ir_transpose(qp_ir *ir, qp_ir_value *x, const int32_t *order)
 
 qp_ir_value *qp_ir_broadcast(qp_ir *ir, qp_ir_value *x, const qp_shape *shape)
 {
-    qp_ir_broadcast_shape(ir, &(qp_ir_op){ .in = &x }, &(qp_ir_type){ x->dtype, *shape });
+    qp_ir_table[QP_IR_BROADCAST].shape(ir, &(qp_ir_op){ .in = &x },
+                                       &(qp_ir_type){ x->dtype, *shape });
     return qp_shape_count(shape) == (int64_t)x->count
                ? qp_ir_reshape(ir, x, shape)
                : move(ir, QP_IR_BROADCAST, x, &(qp_ir_params){ 0 }, shape);
@@ -246,7 +251,7 @@ qp_ir_value *qp_ir_slice_axis(qp_ir *ir, qp_ir_value *x, int axis, int64_t start
     qp_shape shape = x->shape;
     for (int i = 0; i < shape.rank; i++)
         params.slice.stride[i] = 1;
-    /* Slices along different axes are one. */
+    /* A slice of a slice along another axis becomes one op. */
     const qp_ir_op *earlier = qp_ir_made_by(x, QP_IR_SLICE);
     if (earlier && earlier->in[0]->shape.dims[axis] == shape.dims[axis] &&
         earlier->params.slice.stride[axis] == 1) {

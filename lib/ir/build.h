@@ -1,4 +1,4 @@
-/* Adds ops to an IR. Each call checks the operands, and returns the result.
+/* Adds ops to an IR. Each call returns the result, or refuses operands that do not fit the op.
  *
  * An op on constants alone is computed at once, and one that changes nothing is not added. So shape
  * arithmetic never reaches the IR. */
@@ -32,7 +32,7 @@ qp_ir_draft qp_ir_draft_of(const qp_ir_op *op);
 qp_ir_value *qp_ir_unary(qp_ir *ir, qp_ir_code code, qp_ir_value *x);
 qp_ir_value *qp_ir_binary(qp_ir *ir, qp_ir_code code, qp_ir_value *a, qp_ir_value *b);
 
-/* The same, with a number of the first operand's type as the second. */
+/* A binary op whose second operand is a number, in the type of the first. */
 qp_ir_value *qp_ir_with_number(qp_ir *ir, qp_ir_code code, qp_ir_value *a, double b);
 
 qp_ir_value *qp_ir_select(qp_ir *ir, qp_ir_value *condition, qp_ir_value *a, qp_ir_value *b);
@@ -48,14 +48,15 @@ qp_ir_value *qp_ir_slice_axis(qp_ir *ir, qp_ir_value *x, int axis, int64_t start
                               int64_t stride);
 qp_ir_value *qp_ir_concat(qp_ir *ir, qp_ir_values parts, int axis);
 
-/* With `fill`, or else with zeros. */
+/* Pads with the scalar `fill`, or with zeros if that is NULL. */
 qp_ir_value *qp_ir_pad(qp_ir *ir, qp_ir_value *x, const int32_t *before, const int32_t *after,
                        qp_ir_value *fill);
 
-/* With one more axis, of size 1; and without an axis of that size. */
+/* Reshapes that add an axis of size 1, and that drop such axes, given as bits. */
 qp_ir_value *qp_ir_insert_axis(qp_ir *ir, qp_ir_value *x, int axis);
 qp_ir_value *qp_ir_remove_axes(qp_ir *ir, qp_ir_value *x, uint32_t axes);
 
+/* A pointer to a shape with these sizes. */
 #define QP_SHAPE(...) (&(qp_shape){ (int)QP_LENGTH(((int64_t[]){ __VA_ARGS__ })), { __VA_ARGS__ } })
 
 #endif

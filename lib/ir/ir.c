@@ -31,8 +31,8 @@ void qp_ir_set(const qp_ir_value *value, void *array, size_t index, double numbe
 void qp_ir_refuse(qp_ir *ir, const char *reason)
 {
     qp_str name = ir->provenance.nodes.count ? ir->provenance.nodes.items[0] : QP_STR("");
-    qp_fail(ir->ctx, QP_ERR_UNSUPPORTED_GRAPH, "quantd cannot run \"%.*s\", a %.*s: %s",
-            QP_SHOW(name), QP_SHOW(ir->provenance.op_name), reason);
+    qp_fail(ir->ctx, QP_ERR_UNSUPPORTED_GRAPH, QP_CANNOT_RUN, QP_SHOW(ir->provenance.op_name),
+            QP_SHOW(name), reason);
 }
 
 qp_ir_value *qp_ir_new_value(qp_ir *ir, qp_dtype dtype, const qp_shape *shape)
@@ -45,7 +45,9 @@ qp_ir_value *qp_ir_new_value(qp_ir *ir, qp_dtype dtype, const qp_shape *shape)
                                                : 1;
     qp_ir_require(ir, bound <= INT32_MAX, "a tensor has more than 2^31 elements");
     qp_ir_require(ir, count >= 0, "the shape of a tensor is unknown or negative");
-    qp_ir_require(ir, qp_dtype_size(dtype), "it works on values that are not real numbers");
+    qp_ir_require(
+        ir, qp_dtype_size(dtype),
+        "it works on strings, complex numbers or another type that quantd cannot compute with");
     qp_ir_value *value = qp_new(ir->ctx, qp_ir_value);
     *value = (qp_ir_value){ .dtype = qp_dtype_is_float(dtype) ? QP_FLOAT32 : dtype,
                             .shape.rank = shape->rank,
@@ -116,6 +118,33 @@ bool qp_shapes_equal(const qp_shape *a, const qp_shape *b)
 {
     return a->rank == b->rank &&
            (a->rank < 0 || memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0);
+}
+
+bool qp_broadcast_shapes(qp_shape *shape, const qp_shape *other)
+{
+    qp_shape longer = shape->rank > other->rank ? *shape : *other;
+    const qp_shape *shorter = shape->rank > other->rank ? other : shape;
+    for (int axis = 0, added = longer.rank - shorter->rank; axis < shorter->rank; axis++) {
+        int64_t *size = &longer.dims[added + axis];
+        if (*size == 1)
+            *size = shorter->dims[axis];
+        else if (shorter->dims[axis] != 1 && shorter->dims[axis] != *size)
+            return false;
+    }
+    *shape = longer;
+    return true;
+}
+
+void qp_ir_append_axis(qp_ir *ir, qp_shape *shape, int64_t size)
+{
+    qp_ir_require(ir, shape->rank < QP_MAX_RANK, "a tensor has more than 8 axes");
+    shape->dims[shape->rank++] = size;
+}
+
+void qp_ir_append_axes(qp_ir *ir, qp_shape *shape, const qp_shape *from, int first, int end)
+{
+    for (int axis = first; axis < end; axis++)
+        qp_ir_append_axis(ir, shape, from->dims[axis]);
 }
 
 qp_str qp_shape_text(qp_ctx *ctx, const qp_shape *shape)

@@ -41,9 +41,9 @@ struct qp_ir_value {
     qp_str name; /* of the TensorFlow tensor that it came from */
     qp_ir_op *producer;
     uint32_t id;      /* its position among the IR's values */
-    uint32_t readers; /* the operands and the outputs that it is */
+    uint32_t readers; /* how often it is an op's operand or the model's output */
 
-    qp_interval given_range; /* by the caller's ranges; empty if there is none */
+    qp_interval given_range; /* from the caller's ranges file; empty if that has none */
     uint8_t trained_bits;    /* of a constant that went through a fake quantizer; else 0 */
     bool owns_data;          /* nothing else points into `data`, so it is freed once it is unread */
     bool is_output;
@@ -56,10 +56,10 @@ typedef struct qp_ir_window {
     int32_t before[2], after[2]; /* padding */
 } qp_ir_window;
 
-/* One step of QP_IR_FUNCTION. Operand 0 is the op's own, and operand i is the result of step i - 1.
- */
+/* QP_IR_FUNCTION is a function of one value, written as elementwise steps. In a step's `operands`,
+ * 0 means that value, and i the result of step i - 1. */
 typedef struct qp_ir_step {
-    qp_ir_code code; /* QP_IR_NONE gives the constant */
+    qp_ir_code code; /* a step with QP_IR_NONE gives `constant` */
     qp_dtype dtype;
     uint8_t operands[3], operand_count;
     float constant;
@@ -78,11 +78,12 @@ typedef union qp_ir_params {
     int32_t order[QP_MAX_RANK]; /* of a transpose: the operand's axis for each of the result's */
     uint32_t axes;              /* of a reduction, as bits; they stay, with size 1 */
     struct {
-        int32_t axis, batch_axes;
+        int32_t axis;
+        int32_t batch_axes; /* of a gather */
     };
     struct {
         int32_t before[QP_MAX_RANK];
-        bool repeats_edge; /* of a mirror */
+        bool repeats_edge; /* of a mirror pad: SYMMETRIC, and not REFLECT */
     } pad;
     struct {
         bool align_corners, half_pixel_centers;
@@ -98,11 +99,12 @@ typedef union qp_ir_params {
     } fake;
 } qp_ir_params;
 
-/* The TensorFlow nodes that an op stands for. */
+/* The TensorFlow nodes that an op came from. Messages and the report name them, and the options
+ * `scope`, `exclude` and `precision` match them. */
 typedef struct qp_ir_provenance {
     qp_strs nodes; /* the first is the one that it is named after */
     qp_str op_name;
-    bool is_layer; /* the model has it as a layer */
+    bool is_layer; /* the node is a layer, unlike a Cumsum that became a matrix product */
     bool has_batch_norm;
 } qp_ir_provenance;
 
@@ -132,10 +134,11 @@ struct qp_ir {
     qp_ir_values values;
     qp_ir_ports inputs, outputs;
 
+    /* How qp_ir_add works. */
     qp_ir_provenance provenance; /* of the ops that are added next */
-    qp_map *known;               /* if set, a constant that was computed before is used again */
-    bool merges_ops;             /* and so is any other result */
-    size_t largest_constant;     /* in elements; computing a larger one fails */
+    qp_map *earlier_results; /* if set, an op on constants that was computed before is not again */
+    bool merges_ops;         /* and no other op is added twice either */
+    size_t largest_constant; /* in elements; computing a larger one fails */
     size_t largest_computed; /* an op on constants with a larger result is added, not computed */
 };
 
@@ -146,11 +149,13 @@ static inline const qp_ir_info *qp_ir_info_of(const qp_ir_op *op)
     return &qp_ir_table[op->code];
 }
 
+/* Whether an op has any of these traits. */
 static inline bool qp_ir_has(const qp_ir_op *op, uint32_t traits)
 {
     return (qp_ir_info_of(op)->traits & traits) != 0;
 }
 
+/* The name of the node that an op came from. */
 static inline qp_str qp_ir_name(const qp_ir_op *op)
 {
     return op->provenance.nodes.count ? op->provenance.nodes.items[0] : QP_STR("");
@@ -161,6 +166,7 @@ static inline bool qp_ir_is_quantized(const qp_ir_value *value)
     return value->quantization.scale != 0;
 }
 
+/* Whether it is a float, and so neither quantized nor an integer or a truth value. */
 static inline bool qp_ir_is_real(const qp_ir_value *value)
 {
     return value->dtype == QP_FLOAT32;
@@ -177,6 +183,7 @@ static inline size_t qp_ir_element_size(const qp_ir_value *value)
     return qp_ir_is_integer(value) ? sizeof(int64_t) : sizeof(float);
 }
 
+/* In bytes, as the IR holds it. */
 static inline size_t qp_ir_size(const qp_ir_value *value)
 {
     return value->count * qp_ir_element_size(value);
@@ -201,15 +208,17 @@ static inline double qp_ir_get(const qp_ir_value *value, const void *array, size
                                    : ((const float *)array)[index];
 }
 
-/* An integer is cut towards zero, and wraps around as its type does. */
+/* Sets such an element. An integer is cut towards zero, and wraps around as its type does. */
 void qp_ir_set(const qp_ir_value *value, void *array, size_t index, double number);
 
 /* A value with no producer and no data, such as an input. */
 qp_ir_value *qp_ir_new_value(qp_ir *ir, qp_dtype dtype, const qp_shape *shape);
 
-/* A constant whose data the caller fills. */
-qp_ir_value *qp_ir_new_constant(qp_ir *ir, qp_dtype dtype, const qp_shape *shape);
+/* Makes a value a constant, whose data the caller fills. */
 void qp_ir_allocate(qp_ir *ir, qp_ir_value *value);
+
+/* New constants. The caller fills the data of the first. */
+qp_ir_value *qp_ir_new_constant(qp_ir *ir, qp_dtype dtype, const qp_shape *shape);
 qp_ir_value *qp_ir_copy_constant(qp_ir *ir, const qp_ir_value *constant);
 qp_ir_value *qp_ir_scalar(qp_ir *ir, qp_dtype dtype, double number);
 
@@ -218,7 +227,10 @@ bool qp_ir_is_scalar(const qp_ir_value *value, double *number);
 
 void qp_ir_add_output(qp_ir *ir, qp_str key, qp_ir_value *value);
 
-/* Fails the job with unsupported_graph. The reason completes "quantd cannot run X: ". */
+/* The message for a node's op, its name and a reason in which "it" is the node. */
+#define QP_CANNOT_RUN "quantd cannot run the %.*s node \"%.*s\": %s"
+
+/* Fails with unsupported_graph and that message, for the node whose ops are being added. */
 _Noreturn void qp_ir_refuse(qp_ir *ir, const char *reason);
 
 static inline void qp_ir_require(qp_ir *ir, bool holds, const char *reason)
@@ -230,6 +242,13 @@ static inline void qp_ir_require(qp_ir *ir, bool holds, const char *reason)
 /* The product of the sizes of the axes from `first` up to `end`. */
 size_t qp_shape_product(const qp_shape *shape, int first, int end);
 bool qp_shapes_equal(const qp_shape *a, const qp_shape *b);
+
+/* Widens `shape` to what it and `other` broadcast to. False if they do not. */
+bool qp_broadcast_shapes(qp_shape *shape, const qp_shape *other);
+
+/* Append one axis, or those of `from` from `first` up to `end`. Past QP_MAX_RANK they refuse. */
+void qp_ir_append_axis(qp_ir *ir, qp_shape *shape, int64_t size);
+void qp_ir_append_axes(qp_ir *ir, qp_shape *shape, const qp_shape *from, int first, int end);
 
 /* Such as "1x49x10", with "?" for an open size. */
 qp_str qp_shape_text(qp_ctx *ctx, const qp_shape *shape);

@@ -1,7 +1,6 @@
 /* One row for each op: OP(id, name, shape rule, kernel, traits, other fields of qp_ir_info).
- * The rule X stands for qp_ir_X_shape, and the kernel X for qp_ir_X_run. Included once for each
- * use.
- */
+ * The rule X stands for qp_ir_X_shape, and the kernel X for qp_ir_X_run; the headings name their
+ * files in families/. ops.h includes this for the op codes, and families/table.c for the table. */
 /* clang-format off */
 
 /* layers.c */
@@ -19,7 +18,7 @@ OP(RESIZE_BILINEAR, "resize_bilinear", resize, bilinear, QP_IR_AVERAGES | QP_IR_
 OP(SPACE_TO_BATCH,  "space_to_batch",  space_to_batch, blocks, QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
 OP(BATCH_TO_SPACE,  "batch_to_space",  batch_to_space, blocks, QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
 
-/* elementwise.c, with the formulas in ops.c */
+/* elementwise.c, with the formulas in table.c: MAP(id, name, shape rule, traits, formula, ...) */
 #define MAP(id, name, rule, traits, ...) OP(id, name, rule, elementwise, QP_IR_IS_ELEMENTWISE | (traits), .formula = __VA_ARGS__)
 MAP(ADD,            "add",          elementwise, QP_IR_COMMUTES | QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, sum, .span = QP_SPAN_ADD)
 MAP(SUB,            "sub",          elementwise, QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, difference, .span = QP_SPAN_SUBTRACT)
@@ -60,10 +59,10 @@ MAP(FLOOR,          "floor",        elementwise, 0, of_floor)
 MAP(CEIL,           "ceil",         elementwise, 0, of_ceil)
 MAP(ROUND,          "round",        elementwise, 0, of_rint)
 #undef MAP
-OP(CAST,            "cast",         retype,      cast,       QP_IR_IS_ELEMENTWISE, .formula = same)
+OP(CAST,            "cast",         same,        cast,       QP_IR_IS_ELEMENTWISE, .formula = same)
 OP(FUNCTION,        "function",     elementwise, function,   QP_IR_IS_ELEMENTWISE)
 OP(FAKE_QUANT,      "fake_quant",   elementwise, fake_quant, QP_IR_IS_ELEMENTWISE)
-OP(CONVERT,         "convert",      retype,      copy,       0) /* to another quantization, or float */
+OP(CONVERT,         "convert",      same,        copy,       0) /* to another quantization, or float */
 
 /* reductions.c */
 OP(SUM,             "sum",          reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE, .prepare = qp_ir_reduce_prepare, .formula = sum)
@@ -76,7 +75,7 @@ OP(REDUCE_ALL,      "reduce_all",   reduce,    reduce,      QP_IR_REDUCES, .prep
 OP(ARG_MAX,         "arg_max",      arg,       arg,         QP_IR_DECIDES | QP_IR_TAKES_LARGEST, .formula = is_less)
 OP(ARG_MIN,         "arg_min",      arg,       arg,         QP_IR_DECIDES, .formula = is_greater)
 OP(TOP_K,           "top_k",        top_k,     top_k,       QP_IR_DECIDES | QP_IR_TAKES_LARGEST) /* the indices */
-OP(CUMSUM,          "cumsum",       along,     cumsum,      0)
+OP(CUMSUM,          "cumsum",       same,      cumsum,      0)
 OP(SOFTMAX,         "softmax",      normalize, softmax,     QP_IR_TAKES_LARGEST)
 OP(LOG_SOFTMAX,     "log_softmax",  normalize, log_softmax, 0)
 OP(L2_NORMALIZE,    "l2_normalize", normalize, l2_normalize, 0)
@@ -87,7 +86,7 @@ OP(TRANSPOSE,       "transpose",    transpose, transpose, QP_IR_SELECTS)
 OP(SLICE,           "slice",        slice,     slice,     QP_IR_SELECTS)
 OP(BROADCAST,       "broadcast",    broadcast, broadcast, QP_IR_SELECTS)
 OP(CONCAT,          "concat",       concat,    concat,    QP_IR_SELECTS)
-OP(PAD,             "pad",          pad,       pad,       QP_IR_SELECTS | QP_IR_KEEPS_SCALE) /* with operand 1, or else zeros */
-OP(MIRROR_PAD,      "mirror_pad",   pad,       mirror_pad, QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
+OP(PAD,             "pad",          pad,       pad,       QP_IR_SELECTS | QP_IR_KEEPS_SCALE | QP_IR_PADS) /* with operand 1, or else zeros */
+OP(MIRROR_PAD,      "mirror_pad",   pad,       mirror_pad, QP_IR_SELECTS | QP_IR_KEEPS_SCALE | QP_IR_PADS)
 OP(GATHER,          "gather",       gather,    gather,    QP_IR_SELECTS)
 OP(GATHER_ND,       "gather_nd",    gather_nd, gather_nd, QP_IR_SELECTS)

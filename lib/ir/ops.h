@@ -1,5 +1,5 @@
 /* The ops of the IR. Each is a row of op_table.h, which names the shape rule and the kernel in the
- * file of its family. Passes ask the row what an op can do. */
+ * file of its family. Passes ask the row what an op can do. families/table.c defines the table. */
 #ifndef QP_IR_OPS_H
 #define QP_IR_OPS_H
 
@@ -22,33 +22,34 @@ typedef enum qp_ir_trait {
     QP_IR_IS_LAYER = 1 << 0,
     QP_IR_IS_ELEMENTWISE = 1 << 1, /* over operands that broadcast */
     QP_IR_COMMUTES = 1 << 2,
-    QP_IR_TAKES_CLAMP = 1 << 3, /* a ReLU after it becomes part of it */
+    QP_IR_TAKES_CLAMP = 1 << 3, /* a ReLU after it is fused into it, as its `clamp` */
     /* Each element of its result is one of an operand's, so clipping that first changes nothing. */
     QP_IR_SELECTS = 1 << 4,
     QP_IR_AVERAGES = 1 << 5,      /* its result lies between its operand's extremes */
-    QP_IR_TAKES_LARGEST = 1 << 6, /* very low values of its operand do not matter */
-    QP_IR_DECIDES = 1 << 7,       /* it gives truth values or indices, by the order of values */
+    QP_IR_TAKES_LARGEST = 1 << 6, /* very low values hardly change its result */
+    QP_IR_DECIDES = 1 << 7,       /* it compares values, and gives truth values or indices */
     /* Scaling a channel of its data by a positive number scales that channel of its result. */
     QP_IR_KEEPS_SCALE = 1 << 8,
-    QP_IR_REDUCES = 1 << 9,
-    QP_IR_HAS_WINDOW = 1 << 10,
-    QP_IR_ALIASES = 1 << 11, /* its result is its operand's memory */
+    QP_IR_REDUCES = 1 << 9,     /* over params.axes */
+    QP_IR_HAS_WINDOW = 1 << 10, /* params.window slides over its operand */
+    QP_IR_ALIASES = 1 << 11,    /* its result is its operand's memory */
+    QP_IR_PADS = 1 << 12,       /* by params.pad */
 } qp_ir_trait;
 
-/* The type and shape of a result. The caller of a shape rule sets them where they are parameters.
- */
+/* The type and shape of a result. A shape rule gets them as the op's draft has them, and changes
+ * what follows from the operands. */
 typedef struct qp_ir_type {
     qp_dtype dtype;
     qp_shape shape;
 } qp_ir_type;
 
-/* What a kernel works out once, before the first sample. */
+/* What a kernel works out once, before its first run. */
 typedef struct qp_ir_prepared {
     void *packed; /* a layer's weights; ops with the same weights share it */
     size_t packed_size;
     bool is_stale;         /* the weights have changed since they were packed */
     size_t scratch_size;   /* in bytes, for each thread */
-    const void *rescaling; /* of an integer kernel */
+    const void *rescaling; /* the multipliers of a quantized layer */
 } qp_ir_prepared;
 
 /* One run of a kernel. It may be on any thread, and so it neither allocates nor fails. */
@@ -61,7 +62,7 @@ typedef struct qp_ir_call {
     void *scratch;
     const qp_simd *simd;
     const qp_ctx *ctx;
-    bool met_bad_index;
+    bool met_bad_index; /* set by a kernel that finds an index out of range, and gives zeros */
 } qp_ir_call;
 
 typedef void qp_ir_shape_rule(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result);
@@ -75,15 +76,21 @@ typedef struct qp_ir_info {
     qp_ir_kernel *run;
     uint64_t traits;
     qp_ir_preparer *prepare; /* may be NULL */
-    qp_ir_formula *formula;  /* of an elementwise op; of a reduction, what joins two values */
-    qp_span_kernel span;     /* a faster way to the formula, in float */
-    double start;            /* of a reduction */
+    qp_ir_formula *formula;  /* of an elementwise op; of a reduction, how it joins two values */
+    qp_span_kernel span;     /* vector code for the formula on floats, if there is any */
+    double start;            /* of a reduction: its result over no values */
 } qp_ir_info;
 
 extern const qp_ir_info qp_ir_table[QP_IR_COUNT];
 
-/* Multiply-adds, or else elements: what running the op costs. */
+/* For a kernel whose work can far exceed the size of its operands. It adds `steps` to the count in
+ * `since_asked`, and after about a million of them asks whether the job must stop. */
+bool qp_ir_stops_after(const qp_ir_call *call, uint64_t steps, uint64_t *since_asked);
+
+/* Of a layer or a matrix product; 0 for any other op. */
 uint64_t qp_ir_multiply_adds(const qp_ir_op *op);
+
+/* An estimate of the time that any op takes, in multiply-adds. */
 uint64_t qp_ir_work(const qp_ir_op *op);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "lib/ir/rewrite.h"
 
+/* Adds an op to the region, if it is elementwise on `count` real numbers or truth values. */
 static bool absorb(qp_region *r, const qp_ir_op *op, size_t count)
 {
     if (r->count == QP_REGION_OPS || !op || !qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ||
@@ -27,28 +28,28 @@ static bool holds(const qp_region *r, const qp_ir_op *op)
     return false;
 }
 
-/* Of the values that the region reads from outside: the one that is computed last. */
-typedef struct edge {
-    qp_ir_value *latest;
-    uint32_t uses;
-    bool is_only;
-} edge;
+/* What a region reads from outside, other than constants. */
+typedef struct boundary {
+    qp_ir_value *latest; /* the value that is computed last */
+    uint32_t uses;       /* of that value, within the region */
+    bool is_only;        /* it reads no other */
+} boundary;
 
-static edge find_edge(const qp_region *r)
+static boundary find_boundary(const qp_region *r)
 {
-    edge e = { .is_only = true };
+    boundary b = { .is_only = true };
     for (size_t i = 0; i < r->count; i++)
         for (size_t slot = 0; slot < r->ops[i]->in_count; slot++) {
             qp_ir_value *x = r->ops[i]->in[slot];
             if (x->data || holds(r, x->producer))
                 continue;
-            e.is_only &= !e.latest || e.latest == x;
-            if (!e.latest ||
-                (x->producer && (!e.latest->producer || x->producer->id > e.latest->producer->id)))
-                e = (edge){ x, 0, e.is_only };
-            e.uses += e.latest == x;
+            b.is_only &= !b.latest || b.latest == x;
+            if (!b.latest ||
+                (x->producer && (!b.latest->producer || x->producer->id > b.latest->producer->id)))
+                b = (boundary){ x, 0, b.is_only };
+            b.uses += b.latest == x;
         }
-    return e;
+    return b;
 }
 
 bool qp_region_grow(qp_region *region, const qp_ir_op *last)
@@ -56,14 +57,14 @@ bool qp_region_grow(qp_region *region, const qp_ir_op *last)
     qp_region r = *region;
     if (!qp_ir_is_real(last->out))
         return false;
-    for (edge e = find_edge(&r);;) {
-        if (r.count && (!e.latest || e.uses != e.latest->readers))
+    for (boundary b = find_boundary(&r);;) {
+        if (r.count && (!b.latest || b.uses != b.latest->readers))
             return false;
-        if (!absorb(&r, r.count ? e.latest->producer : last, last->out->count))
+        if (!absorb(&r, r.count ? b.latest->producer : last, last->out->count))
             return false;
-        e = find_edge(&r);
-        if (e.is_only && e.latest && qp_ir_is_real(e.latest)) {
-            r.input = e.latest;
+        b = find_boundary(&r);
+        if (b.is_only && b.latest && qp_ir_is_real(b.latest)) {
+            r.input = b.latest;
             *region = r;
             return true;
         }

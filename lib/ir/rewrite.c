@@ -9,7 +9,8 @@ static void free_data(qp_ir *ir, qp_ir_value *value)
     value->owns_data = false;
 }
 
-/* An op whose result is no longer read gives up its operands, and has no code from then on. */
+/* A value that loses its last reader is freed. The op that computes it becomes QP_IR_NONE, and its
+ * operands lose a reader in turn. */
 static void drop_reader(qp_ir *ir, qp_ir_value *value)
 {
     qp_ir_values pending = { 0 };
@@ -39,7 +40,7 @@ void qp_ir_set_operand(qp_ir *ir, qp_ir_op *op, size_t slot, qp_ir_value *value)
 void qp_ir_merge_provenance(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed)
 {
     enum { MOST_NODES = 64 };
-    /* Ops share their lists, and the first is the graph's own memory, so none grows in place. */
+    /* The list is copied before it grows, since it may be another op's, or point into the graph. */
     qp_strs *nodes = &op->provenance.nodes, shared = *nodes;
     *nodes = (qp_strs){ 0 };
     QP_EACH (name, shared)
@@ -94,18 +95,22 @@ static qp_ir_value *current(qp_ir_value *value)
     return value->replacement ? value->replacement : value;
 }
 
-/* An op is left with constants alone where a rule made its operand one. */
-static bool reads_data(qp_ir_op *op)
+/* A rule may have replaced an op's first operand with a constant. */
+static void put_constant_second(qp_ir_op *op)
 {
     if (qp_ir_has(op, QP_IR_COMMUTES) && op->in[0]->data) {
         qp_ir_value *constant = op->in[0];
         op->in[0] = op->in[1];
         op->in[1] = constant;
     }
+}
+
+static bool reads_only_constants(const qp_ir_op *op)
+{
     for (size_t slot = 0; slot < op->in_count; slot++)
         if (!op->in[slot]->data)
-            return true;
-    return false;
+            return false;
+    return true;
 }
 
 static void replace(qp_ir *ir, qp_ir_value *old, qp_ir_value *fresh)
@@ -125,7 +130,7 @@ void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule)
     __typeof__(ir->ops) ops = ir->ops;
     ir->ops = (__typeof__(ir->ops)){ 0 };
     qp_reserve(ir->ctx, &ir->ops, ops.count);
-    ir->known = qp_new(ir->ctx, qp_map); /* so that shared weights stay shared */
+    ir->earlier_results = qp_new(ir->ctx, qp_map); /* so that shared weights stay shared */
     QP_EACH (each, ops) {
         qp_ir_op *op = *each;
         for (size_t slot = 0; slot < op->in_count; slot++)
@@ -133,8 +138,9 @@ void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule)
         if (op->id % 1024 == 0)
             qp_poll(ir->ctx);
         ir->provenance = op->provenance;
+        put_constant_second(op);
         qp_ir_draft draft = qp_ir_draft_of(op);
-        qp_ir_value *fresh = reads_data(op) ? rule(ir, op) : qp_ir_add(ir, &draft);
+        qp_ir_value *fresh = reads_only_constants(op) ? qp_ir_add(ir, &draft) : rule(ir, op);
         if (fresh) {
             replace(ir, op->out, fresh);
         } else {
@@ -143,7 +149,7 @@ void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule)
         }
     }
     qp_release(ir->ctx, ops.items, ops.capacity * sizeof *ops.items);
-    ir->known = NULL;
+    ir->earlier_results = NULL;
     QP_EACH (output, ir->outputs)
         output->value = current(output->value);
     qp_ir_prune(ir);

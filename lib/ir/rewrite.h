@@ -1,14 +1,16 @@
-/* Changes an IR: the frame of every pass. */
+/* Changes an IR. A pass is a rule that qp_ir_rewrite applies to each op. */
 #ifndef QP_IR_REWRITE_H
 #define QP_IR_REWRITE_H
 
 #include "lib/ir/build.h"
 
-/* Gives the value that is to stand for the op's result, or NULL to keep the op. It may add ops,
+/* Returns the value that replaces the op's result, or NULL to keep the op. It may add ops,
  * which come before this one, and change this op or the ones before it. */
 typedef qp_ir_value *qp_ir_rule(qp_ir *ir, qp_ir_op *op);
 
-/* Applies a rule to each op in order. The counts of readers are right at every step. */
+/* Applies a rule to each op in order, and then prunes. The counts of readers are right at every
+ * step. An op whose operands have all become constants is computed, and the rule does not see it.
+ */
 void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule);
 
 /* Drops what the outputs do not need, and numbers the rest anew. */
@@ -17,7 +19,7 @@ void qp_ir_prune(qp_ir *ir);
 /* Sets or appends an operand, and frees the one that it replaces if nothing else reads that. */
 void qp_ir_set_operand(qp_ir *ir, qp_ir_op *op, size_t slot, qp_ir_value *value);
 
-/* Has `op` stand for the nodes of `absorbed` too. */
+/* Adds the nodes of `absorbed` to the provenance of `op`. */
 void qp_ir_merge_provenance(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed);
 
 /* A copy with the same ids, which shares the data of the constants. */

@@ -12,7 +12,7 @@ typedef struct qp_matrix {
     size_t rows, columns, stride;
 } qp_matrix;
 
-/* In floats. */
+/* The floats that a packed matrix takes. */
 size_t qp_packed_size(const qp_simd *simd, size_t rows, size_t columns);
 
 void qp_pack_matrix(const qp_simd *simd, const qp_matrix *matrix, float *packed);
@@ -21,7 +21,7 @@ void qp_pack_matrix(const qp_simd *simd, const qp_matrix *matrix, float *packed)
 void qp_pack_columns(const qp_simd *simd, const float *values, size_t rows, size_t columns,
                      float *packed);
 
-/* `product->right` is packed. It returns early if the job must stop. */
+/* `whole->right` is packed. It returns early if the job must stop. */
 void qp_multiply(const qp_simd *simd, const qp_ctx *ctx, const qp_product *whole);
 
 #endif

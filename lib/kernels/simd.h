@@ -7,38 +7,14 @@
 
 #include "lib/base/context.h"
 #include "lib/kernels/fixed_point.h"
-
-#include <math.h>
+#include "lib/kernels/interval.h"
 
 enum { QP_CACHE_LINE = 64, QP_SPARE_BINS = 16 };
 
-/* The first cache line that starts in a block, which has that much room to spare. */
+/* The first aligned address in a block, which must be QP_CACHE_LINE larger than its content. */
 static inline void *qp_cache_aligned(void *block)
 {
     return (char *)block + (QP_CACHE_LINE - (uintptr_t)block % QP_CACHE_LINE) % QP_CACHE_LINE;
-}
-
-typedef struct qp_interval {
-    float low, high;
-} qp_interval;
-
-#define QP_UNBOUNDED ((qp_interval){ -INFINITY, INFINITY })
-#define QP_EMPTY_INTERVAL ((qp_interval){ INFINITY, -INFINITY })
-
-static inline qp_interval qp_interval_union(qp_interval a, qp_interval b)
-{
-    return (qp_interval){ b.low < a.low ? b.low : a.low, b.high > a.high ? b.high : a.high };
-}
-
-static inline bool qp_interval_equal(qp_interval a, qp_interval b)
-{
-    return a.low == b.low && a.high == b.high;
-}
-
-/* A NaN stays. */
-static inline float qp_clamp(float value, qp_interval bounds)
-{
-    return value < bounds.low ? bounds.low : value > bounds.high ? bounds.high : value;
 }
 
 /* out = clamp(bias + left x right), for `rows` rows and `columns` columns. */
@@ -51,8 +27,7 @@ typedef struct qp_product {
     qp_interval clamp;
 } qp_product;
 
-/* A run of output pixels of a depthwise convolution that all have the same taps inside the image.
- */
+/* Consecutive output pixels of a depthwise convolution that have the same taps inside the image. */
 typedef struct qp_taps {
     const float **inputs, **weights; /* for each tap, of the first pixel */
     size_t count, pixels, channels;
@@ -62,7 +37,7 @@ typedef struct qp_taps {
     qp_interval clamp;
 } qp_taps;
 
-/* The operands of an elementwise op. A step is 1, or 0 for an operand that repeats. */
+/* Consecutive elements of an elementwise op. A step is 1, or 0 for an operand that repeats. */
 typedef struct qp_span {
     const float *in[3];
     size_t steps[3];
@@ -120,10 +95,10 @@ typedef struct qp_simd {
     qp_interval (*extremes)(const float *values, size_t count);
     void (*add_channel_sums)(const float *values, size_t rows, size_t channels,
                              const qp_channel_sums *sums);
-    /* Adds to a histogram of equal bins, with QP_SPARE_BINS after those, which get the zeros. */
-    void (*count_values)(const float *values, size_t count, qp_interval span, size_t bins,
+    /* Adds to a histogram of equal bins. Zeros go to the QP_SPARE_BINS counts after those. */
+    void (*count_values)(const float *values, size_t count, qp_interval range, size_t bins,
                          uint32_t *counts);
-    /* out = clamp(the nearest even whole number to value / step) * unit */
+    /* out = clamp(round(value / step)) * unit, with ties to even */
     void (*round)(const float *values, size_t count, float step, qp_interval clamp, float unit,
                   float *out);
     void (*rescale)(const qp_rescaling *rescaling);

@@ -336,17 +336,17 @@ KERNEL void add_scaled(const qp_scaled_sum *sum)
 }
 
 /* The bin of a zero is one of those past the last, so that counting has no branch. */
-KERNEL void count_values(const float *values, size_t count, qp_interval span, size_t bins,
+KERNEL void count_values(const float *values, size_t count, qp_interval range, size_t bins,
                          uint32_t *counts)
 {
-    const float density = (float)((double)bins / ((double)span.high - span.low));
+    const float density = (float)((double)bins / ((double)range.high - range.low));
     const qp_interval places = { 0, (float)(bins - 1) };
     integers spare = { 0 };
     for (size_t lane = 0; lane < LANES; lane++)
         spare[lane] = (int32_t)(bins + lane);
     for (size_t i = 0; i < count; i += LANES) {
         vector x = load(values + i, count - i),
-               place = greater((x - span.low) * density, repeat(0));
+               place = greater((x - range.low) * density, repeat(0));
         integers is_zero = x == 0, own = __builtin_convertvector(clamp(place, places), integers);
         integers chosen = (is_zero & spare) | (~is_zero & own);
         int32_t found[LANES];

@@ -64,8 +64,6 @@ void qp_walk_copy(qp_walk *w, void *to, const void *from, size_t size)
         const char *source = (const char *)from + w->offsets[1] * (int64_t)size;
         if (w->steps[0] == 1 && w->steps[1] == 1)
             memcpy(target, source, w->length * size);
-        else if (size == 1)
-            copy_row(w, target, source, 1);
         else if (size == 4)
             copy_row(w, target, source, 4);
         else

@@ -26,7 +26,7 @@ void qp_broadcast_strides(const qp_shape *own, int rank, int64_t *strides);
 bool qp_walk_start(qp_walk *walk);
 bool qp_walk_next(qp_walk *walk);
 
-/* Copies elements of 1, 4 or 8 bytes from array 1 of the walk to array 0. */
+/* Copies elements of 4 or 8 bytes from array 1 of the walk to array 0. */
 void qp_walk_copy(qp_walk *walk, void *to, const void *from, size_t element_size);
 
 #endif

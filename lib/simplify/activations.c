@@ -5,6 +5,7 @@
 
 enum { FIXED_POINTS = 88, MOST_POINTS = FIXED_POINTS + 1 + 6 * QP_IR_MOST_STEPS };
 
+/* Test points, and what a region gives for them. */
 typedef struct trial {
     float x[MOST_POINTS], y[MOST_POINTS];
     size_t count;
@@ -44,11 +45,13 @@ static bool run_trial(const qp_ir *ir, const qp_region *region, size_t index, tr
 typedef struct candidate {
     qp_ir_code code;
     qp_interval clamp;
-    bool is_smooth; /* graphs write its constants with few digits, and lose its tail to rounding */
+    bool is_smooth; /* so it gets more slack: graphs write its constants with few digits */
 } candidate;
 
+enum { IDENTITY = 0, LEAKY_RELU = 9 };
+
 static const candidate candidates[] = {
-    { QP_IR_CLAMP, { -INFINITY, INFINITY }, false },
+    [IDENTITY] = { QP_IR_CLAMP, { -INFINITY, INFINITY }, false },
     { QP_IR_CLAMP, { 0, INFINITY }, false },
     { QP_IR_CLAMP, { 0, 6 }, false },
     { QP_IR_CLAMP, { -1, 1 }, false },
@@ -57,7 +60,7 @@ static const candidate candidates[] = {
     { QP_IR_GELU_BY_TANH, { -INFINITY, INFINITY }, true },
     { QP_IR_LOGISTIC, { -INFINITY, INFINITY }, true },
     { QP_IR_TANH, { -INFINITY, INFINITY }, true },
-    { QP_IR_LEAKY_RELU, { -INFINITY, INFINITY }, false },
+    [LEAKY_RELU] = { QP_IR_LEAKY_RELU, { -INFINITY, INFINITY }, false },
 };
 
 static bool matches(const trial *t, const candidate *c)
@@ -73,12 +76,12 @@ static bool matches(const trial *t, const candidate *c)
     return true;
 }
 
-/* A leaky ReLU whose slope varies. */
+/* If the region is a PReLU: its slopes. Else NULL. */
 static qp_ir_value *find_slopes(qp_ir *ir, const qp_region *region, trial *t)
 {
     qp_ir_value *slopes = NULL;
     for (size_t i = 0; i < region->varying->count; i++) {
-        if (!run_trial(ir, region, i, t) || !matches(t, &candidates[QP_LENGTH(candidates) - 1]))
+        if (!run_trial(ir, region, i, t) || !matches(t, &candidates[LEAKY_RELU]))
             return NULL;
         slopes = slopes ? slopes : qp_ir_new_constant(ir, QP_FLOAT32, &region->varying->shape);
         ((float *)slopes->data)[i] = -t->y[0];
@@ -99,7 +102,7 @@ static qp_ir_value *recognize(qp_ir *ir, const qp_region *region)
         found = matches(&t, &candidates[i]) ? &candidates[i] : NULL;
     if (!slopes && (!found || (region->count == 1 && region->ops[0]->code == found->code)))
         return NULL;
-    if (found == candidates)
+    if (found == &candidates[IDENTITY])
         return x;
     qp_region_take_provenance(ir, region);
     if (slopes)
@@ -109,6 +112,7 @@ static qp_ir_value *recognize(qp_ir *ir, const qp_region *region)
     return qp_ir_add(ir, &(qp_ir_draft){ found->code, QP_IR_IN(x), .clamp = &found->clamp });
 }
 
+/* The largest region that ends in this op is tried first. */
 qp_ir_value *qp_recognize_activation(qp_ir *ir, qp_ir_op *op)
 {
     qp_region regions[QP_REGION_OPS + 1] = { 0 };

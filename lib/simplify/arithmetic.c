@@ -1,7 +1,6 @@
 #include "lib/simplify/arithmetic.h"
 
-#include "lib/ir/families/elementwise.h"
-#include "lib/ir/families/images.h"
+#include "lib/ir/window.h"
 
 qp_ir_op *qp_made_with_constant(const qp_ir_value *x, qp_ir_code code)
 {
@@ -38,13 +37,14 @@ static qp_ir_value *inverse_of(qp_ir *ir, qp_ir_value *x)
     return qp_ir_binary(ir, QP_IR_DIV, qp_ir_scalar(ir, QP_FLOAT32, 1), x);
 }
 
-/* x + c or x * c, joined with an op of the same kind before it. */
+/* Writes `op` as x + c or x * c, and joins it with an op of the same kind before it. */
 static qp_ir_value *with_constant(qp_ir *ir, qp_ir_op *op, qp_ir_code code, qp_ir_value *constant)
 {
     qp_ir_value *x = op->in[0];
     double number = NAN;
     qp_ir_is_scalar(constant, &number);
-    if (number == (code == QP_IR_MUL))
+    double neutral = code == QP_IR_MUL ? 1 : 0;
+    if (number == neutral)
         return qp_ir_broadcast(ir, x, &op->out->shape);
     if (number == 0)
         return qp_ir_broadcast(ir, constant, &op->out->shape);
@@ -59,7 +59,7 @@ static qp_ir_value *with_constant(qp_ir *ir, qp_ir_op *op, qp_ir_code code, qp_i
     return joined;
 }
 
-static qp_ir_value *reduce_real_arithmetic(qp_ir *ir, qp_ir_op *op)
+static qp_ir_value *simplify_real_arithmetic(qp_ir *ir, qp_ir_op *op)
 {
     qp_ir_value *a = op->in[0], *b = op->in[1];
     double number = NAN;
@@ -84,7 +84,7 @@ static qp_ir_value *reduce_real_arithmetic(qp_ir *ir, qp_ir_op *op)
     }
 }
 
-/* Comparing a choice between two numbers with a third may only give back the choice. */
+/* select(c, 1, 0) > 0 is just c. Returns c if a comparison is of that kind, or else NULL. */
 static qp_ir_value *condition_behind(const qp_ir_op *op)
 {
     const qp_ir_op *choice = qp_ir_made_by(op->in[0], QP_IR_SELECT);
@@ -97,7 +97,7 @@ static qp_ir_value *condition_behind(const qp_ir_op *op)
     return holds(a, other, 0) != 0 && holds(b, other, 0) == 0 ? choice->in[0] : NULL;
 }
 
-qp_ir_value *qp_reduce_arithmetic(qp_ir *ir, qp_ir_op *op)
+qp_ir_value *qp_simplify_arithmetic(qp_ir *ir, qp_ir_op *op)
 {
     const qp_ir_window *window = &op->params.window;
     const int64_t *sizes = op->in[0]->shape.dims;
@@ -112,5 +112,5 @@ qp_ir_value *qp_reduce_arithmetic(qp_ir *ir, qp_ir_op *op)
     shrink_constants(ir, op);
     if (qp_ir_has(op, QP_IR_DECIDES))
         return condition_behind(op);
-    return op->in_count == 2 && qp_ir_is_real(op->out) ? reduce_real_arithmetic(ir, op) : NULL;
+    return op->in_count == 2 && qp_ir_is_real(op->out) ? simplify_real_arithmetic(ir, op) : NULL;
 }

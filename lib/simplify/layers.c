@@ -1,6 +1,6 @@
 #include "lib/simplify/layers.h"
 
-#include "lib/ir/families/images.h"
+#include "lib/ir/window.h"
 #include "lib/simplify/arithmetic.h"
 #include "lib/simplify/layout.h"
 
@@ -71,7 +71,8 @@ static void absorb_factor(qp_ir *ir, qp_ir_op *layer)
     qp_ir_set_operand(ir, layer, 0, product->in[0]);
 }
 
-static bool is_with_constant(const qp_ir_op *op, qp_ir_code code)
+/* Whether it is x + c or x * c on real numbers, and keeps the shape of x. */
+static bool applies_constant(const qp_ir_op *op, qp_ir_code code)
 {
     return op->code == code && op->in[1]->data && qp_ir_is_real(op->out) &&
            qp_shapes_equal(&op->in[0]->shape, &op->out->shape);
@@ -84,8 +85,8 @@ qp_ir_value *qp_fold_into_layer(qp_ir *ir, qp_ir_op *op)
     if (qp_ir_has(op, QP_IR_IS_LAYER))
         absorb_factor(ir, op);
 
-    bool scales = is_with_constant(op, QP_IR_MUL);
-    qp_ir_op *layer = scales || is_with_constant(op, QP_IR_ADD) ? op->in[0]->producer : NULL;
+    bool scales = applies_constant(op, QP_IR_MUL);
+    qp_ir_op *layer = scales || applies_constant(op, QP_IR_ADD) ? op->in[0]->producer : NULL;
     if (!layer || !qp_ir_has(layer, QP_IR_IS_LAYER) || layer->out->readers > 1)
         return NULL;
     qp_ir_value *constant =
@@ -108,7 +109,7 @@ qp_ir_value *qp_fold_into_layer(qp_ir *ir, qp_ir_op *op)
 qp_ir_value *qp_scale_channels_by_layer(qp_ir *ir, qp_ir_op *op)
 {
     int64_t channels = (int64_t)qp_ir_channels(op->out);
-    if (!is_with_constant(op, QP_IR_MUL) || channels == 1 || op->in[1]->count != (size_t)channels ||
+    if (!applies_constant(op, QP_IR_MUL) || channels == 1 || op->in[1]->count != (size_t)channels ||
         qp_ir_channels(op->in[1]) != (size_t)channels)
         return NULL;
     qp_ir_value *x = op->in[0];

@@ -17,7 +17,8 @@ qp_ir_value *qp_constant_by_channel(qp_ir *ir, qp_ir_value *constant, const qp_s
     return qp_ir_reshape(ir, x, &QP_VECTOR_SHAPE(channels));
 }
 
-/* The op that computes all the operands that are data, if they are computed alike. */
+/* If all operands but the constants come from reshapes, or from transposes with one order: one of
+ * those ops. Else NULL. */
 static const qp_ir_op *common_producer(const qp_ir_op *op, qp_ir_code code)
 {
     const qp_ir_op *common = NULL;
@@ -34,36 +35,37 @@ static const qp_ir_op *common_producer(const qp_ir_op *op, qp_ir_code code)
     return common;
 }
 
-static qp_ir_value *add_inner(qp_ir *ir, const qp_ir_op *op, qp_ir_draft *draft, qp_ir_value **in)
+static qp_ir_value *add_moved_up(qp_ir *ir, const qp_ir_op *op, qp_ir_draft *draft,
+                                 qp_ir_value **in)
 {
     draft->in = in;
-    qp_ir_value *inner = qp_ir_add(ir, draft);
-    inner->given_range = op->out->given_range;
-    return inner;
+    qp_ir_value *moved = qp_ir_add(ir, draft);
+    moved->given_range = op->out->given_range;
+    return moved;
 }
 
 static qp_ir_value *sink_reshape(qp_ir *ir, const qp_ir_op *op, const qp_ir_op *reshape)
 {
-    const qp_ir_value *source = reshape->in[0];
+    const qp_ir_value *unshaped = reshape->in[0];
     qp_ir_value *in[3];
     for (size_t slot = 0; slot < op->in_count; slot++) {
         qp_ir_value *x = op->in[slot];
         if (!x->data)
             in[slot] = x->readers == 1 && x->count == op->out->count &&
-                               qp_shapes_equal(&x->producer->in[0]->shape, &source->shape)
+                               qp_shapes_equal(&x->producer->in[0]->shape, &unshaped->shape)
                            ? x->producer->in[0]
                            : NULL;
         else if (x->count == 1)
             in[slot] = qp_ir_reshape(ir, x, &QP_SCALAR_SHAPE);
-        else if (x->count == source->count)
-            in[slot] = qp_ir_reshape(ir, x, &source->shape);
+        else if (x->count == unshaped->count)
+            in[slot] = qp_ir_reshape(ir, x, &unshaped->shape);
         else
-            in[slot] = qp_constant_by_channel(ir, x, &op->out->shape, qp_ir_channels(source));
+            in[slot] = qp_constant_by_channel(ir, x, &op->out->shape, qp_ir_channels(unshaped));
         if (!in[slot])
             return NULL;
     }
     qp_ir_draft draft = qp_ir_draft_of(op);
-    return qp_ir_reshape(ir, add_inner(ir, op, &draft, in), &op->out->shape);
+    return qp_ir_reshape(ir, add_moved_up(ir, op, &draft, in), &op->out->shape);
 }
 
 static qp_ir_value *sink_transpose(qp_ir *ir, const qp_ir_op *op, const qp_ir_op *transpose)
@@ -75,7 +77,7 @@ static qp_ir_value *sink_transpose(qp_ir *ir, const qp_ir_op *op, const qp_ir_op
     for (int axis = 0; axis < rank; axis++) {
         inverse[order[axis]] = axis;
         draft.shape.dims[order[axis]] = op->out->shape.dims[axis];
-        if (op->code == QP_IR_PAD || op->code == QP_IR_MIRROR_PAD)
+        if (qp_ir_has(op, QP_IR_PADS))
             draft.params.pad.before[order[axis]] = op->params.pad.before[axis];
     }
     if (op->code == QP_IR_CONCAT)
@@ -87,7 +89,7 @@ static qp_ir_value *sink_transpose(qp_ir *ir, const qp_ir_op *op, const qp_ir_op
             in[slot] = qp_ir_insert_axis(ir, in[slot], 0);
         in[slot] = in[slot]->shape.rank ? qp_ir_transpose(ir, in[slot], inverse) : in[slot];
     }
-    return qp_ir_transpose(ir, add_inner(ir, op, &draft, in), order);
+    return qp_ir_transpose(ir, add_moved_up(ir, op, &draft, in), order);
 }
 
 qp_ir_value *qp_sink_layout(qp_ir *ir, qp_ir_op *op)
@@ -97,8 +99,7 @@ qp_ir_value *qp_sink_layout(qp_ir *ir, qp_ir_op *op)
     if (op->code == QP_IR_TRANSPOSE && qp_ir_made_by(op->in[0], QP_IR_TRANSPOSE))
         return qp_ir_transpose(ir, op->in[0], op->params.order);
     bool is_elementwise = qp_ir_has(op, QP_IR_IS_ELEMENTWISE);
-    if (!is_elementwise && op->code != QP_IR_CONCAT && op->code != QP_IR_PAD &&
-        op->code != QP_IR_MIRROR_PAD)
+    if (!is_elementwise && op->code != QP_IR_CONCAT && !qp_ir_has(op, QP_IR_PADS))
         return NULL;
     const qp_ir_op *before = common_producer(op, QP_IR_TRANSPOSE);
     if (before)

@@ -1,5 +1,6 @@
-/* Moves transposes and reshapes down, past the ops that do not care. The transposes around NCHW
- * layers then meet and cancel, and a bias or a ReLU comes to stand right after its layer. */
+/* Moves transposes past elementwise ops, concats and pads, and reshapes past elementwise ops. The
+ * transposes around NCHW layers then meet and cancel, and a bias or a ReLU comes to stand right
+ * after its layer. */
 #ifndef QP_SIMPLIFY_LAYOUT_H
 #define QP_SIMPLIFY_LAYOUT_H
 

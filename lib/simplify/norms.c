@@ -11,7 +11,8 @@ static bool is_sum_of_squares(const qp_ir_value *sum, const qp_ir_value *x)
            reduction->params.axes == 1U << (x->shape.rank - 1);
 }
 
-/* An epsilon may change it for sums that are next to zero. */
+/* Whether the region computes 1 / sqrt(x). Tiny sums are not tried, since an epsilon changes those.
+ */
 static bool is_inverse_root(const qp_ir *ir, const qp_region *region)
 {
     static const float sums[] = { 1e-3F, 0.1F, 1, 30, 1e3F, 1e6F, 1e12F };
@@ -45,15 +46,15 @@ typedef struct term {
     bool is_negative;
 } term;
 
-/* Splits a sum into its terms. False if there are more than `room`. */
+/* Splits a sum, nested up to `depth` deep, into its terms. False if there are more than three. */
 static bool list_terms(const qp_ir_op *sum, bool is_negative, term *terms, size_t *count,
-                       size_t room)
+                       size_t depth)
 {
     for (size_t slot = 0; slot < 2; slot++) {
         term t = { sum->in[slot], is_negative != (slot == 1 && sum->code == QP_IR_SUB) };
         const qp_ir_op *inner = t.value->readers == 1 ? t.value->producer : NULL;
         if (inner && (inner->code == QP_IR_ADD || inner->code == QP_IR_SUB)) {
-            if (room < 2 || !list_terms(inner, t.is_negative, terms, count, room - 1))
+            if (depth < 2 || !list_terms(inner, t.is_negative, terms, count, depth - 1))
                 return false;
         } else if (*count < 3) {
             terms[(*count)++] = t;
@@ -64,8 +65,7 @@ static bool list_terms(const qp_ir_op *sum, bool is_negative, term *terms, size_
     return true;
 }
 
-/* What a term multiplies by `factor`, less any minus sign; its value is NULL if it is no such
- * product. */
+/* For a term y * factor or -y * factor: y, with the sign. Its value is NULL for any other term. */
 static term cofactor(term t, const qp_ir_value *factor)
 {
     const qp_ir_op *product = qp_ir_made_by(t.value, QP_IR_MUL);
@@ -79,7 +79,7 @@ static term cofactor(term t, const qp_ir_value *factor)
     return t;
 }
 
-/* The variance was computed from the same difference, a few ops ago. */
+/* x - mean. The variance was most likely computed from it a few ops ago, and that op is reused. */
 static qp_ir_value *difference(qp_ir *ir, qp_ir_value *x, qp_ir_value *mean)
 {
     enum { NEAR = 32 };

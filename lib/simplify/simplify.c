@@ -11,7 +11,7 @@ void qp_simplify(qp_ir *ir, qp_simplification how)
     qp_ir_prune(ir);
     qp_ir_rewrite(ir, qp_restore_dilation);
     qp_ir_rewrite(ir, qp_sink_layout);
-    qp_ir_rewrite(ir, qp_reduce_arithmetic);
+    qp_ir_rewrite(ir, qp_simplify_arithmetic);
     qp_ir_rewrite(ir, qp_fold_into_layer);
     qp_ir_rewrite(ir, qp_recognize_activation);
     if (how.fuses_l2_norm)
@@ -19,8 +19,10 @@ void qp_simplify(qp_ir *ir, qp_simplification how)
     if (how.has_samples)
         qp_ir_rewrite(ir, qp_centre_before_scaling);
 
+    /* A factor that no layer or activation took becomes a layer, which then takes in its bias. */
     qp_ir_rewrite(ir, qp_scale_channels_by_layer);
     qp_ir_rewrite(ir, qp_sink_layout);
     qp_ir_rewrite(ir, qp_fold_into_layer);
+    /* Last, because the rules above take it that no op has a fused activation. */
     qp_ir_rewrite(ir, qp_fuse_clamp);
 }

@@ -1,11 +1,11 @@
-/* Brings an imported model into few, fused ops. It computes the same, but for rounding. */
+/* Fuses the ops of an imported model. The result computes the same, apart from rounding. */
 #ifndef QP_SIMPLIFY_SIMPLIFY_H
 #define QP_SIMPLIFY_SIMPLIFY_H
 
 #include "lib/ir/ir.h"
 
 typedef struct qp_simplification {
-    /* The ranges will be measured, so there may be values that the graph has no name for. */
+    /* The ranges will be measured, so a rule may add values that no ranges file could name. */
     bool has_samples;
     bool fuses_l2_norm; /* the runtime has that kernel for 8 bits only */
 } qp_simplification;

@@ -1,7 +1,7 @@
 #include "lib/tflite/legalize.h"
 
-#include "lib/ir/families/images.h"
 #include "lib/ir/region.h"
+#include "lib/ir/window.h"
 #include "lib/tflite/ranks.h"
 
 /* The reference kernel of SUM ignores the scales, and that of MEAN does not. */
@@ -68,7 +68,8 @@ static bool needs_table(const qp_ir_op *op)
     return qp_ir_is_real(op->out) && !qp_operator_of(op)->versions[QP_KERNEL_INT8];
 }
 
-/* One table for a whole function rounds once, so it takes in all that it can. */
+/* Turns the elementwise ops that end in this one into a QP_IR_FUNCTION, if one of them needs a
+ * table. It takes in as many as it can, since a table rounds only once. */
 static qp_ir_value *make_function(qp_ir *ir, qp_ir_op *op)
 {
     qp_ir_step steps[QP_IR_MOST_STEPS];
@@ -88,6 +89,7 @@ static qp_ir_value *make_function(qp_ir *ir, qp_ir_op *op)
     return qp_ir_reshape(ir, qp_ir_add(ir, &draft), &op->out->shape);
 }
 
+/* The operators know only SAME and VALID, so any other padding becomes an op of its own. */
 static qp_ir_value *separate_padding(qp_ir *ir, qp_ir_op *op)
 {
     qp_ir_window *w = &op->params.window;
@@ -109,8 +111,8 @@ static qp_ir_value *drop_unread_edges(qp_ir *ir, qp_ir_op *op)
         return NULL;
     qp_ir_value *x = op->in[0];
     for (int side = 0; side < 2; side++) {
-        int64_t reached = (op->out->shape.dims[side + 1] - 1) * w->stride[side] +
-                          ((int64_t)w->size[side] - 1) * w->dilation[side] + 1;
+        int64_t reached =
+            (op->out->shape.dims[side + 1] - 1) * w->stride[side] + qp_ir_window_reach(w, side);
         if (reached < x->shape.dims[side + 1])
             x = qp_ir_slice_axis(ir, x, side + 1, 0, reached, 1);
     }
@@ -150,9 +152,10 @@ static qp_ir_value *widen_integers(qp_ir *ir, qp_ir_op *op)
 
 static bool is_legal(const qp_ir_op *op)
 {
+    /* qp_lower replaces these two. */
     if (op->code == QP_IR_FUNCTION || op->code == QP_IR_FAKE_QUANT)
         return true;
-    return qp_operator_of(op)->name && takes_type(op) && qp_has_few_axes(op);
+    return qp_operator_of(op)->name && takes_type(op) && qp_is_rank_supported(op);
 }
 
 qp_illegal_ops qp_tflite_legalize(qp_ir *ir)

@@ -5,9 +5,10 @@
 
 #include "lib/ir/ir.h"
 
-/* Ops with no 8-bit kernel become functions of one value where they can, which are later tables.
- * Returns the ops that the runtime cannot run in any form. */
 typedef QP_VEC(const qp_ir_op *) qp_illegal_ops;
+
+/* Ops with no int8 kernel become a QP_IR_FUNCTION where they can, of which qp_lower makes a table.
+ * Returns the ops that the runtime cannot run in any form. */
 qp_illegal_ops qp_tflite_legalize(qp_ir *ir);
 
 #endif

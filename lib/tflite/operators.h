@@ -17,9 +17,9 @@ typedef enum qp_kernel_type {
 } qp_kernel_type;
 
 typedef enum qp_operator_rule {
-    QP_SHARES_GRID = 1 << 0, /* it copies codes, so its operands and result are quantized alike */
+    QP_SHARES_GRID = 1 << 0, /* it cannot rescale: operands and result share scale and zero point */
     QP_NOT_IN_MICRO = 1 << 1,
-    QP_TAKES_BYTES = 1 << 2, /* also plain 8-bit and 16-bit integers */
+    QP_TAKES_BYTES = 1 << 2, /* it also takes 8-bit and 16-bit integers that are not quantized */
     QP_NO_INT4 = 1 << 3,
     QP_NO_INT4_WITH_INT16 = 1 << 4,
     QP_NEEDS_COARSE_INPUT = 1 << 5, /* it aborts on an operand whose scale is tiny */
@@ -29,16 +29,17 @@ typedef enum qp_operator_rule {
 typedef struct qp_operator {
     const char *name;
     int code;
+    uint8_t options_type;              /* 0 if it has no table of options; settings.c fills that */
     uint8_t versions[QP_KERNEL_TYPES]; /* 0 where there is no kernel */
     uint32_t rules;
-    int most_axes;         /* 0 for any number */
+    int most_axes; /* 0 for any number; with a limit, ranks.c must know how to merge its axes */
     qp_quantization fixed; /* of its int8 result, if the kernel dictates that */
 } qp_operator;
 
-/* Its name is NULL if the runtime has no such operator. */
+/* The operator for an op code. Its name is NULL if the runtime has none. */
 const qp_operator *qp_operator_for(qp_ir_code code);
 
-/* The same for an op of a file, where the choice also depends on the op's parameters. */
+/* The same for an op, where the choice also depends on the op's parameters. */
 const qp_operator *qp_operator_of(const qp_ir_op *op);
 
 /* The oldest version of its operator that runs an op of a file. */
@@ -56,6 +57,7 @@ static inline const qp_ir_value *qp_main_operand(const qp_ir_op *op)
 /* QP_KERNEL_TYPES for plain integers that are not int32 or int64. */
 qp_kernel_type qp_kernel_type_of(const qp_ir_value *value);
 
+/* Whether the operator has any of these rules. */
 static inline bool qp_has_rule(qp_ir_code code, uint32_t rules)
 {
     return (qp_operator_for(code)->rules & rules) != 0;

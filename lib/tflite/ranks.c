@@ -2,7 +2,7 @@
 
 enum { USUAL_RANK = 4 };
 
-bool qp_has_few_axes(const qp_ir_op *op)
+bool qp_is_rank_supported(const qp_ir_op *op)
 {
     int most = qp_operator_of(op)->most_axes;
     return !most || op->out->shape.rank <= most;
@@ -15,7 +15,9 @@ static int64_t size_along(const qp_ir_value *x, const qp_ir_op *op, int axis)
     return axis < 0 ? 1 : x->shape.dims[axis];
 }
 
-/* Two axes that follow each other merge if this gives the same for both, and it is not negative. */
+/* How an op treats an axis. Neighbouring axes of one class can merge. Class 0 passes through
+ * unchanged, a positive one has a bit for each operand whose size differs from the result's, and an
+ * axis of class -1 merges with no other. */
 static int class_of(const qp_ir_op *op, size_t operands, int axis)
 {
     int rank = op->out->shape.rank, differences = 0;
@@ -29,6 +31,7 @@ static int class_of(const qp_ir_op *op, size_t operands, int axis)
         return differences || op->params.slice.stride[axis] != 1 ? -1 : 0;
     if (qp_ir_has(op, QP_IR_SELECTS))
         return differences ? -1 : 0;
+    /* The others work along the last axis, as a dense layer and a softmax do. */
     return axis < rank - 1 ? 0 : -1;
 }
 
@@ -62,12 +65,11 @@ static qp_ir_value *merge_transpose(qp_ir *ir, const qp_ir_op *op)
     const qp_shape *from = &op->in[0]->shape;
     bool follows[QP_MAX_RANK] = { 0 };
     for (int axis = 0, last = -2; axis < from->rank; axis++) {
-        int source = op->params.order[axis];
-        if (from->dims[source] == 1)
+        int old = op->params.order[axis];
+        if (from->dims[old] == 1)
             continue;
-        follows[source] =
-            last >= 0 && source > last && qp_shape_product(from, last + 1, source) == 1;
-        last = source;
+        follows[old] = last >= 0 && old > last && qp_shape_product(from, last + 1, old) == 1;
+        last = old;
     }
     qp_shape shape = QP_SCALAR_SHAPE;
     int32_t groups[QP_MAX_RANK] = { 0 }, order[QP_MAX_RANK] = { 0 }, count = 0;
@@ -119,7 +121,7 @@ static qp_ir_value *broadcast_first(qp_ir *ir, const qp_ir_op *op)
     return qp_ir_add(ir, &draft);
 }
 
-/* Gives an axis of a draft what the op does along one of its own. */
+/* Copies the op's parameters for the axis `from` to the axis `to` of `params`. */
 static void copy_axis(const qp_ir_op *op, int from, qp_ir_params *params, int to)
 {
     if (qp_ir_has(op, QP_IR_REDUCES)) {
@@ -127,13 +129,13 @@ static void copy_axis(const qp_ir_op *op, int from, qp_ir_params *params, int to
     } else if (op->code == QP_IR_SLICE) {
         params->slice.start[to] = op->params.slice.start[from];
         params->slice.stride[to] = op->params.slice.stride[from];
-    } else if (op->code == QP_IR_PAD) {
+    } else if (qp_ir_has(op, QP_IR_PADS)) {
         params->pad.before[to] = op->params.pad.before[from];
     }
 }
 
 /* The parameters with which the op changes nothing. */
-static qp_ir_params idle_params(const qp_ir_op *op, int rank)
+static qp_ir_params neutral_params(const qp_ir_op *op, int rank)
 {
     qp_ir_params params = { 0 };
     for (int axis = 0; op->code == QP_IR_SLICE && axis < rank; axis++)
@@ -142,7 +144,7 @@ static qp_ir_params idle_params(const qp_ir_op *op, int rank)
 }
 
 /* A reduction, slice or pad whose axes do not merge enough is done one axis at a time. */
-static qp_ir_value *work_in_turn(qp_ir *ir, const qp_ir_op *op)
+static qp_ir_value *one_axis_at_a_time(qp_ir *ir, const qp_ir_op *op)
 {
     qp_ir_value *in[] = { op->in[0], op->in[op->in_count - 1] };
     qp_shape shape = in[0]->shape;
@@ -154,7 +156,7 @@ static qp_ir_value *work_in_turn(qp_ir *ir, const qp_ir_op *op)
         draft.shape = in[0]->shape;
         draft.in = in;
         draft.shape.dims[1] = shape.dims[axis] = op->out->shape.dims[axis];
-        draft.params = idle_params(op, 3);
+        draft.params = neutral_params(op, 3);
         copy_axis(op, axis, &draft.params, 1);
         in[0] = qp_ir_add(ir, &draft);
     }
@@ -163,12 +165,13 @@ static qp_ir_value *work_in_turn(qp_ir *ir, const qp_ir_op *op)
 
 static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op)
 {
-    bool is_alone = !qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && op->code != QP_IR_MATMUL;
-    size_t operands = is_alone ? 1 : op->in_count;
+    /* Of any other op, only the first operand has the axes of the result. */
+    bool broadcasts = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) || op->code == QP_IR_MATMUL;
+    size_t operands = broadcasts ? op->in_count : 1;
     int groups[QP_MAX_RANK], count = group_axes(op, operands, groups);
     int most = qp_operator_of(op)->most_axes;
     if (most && count > most)
-        return is_alone ? work_in_turn(ir, op) : broadcast_first(ir, op);
+        return broadcasts ? broadcast_first(ir, op) : one_axis_at_a_time(ir, op);
     if (count == op->out->shape.rank)
         return NULL;
 
@@ -182,7 +185,7 @@ static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op)
     }
     draft.in = in;
     draft.shape = merged_shape(op->out, op, groups, count);
-    draft.params = idle_params(op, count);
+    draft.params = neutral_params(op, count);
     for (int axis = 0; axis < op->out->shape.rank; axis++)
         if (class_of(op, operands, axis) != 0)
             copy_axis(op, axis, &draft.params, groups[axis]);

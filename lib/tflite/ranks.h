@@ -9,6 +9,7 @@
  * reshapes. TensorFlow Lite Micro and XNNPACK take fewer axes than the built-in kernels do. */
 qp_ir_rule qp_merge_axes;
 
-bool qp_has_few_axes(const qp_ir_op *op);
+/* Whether an op has no more axes than its operator takes. */
+bool qp_is_rank_supported(const qp_ir_op *op);
 
 #endif

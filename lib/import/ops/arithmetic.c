@@ -1,7 +1,8 @@
 /* Elementwise ops. Those that the IR lacks are written as their formulas. */
 #include "lib/import/ops/families.h"
 
-enum { SWAPPED = 1 };
+/* Variants. */
+enum { SWAPPED = 1, MAY_CHOOSE_ROWS = 1 };
 
 static qp_ir_value *unary(qp_translator *t)
 {
@@ -14,7 +15,7 @@ static qp_ir_value *binary(qp_translator *t)
     return qp_ir_binary(t->ir, t->row->code, qp_in(t, swaps), qp_in(t, !swaps));
 }
 
-/* A size that is held between equal bounds is a constant, as that of tf.math.bincount can be. */
+/* min(max(n, c), c) is the constant c. tf.math.bincount computes its result's size in that way. */
 static qp_ir_value *minimum(qp_translator *t)
 {
     qp_ir_value *y = binary(t);
@@ -42,9 +43,9 @@ static qp_ir_value *bias_add(qp_translator *t)
     return qp_ir_binary(t->ir, QP_IR_ADD, x, bias);
 }
 
-static qp_ir_value *with_variant(qp_translator *t)
+static qp_ir_value *negate(qp_translator *t)
 {
-    return qp_ir_with_number(t->ir, t->row->code, qp_in(t, 0), t->row->variant);
+    return qp_ir_with_number(t->ir, QP_IR_MUL, qp_in(t, 0), -1);
 }
 
 static qp_ir_value *with_itself(qp_translator *t)
@@ -52,14 +53,15 @@ static qp_ir_value *with_itself(qp_translator *t)
     return qp_ir_binary(t->ir, t->row->code, qp_in(t, 0), qp_in(t, 0));
 }
 
-static qp_ir_value *number_and(qp_ir *ir, qp_ir_code code, double number, qp_ir_value *x)
+/* A binary op whose first operand is a number. */
+static qp_ir_value *with_number_first(qp_ir *ir, qp_ir_code code, double number, qp_ir_value *x)
 {
     return qp_ir_binary(ir, code, qp_ir_scalar(ir, x->dtype, number), x);
 }
 
 static qp_ir_value *reciprocal(qp_translator *t)
 {
-    return number_and(t->ir, QP_IR_DIV, 1, qp_in(t, 0));
+    return with_number_first(t->ir, QP_IR_DIV, 1, qp_in(t, 0));
 }
 
 static qp_ir_value *squared_difference(qp_translator *t)
@@ -73,10 +75,11 @@ static qp_ir_value *divide_or_zero(qp_translator *t)
     qp_ir_value *divisor = qp_in(t, 1);
     qp_ir_value *inverse = qp_ir_select(t->ir, qp_ir_with_number(t->ir, QP_IR_EQUAL, divisor, 0),
                                         qp_ir_scalar(t->ir, divisor->dtype, 0),
-                                        number_and(t->ir, QP_IR_DIV, 1, divisor));
+                                        with_number_first(t->ir, QP_IR_DIV, 1, divisor));
     return qp_ir_binary(t->ir, QP_IR_MUL, qp_in(t, 0), inverse);
 }
 
+/* The variant is the upper bound, if there is one. */
 static qp_ir_value *relu(qp_translator *t)
 {
     float high = t->row->variant ? (float)t->row->variant : INFINITY;
@@ -95,29 +98,29 @@ static qp_ir_value *clip(qp_translator *t)
     return qp_ir_binary(t->ir, QP_IR_MAXIMUM, capped, qp_in(t, 1));
 }
 
-static qp_ir_value *exp_less_one(qp_ir *ir, qp_ir_value *x)
+static qp_ir_value *add_expm1(qp_ir *ir, qp_ir_value *x)
 {
     return qp_ir_with_number(ir, QP_IR_ADD, qp_ir_unary(ir, QP_IR_EXP, x), -1);
 }
 
-static qp_ir_value *log_of_one_more(qp_ir *ir, qp_ir_value *x)
+static qp_ir_value *add_log1p(qp_ir *ir, qp_ir_value *x)
 {
     return qp_ir_unary(ir, QP_IR_LOG, qp_ir_with_number(ir, QP_IR_ADD, x, 1));
 }
 
 static qp_ir_value *translate_expm1(qp_translator *t)
 {
-    return exp_less_one(t->ir, qp_in(t, 0));
+    return add_expm1(t->ir, qp_in(t, 0));
 }
 
 static qp_ir_value *translate_log1p(qp_translator *t)
 {
-    return log_of_one_more(t->ir, qp_in(t, 0));
+    return add_log1p(t->ir, qp_in(t, 0));
 }
 
 static qp_ir_value *translate_erfc(qp_translator *t)
 {
-    return number_and(t->ir, QP_IR_SUB, 1, qp_ir_unary(t->ir, QP_IR_ERF, qp_in(t, 0)));
+    return with_number_first(t->ir, QP_IR_SUB, 1, qp_ir_unary(t->ir, QP_IR_ERF, qp_in(t, 0)));
 }
 
 static qp_ir_value *tangent(qp_translator *t)
@@ -134,8 +137,7 @@ static qp_ir_value *positive_part(qp_translator *t)
 /* max(x, 0) + alpha * (exp(min(x, 0)) - 1) */
 static qp_ir_value *elu_with(qp_translator *t, double alpha)
 {
-    qp_ir_value *tail =
-        exp_less_one(t->ir, qp_ir_with_number(t->ir, QP_IR_MINIMUM, qp_in(t, 0), 0));
+    qp_ir_value *tail = add_expm1(t->ir, qp_ir_with_number(t->ir, QP_IR_MINIMUM, qp_in(t, 0), 0));
     tail = alpha == 1 ? tail : qp_ir_with_number(t->ir, QP_IR_MUL, tail, alpha);
     return qp_ir_binary(t->ir, QP_IR_ADD, positive_part(t), tail);
 }
@@ -156,7 +158,7 @@ static qp_ir_value *softplus(qp_translator *t)
     qp_ir *ir = t->ir;
     qp_ir_value *below =
         qp_ir_with_number(ir, QP_IR_MUL, qp_ir_unary(ir, QP_IR_ABS, qp_in(t, 0)), -1);
-    qp_ir_value *tail = log_of_one_more(ir, qp_ir_unary(ir, QP_IR_EXP, below));
+    qp_ir_value *tail = add_log1p(ir, qp_ir_unary(ir, QP_IR_EXP, below));
     return qp_ir_binary(ir, QP_IR_ADD, positive_part(t), tail);
 }
 
@@ -186,31 +188,32 @@ static qp_ir_value *cast(qp_translator *t)
                                                 : qp_ir_cast(t->ir, x, dtype);
 }
 
+/* Only sign_bit can read the result. */
 static qp_ir_value *bitcast(qp_translator *t)
 {
     qp_ir_require(t->ir,
                   qp_attr_type(t->node, "T", QP_NO_TYPE) == QP_FLOAT32 &&
                       qp_attr_type(t->node, "type", QP_NO_TYPE) == QP_INT32,
-                  "it does not cast float32 to int32");
-    qp_push(t->ir->ctx, &t->results, (qp_operand){ .bits_of = qp_in(t, 0) });
+                  "only a Bitcast from float32 to int32 is supported");
+    qp_push(t->ir->ctx, &t->results, (qp_operand){ .bitcast_from = qp_in(t, 0) });
     return NULL;
 }
 
 /* Keras' argmax reads sign bits, to rank -0 below 0. A quantized model has only one zero. */
 static qp_ir_value *sign_bit(qp_translator *t)
 {
-    qp_ir_value *x = t->operands.count ? t->operands.items[0].bits_of : NULL;
+    qp_ir_value *x = t->operands.count ? t->operands.items[0].bitcast_from : NULL;
     qp_ir_require(t->ir, x && qp_in_integer(t, 1) == INT32_MIN,
-                  "it does not take the sign of a float");
+                  "it is supported only for taking the sign bit of a float");
     return qp_ir_select(t->ir, qp_ir_with_number(t->ir, QP_IR_LESS, x, 0), qp_in(t, 1),
                         qp_ir_scalar(t->ir, QP_INT32, 0));
 }
 
-/* The condition of the first version may be a vector, which chooses rows. */
+/* The condition of Select, unlike that of SelectV2, may be a vector, which chooses rows. */
 static qp_ir_value *select_values(qp_translator *t)
 {
     qp_ir_value *condition = qp_in(t, 0), *a = qp_in(t, 1);
-    bool chooses_rows = t->row->variant == 1 && condition->shape.rank == 1;
+    bool chooses_rows = t->row->variant == MAY_CHOOSE_ROWS && condition->shape.rank == 1;
     while (chooses_rows && condition->shape.rank < a->shape.rank)
         condition = qp_ir_insert_axis(t->ir, condition, 1);
     return qp_ir_select(t->ir, condition, a, qp_in(t, 2));
@@ -224,7 +227,7 @@ const qp_translation qp_arithmetic_translations[] = {
     { "BiasAddV1", bias_add, 0, 0 },
     { "Sub", binary, QP_IR_SUB, 0 },
     { "Mul", binary, QP_IR_MUL, 0 },
-    { "Neg", with_variant, QP_IR_MUL, -1 },
+    { "Neg", negate, 0, 0 },
     { "Square", with_itself, QP_IR_MUL, 0 },
     { "SquaredDifference", squared_difference, 0, 0 },
     { "RealDiv", binary, QP_IR_DIV, 0 },
@@ -250,8 +253,8 @@ const qp_translation qp_arithmetic_translations[] = {
     { "LogicalAnd", binary, QP_IR_AND, 0 },
     { "LogicalOr", binary, QP_IR_OR, 0 },
     { "LogicalNot", unary, QP_IR_NOT, 0 },
-    { "Select", select_values, 0, 1 },
-    { "SelectV2", select_values, 0, 2 },
+    { "Select", select_values, 0, MAY_CHOOSE_ROWS },
+    { "SelectV2", select_values, 0, 0 },
     { "Cast", cast, 0, 0 },
     { "Bitcast", bitcast, 0, 0 },
     { "BitwiseAnd", sign_bit, 0, 0 },

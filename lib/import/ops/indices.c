@@ -1,7 +1,6 @@
 /* Ops that make shapes, indices and masks. */
 #include "lib/import/ops/families.h"
 
-#include "lib/ir/families/elementwise.h"
 #include "lib/kernels/elements.h"
 
 static qp_dtype index_type(const qp_translator *t)
@@ -39,7 +38,7 @@ static double number_at(qp_translator *t, size_t slot)
 {
     double number = 0;
     qp_ir_require(t->ir, qp_ir_is_scalar(qp_in_constant(t, slot), &number),
-                  "one of its settings is not a single number");
+                  "an operand that must be a single number is not");
     return number;
 }
 
@@ -58,7 +57,7 @@ static qp_ir_value *linear_space(qp_translator *t)
                                 (number_at(t, 1) - start) / fmax(count - 1, 1), count);
 }
 
-/* With a new axis, along which it is true at each index. Operand 1 is that axis' size. */
+/* Operand 0 as one-hot truth values along a new axis, whose size is operand 1. */
 static qp_ir_value *mark_indices(qp_translator *t, int axis)
 {
     qp_ir *ir = t->ir;
@@ -72,15 +71,15 @@ static qp_ir_value *mark_indices(qp_translator *t, int axis)
 
 static qp_ir_value *one_hot(qp_translator *t)
 {
-    int axis = qp_axis_in(t, qp_attr_int(t->node, "axis", -1), qp_in(t, 0)->shape.rank + 1);
+    int axis = qp_resolve_axis(t, qp_attr_int(t->node, "axis", -1), qp_in(t, 0)->shape.rank + 1);
     return qp_ir_select(t->ir, mark_indices(t, axis), qp_in(t, 2), qp_in(t, 3));
 }
 
-static qp_ir_value *count_indices(qp_translator *t)
+static qp_ir_value *bincount(qp_translator *t)
 {
     qp_ir *ir = t->ir;
     qp_ir_value *weights = qp_in(t, 2);
-    int last = qp_axis_in(t, -1, qp_in(t, 0)->shape.rank);
+    int last = qp_resolve_axis(t, -1, qp_in(t, 0)->shape.rank);
     bool is_binary = qp_attr_bool(t->node, "binary_output", false);
     weights = weights->count && !is_binary ? qp_ir_insert_axis(ir, weights, weights->shape.rank)
                                            : qp_ir_scalar(ir, weights->dtype, 1);
@@ -117,7 +116,7 @@ static qp_ir_value *bucketize(qp_translator *t)
 static qp_ir_value *band_mask(qp_translator *t, const qp_shape *matrices, int64_t below,
                               int64_t above)
 {
-    int64_t rows = matrices->dims[qp_axis_in(t, -2, matrices->rank)];
+    int64_t rows = matrices->dims[qp_resolve_axis(t, -2, matrices->rank)];
     int64_t columns = matrices->dims[matrices->rank - 1];
     qp_ir_value *mask = qp_ir_new_constant(t->ir, QP_BOOL, QP_SHAPE(rows, columns));
     for (int64_t i = 0; i < rows * columns; i++) {
@@ -138,7 +137,7 @@ static qp_ir_value *band(qp_translator *t)
 static qp_ir_value *diagonal_matrix(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    int64_t size = x->shape.dims[qp_axis_in(t, -1, x->shape.rank)];
+    int64_t size = x->shape.dims[qp_resolve_axis(t, -1, x->shape.rank)];
     qp_ir_require(t->ir,
                   qp_in_integer(t, 1) == 0 && qp_in_integer(t, 2) <= size &&
                       qp_in_integer(t, 3) <= size,
@@ -150,7 +149,7 @@ static qp_ir_value *diagonal_matrix(qp_translator *t)
 static qp_ir_value *set_diagonal(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0), *values = qp_in(t, 1);
-    int axis = qp_axis_in(t, -2, x->shape.rank);
+    int axis = qp_resolve_axis(t, -2, x->shape.rank);
     qp_ir_require(t->ir, qp_in_integer(t, 2) == 0 && values->shape.rank == axis + 1,
                   "it does not set the main diagonal");
     bool is_wide = x->shape.dims[axis] <= x->shape.dims[axis + 1];
@@ -163,7 +162,7 @@ static qp_ir_value *diagonal(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
     qp_shape flat = x->shape;
-    int axis = qp_axis_in(t, -2, flat.rank--);
+    int axis = qp_resolve_axis(t, -2, flat.rank--);
     int64_t rows = flat.dims[axis], columns = flat.dims[axis + 1], offset = qp_in_integer(t, 1);
     qp_ir_require(t->ir, offset > -rows && offset < columns, "its operand has no such diagonal");
     int64_t row = offset < 0 ? -offset : 0, column = offset + row;
@@ -177,7 +176,7 @@ static qp_ir_value *invert_permutation(qp_translator *t)
 {
     qp_shape order = qp_in_list(t, 0), inverse = QP_SCALAR_SHAPE;
     for (int i = 0; i < order.rank; i++)
-        inverse.dims[qp_axis_in(t, order.dims[i], order.rank)] = i;
+        inverse.dims[qp_resolve_axis(t, order.dims[i], order.rank)] = i;
     return qp_constant_list(t->ir, qp_in(t, 0)->dtype, inverse.dims, (size_t)order.rank);
 }
 
@@ -210,7 +209,7 @@ const qp_translation qp_index_translations[] = {
     { "Range", range, 0, 0 },
     { "LinSpace", linear_space, 0, 0 },
     { "OneHot", one_hot, 0, 0 },
-    { "DenseBincount", count_indices, 0, 0 },
+    { "DenseBincount", bincount, 0, 0 },
     { "Bucketize", bucketize, 0, 0 },
     { "MatrixBandPart", band, 0, 0 },
     { "MatrixDiagV3", diagonal_matrix, 0, 0 },

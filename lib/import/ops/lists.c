@@ -1,5 +1,6 @@
 /* Tensor lists and TensorArrays, which exist only at import: a loop is unrolled, so each index is
- * known. A TensorArray's content travels in its flow, and its handle is never looked at. */
+ * known. A TensorArray's content travels in its `flow` tensor, and its handle is never looked at.
+ */
 #include "lib/import/ops/families.h"
 
 /* A list is its last write and the list before that, so that a write copies nothing. */
@@ -10,6 +11,7 @@ typedef struct qp_tensor_list {
     qp_ir_value *stacked; /* the tensor that the list was made of, if it was */
 } qp_tensor_list;
 
+/* Gives a list as a result, and returns NULL for the translation to return. */
 static qp_ir_value *give(qp_translator *t, qp_tensor_list list)
 {
     qp_ir_require(t->ir, list.length >= 0 && list.length <= INT32_MAX, "its length is not valid");
@@ -25,15 +27,21 @@ static const qp_tensor_list *list_of(qp_translator *t)
     bool is_array = qp_str_starts(t->node->op_name, QP_STR("TensorArray"));
     const qp_tensor_list *list =
         t->operands.count ? t->operands.items[is_array ? t->operands.count - 1 : 0].list : NULL;
-    qp_ir_require(t->ir, list, "its operand is no list");
+    qp_ir_require(t->ir, list, "its operand is not a list");
     return list;
+}
+
+static qp_ir_value *empty_list(qp_translator *t)
+{
+    return give(t, (qp_tensor_list){ 0 });
 }
 
 static qp_ir_value *reserve(qp_translator *t)
 {
-    return give(t, (qp_tensor_list){ .length = t->row->variant ? qp_in_integer(t, 1) : 0 });
+    return give(t, (qp_tensor_list){ .length = qp_in_integer(t, 1) });
 }
 
+/* Its results are the handle and the flow. */
 static qp_ir_value *new_array(qp_translator *t)
 {
     give(t, (qp_tensor_list){ 0 });
@@ -42,7 +50,7 @@ static qp_ir_value *new_array(qp_translator *t)
 
 static qp_ir_value *give_unstacked(qp_translator *t, qp_ir_value *x)
 {
-    return give(t, (qp_tensor_list){ .length = x->shape.dims[qp_axis_in(t, 0, x->shape.rank)],
+    return give(t, (qp_tensor_list){ .length = x->shape.dims[qp_resolve_axis(t, 0, x->shape.rank)],
                                      .stacked = x });
 }
 
@@ -134,8 +142,8 @@ static qp_ir_value *length_of(qp_translator *t)
 }
 
 const qp_translation qp_list_translations[] = {
-    { "TensorListReserve", reserve, 0, true },
-    { "EmptyTensorList", reserve, 0, false },
+    { "TensorListReserve", reserve, 0, 0 },
+    { "EmptyTensorList", empty_list, 0, 0 },
     { "TensorListFromTensor", from_tensor, 0, 0 },
     { "TensorListSetItem", write_element, 0, 0 },
     { "TensorListPushBack", push, 0, 0 },

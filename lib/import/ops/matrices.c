@@ -1,8 +1,6 @@
 /* Matrix products, in all the ways in which TensorFlow writes them. */
 #include "lib/import/ops/families.h"
 
-#include "lib/ir/families/movement.h"
-
 static qp_ir_value *transposed(qp_ir *ir, qp_ir_value *x)
 {
     return qp_move_to_end(ir, x, x->shape.rank - 2);
@@ -26,6 +24,9 @@ static qp_ir_value *multiply(qp_ir *ir, qp_ir_value *a, qp_ir_value *b)
     return swaps ? transposed(ir, y) : y;
 }
 
+/* Which attributes say that an operand is transposed. */
+enum { TRANSPOSE_ATTRS, ADJOINT_ATTRS };
+
 static qp_ir_value *matmul(qp_translator *t)
 {
     static const char *const attrs[2][2] = { { "transpose_a", "transpose_b" },
@@ -33,7 +34,8 @@ static qp_ir_value *matmul(qp_translator *t)
     qp_ir_value *sides[2];
     for (size_t i = 0; i < 2; i++) {
         sides[i] = qp_in(t, i);
-        qp_ir_require(t->ir, sides[i]->shape.rank >= 2, "its operand is no matrix");
+        qp_ir_require(t->ir, sides[i]->shape.rank >= 2,
+                      "one of its operands has fewer than two axes");
         if (qp_attr_bool(t->node, attrs[t->row->variant][i], false))
             sides[i] = transposed(t->ir, sides[i]);
     }
@@ -118,8 +120,8 @@ static void sum_own_axes(qp_ir *ir, term *x, const labels *other, const labels *
     *x = (term){ qp_ir_remove_axes(ir, qp_ir_reduce(ir, QP_IR_SUM, x->value, axes), axes), kept };
 }
 
-/* Appends the labels of `x` that are, or are not, in the other operand and in the result. Returns
- * the product of their sizes in `sizes`. */
+/* Appends those labels of `x` whose presence in `other` and in `result` is as the two flags say.
+ * Returns the product of the sizes that the term `sizes` has for them. */
 static int64_t pick(qp_ir *ir, labels *picked, const term *x, const term *sizes,
                     const labels *other, bool in_other, const labels *result, bool in_result)
 {
@@ -190,7 +192,10 @@ static qp_ir_value *einsum(qp_translator *t)
 }
 
 const qp_translation qp_matrix_translations[] = {
-    { "MatMul", matmul, 0, 0 },        { "BatchMatMul", matmul, 0, 1 },
-    { "BatchMatMulV2", matmul, 0, 1 }, { "BatchMatMulV3", matmul, 0, 1 },
-    { "Einsum", einsum, 0, 0 },        { 0 },
+    { "MatMul", matmul, 0, TRANSPOSE_ATTRS },
+    { "BatchMatMul", matmul, 0, ADJOINT_ATTRS },
+    { "BatchMatMulV2", matmul, 0, ADJOINT_ATTRS },
+    { "BatchMatMulV3", matmul, 0, ADJOINT_ATTRS },
+    { "Einsum", einsum, 0, 0 },
+    { 0 },
 };

@@ -1,8 +1,6 @@
 /* Ops that reshape, repeat, pad and join tensors. */
 #include "lib/import/ops/families.h"
 
-#include "lib/ir/families/movement.h"
-
 static qp_ir_value *reshape(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
@@ -20,7 +18,7 @@ static qp_ir_value *reshape(qp_translator *t)
 static qp_ir_value *expand_dims(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    return qp_ir_insert_axis(t->ir, x, qp_axis_in(t, qp_in_integer(t, 1), x->shape.rank + 1));
+    return qp_ir_insert_axis(t->ir, x, qp_resolve_axis(t, qp_in_integer(t, 1), x->shape.rank + 1));
 }
 
 static qp_ir_value *squeeze(qp_translator *t)
@@ -29,7 +27,7 @@ static qp_ir_value *squeeze(qp_translator *t)
     qp_repeated listed = qp_attr_list(t->node, "squeeze_dims", QP_ATTR_INT);
     uint32_t axes = 0, ones = 0;
     for (uint64_t axis; qp_repeated_next(&listed, &axis);)
-        axes |= 1U << qp_axis_in(t, (int64_t)axis, x->shape.rank);
+        axes |= 1U << qp_resolve_axis(t, (int64_t)axis, x->shape.rank);
     for (int axis = 0; axis < x->shape.rank; axis++)
         ones |= (uint32_t)(x->shape.dims[axis] == 1) << axis;
     return qp_ir_remove_axes(t->ir, x, axes ? axes : ones);
@@ -42,17 +40,23 @@ static qp_ir_value *transpose(qp_translator *t)
     int32_t order[QP_MAX_RANK] = { 0 };
     qp_ir_require(t->ir, list.rank == x->shape.rank, "its permutation has the wrong length");
     for (int i = 0; i < list.rank; i++)
-        order[i] = qp_axis_in(t, list.dims[i], list.rank);
+        order[i] = qp_resolve_axis(t, list.dims[i], list.rank);
     return qp_ir_transpose(t->ir, x, order);
 }
 
-/* The variant is the slot of the shape. */
 static qp_ir_value *broadcast(qp_translator *t)
 {
-    qp_shape shape = qp_in_list(t, (size_t)t->row->variant);
-    return qp_ir_broadcast(t->ir, qp_in(t, !t->row->variant), &shape);
+    qp_shape shape = qp_in_list(t, 1);
+    return qp_ir_broadcast(t->ir, qp_in(t, 0), &shape);
 }
 
+static qp_ir_value *fill(qp_translator *t)
+{
+    qp_shape shape = qp_in_list(t, 0);
+    return qp_ir_broadcast(t->ir, qp_in(t, 1), &shape);
+}
+
+/* The variant is the value. */
 static qp_ir_value *filled_like(qp_translator *t)
 {
     const qp_ir_value *x = qp_in(t, 0);
@@ -92,20 +96,22 @@ static qp_ir_value *pad(qp_translator *t)
     return qp_ir_add(t->ir, &draft);
 }
 
-/* The first version has its axis first, and the second last. */
+/* Concat has the axis as its first operand, and ConcatV2 as its last. */
+enum { AXIS_LAST, AXIS_FIRST };
+
 static qp_ir_value *concat(qp_translator *t)
 {
-    size_t first = t->row->variant == 1;
+    size_t first = t->row->variant == AXIS_FIRST;
     qp_ir_values parts = { 0 };
     for (size_t slot = first; slot + !first < t->operands.count; slot++)
         qp_push(t->ir->ctx, &parts, qp_in(t, slot));
     int64_t axis = qp_in_integer(t, first ? 0 : parts.count);
-    return qp_ir_concat(t->ir, parts, qp_axis_in(t, axis, qp_in(t, first)->shape.rank));
+    return qp_ir_concat(t->ir, parts, qp_resolve_axis(t, axis, qp_in(t, first)->shape.rank));
 }
 
 static qp_ir_value *pack(qp_translator *t)
 {
-    int axis = qp_axis_in(t, qp_attr_int(t->node, "axis", 0), qp_in(t, 0)->shape.rank + 1);
+    int axis = qp_resolve_axis(t, qp_attr_int(t->node, "axis", 0), qp_in(t, 0)->shape.rank + 1);
     qp_ir_values parts = { 0 };
     for (size_t slot = 0; slot < t->operands.count; slot++) {
         qp_ir_require(t->ir, qp_shapes_equal(&qp_in(t, slot)->shape, &qp_in(t, 0)->shape),
@@ -120,16 +126,16 @@ const qp_translation qp_movement_translations[] = {
     { "ExpandDims", expand_dims, 0, 0 },
     { "Squeeze", squeeze, 0, 0 },
     { "Transpose", transpose, 0, 0 },
-    { "BroadcastTo", broadcast, 0, 1 },
-    { "Fill", broadcast, 0, 0 },
+    { "BroadcastTo", broadcast, 0, 0 },
+    { "Fill", fill, 0, 0 },
     { "ZerosLike", filled_like, 0, 0 },
     { "OnesLike", filled_like, 0, 1 },
     { "Tile", tile, 0, 0 },
     { "Pad", pad, QP_IR_PAD, 0 },
     { "PadV2", pad, QP_IR_PAD, 0 },
     { "MirrorPad", pad, QP_IR_MIRROR_PAD, 0 },
-    { "Concat", concat, 0, 1 },
-    { "ConcatV2", concat, 0, 2 },
+    { "Concat", concat, 0, AXIS_FIRST },
+    { "ConcatV2", concat, 0, AXIS_LAST },
     { "Pack", pack, 0, 0 },
     { 0 },
 };

@@ -55,7 +55,7 @@ static qp_ir_value *quantize(qp_translator *t, grid_rule *rule, int64_t bits, bo
     qp_ir_value *x = qp_in(t, 0);
     qp_ir_require(t->ir, qp_ir_is_real(x) && bits >= 2 && bits <= 16,
                   "it does not quantize real numbers to between 2 and 16 bits");
-    /* A range that follows each batch is none that a file could store. */
+    /* A file cannot store a range that follows each batch, so such a quantizer is dropped. */
     if (t->needs_shapes_only || !x->count || (!x->data && !has_range))
         return x;
     if (!x->data) {
@@ -84,27 +84,30 @@ static qp_ir_value *quantize(qp_translator *t, grid_rule *rule, int64_t bits, bo
     return y;
 }
 
+/* Variants. QuantizeAndDequantizeV3 has its bits as an operand, and a given range by default. */
+enum { PER_CHANNEL = 1, V3 = 1 };
+
 static qp_ir_value *fake_quant(qp_translator *t)
 {
     return quantize(t, fake_quant_grid, qp_attr_int(t->node, "num_bits", 8), true,
-                    t->row->variant ? qp_ir_channels(qp_in(t, 0)) : 1);
+                    t->row->variant == PER_CHANNEL ? qp_ir_channels(qp_in(t, 0)) : 1);
 }
 
 static qp_ir_value *quantize_and_dequantize(qp_translator *t)
 {
-    bool is_third = t->row->variant == 3;
-    qp_ir_require(t->ir, qp_attr_int(t->node, "axis", -1) == -1, "it has a range for each channel");
-    return quantize(t, qdq_grid,
-                    is_third ? qp_in_integer(t, 3) : qp_attr_int(t->node, "num_bits", 8),
-                    qp_attr_bool(t->node, "range_given", is_third), 1);
+    bool is_v3 = t->row->variant == V3;
+    qp_ir_require(t->ir, qp_attr_int(t->node, "axis", -1) == -1,
+                  "it has a range for each channel, which is not supported for this op");
+    return quantize(t, qdq_grid, is_v3 ? qp_in_integer(t, 3) : qp_attr_int(t->node, "num_bits", 8),
+                    qp_attr_bool(t->node, "range_given", is_v3), 1);
 }
 
 const qp_translation qp_quantizer_translations[] = {
-    { "FakeQuantWithMinMaxArgs", fake_quant, 0, false },
-    { "FakeQuantWithMinMaxVars", fake_quant, 0, false },
-    { "FakeQuantWithMinMaxVarsPerChannel", fake_quant, 0, true },
-    { "QuantizeAndDequantizeV2", quantize_and_dequantize, 0, 2 },
-    { "QuantizeAndDequantizeV3", quantize_and_dequantize, 0, 3 },
-    { "QuantizeAndDequantizeV4", quantize_and_dequantize, 0, 4 },
+    { "FakeQuantWithMinMaxArgs", fake_quant, 0, 0 },
+    { "FakeQuantWithMinMaxVars", fake_quant, 0, 0 },
+    { "FakeQuantWithMinMaxVarsPerChannel", fake_quant, 0, PER_CHANNEL },
+    { "QuantizeAndDequantizeV2", quantize_and_dequantize, 0, 0 },
+    { "QuantizeAndDequantizeV3", quantize_and_dequantize, 0, V3 },
+    { "QuantizeAndDequantizeV4", quantize_and_dequantize, 0, 0 },
     { 0 },
 };

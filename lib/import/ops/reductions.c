@@ -14,7 +14,7 @@ static qp_ir_value *reduce(qp_translator *t)
 static qp_ir_value *along_axis(qp_translator *t, qp_ir_value *x, qp_dtype dtype)
 {
     qp_ir_draft draft = { t->row->code, QP_IR_IN(x), .dtype = dtype };
-    draft.params.axis = qp_axis_in(t, qp_in_integer(t, 1), x->shape.rank);
+    draft.params.axis = qp_resolve_axis(t, qp_in_integer(t, 1), x->shape.rank);
     return qp_ir_add(t->ir, &draft);
 }
 
@@ -24,13 +24,14 @@ static qp_ir_value *arg(qp_translator *t)
     return along_axis(t, qp_in(t, 0), is_narrow ? QP_INT32 : QP_INT64);
 }
 
-/* A sum of real numbers is a product with a triangle of ones, which has an integer kernel. */
+/* On real numbers it becomes a product with a triangular matrix of ones, which has an int8 kernel.
+ */
 static qp_ir_value *cumsum(qp_translator *t)
 {
     enum { LONGEST_TRIANGLE = 1024 };
     qp_ir *ir = t->ir;
     qp_ir_value *x = qp_in(t, 0), *y;
-    int axis = qp_axis_in(t, qp_in_integer(t, 1), x->shape.rank);
+    int axis = qp_resolve_axis(t, qp_in_integer(t, 1), x->shape.rank);
     int64_t size = x->shape.dims[axis];
     bool goes_back = qp_attr_bool(t->node, "reverse", false) && size;
     x = goes_back ? qp_ir_slice_axis(ir, x, axis, size - 1, size, -1) : x;
@@ -50,7 +51,7 @@ static qp_ir_value *cumsum(qp_translator *t)
 static qp_ir_value *top_k(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    int last = qp_axis_in(t, -1, x->shape.rank);
+    int last = qp_resolve_axis(t, -1, x->shape.rank);
     qp_ir_draft order = { QP_IR_TOP_K, QP_IR_IN(x), .dtype = QP_INT32, .shape = x->shape };
     order.shape.dims[last] = qp_in_integer(t, 1);
     qp_ir_value *indices = qp_ir_add(t->ir, &order);
@@ -82,7 +83,7 @@ static qp_ir_value *batch_norm(qp_translator *t)
 {
     qp_ir *ir = t->ir;
     qp_ir_value *x = qp_in(t, 0), *mean = qp_in(t, 3), *variance = qp_in(t, 4);
-    int axis = qp_axis_in(t, qp_is_channels_first(t) ? 1 : -1, x->shape.rank);
+    int axis = qp_resolve_axis(t, qp_is_channels_first(t) ? 1 : -1, x->shape.rank);
     x = qp_move_to_end(ir, x, axis);
     if (qp_attr_bool(t->node, "is_training", true)) {
         uint32_t axes = (1U << (x->shape.rank - 1)) - 1;
@@ -94,7 +95,7 @@ static qp_ir_value *batch_norm(qp_translator *t)
     qp_ir_value *y = normalize(ir, x, mean, variance, qp_attr_float(t->node, "epsilon", 1e-4F),
                                qp_in(t, 1), qp_in(t, 2));
     qp_give(t, qp_move_from_end(ir, y, axis));
-    /* Only the shapes of the other results are right: they may be averages, or corrected. */
+    /* The statistics that it also gives are not computed, but their shapes may be asked for. */
     for (int i = 0; t->needs_shapes_only && i < 2; i++)
         qp_give(t, qp_ir_new_value(ir, QP_FLOAT32, &qp_in(t, 1)->shape));
     return NULL;

@@ -7,7 +7,8 @@ static qp_ir_value *read_sizes(qp_translator *t, qp_shape *shape)
 {
     qp_ir_value *x = qp_in(t, 0);
     qp_shape size = qp_in_list(t, 1);
-    qp_ir_require(t->ir, x->shape.rank == 4 && x->count, "its operand has the wrong rank");
+    qp_ir_require(t->ir, x->shape.rank == 4 && x->count,
+                  "its operand is empty, or has the wrong rank");
     qp_ir_require(t->ir, size.rank == 2 && size.dims[0] > 0 && size.dims[1] > 0,
                   "its size is not a pair of positive numbers");
     *shape = *QP_SHAPE(x->shape.dims[0], size.dims[0], size.dims[1], x->shape.dims[3]);
@@ -83,7 +84,7 @@ static float pixel_step(const qp_translator *t, const pixel *p)
     return (float)(p->from - corner) / (float)(p->to - corner);
 }
 
-/* Mitchell and Netravali's family, which holds Keys' for b = 0. */
+/* Mitchell and Netravali's family, of which Keys' filter is the case b = 0. */
 static double cubic(double x, double b, double c)
 {
     if (x < 1)
@@ -153,9 +154,13 @@ static void named_filter(qp_translator *t, const pixel *p)
     normalize(p);
 }
 
+enum { BICUBIC, AREA, NAMED };
+
 static qp_ir_value *filtered(qp_translator *t)
 {
-    static filter *const filters[] = { bicubic_filter, area_filter, named_filter };
+    static filter *const filters[] = {
+        [BICUBIC] = bicubic_filter, [AREA] = area_filter, [NAMED] = named_filter
+    };
     qp_ir *ir = t->ir;
     qp_shape shape;
     qp_ir_value *x = qp_ir_cast(ir, read_sizes(t, &shape), QP_FLOAT32);
@@ -178,8 +183,8 @@ static qp_ir_value *filtered(qp_translator *t)
 const qp_translation qp_resize_translations[] = {
     { "ResizeBilinear", bilinear, QP_IR_RESIZE_BILINEAR, 0 },
     { "ResizeNearestNeighbor", nearest, QP_IR_RESIZE_NEAREST, 0 },
-    { "ResizeBicubic", filtered, 0, 0 },
-    { "ResizeArea", filtered, 0, 1 },
-    { "ScaleAndTranslate", filtered, 0, 2 },
+    { "ResizeBicubic", filtered, 0, BICUBIC },
+    { "ResizeArea", filtered, 0, AREA },
+    { "ScaleAndTranslate", filtered, 0, NAMED },
     { 0 },
 };

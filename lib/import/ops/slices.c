@@ -1,8 +1,6 @@
 /* Ops that take parts of a tensor. */
 #include "lib/import/ops/families.h"
 
-#include "lib/ir/families/movement.h"
-
 static qp_ir_value *slice(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
@@ -83,7 +81,7 @@ static qp_ir_value *roll(qp_translator *t)
     qp_shape shifts = qp_in_list(t, 1), axes = qp_in_list(t, 2);
     qp_ir_require(t->ir, shifts.rank == axes.rank, "its shifts have the wrong length");
     for (int i = 0; i < axes.rank && x->count; i++) {
-        int axis = qp_axis_in(t, axes.dims[i], x->shape.rank);
+        int axis = qp_resolve_axis(t, axes.dims[i], x->shape.rank);
         int64_t size = x->shape.dims[axis], tail = (shifts.dims[i] % size + size) % size;
         qp_ir_value *parts[] = { qp_ir_slice_axis(t->ir, x, axis, size - tail, tail, 1),
                                  qp_ir_slice_axis(t->ir, x, axis, 0, size - tail, 1) };
@@ -95,7 +93,7 @@ static qp_ir_value *roll(qp_translator *t)
 static qp_ir_value *split(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 1);
-    int axis = qp_axis_in(t, qp_in_integer(t, 0), x->shape.rank);
+    int axis = qp_resolve_axis(t, qp_in_integer(t, 0), x->shape.rank);
     int64_t parts = qp_attr_int(t->node, "num_split", 0), length = x->shape.dims[axis];
     qp_ir_require(t->ir, parts > 0 && parts <= length && length % parts == 0,
                   "its parts do not divide its operand");
@@ -108,7 +106,7 @@ static qp_ir_value *split(qp_translator *t)
 static qp_ir_value *split_by_sizes(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0), *sizes = qp_in_constant(t, 1);
-    int axis = qp_axis_in(t, qp_in_integer(t, 2), x->shape.rank);
+    int axis = qp_resolve_axis(t, qp_in_integer(t, 2), x->shape.rank);
     double rest = (double)x->shape.dims[axis];
     for (size_t i = 0; i < sizes->count; i++)
         rest -= fmax(qp_ir_get(sizes, sizes->data, i), 0);
@@ -125,7 +123,7 @@ static qp_ir_value *split_by_sizes(qp_translator *t)
 static qp_ir_value *unpack(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    int axis = qp_axis_in(t, qp_attr_int(t->node, "axis", 0), x->shape.rank);
+    int axis = qp_resolve_axis(t, qp_attr_int(t->node, "axis", 0), x->shape.rank);
     qp_ir_require(t->ir, qp_attr_int(t->node, "num", 0) == x->shape.dims[axis],
                   "its number of results does not fit its operand");
     for (int64_t i = 0; i < x->shape.dims[axis]; i++)
@@ -138,8 +136,8 @@ static qp_ir_value *gather(qp_translator *t)
     qp_ir_value *table = qp_in(t, 0), *indices = qp_in(t, 1);
     int64_t batch_axes = qp_attr_int(t->node, "batch_dims", 0);
     batch_axes += batch_axes < 0 ? indices->shape.rank : 0;
-    int axis =
-        qp_axis_in(t, t->operands.count > 2 ? qp_in_integer(t, 2) : batch_axes, table->shape.rank);
+    int axis = qp_resolve_axis(t, t->operands.count > 2 ? qp_in_integer(t, 2) : batch_axes,
+                               table->shape.rank);
     if (indices->data && indices->shape.rank == 0)
         return qp_ir_remove_axes(
             t->ir, qp_ir_slice_axis(t->ir, table, axis, qp_in_integer(t, 1), 1, 1), 1U << axis);

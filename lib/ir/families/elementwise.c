@@ -2,21 +2,7 @@
 
 #include "lib/kernels/walk.h"
 
-bool qp_broadcast_shapes(qp_shape *shape, const qp_shape *other)
-{
-    qp_shape longer = shape->rank > other->rank ? *shape : *other;
-    const qp_shape *shorter = shape->rank > other->rank ? other : shape;
-    for (int axis = 0, added = longer.rank - shorter->rank; axis < shorter->rank; axis++) {
-        int64_t *size = &longer.dims[added + axis];
-        if (*size == 1)
-            *size = shorter->dims[axis];
-        else if (shorter->dims[axis] != 1 && shorter->dims[axis] != *size)
-            return false;
-    }
-    *shape = longer;
-    return true;
-}
-
+/* The operands from `first_alike` on must have one type, which is the result's. */
 static void broadcast_operands(qp_ir *ir, const qp_ir_op *op, size_t first_alike,
                                qp_ir_type *result)
 {
@@ -49,7 +35,8 @@ void qp_ir_select_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
     broadcast_operands(ir, op, 1, result);
 }
 
-void qp_ir_retype_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
+/* The result has the operand's shape, and the type that the draft gives it. */
+void qp_ir_same_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 {
     (void)ir;
     result->shape = op->in[0]->shape;

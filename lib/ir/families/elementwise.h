@@ -5,13 +5,11 @@
 #include "lib/ir/ir.h"
 
 qp_ir_shape_rule qp_ir_elementwise_shape, qp_ir_comparison_shape, qp_ir_select_shape,
-    qp_ir_retype_shape;
+    qp_ir_same_shape;
 qp_ir_kernel qp_ir_elementwise_run, qp_ir_cast_run, qp_ir_function_run, qp_ir_fake_quant_run;
 
-/* Widens `shape` to what it and `other` broadcast to. False if they do not. */
-bool qp_broadcast_shapes(qp_shape *shape, const qp_shape *other);
-
-/* Runs an elementwise op with one operand that is not a constant scalar, on other numbers. */
+/* Evaluates an elementwise op as a function of one value: `in` takes the place of each operand that
+ * is not a constant. Its constants must be scalars. */
 void qp_ir_apply(const qp_simd *simd, const qp_ir_op *op, const float *in, size_t count,
                  float *out);
 

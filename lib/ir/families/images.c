@@ -1,70 +1,6 @@
 #include "lib/ir/families/images.h"
 
-static int64_t reach(const qp_ir_window *window, int side)
-{
-    return ((int64_t)window->size[side] - 1) * window->dilation[side] + 1;
-}
-
-static void require_image(qp_ir *ir, const qp_ir_value *image)
-{
-    qp_ir_require(ir, image->shape.rank == 4 && image->count > 0 && !qp_ir_is_integer(image),
-                  "its operand is not a batch of images of real numbers");
-}
-
-qp_shape qp_ir_slide(qp_ir *ir, const qp_ir_window *w, const qp_ir_value *image)
-{
-    require_image(ir, image);
-    qp_shape shape = image->shape;
-    for (int side = 0; side < 2; side++) {
-        int64_t room = shape.dims[side + 1] + w->before[side] + w->after[side] - reach(w, side);
-        qp_ir_require(ir,
-                      w->size[side] > 0 && w->stride[side] > 0 && w->dilation[side] > 0 &&
-                          w->before[side] >= 0 && w->after[side] >= 0 && room >= 0,
-                      "its window does not fit its image");
-        shape.dims[side + 1] = room / w->stride[side] + 1;
-    }
-    return shape;
-}
-
-void qp_ir_pad_same(qp_ir_window *w, const qp_shape *image)
-{
-    for (int side = 0; side < 2; side++) {
-        int64_t size = image->dims[side + 1], stride = w->stride[side];
-        int64_t total = (size - 1) / stride * stride + reach(w, side) - size;
-        total = total < 0 ? 0 : total > INT32_MAX ? INT32_MAX : total;
-        w->before[side] = (int32_t)(total / 2);
-        w->after[side] = (int32_t)(total - total / 2);
-    }
-}
-
-bool qp_ir_is_unpadded(const qp_ir_window *w)
-{
-    return !(w->before[0] || w->before[1] || w->after[0] || w->after[1]);
-}
-
-/* Padding after the last window's end makes no difference. */
-bool qp_ir_is_padded_same(const qp_ir_window *w, const qp_shape *image)
-{
-    qp_ir_window same = *w;
-    qp_ir_pad_same(&same, image);
-    for (int side = 0; side < 2; side++) {
-        int64_t start = image->dims[side + 1] + w->before[side] - reach(w, side);
-        if (same.before[side] != w->before[side] || (start + same.after[side]) / w->stride[side] !=
-                                                        (start + w->after[side]) / w->stride[side])
-            return false;
-    }
-    return true;
-}
-
-bool qp_ir_stops_after(const qp_ir_call *call, uint64_t steps, uint64_t *since_asked)
-{
-    enum { STEPS_PER_POLL = 1 << 20 };
-    *since_asked += steps;
-    if (*since_asked < STEPS_PER_POLL)
-        return false;
-    *since_asked = 0;
-    return qp_must_stop(call->ctx);
-}
+#include "lib/ir/window.h"
 
 /* Pools */
 
@@ -131,7 +67,7 @@ void qp_ir_pool_run(qp_ir_call *call)
 
 void qp_ir_resize_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 {
-    require_image(ir, op->in[0]);
+    qp_ir_require_image(ir, op->in[0]);
     qp_ir_require(ir, result->shape.dims[1] > 0 && result->shape.dims[2] > 0, "its size is empty");
     qp_ir_require(ir, !(op->params.resize.align_corners && op->params.resize.half_pixel_centers),
                   "it has both align_corners and half_pixel_centers");
@@ -157,7 +93,7 @@ static const float *pixel_at(const qp_ir_call *call, int64_t image, int64_t y, i
     return (const float *)call->in[0] + ((image * in[1] + y) * in[2] + x) * in[3];
 }
 
-static int64_t nearest_source(const qp_ir_op *op, int axis, int64_t index)
+static int64_t nearest_index(const qp_ir_op *op, int axis, int64_t index)
 {
     float centre = op->params.resize.half_pixel_centers ? 0.5F : 0;
     float position = ((float)index + centre) * pixel_step(op, axis);
@@ -170,8 +106,8 @@ void qp_ir_nearest_run(qp_ir_call *call)
     const int64_t *out = op->out->shape.dims;
     float *to = call->out;
     for (int64_t row = 0; row < out[0] * out[1]; row++)
-        for (int64_t y = nearest_source(op, 1, row % out[1]), x = 0; x < out[2]; x++, to += out[3])
-            memcpy(to, pixel_at(call, row / out[1], y, nearest_source(op, 2, x)),
+        for (int64_t y = nearest_index(op, 1, row % out[1]), x = 0; x < out[2]; x++, to += out[3])
+            memcpy(to, pixel_at(call, row / out[1], y, nearest_index(op, 2, x)),
                    (size_t)out[3] * sizeof(float));
 }
 
@@ -219,8 +155,8 @@ void qp_ir_bilinear_run(qp_ir_call *call)
     }
 }
 
-/* Blocks of space as a batch. The window's size is the block's, and its padding what is added to
- * the space, or cropped from it. */
+/* SpaceToBatchND and BatchToSpaceND. params.window holds the block as its size, and the paddings
+ * or the crops as its padding. */
 
 static void require_blocks(qp_ir *ir, bool holds)
 {
@@ -230,7 +166,7 @@ static void require_blocks(qp_ir *ir, bool holds)
 static void require_block_window(qp_ir *ir, const qp_ir_op *op)
 {
     const qp_ir_window *w = &op->params.window;
-    require_image(ir, op->in[0]);
+    qp_ir_require_image(ir, op->in[0]);
     for (int side = 0; side < 2; side++)
         require_blocks(ir, w->size[side] > 0 && w->size[side] <= INT16_MAX &&
                                w->before[side] >= 0 && w->after[side] >= 0);

@@ -1,7 +1,6 @@
 #include "lib/ir/families/layers.h"
 
-#include "lib/ir/families/elementwise.h"
-#include "lib/ir/families/images.h"
+#include "lib/ir/window.h"
 #include "lib/kernels/matrix.h"
 #include "lib/kernels/walk.h"
 
@@ -86,12 +85,12 @@ void qp_ir_matmul_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 
 /* Packing */
 
-static float *aligned(void *block)
+static float *aligned_floats(void *block)
 {
     return qp_cache_aligned(block);
 }
 
-/* Returns whether the weights are yet to be packed, into this many floats. */
+/* Makes room for this many floats of packed weights. Returns whether they are yet to be packed. */
 static bool needs_packing(const qp_ir *ir, qp_ir_prepared *prepared, size_t count)
 {
     if (prepared->packed)
@@ -101,8 +100,7 @@ static bool needs_packing(const qp_ir *ir, qp_ir_prepared *prepared, size_t coun
     return true;
 }
 
-/* Packs `count` parts of the weights of `rows` by `columns`, each `step` elements after the last.
- */
+/* Packs `count` matrices of the size of `part`, which lie `step` elements apart in the weights. */
 static void pack_weights(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared,
                          qp_matrix part, size_t count, size_t step)
 {
@@ -116,7 +114,7 @@ static void pack_weights(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *pr
             part.codes = weights->weights->codes + i * step;
         else
             part.floats = (const float *)weights->data + i * step;
-        qp_pack_matrix(ir->simd, &part, aligned(prepared->packed) + i * size);
+        qp_pack_matrix(ir->simd, &part, aligned_floats(prepared->packed) + i * size);
     }
 }
 
@@ -153,7 +151,7 @@ void qp_ir_patch(const qp_ir_op *op, const float *image, size_t pixel, size_t fi
     uint32_t number = line / (uint32_t)out[1], row = (uint32_t)(line - number * out[1]);
     image += number * in[1] * in[2] * in[3] + first;
 
-    /* Mostly, the taps of a row are all inside, and lie side by side. */
+    /* Where the taps of a row are all inside and lie side by side, one copy takes them all. */
     int64_t left = tap_position(op, 1, column, 0),
             right = tap_position(op, 1, column, w->size[1] - 1);
     int64_t run = count == channels && left >= 0 && right - left == w->size[1] - 1 ? w->size[1] : 1;
@@ -170,7 +168,7 @@ void qp_ir_patch(const qp_ir_op *op, const float *image, size_t pixel, size_t fi
     }
 }
 
-/* Whether the operand's pixels are the patches, as they lie. */
+/* Whether each patch is one pixel of the operand, so that none needs to be copied. */
 static bool is_pointwise(const qp_ir_op *op)
 {
     const qp_ir_window *w = &op->params.window;
@@ -206,7 +204,7 @@ void qp_ir_conv_run(qp_ir_call *call)
                 qp_ir_patch(op, image, first + row, group * l.inputs, l.inputs,
                             (float *)call->scratch + row * l.depth);
             p.left = is_direct ? image + group * l.inputs : call->scratch;
-            p.right = aligned(call->prepared->packed) +
+            p.right = aligned_floats(call->prepared->packed) +
                       group * qp_packed_size(call->simd, l.depth, l.outputs);
             p.bias = bias ? bias + group * l.outputs : NULL;
             p.out = (float *)call->out + first * p.out_stride + group * l.outputs;
@@ -224,19 +222,19 @@ void qp_ir_depthwise_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared
     if (!needs_packing(ir, prepared, weights->count))
         return;
     for (size_t i = 0; i < weights->count; i++)
-        aligned(prepared->packed)[i] =
+        aligned_floats(prepared->packed)[i] =
             weights->weights ? (float)weights->weights->codes[i] : ((float *)weights->data)[i];
 }
 
-/* Lists the taps of a pixel that lie inside the image, and returns how many pixels from it on have
- * the same. */
+/* Lists the taps of a pixel that lie inside the image. Returns how many pixels of the row, from
+ * this one on, have the same taps inside. */
 static size_t list_taps(const qp_ir_call *call, const float *image, int64_t row, int64_t column,
                         qp_taps *t)
 {
     const qp_ir_op *op = call->op;
     const qp_ir_window *w = &op->params.window;
-    const float *weights = aligned(call->prepared->packed);
-    int64_t width = op->in[0]->shape.dims[2], left = op->out->shape.dims[2] - column;
+    const float *weights = aligned_floats(call->prepared->packed);
+    int64_t width = op->in[0]->shape.dims[2], remaining = op->out->shape.dims[2] - column;
     t->count = 0;
     for (int64_t i = 0; i < w->size[0]; i++) {
         int64_t y = tap_position(op, 0, row, i);
@@ -253,7 +251,7 @@ static size_t list_taps(const qp_ir_call *call, const float *image, int64_t row,
         last < 0 || tap_position(op, 1, column, 0) < 0 ? 1 : (width - 1 - last) / w->stride[1] + 1;
     int64_t most = (int64_t)(MOST_UNPOLLED_STEPS / (t->channels * t->count + 1)) + 1;
     alike = alike < most ? alike : most;
-    return (size_t)(alike < left ? alike : left);
+    return (size_t)(alike < remaining ? alike : remaining);
 }
 
 void qp_ir_depthwise_run(qp_ir_call *call)
@@ -324,7 +322,7 @@ void qp_ir_transposed_conv_run(qp_ir_call *call)
                 return;
             if (y < 0 || y >= out[1])
                 continue;
-            p.right = aligned(call->prepared->packed) +
+            p.right = aligned_floats(call->prepared->packed) +
                       (size_t)tap * qp_packed_size(call->simd, l.inputs, l.outputs);
             qp_multiply(call->simd, call->ctx, &p);
             float *line = result + (row / in[1] * out[1] + y) * out[2] * out[3];
@@ -354,7 +352,7 @@ void qp_ir_matmul_run(qp_ir_call *call)
     qp_shape left = batch_of(op->in[0]), right = batch_of(op->in[1]);
     qp_broadcast_strides(&left, w.shape.rank, w.strides[0]);
     qp_broadcast_strides(&right, w.shape.rank, w.strides[1]);
-    qp_product p = { .right = aligned(call->scratch),
+    qp_product p = { .right = aligned_floats(call->scratch),
                      .out = call->out,
                      .rows = (size_t)op->out->shape.dims[w.shape.rank],
                      .depth = qp_ir_channels(op->in[0]),
@@ -368,7 +366,7 @@ void qp_ir_matmul_run(qp_ir_call *call)
             size_t b = (size_t)(w.offsets[1] + i * w.steps[1]);
             qp_matrix m = { (const float *)call->in[1] + b * p.depth * p.columns, NULL, p.depth,
                             p.columns, p.columns };
-            qp_pack_matrix(call->simd, &m, aligned(call->scratch));
+            qp_pack_matrix(call->simd, &m, aligned_floats(call->scratch));
             p.left = (const float *)call->in[0] + a * p.rows * p.depth;
             qp_multiply(call->simd, call->ctx, &p);
             p.out += p.rows * p.columns;

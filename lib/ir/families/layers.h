@@ -15,6 +15,7 @@ qp_ir_preparer qp_ir_conv_prepare, qp_ir_depthwise_prepare, qp_ir_transposed_con
     qp_ir_matmul_prepare;
 qp_ir_kernel qp_ir_conv_run, qp_ir_depthwise_run, qp_ir_transposed_conv_run, qp_ir_matmul_run;
 
+/* The sizes of a layer. A tap is one position in its window. */
 typedef struct qp_ir_layer {
     size_t pixels; /* of the result */
     size_t groups, taps;

@@ -1,19 +1,6 @@
 #include "lib/ir/families/movement.h"
 
-#include "lib/ir/families/elementwise.h"
 #include "lib/kernels/walk.h"
-
-void qp_ir_append_axis(qp_ir *ir, qp_shape *shape, int64_t size)
-{
-    qp_ir_require(ir, shape->rank < QP_MAX_RANK, "a tensor has more than 8 axes");
-    shape->dims[shape->rank++] = size;
-}
-
-void qp_ir_append_axes(qp_ir *ir, qp_shape *shape, const qp_shape *from, int first, int end)
-{
-    for (int axis = first; axis < end; axis++)
-        qp_ir_append_axis(ir, shape, from->dims[axis]);
-}
 
 /* A walk over `shape`, with the row-major strides of the result and of the operand. */
 static qp_walk walk_both(const qp_ir_op *op, const qp_shape *shape)

@@ -13,8 +13,4 @@ qp_ir_kernel qp_ir_copy_run, qp_ir_transpose_run, qp_ir_slice_run, qp_ir_broadca
 /* Fills `out` with `value`, whose elements are in `array`, broadcast to a shape. */
 void qp_ir_expand(const qp_ir_value *value, const void *array, const qp_shape *shape, void *out);
 
-/* Appends the axes of `from`, from `first` up to `end`. Fails past the highest rank. */
-void qp_ir_append_axes(qp_ir *ir, qp_shape *shape, const qp_shape *from, int first, int end);
-void qp_ir_append_axis(qp_ir *ir, qp_shape *shape, int64_t size);
-
 #endif

@@ -1,6 +1,5 @@
 #include "lib/ir/families/reductions.h"
 
-#include "lib/ir/families/movement.h"
 #include "lib/kernels/walk.h"
 
 void qp_ir_reduce_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
@@ -71,7 +70,7 @@ void qp_ir_arg_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
     qp_ir_append_axes(ir, &result->shape, from, op->params.axis + 1, from->rank);
 }
 
-/* The formula says whether its second operand is the better one. */
+/* The formula is true if its second operand beats its first. */
 void qp_ir_arg_run(qp_ir_call *call)
 {
     const qp_ir_op *op = call->op;
@@ -116,12 +115,6 @@ void qp_ir_top_k_run(qp_ir_call *call)
             return;
         }
     }
-}
-
-void qp_ir_along_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
-{
-    (void)ir;
-    result->shape = op->in[0]->shape;
 }
 
 void qp_ir_cumsum_run(qp_ir_call *call)

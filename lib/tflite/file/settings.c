@@ -1,6 +1,7 @@
 #include "lib/tflite/file/settings.h"
 
-#include "lib/ir/families/images.h"
+#include "lib/ir/window.h"
+#include "lib/tflite/operators.h"
 
 uint8_t qp_tflite_type(qp_dtype dtype)
 {
@@ -11,43 +12,15 @@ uint8_t qp_tflite_type(qp_dtype dtype)
     return types[dtype];
 }
 
-/* Sets the fields of a table of options from its first slot on. */
-static void set_options(qp_settings *s, uint8_t type, const int32_t *values, size_t count)
+/* Sets the fields of the operator's table of options, in the schema's order. */
+static void set_options(qp_settings *s, const int32_t *values, size_t count)
 {
-    s->options_type = type;
     for (size_t slot = 0; slot < count; slot++)
         qp_flat_set(&s->options, (int)slot, (uint32_t)values[slot]);
 }
 
-#define OPTIONS(s, type, ...)                                                                      \
-    set_options(s, type, (int32_t[]){ __VA_ARGS__ }, QP_LENGTH(((int32_t[]){ __VA_ARGS__ })))
-
-/* The schema's BuiltinOptions. */
-enum {
-    CONV = 1,
-    DEPTHWISE = 2,
-    POOL = 5,
-    FULLY_CONNECTED = 8,
-    SOFTMAX = 9,
-    CONCATENATION = 10,
-    ADD = 11,
-    L2_NORM = 12,
-    BILINEAR = 15,
-    MUL = 21,
-    GATHER = 23,
-    REDUCER = 27,
-    SUB = 28,
-    DIV = 29,
-    STRIDED_SLICE = 32,
-    ARG_MAX = 40,
-    TRANSPOSE_CONV = 49,
-    ARG_MIN = 57,
-    NEAREST = 74,
-    LEAKY_RELU = 75,
-    MIRROR_PAD = 77,
-    BATCH_MATMUL = 101,
-    GELU = 116,
-};
+#define OPTIONS(s, ...)                                                                            \
+    set_options(s, (int32_t[]){ __VA_ARGS__ }, QP_LENGTH(((int32_t[]){ __VA_ARGS__ })))
 
 static int32_t activation_of(const qp_ir_op *op)
 {
@@ -57,13 +30,14 @@ static int32_t activation_of(const qp_ir_op *op)
     return isfinite(op->clamp.high) ? RELU6 : RELU;
 }
 
-static int32_t bits_of(float value)
+static int32_t float_bits(float value)
 {
     int32_t bits;
     memcpy(&bits, &value, sizeof bits);
     return bits;
 }
 
+/* Adds a constant operand, whose values the caller fills. */
 static int32_t *add_tensor(qp_settings *s, const qp_shape *shape)
 {
     s->tensors[s->tensor_count].shape = *shape;
@@ -84,18 +58,18 @@ static void describe_window(qp_settings *s, const qp_ir_op *op)
     int32_t is_valid = qp_ir_is_unpadded(w) || !qp_ir_is_padded_same(w, &image->shape);
     int32_t activation = activation_of(op);
     if (op->code == QP_IR_CONV) {
-        OPTIONS(s, CONV, is_valid, w->stride[1], w->stride[0], activation, w->dilation[1],
+        OPTIONS(s, is_valid, w->stride[1], w->stride[0], activation, w->dilation[1],
                 w->dilation[0]);
     } else if (op->code == QP_IR_DEPTHWISE) {
-        OPTIONS(s, DEPTHWISE, is_valid, w->stride[1], w->stride[0],
+        OPTIONS(s, is_valid, w->stride[1], w->stride[0],
                 (int32_t)(qp_ir_channels(op->out) / qp_ir_channels(image)), activation,
                 w->dilation[1], w->dilation[0]);
     } else if (op->code == QP_IR_TRANSPOSED_CONV) {
-        OPTIONS(s, TRANSPOSE_CONV, is_valid, w->stride[1], w->stride[0], activation);
+        OPTIONS(s, is_valid, w->stride[1], w->stride[0], activation);
         add_sizes(s, op->out->shape.dims, 4);
-        s->order = "a102";
+        s->operand_order = "a102";
     } else {
-        OPTIONS(s, POOL, is_valid, w->stride[1], w->stride[0], w->size[1], w->size[0]);
+        OPTIONS(s, is_valid, w->stride[1], w->stride[0], w->size[1], w->size[0]);
     }
 }
 
@@ -106,7 +80,8 @@ static void describe_blocks(qp_settings *s, const qp_ir_window *w)
     memcpy(add_tensor(s, &(qp_shape){ 2, { 2, 2 } }), pairs, sizeof pairs);
 }
 
-/* A slice that goes back to the first element has no end that could be written, and so a mask. */
+/* A slice that runs backwards to the first element would end at -1, which means the last one. So
+ * end_mask leaves that end open. */
 static void describe_slice(qp_settings *s, const qp_ir_op *op)
 {
     const qp_shape *shape = &op->out->shape, list = QP_VECTOR_SHAPE(shape->rank);
@@ -120,7 +95,7 @@ static void describe_slice(qp_settings *s, const qp_ir_op *op)
                     (strides[axis] < 0 ? -1 : 1);
         open_ends |= (end[axis] < 0) << axis;
     }
-    OPTIONS(s, STRIDED_SLICE, 0, open_ends);
+    OPTIONS(s, 0, open_ends);
 }
 
 static void describe_padding(qp_settings *s, const qp_ir_op *op)
@@ -131,9 +106,9 @@ static void describe_padding(qp_settings *s, const qp_ir_op *op)
         pair[0] = op->params.pad.before[axis];
         pair[1] = (int32_t)(op->out->shape.dims[axis] - op->in[0]->shape.dims[axis]) - pair[0];
     }
-    s->order = op->in_count > 1 ? "0a1" : NULL;
+    s->operand_order = op->in_count > 1 ? "0a1" : NULL;
     if (op->code == QP_IR_MIRROR_PAD)
-        OPTIONS(s, MIRROR_PAD, op->params.pad.repeats_edge);
+        OPTIONS(s, op->params.pad.repeats_edge);
 }
 
 static void describe_reduction(qp_settings *s, const qp_ir_op *op)
@@ -142,7 +117,7 @@ static void describe_reduction(qp_settings *s, const qp_ir_op *op)
     for (int axis = 0; axis < QP_MAX_RANK; axis++)
         if (op->params.axes >> axis & 1)
             *axes++ = axis;
-    OPTIONS(s, REDUCER, true);
+    OPTIONS(s, true);
 }
 
 static void describe(qp_settings *s, const qp_ir_op *op)
@@ -151,17 +126,17 @@ static void describe(qp_settings *s, const qp_ir_op *op)
     const qp_shape *shape = &op->out->shape;
     switch (op->code) {
     case QP_IR_DENSE:
-        OPTIONS(s, FULLY_CONNECTED, activation_of(op), 0, shape->rank != 2);
+        OPTIONS(s, activation_of(op), 0, shape->rank != 2);
         break;
     case QP_IR_MATMUL:
-        OPTIONS(s, BATCH_MATMUL, false, false);
+        OPTIONS(s, false, false);
         break;
     case QP_IR_RESIZE_NEAREST:
-        OPTIONS(s, NEAREST, p->resize.align_corners, p->resize.half_pixel_centers);
+        OPTIONS(s, p->resize.align_corners, p->resize.half_pixel_centers);
         add_sizes(s, shape->dims + 1, 2);
         break;
     case QP_IR_RESIZE_BILINEAR:
-        OPTIONS(s, BILINEAR, 0, 0, p->resize.align_corners, p->resize.half_pixel_centers);
+        OPTIONS(s, 0, 0, p->resize.align_corners, p->resize.half_pixel_centers);
         add_sizes(s, shape->dims + 1, 2);
         break;
     case QP_IR_SPACE_TO_BATCH:
@@ -170,34 +145,34 @@ static void describe(qp_settings *s, const qp_ir_op *op)
         break;
     case QP_IR_ADD:
     case QP_IR_SUB:
-        /* The second field would have int16 scales be powers of two. */
-        OPTIONS(s, op->code == QP_IR_ADD ? ADD : SUB, activation_of(op), false);
+        /* The second field is pot_scale_int16, which would restrict scales to powers of two. */
+        OPTIONS(s, activation_of(op), false);
         break;
     case QP_IR_MUL:
     case QP_IR_DIV:
-        OPTIONS(s, op->code == QP_IR_MUL ? MUL : DIV, activation_of(op));
+        OPTIONS(s, activation_of(op));
         break;
     case QP_IR_LEAKY_RELU:
-        OPTIONS(s, LEAKY_RELU, bits_of(*(const float *)op->in[1]->data));
-        s->order = "0";
+        OPTIONS(s, float_bits(*(const float *)op->in[1]->data));
+        s->operand_order = "0";
         break;
     case QP_IR_GELU:
     case QP_IR_GELU_BY_TANH:
-        OPTIONS(s, GELU, op->code == QP_IR_GELU_BY_TANH);
+        OPTIONS(s, op->code == QP_IR_GELU_BY_TANH);
         break;
     case QP_IR_ARG_MAX:
     case QP_IR_ARG_MIN:
-        OPTIONS(s, op->code == QP_IR_ARG_MAX ? ARG_MAX : ARG_MIN, qp_tflite_type(op->out->dtype));
+        OPTIONS(s, qp_tflite_type(op->out->dtype));
         *add_tensor(s, &QP_SCALAR_SHAPE) = p->axis;
         break;
     case QP_IR_TOP_K:
         *add_tensor(s, &QP_SCALAR_SHAPE) = (int32_t)qp_ir_channels(op->out);
         break;
     case QP_IR_SOFTMAX:
-        OPTIONS(s, SOFTMAX, bits_of(1));
+        OPTIONS(s, float_bits(1));
         break;
     case QP_IR_L2_NORMALIZE:
-        OPTIONS(s, L2_NORM, 0);
+        OPTIONS(s, 0);
         break;
     case QP_IR_RESHAPE:
     case QP_IR_BROADCAST:
@@ -210,14 +185,10 @@ static void describe(qp_settings *s, const qp_ir_op *op)
         describe_slice(s, op);
         break;
     case QP_IR_CONCAT:
-        OPTIONS(s, CONCATENATION, p->axis);
-        break;
-    case QP_IR_PAD:
-    case QP_IR_MIRROR_PAD:
-        describe_padding(s, op);
+        OPTIONS(s, p->axis);
         break;
     case QP_IR_GATHER:
-        OPTIONS(s, GATHER, p->axis, p->batch_axes);
+        OPTIONS(s, p->axis, p->batch_axes);
         break;
     default:
         break;
@@ -226,11 +197,13 @@ static void describe(qp_settings *s, const qp_ir_op *op)
 
 qp_settings qp_settings_of(const qp_ir_op *op)
 {
-    qp_settings s = { 0 };
+    qp_settings s = { .options_type = qp_operator_of(op)->options_type };
     if (qp_ir_has(op, QP_IR_HAS_WINDOW) || op->code == QP_IR_TRANSPOSED_CONV)
         describe_window(&s, op);
     else if (qp_ir_has(op, QP_IR_REDUCES))
         describe_reduction(&s, op);
+    else if (qp_ir_has(op, QP_IR_PADS))
+        describe_padding(&s, op);
     else
         describe(&s, op);
     return s;

@@ -1,5 +1,4 @@
-/* How the file gives an operator its parameters: as a table of options, and as constant operands.
- */
+/* An op's parameters as the file gives them: in a table of options, and as constant operands. */
 #ifndef QP_TFLITE_FILE_SETTINGS_H
 #define QP_TFLITE_FILE_SETTINGS_H
 
@@ -19,7 +18,7 @@ typedef struct qp_settings {
     size_t tensor_count;
     /* The operator's operands in order: a digit is one of the op's, and a letter from "a" one of
      * the tensors. NULL means the op's, and then the tensors. */
-    const char *order;
+    const char *operand_order;
 } qp_settings;
 
 qp_settings qp_settings_of(const qp_ir_op *op);

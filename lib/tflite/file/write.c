@@ -117,7 +117,7 @@ static uint32_t code_of(writer *w, const qp_ir_op *op)
 static void list_operation(writer *w, const qp_ir_op *op)
 {
     operation o = { qp_settings_of(op), .code = code_of(w, op) };
-    const char *order = o.settings.order;
+    const char *order = o.settings.operand_order;
     size_t count = order ? strlen(order) : op->in_count + o.settings.tensor_count;
     for (size_t i = 0; i < count; i++) {
         size_t slot = !order            ? i

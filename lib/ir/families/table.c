@@ -1,0 +1,64 @@
+/* Makes qp_ir_table of the rows of op_table.h. It is the one file that knows all the families.
+ *
+ * The formulas of elementwise ops and reductions are here too. Their operands are a, b and c. */
+#include "lib/ir/families/elementwise.h"
+#include "lib/ir/families/images.h"
+#include "lib/ir/families/layers.h"
+#include "lib/ir/families/movement.h"
+#include "lib/ir/families/reductions.h"
+
+#define FORMULA(name, expression)                                                                  \
+    static double name(double a, double b, double c)                                               \
+    {                                                                                              \
+        (void)b, (void)c;                                                                          \
+        return expression;                                                                         \
+    }
+
+FORMULA(same, a)
+FORMULA(sum, a + b)
+FORMULA(difference, a - b)
+FORMULA(product, (a)*b)
+FORMULA(quotient, a / b)
+FORMULA(floor_quotient, floor(a / b))
+FORMULA(floor_remainder, a - floor(a / b) * b)
+FORMULA(power, pow(a, b))
+FORMULA(greater, a > b || isnan(a) ? a : b)
+FORMULA(lesser, a < b || isnan(a) ? a : b)
+FORMULA(choice, a != 0 ? b : c)
+FORMULA(is_equal, a == b)
+FORMULA(is_unequal, a != b)
+FORMULA(is_less, a < b)
+FORMULA(is_greater, a > b)
+FORMULA(is_at_most, a <= b)
+FORMULA(is_zero, a == 0)
+FORMULA(both, a != 0 && b != 0)
+FORMULA(either, a != 0 || b != 0)
+FORMULA(leaky, a < 0 ? a * b : a)
+FORMULA(logistic, 1 / (1 + exp(-a)))
+FORMULA(hard_swish, fmin(fmax(a + 3, 0), 6) / 6 * a)
+FORMULA(gelu, a / 2 * erfc(-a * M_SQRT1_2))
+FORMULA(gelu_by_tanh, a / 2 * (1 + tanh(M_2_SQRTPI * M_SQRT1_2 * (a + 0.044715 * a * a * a))))
+FORMULA(sign, (a > 0) - (a < 0))
+FORMULA(inverse_root, 1 / sqrt(a))
+FORMULA(of_tanh, tanh(a))
+FORMULA(of_fabs, fabs(a))
+FORMULA(of_sqrt, sqrt(a))
+FORMULA(of_exp, exp(a))
+FORMULA(of_log, log(a))
+FORMULA(of_sin, sin(a))
+FORMULA(of_cos, cos(a))
+FORMULA(of_atan, atan(a))
+FORMULA(of_erf, erf(a))
+FORMULA(of_floor, floor(a))
+FORMULA(of_ceil, ceil(a))
+FORMULA(of_rint, rint(a))
+
+const qp_ir_info qp_ir_table[QP_IR_COUNT] = {
+#define OP(id, text, rule, kernel, ...)                                                            \
+    [QP_IR_##id] = { .name = (text),                                                               \
+                     .shape = qp_ir_##rule##_shape,                                                \
+                     .run = qp_ir_##kernel##_run,                                                  \
+                     .traits = __VA_ARGS__ },
+#include "lib/ir/op_table.h"
+#undef OP
+};
