@@ -1,6 +1,7 @@
 #include "lib/import/cut_off.h"
 
 #include "lib/graph/index.h"
+#include "lib/graph/random.h"
 
 bool *qp_find_needed_nodes(qp_ctx *ctx, const qp_import_request *request)
 {
@@ -88,7 +89,12 @@ qp_remedy qp_cut_off(qp_ctx *ctx, const qp_import_request *request, bool *is_cul
             if (crosses && (from & DEPENDS_ON_INPUT) && !input.node->frame)
                 list_tensor(ctx, &list, &listed, input);
         }
-    if (!list.count || before + after == 0)
+    /* Random numbers at the front are augmentation, which no application wants to do instead. */
+    bool has_cut = list.count && before + after > 0;
+    QP_EACH (node, order)
+        if (is_culprit[(*node)->id] && qp_draws_random_numbers(*node) && !(has_cut && keeps_start))
+            return QP_EXPORT_FOR_INFERENCE;
+    if (!has_cut)
         return (qp_remedy){ .text = QP_STR("Export the model without these nodes") };
     return (qp_remedy){ keeps_start ? QP_STR("End the model before these nodes, and do their work "
                                              "in the application")

@@ -1,5 +1,6 @@
 #include "lib/import/translate.h"
 
+#include "lib/graph/random.h"
 #include "lib/import/ops/families.h"
 #include "lib/kernels/elements.h"
 
@@ -89,8 +90,7 @@ static void translate(qp_ctx *ctx, void *argument)
     (void)ctx;
     qp_translator *t = argument;
     t->row = qp_map_get(&t->rows, t->node->op_name);
-    bool is_random = qp_str_contains(t->node->op_name, QP_STR("Random"));
-    qp_ir_require(t->ir, t->row, is_random ? DRAWS_NUMBERS : "that op is not supported");
+    qp_ir_require(t->ir, t->row, qp_draws_random_numbers(t->node) ? DRAWS_NUMBERS : "that op is not supported");
     qp_ir_value *result = t->row->translate(t);
     if (result)
         qp_give(t, result);
