@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/nearest.h"

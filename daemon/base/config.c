@@ -5,8 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/machine.h"
-#include "daemon/base/text.h"
 
 #define SWITCH(member) QD_FLAG_SWITCH, offsetof(qd_config, member), ""
 #define TEXT(member, placeholder) QD_FLAG_TEXT, offsetof(qd_config, member), placeholder

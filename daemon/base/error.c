@@ -3,8 +3,11 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
+#include "daemon/base/json.h"
 #include "daemon/base/text.h"
 
 typedef struct code_info {
@@ -81,6 +84,14 @@ bool qd_fail_system(qd_error *error, const char *format, ...)
 bool qd_fail_memory(qd_error *error)
 {
     return qd_fail(error, QD_ERR_UNAVAILABLE, "out of memory");
+}
+
+void *qd_allocate(size_t size, qd_error *error)
+{
+    void *memory = calloc(1, size);
+    if (!memory)
+        qd_fail_memory(error);
+    return memory;
 }
 
 const char *qd_code_name(qd_code code)

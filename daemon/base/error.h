@@ -42,6 +42,9 @@ __attribute__((format(printf, 3, 4))) bool qd_fail(qd_error *error, qd_code code
 __attribute__((format(printf, 2, 3))) bool qd_fail_system(qd_error *error, const char *format, ...);
 bool qd_fail_memory(qd_error *error);
 
+/* calloc, which fills `error` when it returns NULL. */
+void *qd_allocate(size_t size, qd_error *error);
+
 const char *qd_code_name(qd_code code);
 
 /* The caller owns a problem; NULL when out of memory. */

@@ -10,6 +10,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "daemon/base/id.h"
 #include "daemon/base/text.h"
 
 enum { FIRST_READ_SIZE = 1 << 16, PIECES_PER_WRITE = 1024, SMALLEST_PAGE = 4096 };

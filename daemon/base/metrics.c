@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/text.h"
 
 typedef enum metric_type { COUNTER, GAUGE, HISTOGRAM } metric_type;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/text.h"
 
 /* Decodes in place. A '%' that starts no escape stands for itself; an escaped NUL fails. */
@@ -67,13 +68,13 @@ bool qd_query_allow(json_t *query, const char *const *names, qd_error *error)
     const char *given;
     json_t *value;
     json_object_foreach (query, given, value) {
+        if (qd_text_is_among(names, given))
+            continue;
         char known[128] = "";
-        const char *const *name = names;
-        for (; *name && strcmp(*name, given) != 0; name++)
+        for (const char *const *name = names; *name; name++)
             QD_APPEND(known, "%s\"%s\"", *known ? ", " : "", *name);
-        if (!*name)
-            return qd_fail(error, QD_ERR_INVALID_OPTION,
-                           "unknown option \"%.100s\"; this route takes %s", given, known);
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "unknown option \"%.100s\"; this route takes %s", given, known);
     }
     return true;
 }

@@ -10,8 +10,7 @@ json_t *qd_query_parse(const char *text, qd_error *error);
 /* Refuses a name that is there already, and text that is not UTF-8. */
 bool qd_query_add(json_t *query, const char *name, const char *value, qd_error *error);
 
-/* Refuses any name but these. */
-#define QD_NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+/* Refuses any name but these, which end with NULL. */
 bool qd_query_allow(json_t *query, const char *const *names, qd_error *error);
 
 typedef struct qd_number {

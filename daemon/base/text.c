@@ -1,10 +1,11 @@
 #include "daemon/base/text.h"
 
+#include <ctype.h>
+#include <stdarg.h>
 #include <stdint.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <uv.h>
 
 #include "lib/qp.h"
 
@@ -49,6 +50,14 @@ bool qd_text_ends(const char *text, const char *end)
     return length >= strlen(end) && strcmp(text + length - strlen(end), end) == 0;
 }
 
+size_t qd_text_trimmed_length(const char *text)
+{
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        length--;
+    return length;
+}
+
 bool qd_text_is_listed(const char *list, const char *word)
 {
     while (list && *(list += strspn(list, ", "))) {
@@ -60,42 +69,19 @@ bool qd_text_is_listed(const char *list, const char *word)
     return false;
 }
 
-static const char hex_digits[] = "0123456789abcdef";
+bool qd_text_is_among(const char *const *names, const char *name)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
 
 void qd_text_hex(char *target, const void *bytes, size_t size)
 {
+    static const char hex_digits[] = "0123456789abcdef";
     for (const uint8_t *byte = bytes; size > 0; size--, byte++) {
         *target++ = hex_digits[*byte >> 4];
         *target++ = hex_digits[*byte & 15];
     }
     *target = '\0';
-}
-
-void qd_id_new(char id[QD_ID_SIZE])
-{
-    uint8_t bytes[QD_ID_SIZE / 2];
-    if (uv_random(NULL, NULL, bytes, sizeof bytes, 0, NULL) != 0)
-        abort(); /* The system has neither getrandom nor /dev/urandom. */
-    qd_text_hex(id, bytes, sizeof bytes);
-}
-
-bool qd_id_is_valid(const char *text)
-{
-    return strspn(text, hex_digits) == QD_ID_SIZE - 1 && text[QD_ID_SIZE - 1] == '\0';
-}
-
-const char *qd_json_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-long long qd_json_integer(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-char *qd_json_dump(const json_t *value)
-{
-    return json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(9));
 }

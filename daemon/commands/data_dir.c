@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/log.h"
 #include "daemon/base/text.h"
 

@@ -2,6 +2,8 @@
  * what stays on the screen. */
 #include <string.h>
 
+#include "daemon/base/array.h"
+#include "daemon/base/json.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/local.h"
 #include "daemon/commands/output.h"

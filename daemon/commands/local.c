@@ -1,5 +1,6 @@
 #include "daemon/commands/local.h"
 
+#include "daemon/base/json.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/input.h"
 #include "daemon/commands/progress.h"

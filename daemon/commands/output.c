@@ -8,7 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/file.h"
+#include "daemon/base/pieces.h"
 #include "daemon/base/text.h"
 
 static bool is_standard_output(const char *path)

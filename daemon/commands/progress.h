@@ -2,7 +2,7 @@
 #ifndef QD_COMMANDS_PROGRESS_H
 #define QD_COMMANDS_PROGRESS_H
 
-#include "daemon/base/threads.h"
+#include "daemon/base/threads/ticker.h"
 
 typedef struct qd_progress_bar {
     const qp_job *job;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/text.h"
 
 static void print_quoted(FILE *out, const char *word)

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/local.h"
 #include "daemon/commands/output.h"

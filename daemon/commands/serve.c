@@ -5,9 +5,13 @@
 #include <string.h>
 #include <sys/resource.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
+#include "daemon/base/threads/io_pool.h"
+#include "daemon/base/threads/thread.h"
+#include "daemon/base/threads/ticker.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/data_dir.h"
 #include "daemon/jobs/uploaded.h"
@@ -30,7 +34,7 @@ typedef struct service {
     qd_socket listener;
     qd_data_dir data_dir;
     qd_access *access;
-    qd_crew *disk_crew, *store_crew;
+    qd_io_pool *disk_pool, *store_pool;
     qd_ticker *trimmer;
     uv_signal_t signals[QD_COUNT(handled_signals)];
     uv_timer_t stop_check;
@@ -63,7 +67,7 @@ static void on_signal(uv_signal_t *handle, int number)
 {
     service *self = handle->data;
     if (number == SIGHUP) {
-        qd_crew_send(self->disk_crew, reload_tokens, self->access);
+        qd_io_pool_run_detached(self->disk_pool, reload_tokens, self->access);
     } else if (self->app.stopping) {
         self->stop_deadline = 0; /* a second signal does not wait */
     } else {
@@ -130,7 +134,7 @@ static void dispatch(void *context, qd_thread thread, qd_task *task)
     if (thread == QD_ON_WORKER)
         qd_pool_run_request(self->app.pool, task);
     else
-        qd_crew_run(self->store_crew, task);
+        qd_io_pool_run(self->store_pool, task);
 }
 
 static bool listen_and_lock_folder(service *self, qd_config *config, qd_error *error)
@@ -150,7 +154,7 @@ static bool start_server(service *self, qd_error *error)
     qd_server_setup setup = {
         .config = self->app.config,
         .access = self->access,
-        .disk = self->disk_crew,
+        .disk = self->disk_pool,
         .routes = qd_routes,
         .context = &self->app,
         .dispatch = dispatch,
@@ -188,10 +192,10 @@ static bool start(service *self, qd_config *config, qd_error *error)
     if (!self->trimmer || !qd_registry_open(&app->registry, config, error) ||
         !listen_and_lock_folder(self, config, error) || !qd_store_open(&app->store, config, error))
         return false;
-    self->disk_crew = qd_crew_start(&self->loop, "disk", DISK_THREADS, error);
-    self->store_crew =
-        self->disk_crew ? qd_crew_start(&self->loop, "store", STORE_THREADS, error) : NULL;
-    return self->store_crew && start_server(self, error) && start_queue(app, error);
+    self->disk_pool = qd_io_pool_start(&self->loop, "disk", DISK_THREADS, error);
+    self->store_pool =
+        self->disk_pool ? qd_io_pool_start(&self->loop, "store", STORE_THREADS, error) : NULL;
+    return self->store_pool && start_server(self, error) && start_queue(app, error);
 }
 
 static void announce(const service *self)
@@ -210,8 +214,8 @@ static void stop(service *self)
     qd_registry_stop_search(self->app.registry);
     qd_queue_stop(self->app.queue);
     qd_server_stop(self->app.server);
-    qd_crew_stop(self->store_crew);
-    qd_crew_stop(self->disk_crew);
+    qd_io_pool_stop(self->store_pool);
+    qd_io_pool_stop(self->disk_pool);
     qd_ticker_stop(self->trimmer);
     qd_pool_stop(self->app.pool);
     qd_store_close(&self->app.store);

@@ -30,9 +30,7 @@ static bool digest_trimmed(const char *text, uint8_t digest[SHA256_DIGEST_LENGTH
 {
     while (isspace((unsigned char)*text))
         text++;
-    size_t length = strlen(text);
-    while (length > 0 && isspace((unsigned char)text[length - 1]))
-        length--;
+    size_t length = qd_text_trimmed_length(text);
     return length > 0 && SHA256((const uint8_t *)text, length, digest);
 }
 
@@ -119,11 +117,9 @@ static bool check_settings(const qd_access *access, qd_error *error)
 
 qd_access *qd_access_new(const qd_config *config, const char *token, bool loopback, qd_error *error)
 {
-    qd_access *access = malloc(sizeof *access);
-    if (!access) {
-        qd_fail_memory(error);
+    qd_access *access = qd_allocate(sizeof *access, error);
+    if (!access)
         return NULL;
-    }
     *access = (qd_access){
         .config = config,
         .fixed_token = token && *token ? token : NULL,

@@ -5,6 +5,7 @@
 
 #include "daemon/base/memory.h"
 #include "daemon/base/query.h"
+#include "daemon/base/text.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/state.h"
 

@@ -2,7 +2,7 @@
 #ifndef QD_HTTP_BODY_H
 #define QD_HTTP_BODY_H
 
-#include "lib/qp.h"
+#include "daemon/base/pieces.h"
 
 /* Part of a body that is sent from where it lies. */
 typedef struct qd_section {
@@ -11,10 +11,10 @@ typedef struct qd_section {
     bool base64; /* encoded on the way out */
 } qd_section;
 
-#define QD_PLAIN(piece)                                                                            \
-    {                                                                                              \
-        .pieces = (piece), .count = 1                                                              \
-    }
+/* Initializes a section of one piece. */
+// clang-format off
+#define QD_PLAIN(piece) { .pieces = (piece), .count = 1 }
+// clang-format on
 
 enum { QD_MOST_SECTIONS = 5 };
 
@@ -22,7 +22,8 @@ typedef struct qd_body {
     qd_section sections[QD_MOST_SECTIONS];
     size_t count;
     uint64_t size, position; /* in the whole stream */
-    size_t section, piece, offset;
+    size_t section;          /* the one being read */
+    qd_piece_reader reader;  /* of that section */
 } qd_body;
 
 void qd_body_init(qd_body *body, const qd_section *sections, size_t count);

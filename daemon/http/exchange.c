@@ -4,9 +4,13 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/id.h"
 #include "daemon/base/log.h"
 #include "daemon/base/memory.h"
 #include "daemon/base/metrics.h"
+#include "daemon/base/text.h"
+#include "daemon/base/threads/io_pool.h"
+#include "daemon/base/threads/thread.h"
 #include "daemon/http/admit.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/state.h"
@@ -67,7 +71,7 @@ static void dispose(qd_request *request)
     if (request->received + request->body.size > HEAVY_SIZE ||
         (request->release && request->handled_until - request->handled_from > HEAVY_TIME)) {
         request->task = (qd_task){ release_holdings, free_request, .data = request };
-        qd_crew_run(request->server->setup.disk, &request->task);
+        qd_io_pool_run(request->server->setup.disk, &request->task);
     } else {
         release_holdings(request);
         free_request(request);

@@ -6,7 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/memory.h"
+#include "daemon/base/text.h"
 #include "daemon/http/state.h"
 
 /* libmicrohttpd 0.9.75 stalls on responses made of iovecs, so large bodies pass through a block of

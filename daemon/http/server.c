@@ -7,9 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/clock.h"
+#include "daemon/base/id.h"
 #include "daemon/base/log.h"
 #include "daemon/base/metrics.h"
+#include "daemon/base/text.h"
 #include "daemon/http/exchange.h"
 #include "daemon/http/state.h"
 
@@ -277,11 +280,9 @@ static void join_loop(qd_server *server, uv_loop_t *loop)
 qd_server *qd_server_start(uv_loop_t *loop, qd_socket *listener, const qd_server_setup *setup,
                            qd_error *error)
 {
-    qd_server *server = calloc(1, sizeof *server);
-    if (!server) {
-        qd_fail_memory(error);
+    qd_server *server = qd_allocate(sizeof *server, error);
+    if (!server)
         return NULL;
-    }
     server->setup = *setup;
     server->lingering =
         (qd_lingering){ .loop = loop, .patience = (double)setup->config->client_timeout };

@@ -4,7 +4,8 @@
 #define QD_HTTP_SERVER_H
 
 #include "daemon/base/config.h"
-#include "daemon/base/threads.h"
+#include "daemon/base/threads/io_pool.h"
+#include "daemon/base/threads/thread.h"
 #include "daemon/http/access.h"
 #include "daemon/http/request.h"
 #include "daemon/http/socket.h"
@@ -15,7 +16,7 @@ typedef struct qd_server qd_server;
 typedef struct qd_server_setup {
     const qd_config *config;
     qd_access *access;
-    qd_crew *disk;          /* spools uploads, and frees what is large */
+    qd_io_pool *disk;       /* spools uploads, and frees what is large */
     const qd_route *routes; /* ends with a NULL method */
     void *context;
     /* Starts a handler on a thread other than the loop's. */

@@ -4,7 +4,8 @@
 
 #include <microhttpd.h>
 
-#include "daemon/base/text.h"
+#include "daemon/base/id.h"
+#include "daemon/base/threads/thread.h"
 #include "daemon/http/body.h"
 #include "daemon/http/connection.h"
 #include "daemon/http/driver.h"

@@ -20,7 +20,7 @@ static size_t clamp(size_t value, size_t low, size_t high)
     return value > high ? high : value;
 }
 
-void qd_upload_init(qd_upload *upload, qd_crew *disk, const char *folder, uint64_t declared,
+void qd_upload_init(qd_upload *upload, qd_io_pool *disk, const char *folder, uint64_t declared,
                     size_t memory, void (*on_progress)(void *user), void *user)
 {
     memory = clamp(memory, LEAST_MEMORY, MOST_MEMORY);
@@ -68,7 +68,7 @@ static void start_write(qd_upload *upload)
     upload->threshold = upload->spool_size;
     upload->spooled = upload->busy = true;
     upload->task = (qd_task){ write_buffer, after_write, .data = upload };
-    qd_crew_run(upload->disk, &upload->task);
+    qd_io_pool_run(upload->disk, &upload->task);
 }
 
 static bool check_disk(const qd_upload *upload, qd_error *error)

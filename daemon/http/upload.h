@@ -1,10 +1,11 @@
 /* Gathers a request's body. A small one stays in memory. A large one goes to a nameless file, one
- * buffer being written by the disk crew while the loop fills another, and is then mapped. */
+ * buffer being written by another thread while the loop fills another, and is then mapped. */
 #ifndef QD_HTTP_UPLOAD_H
 #define QD_HTTP_UPLOAD_H
 
 #include "daemon/base/file.h"
-#include "daemon/base/threads.h"
+#include "daemon/base/threads/io_pool.h"
+#include "daemon/base/threads/thread.h"
 
 typedef struct qd_upload_buffer {
     uint8_t *data;
@@ -12,7 +13,7 @@ typedef struct qd_upload_buffer {
 } qd_upload_buffer;
 
 typedef struct qd_upload {
-    qd_crew *disk;
+    qd_io_pool *disk;
     const char *folder;
     void (*on_progress)(void *user);
     void *user;
@@ -22,7 +23,7 @@ typedef struct qd_upload {
     uint64_t account;  /* of both buffers: see memory.h */
     qd_upload_buffer filling;
     bool spooled, finished;
-    bool busy; /* the crew is at work, and owns the members below */
+    bool busy; /* a thread is writing, and owns the members below */
 
     qd_task task;
     qd_upload_buffer writing;
@@ -33,7 +34,7 @@ typedef struct qd_upload {
 
 /* `declared` is 0 when unknown. `memory` is this upload's fair share, of which it takes less when
  * the budget is tight. `on_progress` is called on the loop whenever the upload stops being busy. */
-void qd_upload_init(qd_upload *upload, qd_crew *disk, const char *folder, uint64_t declared,
+void qd_upload_init(qd_upload *upload, qd_io_pool *disk, const char *folder, uint64_t declared,
                     size_t memory, void (*on_progress)(void *user), void *user);
 
 bool qd_upload_add(qd_upload *upload, const void *data, size_t size, qd_error *error);

@@ -5,7 +5,10 @@
 #ifndef QD_JOBS_POOL_H
 #define QD_JOBS_POOL_H
 
-#include "daemon/base/threads.h"
+#include <stdatomic.h>
+#include <uv.h>
+
+#include "daemon/base/threads/thread.h"
 
 typedef struct qd_pool qd_pool;
 

@@ -7,6 +7,9 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/text.h"
+#include "daemon/base/threads/thread.h"
+#include "daemon/base/threads/ticker.h"
 #include "daemon/jobs/attempt.h"
 #include "daemon/jobs/state.h"
 
@@ -220,11 +223,9 @@ qd_queue *qd_queue_start(const qd_config *config, qd_store *store, qd_pool *pool
                          const qd_kind *kinds, size_t kind_count, qd_listener *listener, void *user,
                          qd_error *error)
 {
-    qd_queue *queue = calloc(1, sizeof *queue + kind_count * sizeof queue->lanes[0]);
-    if (!queue) {
-        qd_fail_memory(error);
+    qd_queue *queue = qd_allocate(sizeof *queue + kind_count * sizeof queue->lanes[0], error);
+    if (!queue)
         return NULL;
-    }
     *queue = (qd_queue){ config,
                          store,
                          pool,

@@ -4,10 +4,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/clock.h"
-#include "daemon/base/parallel.h"
+#include "daemon/base/json.h"
 #include "daemon/base/query.h"
 #include "daemon/base/text.h"
+#include "daemon/base/threads/parallel.h"
 
 enum { MOST_DB = 999 };
 

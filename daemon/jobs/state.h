@@ -2,6 +2,9 @@
 #ifndef QD_JOBS_STATE_H
 #define QD_JOBS_STATE_H
 
+#include <stdatomic.h>
+
+#include "daemon/base/threads/ticker.h"
 #include "daemon/jobs/obstacle.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/upkeep.h"

@@ -2,7 +2,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/hash.h"
+#include "daemon/base/id.h"
+#include "daemon/base/json.h"
+#include "daemon/base/text.h"
 #include "daemon/jobs/state.h"
 
 /* The order of the options does not count, nor the name, nor how the files were wrapped.

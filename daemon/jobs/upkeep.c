@@ -1,11 +1,13 @@
 #include "daemon/jobs/upkeep.h"
 
+#include <pthread.h>
 #include <stdlib.h>
+#include <uv.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/base/metrics.h"
-#include "daemon/base/threads.h"
+#include "daemon/base/threads/ticker.h"
 
 enum {
     PERIOD = 1000,
@@ -136,11 +138,9 @@ static void clean(void *data)
 
 qd_upkeep *qd_upkeep_start(const qd_config *config, qd_store *store, qd_error *error)
 {
-    qd_upkeep *upkeep = malloc(sizeof *upkeep);
-    if (!upkeep) {
-        qd_fail_memory(error);
+    qd_upkeep *upkeep = qd_allocate(sizeof *upkeep, error);
+    if (!upkeep)
         return NULL;
-    }
     *upkeep = (qd_upkeep){ config, store, .sweep_gap = FIRST_SWEEP_GAP,
                            .lock = PTHREAD_MUTEX_INITIALIZER };
     TAILQ_INIT(&upkeep->writers);

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
+#include "daemon/base/json.h"
+
 enum { LONGEST_PROBLEM = 8192 };
 
 static json_t *keep_results(qd_store *store, const char *id, qd_rewrite *rewrite, qd_error *error)

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "daemon/base/hash.h"
+#include "daemon/base/id.h"
+#include "daemon/base/json.h"
 #include "daemon/registry/job.h"
 #include "daemon/registry/mlflow/version.h"
 #include "daemon/registry/offer.h"

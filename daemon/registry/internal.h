@@ -2,7 +2,9 @@
 #ifndef QD_REGISTRY_INTERNAL_H
 #define QD_REGISTRY_INTERNAL_H
 
-#include "daemon/base/threads.h"
+#include <stdatomic.h>
+
+#include "daemon/base/threads/ticker.h"
 #include "daemon/registry/mlflow/api.h"
 #include "daemon/registry/registry.h"
 

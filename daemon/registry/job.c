@@ -1,5 +1,7 @@
 #include "daemon/registry/job.h"
 
+#include "daemon/base/json.h"
+
 static bool is_cancelled(const void *attempt)
 {
     return qd_attempt_is_cancelled(attempt);

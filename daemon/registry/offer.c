@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/id.h"
+#include "daemon/base/json.h"
 #include "daemon/registry/job.h"
 #include "daemon/registry/mlflow/version.h"
 #include "daemon/registry/tags.h"

@@ -3,8 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/hash.h"
+#include "daemon/base/id.h"
+#include "daemon/base/json.h"
 #include "daemon/base/query.h"
+#include "daemon/base/text.h"
 #include "daemon/registry/job.h"
 #include "daemon/registry/mlflow/location.h"
 #include "daemon/registry/mlflow/mlmodel.h"

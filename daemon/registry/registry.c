@@ -4,6 +4,7 @@
 
 #include "daemon/base/file.h"
 #include "daemon/base/query.h"
+#include "daemon/base/threads/ticker.h"
 #include "daemon/registry/event_job.h"
 #include "daemon/registry/job.h"
 #include "daemon/registry/mlflow/location.h"

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/json.h"
 #include "daemon/base/log.h"
+#include "daemon/base/text.h"
 #include "daemon/registry/job.h"
 #include "daemon/registry/mlflow/version.h"
 #include "daemon/registry/offer.h"

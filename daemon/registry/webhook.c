@@ -6,6 +6,9 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/hash.h"
+#include "daemon/base/id.h"
+#include "daemon/base/json.h"
+#include "daemon/base/text.h"
 #include "daemon/registry/job.h"
 #include "daemon/registry/offer.h"
 #include "daemon/registry/tags.h"

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/text.h"
 #include "daemon/remote/transfer.h"
 
@@ -65,9 +66,7 @@ static bool set_address(qd_remote *remote, const qd_remote_setup *setup, qd_erro
 
 static bool set_token(qd_remote *remote, const char *token, qd_error *error)
 {
-    size_t length = strlen(token);
-    while (length > 0 && isspace((unsigned char)token[length - 1]))
-        length--;
+    size_t length = qd_text_trimmed_length(token);
     for (size_t i = 0; i < length; i++)
         if (!isgraph((unsigned char)token[i]))
             return qd_fail(error, QD_ERR_INVALID_OPTION,

@@ -8,6 +8,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/file.h"
+#include "daemon/base/pieces.h"
 #include "daemon/base/text.h"
 
 enum { MAX_TEXT = 64 << 20, LARGE_BODY = 1 << 20 };
@@ -23,7 +24,7 @@ typedef struct transfer {
     qd_error error; /* QD_OK until a callback ends the transfer */
     bool timed_out;
     FILE *text;
-    size_t piece, offset; /* of the next byte to send */
+    qd_piece_reader unsent;
     curl_off_t moved;
     double moved_at;
 } transfer;
@@ -97,29 +98,14 @@ static bool set_headers(const transfer *t, struct curl_slist **headers)
 static size_t send_body(char *buffer, size_t unit, size_t units, void *user)
 {
     transfer *t = user;
-    size_t filled = 0;
-    while (filled < unit * units && t->piece < t->call->count) {
-        qp_bytes piece = t->call->pieces[t->piece];
-        size_t size = piece.size - t->offset;
-        if (size > unit * units - filled)
-            size = unit * units - filled;
-        if (size > 0)
-            memcpy(buffer + filled, piece.data + t->offset, size);
-        filled += size;
-        t->offset += size;
-        if (t->offset == piece.size) {
-            t->piece++;
-            t->offset = 0;
-        }
-    }
-    return filled;
+    return qd_pieces_read(&t->unsent, buffer, unit * units);
 }
 
 /* libcurl starts again when an idle connection turns out to be closed. */
 static int rewind_body(void *user, curl_off_t offset, int origin)
 {
     transfer *t = user;
-    t->piece = t->offset = 0;
+    t->unsent = (qd_piece_reader){ t->call->pieces, t->call->count, 0 };
     return offset == 0 && origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
 }
 
@@ -183,9 +169,7 @@ static int check_progress(void *user, curl_off_t to_receive, curl_off_t received
 static CURLcode perform(transfer *t)
 {
     CURL *handle = t->handle;
-    curl_off_t size = 0;
-    for (size_t i = 0; i < t->call->count; i++)
-        size += (curl_off_t)t->call->pieces[i].size;
+    curl_off_t size = (curl_off_t)qd_pieces_size(t->call->pieces, t->call->count);
     curl_easy_setopt(handle, CURLOPT_UPLOAD, (long)(t->call->type != NULL));
     curl_easy_setopt(handle, CURLOPT_INFILESIZE_LARGE, size);
     /* Only a large body is worth a wait for "100 Continue", which some proxies never send. */
@@ -225,6 +209,7 @@ bool qd_remote_transfer(const qd_remote *remote, CURL *handle, const qd_call *ca
                    .call = call,
                    .answer = answer,
                    .text = open_memstream(&answer->text, &size),
+                   .unsent = { call->pieces, call->count, 0 },
                    .moved_at = qd_clock_steady() };
     CURLcode code =
         t.text && set_url(&t) && set_headers(&t, &headers) ? perform(&t) : CURLE_OUT_OF_MEMORY;

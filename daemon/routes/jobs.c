@@ -4,7 +4,10 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/id.h"
+#include "daemon/base/json.h"
 #include "daemon/base/query.h"
+#include "daemon/base/text.h"
 #include "daemon/jobs/uploaded.h"
 #include "daemon/routes/form.h"
 

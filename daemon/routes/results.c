@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "daemon/base/json.h"
 #include "daemon/routes/jobs.h"
 #include "daemon/routes/rewrite.h"
 
@@ -15,11 +16,9 @@ static void release_content(void *content)
 static const qp_bytes *load(qd_request *request, const qd_job *job, qd_part part, qd_error *error)
 {
     qd_app *app = qd_request_context(request);
-    qd_content *content = calloc(1, sizeof *content);
-    if (!content) {
-        qd_fail_memory(error);
+    qd_content *content = qd_allocate(sizeof *content, error);
+    if (!content)
         return NULL;
-    }
     qd_request_attach(request, content, release_content, NULL);
     if (!qd_store_get(&app->store, job->id, part, content, error))
         return NULL;

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
+#include "daemon/base/pieces.h"
+#include "daemon/base/text.h"
 #include "daemon/routes/form.h"
 #include "daemon/routes/held_result.h"
 
@@ -53,14 +56,12 @@ void qd_prepare_rewrite(qd_request *request)
 {
     const qd_app *app = qd_request_context(request);
     qd_error error;
-    call *state = malloc(sizeof *state);
+    call *state = qd_allocate(sizeof *state, &error);
     if (state) {
         *state = (call){ .lock = PTHREAD_MUTEX_INITIALIZER };
         qd_request_attach(request, state, release_call, cancel_call);
         if (qd_form_check_encoding(request, &error))
             state->rewrite = qd_rewrite_new(app->config, qd_request_query(request), &error);
-    } else {
-        qd_fail_memory(&error);
     }
     if (!state || !state->rewrite)
         qd_reply_error(request, &error);

@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/file.h"
-#include "daemon/base/text.h"
 
 enum { MOST_STATEMENTS = 16, BUSY_PATIENCE = 5000, RESERVE_SIZE = 256 << 10 };
 
@@ -286,11 +286,9 @@ static void reserve_room(const char *path)
 qd_database *qd_database_open(const char *path, const char *const *migrations, int count,
                               qd_error *error)
 {
-    qd_database *database = calloc(1, sizeof *database);
-    if (!database) {
-        qd_fail_memory(error);
+    qd_database *database = qd_allocate(sizeof *database, error);
+    if (!database)
         return NULL;
-    }
     pthread_mutex_init(&database->read_lock, NULL);
     pthread_mutex_init(&database->write_lock, NULL);
     pthread_cond_init(&database->committed, NULL);

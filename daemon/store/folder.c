@@ -7,6 +7,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "daemon/base/pieces.h"
 #include "daemon/store/files.h"
 
 /* Files never take the last of the disk: removing a job needs room in the records beside them. */
@@ -34,9 +35,8 @@ static bool check_room(const char *folder, const qp_bytes *pieces, size_t count,
     if (statvfs(folder, &disk) != 0 || disk.f_blocks == 0)
         return true;
     uint64_t share = (uint64_t)disk.f_blocks * disk.f_frsize / RESERVED_SHARE;
-    uint64_t needed = share < MOST_RESERVED ? share : MOST_RESERVED;
-    for (size_t i = 0; i < count; i++)
-        needed += pieces[i].size;
+    uint64_t reserved = share < MOST_RESERVED ? share : MOST_RESERVED;
+    uint64_t needed = reserved + qd_pieces_size(pieces, count);
     return needed <= (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize ||
            qd_fail(error, QD_ERR_STORAGE_FULL,
                    "the disk that holds %s is full: delete finished jobs, or make room", folder);
@@ -106,11 +106,9 @@ static const qd_files_methods methods = {
 
 qd_files *qd_folder_open(const char *folder, qd_error *error)
 {
-    folder_files *files = malloc(sizeof *files);
-    if (!files) {
-        qd_fail_memory(error);
+    folder_files *files = qd_allocate(sizeof *files, error);
+    if (!files)
         return NULL;
-    }
     files->base.methods = &methods;
     if (qd_path_join(files->path, folder, "files", error) && qd_folder_make(files->path, error))
         return &files->base;

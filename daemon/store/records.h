@@ -14,7 +14,7 @@
 #define QD_STORE_RECORDS_H
 
 #include "daemon/base/error.h"
-#include "daemon/base/text.h"
+#include "daemon/base/id.h"
 
 typedef enum qd_state { QD_QUEUED, QD_RUNNING, QD_SUCCEEDED, QD_FAILED, QD_STATE_COUNT } qd_state;
 

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/file.h"
+#include "daemon/base/text.h"
 #include "daemon/store/database.h"
 #include "daemon/store/records.h"
 

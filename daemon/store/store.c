@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "daemon/base/id.h"
+#include "daemon/base/text.h"
+
 enum { NAME_SIZE = QD_ID_SIZE + 16 };
 
 static const char *const part_names[QD_PART_COUNT] = { "input", "ranges", "samples",

@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "daemon/base/id.h"
+#include "daemon/base/text.h"
+
 int open_fixture(void **state)
 {
     fixture *f = *state = calloc(1, sizeof *f);

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/query.h"
 #include "daemon/routes/table.h"
 #include "tests/daemon/support.h"

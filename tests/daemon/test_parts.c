@@ -3,8 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/machine.h"
-#include "daemon/base/parallel.h"
+#include "daemon/base/pieces.h"
+#include "daemon/base/text.h"
+#include "daemon/base/threads/parallel.h"
 #include "daemon/http/access.h"
 #include "daemon/http/body.h"
 #include "daemon/routes/form.h"

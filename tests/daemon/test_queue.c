@@ -1,6 +1,7 @@
 /* The queue, with a kind of job that does as its options say. */
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/jobs/queue.h"
 #include "tests/daemon/support.h"
 

@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/clock.h"
+#include "daemon/base/id.h"
+#include "daemon/base/pieces.h"
+#include "daemon/base/text.h"
 #include "tests/daemon/support.h"
 
 static void a_job_is_found_as_it_was_inserted(void **state)

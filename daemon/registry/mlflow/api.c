@@ -4,8 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/file.h"
-#include "daemon/base/text.h"
+#include "daemon/base/json.h"
 
 #define API "/api/2.0"
 #define ARTIFACTS "mlflow-artifacts/artifacts"

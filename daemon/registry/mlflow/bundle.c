@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/text.h"
 #include "daemon/registry/mlflow/location.h"
 
@@ -17,13 +18,6 @@ typedef struct listing {
     json_t *folders; /* each "" or ending with '/'; grows while it is walked */
     size_t entries;
 } listing;
-
-static bool is_among(const char *name, const char *const *names)
-{
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
 
 static bool add_file(listing *walk, const char *path, uint64_t size, qd_error *error)
 {
@@ -47,8 +41,8 @@ static bool add_entry(listing *walk, const char *parent, const json_t *entry, qd
     char path[PATH_MAX];
     bool is_folder = json_is_true(json_object_get(entry, "is_dir"));
     snprintf(path, sizeof path, "%s%s", parent, qd_json_text(entry, "path"));
-    if ((walk->filter.only && (is_folder || !is_among(path, walk->filter.only))) ||
-        (walk->filter.except && is_among(path, walk->filter.except)))
+    if ((walk->filter.only && (is_folder || !qd_text_is_among(walk->filter.only, path))) ||
+        (walk->filter.except && qd_text_is_among(walk->filter.except, path)))
         return true;
     if (!qd_location_is_plain(path))
         return qd_fail(error, QD_ERR_INVALID_MODEL, "\"%.300s\" is not a plain path", path);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/base/file.h"
+#include "daemon/base/json.h"
 #include "daemon/base/text.h"
 
 enum { MOST_PATH = 1024, RUN_SIZE = 128 };

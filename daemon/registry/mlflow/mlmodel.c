@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/text.h"
 
 /* Writes "KEY: VALUE" on a line, and releases `value`. */
@@ -20,13 +21,9 @@ static bool write_member(FILE *out, const char *indented_key, json_t *value)
 
 static bool is_in_numpy(const char *dtype)
 {
-    static const char *const names[] = { "bool",  "float16", "float32", "float64",
-                                         "int8",  "int16",   "int32",   "int64",
-                                         "uint8", "uint16",  "uint32",  "uint64" };
-    for (size_t i = 0; i < QD_COUNT(names); i++)
-        if (strcmp(dtype, names[i]) == 0)
-            return true;
-    return false;
+    return qd_text_is_among(QD_NAMES("bool", "float16", "float32", "float64", "int8", "int16",
+                                     "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+                            dtype);
 }
 
 /* The report's unknown size is null, and MLflow's is -1. */

@@ -6,7 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/base/text.h"
+#include "daemon/base/array.h"
+#include "daemon/base/pieces.h"
 #include "daemon/registry/mlflow/location.h"
 #include "daemon/registry/mlflow/mlmodel.h"
 
@@ -21,23 +22,12 @@ static bool put(const target *to, const char *name, const void *data, size_t siz
     return qd_mlflow_upload(to->mlflow, to->folder, name, &(qp_bytes){ data, size }, 1, error);
 }
 
-typedef struct piece_reader {
-    const qp_bytes *next;
-    size_t left;
-} piece_reader;
-
-static la_ssize_t read_piece(struct archive *archive, void *user, const void **data)
+static la_ssize_t read_piece(struct archive *archive, void *reader, const void **data)
 {
     (void)archive;
-    piece_reader *reader = user;
-    while (reader->left > 0) {
-        reader->left--;
-        qp_bytes piece = *reader->next++;
-        *data = piece.data;
-        if (piece.size > 0)
-            return (la_ssize_t)piece.size;
-    }
-    return 0;
+    qp_bytes piece = qd_pieces_take(reader, SIZE_MAX);
+    *data = piece.data;
+    return (la_ssize_t)piece.size;
 }
 
 static bool fail_to_unpack(struct archive *archive, qd_error *error)
@@ -72,7 +62,7 @@ static bool put_entry(const target *to, struct archive *archive, struct archive_
 }
 
 /* The library gives a SavedModel as a .tar.gz; MLflow wants its files. */
-static bool put_saved_model(const target *to, piece_reader reader, qd_error *error)
+static bool put_saved_model(const target *to, qd_piece_reader reader, qd_error *error)
 {
     struct archive *archive = archive_read_new();
     if (!archive)
@@ -126,7 +116,7 @@ bool qd_result_upload(const qd_mlflow *mlflow, const qd_config *config, const ch
     size_t count;
     const qp_bytes *pieces = qp_job_model(job, &count);
     bool uploaded =
-        (is_saved_model ? put_saved_model(&to, (piece_reader){ pieces, count }, error)
+        (is_saved_model ? put_saved_model(&to, (qd_piece_reader){ pieces, count, 0 }, error)
                         : qd_mlflow_upload(mlflow, folder, name, pieces, count, error)) &&
         put_environment(&to, &source->side_files, error) &&
         put(&to, QD_FILE_REPORT, report_text, report_size, error) &&

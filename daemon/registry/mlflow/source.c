@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "daemon/base/json.h"
 #include "daemon/base/query.h"
 #include "daemon/base/text.h"
 #include "daemon/registry/mlflow/location.h"

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/base/hash.h"
+#include "daemon/base/json.h"
 #include "daemon/registry/mlflow/api.h"
 
 const char *qd_version_tag(const json_t *version, const char *key)

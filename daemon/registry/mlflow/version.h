@@ -3,7 +3,7 @@
 #define QD_REGISTRY_MLFLOW_VERSION_H
 
 #include "daemon/base/error.h"
-#include "daemon/base/text.h"
+#include "daemon/base/id.h"
 
 /* NULL when the version has no such tag. */
 const char *qd_version_tag(const json_t *version, const char *key);

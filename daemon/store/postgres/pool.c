@@ -1,10 +1,11 @@
 #include "daemon/store/postgres/pool.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 
-#include "daemon/base/threads.h"
+#include "daemon/base/threads/ticker.h"
 #include "daemon/store/postgres/connection.h"
 
 enum { POOL_SIZE = 8, RECONNECT_MILLISECONDS = 500, STOP_MILLISECONDS = 100 };
@@ -123,11 +124,9 @@ qd_postgres_pool *qd_postgres_pool_open(const qd_postgres_pool_setup *setup, qd_
 {
     if (!qd_postgres_check_url(setup->url, error))
         return NULL;
-    qd_postgres_pool *pool = malloc(sizeof *pool);
-    if (!pool) {
-        qd_fail_memory(error);
+    qd_postgres_pool *pool = qd_allocate(sizeof *pool, error);
+    if (!pool)
         return NULL;
-    }
     *pool = (qd_postgres_pool){ .setup = *setup,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .returned = PTHREAD_COND_INITIALIZER,

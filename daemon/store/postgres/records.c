@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/base/text.h"
 #include "daemon/store/postgres/pool.h"
 
 typedef struct postgres {
@@ -246,11 +247,9 @@ static const qd_records_methods methods = {
 
 qd_records *qd_postgres_open(const char *url, qd_error *error)
 {
-    postgres *self = malloc(sizeof *self);
-    if (!self) {
-        qd_fail_memory(error);
+    postgres *self = qd_allocate(sizeof *self, error);
+    if (!self)
         return NULL;
-    }
     qd_postgres_pool_setup setup = { .url = url,
                                      .prepare = schema_sql,
                                      .listen = "LISTEN quantd_jobs" };

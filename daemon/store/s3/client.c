@@ -1,19 +1,19 @@
 #include "daemon/store/s3/client.h"
 
 #include <libxml/parser.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 #include <uv.h>
 
+#include "daemon/base/array.h"
+#include "daemon/base/hash.h"
 #include "daemon/base/text.h"
 #include "daemon/store/s3/signature.h"
 #include "daemon/store/s3/xml.h"
 
 enum { TRIES = 4, FIRST_PAUSE_MILLISECONDS = 100, FIRST_SILENCE_SECONDS = 5 };
-enum { MD5_SIZE = 16, CHECKSUM_SIZE = 25 };
 
 /* The signature covers Content-MD5, and so the body, which spares a second pass over it. */
 #define BODY_HASH "UNSIGNED-PAYLOAD"
@@ -71,23 +71,6 @@ static bool fail_as_answered(const qd_s3_client *client, const qd_call *call,
             qd_xml_text(refusal, "Code"), qd_xml_text(refusal, "Message"), advice);
     qd_xml_free(refusal);
     return false;
-}
-
-/* Content-MD5 is the checksum that every S3 server knows, and a bucket with Object Lock refuses a
- * body without one. It guards against accidents only, so it is fit for a host in FIPS mode too. */
-static bool compute_checksum(char base64[CHECKSUM_SIZE], const qd_call *call, qd_error *error)
-{
-    uint8_t digest[MD5_SIZE];
-    EVP_MD *md5 = EVP_MD_fetch(NULL, "MD5", "-fips");
-    EVP_MD_CTX *context = EVP_MD_CTX_new();
-    bool good = md5 && context && EVP_DigestInit(context, md5);
-    for (size_t i = 0; good && i < call->count; i++)
-        good = EVP_DigestUpdate(context, call->pieces[i].data, call->pieces[i].size);
-    good = good && EVP_DigestFinal(context, digest, NULL) &&
-           EVP_EncodeBlock((uint8_t *)base64, digest, MD5_SIZE);
-    EVP_MD_CTX_free(context);
-    EVP_MD_free(md5);
-    return good || qd_fail(error, QD_ERR_UNAVAILABLE, "OpenSSL cannot compute an MD5 checksum");
 }
 
 /* `url` is the call's. True for a whole answer of any status. */
@@ -172,8 +155,10 @@ static bool call_with_retries(const qd_s3_client *client, qd_call call, const ch
 bool qd_s3_call(const qd_s3_client *client, qd_call call, qd_answer *answer, qd_error *error)
 {
     *answer = (qd_answer){ 0 };
-    char checksum[CHECKSUM_SIZE];
-    if (call.type && !compute_checksum(checksum, &call, error))
+    /* Content-MD5 is the checksum that every S3 server knows, and a bucket with Object Lock refuses
+     * a body without one. */
+    char checksum[QD_MD5_SIZE];
+    if (call.type && !qd_hash_md5(checksum, call.pieces, call.count, error))
         return false;
     char *url = qd_call_url(client->remote, &call);
     bool done =

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/config.h"
 #include "daemon/base/file.h"
 #include "daemon/base/text.h"
@@ -26,9 +27,7 @@ static bool take_setting(qd_s3_credentials *credentials, size_t index, const cha
                          qd_error *error)
 {
     value += strspn(value, " \t");
-    size_t length = strlen(value);
-    while (length > 0 && isspace((unsigned char)value[length - 1]))
-        length--;
+    size_t length = qd_text_trimmed_length(value);
     if (length >= settings[index].size)
         return qd_fail(error, QD_ERR_INVALID_OPTION, "%s has over %zu characters",
                        settings[index].name, settings[index].size - 1);

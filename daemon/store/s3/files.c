@@ -170,11 +170,9 @@ static bool read_location(bucket *self, const char *url, qd_error *error)
 
 qd_files *qd_s3_open(const qd_config *config, qd_error *error)
 {
-    bucket *self = malloc(sizeof *self);
-    if (!self) {
-        qd_fail_memory(error);
+    bucket *self = qd_allocate(sizeof *self, error);
+    if (!self)
         return NULL;
-    }
     *self = (bucket){ .files = { &methods }, .data_dir = config->data_dir };
     if (read_location(self, config->blobs, error) &&
         qd_s3_client_open(&self->client, config, error) && probe(self, true, error))

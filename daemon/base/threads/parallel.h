@@ -1,6 +1,6 @@
 /* Spreads the tasks of one rewrite over the processors that other rewrites leave idle. */
-#ifndef QD_BASE_PARALLEL_H
-#define QD_BASE_PARALLEL_H
+#ifndef QD_BASE_THREADS_PARALLEL_H
+#define QD_BASE_THREADS_PARALLEL_H
 
 #include <stdatomic.h>
 

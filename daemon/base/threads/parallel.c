@@ -1,6 +1,6 @@
 /* A task takes a millisecond or more and a new thread some tens of microseconds, so helpers are
  * made on the spot and nothing outlives a call. */
-#include "daemon/base/parallel.h"
+#include "daemon/base/threads/parallel.h"
 
 #include <pthread.h>
 
