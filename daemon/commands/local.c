@@ -2,7 +2,7 @@
 
 #include "daemon/base/json.h"
 #include "daemon/base/text.h"
-#include "daemon/commands/input.h"
+#include "daemon/commands/loader.h"
 #include "daemon/commands/progress.h"
 #include "daemon/commands/remedy.h"
 

@@ -14,7 +14,7 @@
 #include "daemon/base/threads/ticker.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/data_dir.h"
-#include "daemon/jobs/uploaded.h"
+#include "daemon/jobs/rewrite_job.h"
 #include "daemon/routes/app.h"
 #include "daemon/routes/table.h"
 

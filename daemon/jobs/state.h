@@ -5,9 +5,9 @@
 #include <stdatomic.h>
 
 #include "daemon/base/threads/ticker.h"
-#include "daemon/jobs/obstacle.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/upkeep.h"
+#include "daemon/jobs/write_failure.h"
 
 /* The threads that run the jobs of one kind. */
 typedef struct qd_lane {

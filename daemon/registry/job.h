@@ -2,7 +2,7 @@
 #ifndef QD_REGISTRY_JOB_H
 #define QD_REGISTRY_JOB_H
 
-#include "daemon/registry/internal.h"
+#include "daemon/registry/state.h"
 
 /* Stored in records: these never change. A job's options are the version's "name" and "version",
  * and what tells it from another of that name and number: "source_hash" for an event, and

@@ -2,8 +2,8 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/registry/internal.h"
 #include "daemon/registry/offer.h"
+#include "daemon/registry/state.h"
 
 static bool is_stopping(const void *registry)
 {

@@ -8,7 +8,7 @@
 #include "daemon/base/json.h"
 #include "daemon/base/query.h"
 #include "daemon/base/text.h"
-#include "daemon/jobs/uploaded.h"
+#include "daemon/jobs/rewrite_job.h"
 #include "daemon/routes/form.h"
 
 enum { DEFAULT_PAGE = 100, LONGEST_PAGE = 1000, LONGEST_WAIT_SECONDS = 86400 };

@@ -1,7 +1,7 @@
 /* The latest reason why job records could not be written, such as a full disk. The jobs that it
  * holds up cannot store it, so it is kept in memory. Any thread may make these calls. */
-#ifndef QD_JOBS_OBSTACLE_H
-#define QD_JOBS_OBSTACLE_H
+#ifndef QD_JOBS_WRITE_FAILURE_H
+#define QD_JOBS_WRITE_FAILURE_H
 
 #include <pthread.h>
 

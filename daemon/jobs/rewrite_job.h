@@ -3,8 +3,8 @@
  * Its options are a query. A success has the files "model" and "report", and the result
  * {"summary": the report's, "counts": for qd_summary_format, "suffix": the model's}. A problem too
  * long for a record is kept whole in the file "problem". */
-#ifndef QD_JOBS_UPLOADED_H
-#define QD_JOBS_UPLOADED_H
+#ifndef QD_JOBS_REWRITE_JOB_H
+#define QD_JOBS_REWRITE_JOB_H
 
 #include "daemon/jobs/queue.h"
 

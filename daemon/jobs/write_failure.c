@@ -1,4 +1,4 @@
-#include "daemon/jobs/obstacle.h"
+#include "daemon/jobs/write_failure.h"
 
 #include "daemon/base/clock.h"
 

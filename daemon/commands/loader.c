@@ -1,4 +1,4 @@
-#include "daemon/commands/input.h"
+#include "daemon/commands/loader.h"
 
 #include <dirent.h>
 #include <stdlib.h>

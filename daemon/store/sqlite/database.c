@@ -1,4 +1,4 @@
-#include "daemon/store/database.h"
+#include "daemon/store/sqlite/database.h"
 
 #include <assert.h>
 #include <errno.h>

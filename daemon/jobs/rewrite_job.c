@@ -1,4 +1,4 @@
-#include "daemon/jobs/uploaded.h"
+#include "daemon/jobs/rewrite_job.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Gives a job the files that the command line names. They are mapped, so a folder costs only what
  * the library reads of it. */
-#ifndef QD_COMMANDS_INPUT_H
-#define QD_COMMANDS_INPUT_H
+#ifndef QD_COMMANDS_LOADER_H
+#define QD_COMMANDS_LOADER_H
 
 #include "daemon/base/file.h"
 

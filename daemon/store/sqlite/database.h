@@ -4,8 +4,8 @@
  * share the next, so a sync is paid for by all of them. Reads have a connection of their own, and
  * never wait for a commit. In SQL, now() is milliseconds since 1970. steady_now() equals it when
  * the file is opened, and then follows no step of the system's clock. */
-#ifndef QD_STORE_DATABASE_H
-#define QD_STORE_DATABASE_H
+#ifndef QD_STORE_SQLITE_DATABASE_H
+#define QD_STORE_SQLITE_DATABASE_H
 
 #include <sqlite3.h>
 

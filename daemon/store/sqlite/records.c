@@ -6,8 +6,8 @@
 #include "daemon/base/array.h"
 #include "daemon/base/file.h"
 #include "daemon/base/text.h"
-#include "daemon/store/database.h"
 #include "daemon/store/records.h"
+#include "daemon/store/sqlite/database.h"
 
 /* A released version never changes: add another. `due_at` is when a queued job may be claimed, or
  * when a running job's lease ends. It is by the steady clock, and is reset at each start. */

@@ -1,6 +1,6 @@
 /* The registry's state, for the files of this folder alone. */
-#ifndef QD_REGISTRY_INTERNAL_H
-#define QD_REGISTRY_INTERNAL_H
+#ifndef QD_REGISTRY_STATE_H
+#define QD_REGISTRY_STATE_H
 
 #include <stdatomic.h>
 
