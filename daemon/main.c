@@ -65,8 +65,9 @@ static qd_exit run(int count, char **words)
     return QD_EXIT_DONE;
 }
 
-/* Otherwise a socket or the database could get such a number, and the log be written into it. Each
- * is opened the wrong way round, so that using it fails as it did. */
+/* If descriptor 0, 1 or 2 is closed, a socket or the database could get that number, and the log
+ * would be written into it. /dev/null is opened in the wrong direction, so that using the stream
+ * still fails. */
 static void fill_closed_standard_streams(void)
 {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)

@@ -16,10 +16,10 @@ double qd_clock_steady(void)
     return (double)uv_hrtime() / 1e6;
 }
 
-void qd_clock_format(char text[QD_TIME_SIZE], int64_t moment)
+void qd_clock_format(char text[QD_TIME_SIZE], int64_t timestamp)
 {
-    time_t seconds = (time_t)(moment / 1000);
+    time_t seconds = (time_t)(timestamp / 1000);
     struct tm parts;
     size_t length = strftime(text, QD_TIME_SIZE, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
-    snprintf(text + length, QD_TIME_SIZE - length, ".%03dZ", (int)(moment % 1000));
+    snprintf(text + length, QD_TIME_SIZE - length, ".%03dZ", (int)(timestamp % 1000));
 }

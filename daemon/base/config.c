@@ -26,27 +26,27 @@ static const qd_flag serve_flags[] = {
     { "tls-key", TEXT(tls_key, "FILE"), NULL, "the certificate's PEM key" },
     { "max-total-memory", SIZE(max_total_memory), NULL, "memory for all rewrites, uploads and unread replies together (default: three quarters of the cgroup's limit, or of the machine)" },
     { "max-upload", SIZE(max_upload), "2GiB", "the largest request body" },
-    { "max-uploads", COUNT(max_uploads), "1024", "requests that may hold a model at once" },
+    { "max-uploads", COUNT(max_uploads), "1024", "requests with a model that may be in progress at once" },
     { "max-connections", COUNT(max_connections), "4096", "open connections" },
-    { "client-timeout", TIME(client_timeout), "30s", "how long a client may idle, or move under 1 KiB a second" },
+    { "client-timeout", TIME(client_timeout), "30s", "how long a client may be idle, or transfer under 1 KiB a second" },
     { "shutdown-timeout", TIME(shutdown_timeout), "20s", "how long work may go on after SIGTERM" },
-    { "max-queued", COUNT(max_queued), "10000", "jobs that may wait" },
-    { "max-attempts", COUNT(max_attempts), "5", "how often the daemon may die under a job before that job fails" },
+    { "max-queued", COUNT(max_queued), "10000", "jobs that may wait in the queue" },
+    { "max-attempts", COUNT(max_attempts), "5", "how many crashes of the daemon, or internal errors, a job may meet before it fails" },
     { "keep-jobs", TIME(keep_jobs), "7d", "how long finished jobs are kept" },
-    { "lease", TIME(lease), "30s", "how long a silent replica keeps its jobs" },
+    { "lease", TIME(lease), "30s", "how long a replica that has stopped answering keeps its jobs" },
     { "database", TEXT(database, "URL"), NULL, "share jobs with other replicas: postgresql://USER@HOST/NAME. Needs --blobs" },
     { "blobs", TEXT(blobs, "URL"), NULL, "where replicas keep the jobs' files: s3://BUCKET/PREFIX" },
     { "s3-endpoint", TEXT(s3_endpoint, "URL"), NULL, "the S3 server (default: AWS_ENDPOINT_URL_S3, AWS_ENDPOINT_URL, or Amazon's for the region)" },
     { "s3-region", TEXT(s3_region, "NAME"), NULL, "the bucket's region (default: AWS_REGION, or us-east-1)" },
     { "ca-file", TEXT(ca_file, "FILE"), NULL, "PEM certificates to trust for S3 and MLflow" },
     { "mlflow-url", TEXT(mlflow_url, "URL"), NULL, "quantize the models that are registered in this MLflow server" },
-    { "mlflow-secret-file", TEXT(mlflow_secret_file, "FILE"), NULL, "the secret of MLflow's webhook; without it only the search finds new versions" },
+    { "mlflow-secret-file", TEXT(mlflow_secret_file, "FILE"), NULL, "the secret of MLflow's webhook; without it, new versions are found only by polling" },
     { "mlflow-models", TEXT(mlflow_models, "GLOBS"), "*", "comma-separated patterns for the names of the models to quantize" },
-    { "mlflow-options", TEXT(mlflow_options, "QUERY"), "mode=weights", "the options for those that a version's tag quantd.options leaves out" },
+    { "mlflow-options", TEXT(mlflow_options, "QUERY"), "mode=weights", "the default options of a rewrite, which a version's tag quantd.options overrides" },
     { "mlflow-artifacts", TEXT(mlflow_artifacts, "PATH"), NULL, "the artifact folder for results (default: quantd, in the source's experiment)" },
-    { "mlflow-attempts", COUNT(mlflow_attempts), "10", "tries at a version that meets passing faults, before it is tagged as failed" },
-    { "mlflow-poll", TIME(mlflow_poll), "60s", "the pause between searches for versions whose event was lost" },
-    { "mlflow-look-back", TIME(mlflow_look_back), "7d", "the age of the oldest version that a search takes" },
+    { "mlflow-attempts", COUNT(mlflow_attempts), "10", "how often a version is tried after transient errors, before it is tagged as failed" },
+    { "mlflow-poll", TIME(mlflow_poll), "60s", "how often to search MLflow for versions that no webhook announced" },
+    { "mlflow-look-back", TIME(mlflow_look_back), "7d", "how far back that search looks" },
 };
 
 #define RANGES_FLAG { "ranges", TEXT(ranges, "FILE"), NULL, "for --mode convert or tflite: JSON of the form {\"name\": [min, max]}" }
@@ -174,9 +174,10 @@ void qd_config_init(qd_config *config)
     *config = (qd_config){ .workers = qd_machine_processors(""),
                            .max_total_memory = qd_machine_memory("") / 4 * 3 };
     const qd_flag *flag;
-    for (size_t i = 0; (flag = qd_flag_at(QD_FLAGS_SERVE, i)); i++)
-        if (flag->fallback)
-            parse(config, flag, flag->fallback);
+    for (qd_flag_set set = 0; set < QD_COUNT(sets); set++)
+        for (size_t i = 0; (flag = qd_flag_at(set, i)); i++)
+            if (flag->fallback)
+                parse(config, flag, flag->fallback);
 }
 
 bool qd_config_set(qd_config *config, const qd_flag *flag, const char *value, qd_error *error)

@@ -45,8 +45,10 @@ typedef enum qd_flag_type {
 typedef struct qd_flag {
     const char *name;
     qd_flag_type type;
-    size_t offset;
-    const char *placeholder, *fallback, *help;
+    size_t offset;           /* of its member in qd_config */
+    const char *placeholder; /* stands for the value in --help */
+    const char *fallback;    /* the default, as a user would type it; or NULL */
+    const char *help;
 } qd_flag;
 
 /* The flags of each command. */
@@ -56,6 +58,7 @@ typedef enum qd_flag_set { QD_FLAGS_SERVE, QD_FLAGS_REWRITE, QD_FLAGS_INSPECT } 
 const qd_flag *qd_flag_at(qd_flag_set set, size_t index);
 const qd_flag *qd_flag_find(qd_flag_set set, const char *name);
 
+/* Gives every flag its default. */
 void qd_config_init(qd_config *config);
 /* Text is borrowed, not copied. */
 bool qd_config_set(qd_config *config, const qd_flag *flag, const char *value, qd_error *error);

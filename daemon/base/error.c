@@ -133,7 +133,7 @@ unsigned qd_problem_status(const json_t *problem)
     return (unsigned)(status ? status : codes[QD_ERR_INTERNAL].status);
 }
 
-bool qd_problem_may_pass(const json_t *problem)
+bool qd_problem_is_transient(const json_t *problem)
 {
     int status = (int)qd_problem_status(problem);
     return status == codes[QD_ERR_QUEUE_FULL].status || status == codes[QD_ERR_UNAVAILABLE].status;

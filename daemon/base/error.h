@@ -1,7 +1,8 @@
 /* How the daemon fails: a stable code for programs and a detail for people.
  *
- * A function that can fail returns false or NULL and fills the caller's qd_error. Over HTTP, and in
- * a job's record, a failure is a "problem": an RFC 9457 object with the code and the detail. */
+ * A function that can fail returns false or NULL and fills the caller's qd_error, whose content
+ * means nothing after a success. Over HTTP, and in a job's record, a failure is a "problem": an RFC
+ * 9457 object with the code and the detail. */
 #ifndef QD_BASE_ERROR_H
 #define QD_BASE_ERROR_H
 
@@ -9,6 +10,7 @@
 
 #include "lib/qp.h"
 
+/* Each has a row in error.c, with its name and its HTTP status. */
 typedef enum qd_code {
     QD_OK,
     QD_ERR_INVALID_OPTION,
@@ -26,7 +28,7 @@ typedef enum qd_code {
     QD_ERR_IDEMPOTENCY_KEY_REUSED,
     QD_ERR_QUEUE_FULL,
     QD_ERR_INTERNAL,
-    QD_ERR_UNAVAILABLE, /* may pass: worth another try */
+    QD_ERR_UNAVAILABLE, /* transient: worth another try */
     QD_ERR_STORAGE_FULL,
 } qd_code;
 
@@ -53,7 +55,7 @@ json_t *qd_problem_from_job(qp_job *failed);
 
 unsigned qd_problem_status(const json_t *problem);
 /* Whether the same request may succeed later: the status is 429 or 503. */
-bool qd_problem_may_pass(const json_t *problem);
+bool qd_problem_is_transient(const json_t *problem);
 const char *qd_problem_code(const json_t *problem);
 const char *qd_problem_detail(const json_t *problem);
 

@@ -71,7 +71,7 @@ bool qd_content_open(qd_content *content, const char *path, qd_error *error)
     return loaded;
 }
 
-void qd_content_fetch(const qd_content *content)
+void qd_content_prefault(const qd_content *content)
 {
     const volatile uint8_t *bytes = content->bytes.data;
     for (size_t i = 0; i < content->bytes.size; i += SMALLEST_PAGE)
@@ -112,7 +112,7 @@ char *qd_file_read_text(const char *path, qd_error *error)
         qd_fail_system(error, "cannot open %s", path);
         return NULL;
     }
-    /* Not mapped: such files are rewritten in place while we run. */
+    /* Not mapped: someone may truncate such a file while we read it, which would raise SIGBUS. */
     qd_content content = { 0 };
     bool read = read_all(&content, descriptor, path, error) && content.bytes.data;
     char *text = read ? copy_text(content.bytes, path, error) : NULL;
@@ -168,10 +168,10 @@ bool qd_file_replace(const char *path, const qp_bytes *pieces, size_t count,
                      qd_durability durability, qd_error *error)
 {
     char unique[QD_ID_SIZE];
-    char draft[PATH_MAX + 16];
+    char temporary[PATH_MAX + 16];
     qd_id_new(unique);
-    snprintf(draft, sizeof draft, "%s.%.8s.tmp", path, unique);
-    int descriptor = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    snprintf(temporary, sizeof temporary, "%s.%.8s.tmp", path, unique);
+    int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor < 0)
         return qd_fail_system(error, "cannot write %s", path);
 
@@ -183,10 +183,10 @@ bool qd_file_replace(const char *path, const qp_bytes *pieces, size_t count,
         written = qd_fail_system(error, "cannot sync %s", path);
     if (close(descriptor) != 0 && written)
         written = qd_fail_system(error, "cannot write %s", path);
-    if (written && rename(draft, path) != 0)
+    if (written && rename(temporary, path) != 0)
         written = qd_fail_system(error, "cannot replace %s", path);
     if (!written)
-        unlink(draft);
+        unlink(temporary);
     return written && (durability == QD_ATOMIC || sync_parent(path, error));
 }
 

@@ -18,7 +18,7 @@ bool qd_content_load(qd_content *content, int descriptor, const char *name, qd_e
 /* QD_ERR_NOT_FOUND when there is no such file. */
 bool qd_content_open(qd_content *content, const char *path, qd_error *error);
 /* Brings a mapping into memory now, so that its next reader does not wait for the disk. */
-void qd_content_fetch(const qd_content *content);
+void qd_content_prefault(const qd_content *content);
 void qd_content_release(qd_content *content);
 
 /* A small text file as a string with no byte order mark, for the caller to free. A file that holds
@@ -33,7 +33,7 @@ typedef enum qd_durability {
     QD_DURABLE, /* and it survives a loss of power */
 } qd_durability;
 
-/* Writes `path` by way of a neighbour named PATH.XXXXXXXX.tmp, which only a crash leaves behind. */
+/* Writes `path` as PATH.XXXXXXXX.tmp and renames it. Only a crash leaves that file behind. */
 bool qd_file_replace(const char *path, const qp_bytes *pieces, size_t count,
                      qd_durability durability, qd_error *error);
 

@@ -3,7 +3,7 @@
  *     QD_LOG(QD_INFO, "job", QD_TEXT("id", id), QD_NUMBER("attempt", 2));
  *
  * Between qd_log_start and qd_log_stop a thread of its own does the writing, so a stalled reader
- * costs lines (which are counted) and never time. */
+ * never blocks the daemon. Lines are dropped instead, and counted in a metric. */
 #ifndef QD_BASE_LOG_H
 #define QD_BASE_LOG_H
 

@@ -1,5 +1,5 @@
-/* libuv has such calls, but before 1.45 it misses the limit of a systemd unit, and before 1.49
- * every CPU quota. */
+/* libuv can report these limits too, but before 1.45 it misses the memory limit of a systemd unit,
+ * and before 1.49 it ignores CPU quotas. */
 #include "daemon/base/machine.h"
 
 #include <math.h>
@@ -15,7 +15,7 @@
 typedef struct limit_file {
     const char *controller; /* its folder under /sys/fs/cgroup; "" in version 2 */
     const char *name;
-    const char *period_name; /* of the file by whose last number a quota is divided; or NULL */
+    const char *period_name; /* for a CPU quota: the file whose last number is the period */
 } limit_file;
 
 static char *read_file(const char *folder, const char *name)

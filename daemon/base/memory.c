@@ -10,18 +10,17 @@
 #include "daemon/base/clock.h"
 
 enum {
-    /* Parts of the budget: one in this many */
-    BUFFERS_SHARE = 10,
-    LEAST_TRIM_SHARE = 16,
-    LEAST_UNUSED = 1 << 20,
+    BUFFERS_SHARE = 10,     /* buffers have 1/10 of the budget */
+    LEAST_TRIM_SHARE = 16,  /* a trim in the middle of work needs 1/16 of it to have been freed */
+    LEAST_UNUSED = 1 << 20, /* fewer bytes are not worth returning to the system */
 
-    /* Milliseconds for which a rewrite waits. When none is at work, only a client that reads its
-     * reply can free memory, and a prompt one does so soon. */
-    LONGEST_WAIT = 30000,
-    WAIT_FOR_READERS = 1000,
-    WAIT_IN_DEADLOCK = 20,
+    /* How long a rewrite waits for memory */
+    LONGEST_WAIT = 30000,    /* in all */
+    WAIT_FOR_READERS = 1000, /* when only clients can free any, by reading their replies */
+    WAIT_IN_DEADLOCK = 20,   /* when all rewrites are waiting, and it is the youngest */
+
     RECHECK_PERIOD = 10,
-    PRIORITY_PERIOD = 1000,
+    PRIORITY_PERIOD = 1000, /* after it has waited, younger rewrites are held back this long */
 };
 
 static struct {
@@ -41,11 +40,12 @@ void qd_memory_set_limit(uint64_t bytes)
     budget.limit = bytes;
     uv_cond_init(&budget.released); /* for timeouts by the steady clock */
     budget.may_use_huge_pages = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 0;
-    /* Fresh pages cost more than a whole rewrite of a large network, so malloc keeps freed ones. */
+    /* Faulting in new pages takes longer than the rewrite that uses them, so malloc is told to keep
+     * the pages that are freed. */
 #ifdef __GLIBC__
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
-    mallopt(M_ARENA_MAX, 1); /* or each worker keeps that much for itself */
+    mallopt(M_ARENA_MAX, 1); /* otherwise each thread keeps that much */
 #endif
 }
 
@@ -64,7 +64,7 @@ static uint64_t rewrites_limit(void)
     return budget.limit - buffers_limit();
 }
 
-static bool fail_for_now(qd_error *error)
+static bool fail_budget_taken(qd_error *error)
 {
     return qd_fail(error, QD_ERR_QUEUE_FULL,
                    "other work holds the daemon's %" PRIu64 " bytes of memory (--max-total-memory)",
@@ -106,7 +106,7 @@ static void subtract(uint64_t *kind, uint64_t *account, uint64_t bytes)
     budget.freed_since_trim += bytes;
 }
 
-/* Takes the lock from its caller and drops it, since a trim takes milliseconds. */
+/* Unlocks before it trims, since a trim takes milliseconds. */
 static void unlock_and_trim_if(bool wanted)
 {
     if (wanted) {
@@ -154,7 +154,7 @@ bool qd_buffers_take(uint64_t *account, uint64_t bytes, qd_error *error)
     if (fits)
         add(&budget.buffers, account, bytes);
     pthread_mutex_unlock(&budget.lock);
-    return fits || fail_for_now(error);
+    return fits || fail_budget_taken(error);
 }
 
 void qd_buffers_overdraw(uint64_t *account, uint64_t bytes)
@@ -205,8 +205,9 @@ static bool may_take(const qd_account *account, uint64_t bytes)
     return older == account;
 }
 
-/* For how many milliseconds a waiting rewrite bears the present state before it gives up. */
-static double patience_of(const qd_account *account)
+/* How long a waiting rewrite goes on waiting if nothing changes. There is no limit while another
+ * that holds memory is running, or while a younger one is there to give up first. */
+static double longest_stall(const qd_account *account)
 {
     const qd_account *other;
     const qd_account *youngest = NULL;
@@ -238,14 +239,14 @@ static bool wait_for_room(qd_account *account, uint64_t bytes, qd_error *error)
             return qd_fail(error, QD_ERR_UNAVAILABLE, "the job was cancelled");
         account->waiting = true;
         double now = qd_clock_steady();
-        double patience = patience_of(account);
+        double allowed = longest_stall(account);
         if (account->held > 0)
             account->has_priority_until = now + PRIORITY_PERIOD;
-        if (isinf(patience))
+        if (isinf(allowed))
             stuck_since = now;
-        account->gave_way = patience == WAIT_IN_DEADLOCK;
-        if (now - stuck_since > patience || now - began_at > LONGEST_WAIT)
-            return fail_for_now(error);
+        account->gave_way = allowed == WAIT_IN_DEADLOCK;
+        if (now - stuck_since > allowed || now - began_at > LONGEST_WAIT)
+            return fail_budget_taken(error);
         uv_cond_timedwait(&budget.released, &budget.lock, RECHECK_PERIOD * UINT64_C(1000000));
     }
     return true;
@@ -258,7 +259,8 @@ bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error)
     account->waiting = false;
     if (taken)
         add(&budget.rewrites, &account->held, bytes);
-    /* malloc may be unable to use what it has kept, which must then not stand beside the new. */
+    /* The pages that malloc has kept may be too fragmented to use again. They are returned to the
+     * system when they and the accounts together could exceed the budget. */
     unlock_and_trim_if(budget.freed_since_trim > budget.limit / LEAST_TRIM_SHARE &&
                        held_by_all() + budget.freed_since_trim > budget.limit);
     return taken;

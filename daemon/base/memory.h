@@ -1,12 +1,12 @@
 /* The process's memory budget, --max-total-memory. Any thread may make any of these calls.
  *
- * Whoever holds much memory counts it in an account. Nine tenths of the budget are for rewrites
- * and their unread results, and the rest is for the buffers of uploads and replies, so that neither
+ * Whoever holds much memory counts it in an account. Nine tenths of the budget are for rewrites and
+ * their unread results, and the rest is for the buffers of uploads and replies, so that neither
  * kind can starve the other.
  *
- * A rewrite does not know its need beforehand. It grows, and waits when the budget is taken. Should
- * every rewrite be waiting, the youngest is refused, and its memory lets the others finish.
- */
+ * A rewrite does not know beforehand how much it needs. It asks for more as it goes, and waits when
+ * the budget is used up. If all rewrites are waiting, that is a deadlock: the youngest is refused,
+ * and its memory lets the others finish. */
 #ifndef QD_BASE_MEMORY_H
 #define QD_BASE_MEMORY_H
 
@@ -14,7 +14,7 @@
 
 #include "daemon/base/error.h"
 
-/* Comes before other threads exist. Without it there is no limit. */
+/* Call it before other threads exist. Without it there is no limit. */
 void qd_memory_set_limit(uint64_t bytes);
 uint64_t qd_memory_limit(void);
 
@@ -25,13 +25,14 @@ uint64_t qd_memory_held(void);
  * system once the time between two calls has passed without a need for them. */
 void qd_memory_return_unused(void);
 
-/* Buffers. An account is the count of bytes that its owner holds. */
+/* Buffers. They never wait, so their account is just the count of bytes that its owner holds. */
 
 /* Whether this many more bytes would leave half of the buffers' part free. */
 bool qd_buffers_can_spare(uint64_t bytes);
 /* Fails with QD_ERR_QUEUE_FULL if the bytes do not fit beside those of other accounts. */
 bool qd_buffers_take(uint64_t *account, uint64_t bytes, qd_error *error);
-/* For memory that cannot be done without. New requests are refused until it fits. */
+/* Takes the bytes even if they do not fit, as for a reply that must be sent. New requests are then
+ * refused until enough has been released. */
 void qd_buffers_overdraw(uint64_t *account, uint64_t bytes);
 void qd_buffers_release(uint64_t *account);
 
@@ -40,18 +41,18 @@ void qd_buffers_release(uint64_t *account);
 typedef struct qd_account {
     TAILQ_ENTRY(qd_account) link;
     uint64_t held;
-    double has_priority_until;
+    double has_priority_until; /* it has had to wait, so younger rewrites may not start */
     bool working, waiting, cancelled;
-    bool gave_way; /* after a refusal: it was only to let an older rewrite finish */
+    bool gave_way; /* it was refused to end a deadlock, and may try again at once */
 } qd_account;
 
-/* Between these two calls the owner is at work, so others may expect it to free memory. A second
- * call of either does nothing. */
+/* Between these two calls the owner is running, so it is worth waiting for it to free memory. A
+ * second call of either does nothing. */
 void qd_account_begin_work(qd_account *account);
 void qd_account_end_work(qd_account *account);
 
-/* While the account is at work, this may wait, and may fail: with QD_ERR_LIMIT_EXCEEDED if the
- * account could never hold that much, and otherwise with a passing fault. */
+/* Between those calls this may wait, and may fail: with QD_ERR_LIMIT_EXCEEDED if the account could
+ * never hold that much, and otherwise with a transient error. At other times it always succeeds. */
 bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error);
 /* After the memory has been freed. */
 void qd_account_release(qd_account *account, uint64_t bytes);

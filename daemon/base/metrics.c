@@ -125,10 +125,11 @@ static void render_sample(FILE *out, const char *name, const char *ending, const
 
 static void render_histogram(FILE *out, const char *name, const series *one)
 {
+    const char *comma = *one->labels ? "," : "";
     for (size_t i = 0; i < QD_COUNT(bucket_seconds); i++)
-        fprintf(out, "%s_bucket{%s,le=\"%g\"} %.15g\n", name, one->labels, bucket_seconds[i],
-                one->buckets[i]);
-    fprintf(out, "%s_bucket{%s,le=\"+Inf\"} %.15g\n", name, one->labels, one->count);
+        fprintf(out, "%s_bucket{%s%sle=\"%g\"} %.15g\n", name, one->labels, comma,
+                bucket_seconds[i], one->buckets[i]);
+    fprintf(out, "%s_bucket{%s%sle=\"+Inf\"} %.15g\n", name, one->labels, comma, one->count);
     render_sample(out, name, "_sum", one->labels, one->value);
     render_sample(out, name, "_count", one->labels, one->count);
 }
@@ -139,9 +140,11 @@ static void render_metric(FILE *out, qd_metric metric)
     const char *name = metrics[metric].name;
     fprintf(out, "# HELP %s %s\n# TYPE %s %s\n", name, metrics[metric].help, name,
             type_names[metrics[metric].type]);
-    if (!all_series[metric] && !metrics[metric].labels[0])
-        render_sample(out, name, "", "", 0);
-    for (const series *one = all_series[metric]; one; one = one->next) {
+    /* A metric with no labels is shown as zero before its first update. */
+    static const series zero;
+    const series *first =
+        all_series[metric] || metrics[metric].labels[0] ? all_series[metric] : &zero;
+    for (const series *one = first; one; one = one->next) {
         if (metrics[metric].type == HISTOGRAM)
             render_histogram(out, name, one);
         else

@@ -1,4 +1,5 @@
-/* The process's Prometheus metrics, updated from any thread. A new metric is one row in metrics.c.
+/* The process's Prometheus metrics, updated from any thread. A new metric is a name here and a row
+ * in metrics.c.
  *
  * Label values must come from our own small sets (routes, codes, states), never from a request:
  * each distinct value is a series for the life of the process, and none is escaped. */
@@ -38,6 +39,7 @@ enum { QD_MOST_LABELS = 3 };
 
 void qd_metrics_add(qd_metric counter, const char *const *labels, double amount);
 void qd_metrics_set(qd_metric gauge, const char *const *labels, double value);
+/* Histograms are of durations, and are shown in seconds. */
 void qd_metrics_observe(qd_metric histogram, const char *const *labels, double milliseconds);
 
 /* The text exposition format, for the caller to free; NULL when out of memory. */

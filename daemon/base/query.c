@@ -79,7 +79,7 @@ bool qd_query_allow(json_t *query, const char *const *names, qd_error *error)
     return true;
 }
 
-bool qd_query_number(json_t *query, qd_number *number, qd_error *error)
+bool qd_query_number(json_t *query, qd_number_parameter *number, qd_error *error)
 {
     const char *text = qd_json_text(query, number->name);
     char *end;

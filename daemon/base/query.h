@@ -13,14 +13,15 @@ bool qd_query_add(json_t *query, const char *name, const char *value, qd_error *
 /* Refuses any name but these, which end with NULL. */
 bool qd_query_allow(json_t *query, const char *const *names, qd_error *error);
 
-typedef struct qd_number {
+/* A numeric parameter: its range, and its value once it has been read. */
+typedef struct qd_number_parameter {
     const char *name;
-    double value; /* stays as it is when the query's is absent or empty */
+    double value; /* the default, which stays if the parameter is absent or empty */
     double low, high;
     bool whole;
-} qd_number;
+} qd_number_parameter;
 
-bool qd_query_number(json_t *query, qd_number *number, qd_error *error);
+bool qd_query_number(json_t *query, qd_number_parameter *number, qd_error *error);
 
 /* The library's options for a query, checked. The caller frees them. */
 qp_options *qd_query_to_options(json_t *query, qd_error *error);

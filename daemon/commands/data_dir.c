@@ -15,7 +15,7 @@
 /* A daemon that has just been killed holds its lock a moment longer. */
 enum { LOCK_TRIES = 25, LOCK_PAUSE = 20 };
 
-static const char *variable(const char *name, const char *fallback)
+static const char *absolute_path_in(const char *name, const char *fallback)
 {
     const char *value = getenv(name);
     return value && *value == '/' ? value : fallback;
@@ -29,8 +29,8 @@ static bool make_writable(const char *path)
 
 static bool choose_in_home(char path[PATH_MAX], unsigned port)
 {
-    const char *state = variable("XDG_STATE_HOME", NULL);
-    const char *home = state ? state : variable("HOME", NULL);
+    const char *state = absolute_path_in("XDG_STATE_HOME", NULL);
+    const char *home = state ? state : absolute_path_in("HOME", NULL);
     return home &&
            snprintf(path, PATH_MAX, "%s%s/quantd/%u", home, state ? "" : "/.local/state", port) <
                PATH_MAX &&
@@ -63,7 +63,7 @@ static bool choose(qd_data_dir *folder, unsigned port, qd_error *error)
 {
     if (port && choose_in_home(folder->path, port))
         return true;
-    const char *parents[] = { variable("TMPDIR", "/var/tmp"), "/tmp" };
+    const char *parents[] = { absolute_path_in("TMPDIR", "/var/tmp"), "/tmp" };
     for (size_t i = 0; i < QD_COUNT(parents); i++)
         if (port ? choose_in_shared(folder->path, parents[i], port)
                  : choose_temporary(folder, parents[i]))

@@ -10,28 +10,28 @@
 
 enum { MOST_FILES = 20000, MOST_LEVELS = 32 };
 
-typedef struct qd_input_file {
-    struct qd_input_file *next;
+typedef struct qd_loaded_file {
+    struct qd_loaded_file *next;
     qd_content content;
-} qd_input_file;
+} qd_loaded_file;
 
-bool qd_input_load(qd_input *input, const char *path, qp_bytes *bytes, qd_error *error)
+bool qd_loader_load(qd_loader *loader, const char *path, qp_bytes *bytes, qd_error *error)
 {
     bool is_stdin = strcmp(path, "-") == 0;
-    if (is_stdin && input->has_read_stdin)
+    if (is_stdin && loader->has_read_stdin)
         return qd_fail(
             error, QD_ERR_INVALID_OPTION,
             "only one of the model, the samples and the ranges can come from standard input");
     if (is_stdin && isatty(STDIN_FILENO))
         return qd_fail(error, QD_ERR_INVALID_OPTION,
                        "standard input is a terminal: name a file, or pipe one in");
-    qd_input_file *file = calloc(1, sizeof *file);
+    qd_loaded_file *file = calloc(1, sizeof *file);
     if (!file)
         return qd_fail_memory(error);
-    file->next = input->files;
-    input->files = file;
-    input->count++;
-    input->has_read_stdin |= is_stdin;
+    file->next = loader->files;
+    loader->files = file;
+    loader->count++;
+    loader->has_read_stdin |= is_stdin;
     bool loaded = is_stdin ? qd_content_load(&file->content, STDIN_FILENO, "standard input", error)
                            : qd_content_open(&file->content, path, error);
     *bytes = file->content.bytes;
@@ -39,7 +39,7 @@ bool qd_input_load(qd_input *input, const char *path, qp_bytes *bytes, qd_error 
 }
 
 typedef struct walk {
-    qd_input *input;
+    qd_loader *loader;
     qp_job *job;
     const char *top;
     const char *stem; /* of a checkpoint, whose files alone are taken; or NULL */
@@ -57,11 +57,11 @@ static bool is_checkpoint_file(const char *name, const char *stem)
 static bool add_file(const walk *state, const char *path, qd_error *error)
 {
     qp_bytes bytes = { 0 };
-    if (state->input->count >= MOST_FILES)
+    if (state->loader->count >= MOST_FILES)
         return qd_fail(error, QD_ERR_INVALID_OPTION,
                        "%s holds more than %d files: name the model's own folder", state->top,
                        MOST_FILES);
-    if (!qd_input_load(state->input, path, &bytes, error))
+    if (!qd_loader_load(state->loader, path, &bytes, error))
         return false;
     qp_job_add_file(state->job, path + strlen(state->top) + 1, bytes.data, bytes.size);
     return true;
@@ -138,11 +138,11 @@ static bool find_prefix(const char *path, char prefix[PATH_MAX])
     return exists(prefix, ".index");
 }
 
-bool qd_input_add_model(qd_input *input, qp_job *job, const char *path, qd_error *error)
+bool qd_loader_add_model(qd_loader *loader, qp_job *job, const char *path, qd_error *error)
 {
     char folder[PATH_MAX], prefix[PATH_MAX];
     struct stat status;
-    walk state = { .input = input, .job = job, .top = path };
+    walk state = { .loader = loader, .job = job, .top = path };
     if (strcmp(path, "-") != 0) {
         bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
         if (!is_folder && find_prefix(path, prefix)) {
@@ -153,21 +153,21 @@ bool qd_input_add_model(qd_input *input, qp_job *job, const char *path, qd_error
             return add_folder(&state, state.top, 0, error);
     }
     qp_bytes bytes = { 0 };
-    if (!qd_input_load(input, path, &bytes, error))
+    if (!qd_loader_load(loader, path, &bytes, error))
         return false;
     qp_job_set_model(job, bytes.data, bytes.size);
     return true;
 }
 
-void qd_input_release(qd_input *input)
+void qd_loader_release(qd_loader *loader)
 {
-    for (qd_input_file *file; (file = input->files); free(file)) {
-        input->files = file->next;
+    for (qd_loaded_file *file; (file = loader->files); free(file)) {
+        loader->files = file->next;
         qd_content_release(&file->content);
     }
 }
 
-bool qd_input_find_whole(const char *path, char whole[PATH_MAX])
+bool qd_find_whole_model(const char *path, char whole[PATH_MAX])
 {
     if (qd_text_starts(split_path(path, whole), "saved_model.pb"))
         return exists(whole, "/variables");

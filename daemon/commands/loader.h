@@ -6,19 +6,20 @@
 #include "daemon/base/file.h"
 
 /* Holds what a job borrows. All zeros is an empty one. */
-typedef struct qd_input {
-    struct qd_input_file *files;
+typedef struct qd_loader {
+    struct qd_loaded_file *files;
     size_t count;
     bool has_read_stdin;
-} qd_input;
+} qd_loader;
 
 /* `path` is a file, a folder, a checkpoint's prefix or "-". */
-bool qd_input_add_model(qd_input *input, qp_job *job, const char *path, qd_error *error);
+bool qd_loader_add_model(qd_loader *loader, qp_job *job, const char *path, qd_error *error);
 /* Loads one file, or "-". The bytes last until the input is released. */
-bool qd_input_load(qd_input *input, const char *path, qp_bytes *bytes, qd_error *error);
-void qd_input_release(qd_input *input);
+bool qd_loader_load(qd_loader *loader, const char *path, qp_bytes *bytes, qd_error *error);
+void qd_loader_release(qd_loader *loader);
 
-/* Finds the checkpoint's prefix for its .meta file, or the folder for a saved_model.pb. */
-bool qd_input_find_whole(const char *path, char whole[PATH_MAX]);
+/* For a file that holds a graph without its variables, finds the path that names both: the
+ * checkpoint's prefix for a .meta file, or the folder for a saved_model.pb. */
+bool qd_find_whole_model(const char *path, char whole[PATH_MAX]);
 
 #endif

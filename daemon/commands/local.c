@@ -30,51 +30,51 @@ static qd_exit explain_failure(const qd_rewrite *rewrite)
 }
 
 /* A second rewrite must not read the file again: it may be a pipe. `path` may be NULL. */
-static bool load_once(qd_input *input, const char *path, qp_bytes *bytes, qd_error *error)
+static bool load_once(qd_loader *loader, const char *path, qp_bytes *bytes, qd_error *error)
 {
-    return !path || bytes->data || qd_input_load(input, path, bytes, error);
+    return !path || bytes->data || qd_loader_load(loader, path, bytes, error);
 }
 
-static qd_rewrite *rewrite_path(const qd_arguments *arguments, const char *path, qd_input *input,
-                                qd_inputs *data, qd_error *error)
+static qd_rewrite *rewrite_path(const qd_arguments *arguments, const char *path, qd_loader *loader,
+                                qd_inputs *inputs, qd_error *error)
 {
     const qd_config *config = &arguments->config;
     qd_rewrite *rewrite = qd_rewrite_new(config, arguments->options, error);
-    if (!rewrite || !qd_input_add_model(input, rewrite->job, path, error) ||
-        !load_once(input, config->ranges, &data->ranges, error) ||
-        !load_once(input, config->samples, &data->samples, error)) {
+    if (!rewrite || !qd_loader_add_model(loader, rewrite->job, path, error) ||
+        !load_once(loader, config->ranges, &inputs->ranges, error) ||
+        !load_once(loader, config->samples, &inputs->samples, error)) {
         qd_rewrite_free(rewrite);
         return NULL;
     }
-    qd_rewrite_set_inputs(rewrite, data);
-    atomic_int spare = (int)config->workers - 1;
+    qd_rewrite_set_inputs(rewrite, inputs);
+    atomic_int idle_workers = (int)config->workers - 1;
     qd_progress_bar bar;
     qd_progress_bar_start(&bar, rewrite->job);
-    qd_rewrite_run(rewrite, &spare);
+    qd_rewrite_run(rewrite, &idle_workers);
     qd_progress_bar_stop(&bar);
     return rewrite;
 }
 
-qd_exit qd_local_run(const qd_arguments *arguments, qd_delivery *deliver)
+qd_exit qd_local_run(const qd_arguments *arguments, qd_result_writer *write_results)
 {
     qd_error error;
-    qd_input input = { 0 };
-    qd_inputs data = { 0 };
+    qd_loader loader = { 0 };
+    qd_inputs inputs = { 0 };
     char whole[PATH_MAX];
-    qd_rewrite *rewrite = rewrite_path(arguments, arguments->input, &input, &data, &error);
+    qd_rewrite *rewrite = rewrite_path(arguments, arguments->input, &loader, &inputs, &error);
     if (rewrite && qp_job_error(rewrite->job)->code == QP_ERR_MISSING_VARIABLES &&
-        qd_input_find_whole(arguments->input, whole)) {
+        qd_find_whole_model(arguments->input, whole)) {
         qd_complain("%s holds no values for its variables; reading %s", arguments->input, whole);
         qd_rewrite_free(rewrite);
-        rewrite = rewrite_path(arguments, whole, &input, &data, &error);
+        rewrite = rewrite_path(arguments, whole, &loader, &inputs, &error);
     }
 
     qd_exit status = QD_EXIT_DONE;
-    if (!rewrite || !deliver(&arguments->config, rewrite, &error))
+    if (!rewrite || !write_results(&arguments->config, rewrite, &error))
         status = qd_exit_with(&error);
     if (rewrite && rewrite->failed)
         status = explain_failure(rewrite);
     qd_rewrite_free(rewrite);
-    qd_input_release(&input);
+    qd_loader_release(&loader);
     return status;
 }

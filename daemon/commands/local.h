@@ -10,9 +10,9 @@
     "folder or prefix, a tar or zip of either, or - for standard input. Files may be gzipped."
 
 /* Called after the run, whether or not the model was refused. */
-typedef bool qd_delivery(const qd_config *config, qd_rewrite *rewrite, qd_error *error);
+typedef bool qd_result_writer(const qd_config *config, qd_rewrite *rewrite, qd_error *error);
 
-/* Reads the input, rewrites it, delivers the results and reports any failure. */
-qd_exit qd_local_run(const qd_arguments *arguments, qd_delivery *deliver);
+/* Reads the input, rewrites it, writes the results and reports any failure. */
+qd_exit qd_local_run(const qd_arguments *arguments, qd_result_writer *write_results);
 
 #endif

@@ -10,6 +10,7 @@ typedef struct qd_nearest {
     size_t distance;
 } qd_nearest;
 
+/* Call it for each candidate, and then read `best`. */
 void qd_nearest_offer(qd_nearest *nearest, const char *candidate);
 
 #endif

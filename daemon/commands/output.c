@@ -37,8 +37,8 @@ bool qd_output_write(const char *path, const qp_bytes *pieces, size_t count, qd_
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return write_in_place(path, pieces, count, error);
 
-    /* A link's target is replaced, not the link. Signals wait, so that Ctrl-C leaves no
-     * temporary file behind. */
+    /* A link's target is replaced, not the link. Signals wait, so that Ctrl-C leaves no temporary
+     * file behind. */
     char target[PATH_MAX];
     sigset_t all;
     sigset_t before;

@@ -1,4 +1,4 @@
-/* quantd rewrite */
+/* quantd rewrite: writes the new model, and the report if it is asked for. */
 #include <string.h>
 #include <unistd.h>
 
@@ -31,7 +31,8 @@ static bool write_report(const char *path, qd_rewrite *rewrite, qd_error *error)
            (!report.data || qd_output_write_json(path, report, error));
 }
 
-/* The report goes first: the model may replace its own input, and then nothing more may fail. */
+/* The model is written last: it may replace its own input, and a command that has failed must leave
+ * the input as it was. */
 static bool save(const qd_config *config, qd_rewrite *rewrite, qd_error *error)
 {
     if (config->report && !write_report(config->report, rewrite, error))
@@ -41,9 +42,9 @@ static bool save(const qd_config *config, qd_rewrite *rewrite, qd_error *error)
     if (!write_model(config->output, rewrite, error))
         return false;
     char line[QD_SUMMARY_SIZE];
-    json_t *summary = qd_rewrite_summary(rewrite);
-    qd_summary_format(line, summary);
-    json_decref(summary);
+    json_t *counts = qd_rewrite_counts(rewrite);
+    qd_summary_format(line, counts);
+    json_decref(counts);
     fprintf(stderr, "%s\n", line);
     return true;
 }

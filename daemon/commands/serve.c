@@ -101,7 +101,8 @@ static bool start_log(const char *level_name, qd_error *error)
                    "--log-level takes info, warning or error, not \"%s\"", level_name);
 }
 
-/* A connection may need a second descriptor, for its upload. */
+/* Raises the limit on open files as far as it goes, and lowers --max-connections to fit it. An
+ * upload may need a second descriptor, for its file. */
 static void fit_descriptors(qd_config *config)
 {
     struct rlimit limit;
@@ -128,10 +129,10 @@ static void return_unused_memory(void *unused)
 
 /* The parts */
 
-static void dispatch(void *context, qd_thread thread, qd_task *task)
+static void dispatch(void *context, qd_runs_on runs_on, qd_task *task)
 {
     service *self = context;
-    if (thread == QD_ON_WORKER)
+    if (runs_on == QD_ON_WORKER)
         qd_pool_run_request(self->app.pool, task);
     else
         qd_io_pool_run(self->store_pool, task);
@@ -141,7 +142,8 @@ static bool listen_and_lock_folder(service *self, qd_config *config, qd_error *e
 {
     if (!qd_socket_listen(&self->listener, config->listen, error))
         return false;
-    self->access = qd_access_new(config, getenv("QUANTD_TOKEN"), self->listener.loopback, error);
+    self->access =
+        qd_access_new(config, qd_environment("QUANTD_TOKEN"), self->listener.loopback, error);
     unsigned port = self->listener.port_was_picked ? 0 : self->listener.port;
     if (!self->access || !qd_data_dir_open(&self->data_dir, config->data_dir, port, error))
         return false;
@@ -171,7 +173,7 @@ static void wake_long_polls(void *server, const char *id)
 /* Last, because a job that has begun needs the loop to run. */
 static bool start_queue(qd_app *app, qd_error *error)
 {
-    qd_kind kinds[1 + QD_REGISTRY_KINDS] = { qd_uploaded_kind(app->config) };
+    qd_kind kinds[1 + QD_REGISTRY_KINDS] = { qd_rewrite_job_kind(app->config) };
     size_t count = 1 + qd_registry_kinds(app->registry, kinds + 1);
     app->queue = qd_queue_start(app->config, &app->store, app->pool, kinds, count, wake_long_polls,
                                 app->server, error);

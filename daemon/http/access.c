@@ -82,7 +82,7 @@ bool qd_access_reload(qd_access *access, qd_error *error)
     const char *path = access->config->token_file;
     tokens fresh = { 0 };
     bool loaded = !path || add_token_file(&fresh, path, error);
-    /* A file that has lost its tokens is more likely half written than meant. */
+    /* A file that had tokens and now has none is probably being rewritten, so it is refused. */
     pthread_mutex_lock(&access->lock);
     bool was_emptied = fresh.count == 0 && access->known.count_in_file > 0;
     pthread_mutex_unlock(&access->lock);
@@ -122,7 +122,7 @@ qd_access *qd_access_new(const qd_config *config, const char *token, bool loopba
         return NULL;
     *access = (qd_access){
         .config = config,
-        .fixed_token = token && *token ? token : NULL,
+        .fixed_token = token,
         .loopback = loopback,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -192,6 +192,6 @@ bool qd_access_check(qd_access *access, const qd_caller *caller, qd_error *error
                        caller->host);
     return !is_from_another_site(caller) ||
            qd_fail(error, QD_ERR_FORBIDDEN,
-                   "the request's Origin is another site, and this daemon has no token to tell "
-                   "that page from its user");
+                   "the request's Origin is another site; a daemon that was started without a "
+                   "token refuses other sites' pages");
 }

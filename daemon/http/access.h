@@ -1,7 +1,8 @@
 /* Who may call the daemon.
  *
- * With tokens, whoever shows one. With none, anyone who can connect, except a web page from another
- * site: a browser on the same machine would otherwise lend that page its reach. */
+ * If the daemon has tokens, a caller must send one. If it has none, anyone who can connect may
+ * call, except a web page from another site, which could otherwise reach loopback through its
+ * visitor's browser. */
 #ifndef QD_HTTP_ACCESS_H
 #define QD_HTTP_ACCESS_H
 

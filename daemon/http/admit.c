@@ -23,7 +23,8 @@ static bool match_path(const char *pattern, qd_request *request)
     size_t length = strcspn(path + before, "/");
     if (length == 0 || strcmp(strchr(open, '}') + 1, path + before + length) != 0)
         return false;
-    snprintf(request->argument, sizeof request->argument, "%.*s", (int)length, path + before);
+    snprintf(request->path_parameter, sizeof request->path_parameter, "%.*s", (int)length,
+             path + before);
     return true;
 }
 
@@ -48,7 +49,7 @@ static bool find_route(qd_request *request, char *allowed, size_t allowed_size, 
 
 static bool check_caller(const qd_request *request, qd_error *error)
 {
-    if (request->route->open)
+    if (request->route->is_public)
         return true;
     qd_caller caller = {
         .authorization = qd_request_header(request, "Authorization"),
@@ -63,12 +64,13 @@ static bool check_room(qd_request *request, qd_error *error)
 {
     const qd_server *server = request->server;
     const qd_config *config = server->setup.config;
-    if (request->connection->surplus && !request->route->open)
+    if (request->connection->over_limit && !request->route->is_public)
         return qd_fail(error, QD_ERR_UNAVAILABLE,
                        "%" PRIu64 " connections are open, which is the limit (--max-connections)",
                        config->max_connections);
-    /* Taking nothing fails while buffers are overdrawn. Probes and metrics are always answered. */
-    if (request->route->thread != QD_ON_LOOP && !qd_buffers_take(&request->account, 0, error))
+    /* Taking 0 bytes fails while the buffers are over their budget. Routes that run on the loop,
+     * such as the probes, are answered all the same. */
+    if (request->route->runs_on != QD_ON_LOOP && !qd_buffers_take(&request->account, 0, error))
         return false;
     if (!request->route->takes_model)
         return true;

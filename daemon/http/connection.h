@@ -14,7 +14,7 @@ typedef struct qd_connection {
     char client[INET6_ADDRSTRLEN];
     char *target; /* the latest request line's, as it was sent */
     qd_request *request;
-    bool surplus; /* beyond --max-connections */
+    bool over_limit; /* beyond --max-connections */
     double deadline;
     uint64_t traffic; /* bytes moved when the deadline was last checked */
 } qd_connection;

@@ -6,12 +6,12 @@
 #include <uv.h>
 
 typedef struct qd_driver {
-    struct MHD_Daemon *daemon;
+    struct MHD_Daemon *mhd;
     uv_poll_t poll;
     uv_idle_t idle;
 } qd_driver;
 
-/* `daemon` has been set. The caller closes the two handles. */
+/* `mhd` has been set. The caller closes the two handles. */
 void qd_driver_start(qd_driver *driver, uv_loop_t *loop);
 
 /* Lets libmicrohttpd do what is ready. Not from one of its callbacks. */

@@ -17,11 +17,11 @@
 
 enum {
     STATUS_CLIENT_LEFT = 499,
-    UPLOAD_MEMORY = 64 << 20, /* shared out among the uploads in progress */
-    FORM_MEMORY = 256 << 10,
-    HEAVY_SIZE = 256 << 10, /* a request that moved more bytes is freed off the loop's thread */
-    HEAVY_TIME = 2,         /* and so is one whose handler took more milliseconds */
-    MOST_DISCARDED = 256 << 20,
+    UPLOAD_MEMORY = 64 << 20,   /* shared out among the uploads in progress */
+    FORM_MEMORY = 256 << 10,    /* the most for one multipart form */
+    HEAVY_SIZE = 256 << 10,     /* a request that moved more bytes is freed off the loop's thread */
+    HEAVY_TIME = 2,             /* and so is one whose handler took more milliseconds */
+    MOST_DISCARDED = 256 << 20, /* of a refused body, beyond --max-upload */
 };
 
 static void suspend(qd_request *request)
@@ -100,8 +100,8 @@ static void choose_id(qd_request *request)
         qd_id_new(request->id);
 }
 
-/* How much of the body may stay in memory. A form may hold samples, whose number must not decide
- * how much memory a request takes. */
+/* How much of the body may stay in memory. A form gets little, because it may hold samples, and a
+ * request's memory should not grow with their number. */
 static size_t upload_memory(const qd_request *request)
 {
     const char *type = qd_request_header(request, "Content-Type");
@@ -184,7 +184,7 @@ static void dispatch(qd_request *request)
         !request->cancelled && !server->draining && qd_clock_steady() < request->watch_until;
     request->task = (qd_task){ run_handler, after_handler, .data = request };
     suspend(request);
-    server->setup.dispatch(server->setup.context, request->route->thread, &request->task);
+    server->setup.dispatch(server->setup.context, request->route->runs_on, &request->task);
 }
 
 void qd_exchange_wake(qd_request *request)
@@ -216,7 +216,7 @@ bool qd_exchange_advance(qd_request *request, const char *data, size_t size)
     } else if (request->upload.busy) {
         suspend(request);
         return true;
-    } else if (request->route->thread != QD_ON_LOOP) {
+    } else if (request->route->runs_on != QD_ON_LOOP) {
         dispatch(request);
         return true;
     } else {
@@ -230,14 +230,14 @@ bool qd_exchange_advance(qd_request *request, const char *data, size_t size)
 static void add_timing(qd_request *request)
 {
     double total = qd_clock_steady() - request->began_at;
-    if (request->handled_from == 0 || request->route->thread == QD_ON_LOOP) {
+    if (request->handled_from == 0 || request->route->runs_on == QD_ON_LOOP) {
         qd_reply_header(request, "Server-Timing", "total;dur=%.3f", total);
         return;
     }
     qd_reply_header(
         request, "Server-Timing", "upload;dur=%.3f, queue;dur=%.3f, %s;dur=%.3f, total;dur=%.3f",
         request->received_at - request->began_at, request->handled_from - request->received_at,
-        request->route->thread == QD_ON_WORKER ? "rewrite" : "store",
+        request->route->runs_on == QD_ON_WORKER ? "rewrite" : "store",
         request->handled_until - request->handled_from, total);
 }
 
@@ -249,7 +249,7 @@ bool qd_exchange_send(qd_request *request)
     add_timing(request);
     qd_reply_header(request, "X-Request-Id", "%s", request->id);
     qd_reply_header(request, "X-Content-Type-Options", "nosniff");
-    if (request->server->draining || request->connection->surplus)
+    if (request->server->draining || request->connection->over_limit)
         qd_reply_header(request, "Connection", "close");
     return MHD_queue_response(request->connection->handle, request->status, request->response) ==
            MHD_YES;
@@ -261,7 +261,7 @@ static void log_and_count(const qd_request *request, bool completed)
     bool left =
         !completed || !request->status || (request->cancelled && !request->server->cancelled);
     unsigned status = left ? STATUS_CLIENT_LEFT : request->status;
-    const char *refusal = !left && *request->refusal ? request->refusal : NULL;
+    const char *code = !left && *request->problem_code ? request->problem_code : NULL;
     const char *method = request->route ? request->route->method : "other";
     const char *route = request->route ? request->route->path : "other";
     double duration = qd_clock_steady() - request->began_at;
@@ -270,13 +270,13 @@ static void log_and_count(const qd_request *request, bool completed)
 
     qd_metrics_add(QD_METRIC_REQUESTS, QD_LABELS(method, route, digits), 1);
     qd_metrics_observe(QD_METRIC_REQUEST_SECONDS, QD_LABELS(method, route), duration);
-    if (refusal)
-        qd_metrics_add(QD_METRIC_REFUSALS, QD_LABELS(refusal), 1);
+    if (code)
+        qd_metrics_add(QD_METRIC_REFUSALS, QD_LABELS(code), 1);
     /* The query is left out: a careless client may put a token there. */
     QD_LOG(status >= 500 ? QD_ERROR : QD_INFO, "request", QD_TEXT("request_id", request->id),
            QD_TEXT("client", request->connection->client), QD_TEXT("method", request->method),
-           QD_TEXT("path", request->path), QD_NUMBER("status", status), QD_TEXT("code", refusal),
-           QD_TEXT("detail", left ? NULL : request->failure),
+           QD_TEXT("path", request->path), QD_NUMBER("status", status), QD_TEXT("code", code),
+           QD_TEXT("detail", left ? NULL : request->problem_detail),
            QD_NUMBER("bytes_in", request->received), QD_NUMBER("bytes_out", request->body.size),
            QD_NUMBER("duration_ms", duration));
 }
@@ -285,7 +285,7 @@ void qd_exchange_end(qd_request *request, bool completed)
 {
     qd_connection *connection = request->connection;
     log_and_count(request, completed);
-    free(request->failure);
+    free(request->problem_detail);
     if (request->body_unread)
         qd_linger_add(&request->server->lingering, connection->socket);
     if (request->response)

@@ -11,9 +11,10 @@
 /* Called when the headers have arrived. NULL when out of memory. */
 qd_request *qd_exchange_begin(qd_connection *connection, const char *method);
 
-/* Takes the next bytes of the body; with none, goes on to the handler and then to the reply. When
- * either of these returns false, the connection is to be dropped. */
+/* Takes the next bytes of the body; with none, goes on to the handler and then to the reply. False
+ * means that the connection is to be dropped. */
 bool qd_exchange_advance(qd_request *request, const char *data, size_t size);
+/* Gives libmicrohttpd the reply that has been set. False means the same. */
 bool qd_exchange_send(qd_request *request);
 
 /* Runs the handler of a long poll again. */

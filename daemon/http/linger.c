@@ -51,7 +51,7 @@ void qd_linger_add(qd_lingering *lingering, int socket)
     *lingerer = (qd_lingerer){
         .owner = lingering,
         .socket = fcntl(socket, F_DUPFD_CLOEXEC, 0),
-        .deadline = qd_clock_steady() + lingering->patience,
+        .deadline = qd_clock_steady() + lingering->timeout,
     };
     if (lingerer->socket < 0 || uv_poll_init(lingering->loop, &lingerer->poll, lingerer->socket)) {
         if (lingerer->socket >= 0)

@@ -11,7 +11,7 @@
 
 typedef struct qd_lingering {
     uv_loop_t *loop;
-    double patience; /* milliseconds */
+    double timeout;
     LIST_HEAD(, qd_lingerer) sockets;
     size_t count;
 } qd_lingering;

@@ -64,12 +64,12 @@ void qd_reply_problem(qd_request *request, const json_t *problem)
 {
     unsigned status = qd_problem_status(problem);
     reply_dumped(request, status, "application/problem+json", problem);
-    QD_COPY(request->refusal, qd_problem_code(problem));
+    QD_COPY(request->problem_code, qd_problem_code(problem));
     if (status >= MHD_HTTP_INTERNAL_SERVER_ERROR)
-        request->failure = strdup(qd_problem_detail(problem));
+        request->problem_detail = strdup(qd_problem_detail(problem));
     if (status == MHD_HTTP_UNAUTHORIZED)
         qd_reply_header(request, "WWW-Authenticate", "Bearer realm=\"quantd\"");
-    if (qd_problem_may_pass(problem))
+    if (qd_problem_is_transient(problem))
         qd_reply_header(request, "Retry-After", "1");
 }
 

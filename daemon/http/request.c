@@ -13,9 +13,9 @@ const char *qd_request_id(const qd_request *request)
     return request->id;
 }
 
-const char *qd_request_argument(const qd_request *request)
+const char *qd_request_path_parameter(const qd_request *request)
 {
-    return request->argument;
+    return request->path_parameter;
 }
 
 const char *qd_request_header(const qd_request *request, const char *name)
@@ -43,7 +43,7 @@ void qd_request_attach(qd_request *request, void *state, void (*release)(void *s
 {
     request->state = state;
     request->release = release;
-    if (cancel)
+    if (cancel) /* a handler passes NULL, and must not write what the loop may be reading */
         request->cancel = cancel;
 }
 

@@ -1,5 +1,5 @@
-/* Takes libmicrohttpd's callbacks and keeps the list of connections. A sweep ten times a second
- * holds each connection to its deadline. */
+/* Takes libmicrohttpd's callbacks and keeps the list of connections. Ten times a second, a timer
+ * checks each connection's deadline. */
 #include "daemon/http/server.h"
 
 #include <math.h>
@@ -17,10 +17,10 @@
 #include "daemon/http/state.h"
 
 enum {
-    SWEEP_PERIOD = 100,
-    SWEEPS_PER_HANGUP_CHECK = 5,
+    CHECK_PERIOD = 100,
+    CHECKS_PER_HANGUP_POLL = 5,
     CONNECTION_MEMORY = 128 << 10,
-    SURPLUS_CONNECTIONS = 64, /* accepted beyond the limit, for probes and to say that it is met */
+    EXTRA_CONNECTIONS = 64, /* accepted beyond --max-connections, for probes or to get a 503 */
 };
 
 /* libmicrohttpd's callbacks */
@@ -39,7 +39,7 @@ static qd_connection *open_connection(qd_server *server, struct MHD_Connection *
         .server = server,
         .handle = handle,
         .socket = MHD_get_connection_info(handle, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-        .surplus = server->connection_count++ >= server->setup.config->max_connections,
+        .over_limit = server->connection_count++ >= server->setup.config->max_connections,
     };
     qd_address_format(
         connection->client,
@@ -116,18 +116,18 @@ __attribute__((format(printf, 2, 0))) static void on_message(void *data, const c
                                                              va_list arguments)
 {
     qd_server *server = data;
-    if (server->driver.daemon || *server->complaint)
+    if (server->driver.mhd || *server->start_error)
         return;
-    vsnprintf(server->complaint, sizeof server->complaint, format, arguments);
-    server->complaint[strcspn(server->complaint, "\n")] = '\0';
+    vsnprintf(server->start_error, sizeof server->start_error, format, arguments);
+    server->start_error[strcspn(server->start_error, "\n")] = '\0';
 }
 
 /* Deadlines */
 
-/* Asking costs a system call for each connection, so not every sweep does. */
-static bool is_found_hung_up(const qd_connection *connection)
+/* This costs a system call for each connection, so only some of the checks do it. */
+static bool poll_for_hangup(const qd_connection *connection)
 {
-    return connection->server->sweep_count % SWEEPS_PER_HANGUP_CHECK == 0 &&
+    return connection->server->check_count % CHECKS_PER_HANGUP_POLL == 0 &&
            qd_connection_has_hung_up(connection);
 }
 
@@ -139,7 +139,7 @@ static void check_suspended(qd_connection *connection, double now)
     qd_connection_extend(connection);
     if (request->phase == QD_RECEIVING || request->cancelled)
         return;
-    if (server->cancelled || is_found_hung_up(connection))
+    if (server->cancelled || poll_for_hangup(connection))
         qd_exchange_cancel(request);
     else if (server->draining || now >= request->watch_until)
         qd_exchange_wake(request);
@@ -158,19 +158,20 @@ static void check_connection(qd_connection *connection, double now)
         }
         qd_metrics_add(QD_METRIC_SLOW_CLIENTS, QD_NO_LABELS, connection->request != NULL);
         qd_connection_cut_off(connection);
-    } else if (is_found_hung_up(connection)) {
-        /* libmicrohttpd misses an end that arrives with the last bytes. This raises a new event. */
+    } else if (poll_for_hangup(connection)) {
+        /* libmicrohttpd misses an end of file that arrives together with the last bytes. This
+         * raises a new event for it. */
         shutdown(connection->socket, SHUT_RD);
     }
 }
 
-static void on_sweep(uv_timer_t *handle)
+static void check_connections(uv_timer_t *handle)
 {
     qd_server *server = handle->data;
-    /* Replies that are ready leave before their connections are judged. */
+    /* Replies that are ready are sent before their deadlines are checked. */
     qd_driver_run(&server->driver);
     double now = qd_clock_steady();
-    server->sweep_count++;
+    server->check_count++;
     qd_connection *connection;
     LIST_FOREACH (connection, &server->connections, link)
         check_connection(connection, now);
@@ -230,7 +231,7 @@ static bool read_tls_files(qd_server *server, qd_error *error)
     return server->tls_key != NULL;
 }
 
-static bool start_daemon(qd_server *server, qd_socket *listener, qd_error *error)
+static bool start_microhttpd(qd_server *server, qd_socket *listener, qd_error *error)
 {
     struct MHD_OptionItem tls[] = {
         { MHD_OPTION_HTTPS_MEM_CERT, 0, server->tls_cert },
@@ -240,9 +241,9 @@ static bool start_daemon(qd_server *server, qd_socket *listener, qd_error *error
     };
     unsigned flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
                      (server->tls_cert ? MHD_USE_TLS : 0);
-    unsigned limit = (unsigned)server->setup.config->max_connections + SURPLUS_CONNECTIONS;
+    unsigned limit = (unsigned)server->setup.config->max_connections + EXTRA_CONNECTIONS;
     // clang-format off
-    server->driver.daemon = MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
+    server->driver.mhd = MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
         MHD_OPTION_EXTERNAL_LOGGER, on_message, server,
         MHD_OPTION_LISTEN_SOCKET, listener->descriptor,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
@@ -255,9 +256,9 @@ static bool start_daemon(qd_server *server, qd_socket *listener, qd_error *error
         MHD_OPTION_END);
     // clang-format on
     listener->descriptor = -1;
-    return server->driver.daemon ||
+    return server->driver.mhd ||
            qd_fail(error, QD_ERR_INTERNAL, "cannot start serving%s: %s",
-                   server->tls_cert ? " with --tls-cert and --tls-key" : "", server->complaint);
+                   server->tls_cert ? " with --tls-cert and --tls-key" : "", server->start_error);
 }
 
 static void free_server(qd_server *server)
@@ -271,10 +272,10 @@ static void join_loop(qd_server *server, uv_loop_t *loop)
 {
     uv_mutex_init(&server->topics_lock);
     qd_driver_start(&server->driver, loop);
-    uv_timer_init(loop, &server->sweep);
+    uv_timer_init(loop, &server->check_timer);
     uv_async_init(loop, &server->wake, on_wake);
-    server->sweep.data = server->wake.data = server;
-    uv_timer_start(&server->sweep, on_sweep, 0, SWEEP_PERIOD);
+    server->check_timer.data = server->wake.data = server;
+    uv_timer_start(&server->check_timer, check_connections, 0, CHECK_PERIOD);
 }
 
 qd_server *qd_server_start(uv_loop_t *loop, qd_socket *listener, const qd_server_setup *setup,
@@ -285,8 +286,8 @@ qd_server *qd_server_start(uv_loop_t *loop, qd_socket *listener, const qd_server
         return NULL;
     server->setup = *setup;
     server->lingering =
-        (qd_lingering){ .loop = loop, .patience = (double)setup->config->client_timeout };
-    if (!read_tls_files(server, error) || !start_daemon(server, listener, error)) {
+        (qd_lingering){ .loop = loop, .timeout = (double)setup->config->client_timeout };
+    if (!read_tls_files(server, error) || !start_microhttpd(server, listener, error)) {
         free_server(server);
         return NULL;
     }
@@ -321,11 +322,11 @@ void qd_server_stop(qd_server *server)
     if (!server)
         return;
     uv_poll_stop(&server->driver.poll);
-    MHD_stop_daemon(server->driver.daemon);
+    MHD_stop_daemon(server->driver.mhd);
     qd_linger_expire(&server->lingering, INFINITY);
     uv_handle_t *handles[] = { (uv_handle_t *)&server->driver.poll,
-                               (uv_handle_t *)&server->driver.idle, (uv_handle_t *)&server->sweep,
-                               (uv_handle_t *)&server->wake };
+                               (uv_handle_t *)&server->driver.idle,
+                               (uv_handle_t *)&server->check_timer, (uv_handle_t *)&server->wake };
     server->open_handles = QD_COUNT(handles);
     for (size_t i = 0; i < QD_COUNT(handles); i++) {
         handles[i]->data = server;

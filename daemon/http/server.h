@@ -16,11 +16,11 @@ typedef struct qd_server qd_server;
 typedef struct qd_server_setup {
     const qd_config *config;
     qd_access *access;
-    qd_io_pool *disk;       /* spools uploads, and frees what is large */
+    qd_io_pool *disk;       /* spools uploads, and frees large requests */
     const qd_route *routes; /* ends with a NULL method */
     void *context;
     /* Starts a handler on a thread other than the loop's. */
-    void (*dispatch)(void *context, qd_thread thread, qd_task *task);
+    void (*dispatch)(void *context, qd_runs_on runs_on, qd_task *task);
 } qd_server_setup;
 
 /* Takes the listener's socket. */

@@ -10,10 +10,11 @@ typedef struct qd_socket {
     int descriptor; /* -1 when closed or given away */
     char address[INET6_ADDRSTRLEN + 8];
     unsigned port;
-    bool port_was_picked, loopback;
+    bool port_was_picked; /* by the system, since port 0 was asked for */
+    bool loopback;
 } qd_socket;
 
-/* Takes HOST:PORT, [IPV6]:PORT, :PORT for every address, or PORT for loopback. */
+/* Takes HOST:PORT, [IPV6]:PORT, :PORT for every IPv4 address, or PORT for loopback. */
 bool qd_socket_listen(qd_socket *listener, const char *where, qd_error *error);
 void qd_socket_close(qd_socket *listener);
 

@@ -19,17 +19,18 @@ struct qd_server {
     qd_server_setup setup;
     qd_driver driver;
     char *tls_cert, *tls_key;
-    char complaint[256]; /* why libmicrohttpd did not start */
-    uv_timer_t sweep;
+    char start_error[256]; /* why libmicrohttpd did not start */
+    uv_timer_t check_timer;
     uv_async_t wake;
     size_t open_handles;
 
     LIST_HEAD(, qd_connection) connections;
     qd_lingering lingering;
     size_t connection_count, request_count, upload_count;
-    uint64_t sweep_count;
+    uint64_t check_count;
     bool draining, cancelled;
 
+    /* The long polls to wake, which other threads add to */
     uv_mutex_t topics_lock;
     struct qd_topics {
         char names[QD_MOST_TOPICS][QD_ID_SIZE];
@@ -40,16 +41,17 @@ struct qd_server {
 
 typedef enum qd_phase {
     QD_RECEIVING,
-    QD_HANDLING, /* another thread has the request, all but the members marked as the loop's */
+    QD_HANDLING, /* another thread owns the request, except for the loop's members */
     QD_PARKED,   /* a long poll, between two runs of its handler */
     QD_REPLYING,
     QD_ENDED, /* but its upload may still be being written to disk */
 } qd_phase;
 
 struct qd_request {
-    /* The loop's */
+    /* Only for the loop's thread */
     qd_phase phase;
-    bool suspended, woken, cancelled;
+    bool suspended, cancelled;
+    bool woken; /* since its handler was last dispatched */
 
     /* Fixed before the handler runs */
     qd_server *server;
@@ -57,24 +59,26 @@ struct qd_request {
     const qd_route *route;
     char id[65], method[16];
     const char *path;
-    char argument[128];
+    char path_parameter[128];
     json_t *query;
     qd_upload upload;
     uint64_t received;
-    bool holds_model, body_unread, may_wait;
-    const char *topic;
+    bool holds_model; /* it counts towards --max-uploads */
+    bool body_unread; /* it was refused from its headers, and the client has more to send */
+    bool may_wait;
+    const char *topic; /* of a long poll */
     double began_at, received_at, watch_until;
     void (*cancel)(void *state);
     qd_task task;
 
-    /* The handler's */
+    /* Set by the handler */
     void *state;
     void (*release)(void *state);
     double handled_from, handled_until;
     struct MHD_Response *response;
-    unsigned status;
-    char refusal[32]; /* the problem's code */
-    char *failure;    /* and, when the fault is ours, its detail */
+    unsigned status;       /* 0 until there is a reply */
+    char problem_code[32]; /* for the log; "" unless the reply is a problem */
+    char *problem_detail;  /* for the log; NULL unless the status is 5xx */
     qd_body body;
     uint64_t account; /* of the response's buffer: see memory.h */
 };

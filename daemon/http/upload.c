@@ -23,6 +23,7 @@ static size_t clamp(size_t value, size_t low, size_t high)
 void qd_upload_init(qd_upload *upload, qd_io_pool *disk, const char *folder, uint64_t declared,
                     size_t memory, void (*on_progress)(void *user), void *user)
 {
+    /* When the budget is tight, the upload is spooled sooner, and then through smaller buffers. */
     memory = clamp(memory, LEAST_MEMORY, MOST_MEMORY);
     size_t spool_size = clamp(memory, LEAST_MEMORY, SPOOL_BUFFER_SIZE);
     if (!qd_buffers_can_spare(declared > 0 && declared <= memory ? declared : 2 * memory))

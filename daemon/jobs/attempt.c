@@ -9,7 +9,7 @@
 #include "daemon/base/metrics.h"
 #include "daemon/jobs/state.h"
 
-enum { FIRST_PAUSE = 1000, LONGEST_PAUSE = 300000, STORE_PAUSE = 250 };
+enum { FIRST_PAUSE = 1000, LONGEST_PAUSE = 300000, RECORD_RETRY_PAUSE = 250 };
 
 const qd_job *qd_attempt_job(const qd_attempt *attempt)
 {
@@ -18,12 +18,12 @@ const qd_job *qd_attempt_job(const qd_attempt *attempt)
 
 qd_queue *qd_attempt_queue(const qd_attempt *attempt)
 {
-    return attempt->lane->queue;
+    return attempt->group->queue;
 }
 
 qd_store *qd_attempt_store(const qd_attempt *attempt)
 {
-    return attempt->lane->queue->store;
+    return attempt->group->queue->store;
 }
 
 bool qd_attempt_is_cancelled(const qd_attempt *attempt)
@@ -48,7 +48,7 @@ static void rewrite_and_report(void *data)
     qd_rewrite *rewrite = work->rewrite;
     qp_bytes report;
     qd_error error;
-    if (qd_rewrite_run(rewrite, qd_pool_spare(work->pool)) &&
+    if (qd_rewrite_run(rewrite, qd_pool_idle_workers(work->pool)) &&
         !qd_rewrite_report(rewrite, &report, &error)) {
         rewrite->failed = true;
         rewrite->problem = qd_problem_from_error(&error);
@@ -57,14 +57,14 @@ static void rewrite_and_report(void *data)
 
 static void set_rewriting(qd_attempt *attempt, qd_rewrite *rewrite)
 {
-    pthread_mutex_lock(&attempt->lane->queue->lock);
+    pthread_mutex_lock(&attempt->group->queue->lock);
     attempt->rewriting = rewrite;
-    pthread_mutex_unlock(&attempt->lane->queue->lock);
+    pthread_mutex_unlock(&attempt->group->queue->lock);
 }
 
 bool qd_attempt_rewrite(qd_attempt *attempt, qd_rewrite *rewrite, qd_error *error)
 {
-    pool_work work = { rewrite, attempt->lane->queue->pool };
+    pool_work work = { rewrite, attempt->group->queue->pool };
     set_rewriting(attempt, rewrite);
     if (!qd_attempt_is_cancelled(attempt))
         qd_pool_run_job(work.pool, rewrite_and_report, &work);
@@ -73,18 +73,18 @@ bool qd_attempt_rewrite(qd_attempt *attempt, qd_rewrite *rewrite, qd_error *erro
         return false;
     if (rewrite->failed && !rewrite->problem)
         return qd_fail_memory(error);
-    return !qd_problem_may_pass(rewrite->problem) ||
+    return !qd_problem_is_transient(rewrite->problem) ||
            qd_fail(error, QD_ERR_UNAVAILABLE, "%s", qd_problem_detail(rewrite->problem));
 }
 
 static json_t *run_kind(qd_attempt *attempt, bool *failed, qd_error *error)
 {
-    const qd_kind *kind = &attempt->lane->kind;
+    const qd_kind *kind = &attempt->group->kind;
     int64_t interruptions = attempt->job.interruptions;
     if (!check_not_cancelled(attempt, error))
         return NULL;
     qd_fail_memory(error); /* the cause, if the kind returns NULL and sets none */
-    if ((uint64_t)interruptions < attempt->lane->queue->config->max_attempts)
+    if ((uint64_t)interruptions < attempt->group->queue->config->max_attempts)
         return kind->run(kind->user, attempt, failed, error);
 
     qd_fail(error, QD_ERR_INTERNAL,
@@ -109,29 +109,29 @@ static uint64_t pause_after(const qd_attempt *attempt)
 }
 
 /* Keeps trying while the store is down or full. Giving up would let the lease run out, which counts
- * as a crash under this job. */
+ * against the job as a crash of the daemon. */
 static bool record(const qd_attempt *attempt, const qd_job *outcome, qd_error *error)
 {
     qd_records *records = qd_attempt_store(attempt)->records;
     while (qd_job_has_ended(outcome)
-               ? !QD_CALL(records, finish, outcome, error)
-               : !QD_CALL(records, release, outcome, pause_after(attempt), error)) {
+               ? !QD_INVOKE(records, finish, outcome, error)
+               : !QD_INVOKE(records, release, outcome, pause_after(attempt), error)) {
         if (error->code == QD_ERR_NOT_FOUND || qd_attempt_is_cancelled(attempt))
             return false;
-        qd_obstacle_note(&attempt->lane->queue->obstacle, error);
-        uv_sleep(STORE_PAUSE);
+        qd_write_failure_note(&attempt->group->queue->write_failure, error);
+        uv_sleep(RECORD_RETRY_PAUSE);
     }
     return true;
 }
 
 /* The end could not be recorded: another attempt has the job now, or it was deleted. In the second
- * case the files that this attempt wrote since are removed. */
-static const char *give_up(const qd_attempt *attempt)
+ * case the files that this attempt wrote since are removed. Returns the outcome, for the log. */
+static const char *clean_up_unrecorded(const qd_attempt *attempt)
 {
     qd_store *store = qd_attempt_store(attempt);
     qd_job job = { 0 };
     qd_error error;
-    bool removed = !QD_CALL(store->records, find, attempt->job.id, &job, &error) &&
+    bool removed = !QD_INVOKE(store->records, find, attempt->job.id, &job, &error) &&
                    error.code == QD_ERR_NOT_FOUND;
     qd_job_clear(&job);
     if (removed)
@@ -139,10 +139,10 @@ static const char *give_up(const qd_attempt *attempt)
     return removed ? "cancelled" : "lost";
 }
 
-/* With no result the job is queued again, and keeps the `cause`. Returns the word for how the
- * attempt ended. */
-static const char *settle(const qd_attempt *attempt, const json_t *result, bool failed,
-                          const qd_error *cause)
+/* With no result the job is queued again, with `cause` as its last error. Returns the outcome, for
+ * the log. */
+static const char *end_attempt(const qd_attempt *attempt, const json_t *result, bool failed,
+                               const qd_error *cause)
 {
     qd_error error;
     qd_job outcome = attempt->job;
@@ -157,7 +157,7 @@ static const char *settle(const qd_attempt *attempt, const json_t *result, bool 
     bool recorded = record(attempt, &outcome, &error);
     free(outcome.result);
     if (!recorded)
-        return give_up(attempt);
+        return clean_up_unrecorded(attempt);
     if (!ends)
         return "requeued";
     qd_store_discard(qd_attempt_store(attempt), attempt->job.id, QD_PART_LAST_UPLOADED);
@@ -167,8 +167,8 @@ static const char *settle(const qd_attempt *attempt, const json_t *result, bool 
 void qd_attempt_run(qd_attempt *attempt)
 {
     const qd_job *job = &attempt->job;
-    qd_upkeep *upkeep = attempt->lane->queue->upkeep;
-    const char *kind = attempt->lane->kind.name;
+    qd_upkeep *upkeep = attempt->group->queue->upkeep;
+    const char *kind = attempt->group->kind.name;
     double began_at = qd_clock_steady();
     qd_upkeep_recount(upkeep);
     if (job->attempts == 1)
@@ -181,7 +181,7 @@ void qd_attempt_run(qd_attempt *attempt)
     qd_upkeep_begin_writing(upkeep, &writer);
     json_t *result = run_kind(attempt, &failed, &error);
     qd_upkeep_end_writing(upkeep, &writer);
-    const char *outcome = settle(attempt, result, failed, &error);
+    const char *outcome = end_attempt(attempt, result, failed, &error);
 
     const char *code = NULL;
     const char *detail = NULL;

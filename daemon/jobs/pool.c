@@ -9,8 +9,8 @@
 enum { MOST_WORKERS = 1023 }; /* libuv's own limit, less the thread held back */
 
 enum {
-    NICER = 10,     /* than the loop's thread */
-    MOST_AHEAD = 2, /* finished tasks for each worker that the loop has yet to take */
+    EXTRA_NICENESS = 10,  /* of workers, over the loop's thread */
+    MOST_UNDELIVERED = 2, /* finished tasks for each worker that the loop has yet to take */
 };
 
 /* One of libuv's threads. */
@@ -28,7 +28,7 @@ struct qd_pool {
     size_t waiting_count, finished_count;
     size_t workers, running, running_requests;
     int niceness; /* of workers: the loop, which answers the probes, gets a processor first */
-    atomic_int spare;
+    atomic_int idle_workers;
     slot slots[];
 };
 
@@ -78,12 +78,13 @@ static qd_task *take_next(qd_pool *pool)
     return task;
 }
 
-static qd_task *take_after(qd_pool *pool, qd_task *done)
+static qd_task *finish_and_take_next(qd_pool *pool, qd_task *done)
 {
     pool->running--;
     pool->running_requests -= is_request(done);
     /* Workers pause when the loop falls behind: sending many replies in one turn delays probes. */
-    qd_task *next = pool->finished_count < pool->workers * MOST_AHEAD ? take_next(pool) : NULL;
+    qd_task *next =
+        pool->finished_count < pool->workers * MOST_UNDELIVERED ? take_next(pool) : NULL;
     if (next) {
         TAILQ_INSERT_TAIL(&pool->finished, done, link);
         pool->finished_count++;
@@ -91,27 +92,28 @@ static qd_task *take_after(qd_pool *pool, qd_task *done)
     return next;
 }
 
-/* A worker goes on to the next task by itself, since a busy loop would keep it waiting. Its last
- * task ends in finish_slot, so the pool is never idle while a worker still uses it. */
+/* A worker takes its next task itself, since it would stand idle while the event loop is busy. The
+ * `done` of its last task is left to finish_slot, so that nobody can see all tasks done, and stop
+ * the pool, while a worker still uses it. */
 static void run_slot(uv_work_t *work)
 {
     slot *busy = work->data;
     qd_pool *pool = busy->pool;
     setpriority(PRIO_PROCESS, (id_t)gettid(), pool->niceness);
-    atomic_fetch_sub(&pool->spare, 1);
+    atomic_fetch_sub(&pool->idle_workers, 1);
     for (qd_task *next = busy->task; next;) {
         busy->task = next;
         next->work(next->data);
         uv_mutex_lock(&pool->lock);
-        next = take_after(pool, next);
+        next = finish_and_take_next(pool, next);
         uv_mutex_unlock(&pool->lock);
         if (next)
             uv_async_send(&pool->wake_loop);
     }
-    atomic_fetch_add(&pool->spare, 1);
+    atomic_fetch_add(&pool->idle_workers, 1);
 }
 
-static void end_finished(qd_pool *pool)
+static void deliver_finished(qd_pool *pool)
 {
     for (;;) {
         uv_mutex_lock(&pool->lock);
@@ -135,7 +137,7 @@ static void finish_slot(uv_work_t *work, int status)
     qd_task *task = busy->task;
     busy->is_taken = false;
     start_waiting(busy->pool);
-    end_finished(busy->pool);
+    deliver_finished(busy->pool);
     task->done(task->data);
 }
 
@@ -157,7 +159,7 @@ static void start_waiting(qd_pool *pool)
 static void on_wake(uv_async_t *handle)
 {
     start_waiting(handle->data);
-    end_finished(handle->data);
+    deliver_finished(handle->data);
 }
 
 static void add_waiting(qd_pool *pool, qd_task *task)
@@ -183,8 +185,8 @@ qd_pool *qd_pool_start(uv_loop_t *loop, size_t workers, qd_error *error)
         return NULL;
     }
     pool->workers = workers;
-    pool->niceness = getpriority(PRIO_PROCESS, 0) + NICER;
-    atomic_init(&pool->spare, (int)workers);
+    pool->niceness = getpriority(PRIO_PROCESS, 0) + EXTRA_NICENESS;
+    atomic_init(&pool->idle_workers, (int)workers);
     TAILQ_INIT(&pool->waiting);
     TAILQ_INIT(&pool->finished);
     uv_mutex_init(&pool->lock);
@@ -222,7 +224,7 @@ void qd_pool_run_job(qd_pool *pool, void (*work)(void *data), void *data)
     uv_sem_destroy(&job.finished);
 }
 
-atomic_int *qd_pool_spare(qd_pool *pool)
+atomic_int *qd_pool_idle_workers(qd_pool *pool)
 {
-    return &pool->spare;
+    return &pool->idle_workers;
 }

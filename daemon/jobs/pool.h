@@ -24,6 +24,6 @@ void qd_pool_run_request(qd_pool *pool, qd_task *task);
 void qd_pool_run_job(qd_pool *pool, void (*work)(void *data), void *data);
 
 /* The count of idle workers, for qd_parallel. */
-atomic_int *qd_pool_spare(qd_pool *pool);
+atomic_int *qd_pool_idle_workers(qd_pool *pool);
 
 #endif

@@ -1,5 +1,7 @@
-/* Runners sleep until the store tells of a change, or a second has passed. One then tries to claim,
- * and if it succeeds wakes the next. */
+/* The queue's threads: the runners, and one that renews their leases.
+ *
+ * Runners sleep until the store reports a change, or a second has passed. One of them then tries to
+ * claim a job, and if it succeeds wakes the next. */
 #include "daemon/jobs/queue.h"
 
 #include <math.h>
@@ -13,20 +15,20 @@
 #include "daemon/jobs/attempt.h"
 #include "daemon/jobs/state.h"
 
-enum { LONGEST_TICK = 250, LOOK_PERIOD = 1000, RENEWALS_PER_LEASE = 3 };
+enum { LONGEST_TICK = 250, POLL_PERIOD = 1000, RENEWALS_PER_LEASE = 3 };
 
 /* The caller of the next three holds the lock. */
 
-static void wake_lane(qd_lane *lane)
+static void wake_group(qd_runner_group *group)
 {
-    lane->may_have_work = true;
-    pthread_cond_signal(&lane->changed);
+    group->may_have_work = true;
+    pthread_cond_signal(&group->changed);
 }
 
-static void wake_lanes(qd_queue *queue)
+static void wake_groups(qd_queue *queue)
 {
-    for (size_t i = 0; i < queue->lane_count; i++)
-        wake_lane(&queue->lanes[i]);
+    for (size_t i = 0; i < queue->group_count; i++)
+        wake_group(&queue->groups[i]);
 }
 
 static void cancel_attempt(qd_attempt *attempt)
@@ -43,58 +45,58 @@ static double next_renewal(const qd_queue *queue)
 
 /* Runners. The lock is held, except around calls that block. */
 
-static void run_claimed(qd_lane *lane, qd_attempt *attempt)
+static void run_claimed(qd_runner_group *group, qd_attempt *attempt)
 {
-    qd_queue *queue = lane->queue;
+    qd_queue *queue = group->queue;
     atomic_store(&attempt->cancelled, queue->cancelled);
     LIST_INSERT_HEAD(&queue->attempts, attempt, link);
-    wake_lane(lane);
+    wake_group(group);
     pthread_mutex_unlock(&queue->lock);
     qd_attempt_run(attempt);
     pthread_mutex_lock(&queue->lock);
     LIST_REMOVE(attempt, link);
     qd_job_clear(&attempt->job);
-    lane->may_have_work = true;
+    group->may_have_work = true;
 }
 
-static void claim_and_run(qd_lane *lane)
+static void claim_and_run(qd_runner_group *group)
 {
-    qd_queue *queue = lane->queue;
-    qd_attempt attempt = { .lane = lane, .renew_at = next_renewal(queue) };
-    bool may_take_interrupted = !lane->has_interrupted_job;
-    lane->has_interrupted_job = true;
-    lane->may_have_work = false;
+    qd_queue *queue = group->queue;
+    qd_attempt attempt = { .group = group, .renew_at = next_renewal(queue) };
+    bool may_take_interrupted = !group->has_interrupted_job;
+    group->has_interrupted_job = true;
+    group->may_have_work = false;
     pthread_mutex_unlock(&queue->lock);
     qd_error error;
-    bool claimed = QD_CALL(queue->store->records, claim, lane->kind.name, may_take_interrupted,
-                           queue->config->lease, &attempt.job, &error);
+    bool claimed = QD_INVOKE(queue->store->records, claim, group->kind.name, may_take_interrupted,
+                             queue->config->lease, &attempt.job, &error);
     if (claimed)
-        qd_obstacle_clear(&queue->obstacle);
+        qd_write_failure_clear(&queue->write_failure);
     else if (error.code != QD_ERR_NOT_FOUND)
-        qd_obstacle_note(&queue->obstacle, &error);
+        qd_write_failure_note(&queue->write_failure, &error);
     pthread_mutex_lock(&queue->lock);
     bool took_interrupted = claimed && attempt.job.interruptions > 0;
     if (may_take_interrupted)
-        lane->has_interrupted_job = took_interrupted;
+        group->has_interrupted_job = took_interrupted;
     if (claimed)
-        run_claimed(lane, &attempt);
+        run_claimed(group, &attempt);
     if (took_interrupted)
-        lane->has_interrupted_job = false;
+        group->has_interrupted_job = false;
 }
 
 static void *run_runner(void *data)
 {
-    qd_lane *lane = data;
-    qd_queue *queue = lane->queue;
+    qd_runner_group *group = data;
+    qd_queue *queue = group->queue;
     pthread_mutex_lock(&queue->lock);
     while (!queue->draining) {
-        if (!lane->may_have_work) {
-            pthread_cond_wait(&lane->changed, &queue->lock);
+        if (!group->may_have_work) {
+            pthread_cond_wait(&group->changed, &queue->lock);
             continue;
         }
-        queue->busy++;
-        claim_and_run(lane);
-        queue->busy--;
+        queue->busy_runners++;
+        claim_and_run(group);
+        queue->busy_runners--;
     }
     pthread_mutex_unlock(&queue->lock);
     return NULL;
@@ -152,16 +154,18 @@ static void renew_leases(void *data)
     for (qd_job claim; take_due_claim(queue, now, &claim);) {
         pthread_mutex_unlock(&queue->lock);
         qd_error error;
-        bool lost = !QD_CALL(queue->store->records, renew, &claim, queue->config->lease, &error) &&
-                    error.code == QD_ERR_NOT_FOUND;
+        bool lost =
+            !QD_INVOKE(queue->store->records, renew, &claim, queue->config->lease, &error) &&
+            error.code == QD_ERR_NOT_FOUND;
         pthread_mutex_lock(&queue->lock);
         qd_attempt *attempt = lost ? find_attempt(queue, &claim) : NULL;
         if (attempt)
             cancel_attempt(attempt);
     }
-    if (now >= queue->look_at) {
-        wake_lanes(queue); /* a pause, or another replica's lease, may have ended */
-        queue->look_at = now + fmin(LOOK_PERIOD, (double)queue->config->lease / RENEWALS_PER_LEASE);
+    if (now >= queue->next_poll_at) {
+        wake_groups(queue); /* a pause, or another replica's lease, may have ended */
+        queue->next_poll_at =
+            now + fmin(POLL_PERIOD, (double)queue->config->lease / RENEWALS_PER_LEASE);
     }
     pthread_mutex_unlock(&queue->lock);
 }
@@ -178,7 +182,7 @@ static void on_change(void *data, const char *id)
             qd_ticker_poke(queue->renewer);
         }
     }
-    wake_lanes(queue);
+    wake_groups(queue);
     pthread_mutex_unlock(&queue->lock);
     qd_upkeep_recount(queue->upkeep);
     if (queue->listener)
@@ -187,13 +191,13 @@ static void on_change(void *data, const char *id)
 
 /* Starting and stopping */
 
-static bool start_lane(qd_lane *lane, qd_error *error)
+static bool start_group(qd_runner_group *group, qd_error *error)
 {
-    lane->runners = calloc(lane->kind.runners, sizeof *lane->runners);
-    if (!lane->runners)
+    group->runners = calloc(group->kind.runners, sizeof *group->runners);
+    if (!group->runners)
         return qd_fail_memory(error);
-    for (; lane->started < lane->kind.runners; lane->started++)
-        if (!qd_thread_start(&lane->runners[lane->started], "runner", run_runner, lane, error))
+    for (; group->started < group->kind.runners; group->started++)
+        if (!qd_thread_start(&group->runners[group->started], "runner", run_runner, group, error))
             return false;
     return true;
 }
@@ -207,23 +211,23 @@ static bool start_threads(qd_queue *queue, qd_error *error)
                                          renew_leases, queue, error);
     if (!queue->renewer)
         return false;
-    QD_CALL(queue->store->records, listen, on_change, queue);
+    QD_INVOKE(queue->store->records, listen, on_change, queue);
 
     /* No runner claims until all have started: after a failure, no loop would serve the pool. */
     bool started = true;
     pthread_mutex_lock(&queue->lock);
-    for (size_t i = 0; started && i < queue->lane_count; i++)
-        started = start_lane(&queue->lanes[i], error);
+    for (size_t i = 0; started && i < queue->group_count; i++)
+        started = start_group(&queue->groups[i], error);
     queue->draining = !started;
     pthread_mutex_unlock(&queue->lock);
     return started;
 }
 
 qd_queue *qd_queue_start(const qd_config *config, qd_store *store, qd_pool *pool,
-                         const qd_kind *kinds, size_t kind_count, qd_listener *listener, void *user,
-                         qd_error *error)
+                         const qd_kind *kinds, size_t kind_count, qd_job_listener *listener,
+                         void *user, qd_error *error)
 {
-    qd_queue *queue = qd_allocate(sizeof *queue + kind_count * sizeof queue->lanes[0], error);
+    qd_queue *queue = qd_allocate(sizeof *queue + kind_count * sizeof queue->groups[0], error);
     if (!queue)
         return NULL;
     *queue = (qd_queue){ config,
@@ -231,12 +235,12 @@ qd_queue *qd_queue_start(const qd_config *config, qd_store *store, qd_pool *pool
                          pool,
                          listener,
                          user,
-                         .obstacle.lock = PTHREAD_MUTEX_INITIALIZER,
+                         .write_failure.lock = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .lane_count = kind_count };
+                         .group_count = kind_count };
     for (size_t i = 0; i < kind_count; i++)
-        queue->lanes[i] =
-            (qd_lane){ kinds[i], queue, PTHREAD_COND_INITIALIZER, .may_have_work = true };
+        queue->groups[i] =
+            (qd_runner_group){ kinds[i], queue, PTHREAD_COND_INITIALIZER, .may_have_work = true };
     if (start_threads(queue, error))
         return queue;
     qd_queue_stop(queue);
@@ -247,8 +251,8 @@ void qd_queue_drain(qd_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
     queue->draining = true;
-    for (size_t i = 0; i < queue->lane_count; i++)
-        pthread_cond_broadcast(&queue->lanes[i].changed);
+    for (size_t i = 0; i < queue->group_count; i++)
+        pthread_cond_broadcast(&queue->groups[i].changed);
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -265,7 +269,7 @@ void qd_queue_cancel(qd_queue *queue)
 bool qd_queue_is_idle(qd_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
-    bool idle = queue->busy == 0;
+    bool idle = queue->busy_runners == 0;
     pthread_mutex_unlock(&queue->lock);
     return idle;
 }
@@ -275,21 +279,21 @@ bool qd_queue_is_ready(qd_queue *queue, qd_error *error)
     return qd_upkeep_is_ready(queue->upkeep, error);
 }
 
-json_t *qd_queue_obstacle(qd_queue *queue)
+json_t *qd_queue_write_failure(qd_queue *queue)
 {
-    return qd_obstacle_describe(&queue->obstacle);
+    return qd_write_failure_describe(&queue->write_failure);
 }
 
 void qd_queue_stop(qd_queue *queue)
 {
     if (!queue)
         return;
-    QD_CALL(queue->store->records, listen, NULL, NULL);
-    for (size_t i = 0; i < queue->lane_count; i++) {
-        qd_lane *lane = &queue->lanes[i];
-        while (lane->started > 0)
-            pthread_join(lane->runners[--lane->started], NULL);
-        free(lane->runners);
+    QD_INVOKE(queue->store->records, listen, NULL, NULL);
+    for (size_t i = 0; i < queue->group_count; i++) {
+        qd_runner_group *group = &queue->groups[i];
+        while (group->started > 0)
+            pthread_join(group->runners[--group->started], NULL);
+        free(group->runners);
     }
     qd_ticker_stop(queue->renewer);
     qd_upkeep_stop(queue->upkeep);

@@ -15,9 +15,10 @@
 typedef struct qd_queue qd_queue;
 typedef struct qd_attempt qd_attempt;
 
+/* A kind of job. commands/serve.c lists those that the daemon runs. */
 typedef struct qd_kind {
     const char *name; /* stored in records: never changes */
-    size_t runners;
+    size_t runners;   /* how many such jobs may run at once */
 
     /* Ends the job by returning its result, which the queue then owns: any JSON object for success,
      * or a problem with `*failed` set. Or returns NULL with `error` filled, to be called again
@@ -42,15 +43,15 @@ qd_store *qd_attempt_store(const qd_attempt *attempt);
 bool qd_attempt_is_cancelled(const qd_attempt *attempt);
 
 /* Runs a rewrite, whose input has been set, on the worker pool, and waits. False when it was
- * cancelled or met a passing shortage of memory. Otherwise see rewrite->problem; the report is
- * ready in qp_job_report. */
+ * cancelled or ran short of memory for now. Otherwise see rewrite->problem; the report is ready in
+ * qp_job_report. */
 bool qd_attempt_rewrite(qd_attempt *attempt, qd_rewrite *rewrite, qd_error *error);
 
 /* For anyone, on any thread but the loop's */
 
 typedef struct qd_submission {
     const char *kind, *request_id;
-    const char *key; /* optional: while a job of this kind has it, no second one is made */
+    const char *key; /* optional: an idempotency key, unique among the jobs of this kind */
     json_t *options;
     const char *name; /* optional */
     qd_inputs inputs; /* each is stored if it is there */
@@ -64,15 +65,15 @@ bool qd_queue_submit(qd_queue *queue, const qd_submission *submission, qd_job *j
 /* Whether the store answered when it was last asked. Does not block: fit for the loop too. */
 bool qd_queue_is_ready(qd_queue *queue, qd_error *error);
 
-/* The problem that keeps every job from starting or ending, for the caller to own; or NULL. */
-json_t *qd_queue_obstacle(qd_queue *queue);
+/* Why no job can start or end at the moment, as a problem for the caller to own; or NULL. */
+json_t *qd_queue_write_failure(qd_queue *queue);
 
 /* For the loop's thread */
 
 /* Starts the runners of `kinds`, which are copied. `listener` hears of every change to a job. */
 qd_queue *qd_queue_start(const qd_config *config, qd_store *store, qd_pool *pool,
-                         const qd_kind *kinds, size_t kind_count, qd_listener *listener, void *user,
-                         qd_error *error);
+                         const qd_kind *kinds, size_t kind_count, qd_job_listener *listener,
+                         void *user, qd_error *error);
 
 /* Claims no more jobs. */
 void qd_queue_drain(qd_queue *queue);

@@ -24,6 +24,7 @@ static const char *const count_names[] = {
     [QP_COUNT_NODES_AFTER] = "nodes_after",
 };
 
+/* The library calls this as its memory grows and shrinks. */
 static bool account_for(void *data, int64_t bytes)
 {
     qd_rewrite *rewrite = data;
@@ -86,18 +87,15 @@ void qd_rewrite_set_inputs(qd_rewrite *rewrite, const qd_inputs *inputs)
         qp_job_set_samples(rewrite->job, inputs->samples.data, inputs->samples.size);
 }
 
-bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare)
+bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *idle_workers)
 {
     qd_account_begin_work(&rewrite->account);
-    qp_job_set_parallel(rewrite->job, qd_parallel, spare);
+    qp_job_set_parallel(rewrite->job, qd_parallel, idle_workers);
     if (qp_job_rewrite(rewrite->job, rewrite->options) == QP_OK)
         return true;
     rewrite->failed = true;
-    rewrite->problem = qd_problem_from_job(rewrite->job);
-    if (rewrite->shortage.code != QD_OK) {
-        json_decref(rewrite->problem);
-        rewrite->problem = qd_problem_from_error(&rewrite->shortage);
-    }
+    rewrite->problem = rewrite->shortage.code == QD_OK ? qd_problem_from_job(rewrite->job)
+                                                       : qd_problem_from_error(&rewrite->shortage);
     return false;
 }
 
@@ -125,30 +123,30 @@ bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error)
     return report->data || qd_fail(error, QD_ERR_UNAVAILABLE, "out of memory for the report");
 }
 
-json_t *qd_rewrite_summary(const qd_rewrite *rewrite)
+json_t *qd_rewrite_counts(const qd_rewrite *rewrite)
 {
-    json_t *summary = json_object();
+    json_t *counts = json_object();
     for (size_t i = 0; i < QD_COUNT(count_names); i++)
-        json_object_set_new(summary, count_names[i],
+        json_object_set_new(counts, count_names[i],
                             json_integer((json_int_t)qp_job_count(rewrite->job, (qp_count)i)));
     /* JSON has no infinity, which is the ratio of an exact result. */
     double snr = qp_job_snr_db(rewrite->job);
     if (!isnan(snr))
-        json_object_set_new(summary, "snr_db", json_real(fmax(-MOST_DB, fmin(snr, MOST_DB))));
-    return summary;
+        json_object_set_new(counts, "snr_db", json_real(fmax(-MOST_DB, fmin(snr, MOST_DB))));
+    return counts;
 }
 
-static long long count_of(const json_t *summary, qp_count what)
+static long long count_of(const json_t *counts, qp_count what)
 {
-    return qd_json_integer(summary, count_names[what]);
+    return qd_json_integer(counts, count_names[what]);
 }
 
-void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *summary)
+void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *counts)
 {
     snprintf(line, QD_SUMMARY_SIZE, "layers=%lld, quantized=%lld, float-ops=%lld, warnings=%lld",
-             count_of(summary, QP_COUNT_LAYERS), count_of(summary, QP_COUNT_LAYERS_QUANTIZED),
-             count_of(summary, QP_COUNT_FLOAT_OPS), count_of(summary, QP_COUNT_WARNINGS));
-    const json_t *snr = json_object_get(summary, "snr_db");
+             count_of(counts, QP_COUNT_LAYERS), count_of(counts, QP_COUNT_LAYERS_QUANTIZED),
+             count_of(counts, QP_COUNT_FLOAT_OPS), count_of(counts, QP_COUNT_WARNINGS));
+    const json_t *snr = json_object_get(counts, "snr_db");
     if (snr)
         qd_text_append(line, QD_SUMMARY_SIZE, ", snr-db=%.1f", json_number_value(snr));
 }

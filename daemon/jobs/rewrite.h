@@ -15,12 +15,12 @@ typedef struct qd_inputs {
 
 typedef struct qd_rewrite {
     qp_options *options;
-    qp_job *job; /* the caller sets its input, and reads its results */
+    qp_job *job; /* the library's, not a qd_job: the caller sets its input and reads its results */
     bool failed;
     json_t *problem;      /* of a run that failed; NULL if memory ran out */
     char *refusal_report; /* see qd_rewrite_report */
 
-    qd_account account; /* of the job's memory; at work from the run until the rewrite is freed */
+    qd_account account; /* of the job's memory */
     qd_error shortage;  /* why the account last refused the job, if it did */
     double time_limit;  /* which grows by the time spent waiting for memory */
 } qd_rewrite;
@@ -33,8 +33,8 @@ void qd_rewrite_free(qd_rewrite *rewrite);
 /* The bytes are borrowed until the rewrite is freed. */
 void qd_rewrite_set_inputs(qd_rewrite *rewrite, const qd_inputs *inputs);
 
-/* Runs on this thread, helped by as many more as `spare` allows: see qd_parallel. */
-bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *spare);
+/* Runs on this thread, helped by as many more as `idle_workers` allows: see qd_parallel. */
+bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *idle_workers);
 
 /* Makes the run end soon. From any thread, while the rewrite exists. */
 void qd_rewrite_cancel(qd_rewrite *rewrite);
@@ -44,10 +44,11 @@ bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error);
 
 /* After a success: the library's counts and, if it was measured, "snr_db". The caller owns the
  * result; NULL when out of memory. */
-json_t *qd_rewrite_summary(const qd_rewrite *rewrite);
+json_t *qd_rewrite_counts(const qd_rewrite *rewrite);
 
-/* "layers=53, quantized=53, float-ops=0, warnings=0", and ", snr-db=37.2" if it was measured. */
+/* The line of the header Quantd-Summary, such as "layers=53, quantized=53, float-ops=0, warnings=0,
+ * snr-db=37.2". The last item is there only if it was measured. */
 enum { QD_SUMMARY_SIZE = 160 };
-void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *summary);
+void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *counts);
 
 #endif

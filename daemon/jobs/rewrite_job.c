@@ -18,7 +18,7 @@ static json_t *keep_results(qd_store *store, const char *id, qd_rewrite *rewrite
         !qd_store_put(store, id, QD_PART_REPORT, &report, 1, error))
         return NULL;
     json_t *summary = json_loads(qp_job_summary(rewrite->job, NULL), 0, NULL);
-    return json_pack("{so so ss}", "summary", summary, "counts", qd_rewrite_summary(rewrite),
+    return json_pack("{so so ss}", "summary", summary, "counts", qd_rewrite_counts(rewrite),
                      "suffix", qp_job_model_suffix(rewrite->job));
 }
 
@@ -79,8 +79,8 @@ static json_t *try_rewrite(const qd_config *config, qd_attempt *attempt, bool *f
     return result;
 }
 
-/* A store that is down or full never fails a job, nor does a passing shortage of memory. Any other
- * fault of ours does, in the end. */
+/* A job is retried without limit while the store is down or full, or memory is short. Any other
+ * error of ours fails it once it has had --max-attempts attempts. */
 static json_t *run(void *user, qd_attempt *attempt, bool *failed, qd_error *error)
 {
     const qd_config *config = user;
@@ -92,7 +92,7 @@ static json_t *run(void *user, qd_attempt *attempt, bool *failed, qd_error *erro
     return qd_problem_from_error(error);
 }
 
-qd_kind qd_uploaded_kind(const qd_config *config)
+qd_kind qd_rewrite_job_kind(const qd_config *config)
 {
-    return (qd_kind){ QD_KIND_UPLOADED, config->workers, run, .user = (void *)config };
+    return (qd_kind){ QD_KIND_REWRITE, config->workers, run, .user = (void *)config };
 }

@@ -8,8 +8,8 @@
 
 #include "daemon/jobs/queue.h"
 
-#define QD_KIND_UPLOADED "rewrite"
+#define QD_KIND_REWRITE "rewrite"
 
-qd_kind qd_uploaded_kind(const qd_config *config);
+qd_kind qd_rewrite_job_kind(const qd_config *config);
 
 #endif

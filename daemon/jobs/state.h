@@ -10,7 +10,7 @@
 #include "daemon/jobs/write_failure.h"
 
 /* The threads that run the jobs of one kind. */
-typedef struct qd_lane {
+typedef struct qd_runner_group {
     qd_kind kind;
     qd_queue *queue;
     pthread_cond_t changed;
@@ -20,10 +20,10 @@ typedef struct qd_lane {
     bool has_interrupted_job;
     size_t started;
     pthread_t *runners;
-} qd_lane;
+} qd_runner_group;
 
 struct qd_attempt {
-    const qd_lane *lane;
+    const qd_runner_group *group;
     qd_job job;
     atomic_bool cancelled;
 
@@ -31,26 +31,26 @@ struct qd_attempt {
     LIST_ENTRY(qd_attempt) link;
     double renew_at;
     qd_rewrite *rewriting;
-    qp_progress progress; /* as it was last stored */
+    qp_progress progress; /* as the latest renewal of the lease stores it */
 };
 
 struct qd_queue {
     const qd_config *config;
     qd_store *store;
     qd_pool *pool;
-    qd_listener *listener;
+    qd_job_listener *listener;
     void *user;
     qd_upkeep *upkeep;
     qd_ticker *renewer;
-    qd_obstacle obstacle;
+    qd_write_failure write_failure;
 
-    pthread_mutex_t lock; /* guards the rest, and the lanes */
+    pthread_mutex_t lock; /* guards the rest, and the groups */
     bool draining, cancelled;
-    size_t busy;
-    double look_at; /* when the runners next look for work unprompted */
+    size_t busy_runners;
+    double next_poll_at; /* when the runners look for work even if nothing has changed */
     LIST_HEAD(, qd_attempt) attempts;
-    size_t lane_count;
-    qd_lane lanes[];
+    size_t group_count;
+    qd_runner_group groups[];
 };
 
 #endif

@@ -1,4 +1,4 @@
-/* Makes a job durable: its files first, then the record that promises them. */
+/* Makes a job durable: its files first, and then the record that refers to them. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,8 +9,9 @@
 #include "daemon/base/text.h"
 #include "daemon/jobs/state.h"
 
-/* The order of the options does not count, nor the name, nor how the files were wrapped.
- * Fingerprints are stored, so the same request must always give the same one. */
+/* A hash of the options and the files, by which a repeated idempotency key is checked. The order of
+ * the options does not count, nor the job's name, nor whether the files came in a form.
+ * Fingerprints are stored, so a later release must give the same request the same one. */
 static bool take_fingerprint(const qd_submission *submission, qd_job *job, qd_error *error)
 {
     char *options = json_dumps(submission->options, JSON_COMPACT | JSON_SORT_KEYS);
@@ -30,7 +31,7 @@ static bool take_fingerprint(const qd_submission *submission, qd_job *job, qd_er
     return taken;
 }
 
-static bool describe(const qd_submission *submission, qd_job *job, qd_error *error)
+static bool fill_record(const qd_submission *submission, qd_job *job, qd_error *error)
 {
     qd_id_new(job->id);
     QD_COPY(job->kind, submission->kind);
@@ -50,7 +51,7 @@ static bool check_room(qd_queue *queue, const qd_job *job, qd_error *error)
     uint64_t queued;
     uint64_t running;
     uint64_t limit = queue->config->max_queued;
-    return *job->key || (QD_CALL(queue->store->records, count, &queued, &running, error) &&
+    return *job->key || (QD_INVOKE(queue->store->records, count, &queued, &running, error) &&
                          (queued < limit || qd_fail_queue_full(error, limit)));
 }
 
@@ -68,7 +69,7 @@ static bool store_job(qd_queue *queue, const qd_submission *submission, const qd
     bool stored = put_given(store, fresh->id, QD_PART_INPUT, inputs->model, error) &&
                   put_given(store, fresh->id, QD_PART_RANGES, inputs->ranges, error) &&
                   put_given(store, fresh->id, QD_PART_SAMPLES, inputs->samples, error) &&
-                  QD_CALL(store->records, insert, fresh, queue->config->max_queued, job, error);
+                  QD_INVOKE(store->records, insert, fresh, queue->config->max_queued, job, error);
     /* After any other failure the record may exist all the same, so the sweep must decide. */
     bool unused = stored ? strcmp(job->id, fresh->id) != 0
                          : error->code == QD_ERR_QUEUE_FULL || error->code == QD_ERR_STORAGE_FULL;
@@ -83,7 +84,7 @@ bool qd_queue_submit(qd_queue *queue, const qd_submission *submission, qd_job *j
     qd_writer writer;
     *job = (qd_job){ 0 };
     qd_upkeep_begin_writing(queue->upkeep, &writer);
-    bool submitted = describe(submission, &fresh, error) && check_room(queue, &fresh, error) &&
+    bool submitted = fill_record(submission, &fresh, error) && check_room(queue, &fresh, error) &&
                      store_job(queue, submission, &fresh, job, error);
     qd_upkeep_end_writing(queue->upkeep, &writer);
     if (submitted && strcmp(job->fingerprint, fresh.fingerprint) != 0) {

@@ -12,9 +12,10 @@
 enum {
     PERIOD = 1000,
     RECOUNT_PAUSE = 20, /* so that a burst of changes causes few counts */
-    /* A sweep reads every file's record, so sweeps grow rare after a start. */
+    /* A sweep reads the record of every file, so the gap between sweeps doubles after each one. */
     FIRST_SWEEP_GAP = 3000,
     LONGEST_SWEEP_GAP = 3600000,
+    /* A file younger than this is never taken for an orphan: */
     CLOCK_SLACK = 2000,      /* file systems round a file's time down */
     REPLICA_SLACK = 3600000, /* we do not know what other replicas are writing */
 };
@@ -48,14 +49,14 @@ static void set_health(qd_upkeep *upkeep, const qd_error *health)
 static void ask_store(qd_upkeep *upkeep)
 {
     if (qd_clock_steady() >= upkeep->check_files_at) {
-        if (QD_CALL(upkeep->store->files, check, &upkeep->files_health))
+        if (QD_INVOKE(upkeep->store->files, check, &upkeep->files_health))
             upkeep->files_health.code = QD_OK;
         upkeep->check_files_at = qd_clock_steady() + PERIOD;
     }
     uint64_t queued;
     uint64_t running;
     qd_error error;
-    bool counted = QD_CALL(upkeep->store->records, count, &queued, &running, &error);
+    bool counted = QD_INVOKE(upkeep->store->records, count, &queued, &running, &error);
     if (counted) {
         qd_metrics_set(QD_METRIC_JOBS_QUEUED, QD_NO_LABELS, (double)queued);
         qd_metrics_set(QD_METRIC_JOBS_RUNNING, QD_NO_LABELS, (double)running);
@@ -130,7 +131,7 @@ static void clean(void *data)
     qd_error error;
     if (!qd_upkeep_is_ready(upkeep, &error))
         return;
-    if (!QD_CALL(upkeep->store->records, expire, upkeep->config->keep_jobs, &error))
+    if (!QD_INVOKE(upkeep->store->records, expire, upkeep->config->keep_jobs, &error))
         log_cleaning_failure(upkeep, &error);
     if (!sweep_if_due(upkeep, &error))
         log_cleaning_failure(upkeep, &error);

@@ -16,10 +16,11 @@ void qd_upkeep_stop(qd_upkeep *upkeep);
 
 /* Whether the store answered when it was last asked. Does not block. */
 bool qd_upkeep_is_ready(qd_upkeep *upkeep, qd_error *error);
-/* Has the store asked again soon. Does not block. */
+/* Makes it count the jobs again soon, for the metrics. Does not block. */
 void qd_upkeep_recount(qd_upkeep *upkeep);
 
-/* Between these two calls, new files are not taken for orphans. */
+/* A job's files are written before its record. Between the two calls below, no new file is taken
+ * for an orphan. */
 typedef struct qd_writer {
     TAILQ_ENTRY(qd_writer) link;
     int64_t since;

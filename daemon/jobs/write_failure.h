@@ -1,5 +1,6 @@
-/* The latest reason why job records could not be written, such as a full disk. The jobs that it
- * holds up cannot store it, so it is kept in memory. Any thread may make these calls. */
+/* The latest reason why job records could not be written, such as a full disk. Waiting jobs show it
+ * as their last_error. It cannot be stored in their records, so it is kept in memory. Any thread
+ * may make these calls. */
 #ifndef QD_JOBS_WRITE_FAILURE_H
 #define QD_JOBS_WRITE_FAILURE_H
 
@@ -7,17 +8,17 @@
 
 #include "daemon/base/error.h"
 
-typedef struct qd_obstacle {
+typedef struct qd_write_failure {
     pthread_mutex_t lock;
     qd_error cause;
     double until;
-} qd_obstacle;
+} qd_write_failure;
 
-/* Writes are tried again every second, so one that is not noted again soon has passed. */
-void qd_obstacle_note(qd_obstacle *obstacle, const qd_error *cause);
-void qd_obstacle_clear(qd_obstacle *obstacle);
+/* Writes are retried every second, so a failure is forgotten unless it is soon noted again. */
+void qd_write_failure_note(qd_write_failure *failure, const qd_error *cause);
+void qd_write_failure_clear(qd_write_failure *failure);
 
 /* As a problem that the caller owns; NULL when there is none. */
-json_t *qd_obstacle_describe(qd_obstacle *obstacle);
+json_t *qd_write_failure_describe(qd_write_failure *failure);
 
 #endif

@@ -37,12 +37,12 @@ json_t *qd_run_event(void *user, qd_attempt *attempt, bool *failed, qd_error *er
 {
     const qd_registry *registry = user;
     const qd_job *job = qd_attempt_job(attempt);
-    qd_mlflow mlflow = qd_registry_server(registry, attempt);
+    qd_mlflow mlflow = qd_registry_mlflow(registry, attempt);
     json_auto_t *event = json_loads(job->options, 0, NULL);
     json_auto_t *version = qd_registry_read_version(&mlflow, job, error);
     if (version && check_source(event, version, error) &&
         (!qd_registry_takes_version(registry, version) ||
-         qd_offer_version(qd_attempt_queue(attempt), version, job->request_id, error)))
+         qd_registry_offer_version(qd_attempt_queue(attempt), version, job->request_id, error)))
         return json_object();
 
     if (error->code == QD_ERR_NOT_FOUND) {

@@ -7,7 +7,7 @@ static bool is_cancelled(const void *attempt)
     return qd_attempt_is_cancelled(attempt);
 }
 
-qd_mlflow qd_registry_server(const qd_registry *registry, const qd_attempt *attempt)
+qd_mlflow qd_registry_mlflow(const qd_registry *registry, const qd_attempt *attempt)
 {
     qd_mlflow mlflow = registry->mlflow;
     mlflow.cancel = (qd_cancel){ is_cancelled, attempt };

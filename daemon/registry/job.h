@@ -10,8 +10,8 @@
 #define QD_KIND_EVENT "mlflow-event"
 #define QD_KIND_VERSION "mlflow-version"
 
-/* The server, for calls that end when the attempt is cancelled. */
-qd_mlflow qd_registry_server(const qd_registry *registry, const qd_attempt *attempt);
+/* The registry's MLflow server, with calls that end when the attempt is cancelled. */
+qd_mlflow qd_registry_mlflow(const qd_registry *registry, const qd_attempt *attempt);
 
 /* The version that a job names, as it is now; QD_ERR_NOT_FOUND when it is gone. */
 json_t *qd_registry_read_version(const qd_mlflow *mlflow, const qd_job *job, qd_error *error);

@@ -23,7 +23,8 @@ bool qd_registry_takes_model(const qd_registry *registry, const char *name)
     return false;
 }
 
-/* A copy of a version inherits its tags, but not the creation time that the stamp holds. */
+/* A copy of a version inherits its tags, and would look done. The tag quantd.stamp tells the two
+ * apart: it holds the creation time of the version that was tagged. */
 static bool is_done(const json_t *version)
 {
     const char *stamp = qd_version_tag(version, QD_TAG_STAMP);
@@ -40,8 +41,8 @@ bool qd_registry_takes_version(const qd_registry *registry, const json_t *versio
 /* The job's idempotency key keeps out a second job. If the job with that key has ended, someone has
  * deleted the version's state to have it done again. The next key is then derived from the ended
  * job's id, so that every replica arrives at the same one. */
-bool qd_offer_version(qd_queue *queue, const json_t *version, const char *request_id,
-                      qd_error *error)
+bool qd_registry_offer_version(qd_queue *queue, const json_t *version, const char *request_id,
+                               qd_error *error)
 {
     char key[QD_ID_SIZE];
     json_auto_t *options = json_pack("{ss ss sI}", "name", qd_json_text(version, "name"), "version",

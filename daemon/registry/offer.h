@@ -10,7 +10,7 @@ bool qd_registry_takes_model(const qd_registry *registry, const char *name);
 bool qd_registry_takes_version(const qd_registry *registry, const json_t *version);
 
 /* Queues a job for the version, unless one is waiting or running on any replica. */
-bool qd_offer_version(qd_queue *queue, const json_t *version, const char *request_id,
-                      qd_error *error);
+bool qd_registry_offer_version(qd_queue *queue, const json_t *version, const char *request_id,
+                               qd_error *error);
 
 #endif

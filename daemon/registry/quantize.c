@@ -139,13 +139,13 @@ static json_t *result_tags(const work *w)
     char label[QD_LABEL_SIZE];
     char line[QD_SUMMARY_SIZE];
     char decibels[32];
-    json_auto_t *summary = qd_rewrite_summary(w->rewrite);
-    const json_t *snr = json_object_get(summary, "snr_db");
+    json_auto_t *counts = qd_rewrite_counts(w->rewrite);
+    const json_t *snr = json_object_get(counts, "snr_db");
     qd_version_label(label, w->version);
-    qd_summary_format(line, summary);
+    qd_summary_format(line, counts);
     snprintf(decibels, sizeof decibels, "%.1f", json_number_value(snr));
     json_auto_t *tags = json_array();
-    bool made = summary && add_tag(tags, QD_TAG_SOURCE, label) &&
+    bool made = counts && add_tag(tags, QD_TAG_SOURCE, label) &&
                 add_tag(tags, QD_TAG_DIGEST, w->digest) && add_tag(tags, QD_TAG_SUMMARY, line) &&
                 (!snr || add_tag(tags, QD_TAG_SNR, decibels));
     return made ? json_incref(tags) : NULL;
@@ -170,8 +170,8 @@ static bool make_result(work *w, qd_error *error)
            (w->result || create_version(w, error));
 }
 
-/* Nobody can ask us for this job's report, so one that came with a refusal goes to the artifact
- * store. If that fails, the refusal is still worth telling. */
+/* /v1/jobs does not show the registry's jobs, so a report that came with a refusal goes to the
+ * artifact store. If that fails, the version is still tagged with the refusal. */
 static void upload_refusal_report(const work *w, json_t *problem)
 {
     qd_error ignored;
@@ -201,7 +201,7 @@ static json_t *describe_refusal(const work *w)
 json_t *qd_quantize_version(const qd_registry *registry, qd_attempt *attempt, const json_t *version,
                             json_t **refusal, qd_error *error)
 {
-    work w = { registry->config, attempt, qd_registry_server(registry, attempt),
+    work w = { registry->config, attempt, qd_registry_mlflow(registry, attempt),
                .version = version };
     snprintf(w.name, sizeof w.name, "%.1050s-quantized", qd_json_text(version, "name"));
     if (choose_options(&w, registry->options, error) && fetch(&w, error) &&

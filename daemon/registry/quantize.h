@@ -1,8 +1,8 @@
 /* From a source version to its registered result: fetch, rewrite, upload, register.
  *
- * Only the last step shows, and MLflow cannot make it conditional. So a result carries a digest of
- * what it was made from, and we look for that before we rewrite and again just before we register.
- */
+ * An attempt may be repeated, and MLflow has no way to register a version only if it is new. So a
+ * result is tagged with a digest of what it was made from, and we search for that tag before we
+ * rewrite and again just before we register. */
 #ifndef QD_REGISTRY_QUANTIZE_H
 #define QD_REGISTRY_QUANTIZE_H
 

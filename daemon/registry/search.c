@@ -28,7 +28,8 @@ void qd_run_search(void *user)
     bool offered = versions != NULL;
     /* Oldest first, so that the latest result is that of the latest source. */
     for (size_t i = json_array_size(versions); offered && !registry->stopping && i-- > 0;)
-        offered = qd_offer_version(registry->queue, json_array_get(versions, i), "", &error);
+        offered =
+            qd_registry_offer_version(registry->queue, json_array_get(versions, i), "", &error);
     if (!offered && !registry->stopping)
         QD_LOG(QD_WARNING, "mlflow_search_failed", QD_TEXT("detail", error.detail));
 }

@@ -18,7 +18,7 @@ enum { GIVE_UP_MILLISECONDS = 24 * 3600 * 1000 };
 
 enum { TAG_SIZE = 4096 };
 
-/* What a source version is told. A member that does not apply is NULL. */
+/* The values of the tags to set on a source version. One that does not apply is NULL. */
 typedef struct outcome {
     const char *result, *error, *remedy, *report;
 } outcome;
@@ -35,7 +35,8 @@ static bool update_tag(const qd_mlflow *mlflow, const json_t *version, const cha
 }
 
 /* A version counts as done once it has a state and its own stamp, so the call that completes that
- * pair must come last. That is the state, except in a copy that came with its original's. */
+ * pair must come last. Usually that sets the state. A copied version has inherited a state, so
+ * there it sets the stamp. */
 static bool mark_done(const qd_mlflow *mlflow, const json_t *version, const char *state,
                       qd_error *error)
 {
@@ -48,21 +49,21 @@ static bool mark_done(const qd_mlflow *mlflow, const json_t *version, const char
            qd_mlflow_tag(mlflow, version, QD_TAG_STATE, state, error);
 }
 
-static bool tag_outcome(const qd_mlflow *mlflow, const json_t *version, outcome told,
+static bool tag_outcome(const qd_mlflow *mlflow, const json_t *version, outcome tags,
                         qd_error *error)
 {
-    const char *state = told.result ? "succeeded" : "failed";
-    if (!update_tag(mlflow, version, QD_TAG_RESULT, told.result, error) ||
-        !update_tag(mlflow, version, QD_TAG_ERROR, told.error, error) ||
-        !update_tag(mlflow, version, QD_TAG_REMEDY, told.remedy, error) ||
-        !update_tag(mlflow, version, QD_TAG_REPORT, told.report, error) ||
+    const char *state = tags.result ? "succeeded" : "failed";
+    if (!update_tag(mlflow, version, QD_TAG_RESULT, tags.result, error) ||
+        !update_tag(mlflow, version, QD_TAG_ERROR, tags.error, error) ||
+        !update_tag(mlflow, version, QD_TAG_REMEDY, tags.remedy, error) ||
+        !update_tag(mlflow, version, QD_TAG_REPORT, tags.report, error) ||
         !mark_done(mlflow, version, state, error))
         return false;
 
     char label[QD_LABEL_SIZE];
     qd_version_label(label, version);
-    QD_LOG(told.result ? QD_INFO : QD_WARNING, "mlflow_version", QD_TEXT("source", label),
-           QD_TEXT("state", state), QD_TEXT("result", told.result), QD_TEXT("detail", told.error));
+    QD_LOG(tags.result ? QD_INFO : QD_WARNING, "mlflow_version", QD_TEXT("source", label),
+           QD_TEXT("state", state), QD_TEXT("result", tags.result), QD_TEXT("detail", tags.error));
     return true;
 }
 
@@ -89,13 +90,13 @@ static bool tag_failure(const qd_mlflow *mlflow, const json_t *version, const js
     snprintf(reason, sizeof reason, "%s: %s", qd_problem_code(problem), qd_problem_detail(problem));
     qd_text_clean(reason);
     format_remedy(remedy, json_object_get(problem, "remedy"));
-    outcome told = { .error = reason,
+    outcome tags = { .error = reason,
                      .remedy = *remedy ? remedy : NULL,
                      .report = json_string_value(json_object_get(problem, "report_uri")) };
-    return tag_outcome(mlflow, version, told, error);
+    return tag_outcome(mlflow, version, tags, error);
 }
 
-static bool is_transient(qd_code code)
+static bool is_worth_retrying(qd_code code)
 {
     return code == QD_ERR_UNAVAILABLE || code == QD_ERR_STORAGE_FULL || code == QD_ERR_INTERNAL ||
            code == QD_ERR_UNAUTHORIZED;
@@ -105,7 +106,7 @@ static bool is_transient(qd_code code)
 static json_t *try_version(const qd_registry *registry, qd_attempt *attempt, const json_t *version,
                            bool *failed, qd_error *error)
 {
-    qd_mlflow mlflow = qd_registry_server(registry, attempt);
+    qd_mlflow mlflow = qd_registry_mlflow(registry, attempt);
     json_auto_t *problem = NULL;
     json_auto_t *result = qd_quantize_version(registry, attempt, version, &problem, error);
     if (result) {
@@ -117,7 +118,7 @@ static json_t *try_version(const qd_registry *registry, qd_attempt *attempt, con
                    : NULL;
     }
     bool is_last = (uint64_t)qd_attempt_job(attempt)->attempts >= registry->config->mlflow_attempts;
-    if (qd_attempt_is_cancelled(attempt) || (is_transient(error->code) && !is_last))
+    if (qd_attempt_is_cancelled(attempt) || (is_worth_retrying(error->code) && !is_last))
         return NULL;
     if (!problem)
         problem = qd_problem_from_error(error);
@@ -129,7 +130,7 @@ json_t *qd_run_version(void *user, qd_attempt *attempt, bool *failed, qd_error *
 {
     const qd_registry *registry = user;
     const qd_job *job = qd_attempt_job(attempt);
-    qd_mlflow mlflow = qd_registry_server(registry, attempt);
+    qd_mlflow mlflow = qd_registry_mlflow(registry, attempt);
     json_auto_t *version = qd_registry_read_version(&mlflow, job, error);
     bool needs_no_work =
         version ? !qd_registry_takes_version(registry, version) : error->code == QD_ERR_NOT_FOUND;
@@ -145,7 +146,7 @@ json_t *qd_run_version(void *user, qd_attempt *attempt, bool *failed, qd_error *
 void qd_abandon_version(void *user, qd_attempt *attempt, const json_t *problem)
 {
     qd_error error; /* if the tags cannot be set, the search offers the version again */
-    qd_mlflow mlflow = qd_registry_server(user, attempt);
+    qd_mlflow mlflow = qd_registry_mlflow(user, attempt);
     json_auto_t *version = qd_registry_read_version(&mlflow, qd_attempt_job(attempt), &error);
     if (version && qd_registry_takes_version(user, version))
         tag_failure(&mlflow, version, problem, &error);

@@ -1,4 +1,4 @@
-/* The job of one source version: when to try again, and how the outcome is told in its tags. */
+/* The job of one source version: when to try again, and which tags record the outcome. */
 #ifndef QD_REGISTRY_VERSION_JOB_H
 #define QD_REGISTRY_VERSION_JOB_H
 

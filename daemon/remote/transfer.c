@@ -11,7 +11,7 @@
 #include "daemon/base/pieces.h"
 #include "daemon/base/text.h"
 
-enum { MAX_TEXT = 64 << 20, LARGE_BODY = 1 << 20 };
+enum { MOST_TEXT_BYTES = 64 << 20, LARGE_BODY = 1 << 20 };
 
 /* Once it has a body, a server may take this long for each byte to store it before it answers. */
 static const double storing_milliseconds_a_byte = 1e-4;
@@ -126,7 +126,7 @@ static bool store_body(transfer *t, qp_bytes bytes)
 {
     curl_easy_getinfo(t->handle, CURLINFO_RESPONSE_CODE, &t->answer->status);
     bool wanted = t->answer->status == 200;
-    uint64_t limit = wanted && t->call->max_size ? t->call->max_size : MAX_TEXT;
+    uint64_t limit = wanted && t->call->max_size ? t->call->max_size : MOST_TEXT_BYTES;
     t->answer->size += bytes.size;
     if (t->answer->size > limit)
         return qd_fail(&t->error, QD_ERR_TOO_LARGE, "%s sent over %" PRIu64 " bytes for %.300s",

@@ -1,6 +1,6 @@
 /* Finds the model, and any ranges and samples, in a request's body, without copying them. */
-#ifndef QD_HTTP_FORM_H
-#define QD_HTTP_FORM_H
+#ifndef QD_ROUTES_FORM_H
+#define QD_ROUTES_FORM_H
 
 #include "daemon/http/request.h"
 #include "daemon/jobs/rewrite.h"

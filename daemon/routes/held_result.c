@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_WASTE = 24 << 20, WASTE_SHARE = 32, NEGLIGIBLE_SHARE = 16 };
+enum {
+    MOST_WASTE = 24 << 20, /* for all replies together */
+    WASTE_SHARE = 32,      /* and no more than 1/32 of the budget */
+    NEGLIGIBLE_SHARE = 16, /* waste under 1/16 of the result's size is not counted */
+};
 
 /* What results that were not copied hold beyond their own bytes. */
 static atomic_uint_least64_t all_waste;

@@ -14,8 +14,8 @@ typedef struct qd_held_result {
     size_t count; /* of the model's pieces */
     qp_bytes report;
 
-    bool needs_upload; /* after a copy */
-    uint64_t waste;    /* without one */
+    bool needs_upload; /* it was copied, but some pieces still point into the upload */
+    uint64_t waste;    /* it was not copied, and the rewrite holds this much besides it */
     void *copy;
     qd_account account;
 } qd_held_result;

@@ -13,11 +13,11 @@
 
 enum { DEFAULT_PAGE = 100, LONGEST_PAGE = 1000, LONGEST_WAIT_SECONDS = 86400 };
 
-static json_t *describe_moment(int64_t moment)
+static json_t *describe_time(int64_t timestamp)
 {
     char text[QD_TIME_SIZE];
-    qd_clock_format(text, moment);
-    return moment ? json_string(text) : json_null();
+    qd_clock_format(text, timestamp);
+    return timestamp ? json_string(text) : json_null();
 }
 
 static json_t *describe_progress(const qd_job *job)
@@ -32,7 +32,7 @@ static json_t *describe(const qd_app *app, const qd_job *job)
 {
     json_auto_t *result = qd_job_result(job);
     if (!result && !qd_job_has_ended(job))
-        result = qd_queue_obstacle(app->queue);
+        result = qd_queue_write_failure(app->queue);
     // clang-format off
     return json_pack("{ss ss? ss so sI so so so so sO? sO? sO?}",
         "id", job->id,
@@ -40,9 +40,9 @@ static json_t *describe(const qd_app *app, const qd_job *job)
         "state", qd_state_name(job->state),
         "options", json_loads(job->options, 0, NULL),
         "attempts", (json_int_t)job->attempts,
-        "created_at", describe_moment(job->created_at),
-        "started_at", describe_moment(job->started_at),
-        "finished_at", describe_moment(job->finished_at),
+        "created_at", describe_time(job->created_at),
+        "started_at", describe_time(job->started_at),
+        "finished_at", describe_time(job->finished_at),
         "progress", describe_progress(job),
         "summary", job->state == QD_SUCCEEDED ? json_object_get(result, "summary") : NULL,
         "error", job->state == QD_FAILED ? result : NULL,
@@ -54,10 +54,10 @@ bool qd_find_job(qd_request *request, const char *id, qd_job *job, qd_error *err
 {
     qd_app *app = qd_request_context(request);
     *job = (qd_job){ 0 };
-    if (qd_id_is_valid(id) && !QD_CALL(app->store.records, find, id, job, error) &&
+    if (qd_id_is_valid(id) && !QD_INVOKE(app->store.records, find, id, job, error) &&
         error->code != QD_ERR_NOT_FOUND)
         return false;
-    if (strcmp(job->kind, QD_KIND_UPLOADED) == 0)
+    if (strcmp(job->kind, QD_KIND_REWRITE) == 0)
         return true;
     qd_job_clear(job);
     return qd_fail(error, QD_ERR_NOT_FOUND,
@@ -120,7 +120,7 @@ static bool submit(qd_request *request, qd_job *job, qd_error *error)
     json_auto_t *options = copy_options(request, error);
     const char *name = qd_json_text(qd_request_query(request), "name");
     qd_submission submission = {
-        .kind = QD_KIND_UPLOADED,
+        .kind = QD_KIND_REWRITE,
         .request_id = qd_request_id(request),
         .key = qd_request_header(request, "Idempotency-Key"),
         .options = options,
@@ -173,7 +173,8 @@ static bool read_cursor(qd_request *request, const char *after, int64_t *before,
 static bool read_filter(qd_request *request, qd_job_filter *filter, qd_error *error)
 {
     json_t *query = qd_request_query(request);
-    qd_number limit = { "limit", DEFAULT_PAGE, .low = 1, .high = LONGEST_PAGE, .whole = true };
+    qd_number_parameter limit = { "limit", DEFAULT_PAGE, .low = 1, .high = LONGEST_PAGE,
+                                  .whole = true };
     bool valid = qd_query_allow(query, QD_NAMES("state", "limit", "after"), error) &&
                  qd_query_number(query, &limit, error) &&
                  read_state(qd_json_text(query, "state"), &filter->state, error) &&
@@ -190,7 +191,7 @@ static json_t *read_page(const qd_app *app, qd_job_filter filter, qd_error *erro
     qd_job *jobs = calloc(filter.limit, sizeof *jobs);
     json_t *page = NULL;
     qd_fail_memory(error);
-    if (jobs && QD_CALL(app->store.records, list, &filter, jobs, &count, error)) {
+    if (jobs && QD_INVOKE(app->store.records, list, &filter, jobs, &count, error)) {
         json_t *described = json_array();
         json_t *next = count > page_size
                            ? json_sprintf("%lld", (long long)jobs[page_size - 1].sequence)
@@ -210,7 +211,7 @@ void qd_handle_job_list(qd_request *request)
 {
     qd_app *app = qd_request_context(request);
     qd_error error;
-    qd_job_filter filter = { .kind = QD_KIND_UPLOADED };
+    qd_job_filter filter = { .kind = QD_KIND_REWRITE };
     json_t *page = read_filter(request, &filter, &error) ? read_page(app, filter, &error) : NULL;
     if (page)
         qd_reply_json(request, 200, page);
@@ -224,9 +225,9 @@ void qd_prepare_wait(qd_request *request)
 {
     json_t *query = qd_request_query(request);
     qd_error error;
-    qd_number wait = { "wait", .high = LONGEST_WAIT_SECONDS };
+    qd_number_parameter wait = { "wait", .high = LONGEST_WAIT_SECONDS };
     if (qd_query_allow(query, QD_NAMES("wait"), &error) && qd_query_number(query, &wait, &error))
-        qd_request_watch(request, qd_request_argument(request), wait.value * 1000);
+        qd_request_watch(request, qd_request_path_parameter(request), wait.value * 1000);
     else
         qd_reply_error(request, &error);
 }
@@ -235,7 +236,7 @@ void qd_handle_job(qd_request *request)
 {
     qd_job job;
     qd_error error;
-    if (!qd_find_job(request, qd_request_argument(request), &job, &error))
+    if (!qd_find_job(request, qd_request_path_parameter(request), &job, &error))
         qd_reply_error(request, &error);
     else if (qd_job_has_ended(&job) || !qd_request_may_wait(request))
         qd_reply_json(request, 200, describe(qd_request_context(request), &job));
@@ -247,7 +248,7 @@ void qd_handle_job_removal(qd_request *request)
     qd_app *app = qd_request_context(request);
     qd_job job;
     qd_error error;
-    if (qd_find_job(request, qd_request_argument(request), &job, &error) &&
+    if (qd_find_job(request, qd_request_path_parameter(request), &job, &error) &&
         qd_store_remove(&app->store, job.id, &error))
         qd_reply(request, 204, NULL, "", 0);
     else

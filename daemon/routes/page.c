@@ -2,12 +2,15 @@
 
 #include <string.h>
 
+#include "daemon/base/array.h"
+
 /* A page may run only our scripts, call only us, and make no markup out of a string. */
 #define POLICY                                                                                     \
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "                    \
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
     "require-trusted-types-for 'script'; trusted-types 'none'"
 
+/* page.am writes files.inc, with a PAGE_FILE for each file and a TYPE_ for its ending. */
 #define PAGE_FILE(name, type, ...)                                                                 \
     { name, type, { (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }) } },
 #define TYPE_css "text/css; charset=utf-8"
@@ -26,7 +29,7 @@ static const struct {
 
 static void serve(qd_request *request, const char *name)
 {
-    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+    for (size_t i = 0; i < QD_COUNT(files); i++) {
         if (strcmp(files[i].name, name) != 0)
             continue;
         qd_reply(request, 200, files[i].type, files[i].content.data, files[i].content.size);
@@ -46,5 +49,5 @@ void qd_handle_page(qd_request *request)
 
 void qd_handle_page_file(qd_request *request)
 {
-    serve(request, qd_request_argument(request));
+    serve(request, qd_request_path_parameter(request));
 }

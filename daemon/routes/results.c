@@ -12,7 +12,8 @@ static void release_content(void *content)
     free(content);
 }
 
-/* The request owns the bytes, which are in memory by now: the loop sends them. */
+/* The request owns the bytes. They are read into memory here, because the loop, which sends them,
+ * must not wait for the disk. */
 static const qp_bytes *load(qd_request *request, const qd_job *job, qd_part part, qd_error *error)
 {
     qd_app *app = qd_request_context(request);
@@ -22,7 +23,7 @@ static const qp_bytes *load(qd_request *request, const qd_job *job, qd_part part
     qd_request_attach(request, content, release_content, NULL);
     if (!qd_store_get(&app->store, job->id, part, content, error))
         return NULL;
-    qd_content_fetch(content);
+    qd_content_prefault(content);
     return &content->bytes;
 }
 
@@ -67,7 +68,7 @@ static void handle_part(qd_request *request, qd_part part)
 {
     qd_job job;
     qd_error error;
-    if (!qd_find_job(request, qd_request_argument(request), &job, &error) ||
+    if (!qd_find_job(request, qd_request_path_parameter(request), &job, &error) ||
         !reply_part(request, &job, part, &error))
         qd_reply_error(request, &error);
     qd_job_clear(&job);

@@ -9,19 +9,22 @@
 #include "daemon/routes/form.h"
 #include "daemon/routes/held_result.h"
 
+enum { MOST_TRIES = 16 };
+enum { WANTS_MODEL = 1, WANTS_REPORT = 2 };
+
 /* Lives until the reply has been sent. */
-typedef struct call {
+typedef struct rewrite_state {
     pthread_mutex_t lock; /* the loop may cancel the rewrite while the worker frees it */
     qd_rewrite *rewrite;
     bool cancelled;
 
     qd_held_result result;
-    json_t *summary;
+    json_t *counts;
     char suffix[32];
-} call;
+} rewrite_state;
 
 /* Frees the old one. `fresh` may be NULL. */
-static void replace_rewrite(call *state, qd_rewrite *fresh)
+static void replace_rewrite(rewrite_state *state, qd_rewrite *fresh)
 {
     pthread_mutex_lock(&state->lock);
     qd_rewrite *old = state->rewrite;
@@ -32,18 +35,18 @@ static void replace_rewrite(call *state, qd_rewrite *fresh)
     qd_rewrite_free(old);
 }
 
-static void release_call(void *data)
+static void release_state(void *data)
 {
-    call *state = data;
+    rewrite_state *state = data;
     replace_rewrite(state, NULL);
     qd_held_result_release(&state->result);
-    json_decref(state->summary);
+    json_decref(state->counts);
     free(state);
 }
 
-static void cancel_call(void *data)
+static void cancel_rewrite(void *data)
 {
-    call *state = data;
+    rewrite_state *state = data;
     pthread_mutex_lock(&state->lock);
     state->cancelled = true;
     if (state->rewrite)
@@ -56,10 +59,10 @@ void qd_prepare_rewrite(qd_request *request)
 {
     const qd_app *app = qd_request_context(request);
     qd_error error;
-    call *state = qd_allocate(sizeof *state, &error);
+    rewrite_state *state = qd_allocate(sizeof *state, &error);
     if (state) {
-        *state = (call){ .lock = PTHREAD_MUTEX_INITIALIZER };
-        qd_request_attach(request, state, release_call, cancel_call);
+        *state = (rewrite_state){ .lock = PTHREAD_MUTEX_INITIALIZER };
+        qd_request_attach(request, state, release_state, cancel_rewrite);
         if (qd_form_check_encoding(request, &error))
             state->rewrite = qd_rewrite_new(app->config, qd_request_query(request), &error);
     }
@@ -82,13 +85,10 @@ static void hint_at_curl(const qd_request *request, json_t *problem)
                                          qd_problem_detail(problem)));
 }
 
-enum { MOST_TRIES = 16 };
-enum { WANTS_MODEL = 1, WANTS_REPORT = 2 };
-
-static void hold_result(qd_request *request, call *state, int wanted)
+static void hold_result(qd_request *request, rewrite_state *state, int wanted)
 {
     qd_rewrite *rewrite = state->rewrite;
-    state->summary = qd_rewrite_summary(rewrite);
+    state->counts = qd_rewrite_counts(rewrite);
     QD_COPY(state->suffix, qp_job_model_suffix(rewrite->job));
     if (wanted & WANTS_MODEL)
         state->result.model = qp_job_model(rewrite->job, &state->result.count);
@@ -103,13 +103,13 @@ static void hold_result(qd_request *request, call *state, int wanted)
 
 /* A rewrite that gave its memory up for an older one starts again, which spares the client another
  * upload. After a failure, the last rewrite has the problem. */
-static bool rewrite_in_turn(qd_request *request, call *state, const qd_inputs *inputs)
+static bool rewrite_with_retries(qd_request *request, rewrite_state *state, const qd_inputs *inputs)
 {
     const qd_app *app = qd_request_context(request);
     for (int tries = 1;; tries++) {
         qd_rewrite *rewrite = state->rewrite;
         qd_rewrite_set_inputs(rewrite, inputs);
-        if (qd_rewrite_run(rewrite, qd_pool_spare(app->pool)))
+        if (qd_rewrite_run(rewrite, qd_pool_idle_workers(app->pool)))
             return true;
         qd_error ignored;
         if (rewrite->shortage.code != QD_ERR_QUEUE_FULL || !rewrite->account.gave_way ||
@@ -121,14 +121,14 @@ static bool rewrite_in_turn(qd_request *request, call *state, const qd_inputs *i
 }
 
 /* Returns NULL once it has replied with a problem. */
-static const call *run(qd_request *request, int wanted)
+static const rewrite_state *run(qd_request *request, int wanted)
 {
-    call *state = qd_request_state(request);
+    rewrite_state *state = qd_request_state(request);
     qd_error error;
     qd_form form;
     if (qd_form_read(&form, qd_request_header(request, "Content-Type"), qd_request_body(request),
                      &error) &&
-        rewrite_in_turn(request, state, &form.inputs) &&
+        rewrite_with_retries(request, state, &form.inputs) &&
         (!(wanted & WANTS_REPORT) ||
          qd_rewrite_report(state->rewrite, &state->result.report, &error))) {
         hold_result(request, state, wanted);
@@ -161,10 +161,10 @@ static bool wants_json(const qd_request *request)
     return json > 0 && json >= quality_of(accept, "application/octet-stream");
 }
 
-void qd_reply_model_headers(qd_request *request, const json_t *summary, const char *suffix)
+void qd_reply_model_headers(qd_request *request, const json_t *counts, const char *suffix)
 {
     char line[QD_SUMMARY_SIZE];
-    qd_summary_format(line, summary);
+    qd_summary_format(line, counts);
     qd_reply_header(request, "Quantd-Summary", "%s", line);
     qd_reply_header(request, "Content-Disposition", "attachment; filename=\"model%s\"", suffix);
 }
@@ -174,7 +174,7 @@ void qd_handle_rewrite(qd_request *request)
     static const qp_bytes frame[] = { QD_BYTES("{\"report\":"), QD_BYTES(",\"model\":\""),
                                       QD_BYTES("\"}\n") };
     bool as_json = wants_json(request);
-    const call *state = run(request, as_json ? WANTS_MODEL | WANTS_REPORT : WANTS_MODEL);
+    const rewrite_state *state = run(request, as_json ? WANTS_MODEL | WANTS_REPORT : WANTS_MODEL);
     if (!state)
         return;
 
@@ -186,12 +186,12 @@ void qd_handle_rewrite(qd_request *request)
     } else {
         qd_reply_sections(request, "application/octet-stream", &model, 1);
     }
-    qd_reply_model_headers(request, state->summary, state->suffix);
+    qd_reply_model_headers(request, state->counts, state->suffix);
 }
 
 void qd_handle_inspect(qd_request *request)
 {
-    const call *state = run(request, WANTS_REPORT);
+    const rewrite_state *state = run(request, WANTS_REPORT);
     if (state)
         qd_reply_sections(request, "application/json", &(qd_section)QD_PLAIN(&state->result.report),
                           1);

@@ -6,7 +6,7 @@
 
 qd_handler qd_prepare_rewrite, qd_handle_rewrite, qd_handle_inspect;
 
-/* Describes a model in its reply's headers. `summary` is from qd_rewrite_summary. */
-void qd_reply_model_headers(qd_request *request, const json_t *summary, const char *suffix);
+/* Describes a model in its reply's headers. `counts` is from qd_rewrite_counts. */
+void qd_reply_model_headers(qd_request *request, const json_t *counts, const char *suffix);
 
 #endif

@@ -9,7 +9,7 @@
 #include "daemon/base/config.h"
 #include "daemon/base/file.h"
 
-/* Takes a file's name and the moment when it was written. It may call the store, and returns false,
+/* Takes a file's name and the time when it was written. It may call the store, and returns false,
  * with `error` filled, to end the listing as a failure. */
 typedef bool qd_file_visitor(void *user, const char *name, int64_t written_at, qd_error *error);
 

@@ -2,7 +2,7 @@
  *
  * Every call blocks, may come from any thread at any time, and is atomic. A write that returns true
  * survives a loss of power. A store that cannot be reached fails with QD_ERR_UNAVAILABLE in bounded
- * time, and recovers by itself. The store's own clock stamps every moment.
+ * time, and recovers by itself. All timestamps come from the store's own clock.
  *
  *     insert -> queued -> claim -> running -> finish -> succeeded or failed
  *                  ^                  |
@@ -32,8 +32,8 @@ typedef struct qd_job {
     /* Kept by the store */
     qd_state state;
     int64_t sequence;      /* above 0; greater for later jobs, and never used again */
-    int64_t attempts;      /* claims */
-    int64_t interruptions; /* claims that took over an ended lease */
+    int64_t attempts;      /* how often it has been claimed */
+    int64_t interruptions; /* how often a runner died with it, or let its lease end */
     int64_t created_at, started_at, finished_at; /* 0 until then; started_at is the last claim */
 
     /* Given to renew; a claim starts with none */
@@ -66,7 +66,7 @@ typedef struct qd_job_filter {
 
 /* Told of each insert, release, finish and remove by any replica, once it can be read. A NULL id
  * means that some may have been missed. Called on any thread; must not call the store. */
-typedef void qd_listener(void *user, const char *id);
+typedef void qd_job_listener(void *user, const char *id);
 
 typedef struct qd_records qd_records;
 
@@ -79,7 +79,7 @@ typedef struct qd_records_methods {
     void (*close)(qd_records *records);
 
     /* Replaces the listener, which may be NULL. The old one is not called after this returns. */
-    void (*listen)(qd_records *records, qd_listener *listener, void *user);
+    void (*listen)(qd_records *records, qd_job_listener *listener, void *user);
 
     /* Adds a queued job and fills `stored`. If one of this kind has the same key, adds nothing and
      * fills `stored` with that one. Otherwise QD_ERR_QUEUE_FULL when `max_queued` jobs wait. */

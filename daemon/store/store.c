@@ -48,14 +48,14 @@ bool qd_store_put(qd_store *store, const char *id, qd_part part, const qp_bytes 
                   size_t count, qd_error *error)
 {
     char name[NAME_SIZE];
-    return QD_CALL(store->files, put, name_file(name, id, part), pieces, count, error);
+    return QD_INVOKE(store->files, put, name_file(name, id, part), pieces, count, error);
 }
 
 bool qd_store_get(qd_store *store, const char *id, qd_part part, qd_content *content,
                   qd_error *error)
 {
     char name[NAME_SIZE];
-    return QD_CALL(store->files, get, name_file(name, id, part), content, error);
+    return QD_INVOKE(store->files, get, name_file(name, id, part), content, error);
 }
 
 void qd_store_discard(qd_store *store, const char *id, qd_part last)
@@ -63,18 +63,18 @@ void qd_store_discard(qd_store *store, const char *id, qd_part last)
     char name[NAME_SIZE];
     qd_error error;
     for (qd_part part = 0; part <= last; part++)
-        if (!QD_CALL(store->files, remove, name_file(name, id, part), &error))
+        if (!QD_INVOKE(store->files, remove, name_file(name, id, part), &error))
             return;
 }
 
 bool qd_store_remove(qd_store *store, const char *id, qd_error *error)
 {
-    bool removed = QD_CALL(store->records, remove, id, error);
+    bool removed = QD_INVOKE(store->records, remove, id, error);
     if (!removed && error->code != QD_ERR_STORAGE_FULL)
         return false;
     /* On a full disk the files go first, to make room for the record's removal. */
     qd_store_discard(store, id, QD_PART_COUNT - 1);
-    return removed || QD_CALL(store->records, remove, id, error);
+    return removed || QD_INVOKE(store->records, remove, id, error);
 }
 
 typedef struct sweep {
@@ -103,17 +103,17 @@ static bool sweep_file(void *user, const char *name, int64_t written_at, qd_erro
         return true;
 
     qd_job job = { 0 };
-    bool found = QD_CALL(state->store->records, find, id, &job, error);
+    bool found = QD_INVOKE(state->store->records, find, id, &job, error);
     bool needed = found && is_needed(&job, name + QD_ID_SIZE);
     qd_job_clear(&job);
     if (!found && error->code != QD_ERR_NOT_FOUND)
         return false;
-    return needed || QD_CALL(state->store->files, remove, name, error);
+    return needed || QD_INVOKE(state->store->files, remove, name, error);
 }
 
 bool qd_store_sweep(qd_store *store, int64_t written_before, const atomic_bool *stop,
                     qd_error *error)
 {
     sweep state = { store, written_before, stop };
-    return QD_CALL(store->files, list, sweep_file, &state, error);
+    return QD_INVOKE(store->files, list, sweep_file, &state, error);
 }

@@ -1,7 +1,8 @@
 /* A store keeps jobs: their records, and their files under the names ID.input, ID.model and so on.
  *
- * Files are written before the record that promises them, and removed after it, so a crash at any
- * point leaves orphans at worst; qd_store_sweep collects those. Every call blocks. */
+ * Files are written before the record that refers to them, and removed after it. So the worst that
+ * a crash leaves is orphans, files with no record, which qd_store_sweep removes. Every call
+ * blocks. */
 #ifndef QD_STORE_STORE_H
 #define QD_STORE_STORE_H
 
@@ -17,15 +18,16 @@ typedef struct qd_store {
     bool shared; /* with other replicas */
 } qd_store;
 
-/* QD_CALL(store->records, find, id, &job, error) */
-#define QD_CALL(object, method, ...) ((object)->methods->method((object), __VA_ARGS__))
+/* Calls a method of either half: QD_INVOKE(store->records, find, id, &job, error) */
+#define QD_INVOKE(object, method, ...) ((object)->methods->method((object), __VA_ARGS__))
 
+/* A job's files. */
 typedef enum qd_part {
-    QD_PART_INPUT,
+    QD_PART_INPUT, /* the model that was uploaded */
     QD_PART_RANGES,
     QD_PART_SAMPLES,
     QD_PART_LAST_UPLOADED = QD_PART_SAMPLES, /* those up to here are kept until the job ends */
-    QD_PART_MODEL,
+    QD_PART_MODEL,                           /* the result */
     QD_PART_REPORT,
     QD_PART_PROBLEM, /* only when it is too large for the record */
     QD_PART_COUNT,
@@ -46,7 +48,7 @@ void qd_store_discard(qd_store *store, const char *id, qd_part last);
 /* Removes a job and its files. */
 bool qd_store_remove(qd_store *store, const char *id, qd_error *error);
 
-/* Removes the files that no job needs, among those written before the moment `written_before`: a
+/* Removes the files that no job needs, among those written before the time `written_before`: a
  * younger one may be waiting for its record. Gives up when `*stop` becomes true. */
 bool qd_store_sweep(qd_store *store, int64_t written_before, const atomic_bool *stop,
                     qd_error *error);

@@ -28,8 +28,8 @@ int close_fixture(void **state);
 #define STORE_TEST(test) cmocka_unit_test_setup_teardown(test, open_fixture, close_fixture)
 
 /* These need a fixture named `f`. */
-#define RECORDS(method, ...) QD_CALL(f->store.records, method, __VA_ARGS__, &f->error)
-#define FILES(method, ...) QD_CALL(f->store.files, method, __VA_ARGS__, &f->error)
+#define RECORDS(method, ...) QD_INVOKE(f->store.records, method, __VA_ARGS__, &f->error)
+#define FILES(method, ...) QD_INVOKE(f->store.files, method, __VA_ARGS__, &f->error)
 #define assert_done(call)                                                                          \
     do {                                                                                           \
         if (!(call))                                                                               \

@@ -39,7 +39,7 @@ static void the_routes_are_those_of_the_table(void **state)
     size_t served = 0;
     for (const qd_route *route = qd_routes; route->method; route++, served++)
         assert_int_equal(json_object_get(operation_of(*state, route), "security") != NULL,
-                         route->open);
+                         route->is_public);
     size_t described = 0;
     const char *path;
     json_t *item;

@@ -164,7 +164,7 @@ static void a_container_finds_its_cgroup_of_version_1_at_the_top(void **state)
 }
 
 typedef struct meeting {
-    atomic_int spare, arrived, runs[8];
+    atomic_int idle_workers, arrived, runs[8];
 } meeting;
 
 /* The first task frees a worker. The next two end only when they run at the same time. */
@@ -173,7 +173,7 @@ static void meet(void *data, size_t index)
     meeting *shared = data;
     shared->runs[index]++;
     if (index == 0)
-        shared->spare++;
+        shared->idle_workers++;
     if (index == 1 || index == 2) {
         shared->arrived++;
         assert_eventually(shared->arrived == 2);
@@ -184,10 +184,10 @@ static void a_worker_that_falls_idle_joins_a_batch_that_has_begun(void **state)
 {
     (void)state;
     meeting shared = { 0 };
-    qd_parallel(&shared.spare, meet, &shared, QD_COUNT(shared.runs));
+    qd_parallel(&shared.idle_workers, meet, &shared, QD_COUNT(shared.runs));
     for (size_t i = 0; i < QD_COUNT(shared.runs); i++)
         assert_int_equal(shared.runs[i], 1);
-    assert_int_equal(shared.spare, 1);
+    assert_int_equal(shared.idle_workers, 1);
 }
 
 int main(void)

@@ -231,7 +231,7 @@ static void the_listener_hears_of_each_change(void **state)
     qd_job job = new_job(f, NULL);
     qd_job stored = { 0 };
     QD_COPY(listening.id, job.id);
-    QD_CALL(f->store.records, listen, hear, &listening);
+    QD_INVOKE(f->store.records, listen, hear, &listening);
     assert_done(RECORDS(insert, &job, NO_LIMIT, &stored));
     qd_job_clear(&stored);
     assert_eventually(atomic_exchange(&listening.heard, 0));
@@ -252,11 +252,11 @@ static void *insert_then_claim(void *data)
         char key[16];
         snprintf(key, sizeof key, "%d", i);
         qd_job job = new_job(f, i % 2 ? key : NULL);
-        if (!QD_CALL(f->store.records, insert, &job, NO_LIMIT, &stored, &error))
+        if (!QD_INVOKE(f->store.records, insert, &job, NO_LIMIT, &stored, &error))
             return data;
         qd_job_clear(&stored);
     }
-    while (QD_CALL(f->store.records, claim, f->kind, true, HOUR, &stored, &error))
+    while (QD_INVOKE(f->store.records, claim, f->kind, true, HOUR, &stored, &error))
         qd_job_clear(&stored);
     return error.code == QD_ERR_NOT_FOUND ? NULL : data;
 }
@@ -304,7 +304,7 @@ static void a_file_is_its_pieces_and_outlives_its_job(void **state)
     qd_job job = add_job(f);
     const qp_bytes pieces[] = { QD_BYTES("a\0b"), QD_BYTES(""), QD_BYTES("cd") };
     qd_content content;
-    assert_done(QD_CALL(f->store.files, check, &f->error));
+    assert_done(QD_INVOKE(f->store.files, check, &f->error));
     put_part(f, job.id, QD_PART_MODEL);
     assert_done(qd_store_put(&f->store, job.id, QD_PART_MODEL, pieces, 3, &f->error));
     assert_done(qd_store_put(&f->store, job.id, QD_PART_RANGES, NULL, 0, &f->error));

@@ -1,6 +1,6 @@
 /* A pool of threads for tasks that wait for the disk or the network. libuv's own pool is kept for
- * rewrites, so that I/O never queues behind one. Tasks start in the order in which they came.
- * Every call belongs to the loop's thread. */
+ * rewrites, so that I/O never queues behind one. Tasks start in the order in which they came. Every
+ * call belongs to the loop's thread. */
 #ifndef QD_BASE_THREADS_IO_POOL_H
 #define QD_BASE_THREADS_IO_POOL_H
 

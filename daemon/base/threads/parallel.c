@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 typedef struct batch {
-    atomic_int *spare;
+    atomic_int *idle_workers;
     qp_task *task;
     void *argument;
     size_t count;
@@ -24,28 +24,28 @@ static bool run_next_task(batch *shared)
 static void *help(void *data)
 {
     batch *shared = data;
-    while (atomic_load(shared->spare) >= 0 && run_next_task(shared))
+    while (atomic_load(shared->idle_workers) >= 0 && run_next_task(shared))
         continue;
-    atomic_fetch_add(shared->spare, 1);
+    atomic_fetch_add(shared->idle_workers, 1);
     return NULL;
 }
 
 static bool start_helper(batch *shared, pthread_t *helper)
 {
-    int idle = atomic_load(shared->spare);
-    while (idle > 0 && !atomic_compare_exchange_weak(shared->spare, &idle, idle - 1))
+    int idle = atomic_load(shared->idle_workers);
+    while (idle > 0 && !atomic_compare_exchange_weak(shared->idle_workers, &idle, idle - 1))
         continue;
     if (idle <= 0)
         return false;
     bool started = pthread_create(helper, NULL, help, shared) == 0;
     if (!started)
-        atomic_fetch_add(shared->spare, 1);
+        atomic_fetch_add(shared->idle_workers, 1);
     return started;
 }
 
-void qd_parallel(void *spare, qp_task *task, void *argument, size_t count)
+void qd_parallel(void *idle_workers, qp_task *task, void *argument, size_t count)
 {
-    batch shared = { spare, task, argument, count, 0 };
+    batch shared = { idle_workers, task, argument, count, 0 };
     pthread_t helpers[QD_MOST_THREADS - 1];
     size_t started = 0;
     /* Before each task of its own, the caller looks for workers that have become idle. */

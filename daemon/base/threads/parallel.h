@@ -8,8 +8,8 @@
 
 enum { QD_MOST_THREADS = 64 }; /* for one call, the caller's included */
 
-/* A qp_parallel. `spare` is an atomic_int that counts the idle workers. Each helper thread takes
- * one from it, and gives it back when no task is left or a rewrite of its own needs the worker. */
-void qd_parallel(void *spare, qp_task *task, void *argument, size_t count);
+/* A qp_parallel. `idle_workers` points to their count, an atomic_int. Each helper thread borrows
+ * one, and gives it back when no task is left or another rewrite needs that worker. */
+void qd_parallel(void *idle_workers, qp_task *task, void *argument, size_t count);
 
 #endif

@@ -14,35 +14,40 @@
 /* The server fetches a whole file from its own store before it sends the first byte. */
 enum { CALL_SECONDS = 30, SLOWEST_BYTES_A_SECOND = 5000000 };
 
+/* What MLflow's refusals mean to us. The first row that matches counts. Any other answer is
+ * QD_ERR_UNAVAILABLE. */
+static const struct {
+    long status;
+    const char *cause; /* MLflow's error_code; NULL for any */
+    qd_code code;
+    const char *advice;
+} refusals[] = {
+    { 400, "RESOURCE_ALREADY_EXISTS", QD_OK, "" },
+    { 400, "INVALID_PARAMETER_VALUE", QD_ERR_INVALID_MODEL, "" },
+    { 401, NULL, QD_ERR_UNAUTHORIZED,
+      "; check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or "
+      "MLFLOW_TRACKING_TOKEN" },
+    { 403, NULL, QD_ERR_FORBIDDEN,
+      "; check the permissions of quantd's user, and MLflow's --allowed-hosts" },
+    { 404, "RESOURCE_DOES_NOT_EXIST", QD_ERR_NOT_FOUND, "" },
+    { 404, NULL, QD_ERR_UNAVAILABLE, "; check --mlflow-url" },
+    { 413, NULL, QD_ERR_TOO_LARGE, "; raise the upload limit of the proxy in front of it" },
+};
+
 static bool check_answer(const char *route, const qd_answer *answer, qd_error *error)
 {
-    static const struct {
-        long status;
-        const char *cause; /* MLflow's error_code; NULL for any */
-        qd_code code;
-        const char *advice;
-    } refusals[] = {
-        { 400, "RESOURCE_ALREADY_EXISTS", QD_OK, "" },
-        { 400, "INVALID_PARAMETER_VALUE", QD_ERR_INVALID_MODEL, "" },
-        { 401, NULL, QD_ERR_UNAUTHORIZED,
-          "; check MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD, or "
-          "MLFLOW_TRACKING_TOKEN" },
-        { 403, NULL, QD_ERR_FORBIDDEN,
-          "; check the permissions of quantd's user, and MLflow's --allowed-hosts" },
-        { 404, "RESOURCE_DOES_NOT_EXIST", QD_ERR_NOT_FOUND, "" },
-        { 404, NULL, QD_ERR_UNAVAILABLE, "; check --mlflow-url" },
-        { 413, NULL, QD_ERR_TOO_LARGE, "; raise the upload limit of the proxy before it" },
-    };
     if (answer->status == 200)
         return true;
     json_auto_t *body = json_loads(answer->text, 0, NULL);
+    const char *cause = qd_json_text(body, "error_code");
     qd_code code = QD_ERR_UNAVAILABLE;
     const char *advice = answer->status / 100 == 3 ? "; quantd follows no redirect" : "";
-    for (size_t i = QD_COUNT(refusals); i-- > 0;) {
+    for (size_t i = 0; i < QD_COUNT(refusals); i++) {
         if (refusals[i].status == answer->status &&
-            (!refusals[i].cause || !strcmp(refusals[i].cause, qd_json_text(body, "error_code")))) {
+            (!refusals[i].cause || strcmp(refusals[i].cause, cause) == 0)) {
             code = refusals[i].code;
             advice = refusals[i].advice;
+            break;
         }
     }
     const char *message = qd_json_text(body, "message");

@@ -1,6 +1,6 @@
 /* Where a version's files are, as a path in the artifact store that our MLflow serves.
  *
- * A source is whatever its registrant wrote. One that leads anywhere else is refused, never
+ * A version's `source` is any URI that a user wrote. One that leads anywhere else is refused, never
  * fetched. */
 #ifndef QD_REGISTRY_MLFLOW_LOCATION_H
 #define QD_REGISTRY_MLFLOW_LOCATION_H

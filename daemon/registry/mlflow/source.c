@@ -10,7 +10,7 @@
 
 #define CALIBRATION_FILES "samples.npy", "samples.npz", "ranges.json"
 
-enum { MAX_SIDE_FILE = 16 << 20 };
+enum { MOST_SIDE_FILE_BYTES = 16 << 20 };
 
 static bool refuse_flavors(json_t *flavors, qd_error *error)
 {
@@ -72,7 +72,7 @@ bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config
                      const json_t *version, qd_error *error)
 {
     qd_file_filter side_files = { .only = QD_NAMES("MLmodel", QD_ENVIRONMENT_FILES),
-                                  .max_size = MAX_SIDE_FILE };
+                                  .max_size = MOST_SIDE_FILE_BYTES };
     *source = (qd_source){ .options = json_object() };
     if (!source->options)
         return qd_fail_memory(error);

@@ -3,9 +3,11 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
+#include <uv.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/threads/ticker.h"
+#include "daemon/store/backend.h"
 #include "daemon/store/postgres/connection.h"
 
 enum { POOL_SIZE = 8, RECONNECT_MILLISECONDS = 500, STOP_MILLISECONDS = 100 };
@@ -21,21 +23,16 @@ struct qd_postgres_pool {
     qd_ticker *relay;
     PGconn *listening; /* the relay's own */
     atomic_bool closing;
-    pthread_mutex_t listener_lock;
-    qd_listener *listener;
-    void *user;
+    qd_announcer announcer;
 };
 
 /* Takes a place in the pool, and with it an idle connection if there is one. */
 static bool borrow(qd_postgres_pool *pool, PGconn **connection, qd_error *error)
 {
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += QD_POSTGRES_SECONDS;
+    double deadline = qd_clock_steady() + QD_POSTGRES_SECONDS * 1000;
     pthread_mutex_lock(&pool->lock);
-    int late = 0;
-    while (pool->lent_count == POOL_SIZE && !late)
-        late = pthread_cond_timedwait(&pool->returned, &pool->lock, &deadline);
+    for (double left; pool->lent_count == POOL_SIZE && (left = deadline - qd_clock_steady()) > 0;)
+        uv_cond_timedwait(&pool->returned, &pool->lock, (uint64_t)(left * 1e6));
     bool lent = pool->lent_count < POOL_SIZE;
     pool->lent_count += lent;
     *connection = pool->idle_count ? pool->idle[--pool->idle_count] : NULL;
@@ -74,20 +71,9 @@ PGresult *qd_postgres_pool_run(qd_postgres_pool *pool, const char *statement,
     return result;
 }
 
-void qd_postgres_pool_listen(qd_postgres_pool *pool, qd_listener *listener, void *user)
+void qd_postgres_pool_listen(qd_postgres_pool *pool, qd_job_listener *listener, void *user)
 {
-    pthread_mutex_lock(&pool->listener_lock);
-    pool->listener = listener;
-    pool->user = user;
-    pthread_mutex_unlock(&pool->listener_lock);
-}
-
-static void announce(qd_postgres_pool *pool, const char *payload)
-{
-    pthread_mutex_lock(&pool->listener_lock);
-    if (pool->listener)
-        pool->listener(pool->user, payload);
-    pthread_mutex_unlock(&pool->listener_lock);
+    qd_announcer_set(&pool->announcer, listener, user);
 }
 
 static bool start_listening(qd_postgres_pool *pool, qd_error *error)
@@ -102,10 +88,10 @@ static void relay(void *data)
     qd_postgres_pool *pool = data;
     qd_error ignored; /* the pool's callers meet the same fault, and report it */
     if (!pool->listening && start_listening(pool, &ignored))
-        announce(pool, NULL);
+        qd_announce(&pool->announcer, NULL);
     while (pool->listening && !pool->closing && PQconsumeInput(pool->listening)) {
         for (PGnotify *note; (note = PQnotifies(pool->listening)); PQfreemem(note))
-            announce(pool, note->extra);
+            qd_announce(&pool->announcer, note->extra);
         qd_postgres_has_input(pool->listening, STOP_MILLISECONDS);
     }
     PQfinish(pool->listening);
@@ -129,8 +115,9 @@ qd_postgres_pool *qd_postgres_pool_open(const qd_postgres_pool_setup *setup, qd_
         return NULL;
     *pool = (qd_postgres_pool){ .setup = *setup,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .returned = PTHREAD_COND_INITIALIZER,
-                                .listener_lock = PTHREAD_MUTEX_INITIALIZER };
+
+                                .announcer.lock = PTHREAD_MUTEX_INITIALIZER };
+    uv_cond_init(&pool->returned); /* for timeouts by the steady clock */
     if (qd_postgres_is_down(setup->url) || connect_first(pool, error))
         pool->relay = qd_ticker_start("listen", RECONNECT_MILLISECONDS, relay, pool, error);
     if (pool->relay)

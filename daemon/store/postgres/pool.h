@@ -29,6 +29,6 @@ PGresult *qd_postgres_pool_run(qd_postgres_pool *pool, const char *statement,
 
 /* The listener is given each notification's payload, and NULL after a reconnection, when some
  * may have been missed. */
-void qd_postgres_pool_listen(qd_postgres_pool *pool, qd_listener *listener, void *user);
+void qd_postgres_pool_listen(qd_postgres_pool *pool, qd_job_listener *listener, void *user);
 
 #endif

@@ -3,9 +3,8 @@
  * Each method is one statement, so no lock is ever held while the server waits for a replica. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "daemon/base/text.h"
+#include "daemon/store/backend.h"
 #include "daemon/store/postgres/pool.h"
 
 typedef struct postgres {
@@ -13,16 +12,12 @@ typedef struct postgres {
     qd_postgres_pool *pool;
 } postgres;
 
-#define MOMENT(column) "coalesce(floor(extract(epoch FROM " column ") * 1000), 0)::bigint"
-#define SPAN(parameter) parameter "::float8 * interval '1 millisecond'"
+#define MILLISECONDS(column) "floor(extract(epoch FROM " column ") * 1000)::bigint"
+#define INTERVAL(parameter) parameter "::float8 * interval '1 millisecond'"
 
 // clang-format off
-/* In the order that read_job takes them. */
-#define COLUMNS \
-    "id, kind, request_id, key, fingerprint, name, stage, permille, sequence, state, attempts, " \
-    "interruptions, " \
-    MOMENT("created_at") ", " MOMENT("started_at") ", " MOMENT("finished_at") ", options, result"
-#define WHILE_CLAIMED " WHERE id = $1 AND attempts = $2 AND state = 'running' RETURNING id"
+#define COLUMNS QD_JOB_COLUMNS(MILLISECONDS)
+#define IF_STILL_CLAIMED " WHERE id = $1 AND attempts = $2 AND state = 'running' RETURNING id"
 
 static const char insert_sql[] =
     "SELECT " COLUMNS " FROM quantd_insert($1, $2, $3, nullif($4, ''), $5, $6, $7, $8)";
@@ -38,7 +33,7 @@ static const char count_sql[] =
 static const char claim_sql[] =
     "UPDATE quantd_jobs SET state = 'running', attempts = attempts + 1, started_at = now(),"
     "     stage = '', permille = 0,"
-    "     interruptions = interruptions + (state = 'running')::int, due_at = now() + " SPAN("$3")
+    "     interruptions = interruptions + (state = 'running')::int, due_at = now() + " INTERVAL("$3")
     " WHERE sequence = ("
     "     SELECT sequence FROM quantd_jobs"
     "     WHERE kind = $1 AND state IN ('queued', 'running') AND due_at <= now()"
@@ -46,16 +41,16 @@ static const char claim_sql[] =
     "     ORDER BY sequence LIMIT 1 FOR UPDATE SKIP LOCKED)"
     " RETURNING " COLUMNS;
 static const char renew_sql[] =
-    "UPDATE quantd_jobs SET stage = $4, permille = $5, due_at = now() + " SPAN("$3") WHILE_CLAIMED;
+    "UPDATE quantd_jobs SET stage = $4, permille = $5, due_at = now() + " INTERVAL("$3") IF_STILL_CLAIMED;
 static const char release_sql[] =
     "UPDATE quantd_jobs SET state = 'queued', result = nullif($4, ''),"
-    "     due_at = now() + " SPAN("$3") WHILE_CLAIMED;
+    "     due_at = now() + " INTERVAL("$3") IF_STILL_CLAIMED;
 static const char finish_sql[] =
-    "UPDATE quantd_jobs SET state = $3, result = nullif($4, ''), finished_at = now()" WHILE_CLAIMED;
+    "UPDATE quantd_jobs SET state = $3, result = nullif($4, ''), finished_at = now()" IF_STILL_CLAIMED;
 /* In batches, each well within the statement timeout. */
 static const char expire_sql[] =
     "DELETE FROM quantd_jobs WHERE sequence IN ("
-    "     SELECT sequence FROM quantd_jobs WHERE finished_at <= now() - " SPAN("$1")
+    "     SELECT sequence FROM quantd_jobs WHERE finished_at <= now() - " INTERVAL("$1")
     "     LIMIT 1000 FOR UPDATE SKIP LOCKED)"
     " RETURNING id";
 
@@ -90,30 +85,10 @@ static int64_t number_at(const PGresult *result, int row, int column)
 
 static bool read_job(const PGresult *result, int row, qd_job *job, qd_error *error)
 {
-    int column = 0;
-    *job = (qd_job){ 0 };
-    QD_COPY(job->id, PQgetvalue(result, row, column++));
-    QD_COPY(job->kind, PQgetvalue(result, row, column++));
-    QD_COPY(job->request_id, PQgetvalue(result, row, column++));
-    QD_COPY(job->key, PQgetvalue(result, row, column++));
-    QD_COPY(job->fingerprint, PQgetvalue(result, row, column++));
-    QD_COPY(job->name, PQgetvalue(result, row, column++));
-    QD_COPY(job->stage, PQgetvalue(result, row, column++));
-    job->permille = number_at(result, row, column++);
-    job->sequence = number_at(result, row, column++);
-    job->state = qd_state_from_name(PQgetvalue(result, row, column++));
-    job->attempts = number_at(result, row, column++);
-    job->interruptions = number_at(result, row, column++);
-    job->created_at = number_at(result, row, column++);
-    job->started_at = number_at(result, row, column++);
-    job->finished_at = number_at(result, row, column++);
-    job->options = strdup(PQgetvalue(result, row, column++));
-    bool has_result = !PQgetisnull(result, row, column);
-    job->result = has_result ? strdup(PQgetvalue(result, row, column)) : NULL;
-    if (job->options && (job->result || !has_result))
-        return true;
-    qd_job_clear(job);
-    return qd_fail_memory(error);
+    const char *texts[QD_JOB_COLUMN_COUNT];
+    for (int column = 0; column < QD_JOB_COLUMN_COUNT; column++)
+        texts[column] = PQgetvalue(result, row, column);
+    return qd_job_from_row(job, texts) || qd_fail_memory(error);
 }
 
 /* Runs a statement that gives one row, or none: QD_ERR_NOT_FOUND. `job` is optional. */
@@ -219,7 +194,7 @@ static bool expire(qd_records *records, uint64_t age, qd_error *error)
     return error->code == QD_ERR_NOT_FOUND;
 }
 
-static void set_listener(qd_records *records, qd_listener *listener, void *user)
+static void set_listener(qd_records *records, qd_job_listener *listener, void *user)
 {
     qd_postgres_pool_listen(((postgres *)records)->pool, listener, user);
 }

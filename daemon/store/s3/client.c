@@ -15,7 +15,7 @@
 
 enum { TRIES = 4, FIRST_PAUSE_MILLISECONDS = 100, FIRST_SILENCE_SECONDS = 5 };
 
-/* The signature covers Content-MD5, and so the body, which spares a second pass over it. */
+/* The signature covers Content-MD5, and so the body, which need not be hashed with SHA-256 too. */
 #define BODY_HASH "UNSIGNED-PAYLOAD"
 
 /* What S3's error codes mean to us. Any other is QD_ERR_UNAVAILABLE, and its status says whether

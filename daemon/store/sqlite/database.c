@@ -13,7 +13,11 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/file.h"
 
-enum { MOST_STATEMENTS = 16, BUSY_PATIENCE = 5000, RESERVE_SIZE = 256 << 10 };
+enum {
+    MOST_STATEMENTS = 16, /* different ones, on each of the two connections */
+    BUSY_TIMEOUT = 5000,
+    RESERVE_SIZE = 256 << 10,
+};
 
 typedef struct connection {
     sqlite3 *handle;
@@ -53,7 +57,8 @@ struct qd_database {
     char reserve[PATH_MAX + 16];
 };
 
-/* sqlite3_system_errno misses a commit that could not be written; the log's file remembers it. */
+/* sqlite3_system_errno does not report a failed write to the write-ahead log, so that file is asked
+ * for its own errno. */
 static int errno_of(sqlite3 *handle)
 {
     int number = sqlite3_system_errno(handle);
@@ -70,8 +75,8 @@ static bool fail(const connection *failed, qd_error *error)
     int code = sqlite3_errcode(failed->handle);
     int cause = code == SQLITE_IOERR ? errno_of(failed->handle) : 0;
     bool full = code == SQLITE_FULL || cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
-    bool passing = code == SQLITE_BUSY || code == SQLITE_NOMEM || code == SQLITE_IOERR;
-    qd_code other = passing ? QD_ERR_UNAVAILABLE : QD_ERR_INTERNAL;
+    bool transient = code == SQLITE_BUSY || code == SQLITE_NOMEM || code == SQLITE_IOERR;
+    qd_code other = transient ? QD_ERR_UNAVAILABLE : QD_ERR_INTERNAL;
     const char *path = failed->handle ? sqlite3_db_filename(failed->handle, "main") : NULL;
     return qd_fail(error, full ? QD_ERR_STORAGE_FULL : other, "cannot use %s: %s",
                    path && *path ? path : "the jobs' database",
@@ -148,7 +153,7 @@ static bool commit(connection *writer, const group *writes, qd_error *error)
         written = run(writer, one->statement, error);
     if (written && run_script(writer, "COMMIT", error))
         return true;
-    /* After a checkpoint the log is written from its start again, in room that it already has. */
+    /* The disk may be full. After a checkpoint, the write-ahead log reuses the room that it has. */
     sqlite3_exec(writer->handle, "ROLLBACK", NULL, NULL, NULL);
     sqlite3_wal_checkpoint(writer->handle, NULL);
     return false;
@@ -214,7 +219,7 @@ static bool open_connection(qd_database *database, connection *opened, const cha
     int traits = SQLITE_UTF8 | SQLITE_DETERMINISTIC;
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     return (sqlite3_open_v2(path, &opened->handle, flags, NULL) == SQLITE_OK &&
-            sqlite3_busy_timeout(opened->handle, BUSY_PATIENCE) == SQLITE_OK &&
+            sqlite3_busy_timeout(opened->handle, BUSY_TIMEOUT) == SQLITE_OK &&
             sqlite3_create_function(opened->handle, "now", 0, traits, NULL, give_now, NULL, NULL) ==
                 SQLITE_OK &&
             sqlite3_create_function(opened->handle, "steady_now", 0, traits, database,

@@ -37,8 +37,9 @@ qd_database *qd_database_open(const char *path, const char *const *migrations, i
                               qd_error *error);
 void qd_database_close(qd_database *database);
 
-/* Fails with QD_ERR_UNAVAILABLE if the file or its log has been removed or replaced: SQLite would
- * go on using what it has open, and the next start would not find it. Every write checks this. */
+/* Fails with QD_ERR_UNAVAILABLE if the file or its write-ahead log has been removed or replaced.
+ * SQLite would go on using what it has open, and the next start would not find it. Every write
+ * checks this. */
 bool qd_database_check_files(qd_database *database, qd_error *error);
 
 bool qd_database_read(qd_database *database, qd_statement *statement, qd_error *error);

@@ -1,16 +1,15 @@
 /* Job records in SQLite. Each change is one statement. */
-#include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "daemon/base/array.h"
 #include "daemon/base/file.h"
-#include "daemon/base/text.h"
-#include "daemon/store/records.h"
+#include "daemon/store/backend.h"
 #include "daemon/store/sqlite/database.h"
 
-/* A released version never changes: add another. `due_at` is when a queued job may be claimed, or
- * when a running job's lease ends. It is by the steady clock, and is reset at each start. */
+/* Each string is one version of the schema. Never change one that was released: add another.
+ *
+ * `due_at` is when a queued job may be claimed, or when a running job's lease ends. It is on the
+ * clock of steady_now(), so it is reset at each start. */
 static const char *const migrations[] = {
     "CREATE TABLE jobs ("
     "  sequence INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL,"
@@ -27,9 +26,8 @@ static const char *const migrations[] = {
     "ALTER TABLE jobs ADD COLUMN permille INTEGER NOT NULL DEFAULT 0;",
 };
 
-#define COLUMNS                                                                                    \
-    "id, kind, request_id, key, fingerprint, name, stage, options, result, state, sequence, "      \
-    "attempts, interruptions, created_at, started_at, finished_at, permille"
+#define AS_STORED(column) column
+#define COLUMNS QD_JOB_COLUMNS(AS_STORED)
 
 /* Goes with CLAIM_VALUES. */
 #define IF_STILL_CLAIMED " WHERE id = ?1 AND attempts = ?2 AND state = 'running' RETURNING id"
@@ -43,9 +41,7 @@ static const char *const migrations[] = {
 typedef struct sqlite_records {
     qd_records base;
     qd_database *database;
-    pthread_mutex_t listener_lock;
-    qd_listener *listener;
-    void *user;
+    qd_announcer announcer;
 } sqlite_records;
 
 static qd_database *database_of(qd_records *records)
@@ -53,58 +49,32 @@ static qd_database *database_of(qd_records *records)
     return ((sqlite_records *)records)->database;
 }
 
-static void set_listener(qd_records *records, qd_listener *listener, void *user)
+static void set_listener(qd_records *records, qd_job_listener *listener, void *user)
 {
-    sqlite_records *self = (sqlite_records *)records;
-    pthread_mutex_lock(&self->listener_lock);
-    self->listener = listener;
-    self->user = user;
-    pthread_mutex_unlock(&self->listener_lock);
+    qd_announcer_set(&((sqlite_records *)records)->announcer, listener, user);
 }
 
 static bool announce(qd_records *records, const char *id)
 {
-    sqlite_records *self = (sqlite_records *)records;
-    pthread_mutex_lock(&self->listener_lock);
-    if (self->listener)
-        self->listener(self->user, id);
-    pthread_mutex_unlock(&self->listener_lock);
+    qd_announce(&((sqlite_records *)records)->announcer, id);
     return true;
-}
-
-static const char *text_at(sqlite3_stmt *row, int column)
-{
-    const char *text = (const char *)sqlite3_column_text(row, column);
-    return text ? text : "";
 }
 
 static bool take_job(void *jobs, sqlite3_stmt *row, size_t index)
 {
-    qd_job *job = (qd_job *)jobs + index;
-    int column = 0;
-    QD_COPY(job->id, text_at(row, column++));
-    QD_COPY(job->kind, text_at(row, column++));
-    QD_COPY(job->request_id, text_at(row, column++));
-    QD_COPY(job->key, text_at(row, column++));
-    QD_COPY(job->fingerprint, text_at(row, column++));
-    QD_COPY(job->name, text_at(row, column++));
-    QD_COPY(job->stage, text_at(row, column++));
-    job->options = strdup(text_at(row, column++));
-    const char *result = text_at(row, column++);
-    job->result = *result ? strdup(result) : NULL;
-    job->state = qd_state_from_name(text_at(row, column++));
-    int64_t *numbers[] = { &job->sequence,   &job->attempts,   &job->interruptions,
-                           &job->created_at, &job->started_at, &job->finished_at,
-                           &job->permille };
-    for (size_t i = 0; i < QD_COUNT(numbers); i++)
-        *numbers[i] = sqlite3_column_int64(row, column++);
-    return job->options && (job->result || !*result);
+    const char *texts[QD_JOB_COLUMN_COUNT];
+    for (int column = 0; column < QD_JOB_COLUMN_COUNT; column++) {
+        const char *text = (const char *)sqlite3_column_text(row, column);
+        texts[column] = text ? text : "";
+    }
+    return qd_job_from_row((qd_job *)jobs + index, texts);
 }
 
-typedef bool runner(qd_database *database, qd_statement *statement, qd_error *error);
+/* qd_database_read or qd_database_write. */
+typedef bool statement_runner(qd_database *database, qd_statement *statement, qd_error *error);
 
 /* Runs a statement whose rows are COLUMNS. After a failure there are no jobs to clear. */
-static bool fetch(qd_records *records, runner *run, qd_statement *statement, qd_job *jobs,
+static bool fetch(qd_records *records, statement_runner *run, qd_statement *statement, qd_job *jobs,
                   qd_error *error)
 {
     statement->take_row = take_job;
@@ -299,7 +269,7 @@ qd_records *qd_sqlite_open(const char *folder, qd_error *error)
         qd_fail_memory(error);
         return NULL;
     }
-    *self = (sqlite_records){ { &methods }, database, .listener_lock = PTHREAD_MUTEX_INITIALIZER };
+    *self = (sqlite_records){ { &methods }, database, .announcer.lock = PTHREAD_MUTEX_INITIALIZER };
 
     /* Should this fail, on a full disk say, the leases still end by themselves. */
     qd_error ignored;
