@@ -7,15 +7,20 @@ import { MOST_MARKS, Picture } from "./picture.js";
 const NAMED = { width: 116, height: 36, stepX: 138, stepY: 44 };
 const COMPACT = { width: 16, height: 14, stepX: 25, stepY: 18 };
 const MOST_NAMED = 32;
+const LONGEST_NAME = 16;
 
 /**
- * The end of a name tells layers apart best, once the op's own name, or Keras' name for it, is off it.
+ * The last scopes of a name that fit a box, without the parts that only say which op it is.
  * @param {Entry} entry
  */
 function shortName({ name, op }) {
-  const ending = [op, "convolution", "depthwise"].find((each) => name.endsWith(`/${each}`));
-  const scope = ending ? name.slice(0, -ending.length - 1) : name;
-  return scope.length > 16 ? `…${scope.slice(-15)}` : scope;
+  const parts = name.split("/");
+  const opNames = [op, "MatMul", "Tensordot", "convolution", "depthwise"];
+  const last = () => parts[parts.length - 1];
+  while (parts.length > 1 && opNames.includes(last().replace(/_\d+$/, ""))) parts.pop();
+  while (parts.length > 1 && parts.join("/").length > LONGEST_NAME) parts.shift();
+  const text = parts.join("/");
+  return text.length > LONGEST_NAME ? `${text.slice(0, LONGEST_NAME - 6)}…${text.slice(-5)}` : text;
 }
 
 /**
