@@ -4,6 +4,7 @@
 #include "lib/prepare/freeze/freeze.h"
 #include "lib/prepare/freeze/moving_statistics.h"
 #include "lib/prepare/freeze/remove_augmentation.h"
+#include "lib/prepare/freeze/updates.h"
 #include "lib/prepare/inline/flatten.h"
 #include "tests/lib/frozen_support.h"
 
@@ -334,6 +335,23 @@ static void a_record_that_the_outputs_do_not_read_is_dropped(void **state)
     assert_reported(result, "updates_dropped");
 }
 
+static void a_seed_is_dropped_in_silence_unless_the_outputs_read_it(void **state)
+{
+    (void)state;
+#define SEED                                                                                       \
+    INPUT("x")                                                                                     \
+    HANDLE("seed_generator_state") NUMBERS("one", "", "1")                                         \
+        STORE("first", "'seed_generator_state', 'one'") READ("seed", "'seed_generator_state'")
+    const char *models[] = { SEED OP("y", "Tanh", "'x', '^first'"),
+                             SEED OP("y", "AddV2", "'x', 'seed', '^first'") };
+    for (size_t is_read = 0; is_read < 2; is_read++) {
+        qp_graph *graph = read_bytes(qp_str_of(models[is_read])).graph;
+        qp_check_updates(ctx, graph,
+                         (qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 });
+        assert_int_equal(ctx->warnings.count, is_read);
+    }
+}
+
 static void both_forms_of_a_variance_take_their_moving_average(void **state)
 {
     (void)state;
@@ -437,6 +455,7 @@ int main(void)
         CODEC_TEST(a_mode_that_returns_a_graph_keeps_augmentation_and_warns),
         CODEC_TEST(state_that_remembers_inputs_is_refused),
         CODEC_TEST(a_record_that_the_outputs_do_not_read_is_dropped),
+        CODEC_TEST(a_seed_is_dropped_in_silence_unless_the_outputs_read_it),
         CODEC_TEST(both_forms_of_a_variance_take_their_moving_average),
         CODEC_TEST(the_remedy_for_a_missing_input_names_them_all),
         CODEC_TEST(constants_are_computed_and_their_sources_dropped),

@@ -39,8 +39,7 @@ static const char *const layer_names[] = {
 typedef struct layer {
     qp_str scope;
     qp_tensor input, output;
-    qp_node *cast;  /* of the input to floats, which Keras also does at inference */
-    qp_nodes seeds; /* the assignments that advance its random generator */
+    qp_node *cast; /* of the input to floats, which Keras also does at inference */
     bool is_random;
     bool must_stay; /* it has weights, or several inputs or outputs */
 } layer;
@@ -91,13 +90,11 @@ static void note_crossings(const qp_kinds *kinds, layer *const *owners, qp_node 
     }
 }
 
-static void note_node(qp_ctx *ctx, layer *own, qp_node *node)
+static void note_node(layer *own, const qp_node *node)
 {
     const qp_node *variable = node->input_count ? qp_variable_of(node->inputs[0]) : NULL;
     own->is_random |= qp_draws_random_numbers(node);
     own->must_stay |= variable && qp_dtype_is_float(qp_node_type(variable));
-    if (qp_stores_in_variable(node))
-        qp_push(ctx, &own->seeds, node);
 }
 
 typedef QP_VEC(layer *) layers;
@@ -118,7 +115,7 @@ static layers find_layers(qp_ctx *ctx, const qp_graph *graph)
             *slot = qp_new(ctx, layer);
         layer *own = owners[(*node)->id] = *slot;
         own->scope = scope;
-        note_node(ctx, own, *node);
+        note_node(own, *node);
     }
     QP_EACH (node, index->order)
         note_crossings(&kinds, owners, *node);
@@ -144,8 +141,6 @@ void qp_remove_augmentation(qp_ctx *ctx, qp_graph *graph)
         const layer *own = *each;
         qp_rewire_add(ctx, &rewire, own->output,
                       own->cast ? qp_output(own->cast) : qp_rewire_get(&rewire, own->input));
-        QP_EACH (seed, own->seeds)
-            qp_node_make_identity(ctx, *seed, (*seed)->inputs[0], QP_RESOURCE);
         qp_push(ctx, &removed, own->scope);
     }
     qp_rewire_apply(ctx, &rewire, graph, graph->nodes.count);

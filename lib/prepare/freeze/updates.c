@@ -36,8 +36,9 @@ static void refuse_if_data(const qp_kinds *kinds, const qp_node *update, const q
 }
 
 /* Goes back from the outputs, and at each variable on to what is stored in it: in a delay line, the
- * input passes through several. */
-static void refuse_state(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs, qp_nodes updates)
+ * input passes through several. Returns, by id, the nodes that it met. */
+static const bool *refuse_state(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs,
+                                qp_nodes updates)
 {
     const qp_nodes *groups = group_by_variable(ctx, graph, updates);
     qp_index *index = qp_index_build(ctx, graph);
@@ -60,22 +61,33 @@ static void refuse_state(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs,
     }
     qp_kinds_release(&kinds);
     qp_index_release(ctx, index);
+    return seen;
+}
+
+/* Keras advances a layer's seed even where its random numbers are not used. */
+static bool advances_unused_seed(const qp_node *update, const bool *is_read)
+{
+    const qp_node *variable = qp_variable_of(update->inputs[0]);
+    return variable && !is_read[variable->id] &&
+           qp_str_contains(variable->name, QP_STR("seed_generator_state"));
 }
 
 void qp_check_updates(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs)
 {
     const bool *runs = qp_mark_ancestors(ctx, graph, outputs);
     qp_nodes updates = { 0 };
-    qp_strs names = { 0 };
-    QP_EACH (node, graph->nodes) {
-        if (runs[(*node)->id] && qp_stores_in_variable(*node)) {
+    QP_EACH (node, graph->nodes)
+        if (runs[(*node)->id] && qp_stores_in_variable(*node))
             qp_push(ctx, &updates, *node);
-            qp_push(ctx, &names, (*node)->name);
-        }
-    }
     if (!updates.count)
         return;
-    refuse_state(ctx, graph, outputs, updates);
+    const bool *is_read = refuse_state(ctx, graph, outputs, updates);
+    qp_strs names = { 0 };
+    QP_EACH (update, updates)
+        if (!advances_unused_seed(*update, is_read))
+            qp_push(ctx, &names, (*update)->name);
+    if (!names.count)
+        return;
     qp_warn_with_remedy(ctx, "updates_dropped",
                         qp_format(ctx,
                                   "the frozen graph keeps no state, so these no longer run: %s",
