@@ -61,7 +61,7 @@ class Files(Case):
         self.assertEqual(quantized_layers(self.prepare(network(), ROWS, precision="*first*:float"), samples=ROWS), 1)
 
     def test_prepare_warns_of_what_the_file_will_be(self):
-        quantized = self.prepare(network(layers.ELU()), ROWS)
+        quantized = self.prepare(network(layers.ELU()), ROWS, strict=True)
         self.assertEqual(self.warned, "")
         self.assertTrue(quantd.inspect(quantized, mode="tflite")["summary"]["fully_quantized"])
         self.prepare(network(layers.Lambda(lambda x: tf.math.lgamma(x + 9))))

@@ -41,8 +41,8 @@ def prepare(model: Any, samples: Any, client: Client, options: dict[str, Any]) -
     undelayed = {name: value for name, value in options.items() if name not in _TRAINING_ONLY}
     graphs = {
         "eval": _rewrite(client, inference, {**undelayed, "mode": "eval"}),
-        "ranges": _rewrite(client, inference, {**undelayed, "mode": "training", "strict": None}),
-        "training": _rewrite(client, training, {**options, "mode": "training", "strict": None}),
+        "ranges": _rewrite(client, inference, {**undelayed, "mode": "training"}),
+        "training": _rewrite(client, training, {**options, "mode": "training"}),
     }
     disagreement = _disagreement(graphs["training"].report, graphs["ranges"].report)
     variables, values = _bind(model, tracer.variables, graphs, shares_ranges=not disagreement)

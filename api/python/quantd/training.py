@@ -36,14 +36,17 @@ def prepare(model: Any, samples: Any = None, *, client: Client | None = None, **
             raise TypeError(f"prepare sets the option {name} itself")
     steps = importlib.import_module("._keras_prepare", __package__)
     client = client or Client()
+    strict = options.pop("strict", None)
     quantized, cautions = steps.prepare(model, samples, client, options)
     report = quantized.eval_report
     skipped = report["skipped"]
     if any(each["float"] for each in skipped):
         # The file may hold such an op as a table of integers, or in float, or may be impossible.
         try:
-            skipped = client.inspect(quantized, mode="tflite")["skipped"]
+            skipped = client.inspect(quantized, mode="tflite", strict=strict)["skipped"]
         except RefusedError as error:
+            if strict:
+                raise
             cautions.append(f'mode="tflite" will refuse this model as it is: {error}')
     warnings = [*({"detail": text} for text in cautions), *report["warnings"]]
     _warn({"warnings": warnings, "skipped": skipped}, stacklevel=3)
