@@ -127,10 +127,10 @@ void *qp_runner_run(qp_runner *runner, const qp_ir_op *op)
                         (void *)(in + p->most_operands),
                         p->ir->simd,
                         p->ir->ctx,
-                        false };
+                        NULL };
     if (call.out != in[0])
         qp_kernel_run(&call);
-    runner->met_bad_index = call.met_bad_index;
+    runner->fault = call.fault;
     /* A kernel may have returned early, and the ops after it must not read what it left. */
     runner->work += qp_ir_work(op);
     if (runner->work > POLLED_WORK || !qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_ALIASES)) {
@@ -140,17 +140,12 @@ void *qp_runner_run(qp_runner *runner, const qp_ir_op *op)
     return call.out;
 }
 
-typedef struct bad_index {
-    const qp_ir_op *op;
-    size_t run;
-} bad_index;
-
 typedef struct execution {
     const qp_program *program;
     const qp_pass *pass;
     atomic_size_t next_part, done;
     double first_fraction;
-    bad_index faults[QP_MOST_PARTS];
+    qp_fault faults[QP_MOST_PARTS];
 } execution;
 
 /* Returns whether the part should go on. */
@@ -167,9 +162,9 @@ static bool run_once(execution *e, const qp_visit *visit)
                       qp_program_load(p, i, run, runner.memory));
     QP_EACH (op, p->ir->ops) {
         void *result = qp_runner_run(&runner, *op);
-        if (runner.met_bad_index)
-            e->faults[visit->part] = (bad_index){ *op, run };
-        if (runner.met_bad_index || runner.has_stopped)
+        if (runner.fault)
+            e->faults[visit->part] = (qp_fault){ *op, run, runner.fault };
+        if (runner.fault || runner.has_stopped)
             return false;
         pass->observe(pass->user, visit, (*op)->out, result);
     }
@@ -193,17 +188,25 @@ static void run_on_thread(void *argument, size_t thread)
     qp_restore_denormals(denormals);
 }
 
+const qp_fault *qp_first_fault(const qp_fault by_part[QP_MOST_PARTS])
+{
+    const qp_fault *first = NULL;
+    for (const qp_fault *fault = by_part; fault < by_part + QP_MOST_PARTS; fault++)
+        if (fault->op && (!first || fault->run < first->run))
+            first = fault;
+    return first;
+}
+
 void qp_program_run(const qp_program *p, const qp_pass *pass)
 {
     qp_ctx *ctx = p->ir->ctx;
     execution e = { p, pass, .first_fraction = ctx->fraction };
     qp_for_each(ctx, run_on_thread, &e,
                 p->thread_count < pass->count ? p->thread_count : pass->count);
-    for (size_t part = 0; part < QP_MOST_PARTS; part++)
-        if (e.faults[part].op)
-            qp_fail(ctx, QP_ERR_INVALID_SAMPLES,
-                    "with sample %zu, \"%.*s\" looks up an index that is out of range, such as a "
-                    "token past the vocabulary: correct or remove the sample",
-                    e.faults[part].run * p->samples->inputs.items[0].batch,
-                    QP_SHOW(qp_ir_name(e.faults[part].op)));
+    const qp_fault *fault = qp_first_fault(e.faults);
+    if (fault)
+        qp_fail(ctx, QP_ERR_INVALID_SAMPLES,
+                "with %s, \"%.*s\" %s: correct the samples or the model",
+                qp_samples_of_run(ctx, p->samples, fault->run).data, QP_SHOW(qp_ir_name(fault->op)),
+                fault->what);
 }

@@ -42,10 +42,10 @@ void *qp_program_load(const qp_program *program, size_t index, size_t run, char 
 typedef struct qp_runner {
     const qp_program *program;
     size_t thread;
-    char *memory;     /* of the run's values */
-    uint64_t work;    /* since it last asked whether the job must stop */
-    bool has_stopped; /* and so the last result is not to be used */
-    bool met_bad_index;
+    char *memory;      /* of the run's values */
+    uint64_t work;     /* since it last asked whether the job must stop */
+    bool has_stopped;  /* and so the last result is not to be used */
+    const char *fault; /* of the last op: see qp_ir_call */
 } qp_runner;
 
 /* Runs one op. Returns the place of its result. */
@@ -70,12 +70,23 @@ typedef struct qp_pass {
     size_t among;      /* if not 0, its runs are a subset of those of a pass with this count */
 } qp_pass;
 
+/* Fails with invalid_samples if a kernel reports a fault. */
 void qp_program_run(const qp_program *program, const qp_pass *pass);
 
 static inline size_t qp_part_count(size_t runs)
 {
     return runs < QP_MOST_PARTS ? runs : QP_MOST_PARTS;
 }
+
+/* The op at which a run went wrong. `op` is NULL for none. */
+typedef struct qp_fault {
+    const qp_ir_op *op;
+    size_t run;
+    const char *what; /* words that follow the op's name */
+} qp_fault;
+
+/* Of the first fault of each part, the one of the earliest run; NULL if there is none. */
+const qp_fault *qp_first_fault(const qp_fault by_part[QP_MOST_PARTS]);
 
 /* Of `count` runs that are spread evenly over the samples: the one at this position. */
 static inline size_t qp_run_at(const qp_samples *samples, size_t position, size_t count)

@@ -46,6 +46,13 @@ void qp_samples_fill(const qp_sample_input *input, size_t run, void *out)
     }
 }
 
+qp_str qp_samples_of_run(qp_ctx *ctx, const qp_samples *samples, size_t run)
+{
+    size_t batch = samples->inputs.items[0].batch;
+    return qp_format(ctx, "%ssample %zu", batch > 1 ? "the batch that starts with " : "",
+                     run * batch);
+}
+
 /* Shapes */
 
 /* One way to read an array: how many axes count the samples, and how many axes of size 1 it has

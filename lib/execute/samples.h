@@ -39,4 +39,7 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, const qp_arrays *arrays);
  * full starts over with the first samples. */
 void qp_samples_fill(const qp_sample_input *input, size_t run, void *out);
 
+/* For messages: "sample 5", or "the batch that starts with sample 4". */
+qp_str qp_samples_of_run(qp_ctx *ctx, const qp_samples *samples, size_t run);
+
 #endif

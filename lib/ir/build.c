@@ -64,7 +64,8 @@ static void compute(qp_ir *ir, const qp_ir_op *op)
     qp_release(ir->ctx, prepared.packed, prepared.packed_size);
     if (result->count > 4096)
         qp_poll(ir->ctx);
-    qp_ir_require(ir, !call.met_bad_index, "one of its indices is out of range");
+    if (call.fault)
+        qp_ir_refuse(ir, qp_format(ir->ctx, "it %s", call.fault).data);
 }
 
 static void append(qp_ir *ir, const qp_ir_op *draft)

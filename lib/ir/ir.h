@@ -77,6 +77,7 @@ typedef union qp_ir_params {
     qp_ir_window window;
     int32_t order[QP_MAX_RANK]; /* of a transpose: the operand's axis for each of the result's */
     uint32_t axes;              /* of a reduction, as bits; they stay, with size 1 */
+    bool must_fit; /* of an elementwise op on integers: its result may not wrap around */
     struct {
         int32_t axis;
         int32_t batch_axes; /* of a gather */

@@ -62,7 +62,8 @@ typedef struct qp_ir_call {
     void *scratch;
     const qp_simd *simd;
     const qp_ctx *ctx;
-    bool met_bad_index; /* set by a kernel that finds an index out of range, and gives zeros */
+    /* Set by a kernel that meets a value it cannot take: words that follow the node's name. */
+    const char *fault;
 } qp_ir_call;
 
 typedef void qp_ir_shape_rule(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result);

@@ -34,6 +34,12 @@ static qp_ir_value *floor_of(qp_ir *ir, double factor, qp_ir_value *x, double of
                        offset == 0 ? x : qp_ir_with_number(ir, QP_IR_ADD, x, offset));
 }
 
+static qp_ir_value *clamp_integers(qp_ir *ir, qp_ir_value *x, qp_interval bounds)
+{
+    x = qp_ir_with_number(ir, QP_IR_MAXIMUM, x, bounds.low);
+    return isfinite(bounds.high) ? qp_ir_with_number(ir, QP_IR_MINIMUM, x, bounds.high) : x;
+}
+
 /* Writes an op that one of the runtime's kernel sets lacks in terms of others. */
 static qp_ir_value *substitute(qp_ir *ir, qp_ir_op *op)
 {
@@ -50,6 +56,12 @@ static qp_ir_value *substitute(qp_ir *ir, qp_ir_op *op)
         return is_real ? qp_ir_binary(ir, QP_IR_SUB, floor_of(ir, 0.5, x, 0.25),
                                       floor_of(ir, -0.5, x, 0.25))
                        : x;
+    case QP_IR_CLAMP:
+        return is_real ? NULL : clamp_integers(ir, x, op->clamp);
+    case QP_IR_CAST: /* Quantizing integers clamps them first, and MAXIMUM takes no uint32. */
+        return x->dtype == QP_UINT32 && qp_ir_is_real(op->out)
+                   ? qp_ir_cast(ir, qp_ir_cast(ir, x, QP_INT64), QP_FLOAT32)
+                   : NULL;
     case QP_IR_ABS:
         return is_real
                    ? NULL
@@ -122,31 +134,39 @@ static qp_ir_value *drop_unread_edges(qp_ir *ir, qp_ir_op *op)
 
 static bool takes_type(const qp_ir_op *op)
 {
-    qp_kernel_type type = qp_kernel_type_of(qp_main_operand(op));
-    if (type == QP_KERNEL_TYPES)
-        return qp_has_rule(op->code, QP_TAKES_BYTES);
-    return type == QP_KERNEL_FLOAT || qp_operator_of(op)->versions[type];
+    const qp_ir_value *x = qp_main_operand(op);
+    qp_kernel_type type = qp_kernel_type_of(x);
+    if (op->code == QP_IR_CAST)
+        return x->dtype != QP_UINT64 && op->out->dtype != QP_UINT64;
+    if (type != QP_KERNEL_TYPES)
+        return type == QP_KERNEL_FLOAT || qp_operator_of(op)->versions[type];
+    bool is_small = qp_dtype_size(x->dtype) == 1 || x->dtype == QP_INT16;
+    return qp_ir_has(op, QP_IR_ALIASES) ||
+           (is_small && qp_has_rule(op->code, QP_TAKES_SMALL_INTEGERS));
 }
 
-/* Integers and truth values of a type that the operator lacks are computed as int32. */
-static qp_ir_value *widen_integers(qp_ir *ir, qp_ir_op *op)
+/* Integers and truth values of a type that the operator lacks are computed as int32 or int64. If
+ * int32 must stand in for a wider type, a sample whose values do not fit is refused. */
+static qp_ir_value *change_integer_type(qp_ir *ir, qp_ir_op *op)
 {
-    qp_dtype dtype = qp_main_operand(op)->dtype;
-    if (op->code == QP_IR_CLAMP && dtype != QP_FLOAT32) {
-        qp_ir_value *x =
-            qp_ir_with_number(ir, QP_IR_MAXIMUM, qp_ir_cast(ir, op->in[0], QP_INT32), 0);
-        x = isfinite(op->clamp.high) ? qp_ir_with_number(ir, QP_IR_MINIMUM, x, op->clamp.high) : x;
-        return qp_ir_cast(ir, x, dtype);
-    }
-    if (takes_type(op) || !qp_operator_of(op)->versions[QP_KERNEL_INT32])
+    const uint8_t *versions = qp_operator_of(op)->versions;
+    if (op->code == QP_IR_CAST || takes_type(op) || !versions[QP_KERNEL_INT32])
         return NULL;
+    qp_dtype from = qp_main_operand(op)->dtype;
+    bool exceeds_int32 = qp_dtype_size(from) >= 4;
+    qp_dtype to = exceeds_int32 && versions[QP_KERNEL_INT64] ? QP_INT64 : QP_INT32;
+    qp_ir_params check = { 0 };
+    check.must_fit = exceeds_int32 && to == QP_INT32;
+
     qp_ir_draft draft = qp_ir_draft_of(op);
     qp_ir_value **in = qp_new_array(ir->ctx, qp_ir_value *, op->in_count);
-    for (size_t slot = 0; slot < op->in_count; slot++)
-        in[slot] =
-            op->in[slot]->dtype == dtype ? qp_ir_cast(ir, op->in[slot], QP_INT32) : op->in[slot];
+    for (size_t slot = 0; slot < op->in_count; slot++) {
+        qp_ir_draft cast = { QP_IR_CAST, QP_IR_IN(op->in[slot]), check, to };
+        in[slot] = op->in[slot]->dtype == from ? qp_ir_add(ir, &cast) : op->in[slot];
+    }
     draft.in = in;
-    draft.dtype = draft.dtype == dtype ? QP_INT32 : draft.dtype;
+    draft.dtype = draft.dtype == from ? to : draft.dtype;
+    draft.params = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? check : draft.params;
     return qp_ir_cast(ir, qp_ir_add(ir, &draft), op->out->dtype);
 }
 
@@ -164,7 +184,7 @@ qp_illegal_ops qp_tflite_legalize(qp_ir *ir)
     qp_ir_rewrite(ir, make_function);
     qp_ir_rewrite(ir, separate_padding);
     qp_ir_rewrite(ir, drop_unread_edges);
-    qp_ir_rewrite(ir, widen_integers);
+    qp_ir_rewrite(ir, change_integer_type);
     qp_ir_rewrite(ir, qp_merge_axes);
     qp_illegal_ops illegal = { 0 };
     QP_EACH (op, ir->ops)

@@ -1,6 +1,6 @@
 #include "lib/tflite/operators.h"
 
-#define MOVES_ANY_TYPE (QP_SHARES_GRID | QP_TAKES_BYTES)
+#define MOVES_BYTES (QP_SHARES_GRID | QP_TAKES_SMALL_INTEGERS)
 #define ROW(name, code, options, f32, i8, i16, i32, i64, truth, ...)                               \
     {                                                                                              \
         name, code, options, { f32, i8, i16, i32, i64, truth }, .rules = __VA_ARGS__               \
@@ -57,7 +57,7 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_SIN]             = ROW("SIN",                     66,   0,   1, 0, 0, 0, 0, 0, 0),
     [QP_IR_COS]             = ROW("COS",                    108,   0,   1, 0, 0, 0, 0, 0, 0),
     [QP_IR_FLOOR]           = ROW("FLOOR",                    8,   0,   1, 0, 0, 0, 0, 0, 0),
-    [QP_IR_CAST]            = ROW("CAST",                    53,   0,   1, 3, 1, 1, 1, 1, QP_TAKES_BYTES),
+    [QP_IR_CAST]            = ROW("CAST",                    53,   0,   1, 3, 1, 1, 1, 1, 0),
     [QP_IR_CONVERT]         = ROW("QUANTIZE",               114,   0,   1, 1, 2, 0, 0, 0, 0),
 
     [QP_IR_SUM]             = ROW("SUM",                     74,  27,   1, 0, 0, 1, 1, 0, 0, .most_axes = 4),
@@ -74,14 +74,14 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_LOG_SOFTMAX]     = ROW("LOG_SOFTMAX",             50,   0,   1, 2, 0, 0, 0, 0, QP_NEEDS_COARSE_INPUT, .most_axes = 4, .fixed = { 0x1p-4F, 127 }),
     [QP_IR_L2_NORMALIZE]    = ROW("L2_NORMALIZATION",        11,  12,   1, 2, 0, 0, 0, 0, 0, .most_axes = 4, .fixed = { 0x1p-7F, 0 }),
 
-    [QP_IR_RESHAPE]         = ROW("RESHAPE",                 22,   0,   1, 1, 1, 1, 1, 1, MOVES_ANY_TYPE),
-    [QP_IR_TRANSPOSE]       = ROW("TRANSPOSE",               39,   0,   1, 2, 5, 1, 1, 3, MOVES_ANY_TYPE, .most_axes = 6),
-    [QP_IR_SLICE]           = ROW("STRIDED_SLICE",           45,  32,   1, 2, 2, 1, 1, 3, MOVES_ANY_TYPE, .most_axes = 5),
-    [QP_IR_BROADCAST]       = ROW("BROADCAST_TO",           130,   0,   2, 3, 3, 2, 2, 2, MOVES_ANY_TYPE),
+    [QP_IR_RESHAPE]         = ROW("RESHAPE",                 22,   0,   1, 1, 1, 1, 1, 1, MOVES_BYTES),
+    [QP_IR_TRANSPOSE]       = ROW("TRANSPOSE",               39,   0,   1, 2, 5, 1, 1, 3, MOVES_BYTES, .most_axes = 6),
+    [QP_IR_SLICE]           = ROW("STRIDED_SLICE",           45,  32,   1, 2, 2, 1, 1, 3, MOVES_BYTES, .most_axes = 5),
+    [QP_IR_BROADCAST]       = ROW("BROADCAST_TO",           130,   0,   2, 3, 3, 2, 2, 2, MOVES_BYTES),
     [QP_IR_CONCAT]          = ROW("CONCATENATION",            2,  10,   1, 2, 3, 1, 1, 1, QP_SHARES_GRID, .most_axes = 4),
     [QP_IR_PAD]             = ROW("PAD",                     34,   0,   1, 2, 3, 1, 1, 0, QP_SHARES_GRID, .most_axes = 5),
     [QP_IR_MIRROR_PAD]      = ROW("MIRROR_PAD",             100,  77,   1, 2, 3, 1, 1, 0, QP_SHARES_GRID),
-    [QP_IR_GATHER]          = ROW("GATHER",                  36,  23,   1, 2, 4, 1, 1, 3, MOVES_ANY_TYPE),
+    [QP_IR_GATHER]          = ROW("GATHER",                  36,  23,   1, 2, 4, 1, 1, 3, MOVES_BYTES),
     [QP_IR_GATHER_ND]       = ROW("GATHER_ND",              107,   0,   1, 1, 3, 1, 1, 0, QP_SHARES_GRID),
 };
 

@@ -19,7 +19,7 @@ typedef enum qp_kernel_type {
 typedef enum qp_operator_rule {
     QP_SHARES_GRID = 1 << 0, /* it cannot rescale: operands and result share scale and zero point */
     QP_NOT_IN_MICRO = 1 << 1,
-    QP_TAKES_BYTES = 1 << 2, /* it also takes 8-bit and 16-bit integers that are not quantized */
+    QP_TAKES_SMALL_INTEGERS = 1 << 2, /* also int8, uint8 and int16 that are not quantized */
     QP_NO_INT4 = 1 << 3,
     QP_NO_INT4_WITH_INT16 = 1 << 4,
     QP_NEEDS_COARSE_INPUT = 1 << 5, /* it aborts on an operand whose scale is tiny */

@@ -185,7 +185,7 @@ static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op)
     }
     draft.in = in;
     draft.shape = merged_shape(op->out, op, groups, count);
-    draft.params = neutral_params(op, count);
+    draft.params = broadcasts ? op->params : neutral_params(op, count);
     for (int axis = 0; axis < op->out->shape.rank; axis++)
         if (class_of(op, operands, axis) != 0)
             copy_axis(op, axis, &draft.params, groups[axis]);

@@ -128,6 +128,19 @@ static void values_that_the_model_cannot_take_are_refused(void **state)
                    "with sample 1, \"y\" looks up");
 }
 
+static void the_first_sample_with_a_bad_index_is_named(void **state)
+{
+    (void)state;
+    qp_str lookup = QP_STR(TYPED_INPUT("x", "DT_INT32", DIM(1)) WEIGHTS NODE(
+        "y", "Gather", "'w', 'x'", ATTR("Tparams", "type: DT_FLOAT")));
+    /* The runs are dealt into 32 parts, so the later sample lies in the earlier part. */
+    float tokens[40] = { [5] = 3, [33] = 3 };
+    qp_str samples = floats_of("40, 1", tokens, 40);
+    assert_refused(lookup, samples, "with sample 5,");
+    assert_error(try_conversion((job_setup){ lookup, samples, .options = "inputs=x@4x1" }).error,
+                 QP_ERR_INVALID_SAMPLES, "with the batch that starts with sample 4,");
+}
+
 static void a_model_that_makes_nan_gives_no_file(void **state)
 {
     (void)state;
@@ -170,6 +183,7 @@ int main(void)
         CODEC_TEST(a_wrong_shape_is_refused_with_both_shapes),
         CODEC_TEST(damaged_and_foreign_files_are_refused),
         CODEC_TEST(values_that_the_model_cannot_take_are_refused),
+        CODEC_TEST(the_first_sample_with_a_bad_index_is_named),
         CODEC_TEST(a_model_that_makes_nan_gives_no_file),
         CODEC_TEST(ranges_stand_in_for_samples_and_give_no_accuracy),
         CODEC_TEST(with_no_samples_the_missing_ranges_are_named),

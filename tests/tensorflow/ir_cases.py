@@ -189,6 +189,29 @@ def integer_activations(g):
     return tf.nn.relu(g.integers()), tf.nn.relu6(g.integers()), tf.pow(g.integers(), 3)
 
 
+@case(seeds=1, error=0)
+def integers_past_int32(g):
+    times = g.integers([3, 4], -(10**12), 10**12, np.int64)
+    a, b = (g.integers([3, 4], 0, 2**32 - 1, np.uint32) for _ in range(2))
+    return tf.nn.relu(times), times % 86_400_000, tf.maximum(a, b), a < b, a + b
+
+
+@case(seeds=1, error=0)
+def int64_that_fits_int32(g):
+    n = g.integers([3, 4], -999, 999, np.int64)
+    return n // 7, tf.pow(n, 3), tf.argmax(n, 1)
+
+
+@case(seeds=1)
+def wide_unsigned_integers(g):
+    """The runtime only casts and reshapes these types."""
+    ends = []
+    for dtype in (np.uint16, np.uint32):
+        x = g.integers([3, 4], 0, np.iinfo(dtype).max, dtype)
+        ends += [tf.transpose(x), x[1:, ::2], tf.gather(x, [2, 0]), tf.broadcast_to(x, [2, 3, 4])]
+    return ends, tf.cast(g.integers([3, 4], 0, 99, np.uint32), tf.float32)
+
+
 @case(seeds=4, error=0)
 def logic(g):
     shape = g.shape()

@@ -7,6 +7,7 @@ import os
 import re
 import unittest
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 from ir_cases import CASES
 from ir_graphs import build_graph, make_trial
@@ -53,6 +54,22 @@ class Ops(unittest.TestCase):
         for draw in (tf.random.normal, lambda shape: tf.random.stateless_uniform(shape, [1, 2])):
             with make_trial(lambda g, draw=draw: g.reals([3]) + draw([3]), 0) as trial:
                 self.assertRaisesRegex(RefusedError, "draws random numbers", trial.rewrite)
+
+    def test_integers_that_the_runtime_cannot_hold_are_refused(self):
+        for dtype, most, op, words in (
+            (np.int64, 10**12, lambda n: n // 86_400_000, 'invalid_samples.*sample 0, "floordiv" .* outside int32'),
+            (np.int64, 10**12, lambda n: tf.argmax(n, 1), "invalid_samples.*outside int32"),
+            (np.int64, 9999, lambda n: tf.pow(n, 3), "invalid_samples.*outside int32"),
+            (np.int64, 9, lambda n: n // (2**32 + 7), "unsupported_graph.*FloorDiv.*outside int32"),
+            (np.uint64, 9, lambda n: n + n, "unsupported_graph: TensorFlow Lite has no operator"),
+            (np.uint64, 9, lambda n: tf.cast(n, tf.float32), "unsupported_graph: TensorFlow Lite has no operator"),
+        ):
+
+            def build(g, dtype=dtype, most=most, op=op):
+                return op(g.integers([3, 4], 1, most, dtype))
+
+            with self.subTest(words), make_trial(build, 0) as trial:
+                self.assertRaisesRegex(RefusedError, words, trial.rewrite)
 
 
 for label, each in CASES.items():

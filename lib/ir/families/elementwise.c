@@ -62,7 +62,16 @@ static size_t operand_at(const qp_ir_op *op, size_t slot)
     return slot < op->in_count ? slot : 0;
 }
 
-static void run_integer_row(const qp_ir_call *call, const qp_walk *w)
+static void set_element(qp_ir_call *call, size_t index, double number)
+{
+    const qp_ir_value *result = call->op->out;
+    qp_ir_set(result, call->out, index, number);
+    if (call->op->params.must_fit && qp_ir_get(result, call->out, index) != trunc(number))
+        call->fault =
+            "meets an integer outside int32, the widest type that TensorFlow Lite has for that op";
+}
+
+static void run_integer_row(qp_ir_call *call, const qp_walk *w)
 {
     const qp_ir_op *op = call->op;
     for (int64_t i = 0; i < (int64_t)w->length; i++) {
@@ -73,7 +82,7 @@ static void run_integer_row(const qp_ir_call *call, const qp_walk *w)
         double result = qp_ir_info_of(op)->formula(x[0], x[1], x[2]);
         if (result < call->clamp.low || result > call->clamp.high)
             result = result < call->clamp.low ? call->clamp.low : call->clamp.high;
-        qp_ir_set(op->out, call->out, (size_t)(w->offsets[0] + i), result);
+        set_element(call, (size_t)(w->offsets[0] + i), result);
     }
 }
 
@@ -108,7 +117,7 @@ void qp_ir_cast_run(qp_ir_call *call)
     const qp_ir_value *from = call->op->in[0], *to = call->op->out;
     double shift = from->quantization.zero_point - to->quantization.zero_point;
     for (size_t i = 0; i < to->count; i++)
-        qp_ir_set(to, call->out, i, qp_ir_get(from, call->in[0], i) + shift);
+        set_element(call, i, qp_ir_get(from, call->in[0], i) + shift);
 }
 
 void qp_ir_apply_steps(const qp_simd *simd, const qp_ir_step *steps, size_t step_count,

@@ -189,11 +189,12 @@ void qp_ir_gather_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 
 static void copy_entry(qp_ir_call *call, char *out, int64_t index, bool is_valid, size_t size)
 {
-    call->met_bad_index |= !is_valid;
-    if (is_valid)
+    if (is_valid) {
         memcpy(out, (const char *)call->in[0] + (size_t)index * size, size);
-    else
-        memset(out, 0, size);
+        return;
+    }
+    memset(out, 0, size);
+    call->fault = "looks up an index that is out of range, such as a token past the vocabulary";
 }
 
 void qp_ir_gather_run(qp_ir_call *call)
