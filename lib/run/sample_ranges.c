@@ -1,7 +1,7 @@
 #include "lib/run/sample_ranges.h"
 
 #include "lib/run/executable.h"
-#include "lib/tune/measure/calibrate.h"
+#include "lib/tune/measure/non_finite.h"
 
 /* A tensor in a loop has a value for each turn. */
 typedef struct watched {
@@ -59,8 +59,8 @@ void qp_measure_ranges(qp_ctx *ctx, const qp_run *run, qp_ranges *ranges)
             all = qp_interval_union(all, (*value)->data
                                              ? e.ir->simd->extremes((*value)->data, (*value)->count)
                                              : calibration.ranges[(*value)->id]);
-        if (!isfinite(all.high - all.low) && calibration.first_broken)
-            qp_refuse_broken_value(program, &calibration);
+        if (!isfinite(all.high - all.low) && calibration.first_non_finite)
+            qp_refuse_non_finite_value(program, &calibration);
         qp_range *range = qp_new(ctx, qp_range);
         *range = (qp_range){ (*each)->key, isfinite(all.low) ? all.low : 0,
                              isfinite(all.high) ? all.high : 0, .in_graph = true };

@@ -17,6 +17,7 @@ typedef struct given_ranges {
     qp_ranges ranges;
 } given_ranges;
 
+/* Sees each tensor as it is imported. */
 static void give_range(void *user, qp_tensor tensor, qp_ir_value *value)
 {
     given_ranges *g = user;
@@ -114,14 +115,14 @@ void qp_run_tflite(qp_ctx *ctx, qp_run *run)
 
     qp_simplify(e.ir, (qp_simplification){ e.samples.runs > 0, options->activation_bits == 8 });
     refuse_illegal_ops(ctx, &e, qp_tflite_legalize(e.ir));
-    qp_quantized *result = qp_new(ctx, qp_quantized);
+    qp_candidate *result = qp_new(ctx, qp_candidate);
     *result = qp_quantize(e.ir, &e.samples, options);
     refuse_layers_without_ranges(ctx, &result->recipe);
 
     qp_set_progress(ctx, "writing", 0.99);
-    run->file = qp_tflite_write(result->lowered.file);
+    run->file = qp_tflite_write(result->lowered.ir);
     run->snr_db = result->accuracy.snr_db;
-    run->outcome.nodes_after = result->lowered.file->ops.count;
+    run->outcome.nodes_after = result->lowered.ir->ops.count;
     run->outcome.bytes_after = run->file.size;
     run->outcome.write_sections = qp_write_tflite_sections;
     run->outcome.sections = result;

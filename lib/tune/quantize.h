@@ -1,10 +1,12 @@
-/* From the float model to the best file that the options and the samples allow. */
+/* From the float model to the best quantized one that the options and the samples allow. It makes a
+ * plain candidate and a tuned one and keeps the better, raises precisions if that misses min_snr,
+ * and ranks the tensors by their harm for the report. */
 #ifndef QP_TUNE_QUANTIZE_H
 #define QP_TUNE_QUANTIZE_H
 
-#include "lib/tune/candidates.h"
+#include "lib/tune/candidate.h"
 
 /* The IR is simplified and legal. With min_snr, the result may still fall short of it. */
-qp_quantized qp_quantize(const qp_ir *ir, const qp_samples *samples, const qp_options *options);
+qp_candidate qp_quantize(const qp_ir *ir, const qp_samples *samples, const qp_options *options);
 
 #endif

@@ -2,12 +2,12 @@
 
 #include "lib/tflite/quantize/precisions.h"
 
-typedef struct rules {
+typedef struct rule_writer {
     const qp_recipe *recipe;
     const char *format;
     qp_buffer text;
-    qp_map globs;
-} rules;
+    qp_map globs; /* those that were met, as a set */
+} rule_writer;
 
 static void append(qp_ctx *ctx, qp_buffer *text, qp_str rule)
 {
@@ -15,8 +15,8 @@ static void append(qp_ctx *ctx, qp_buffer *text, qp_str rule)
     qp_buffer_add(ctx, text, rule);
 }
 
-/* A glob has no escapes, so `?` stands for a byte that means something in the option. */
-static void add_rule(rules *r, const qp_ir_op *op)
+/* A glob has no escapes, so `?` replaces each byte of the name that the option cannot hold. */
+static void add_rule(rule_writer *r, const qp_ir_op *op)
 {
     qp_ctx *ctx = r->recipe->ir->ctx;
     qp_str glob = qp_concat(ctx, qp_ir_name(op));
@@ -30,7 +30,7 @@ static void add_rule(rules *r, const qp_ir_op *op)
 }
 
 /* An op that only moves codes takes the width of its operand, so the search goes on behind it. */
-static void add_readers(rules *r, qp_ir_values pending)
+static void add_readers(rule_writer *r, qp_ir_values pending)
 {
     const qp_ir *ir = r->recipe->ir;
     bool *is_seen = qp_new_array(ir->ctx, bool, ir->values.count);
@@ -38,7 +38,7 @@ static void add_readers(rules *r, qp_ir_values pending)
         const qp_ir_value *value = qp_pop(pending);
         QP_EACH (reader, r->recipe->readers[value->id]) {
             qp_ir_value *result = (*reader)->out;
-            if (!qp_follows_operands(*reader))
+            if (!qp_takes_operands_bits(*reader))
                 add_rule(r, *reader);
             else if (qp_ir_is_real(result) && !is_seen[result->id])
                 qp_push(ir->ctx, &pending, result);
@@ -52,7 +52,7 @@ qp_str qp_raise_precision(const qp_recipe *recipe, qp_str precision, qp_harms te
                           const char *format)
 {
     qp_ctx *ctx = recipe->ir->ctx;
-    rules r = { .recipe = recipe, .format = format };
+    rule_writer r = { .recipe = recipe, .format = format };
     qp_ir_values values = { 0 };
     QP_EACH (tensor, tensors)
         QP_EACH (value, tensor->values) {

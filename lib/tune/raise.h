@@ -9,7 +9,7 @@
 qp_str qp_raise_precision(const qp_recipe *recipe, qp_str precision, qp_harms tensors,
                           const char *format);
 
-/* The same for every op. */
+/* Gives every op the format, but keeps the rules that put ops in float. */
 qp_str qp_raise_all(qp_ctx *ctx, qp_str precision, const char *format);
 
 #endif

@@ -2,20 +2,19 @@
 
 #include "lib/tune/raise.h"
 
-enum { WIDE, FLOAT, LEVELS };
+enum { TO_INT16, TO_FLOAT, LEVELS };
 static const char *const formats[LEVELS] = { "w8a16", "float" };
 
-/* The tensors that are raised to one format: the first `count`, or every op if that is past the
- * last.
- */
+/* The first `count` tensors of the ranking are raised to one format. A count past its end stands
+ * for every op. */
 typedef struct level {
     qp_harms ranking;
     size_t count;
 } level;
 
 typedef struct search {
-    const qp_source_model *model;
-    const qp_quantized *start;
+    const qp_calibrated_model *model;
+    const qp_candidate *start;
     double least_snr;
     level levels[LEVELS];
 } search;
@@ -38,12 +37,13 @@ static qp_str precision_of(const search *s)
 
 static bool suffices(const search *s)
 {
-    qp_quantized trial = qp_make_file(s->model, precision_of(s), 0.08);
+    qp_candidate trial = qp_make_candidate(s->model, precision_of(s), 0.08);
     qp_lowered_release(&trial.lowered);
     return trial.accuracy.snr_db >= s->least_snr;
 }
 
-/* Raising all is known to suffice. Few usually do, so the count doubles before it is halved. */
+/* Sets the smallest count from `least` that suffices, given that raising every op does. Few tensors
+ * usually do, so the count doubles until it suffices, and only then is bisected. */
 static void shorten(search *s, level *l, size_t least)
 {
     size_t enough = l->ranking.count + 1;
@@ -74,34 +74,35 @@ static void drop_needless(search *s, level *l, size_t most_trials)
     }
 }
 
-qp_str qp_search_precision(const qp_source_model *model, qp_quantized *start, double least_snr)
+qp_str qp_search_precision(const qp_calibrated_model *model, qp_candidate *start, double least_snr)
 {
-    /* Budgets are in multiply-adds. */
-    const uint64_t ranking_budget = 200000000000, trial_budget = 20000000000, most_trials = 24;
+    const uint64_t ranking_multiply_adds = 200000000000, trial_multiply_adds = 20000000000,
+                   most_trials = 24;
     search s = { model, start, least_snr, { { { 0 }, 0 } } };
-    level *wide = &s.levels[WIDE], *real = &s.levels[FLOAT];
-    qp_explain_file(start, model->samples, ranking_budget, 0.1);
-    *wide = (level){ start->harms, start->harms.count + 1 };
+    level *to_int16 = &s.levels[TO_INT16], *to_float = &s.levels[TO_FLOAT];
+    qp_rank_tensors(start, model->samples, ranking_multiply_adds, 0.1);
+    *to_int16 = (level){ start->harms, start->harms.count + 1 };
 
-    qp_quantized widest = qp_make_file(model, precision_of(&s), 0.08);
-    bool needs_float = !(widest.accuracy.snr_db >= least_snr);
+    qp_candidate all_int16 = qp_make_candidate(model, precision_of(&s), 0.08);
+    bool needs_float = !(all_int16.accuracy.snr_db >= least_snr);
     if (needs_float) {
-        qp_explain_file(&widest, model->samples, ranking_budget, 0.1);
-        *real = (level){ widest.harms, widest.harms.count + 1 };
+        qp_rank_tensors(&all_int16, model->samples, ranking_multiply_adds, 0.1);
+        *to_float = (level){ all_int16.harms, all_int16.harms.count + 1 };
     }
-    qp_lowered_release(&widest.lowered);
+    qp_lowered_release(&all_int16.lowered);
     if (needs_float && !suffices(&s))
         return precision_of(&s);
 
     uint64_t work = 1;
     QP_EACH (op, model->recipe->ir->ops)
         work += qp_ir_work(*op) * start->calibration->reference.runs;
-    size_t trials = (size_t)(trial_budget / work < most_trials ? trial_budget / work : most_trials);
+    size_t trials = (size_t)(trial_multiply_adds / work < most_trials ? trial_multiply_adds / work
+                                                                      : most_trials);
     if (needs_float) {
-        shorten(&s, real, 1);
-        drop_needless(&s, real, trials);
+        shorten(&s, to_float, 1);
+        drop_needless(&s, to_float, trials);
     }
-    shorten(&s, wide, !needs_float);
-    drop_needless(&s, wide, trials);
+    shorten(&s, to_int16, !needs_float);
+    drop_needless(&s, to_int16, trials);
     return precision_of(&s);
 }

@@ -144,9 +144,9 @@ static void run(qp_ctx *ctx, void *argument)
         qp_simplify(e.ir, (qp_simplification){ true, true });
         qp_tflite_legalize(e.ir);
     }
-    const qp_quantized *result = r->run.outcome.sections;
+    const qp_candidate *result = r->run.outcome.sections;
     if (is_file)
-        write_differences(ctx, result->lowered.file, &e.samples);
+        write_differences(ctx, result->lowered.ir, &e.samples);
     else
         write_outputs(ctx, &e);
 }

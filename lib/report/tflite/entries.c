@@ -2,12 +2,13 @@
 
 #include "lib/execute/integer.h"
 #include "lib/tflite/quantize/precisions.h"
+#include "lib/tflite/quantize/weights.h"
 
 typedef struct lister {
     qp_ctx *ctx;
     qp_plan *plan;
     const qp_graph *graph;
-    const qp_quantized *result;
+    const qp_candidate *result;
     qp_map entries, quantizers;
 } lister;
 
@@ -31,17 +32,18 @@ static qp_quantizer *add_quantizer(lister *l, qp_match *match, qp_str name, qp_q
 
 static void list_activation(lister *l, qp_match *match, const qp_ir_value *value)
 {
-    const qp_ir_value *found = l->result->lowered.values[value->id];
-    if (!qp_ir_is_real(value) || !qp_ir_is_quantized(found))
+    const qp_ir_value *quantized = l->result->lowered.values[value->id];
+    if (!qp_ir_is_real(value) || !qp_ir_is_quantized(quantized))
         return;
-    qp_interval codes = qp_code_range(found->dtype, found->quantization);
-    float scale = found->quantization.scale;
+    qp_interval codes = qp_code_range(quantized->dtype, quantized->quantization);
+    float scale = quantized->quantization.scale;
     add_quantizer(l, match, value->name, value->producer ? QP_ON_ACTIVATION : QP_ON_INPUT,
-                  8 * (int)qp_dtype_size(found->dtype),
+                  8 * (int)qp_dtype_size(quantized->dtype),
                   (qp_interval){ codes.low * scale, codes.high * scale },
                   l->result->recipe.values[value->id].is_given ? "given" : "measured");
 }
 
+/* On about 256 of the rows. */
 static double weights_snr(const qp_ir_value *floats, const qp_ir_weights *w)
 {
     enum { ROWS = 256 };
@@ -50,9 +52,9 @@ static double weights_snr(const qp_ir_value *floats, const qp_ir_weights *w)
     qp_difference d = { 0 };
     for (size_t first = 0; first < floats->count; first += step)
         for (size_t c = 0; c < channels; c++) {
-            double wanted = ((const float *)floats->data)[first + c];
-            double error = (double)w->codes[first + c] * w->scales[c] - wanted;
-            d.signal += wanted * wanted;
+            double exact = ((const float *)floats->data)[first + c];
+            double error = (double)w->codes[first + c] * w->scales[c] - exact;
+            d.signal += exact * exact;
             d.noise += error * error;
         }
     return qp_difference_snr(d);
@@ -68,7 +70,7 @@ static void list_weights(lister *l, qp_match *match, const qp_ir_op *op)
     float peak =
         op->in[1]->count
             ? l->result->recipe.ir->simd->extremes(w->scales, qp_ir_channels(floats)).high *
-                  (float)((1 << (w->bits - 1)) - 1)
+                  qp_largest_code(w->bits)
             : 0;
     add_quantizer(l, match, qp_name_in(l->ctx, match->name, QP_STR("weights")), QP_ON_WEIGHTS,
                   w->bits, (qp_interval){ -peak, peak }, "weights")
@@ -92,8 +94,8 @@ static qp_match *add_match(lister *l, const qp_ir_op *op, qp_node *node)
     if (l->result->lowered.layers[op->id])
         list_weights(l, match, op);
     match->has_result_snr =
-        l->result->accuracy.samples && !isnan(l->result->accuracy.results_db[op->out->id]);
-    match->result_snr = match->has_result_snr ? l->result->accuracy.results_db[op->out->id] : 0;
+        l->result->accuracy.samples && !isnan(l->result->accuracy.layer_snr_db[op->out->id]);
+    match->result_snr = match->has_result_snr ? l->result->accuracy.layer_snr_db[op->out->id] : 0;
     return match;
 }
 
@@ -129,7 +131,7 @@ static void list_op(lister *l, const qp_ir_op *op)
 {
     const qp_op_recipe *o = &l->result->recipe.ops[op->id];
     bool is_lookup = op->code == QP_IR_GATHER && op->in[0]->data && op->in[0]->shape.rank > 1;
-    /* With io=float, a reshape of an input or for an output is one of the ends. */
+    /* With io=float, a float reshape next to an input or an output is no fault to report. */
     bool is_end = o->cause == QP_BY_NEIGHBOURS && l->plan->options->io == QP_IO_FLOAT;
     qp_match *match = NULL;
     if (qp_works_on_reals(op) && (o->bits ? op->provenance.is_layer || is_lookup : !is_end)) {
@@ -145,11 +147,11 @@ static void list_op(lister *l, const qp_ir_op *op)
                 add_skip(l, op, node);
         }
     }
-    if (match || !qp_follows_operands(op) || op->in_count > 1)
+    if (match || !qp_takes_operands_bits(op) || op->in_count > 1)
         list_activation(l, match, op->out);
 }
 
-void qp_list_tflite_entries(qp_plan *plan, const qp_graph *graph, const qp_quantized *result)
+void qp_list_tflite_entries(qp_plan *plan, const qp_graph *graph, const qp_candidate *result)
 {
     const qp_ir *ir = result->recipe.ir;
     lister l = { .ctx = ir->ctx, .plan = plan, .graph = graph, .result = result };
@@ -158,7 +160,7 @@ void qp_list_tflite_entries(qp_plan *plan, const qp_graph *graph, const qp_quant
     QP_EACH (op, ir->ops)
         list_op(&l, *op);
     plan->converts = true;
-    QP_EACH (value, result->lowered.file->values) {
+    QP_EACH (value, result->lowered.ir->values) {
         /* The slope of a leaky ReLU is no tensor of the file. */
         bool is_tensor = !(*value)->data;
         plan->converts &= !is_tensor || !qp_ir_is_real(*value);

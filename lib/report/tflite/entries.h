@@ -6,6 +6,6 @@
 #include "lib/tune/quantize.h"
 
 /* A node of an unrolled loop is listed once. */
-void qp_list_tflite_entries(qp_plan *plan, const qp_graph *graph, const qp_quantized *result);
+void qp_list_tflite_entries(qp_plan *plan, const qp_graph *graph, const qp_candidate *result);
 
 #endif

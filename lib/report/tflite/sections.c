@@ -18,23 +18,23 @@ static void write_output(qp_json *out, const qp_ir_port *output, const qp_output
     qp_json_number(out, "agreement", round(accuracy->agreement * 1e4) / 1e4);
 }
 
-static void write_harm(qp_json *out, const qp_quantized *result, const qp_harm *harm)
+static void write_harm(qp_json *out, const qp_candidate *result, const qp_harm *harm)
 {
     const qp_ir_value *value = harm->values.items[0];
-    bool is_wide = result->lowered.values[value->id]->dtype == QP_INT16;
+    bool is_int16 = result->lowered.values[value->id]->dtype == QP_INT16;
     qp_json_text(out, "node", harm->node);
     qp_json_text(out, "tensor", value->name);
     write_decibels(out, harm->snr_db);
     qp_str precision =
         qp_raise_precision(&result->recipe, result->precision, (qp_harms){ (qp_harm *)harm, 1, 1 },
-                           is_wide ? "float" : "w8a16");
+                           is_int16 ? "float" : "w8a16");
     qp_write_remedy(
-        out, &(qp_remedy){ is_wide ? QP_STR("Keep this layer, and the ops that read it, in float")
-                                   : QP_STR("Give this tensor 16 bits"),
+        out, &(qp_remedy){ is_int16 ? QP_STR("Keep this layer, and the ops that read it, in float")
+                                    : QP_STR("Give this tensor 16 bits"),
                            { { "precision", precision } } });
 }
 
-static void write_accuracy(qp_json *out, const qp_quantized *result)
+static void write_accuracy(qp_json *out, const qp_candidate *result)
 {
     const qp_ir_ports outputs = result->recipe.ir->outputs;
     qp_harms worst = result->harms;
@@ -69,11 +69,11 @@ typedef struct tally {
     bool is_in_micro;
 } tally;
 
-static void write_operators(qp_json *out, const qp_ir *file)
+static void write_operators(qp_json *out, const qp_ir *quantized)
 {
     QP_VEC(tally) tallies = { 0 };
     uint64_t multiply_adds = 0;
-    QP_EACH (op, file->ops) {
+    QP_EACH (op, quantized->ops) {
         const char *name = qp_operator_of(*op)->name;
         size_t i = 0;
         while (i < tallies.count && strcmp(tallies.items[i].name, name) != 0)
@@ -89,7 +89,7 @@ static void write_operators(qp_json *out, const qp_ir *file)
         qp_json_integer(out, each->name, each->count);
     qp_json_close(out);
     qp_json_integer(out, "multiply_adds", (int64_t)multiply_adds);
-    qp_json_integer(out, "peak_activation_bytes", (int64_t)qp_peak_activation_bytes(file));
+    qp_json_integer(out, "peak_activation_bytes", (int64_t)qp_peak_activation_bytes(quantized));
     qp_json_open(out, "not_in_micro", QP_ARRAY);
     QP_EACH (each, tallies)
         if (!each->is_in_micro)
@@ -99,14 +99,14 @@ static void write_operators(qp_json *out, const qp_ir *file)
 
 void qp_write_tflite_sections(qp_json *out, const void *sections)
 {
-    const qp_quantized *result = sections;
-    const qp_ir *file = result->lowered.file;
+    const qp_candidate *result = sections;
+    const qp_ir *quantized = result->lowered.ir;
     if (result->accuracy.samples)
         write_accuracy(out, result);
     qp_json_open(out, "tflite", QP_TALL_OBJECT);
-    QP_WRITE_LIST(out, "inputs", input, file->inputs, write_port(out, input));
-    QP_WRITE_LIST(out, "outputs", output, file->outputs, write_port(out, output));
-    write_operators(out, file);
+    QP_WRITE_LIST(out, "inputs", input, quantized->inputs, write_port(out, input));
+    QP_WRITE_LIST(out, "outputs", output, quantized->outputs, write_port(out, output));
+    write_operators(out, quantized);
     qp_json_close(out);
     qp_json_text(out, "precision", result->precision.size ? result->precision : QP_STR(""));
 }

@@ -4,7 +4,7 @@
 
 #include "lib/report/members.h"
 
-/* `result` is a qp_quantized. */
+/* `sections` is the qp_candidate that became the file. */
 void qp_write_tflite_sections(qp_json *out, const void *sections);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "lib/tflite/quantize/precisions.h"
 
-static void warn_of_low_accuracy(qp_ctx *ctx, const qp_quantized *result)
+static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
 {
     const double low = 20, good = 25;
     const qp_options *options = result->recipe.options;
@@ -22,26 +22,26 @@ static void warn_of_low_accuracy(qp_ctx *ctx, const qp_quantized *result)
                 remedy);
 }
 
-static float size_of(const qp_quantized *result, const qp_ir_value *x)
+static float magnitude_of(const qp_candidate *result, const qp_ir_value *x)
 {
     qp_interval range = result->calibration ? result->calibration->ranges[x->id] : x->given_range;
     return qp_is_activation(x) && qp_is_known(range) ? fmaxf(-range.low, range.high) : 0;
 }
 
 /* The ratio of a whole output hides that its small values are lost. */
-static void warn_of_mixed_sizes(qp_ctx *ctx, const qp_quantized *result, size_t index)
+static void warn_of_mixed_sizes(qp_ctx *ctx, const qp_candidate *result, size_t index)
 {
     const qp_ir_port *output = &result->recipe.ir->outputs.items[index];
-    const qp_ir_value *found = result->lowered.file->outputs.items[index].value;
+    const qp_ir_value *quantized = result->lowered.ir->outputs.items[index].value;
     const qp_ir_op *join = output->value->producer;
     while (join && join->in_count == 1 && qp_ir_has(join, QP_IR_SELECTS))
         join = join->in[0]->producer;
-    if (!join || join->code != QP_IR_CONCAT || !qp_ir_is_quantized(found))
+    if (!join || join->code != QP_IR_CONCAT || !qp_ir_is_quantized(quantized))
         return;
     const float fewest_steps = 12;
     for (size_t slot = 0; slot < join->in_count; slot++) {
-        float size = size_of(result, join->in[slot]);
-        if (size == 0 || size >= fewest_steps * found->quantization.scale)
+        float size = magnitude_of(result, join->in[slot]);
+        if (size == 0 || size >= fewest_steps * quantized->quantization.scale)
             continue;
         qp_warn_with_remedy(ctx, "mixed_output",
                             qp_format(ctx,
@@ -49,7 +49,7 @@ static void warn_of_mixed_sizes(qp_ctx *ctx, const qp_quantized *result, size_t 
                                       "those of \"%.*s\" reach %.3g, "
                                       "and its step is %.3g",
                                       QP_SHOW(output->key), QP_SHOW(join->in[slot]->name), size,
-                                      found->quantization.scale),
+                                      quantized->quantization.scale),
                             QP_ADVICE("Give the model an output for each part, or name the parts "
                                       "in the option \"outputs\""));
         return;
@@ -64,7 +64,7 @@ static void add_once(qp_ctx *ctx, qp_strs *names, qp_map *listed, qp_str name)
     *slot = names;
 }
 
-static void warn_of_narrower_kernels(qp_ctx *ctx, const qp_quantized *result)
+static void warn_of_missing_kernels(qp_ctx *ctx, const qp_candidate *result)
 {
     qp_strs activations = { 0 }, weights = { 0 };
     qp_map listed = { 0 };
@@ -106,42 +106,42 @@ static void warn_of_trained_widths(qp_ctx *ctx, const qp_ir *ir)
                           qp_str_list(ctx, names).data));
 }
 
-static void warn_of_ends(qp_ctx *ctx, const qp_quantized *result)
+static void warn_of_ports(qp_ctx *ctx, const qp_candidate *result)
 {
-    const qp_ir *file = result->lowered.file;
-    qp_strs wide = { 0 }, idle = { 0 };
-    for (size_t i = 0; i < file->inputs.count + file->outputs.count; i++) {
-        const qp_ir_port *port = i < file->inputs.count
-                                     ? &file->inputs.items[i]
-                                     : &file->outputs.items[i - file->inputs.count];
+    const qp_ir *quantized = result->lowered.ir;
+    qp_strs int16 = { 0 }, all_zero = { 0 };
+    for (size_t i = 0; i < quantized->inputs.count + quantized->outputs.count; i++) {
+        const qp_ir_port *port = i < quantized->inputs.count
+                                     ? &quantized->inputs.items[i]
+                                     : &quantized->outputs.items[i - quantized->inputs.count];
         if (qp_ir_is_quantized(port->value) && port->value->dtype == QP_INT16)
-            qp_push(ctx, &wide, port->key);
+            qp_push(ctx, &int16, port->key);
     }
-    if (wide.count && result->recipe.options->activation_bits == 8)
+    if (int16.count && result->recipe.options->activation_bits == 8)
         qp_warn(ctx, "wide_ends",
                 qp_format(ctx,
                           "the file takes or gives int16, like the layers next to them, for %s",
-                          qp_str_list(ctx, wide).data));
+                          qp_str_list(ctx, int16).data));
     QP_EACH (input, result->recipe.ir->inputs)
         if (result->calibration && qp_ir_is_real(input->value) && input->value->readers &&
-            size_of(result, input->value) == 0)
-            qp_push(ctx, &idle, input->key);
-    if (idle.count)
+            magnitude_of(result, input->value) == 0)
+            qp_push(ctx, &all_zero, input->key);
+    if (all_zero.count)
         qp_warn(
             ctx, "dead_tensors",
             qp_format(
                 ctx,
                 "the samples of %s are all zero, so the file will take any value there for zero",
-                qp_str_list(ctx, idle).data));
+                qp_str_list(ctx, all_zero).data));
 }
 
-void qp_warn_of_tflite(const qp_quantized *result)
+void qp_warn_of_tflite(const qp_candidate *result)
 {
     const qp_ir *ir = result->recipe.ir;
     warn_of_low_accuracy(ir->ctx, result);
     for (size_t i = 0; i < ir->outputs.count; i++)
         warn_of_mixed_sizes(ir->ctx, result, i);
-    warn_of_narrower_kernels(ir->ctx, result);
+    warn_of_missing_kernels(ir->ctx, result);
     warn_of_trained_widths(ir->ctx, ir);
-    warn_of_ends(ir->ctx, result);
+    warn_of_ports(ir->ctx, result);
 }

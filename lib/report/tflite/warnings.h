@@ -4,6 +4,6 @@
 
 #include "lib/tune/quantize.h"
 
-void qp_warn_of_tflite(const qp_quantized *result);
+void qp_warn_of_tflite(const qp_candidate *result);
 
 #endif

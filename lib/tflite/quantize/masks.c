@@ -1,11 +1,13 @@
 #include "lib/tflite/quantize/masks.h"
 
+/* Whether a huge operand may give a huge result. */
 static bool carries_masks(const qp_ir_op *op)
 {
     return qp_ir_has(op, QP_IR_SELECTS) || op->code == QP_IR_ADD || op->code == QP_IR_SUB ||
            op->code == QP_IR_MUL || op->code == QP_IR_FAKE_QUANT;
 }
 
+/* Whether all very low values of its operand have the same effect. */
 static bool ends_masks(const qp_ir_op *op)
 {
     return qp_ir_has(op, QP_IR_TAKES_LARGEST) || op->code == QP_IR_LOGISTIC;
@@ -20,18 +22,19 @@ static bool is_huge(const qp_ir *ir, const qp_ir_value *constant)
 void qp_find_masked_values(qp_recipe *r)
 {
     const qp_ir *ir = r->ir;
-    bool *is_exposed = qp_new_array(ir->ctx, bool, ir->values.count);
+    /* By id: whether some reader, or the caller, would notice if very low values saturated. */
+    bool *needs_low_values = qp_new_array(ir->ctx, bool, ir->values.count);
     QP_EACH (output, ir->outputs)
-        is_exposed[output->value->id] = true;
+        needs_low_values[output->value->id] = true;
     for (size_t i = ir->ops.count; i-- > 0;) {
         const qp_ir_op *op = ir->ops.items[i];
-        bool hides = ends_masks(op) || (carries_masks(op) && !is_exposed[op->out->id]);
+        bool ignores_them = ends_masks(op) || (carries_masks(op) && !needs_low_values[op->out->id]);
         for (size_t slot = 0; slot < op->in_count; slot++)
-            is_exposed[op->in[slot]->id] |= !hides;
+            needs_low_values[op->in[slot]->id] |= !ignores_them;
     }
     QP_EACH (each, ir->ops) {
         const qp_ir_op *op = *each;
-        if (!qp_ir_is_real(op->out) || is_exposed[op->out->id] || ends_masks(op))
+        if (!qp_ir_is_real(op->out) || needs_low_values[op->out->id] || ends_masks(op))
             continue;
         for (size_t slot = 0; carries_masks(op) && slot < op->in_count; slot++) {
             const qp_ir_value *x = op->in[slot];

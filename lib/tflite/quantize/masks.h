@@ -6,14 +6,14 @@
 
 #include "lib/tflite/quantize/recipe.h"
 
-/* In a masked value, a magnitude from this on is the mask's. */
+/* An element of a masked value that is at least this large comes from the mask. */
 #define QP_MASK_MAGNITUDE 5e3F
 
 /* Marks the huge constants and what is computed from them, where only the largest values of that
  * matter. */
 void qp_find_masked_values(qp_recipe *recipe);
 
-/* The extremes of the values that are not a mask's. */
+/* The extremes of the elements that do not come from a mask. */
 qp_interval qp_unmasked_extremes(const float *values, size_t count);
 
 /* Widens the ranges of the masked values, which have left the masks out so far. */

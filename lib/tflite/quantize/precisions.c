@@ -9,7 +9,7 @@ bool qp_works_on_reals(const qp_ir_op *op)
     return qp_ir_is_real(op->out) || qp_ir_is_real(qp_main_operand(op));
 }
 
-bool qp_follows_operands(const qp_ir_op *op)
+bool qp_takes_operands_bits(const qp_ir_op *op)
 {
     return qp_has_rule(op->code, QP_SHARES_GRID) || qp_ir_has(op, QP_IR_DECIDES);
 }
@@ -19,8 +19,8 @@ static int larger(int a, int b)
     return a > b ? a : b;
 }
 
-/* The widest quantizer that a value came through, or that reads it; 0 if there is none. Ops that
- * copy codes may lie between. */
+/* The bits of the quantizer that a value came through or, with `looks_ahead`, that reads it; 0 if
+ * there is none. Ops that copy codes may lie between. */
 static int trained_bits(const qp_recipe *r, const qp_ir_value *value, bool looks_ahead)
 {
     enum { FARTHEST = 8 };
@@ -51,7 +51,7 @@ static void follow_training(const qp_recipe *r, const qp_ir_op *op, bool is_trai
     if (weight_bits)
         o->weight_bits = weight_bits > 4 ? 8 : 4;
     else if (is_trained && !r->has_samples && op->provenance.is_layer &&
-             qp_ir_has(op, QP_IR_IS_LAYER) && !qp_is_rounded(r->ir, op->in[1]))
+             qp_ir_has(op, QP_IR_IS_LAYER) && !qp_lies_on_grid(r->ir, op->in[1]))
         *o = (qp_op_recipe){ .cause = QP_BY_TRAINING };
 }
 
@@ -109,15 +109,17 @@ static void follow_kernels(const qp_recipe *r, const qp_ir_op *op, qp_op_recipe 
         o->weight_bits = 8;
 }
 
-/* What the readers of a value want of it, through the ops that follow their operands. */
+/* What the readers of a value want of it, also those behind ops that only move or compare codes. */
 typedef struct demand {
-    uint8_t bits;
-    bool wants_float, wants_precise_float, is_cast;
+    uint8_t bits; /* the most that any of them has */
+    bool wants_float;
+    bool is_float_by_option; /* the option `precision` keeps a reader in float */
+    bool is_cast_to_indices;
 } demand;
 
-static bool follows(const qp_recipe *r, const qp_ir_op *op)
+static bool inherits_bits(const qp_recipe *r, const qp_ir_op *op)
 {
-    return qp_follows_operands(op) && r->ops[op->id].cause == QP_BY_DEFAULT;
+    return qp_takes_operands_bits(op) && r->ops[op->id].cause == QP_BY_DEFAULT;
 }
 
 static demand *find_demands(const qp_recipe *r)
@@ -131,13 +133,13 @@ static demand *find_demands(const qp_recipe *r)
         const qp_op_recipe *o = &r->ops[i];
         demand own = { o->bits, !o->bits, !o->bits && o->cause == QP_BY_PRECISION,
                        o->cause == QP_BY_INDICES };
-        if (follows(r, op))
+        if (inherits_bits(r, op))
             own = qp_ir_is_real(op->out) ? demands[op->out->id] : (demand){ 0 };
         for (size_t slot = 0; slot < op->in_count; slot++) {
             demand *d = &demands[op->in[slot]->id];
             *d = (demand){ (uint8_t)larger(d->bits, own.bits), d->wants_float || own.wants_float,
-                           d->wants_precise_float || own.wants_precise_float,
-                           d->is_cast || own.is_cast };
+                           d->is_float_by_option || own.is_float_by_option,
+                           d->is_cast_to_indices || own.is_cast_to_indices };
         }
     }
     return demands;
@@ -150,13 +152,13 @@ static void choose_input_bits(qp_recipe *r, const demand *demands)
     QP_EACH (input, r->ir->inputs) {
         const demand *d = &demands[input->value->id];
         qp_value_recipe *v = &r->values[input->value->id];
-        int bits = d->wants_precise_float ? 16
-                   : d->bits              ? d->bits
-                                          : (int)r->options->activation_bits;
-        v->input_bits = d->is_cast || r->options->io == QP_IO_FLOAT ? 0 : (uint8_t)bits;
+        int bits = d->is_float_by_option ? 16
+                   : d->bits             ? d->bits
+                                         : (int)r->options->activation_bits;
+        v->input_bits = d->is_cast_to_indices || r->options->io == QP_IO_FLOAT ? 0 : (uint8_t)bits;
         if (!input->value->readers && !qp_is_known(v->range))
             v->range = (qp_interval){ -1, 1 };
-        if (qp_ir_is_real(input->value) && !d->is_cast && !qp_is_known(v->range))
+        if (qp_ir_is_real(input->value) && !d->is_cast_to_indices && !qp_is_known(v->range))
             qp_push(ctx, &missing, input->value->name);
     }
     if (missing.count)
@@ -166,7 +168,7 @@ static void choose_input_bits(qp_recipe *r, const demand *demands)
                             qp_str_list(ctx, missing).data);
 }
 
-static void choose_follower_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
+static void inherit_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
 {
     int bits = 0;
     bool has_float_operand = false;
@@ -208,6 +210,6 @@ void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
     const demand *demands = find_demands(r);
     choose_input_bits(r, demands);
     QP_EACH (op, r->ir->ops)
-        if (qp_works_on_reals(*op) && follows(r, *op))
-            choose_follower_bits(r, *op, &demands[(*op)->out->id]);
+        if (qp_works_on_reals(*op) && inherits_bits(r, *op))
+            inherit_bits(r, *op, &demands[(*op)->out->id]);
 }

@@ -8,7 +8,7 @@
 static qp_interval trained_range(const qp_ir_op *op)
 {
     qp_interval codes = op->params.fake.codes;
-    /* A narrow range leaves one code out. With it back, the file has the very same step. */
+    /* A narrow range leaves one code out. With it back, the scale is the trained step. */
     if (codes.high - codes.low == 254)
         codes.low--;
     return (qp_interval){ codes.low * op->params.fake.step, codes.high * op->params.fake.step };
@@ -32,6 +32,7 @@ static qp_interval image_of(const qp_ir *ir, const qp_ir_op *op, qp_interval ran
     return ir->simd->extremes(results, POINTS);
 }
 
+/* The extremes of a binary op over the four pairs of its operands' bounds. */
 static qp_interval corners(qp_ir_code code, qp_interval a, qp_interval b)
 {
     qp_interval found = QP_EMPTY_INTERVAL;
@@ -43,9 +44,8 @@ static qp_interval corners(qp_ir_code code, qp_interval a, qp_interval b)
     return found;
 }
 
-/* What an op's result can be at most, by the ranges of its operands. It is far too wide for a
- * layer, so that gets none. */
-static qp_interval derive(const qp_recipe *r, const qp_ir_op *op)
+/* Interval arithmetic. It would give a layer a range that is far too wide, so a layer gets none. */
+static qp_interval range_from_operands(const qp_recipe *r, const qp_ir_op *op)
 {
     const qp_ir_value *x = op->in[0];
     qp_quantization fixed = qp_operator_for(op->code)->fixed;
@@ -71,12 +71,13 @@ static qp_interval derive(const qp_recipe *r, const qp_ir_op *op)
         return QP_EMPTY_INTERVAL;
     if (op->in_count == 1 || x == op->in[1] || (op->in[1]->data && op->in[1]->count == 1))
         return image_of(r->ir, op, range_of(r, x));
-    bool is_monotone = qp_operator_for(op->code)->versions[QP_KERNEL_INT8];
+    /* That holds for the binary ops with an int8 kernel, such as sums and products. */
+    bool peaks_at_corners = qp_operator_for(op->code)->versions[QP_KERNEL_INT8];
     qp_interval first = qp_interval_union(range_of(r, x), (qp_interval){ 0, 0 });
-    return is_monotone ? corners(op->code, first, range_of(r, op->in[1])) : QP_EMPTY_INTERVAL;
+    return peaks_at_corners ? corners(op->code, first, range_of(r, op->in[1])) : QP_EMPTY_INTERVAL;
 }
 
-const qp_ir_op *qp_range_giver(const qp_recipe *r, const qp_ir_value *value)
+const qp_ir_op *qp_range_inherited_from(const qp_recipe *r, const qp_ir_value *value)
 {
     if (value->readers != 1 || value->is_output)
         return NULL;
@@ -94,11 +95,12 @@ static void take_readers_ranges(qp_recipe *r, const qp_ir_value *value)
     qp_value_recipe *v = &r->values[value->id];
     if (!qp_is_activation(value) || qp_ir_made_by(value, QP_IR_FAKE_QUANT))
         return;
-    const qp_ir_op *giver = qp_range_giver(r, value);
+    const qp_ir_op *reader_with_range = qp_range_inherited_from(r, value);
     QP_EACH (reader, r->readers[value->id])
-        if (!giver && !qp_is_known(v->range) && (*reader)->code == QP_IR_FAKE_QUANT)
-            giver = *reader;
-    const qp_value_recipe *given = giver ? &r->values[giver->out->id] : NULL;
+        if (!reader_with_range && !qp_is_known(v->range) && (*reader)->code == QP_IR_FAKE_QUANT)
+            reader_with_range = *reader;
+    const qp_value_recipe *given =
+        reader_with_range ? &r->values[reader_with_range->out->id] : NULL;
     if (given && qp_is_known(given->range) && (given->is_given || !v->is_given)) {
         v->range = given->range;
         v->is_given = given->is_given;
@@ -123,7 +125,7 @@ static void derive_missing_ranges(qp_recipe *r)
                         qp_ir_is_integer(op->in[1]);
         if (!qp_ir_is_real(op->out) || (qp_is_known(v->range) && (!looks_up || v->is_given)))
             continue;
-        qp_interval range = derive(r, op);
+        qp_interval range = range_from_operands(r, op);
         if (isfinite(range.low) && isfinite(range.high))
             v->range =
                 (qp_interval){ qp_clamp(range.low, op->clamp), qp_clamp(range.high, op->clamp) };

@@ -9,7 +9,7 @@
  * range, so that it is rounded once. */
 void qp_recipe_set_ranges(qp_recipe *recipe, const qp_interval *measured);
 
-/* The op whose range a value takes in place of its own; NULL if there is none. */
-const qp_ir_op *qp_range_giver(const qp_recipe *recipe, const qp_ir_value *value);
+/* The reader whose result's range a value takes in place of its own; NULL if there is none. */
+const qp_ir_op *qp_range_inherited_from(const qp_recipe *recipe, const qp_ir_value *value);
 
 #endif

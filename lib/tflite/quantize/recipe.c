@@ -21,10 +21,10 @@ qp_recipe *qp_recipe_new(const qp_ir *ir, const qp_options *options, bool has_sa
 qp_quantization qp_quantization_for(qp_interval range, int bits)
 {
     /* The product of two scales must not be denormal. A tensor of zeros may have any. */
-    const double least_scale = 0x1p-60, idle_scale = 0x1p-20;
+    const double least_scale = 0x1p-60, scale_of_zeros = 0x1p-20;
     double low = fmin(range.low, 0), high = fmax(range.high, 0);
     double scale = bits == 8 ? (high - low) / 255 : fmax(high / 32767, low / -32768);
-    scale = scale > 0 ? fmax(scale, least_scale) : idle_scale;
+    scale = scale > 0 ? fmax(scale, least_scale) : scale_of_zeros;
     return (qp_quantization){ (float)scale, bits == 8 ? (int32_t)round(-low / scale) - 128 : 0 };
 }
 
@@ -33,7 +33,8 @@ qp_quantization qp_recipe_quantization(const qp_recipe *r, const qp_ir_value *va
     const qp_value_recipe *v = &r->values[value->id];
     qp_interval range = v->range;
     if (!v->is_given && bits == 16) {
-        /* One of 16 bits is well spent on values that the samples did not show. */
+        /* Doubling the range costs one bit of 16, and holds values that the samples did not show.
+         */
         range = (qp_interval){ fmaxf(2 * range.low, -FLT_MAX), fminf(2 * range.high, FLT_MAX) };
     } else if (!v->is_given && r->options->symmetric) {
         float step = fmaxf(range.high / 127, range.low / -128);

@@ -1,5 +1,7 @@
-/* The decisions that turn a float model into a file: each value's range, and each op's precision.
- */
+/* A recipe holds the decisions that turn a float model into a quantized one: each value's range,
+ * and each op's precision. ranges.h and then precisions.h fill it in, and lower.h carries it out.
+ *
+ * In this folder, a code is a quantized integer, and a grid is a scale with its zero point. */
 #ifndef QP_TFLITE_QUANTIZE_RECIPE_H
 #define QP_TFLITE_QUANTIZE_RECIPE_H
 
@@ -13,22 +15,23 @@ typedef struct qp_value_recipe {
     uint8_t input_bits; /* of an input: 8 or 16, or 0 for float */
 } qp_value_recipe;
 
+/* Why an op has its precision. The report gives it as the reason for an op in float. */
 typedef enum qp_precision_cause {
     QP_BY_DEFAULT,
     QP_BY_PRECISION, /* the option */
-    QP_BY_EXCLUSION,
-    QP_BY_TRAINING,
-    QP_BY_KERNELS,
+    QP_BY_EXCLUSION, /* the options scope and exclude */
+    QP_BY_TRAINING,  /* other layers were trained with quantizers, and it was not */
+    QP_BY_KERNELS,   /* the runtime lacks a kernel in the precision that was asked for */
     QP_BY_NO_RANGE,
-    QP_BY_INDICES, /* its floats are cast to integers, and so must keep their values */
-    QP_BY_NEIGHBOURS,
+    QP_BY_INDICES,    /* its floats are cast to integers, and so must keep their values */
+    QP_BY_NEIGHBOURS, /* it only moves or compares values, between ops in float */
 } qp_precision_cause;
 
 typedef struct qp_op_recipe {
     uint8_t bits; /* of its real values: 8 or 16, or 0 for float */
     uint8_t weight_bits;
     qp_precision_cause cause;
-    uint8_t wanted_bits, wanted_weight_bits; /* before the runtime's kernels had their say */
+    uint8_t wanted_bits, wanted_weight_bits; /* as asked for, whatever kernels there are */
 } qp_op_recipe;
 
 typedef struct qp_recipe {

@@ -33,7 +33,8 @@ static int find_peak_code(const float *values, size_t count, size_t stride, floa
     return 0;
 }
 
-/* Returns whether every channel has such a grid. */
+/* Sets the scales to the steps that the weights are multiples of already. Returns whether every
+ * channel has such a step. */
 static bool keep_trained_grid(const qp_ir_value *weights, const float *peaks, qp_ir_weights *w)
 {
     size_t channels = qp_ir_channels(weights), stride = w->per_channel ? channels : 1;
@@ -50,7 +51,7 @@ static bool keep_trained_grid(const qp_ir_value *weights, const float *peaks, qp
     return fits;
 }
 
-bool qp_is_rounded(const qp_ir *ir, const qp_ir_value *weights)
+bool qp_lies_on_grid(const qp_ir *ir, const qp_ir_value *weights)
 {
     qp_ir_weights trial = { NULL, qp_new_array(ir->ctx, float, qp_ir_channels(weights)), true, 8 };
     return keep_trained_grid(weights, find_peaks(ir, weights, true), &trial);
@@ -83,7 +84,7 @@ qp_ir_weights *qp_round_weights(const qp_ir *ir, const qp_ir_value *weights, int
     for (size_t first = 0; first < weights->count; first += channels) {
         const float *restrict row = (const float *)weights->data + first;
         int8_t *restrict codes = w->codes + first;
-        /* The sum has no bits left for a fraction, and so it rounds. */
+        /* Adding 1.5 * 2^23 leaves no bits for a fraction, so it rounds, and in vector code. */
         for (size_t c = 0; c < channels; c++)
             codes[c] = (int8_t)(int32_t)((row[c] / scales[c] + 0x1.8p23F) - 0x1.8p23F);
     }
@@ -91,45 +92,46 @@ qp_ir_weights *qp_round_weights(const qp_ir *ir, const qp_ir_value *weights, int
     return w;
 }
 
-qp_ir_value *qp_weights_value(qp_ir *file, const qp_ir_value *floats, const qp_ir_weights *rounded)
+qp_ir_value *qp_weights_value(qp_ir *ir, const qp_ir_value *floats, const qp_ir_weights *rounded)
 {
-    qp_ir_value *value = qp_ir_new_value(file, QP_INT8, &floats->shape);
+    qp_ir_value *value = qp_ir_new_value(ir, QP_INT8, &floats->shape);
     value->weights = rounded;
     value->name = floats->name;
     return value;
 }
 
-static qp_ir_value *with_coarser_scales(qp_ir *file, const qp_ir_value *value, const float *least)
+/* A copy of quantized weights in which each channel's scale is at least `least`. */
+static qp_ir_value *with_coarser_scales(qp_ir *ir, const qp_ir_value *value, const float *least)
 {
     const qp_ir_weights *old = value->weights;
     size_t channels = qp_ir_channels(value);
-    qp_ir_weights *w = qp_new(file->ctx, qp_ir_weights);
-    *w = (qp_ir_weights){ qp_alloc_raw(file->ctx, value->count),
-                          qp_new_array(file->ctx, float, channels), old->per_channel, old->bits };
-    float largest = file->simd->extremes(least, channels).high;
+    qp_ir_weights *w = qp_new(ir->ctx, qp_ir_weights);
+    *w = (qp_ir_weights){ qp_alloc_raw(ir->ctx, value->count),
+                          qp_new_array(ir->ctx, float, channels), old->per_channel, old->bits };
+    float largest = ir->simd->extremes(least, channels).high;
     for (size_t c = 0; c < channels; c++)
         w->scales[c] = fmaxf(old->scales[c], w->per_channel ? least[c] : largest);
     for (size_t i = 0; i < value->count; i++)
         w->codes[i] = (int8_t)lrintf((float)old->codes[i] *
                                      (old->scales[i % channels] / w->scales[i % channels]));
-    return qp_weights_value(file, value, w);
+    return qp_weights_value(ir, value, w);
 }
 
-qp_layer_constants qp_fit_bias(qp_ir *file, const qp_ir_value *x, qp_ir_value *weights,
-                               const float *bias)
+qp_layer_constants qp_quantize_bias(qp_ir *ir, const qp_ir_value *x, qp_ir_value *weights,
+                                    const float *bias)
 {
     /* The products need the other half of the accumulator, which has 32 or 48 bits. */
-    bool is_wide = x->dtype == QP_INT16;
-    double most = is_wide ? 0x1p45 : 0x1p30, scale = x->quantization.scale;
+    bool is_int16 = x->dtype == QP_INT16;
+    double most = is_int16 ? 0x1p45 : 0x1p30, scale = x->quantization.scale;
     size_t channels = qp_ir_channels(weights);
-    float *least = qp_new_array(file->ctx, float, channels);
+    float *least = qp_new_array(ir->ctx, float, channels);
     bool overflows = false;
     for (size_t c = 0; bias && c < channels; c++) {
         least[c] = (float)fmin(fabsf(bias[c]) / (scale * most), 0x1p100);
         overflows |= least[c] > weights->weights->scales[c];
     }
-    qp_layer_constants result = { overflows ? with_coarser_scales(file, weights, least) : weights,
-                                  qp_ir_new_constant(file, is_wide ? QP_INT64 : QP_INT32,
+    qp_layer_constants result = { overflows ? with_coarser_scales(ir, weights, least) : weights,
+                                  qp_ir_new_constant(ir, is_int16 ? QP_INT64 : QP_INT32,
                                                      &QP_VECTOR_SHAPE(channels)) };
     for (size_t c = 0; c < channels; c++)
         qp_ir_set(result.bias, result.bias->data, c,

@@ -14,24 +14,24 @@ qp_ir_weights *qp_scale_weights(const qp_ir *ir, const qp_ir_value *weights, int
                                 bool per_channel);
 
 /* Whether each channel's values already lie on a grid of 8 bits or fewer. */
-bool qp_is_rounded(const qp_ir *ir, const qp_ir_value *weights);
+bool qp_lies_on_grid(const qp_ir *ir, const qp_ir_value *weights);
 
 static inline float qp_largest_code(int bits)
 {
     return (float)((1 << (bits - 1)) - 1);
 }
 
-/* The two operands of a quantized layer. */
+/* The constant operands of a quantized layer. */
 typedef struct qp_layer_constants {
     qp_ir_value *weights, *bias;
 } qp_layer_constants;
 
-/* Adds a bias, which may be NULL, for a layer with the operand `x`. Where it would overflow, that
- * channel's scale is raised, in a copy of the weights. */
-qp_layer_constants qp_fit_bias(qp_ir *file, const qp_ir_value *x, qp_ir_value *weights,
-                               const float *bias);
+/* Rounds the bias, which may be NULL, of a layer with the operand `x`. Where it would overflow,
+ * that channel's scale is raised, in a copy of the weights. */
+qp_layer_constants qp_quantize_bias(qp_ir *ir, const qp_ir_value *x, qp_ir_value *weights,
+                                    const float *bias);
 
-/* A value of a file that holds rounded weights. */
-qp_ir_value *qp_weights_value(qp_ir *file, const qp_ir_value *floats, const qp_ir_weights *rounded);
+/* Adds a value that holds `rounded`, with the name and the shape of `floats`. */
+qp_ir_value *qp_weights_value(qp_ir *ir, const qp_ir_value *floats, const qp_ir_weights *rounded);
 
 #endif

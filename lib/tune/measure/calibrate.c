@@ -80,7 +80,7 @@ static void make_room_for_channels(calibrator *c)
         c->channel_count += is_wanted ? qp_ir_channels(value) : 0;
     }
     size_t parts = qp_part_count(c->program->samples->runs);
-    c->sums = qp_new_array(ir->ctx, float, parts *SUMS_PER_CHANNEL * c->channel_count);
+    c->sums = qp_new_array(ir->ctx, float, (parts * SUMS_PER_CHANNEL * c->channel_count));
 }
 
 /* The extremes include zero, as every range does. */
@@ -107,7 +107,7 @@ static qp_channel_statistics total_channels(const calibrator *c, const qp_ir_val
 }
 
 qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, size_t channel_runs,
-                            double share)
+                            double progress_share)
 {
     const qp_ir *ir = program->ir;
     size_t count = ir->values.count;
@@ -119,8 +119,8 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     make_room_for_channels(&c);
     if (recipe)
         c.result.reference = qp_reference_new(program);
-    qp_program_run(program,
-                   &(qp_pass){ program->samples->runs, observe, &c, "calibrating", share, 0 });
+    qp_program_run(program, &(qp_pass){ program->samples->runs, observe, &c, "calibrating",
+                                        progress_share, 0 });
 
     c.result.ranges = c.ranges;
     c.result.channel_runs = c.channel_runs;
@@ -134,47 +134,9 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
                qp_part_count(program->samples->runs) * SUMS_PER_CHANNEL * c.channel_count *
                    sizeof(float));
     for (const fault *f = c.faults; f < c.faults + QP_MOST_PARTS; f++)
-        if (f->value && (!c.result.first_broken || f->run < c.result.broken_run)) {
-            c.result.first_broken = f->value;
-            c.result.broken_run = f->run;
+        if (f->value && (!c.result.first_non_finite || f->run < c.result.non_finite_run)) {
+            c.result.first_non_finite = f->value;
+            c.result.non_finite_run = f->run;
         }
     return c.result;
-}
-
-static void blame(qp_ctx *ctx, const qp_ir_op *op)
-{
-    qp_push(ctx, &ctx->culprits, (qp_culprit){ qp_ir_name(op), op->provenance.op_name });
-}
-
-void qp_refuse_broken_value(const qp_program *program, const qp_calibration *calibration)
-{
-    const qp_ir_op *op = calibration->first_broken->producer;
-    blame(program->ir->ctx, op);
-    qp_fail_with_remedy(program->ir->ctx, QP_ERR_INVALID_SAMPLES,
-                        QP_ADVICE("Check that the samples are prepared as in training, and that "
-                                  "the model gives finite results for them"),
-                        "with sample %zu, the float model computes NaN or infinity at \"%.*s\"",
-                        calibration->broken_run * program->samples->inputs.items[0].batch,
-                        QP_SHOW(qp_ir_name(op)));
-}
-
-void qp_refuse_broken_weights(const qp_ir *ir)
-{
-    QP_EACH (op, ir->ops)
-        for (size_t slot = 0; slot < (*op)->in_count; slot++) {
-            const qp_ir_value *x = (*op)->in[slot];
-            if (!x->data || !qp_ir_is_real(x))
-                continue;
-            qp_spend(ir->ctx, x->count);
-            qp_interval found = ir->simd->extremes(x->data, x->count);
-            bool may_be_mask = !qp_ir_has(*op, QP_IR_IS_LAYER) && !isnan(found.low);
-            if (may_be_mask || (isfinite(found.low) && isfinite(found.high)))
-                continue;
-            blame(ir->ctx, *op);
-            qp_fail_with_remedy(
-                ir->ctx, QP_ERR_INVALID_WEIGHTS,
-                QP_ADVICE("Training has probably diverged: use an earlier checkpoint"),
-                "the weights, bias or batch norm of \"%.*s\" hold NaN or infinity",
-                QP_SHOW(qp_ir_name(*op)));
-        }
 }

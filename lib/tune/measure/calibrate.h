@@ -1,4 +1,5 @@
-/* The one pass of the float model over all samples. */
+/* The one pass of the float model over all samples. It gives each value's extremes, its channels'
+ * statistics, and the results that quantized models are later compared with. */
 #ifndef QP_TUNE_MEASURE_CALIBRATE_H
 #define QP_TUNE_MEASURE_CALIBRATE_H
 
@@ -8,27 +9,21 @@
 /* Of each channel of a value. `low` is NULL if the value was not looked at. */
 typedef struct qp_channel_statistics {
     float *low, *high, *variance;
-    float *nonzero; /* the share of its elements */
+    float *nonzero; /* the fraction of its elements that are not zero */
 } qp_channel_statistics;
 
 typedef struct qp_calibration {
-    qp_interval *ranges;             /* by id; unbounded if a value was NaN or infinite */
+    qp_interval *ranges; /* by id: the extremes; unbounded if a value was NaN or infinite */
     qp_channel_statistics *channels; /* by id */
-    size_t channel_runs;
+    size_t channel_runs;             /* the runs that `channels` is from */
     qp_reference reference;
-    const qp_ir_value *first_broken; /* the first value that was NaN or infinite, or NULL */
-    size_t broken_run;
+    const qp_ir_value *first_non_finite; /* the first value that was NaN or infinite, or NULL */
+    size_t non_finite_run;
 } qp_calibration;
 
 /* With no recipe it measures ranges alone. With one, it leaves out masks, keeps a reference, and
  * looks at the channels in `channel_runs` of the runs. */
 qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, size_t channel_runs,
-                            double share);
-
-/* Fails, and names the first value that was NaN or infinite. */
-_Noreturn void qp_refuse_broken_value(const qp_program *program, const qp_calibration *calibration);
-
-/* Fails if a layer's weights or bias hold NaN or infinity. */
-void qp_refuse_broken_weights(const qp_ir *ir);
+                            double progress_share);
 
 #endif

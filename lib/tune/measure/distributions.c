@@ -3,7 +3,13 @@
 #include "lib/tflite/operators.h"
 #include "lib/tflite/quantize/ranges.h"
 
-enum { LEAST_BINS = 64, MOST_BINS = 2048, ALL_BINS = 1 << 20, ALL_LOGITS = 1 << 17 };
+enum {
+    LEAST_BINS = 64,
+    MOST_BINS = 2048,
+    BINS_OF_ALL_VALUES = 1 << 20,
+    MOST_LOGITS = 1 << 17,
+    LEAST_RUNS = 16
+};
 
 typedef struct survey {
     const qp_ir *ir;
@@ -31,8 +37,8 @@ static bool has_own_range(const qp_recipe *recipe, const qp_ir_value *value, qp_
     const qp_ir_op *op = value->producer;
     const qp_value_recipe *v = &recipe->values[value->id];
     return qp_is_activation(value) && !v->is_given && !v->is_masked &&
-           !qp_range_giver(recipe, value) && (double)extremes.high - extremes.low > 1e-30 &&
-           isfinite(extremes.high - extremes.low) &&
+           !qp_range_inherited_from(recipe, value) &&
+           (double)extremes.high - extremes.low > 1e-30 && isfinite(extremes.high - extremes.low) &&
            !(op && qp_operator_for(op->code)->fixed.scale != 0);
 }
 
@@ -41,19 +47,20 @@ static size_t rows_to_keep(const qp_recipe *recipe, const qp_ir_value *value, si
     if (value->readers != 1 || value->is_output ||
         recipe->readers[value->id].items[0]->code != QP_IR_SOFTMAX)
         return 0;
-    size_t length = qp_ir_channels(value), rows = ALL_LOGITS / length / runs;
+    size_t length = qp_ir_channels(value), rows = MOST_LOGITS / length / runs;
     return rows == 0 ? 1 : rows < value->count / length ? rows : value->count / length;
 }
 
 qp_distributions qp_measure_distributions(const qp_program *program, const qp_recipe *recipe,
-                                          const qp_interval *extremes, double share)
+                                          const qp_interval *extremes, double progress_share)
 {
-    /* Budgets are in multiply-adds. */
-    const uint64_t budget = 20000000000;
+    const uint64_t most_multiply_adds = 20000000000;
     const qp_ir *ir = program->ir;
-    size_t runs = qp_runs_within(program->samples, program->work, budget, 16),
-           most = ALL_BINS / ir->values.count;
-    runs = runs < most ? runs : most < 16 ? (runs < 16 ? runs : 16) : most;
+    /* Each value has a histogram and each run's extremes, so many values mean fewer of both. */
+    size_t most = BINS_OF_ALL_VALUES / ir->values.count,
+           most_runs = most > LEAST_RUNS ? most : LEAST_RUNS;
+    size_t runs = qp_runs_within(program->samples, program->work, most_multiply_adds, LEAST_RUNS);
+    runs = runs < most_runs ? runs : most_runs;
     size_t bins = most > MOST_BINS ? MOST_BINS : most < LEAST_BINS ? LEAST_BINS : most;
     survey s = { ir, { runs, qp_new_array(ir->ctx, qp_distribution, ir->values.count) } };
     QP_EACH (each, ir->values) {
@@ -67,10 +74,10 @@ qp_distributions qp_measure_distributions(const qp_program *program, const qp_re
                                qp_new_array(ir->ctx, uint32_t,
                                             program->thread_count * (bins + QP_SPARE_BINS)),
                                qp_new_array(ir->ctx, qp_interval, runs),
-                               qp_new_array(ir->ctx, float, runs *rows *qp_ir_channels(value)),
+                               qp_new_array(ir->ctx, float, (runs * rows * qp_ir_channels(value))),
                                rows };
     }
-    qp_program_run(program, &(qp_pass){ runs, observe, &s, "tuning", share, 0 });
+    qp_program_run(program, &(qp_pass){ runs, observe, &s, "tuning", progress_share, 0 });
     for (qp_distribution *d = s.result.of; d < s.result.of + ir->values.count; d++)
         for (size_t thread = 1; thread < program->thread_count; thread++)
             for (size_t i = 0; i < d->bins; i++)

@@ -6,8 +6,8 @@
 #include "lib/tune/measure/calibrate.h"
 
 typedef struct qp_distribution {
-    size_t bins; /* 0 if the value was not looked at */
-    qp_interval span;
+    size_t bins;           /* 0 if the value was not looked at */
+    qp_interval span;      /* what the bins divide evenly: the extremes of all samples */
     uint32_t *counts;      /* without the exact zeros, which every grid holds */
     qp_interval *extremes; /* of each run */
     float *rows;           /* of a softmax's operand: some of its rows, from each run */
@@ -21,6 +21,6 @@ typedef struct qp_distributions {
 
 /* It leaves out the values whose ranges are given, masked, or those of their readers. */
 qp_distributions qp_measure_distributions(const qp_program *program, const qp_recipe *recipe,
-                                          const qp_interval *extremes, double share);
+                                          const qp_interval *extremes, double progress_share);
 
 #endif

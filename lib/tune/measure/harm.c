@@ -8,23 +8,24 @@ enum { LEAST_SUSPECTS = 4, LEAST_RUNS = 2, MOST_RUNS = 16 };
 
 /* Suspects */
 
-/* The mean over the channels of the rounding's noise over the channel's variance, in dB. */
-static double own_ratio(const qp_channel_statistics *s, const qp_ir_value *found)
+/* A guess at a tensor's harm that needs no run: each channel's rounding noise over its variance,
+ * averaged over the channels, as a signal-to-noise ratio in dB. */
+static double channel_snr(const qp_channel_statistics *s, const qp_ir_value *quantized)
 {
-    double noise = (double)found->quantization.scale * found->quantization.scale / 12,
+    double noise = (double)quantized->quantization.scale * quantized->quantization.scale / 12,
            total = 1e-12;
-    size_t channels = qp_ir_channels(found);
+    size_t channels = qp_ir_channels(quantized);
     for (size_t c = 0; s->low && c < channels; c++)
         total += s->nonzero[c] * noise / (s->variance[c] + noise);
     return -10 * log10(total / (double)channels);
 }
 
-static bool is_rounded(const qp_lowered *lowered, const qp_ir_value *value)
+static bool adds_rounding_error(const qp_lowered *lowered, const qp_ir_value *value)
 {
     const qp_ir_op *op = value->producer;
     if (!qp_is_activation(value) || !qp_ir_is_quantized(lowered->values[value->id]))
         return false;
-    /* A lookup rounds its table. */
+    /* An op that only copies codes adds no error, unless it looks them up in a constant table. */
     return !op || op->in[0]->data ||
            (!qp_ir_has(op, QP_IR_SELECTS) && op->code != QP_IR_FAKE_QUANT);
 }
@@ -51,7 +52,7 @@ static qp_harms list_suspects(const qp_ir *ir, const qp_lowered *lowered,
     qp_map places = { 0 };
     QP_EACH (each, ir->values) {
         qp_ir_value *value = *each;
-        if (!is_rounded(lowered, value))
+        if (!adds_rounding_error(lowered, value))
             continue;
         qp_str name = value->producer ? qp_ir_name(value->producer) : value->name;
         size_t **place = (size_t **)qp_map_slot(ir->ctx, &places, name);
@@ -63,8 +64,8 @@ static qp_harms list_suspects(const qp_ir *ir, const qp_lowered *lowered,
         qp_harm *suspect = &suspects.items[**place];
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each place has its suspect
         qp_push(ir->ctx, &suspect->values, value);
-        suspect->snr_db = fmin(suspect->snr_db, own_ratio(&calibration->channels[value->id],
-                                                          lowered->values[value->id]));
+        suspect->snr_db = fmin(suspect->snr_db, channel_snr(&calibration->channels[value->id],
+                                                            lowered->values[value->id]));
     }
     sort_harms(suspects);
     return suspects;
@@ -84,11 +85,11 @@ typedef struct trial {
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
     const trial *t = user;
-    const qp_ir_value *found = t->lowered->values[value->id];
+    const qp_ir_value *quantized = t->lowered->values[value->id];
     if (t->is_suspect[value->id])
-        t->ir->simd->round(data, value->count, found->quantization.scale,
-                           qp_code_range(found->dtype, found->quantization),
-                           found->quantization.scale, data);
+        t->ir->simd->round(data, value->count, quantized->quantization.scale,
+                           qp_code_range(quantized->dtype, quantized->quantization),
+                           quantized->quantization.scale, data);
     for (size_t i = 0; value->is_output && i < t->ir->outputs.count; i++)
         if (t->ir->outputs.items[i].value == value)
             qp_reference_compare(t->reference, visit->position * t->reference->runs / t->runs,
@@ -96,12 +97,12 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
                                  &t->differences[visit->part * t->ir->outputs.count + i]);
 }
 
-static double run_trial(const qp_program *program, trial *t, double share)
+static double run_trial(const qp_program *program, trial *t, double progress_share)
 {
     size_t outputs = t->ir->outputs.count;
     memset(t->differences, 0, QP_MOST_PARTS * outputs * sizeof *t->differences);
-    qp_program_run(program,
-                   &(qp_pass){ t->runs, observe, t, "explaining", share, t->reference->runs });
+    qp_program_run(program, &(qp_pass){ t->runs, observe, t, "explaining", progress_share,
+                                        t->reference->runs });
     double worst = NAN;
     for (size_t i = 0; i < outputs; i++)
         if (qp_ir_is_real(t->ir->outputs.items[i].value))
@@ -158,7 +159,7 @@ static void swap_out(qp_program *program, const swap *s)
     *s->op = s->original;
 }
 
-static double try_alone(qp_program *program, trial *t, qp_ir_values values, double share)
+static double try_alone(qp_program *program, trial *t, qp_ir_values values, double progress_share)
 {
     swap *swaps = qp_new_array(t->ir->ctx, swap, values.count);
     size_t count = 0;
@@ -170,7 +171,7 @@ static double try_alone(qp_program *program, trial *t, qp_ir_values values, doub
             count++;
         }
     }
-    double snr = run_trial(program, t, share);
+    double snr = run_trial(program, t, progress_share);
     while (count-- > 0)
         swap_out(program, &swaps[count]);
     QP_EACH (value, values)
@@ -180,7 +181,8 @@ static double try_alone(qp_program *program, trial *t, qp_ir_values values, doub
 }
 
 qp_harms qp_measure_harm(qp_program *program, const qp_lowered *lowered,
-                         const qp_calibration *calibration, uint64_t budget, double share)
+                         const qp_calibration *calibration, uint64_t most_multiply_adds,
+                         double progress_share)
 {
     const qp_ir *ir = program->ir;
     bool has_real_output = false;
@@ -190,15 +192,16 @@ qp_harms qp_measure_harm(qp_program *program, const qp_lowered *lowered,
     trial t = { ir,
                 lowered,
                 &calibration->reference,
-                qp_runs_within(program->samples, program->work * harms.count, budget, LEAST_RUNS),
+                qp_runs_within(program->samples, program->work * harms.count, most_multiply_adds,
+                               LEAST_RUNS),
                 qp_new_array(ir->ctx, bool, ir->values.count),
                 qp_new_array(ir->ctx, qp_difference, QP_MOST_PARTS * ir->outputs.count) };
     t.runs = t.runs < MOST_RUNS ? t.runs : MOST_RUNS;
-    uint64_t affordable = budget / (program->work * t.runs + 1);
+    uint64_t affordable = most_multiply_adds / (program->work * t.runs + 1);
     if (harms.count > LEAST_SUSPECTS && harms.count > affordable)
         harms.count = affordable > LEAST_SUSPECTS ? (size_t)affordable : LEAST_SUSPECTS;
     QP_EACH (harm, harms)
-        harm->snr_db = try_alone(program, &t, harm->values, share / (double)harms.count);
+        harm->snr_db = try_alone(program, &t, harm->values, progress_share / (double)harms.count);
     sort_harms(harms);
     return harms;
 }

@@ -8,7 +8,7 @@
 #include "lib/tflite/quantize/lower.h"
 #include "lib/tune/measure/calibrate.h"
 
-/* The turns of an unrolled loop count as one. */
+/* The results of one TensorFlow node. In an unrolled loop, it has one for each turn. */
 typedef struct qp_harm {
     qp_str node;
     qp_ir_values values;
@@ -17,9 +17,10 @@ typedef struct qp_harm {
 
 typedef QP_VEC(qp_harm) qp_harms;
 
-/* The worst comes first. Where `budget`, in multiply-adds, does not reach to all tensors, it tries
- * those whose channels are rounded most coarsely for their spread. */
+/* The worst comes first. Where `most_multiply_adds` does not allow a trial of every tensor, it
+ * tries those whose channels are rounded most coarsely for their spread. */
 qp_harms qp_measure_harm(qp_program *program, const qp_lowered *lowered,
-                         const qp_calibration *calibration, uint64_t budget, double share);
+                         const qp_calibration *calibration, uint64_t most_multiply_adds,
+                         double progress_share);
 
 #endif

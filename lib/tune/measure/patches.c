@@ -2,6 +2,7 @@
 
 #include "lib/kernels/matrix.h"
 
+/* The patches that are transposed into columns at a time. */
 enum { BLOCK = 16 };
 
 static size_t row_count(const qp_patches *p)
@@ -11,7 +12,7 @@ static size_t row_count(const qp_patches *p)
 
 static size_t matrix_size(const qp_patches *p)
 {
-    return row_count(p) * p->count * sizeof(float);
+    return row_count(p) * p->pixels * sizeof(float);
 }
 
 /* One from each of `count` equal parts, at a place that follows no pattern of the image. */
@@ -23,8 +24,9 @@ static size_t choose_pixel(size_t index, size_t count, size_t total)
 
 static size_t packed_size(const qp_patches *p)
 {
-    size_t depth = p->layer.depth < QP_MOST_COVARIED ? p->layer.depth : QP_MOST_COVARIED;
-    return qp_packed_size(p->ir->simd, p->count, depth) * sizeof(float);
+    size_t depth =
+        p->layer.depth < QP_MOST_COVARIANCE_ROWS ? p->layer.depth : QP_MOST_COVARIANCE_ROWS;
+    return qp_packed_size(p->ir->simd, p->pixels, depth) * sizeof(float);
 }
 
 /* Where a row lies in a patch, which has all channels of one tap together. */
@@ -40,70 +42,74 @@ static void store_columns(const qp_patches *p, const uint32_t *places, const flo
 {
     for (size_t row = 0, rows = row_count(p); row < rows; row++)
         for (size_t i = 0; i < length; i++)
-            matrix[row * p->count + first + i] = patches[i * rows + places[row]];
+            matrix[row * p->pixels + first + i] = patches[i * rows + places[row]];
 }
 
-/* `sums` holds those of the float model in both halves, and then those of the file. */
+/* Sets the means and takes them out of the matrices. `errors` holds the float patches so far.
+ * `sums` has four lists: the float model's for the even and the odd runs, then the quantized
+ * model's. */
 static void centre(qp_patches *p, const uint32_t *places, const double *sums, const size_t *counts)
 {
     for (size_t row = 0, rows = row_count(p); row < rows; row++) {
         const double *sum = sums + places[row];
-        double found = (sum[2 * rows] + sum[3 * rows]) / (double)p->count;
-        double missed = (sum[0] + sum[rows]) / (double)p->count - found;
-        for (size_t i = row * p->count; p->found && i < (row + 1) * p->count; i++) {
-            p->missed[i] = p->missed[i] - p->found[i] - (float)missed;
-            p->found[i] -= (float)found;
+        double input_mean = (sum[2 * rows] + sum[3 * rows]) / (double)p->pixels;
+        double error_mean = (sum[0] + sum[rows]) / (double)p->pixels - input_mean;
+        for (size_t i = row * p->pixels; p->inputs && i < (row + 1) * p->pixels; i++) {
+            p->errors[i] = p->errors[i] - p->inputs[i] - (float)error_mean;
+            p->inputs[i] -= (float)input_mean;
         }
         for (size_t half = 0; half < 2; half++) {
-            p->means[row].wanted[half] =
+            p->means[row].in_float[half] =
                 counts[half] ? (float)(sum[half * rows] / (double)counts[half]) : 0;
-            p->means[row].found[half] =
+            p->means[row].quantized[half] =
                 counts[half] ? (float)(sum[(2 + half) * rows] / (double)counts[half]) : 0;
         }
     }
 }
 
 qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
-                             const qp_lockstep *file, const qp_ir_op *quantized, bool means_only)
+                             const qp_lockstep *codes, const qp_ir_op *quantized, bool means_only)
 {
     const qp_ir *ir = floats->program->ir;
     qp_patches p = { ir, qp_ir_layer_of(layer), .runs = floats->count };
     size_t rows = row_count(&p), total = p.layer.pixels * floats->count, counts[2] = { 0 };
-    size_t wanted = (p.layer.depth < 32 ? 512 : 2048) +
-                    (means_only ? 0 : 4 * (p.layer.depth < QP_MOST_COVARIED ? p.layer.depth : 0));
-    p.count = wanted < total ? wanted : total;
+    /* A covariance needs some patches for each of its rows. */
+    size_t enough =
+        (p.layer.depth < 32 ? 512 : 2048) +
+        (means_only ? 0 : 4 * (p.layer.depth < QP_MOST_COVARIANCE_ROWS ? p.layer.depth : 0));
+    p.pixels = enough < total ? enough : total;
     p.means = qp_new_array(ir->ctx, qp_patch_means, rows);
     double *sums = qp_new_array(ir->ctx, double, 4 * rows);
     uint32_t *places = qp_new_array(ir->ctx, uint32_t, rows);
     for (size_t row = 0; row < rows; row++)
         places[row] = (uint32_t)place_in_patch(&p.layer, row);
     if (!means_only) {
-        p.found = qp_alloc_raw(ir->ctx, matrix_size(&p));
-        p.missed = qp_alloc_raw(ir->ctx, matrix_size(&p));
+        p.inputs = qp_alloc_raw(ir->ctx, matrix_size(&p));
+        p.errors = qp_alloc_raw(ir->ctx, matrix_size(&p));
         p.packed = qp_alloc_raw(ir->ctx, packed_size(&p));
     }
     size_t block_size = (size_t)2 * BLOCK * rows * sizeof(float),
            channels = qp_ir_channels(layer->in[0]);
     float *block = qp_alloc_raw(ir->ctx, block_size), scale = quantized->in[0]->quantization.scale;
-    for (size_t i = 0; i < p.count; i++) {
-        size_t pixel = choose_pixel(i, p.count, total), sample = pixel / p.layer.pixels;
+    for (size_t i = 0; i < p.pixels; i++) {
+        size_t pixel = choose_pixel(i, p.pixels, total), sample = pixel / p.layer.pixels;
         size_t half = (floats->count > 1 ? sample : i) % 2;
-        float *restrict real = block + i % BLOCK * rows, *restrict code =
-                                                             block + (BLOCK + i % BLOCK) * rows;
-        double *restrict wanted_sums = sums + half * rows, *restrict found_sums =
-                                                               sums + (2 + half) * rows;
+        float *restrict real = block + i % BLOCK * rows;
+        float *restrict code = block + (BLOCK + i % BLOCK) * rows;
+        double *restrict float_sums = sums + half * rows;
+        double *restrict quantized_sums = sums + (2 + half) * rows;
         qp_ir_patch(layer, qp_lockstep_data(floats, sample, layer->in[0]), pixel % p.layer.pixels,
                     0, channels, real);
-        qp_ir_patch(layer, qp_lockstep_data(file, sample, quantized->in[0]), pixel % p.layer.pixels,
-                    0, channels, code);
+        qp_ir_patch(layer, qp_lockstep_data(codes, sample, quantized->in[0]),
+                    pixel % p.layer.pixels, 0, channels, code);
         for (size_t row = 0; row < rows; row++) {
-            wanted_sums[row] += real[row];
-            found_sums[row] += code[row] *= scale;
+            float_sums[row] += real[row];
+            quantized_sums[row] += code[row] *= scale;
         }
         counts[half]++;
-        if (!means_only && (i % BLOCK == BLOCK - 1 || i + 1 == p.count)) {
-            store_columns(&p, places, block, i % BLOCK + 1, i - i % BLOCK, p.missed);
-            store_columns(&p, places, block + BLOCK * rows, i % BLOCK + 1, i - i % BLOCK, p.found);
+        if (!means_only && (i % BLOCK == BLOCK - 1 || i + 1 == p.pixels)) {
+            store_columns(&p, places, block, i % BLOCK + 1, i - i % BLOCK, p.errors);
+            store_columns(&p, places, block + BLOCK * rows, i % BLOCK + 1, i - i % BLOCK, p.inputs);
         }
         qp_spend(ir->ctx, rows);
     }
@@ -117,22 +123,21 @@ qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
 void qp_patches_release(const qp_patches *p)
 {
     qp_release(p->ir->ctx, p->means, row_count(p) * sizeof *p->means);
-    if (!p->found)
+    if (!p->inputs)
         return;
-    qp_release(p->ir->ctx, p->found, matrix_size(p));
-    qp_release(p->ir->ctx, p->missed, matrix_size(p));
+    qp_release(p->ir->ctx, p->inputs, matrix_size(p));
+    qp_release(p->ir->ctx, p->errors, matrix_size(p));
     qp_release(p->ir->ctx, p->packed, packed_size(p));
 }
 
-void qp_patch_covariance(const qp_patches *p, size_t first, size_t size, bool with_missed,
+void qp_patch_covariance(const qp_patches *p, const float *other, size_t first, size_t size,
                          float *covariance)
 {
     const qp_ir *ir = p->ir;
-    size_t start = first * p->count;
-    qp_pack_columns(ir->simd, (with_missed ? p->missed : p->found) + start, p->count, size,
-                    p->packed);
+    size_t start = first * p->pixels;
+    qp_pack_columns(ir->simd, other + start, p->pixels, size, p->packed);
     qp_multiply(ir->simd, ir->ctx,
-                &(qp_product){ p->found + start, p->packed, NULL, covariance, size, p->count, size,
-                               p->count, size, QP_UNBOUNDED });
+                &(qp_product){ p->inputs + start, p->packed, NULL, covariance, size, p->pixels,
+                               size, p->pixels, size, QP_UNBOUNDED });
     qp_poll(ir->ctx);
 }

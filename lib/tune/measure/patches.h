@@ -1,36 +1,44 @@
-/* What a layer multiplies by its weights, in the float model and in the file, for some of its
- * pixels. The methods that fit one layer work on these. */
+/* A sample of a layer's input, in the float model and in the quantized one. The methods that fit
+ * one layer work on this.
+ *
+ * A patch is what one pixel of the result is computed from: a column of the im2col matrix, with an
+ * element for each row of the weights. For a dense layer, it is one input vector. */
 #ifndef QP_TUNE_MEASURE_PATCHES_H
 #define QP_TUNE_MEASURE_PATCHES_H
 
 #include "lib/execute/lockstep.h"
 #include "lib/ir/families/layers.h"
 
-enum { QP_MOST_COVARIED = 1152 };
+enum { QP_MOST_COVARIANCE_ROWS = 1152 };
 
-/* In each half of the samples: the float model's mean, and the file's. */
+/* The mean of one row in each model. Both are given for the even runs and for the odd ones, so that
+ * a method can tell a real shift from chance. */
 typedef struct qp_patch_means {
-    float wanted[2], found[2];
+    float in_float[2], quantized[2];
 } qp_patch_means;
 
-/* The rows are those of the weights, for one group after another. The columns are pixels. */
+/* The matrices have a column for each patch, and the weights' rows for one group after another.
+ * They hold real numbers, not codes, and each row has had its mean taken out. */
 typedef struct qp_patches {
     const qp_ir *ir;
     qp_ir_layer layer;
-    size_t count, runs;    /* of the pixels, and of the samples that they are from */
+    size_t pixels;         /* the columns */
+    size_t runs;           /* that they were taken from */
     qp_patch_means *means; /* by row */
-    float *found, *missed; /* the file's, and the float model's less that; each less its mean */
-    float *packed;         /* room for a product's right operand */
+    float *inputs;         /* the patches of the quantized model */
+    float *errors;         /* the float model's patches, less those */
+    float *packed;         /* scratch memory of qp_patch_covariance */
 } qp_patches;
 
-/* Both models have run up to their layer. With `means_only`, there are no matrices. */
+/* Both models have run up to their layer. With `means_only`, `inputs` and `errors` are NULL. */
 qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
-                             const qp_lockstep *file, const qp_ir_op *quantized, bool means_only);
+                             const qp_lockstep *codes, const qp_ir_op *quantized, bool means_only);
 void qp_patches_release(const qp_patches *patches);
 
-/* For up to QP_MOST_COVARIED rows from `first`: the products of the file's rows with themselves, or
- * with what they miss of the float ones, as `size` by `size` floats. */
-void qp_patch_covariance(const qp_patches *patches, size_t first, size_t size, bool with_missed,
+/* Writes inputs * other^T, which is `pixels` times their covariance, as `size` by `size` floats.
+ * `other` is the patches' `inputs` or their `errors`. Of both, it takes up to
+ * QP_MOST_COVARIANCE_ROWS rows from `first`. */
+void qp_patch_covariance(const qp_patches *patches, const float *other, size_t first, size_t size,
                          float *covariance);
 
 #endif

@@ -14,15 +14,15 @@ static void keep(qp_ctx *ctx, qp_excerpt *excerpt, const qp_ir_value *value, siz
 
 qp_reference qp_reference_new(const qp_program *program)
 {
-    /* Budgets are in multiply-adds. */
-    const uint64_t budget = 4000000000, most_elements = 4 << 20;
+    const uint64_t most_multiply_adds = 4000000000, most_elements = 4 << 20;
     const qp_ir *ir = program->ir;
     uint64_t elements = 0;
     QP_EACH (output, ir->outputs)
         elements += output->value->count;
-    uint64_t cost = elements * (budget / most_elements);
+    /* The outputs are kept whole, so their size limits the runs just as the work does. */
+    uint64_t cost = elements * (most_multiply_adds / most_elements);
     qp_reference r = { qp_runs_within(program->samples, program->work > cost ? program->work : cost,
-                                      budget, LEAST_RUNS),
+                                      most_multiply_adds, LEAST_RUNS),
                        qp_new_array(ir->ctx, qp_excerpt, ir->values.count) };
     QP_EACH (output, ir->outputs)
         keep(ir->ctx, &r.excerpts[output->value->id], output->value, r.runs, SIZE_MAX);
@@ -53,17 +53,17 @@ static size_t largest_at(const float *row, size_t count)
 }
 
 void qp_reference_compare(const qp_reference *r, size_t position, const qp_ir_value *value,
-                          const qp_ir_value *found, const void *data, qp_difference *d)
+                          const qp_ir_value *counterpart, const void *data, qp_difference *d)
 {
     const qp_excerpt *e = &r->excerpts[value->id];
     if (position >= e->runs)
         return;
     const void *kept = (const char *)e->data + position * e->count * qp_ir_element_size(value);
-    double scale = qp_ir_is_quantized(found) ? found->quantization.scale : 1;
+    double scale = qp_ir_is_quantized(counterpart) ? counterpart->quantization.scale : 1;
     for (size_t i = 0; i < e->count; i++) {
-        double wanted = qp_ir_get(value, kept, i),
-               error = qp_ir_get(found, data, i * e->stride) * scale - wanted;
-        d->signal += wanted * wanted;
+        double expected = qp_ir_get(value, kept, i),
+               error = qp_ir_get(counterpart, data, i * e->stride) * scale - expected;
+        d->signal += expected * expected;
         d->noise += error * error;
         d->rows += !qp_ir_is_real(value);
         d->agreeing_rows += !qp_ir_is_real(value) && error == 0;

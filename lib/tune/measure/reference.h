@@ -18,7 +18,8 @@ typedef struct qp_reference {
 /* With room for as many runs as a fixed amount of work allows, and at least 16. */
 qp_reference qp_reference_new(const qp_program *program);
 
-/* Keeps what it wants of a value, in the run at `position` among its own. */
+/* Stores a value's excerpt. `position` counts among the reference's runs; a later one is ignored.
+ */
 void qp_reference_record(const qp_reference *reference, size_t position, const qp_ir_value *value,
                          const void *data);
 
@@ -28,9 +29,11 @@ typedef struct qp_difference {
     double rows, agreeing_rows;
 } qp_difference;
 
-/* Adds how far `data`, which holds `found`, is from what was kept of the float value `value`. */
+/* Compares the excerpt of the float `value` with `data`, which holds its `counterpart` in another
+ * model, and adds the result to `difference`. */
 void qp_reference_compare(const qp_reference *reference, size_t position, const qp_ir_value *value,
-                          const qp_ir_value *found, const void *data, qp_difference *difference);
+                          const qp_ir_value *counterpart, const void *data,
+                          qp_difference *difference);
 
 /* Adds up the differences of a pass's parts, each `stride` after the last. */
 qp_difference qp_difference_total(const qp_difference *parts, size_t stride);

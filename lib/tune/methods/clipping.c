@@ -10,7 +10,7 @@ static const double TAIL_WEIGHT = 0.1;
 /* One end of a range, as magnitudes. Choice i puts it at i / STEPS of the extreme. */
 typedef struct end {
     double extreme;
-    double errors[CHOICES]; /* for one run */
+    double errors[CHOICES]; /* the squared error of clipping there, in one run */
 } end;
 
 static double bound_at(const end *e, int choice)
@@ -18,7 +18,8 @@ static double bound_at(const end *e, int choice)
     return e->extreme * choice / STEPS;
 }
 
-/* The mean excess of the largest extremes over the next: the scale of an exponential tail. */
+/* The scale of an exponential tail: how far the largest of the runs' extremes lie, on average,
+ * beyond the next one. `sign` is 1 for the upper end and -1 for the lower. */
 static double tail_scale(const qp_distribution *d, size_t runs, int sign, double *largest)
 {
     double top[TAIL_RUNS] = { 0 }, excess = 0;
@@ -64,8 +65,8 @@ static end measure_end(const qp_ir_value *value, const qp_distribution *d, size_
     end e = { fmax(sign > 0 ? d->span.high : -d->span.low, 0), { 0 } };
     qp_interval clamp = value->producer ? value->producer->clamp : QP_UNBOUNDED;
     double widest = e.extreme * (1 + 1 / sqrt((double)runs));
-    double largest, tail = tail_scale(d, runs, sign, &largest),
-                    most = sign > 0 ? clamp.high : -clamp.low;
+    double largest, tail = tail_scale(d, runs, sign, &largest);
+    double most = sign > 0 ? clamp.high : -clamp.low;
     add_clipping(&e, d, runs, sign);
     for (int choice = 0; choice < CHOICES; choice++) {
         double bound = bound_at(&e, choice), short_by = largest - bound;
@@ -81,6 +82,7 @@ static end measure_end(const qp_ir_value *value, const qp_distribution *d, size_
     return e;
 }
 
+/* `rounded` counts the elements of one run that are not zero, each of which errs by step^2 / 12. */
 static int best_choice(const end *e, double other_bound, double rounded)
 {
     int best = STEPS;

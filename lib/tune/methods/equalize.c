@@ -7,11 +7,11 @@
 
 /* Values that must all be scaled alike. Element i of each belongs to channel i % channels. */
 typedef struct group {
-    struct group *parent;
+    struct group *parent; /* for union-find; only a root has the other fields */
     qp_ir_values values;
-    QP_VEC(qp_ir_op *) writers, readers; /* layers */
+    QP_VEC(qp_ir_op *) writers, readers; /* the layers that scale them up, and back down */
     size_t channels;
-    bool is_fixed;
+    bool cannot_scale;
 } group;
 
 typedef struct equalizer {
@@ -50,6 +50,7 @@ static bool keeps_scale(const qp_ir_op *op)
     return true;
 }
 
+/* A reshaped value has none of its own, so this moves `value` back to the one that was measured. */
 static const qp_channel_statistics *statistics_of(const equalizer *e, const qp_ir_value **value)
 {
     while (qp_ir_made_by(*value, QP_IR_RESHAPE))
@@ -65,17 +66,17 @@ static void add_value(equalizer *e, qp_ir_value *value)
     qp_push(e->ctx, &g->values, value);
     if (op && has_own_weights(op)) {
         qp_push(e->ctx, &g->writers, op);
-        g->is_fixed |= g->channels && g->channels != qp_ir_channels(value);
+        g->cannot_scale |= g->channels && g->channels != qp_ir_channels(value);
         g->channels = qp_ir_channels(value);
     }
-    g->is_fixed |= !op || !(has_own_weights(op) || keeps_scale(op)) ||
-                   (op->clamp.low < 0 && isfinite(op->clamp.low)) || value->is_output ||
-                   qp_is_known(value->given_range) || !statistics_of(e, &measured)->low;
+    g->cannot_scale |= !op || !(has_own_weights(op) || keeps_scale(op)) ||
+                       (op->clamp.low < 0 && isfinite(op->clamp.low)) || value->is_output ||
+                       qp_is_known(value->given_range) || !statistics_of(e, &measured)->low;
     QP_EACH (reader, e->recipe->readers[value->id]) {
         if (has_own_weights(*reader))
             qp_push(e->ctx, &g->readers, *reader);
         else
-            g->is_fixed |= !keeps_scale(*reader);
+            g->cannot_scale |= !keeps_scale(*reader);
     }
 }
 
@@ -96,7 +97,7 @@ static void find_groups(equalizer *e)
 
 static bool can_scale(const group *g)
 {
-    if (g->is_fixed || g->channels < 2 || !g->readers.count)
+    if (g->cannot_scale || g->channels < 2 || !g->readers.count)
         return false;
     QP_EACH (value, g->values)
         if (qp_ir_channels(*value) % g->channels)
@@ -195,6 +196,7 @@ static double noise_after(const equalizer *e, const group *g, const qp_ir_op *la
     return (step * step * from_operand + from_weights / (codes * codes)) / signal;
 }
 
+/* The exponent is `quarters` / 4. */
 static void set_factors(const float *shares, size_t channels, int quarters, float *factors)
 {
     for (size_t c = 0; c < channels; c++) {
@@ -272,6 +274,7 @@ static void scale_measurements(equalizer *e, const group *g, const qp_ir_value *
 {
     qp_channel_statistics *s = &e->calibration.channels[value->id];
     size_t count = qp_ir_channels(value);
+    /* The variance grows with the square of the factor, so it is scaled twice. */
     float **lists[] = { &s->low, &s->high, &s->variance, &s->variance };
     for (size_t i = 0; s->low && i < QP_LENGTH(lists); i++) {
         *lists[i] = copy_of(e->ctx, *lists[i], count * sizeof(float));

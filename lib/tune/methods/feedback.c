@@ -16,12 +16,15 @@ typedef struct block {
     const float *weights; /* of the group */
     float *scales;
     int8_t *codes;
-    float most; /* code */
-    size_t first, size, stride, outputs;
+    float largest_code;
+    size_t first, size;     /* of its rows */
+    size_t stride, outputs; /* the output channels of all groups, and of this one */
 
-    ranked_row *rows;
-    double *factor;
-    float *covariance, *errors, *target, *trial_scales, *losses, *least_losses, *widest_scales;
+    ranked_row *rows; /* by rising variance */
+    double *factor;   /* L, in that order */
+    float *covariance;
+    float *errors; /* of the weights that are rounded so far */
+    float *target, *trial_scales, *losses, *least_losses, *peak_scales; /* by output channel */
 } block;
 
 static int compare_rows(const void *a, const void *b)
@@ -36,8 +39,8 @@ static void factor_covariance(block *b, size_t group)
 {
     const qp_patches *p = b->patches;
     size_t n = b->size;
-    qp_patch_covariance(p, group * p->layer.depth + b->first, n, false, b->covariance);
-    double mean = 0, scarcity = (double)n / (double)p->count;
+    qp_patch_covariance(p, p->inputs, group * p->layer.depth + b->first, n, b->covariance);
+    double mean = 0, scarcity = (double)n / (double)p->pixels;
     for (size_t i = 0; i < n; i++) {
         float variance = b->covariance[i * n + i];
         b->rows[i] = (ranked_row){ isfinite(variance) ? variance : 0, (uint32_t)i };
@@ -54,7 +57,7 @@ static void factor_covariance(block *b, size_t group)
         b->factor[i] = i % (n + 1) == 0;
 }
 
-/* Leaves the codes, and each channel's loss. */
+/* Writes the block's codes, and in `losses` the squared error of each channel's result. */
 static void round_rows(const block *b, const float *scales, bool feeds_back)
 {
     const qp_simd *simd = b->patches->ir->simd;
@@ -71,10 +74,11 @@ static void round_rows(const block *b, const float *scales, bool feeds_back)
                             b->errors + j * outputs, outputs);
         for (size_t o = 0; o < outputs; o++)
             errors[o] = target[o] / scales[o];
-        simd->round(errors, outputs, 1, (qp_interval){ -b->most, b->most }, 1, errors);
+        simd->round(errors, outputs, 1, (qp_interval){ -b->largest_code, b->largest_code }, 1,
+                    errors);
         for (size_t o = 0; o < outputs; o++) {
             float code = isnan(errors[o]) ? 0 : errors[o],
-                  left = (target[o] - code * scales[o]) / b->widest_scales[o];
+                  left = (target[o] - code * scales[o]) / b->peak_scales[o];
             b->codes[start + o] = (int8_t)code;
             b->losses[o] += left * left * (float)(diagonal * diagonal);
             errors[o] = weights[o] - code * scales[o];
@@ -83,19 +87,20 @@ static void round_rows(const block *b, const float *scales, bool feeds_back)
     }
 }
 
-/* By the loss of the first block. With 4 bits, a smaller scale that clips is often better. With 8,
+/* Tries scales near those that put each channel's peak on the last code, and keeps the one with the
+ * least loss in this block. With 4 bits, a smaller scale that clips is often better. With 8,
  * one of many near scales happens to fit a few weights closely. A large block is tried without
  * feedback, which is far less work. */
 static void choose_scales(const block *b, bool per_channel)
 {
-    const size_t largest_work = 40000000;
-    bool is_narrow = b->most < INT8_MAX;
-    int trials = is_narrow ? 24 : b->size > 64 ? 0 : b->size > 16 ? 8 : 32;
+    const size_t most_multiply_adds = 40000000;
+    bool has_4_bits = b->largest_code < INT8_MAX;
+    int trials = has_4_bits ? 24 : b->size > 64 ? 0 : b->size > 16 ? 8 : 32;
     for (int trial = 0; trial < trials; trial++) {
-        float factor = is_narrow ? 1 - (float)trial / 40 : 1 + (float)trial / 397;
+        float factor = has_4_bits ? 1 - (float)trial / 40 : 1 + (float)trial / 397;
         for (size_t o = 0; o < b->outputs; o++)
-            b->trial_scales[o] = b->widest_scales[o] * factor;
-        round_rows(b, b->trial_scales, b->size * b->size * b->outputs <= largest_work);
+            b->trial_scales[o] = b->peak_scales[o] * factor;
+        round_rows(b, b->trial_scales, b->size * b->size * b->outputs <= most_multiply_adds);
         float total = 0;
         for (size_t o = 0; o < b->outputs; o++)
             total += b->losses[o];
@@ -112,16 +117,16 @@ static void choose_scales(const block *b, bool per_channel)
 void qp_round_with_feedback(const qp_patches *p, const float *weights, qp_ir_weights *rounded)
 {
     const qp_ir_layer *l = &p->layer;
-    size_t blocks = (l->depth + QP_MOST_COVARIED - 1) / QP_MOST_COVARIED,
+    size_t blocks = (l->depth + QP_MOST_COVARIANCE_ROWS - 1) / QP_MOST_COVARIANCE_ROWS,
            most = (l->depth + blocks - 1) / blocks;
     size_t size = most * (most * (sizeof(double) + sizeof(float)) + sizeof(ranked_row)) +
                   (most + 5) * l->outputs * sizeof(float);
-    block b = { p, .most = qp_largest_code(rounded->bits), .stride = l->groups * l->outputs,
+    block b = { p, .largest_code = qp_largest_code(rounded->bits), .stride = l->groups * l->outputs,
                 .outputs = l->outputs, .factor = qp_alloc_raw(p->ir->ctx, size) };
     b.rows = (ranked_row *)(b.factor + most * most);
     b.covariance = (float *)(b.rows + most);
     b.errors = b.covariance + most * most;
-    float **lists[] = { &b.target, &b.trial_scales, &b.losses, &b.least_losses, &b.widest_scales };
+    float **lists[] = { &b.target, &b.trial_scales, &b.losses, &b.least_losses, &b.peak_scales };
     for (size_t i = 0; i < QP_LENGTH(lists); i++)
         *lists[i] = b.errors + (most + i) * l->outputs;
 
@@ -129,7 +134,7 @@ void qp_round_with_feedback(const qp_patches *p, const float *weights, qp_ir_wei
         b.weights = weights + group * l->outputs;
         b.codes = rounded->codes + group * l->outputs;
         b.scales = rounded->scales + group * l->outputs;
-        memcpy(b.widest_scales, b.scales, l->outputs * sizeof *b.scales);
+        memcpy(b.peak_scales, b.scales, l->outputs * sizeof *b.scales);
         for (b.first = 0; b.first < l->depth; b.first += b.size) {
             b.size = l->depth - b.first < most ? l->depth - b.first : most;
             factor_covariance(&b, group);

@@ -11,7 +11,8 @@
 
 #include "lib/tune/measure/patches.h"
 
-/* Fills the codes of `rounded`. It also tries other scales. */
+/* Fills the codes of `rounded`. Before that, it searches near each channel's scale for the one with
+ * which this rounding errs least. */
 void qp_round_with_feedback(const qp_patches *patches, const float *weights,
                             qp_ir_weights *rounded);
 

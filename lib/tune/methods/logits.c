@@ -5,7 +5,7 @@
 typedef struct search {
     qp_ctx *ctx;
     const float *logits;
-    float *wanted, *row;
+    float *probabilities, *row;
     size_t rows, classes;
     double sensitivity; /* the squared norm of the softmax's Jacobian, over all rows */
 } search;
@@ -24,7 +24,8 @@ static double error_of(const search *s, qp_interval range)
             continue;
         qp_softmax_row(s->row, s->classes, s->row);
         for (size_t c = 0; c < s->classes; c++)
-            error += (s->row[c] - s->wanted[first + c]) * (s->row[c] - s->wanted[first + c]);
+            error += (s->row[c] - s->probabilities[first + c]) *
+                     (s->row[c] - s->probabilities[first + c]);
     }
     qp_spend(s->ctx, s->rows * s->classes);
     return clipping_weight * error + step * step / 12 * s->sensitivity;
@@ -41,7 +42,7 @@ static double sensitivity_of(const float *p, size_t classes)
     return fmax(squares - 2 * cubes + squares * squares, 0);
 }
 
-/* Moves one end towards zero for as long as that helps. */
+/* Moves `end`, which is one end of `range`, towards zero for as long as that helps. */
 static void narrow_end(const search *s, qp_interval *range, float *end)
 {
     enum { MOST_STEPS = 40 };
@@ -63,18 +64,18 @@ qp_interval qp_narrow_logits(qp_ctx *ctx, const qp_ir_value *logits, const qp_di
 {
     search s = { ctx, d->rows, .rows = runs * d->rows_per_run, .classes = qp_ir_channels(logits) };
     size_t size = (s.rows + 1) * s.classes * sizeof(float);
-    s.wanted = qp_alloc_raw(ctx, size);
-    s.row = s.wanted + s.rows * s.classes;
+    s.probabilities = qp_alloc_raw(ctx, size);
+    s.row = s.probabilities + s.rows * s.classes;
     for (size_t first = 0; first < s.rows * s.classes; first += s.classes) {
-        qp_softmax_row(s.logits + first, s.classes, s.wanted + first);
-        s.sensitivity += sensitivity_of(s.wanted + first, s.classes);
+        qp_softmax_row(s.logits + first, s.classes, s.probabilities + first);
+        s.sensitivity += sensitivity_of(s.probabilities + first, s.classes);
     }
     qp_interval narrow = range;
     for (int round = 0; round < 2; round++) {
         narrow_end(&s, &narrow, &narrow.low);
         narrow_end(&s, &narrow, &narrow.high);
     }
-    qp_release(ctx, s.wanted, size);
+    qp_release(ctx, s.probabilities, size);
     /* Only the rows with a close call say where the ends belong, and few runs have few of those. */
     float room = 1 + 16 / (float)runs;
     return (qp_interval){ fmaxf(narrow.low * room, range.low),

@@ -10,18 +10,18 @@ void qp_refit_weights(const qp_patches *p, float *weights)
     double *factor = qp_alloc_raw(ctx, size);
     float *covariance = (float *)(factor + depth * depth), *change = covariance + depth * depth;
     for (size_t group = 0; group < p->layer.groups; group++, weights += outputs) {
-        qp_patch_covariance(p, group * depth, depth, false, covariance);
+        qp_patch_covariance(p, p->inputs, group * depth, depth, covariance);
         double mean = 0;
         for (size_t i = 0; i < depth; i++)
             mean += covariance[i * depth + i] / (double)depth;
         /* One sample's pixels share much of their error, so few samples call for caution too. */
-        double ridge = mean * (0.01 + (double)depth / (double)p->count + 4 / (double)p->runs);
+        double ridge = mean * (0.01 + (double)depth / (double)p->pixels + 4 / (double)p->runs);
         for (size_t i = 0; i < depth * depth; i++)
             factor[i] = covariance[i] + (i % (depth + 1) == 0 ? ridge : 0);
         if (!qp_cholesky_factor(ctx, factor, depth))
             continue;
 
-        qp_patch_covariance(p, group * depth, depth, true, covariance);
+        qp_patch_covariance(p, p->errors, group * depth, depth, covariance);
         memset(change, 0, depth * outputs * sizeof *change);
         for (size_t i = 0; i < depth; i++)
             for (size_t j = 0; j < depth; j++)

@@ -14,7 +14,7 @@ static bool reads_input_alone(const qp_region *region)
     return uses == region->input->readers;
 }
 
-/* How far in from `end` the function stays within a tolerance of one value. */
+/* Moves `end` towards zero for as long as the function of `steps` stays within the tolerance. */
 static float trim_end(const qp_ir *ir, const qp_ir_step *steps, size_t count, float end,
                       float tolerance)
 {

@@ -1,0 +1,23 @@
+/* A float model with what the samples showed of it. It is made once, plain or tuned, and then gives
+ * candidates in any precision. The tuning methods that change the float model or choose its ranges
+ * are called from here, and those that fit a quantized layer from fit_layers.c. */
+#ifndef QP_TUNE_CALIBRATED_MODEL_H
+#define QP_TUNE_CALIBRATED_MODEL_H
+
+#include "lib/tune/measure/calibrate.h"
+
+typedef struct qp_calibrated_model {
+    const qp_recipe *recipe; /* has the float model, and no precisions yet */
+    const qp_samples *samples;
+    const qp_calibration *calibration; /* NULL if there are no samples */
+    const qp_interval *tuned_ranges;   /* by id, for 8 bits; NULL if the model is not tuned */
+} qp_calibrated_model;
+
+/* Runs the model on all samples, if there are any. Fails if it computes NaN or infinity. */
+qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_samples *samples,
+                                       const qp_options *options);
+
+/* A copy with its channels equalised, and with the ranges of least error. `plain` has samples. */
+qp_calibrated_model qp_tune_model(const qp_calibrated_model *plain);
+
+#endif
