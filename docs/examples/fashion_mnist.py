@@ -23,6 +23,16 @@ class Data(NamedTuple):
     labels: np.ndarray
 
 
+def data_folder(description: str) -> Path:
+    """Reads the command line."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, default="/usr/share/datasets/fashion-mnist", help="the four .gz files")
+    folder: Path = parser.parse_args().data
+    if not (folder / "train-images-idx3-ubyte.gz").is_file():
+        parser.error(f"{folder} lacks the data: install dataset-fashion-mnist, or give --data")
+    return folder
+
+
 def load(folder: Path, part: str) -> Data:
     def read(name: str, header_size: int) -> np.ndarray:
         content = gzip.decompress((folder / f"{part}-{name}-ubyte.gz").read_bytes())
@@ -123,10 +133,5 @@ def main(folder: Path, scratch: str) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default="/usr/share/datasets/fashion-mnist", help="the four .gz files")
-    data_folder = parser.parse_args().data
-    if not (data_folder / "train-images-idx3-ubyte.gz").is_file():
-        parser.error(f"{data_folder} lacks the data: install dataset-fashion-mnist, or give --data")
     with tempfile.TemporaryDirectory() as scratch_folder:
-        main(data_folder, scratch_folder)
+        main(data_folder(__doc__), scratch_folder)

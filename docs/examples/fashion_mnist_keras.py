@@ -5,13 +5,12 @@ Needs Keras 3 on TensorFlow, the quantd client and a running daemon. Writes fash
 
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 
 import keras
 import numpy as np
 import quantd
-from fashion_mnist import Data, load, predict_int8
+from fashion_mnist import Data, data_folder, load, predict_int8
 from keras import layers
 
 BATCH, FLOAT_STEPS, TUNING_STEPS = 64, 1800, 1500
@@ -58,9 +57,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default="/usr/share/datasets/fashion-mnist", help="the four .gz files")
-    data_folder = parser.parse_args().data
-    if not (data_folder / "train-images-idx3-ubyte.gz").is_file():
-        parser.error(f"{data_folder} lacks the data: install dataset-fashion-mnist, or give --data")
-    main(data_folder)
+    main(data_folder(__doc__))
