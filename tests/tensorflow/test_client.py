@@ -71,7 +71,10 @@ class Calibration(Case):
         model = tf.keras.Sequential([layers.Input([4, 4, 2]), *stack])
         result = quantd.calibrate(model, tf.data.Dataset.from_tensor_slices(SAMPLES).batch(5))
         self.assertRegex(self.progress.getvalue(), r"\[#+\] 4/4 samples")
-        self.assert_close(self.run_int8(quantd.to_tflite(result), SAMPLES), model(SAMPLES))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            file = quantd.to_tflite(result)
+        self.assertNotIn("Interpreter is deprecated", " ".join(str(each.message) for each in caught))
+        self.assert_close(self.run_int8(file, SAMPLES), model(SAMPLES))
 
     def test_a_module_with_two_inputs_takes_samples_by_signature_key(self):
         module = tf.Module()

@@ -6,6 +6,7 @@ The stock converter writes files that do not load, and files that compute someth
 from __future__ import annotations
 
 import importlib
+import warnings
 from typing import Any
 
 from . import _tensorflow
@@ -44,10 +45,10 @@ def run(model: bytes, session: Any, inputs: list[Any], outputs: list[Any], is_al
 
 
 def _load(model: bytes, kernels: Any) -> Any:
-    # tf.lite.Interpreter is this class behind a warning that it is deprecated.
-    interpreter = importlib.import_module("tensorflow.lite.python.interpreter").Interpreter
     try:
-        return interpreter(model_content=model, experimental_op_resolver_type=kernels)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*tf.lite.Interpreter is deprecated")
+            return _tensorflow.v1().lite.Interpreter(model_content=model, experimental_op_resolver_type=kernels)
     except (RuntimeError, ValueError) as error:
         raise BrokenFileError(str(error).strip()) from None
 
