@@ -104,7 +104,7 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
 {
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
-    qp_ranges ranges = qp_ranges_read(ctx, run->ranges);
+    qp_ranges ranges = qp_ranges_read(ctx, graph, run->ranges);
     note_known_keys(graph, &ranges);
     follow_full_rules(ctx, plan);
     qp_freeze_model(ctx, graph, plan);

@@ -91,13 +91,22 @@ static const char *find_fault(const json_t *pair)
     return NULL;
 }
 
+/* An input may be named by its key in the signature, as it is in the samples. */
+static qp_str tensor_for_key(const qp_graph *graph, qp_str key)
+{
+    QP_EACH (input, graph->signature.inputs)
+        if (qp_str_equal(input->key, key) && !qp_graph_find_tensor(graph, key).node)
+            return input->tensor;
+    return key;
+}
+
 static void add_range(qp_ctx *ctx, qp_ranges *ranges, qp_str name, const json_t *pair)
 {
     if (qp_str_ends(name, QP_STR(":0")))
         name.size -= 2;
     name = qp_concat(ctx, name);
     void **slot = qp_map_slot(ctx, &ranges->by_name, name);
-    const char *fault = *slot ? "is given twice, with and without \":0\"" : find_fault(pair);
+    const char *fault = *slot ? "is given twice, under two of its names" : find_fault(pair);
     if (fault)
         qp_fail(ctx, QP_ERR_INVALID_RANGES, "the range of \"%.*s\" %s", QP_SHOW(name), fault);
     qp_range *range = qp_new(ctx, qp_range);
@@ -124,7 +133,7 @@ static json_t *parse(qp_ctx *ctx, qp_str text, json_error_t *error)
     return *root;
 }
 
-qp_ranges qp_ranges_read(qp_ctx *ctx, qp_str json)
+qp_ranges qp_ranges_read(qp_ctx *ctx, const qp_graph *graph, qp_str json)
 {
     qp_ranges ranges = { .given = json.data != NULL };
     uint64_t limit = ctx->limits[QP_LIMIT_MEMORY_BYTES];
@@ -150,7 +159,9 @@ qp_ranges qp_ranges_read(qp_ctx *ctx, qp_str json)
 
     const char *name;
     const json_t *pair;
-    json_object_foreach (root, name, pair)
-        add_range(ctx, &ranges, qp_str_of(name), pair);
+    json_object_foreach (root, name, pair) {
+        qp_spend(ctx, graph->signature.inputs.count);
+        add_range(ctx, &ranges, tensor_for_key(graph, qp_str_of(name)), pair);
+    }
     return ranges;
 }

@@ -6,6 +6,6 @@
 
 /* The JSON may have comments, and any encoding that a text model may have. With no `data`, the
  * ranges count as not given. */
-qp_ranges qp_ranges_read(qp_ctx *ctx, qp_str json);
+qp_ranges qp_ranges_read(qp_ctx *ctx, const qp_graph *graph, qp_str json);
 
 #endif

@@ -105,7 +105,7 @@ void qp_run_tflite(qp_ctx *ctx, qp_run *run)
     const qp_options *options = plan->options;
     if (!run->samples.data && !isnan(options->min_snr))
         qp_fail(ctx, QP_ERR_INVALID_SAMPLES, "min_snr is measured on samples, and none were sent");
-    given_ranges given = { ctx, qp_ranges_read(ctx, run->ranges) };
+    given_ranges given = { ctx, qp_ranges_read(ctx, run->model.graph, run->ranges) };
     qp_freeze_model(ctx, run->model.graph, plan);
     qp_executable e = qp_make_executable(
         ctx, run,

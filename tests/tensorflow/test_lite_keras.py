@@ -4,6 +4,7 @@ import io
 import tarfile
 import tempfile
 import unittest
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -118,6 +119,14 @@ class Layers(unittest.TestCase):
             report, errors = trial.check_file()
         self.assertTrue(report["summary"]["fully_quantized"], report["skipped"])
         self.assertLess(max(errors), 0.1)
+
+    def test_a_range_may_name_an_input_by_its_key(self):
+        with make_trial(VECTOR, layers.Dense(2)) as trial:
+            ranges = Path(trial.folder.name, "ranges.json")
+            ranges.write_text('{"x": [0, 255]}')
+            self.assertEqual(trial.rewrite(ranges=ranges)[1]["tflite"]["inputs"][0]["scale"], 1)
+            quantizers = trial.rewrite(mode="convert", ranges=ranges)[1]["quantizers"]
+            self.assertEqual([each["range"] for each in quantizers if each["role"] == "input"], [[0, 255]])
 
     def test_noise_that_is_switched_on_is_removed(self):
         def noisy(x):

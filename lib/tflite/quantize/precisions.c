@@ -162,10 +162,13 @@ static void choose_input_bits(qp_recipe *r, const demand *demands)
             qp_push(ctx, &missing, input->value->name);
     }
     if (missing.count)
-        qp_fail_with_remedy(ctx, QP_ERR_MISSING_RANGES,
-                            QP_ADVICE("Send samples, or a ranges file such as {\"input\": [0, 1]}"),
-                            "mode=tflite needs the range of each input, and has none for %s",
-                            qp_str_list(ctx, missing).data);
+        qp_fail_with_remedy(
+            ctx, QP_ERR_MISSING_RANGES,
+            (qp_remedy){
+                .text = qp_format(ctx, "Send samples, or a ranges file such as {\"%.*s\": [0, 1]}",
+                                  QP_SHOW(missing.items[0])) },
+            "mode=tflite needs the range of each input, and has none for %s",
+            qp_str_list(ctx, missing).data);
 }
 
 static void inherit_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
