@@ -1,5 +1,6 @@
 """New variables in init ops and Savers, and the collections that are guessed for a bare GraphDef."""
 
+import contextlib
 import tempfile
 import unittest
 
@@ -10,6 +11,7 @@ from tensorflow.core.framework.variable_pb2 import VariableDef
 
 from tests.support import graphs
 from tests.support.daemon import run_quantd
+from tests.support.docs import code_blocks
 from tests.support.graphs import FEED, added_values, dense, inputs, load, network, rewrite, train, weights
 
 MODES = ("training", "qdq-training")
@@ -145,6 +147,23 @@ def nested_flow():
 
 def names(model, collection):
     return [VariableDef.FromString(value).variable_name for value in model.collection_def[collection].bytes_list.value]
+
+
+class Docs(unittest.TestCase):
+    def test_the_page_starts_from_a_float_checkpoint_with_and_without_a_saver(self):
+        self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
+        with tf.Graph().as_default(), tf.Session() as session:
+            output = network()
+            tf.train.export_meta_graph("no_saver.meta")
+            session.run(tf.global_variables_initializer())
+            tf.train.Saver().save(session, "./float")
+            expected = session.run(output, {"x:0": FEED["x:0"]})
+
+        names = {"feed": {"x:0": FEED["x:0"]}}
+        for model, lines in zip(("float.meta", "no_saver.meta"), code_blocks("checkpoints.md", "python"), strict=True):
+            self.assertEqual(run_quantd("rewrite", model, "-o", "rewritten.meta", "--quant-delay", "9").returncode, 0)
+            exec(lines + "    found = session.run('output:0', feed)", names)
+            np.testing.assert_allclose(names.pop("found"), expected, rtol=1e-6)
 
 
 class GuessedCollections(unittest.TestCase):

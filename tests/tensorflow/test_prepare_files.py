@@ -94,7 +94,11 @@ class Docs(Case):
 
     def test_the_first_lines_of_the_page(self):
         (lines,) = code_blocks("keras.md", "python")
-        exec(lines, {"quantd": quantd, "keras": keras, "model": network(), "x": ROWS, "y": ROWS[:, :4]})
+        self.assertIn(lines, (ROOT / "README.md").read_text())
+        model = network()
+        model.compile("adam", "mse")
+        with contextlib.redirect_stdout(io.StringIO()):
+            exec(lines, {"model": model, "x": ROWS, "y": ROWS[:, :4]})
         types = {each["dtype"] for each in tf.lite.Interpreter("model.tflite").get_tensor_details()}
         self.assertEqual(types, {np.int8, np.int32})
 
