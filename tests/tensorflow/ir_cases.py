@@ -681,6 +681,11 @@ def constants_of_a_shape(g):
     return x + raw.OnesLike(x=x), tf.concat([x, raw.ZerosLike(x=x)], 0), raw.ZerosLike(x=x)
 
 
+@case(seeds=1)
+def constant_outputs(g):
+    return tf.matmul(g.reals([2, 4]), g.weights(4, 3)), tf.constant(g.weights(5, 4)), tf.range(1, 7)
+
+
 @case(seeds=10)
 def pad(g):
     x = anything(g)

@@ -26,6 +26,10 @@ qp_reference qp_reference_new(const qp_program *program)
                        qp_new_array(ir->ctx, qp_excerpt, ir->values.count) };
     QP_EACH (output, ir->outputs)
         keep(ir->ctx, &r.excerpts[output->value->id], output->value, r.runs, SIZE_MAX);
+    /* No run computes an output that is a constant, such as a detector's anchors. */
+    QP_EACH (output, ir->outputs)
+        for (size_t position = 0; output->value->data && position < r.runs; position++)
+            qp_reference_record(&r, position, output->value, output->value->data);
     size_t count = 0;
     QP_EACH (op, ir->ops)
         if ((*op)->provenance.is_layer && !(*op)->out->is_output && count++ < MOST_EXCERPTS)
