@@ -84,6 +84,7 @@ OP(L2_NORMALIZE,    "l2_normalize", normalize, l2_normalize, 0)
 OP(RESHAPE,         "reshape",      reshape,   copy,      QP_IR_SELECTS | QP_IR_ALIASES | QP_IR_KEEPS_SCALE)
 OP(TRANSPOSE,       "transpose",    transpose, transpose, QP_IR_SELECTS)
 OP(SLICE,           "slice",        slice,     slice,     QP_IR_SELECTS)
+OP(UPDATE_SLICE,    "update_slice", update_slice, update_slice, QP_IR_SELECTS) /* operand 0, with operand 1 written at the indices in operand 2 */
 OP(BROADCAST,       "broadcast",    broadcast, broadcast, QP_IR_SELECTS)
 OP(CONCAT,          "concat",       concat,    concat,    QP_IR_SELECTS)
 OP(PAD,             "pad",          pad,       pad,       QP_IR_SELECTS | QP_IR_KEEPS_SCALE | QP_IR_PADS) /* with operand 1, or else zeros */

@@ -77,6 +77,7 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_RESHAPE]         = ROW("RESHAPE",                 22,   0,   1, 1, 1, 1, 1, 1, MOVES_BYTES),
     [QP_IR_TRANSPOSE]       = ROW("TRANSPOSE",               39,   0,   1, 2, 5, 1, 1, 3, MOVES_BYTES, .most_axes = 6),
     [QP_IR_SLICE]           = ROW("STRIDED_SLICE",           45,  32,   1, 2, 2, 1, 1, 3, MOVES_BYTES, .most_axes = 5),
+    [QP_IR_UPDATE_SLICE]    = ROW("DYNAMIC_UPDATE_SLICE",   151,   0,   1, 1, 0, 1, 1, 1, QP_SHARES_GRID | QP_COMPARES_INT32),
     [QP_IR_BROADCAST]       = ROW("BROADCAST_TO",           130,   0,   2, 3, 3, 2, 2, 2, MOVES_BYTES),
     [QP_IR_CONCAT]          = ROW("CONCATENATION",            2,  10,   1, 2, 3, 1, 1, 1, QP_SHARES_GRID, .most_axes = 4),
     [QP_IR_PAD]             = ROW("PAD",                     34,   0,   1, 2, 3, 1, 1, 0, QP_SHARES_GRID, .most_axes = 5),

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
 from ir_graphs import RUNS, Twin
+from tensorflow.compiler.tf2xla.python import xla
 
 from tests.conformance.judge.runtime import first_control_flow
 
@@ -737,6 +738,23 @@ def strided(g, x):
 def strided_slice(g):
     x = anything(g)
     return [strided(g, x) for _ in range(4)]
+
+
+@case(seeds=8)
+def update_slice(g):
+    """Some starts are out of range, and are moved so that the update fits."""
+    x = anything(g)
+    shape = [g.between(1, size) for size in x.shape]
+    update = g.operand(shape, -4, 1) if x.dtype.is_floating else g.integers(shape, 0, 1, x.dtype.as_numpy_dtype)
+    starts = g.integers([len(shape)], -1, 4, g.choice(np.int32, np.int64))
+    return [xla.dynamic_update_slice(x, update, at) for at in (starts, np.int32(g.sizes(len(shape), 0, 2)))]
+
+
+@case(seeds=1)
+def update_of_a_constant_or_of_all_or_nothing(g):
+    x, starts = g.reals([3, 4]), g.integers([2], 0, 2)
+    pairs = (tf.zeros([5, 6]), x), (x, g.reals([3, 4])), (x, tf.zeros([0, 4]))
+    return [xla.dynamic_update_slice(whole, update, starts) for whole, update in pairs]
 
 
 @case(seeds=1)

@@ -1,4 +1,4 @@
-/* Ops that take parts of a tensor. */
+/* Ops that take or replace parts of a tensor. */
 #include "lib/import/ops/families.h"
 
 static qp_ir_value *slice(qp_translator *t)
@@ -63,6 +63,18 @@ static qp_ir_value *strided_slice(qp_translator *t)
     }
     qp_ir_append_axes(ir, &shape, &x->shape, axis, x->shape.rank);
     return qp_ir_reshape(ir, x, &shape);
+}
+
+/* Keras' slice_update. The first version of the runtime's operator takes only int32 indices. */
+static qp_ir_value *update_slice(qp_translator *t)
+{
+    qp_ir_value *x = qp_in(t, 0), *update = qp_in(t, 1);
+    if (!update->count)
+        return x;
+    if (qp_shapes_equal(&update->shape, &x->shape))
+        return update;
+    qp_ir_value *starts = qp_ir_cast(t->ir, qp_in(t, 2), QP_INT32);
+    return qp_ir_add(t->ir, &(qp_ir_draft){ QP_IR_UPDATE_SLICE, QP_IR_IN(x, update, starts) });
 }
 
 static qp_ir_value *reverse(qp_translator *t)
@@ -155,6 +167,7 @@ static qp_ir_value *gather_nd(qp_translator *t)
 const qp_translation qp_slice_translations[] = {
     { "Slice", slice, 0, 0 },
     { "StridedSlice", strided_slice, 0, 0 },
+    { "XlaDynamicUpdateSlice", update_slice, 0, 0 },
     { "ReverseV2", reverse, 0, 0 },
     { "Roll", roll, 0, 0 },
     { "Split", split, 0, 0 },

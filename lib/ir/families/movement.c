@@ -73,6 +73,36 @@ void qp_ir_slice_run(qp_ir_call *call)
     copy_walk(call, &w);
 }
 
+void qp_ir_update_slice_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
+{
+    const qp_ir_value *whole = op->in[0], *update = op->in[1], *starts = op->in[2];
+    bool fits = update->dtype == whole->dtype && update->shape.rank == whole->shape.rank;
+    for (int axis = 0; fits && axis < whole->shape.rank; axis++)
+        fits = update->shape.dims[axis] <= whole->shape.dims[axis];
+    qp_ir_require(ir, fits, "its update does not fit into its operand");
+    qp_ir_require(ir,
+                  qp_ir_is_integer(starts) &&
+                      qp_shapes_equal(&starts->shape, &QP_VECTOR_SHAPE(whole->shape.rank)),
+                  "it does not have one start index for each axis");
+    result->shape = whole->shape;
+}
+
+/* A start that is out of range is no fault: as in XLA, it is moved so that the update fits. */
+void qp_ir_update_slice_run(qp_ir_call *call)
+{
+    const qp_ir_op *op = call->op;
+    const int64_t *starts = call->in[2];
+    qp_ir_copy_run(call);
+    qp_walk w = { .shape = op->in[1]->shape };
+    qp_broadcast_strides(&op->out->shape, w.shape.rank, w.strides[0]);
+    qp_broadcast_strides(&w.shape, w.shape.rank, w.strides[1]);
+    for (int axis = 0; axis < w.shape.rank; axis++) {
+        int64_t start = starts[axis], last = op->out->shape.dims[axis] - w.shape.dims[axis];
+        w.offsets[0] += w.strides[0][axis] * (start < 0 ? 0 : start < last ? start : last);
+    }
+    qp_walk_copy(&w, call->out, call->in[1], qp_ir_element_size(op->out));
+}
+
 void qp_ir_broadcast_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 {
     qp_shape wide = result->shape;

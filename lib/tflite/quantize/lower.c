@@ -214,15 +214,20 @@ static qp_ir_value *lower_on_one_grid(lowering *l, const qp_ir_op *op, int bits)
         const qp_ir_value *x = op->in[slot];
         if (!qp_ir_is_real(x))
             in[slot] = counterpart(l, x);
+        else if (casts && x->data && qp_ir_has(op, QP_IR_DECIDES))
+            in[slot] = threshold_codes(l, op, slot, q);
         else if (casts)
-            in[slot] = x->data ? threshold_codes(l, op, slot, q)
-                               : qp_ir_cast(l->ir, converted(l, x, dtype, q), QP_INT32);
+            in[slot] = qp_ir_cast(l->ir, converted(l, x, dtype, q), QP_INT32);
         else
             in[slot] = converted(l, x, dtype, q);
     }
-    return qp_ir_is_real(op->out)
-               ? add_lowered(l, op, in, op->in_count, dtype, q)
-               : add_lowered(l, op, in, op->in_count, op->out->dtype, (qp_quantization){ 0 });
+    if (!qp_ir_is_real(op->out))
+        return add_lowered(l, op, in, op->in_count, op->out->dtype, (qp_quantization){ 0 });
+    if (!casts)
+        return add_lowered(l, op, in, op->in_count, dtype, q);
+    qp_ir_value *codes = add_lowered(l, op, in, op->in_count, QP_INT32, (qp_quantization){ 0 });
+    return qp_ir_add(
+        l->ir, &(qp_ir_draft){ QP_IR_CAST, QP_IR_IN(codes), .dtype = dtype, .quantization = q });
 }
 
 /* PReLU has no 16-bit kernel, so it becomes x + min(x, 0) * (slope - 1). */
