@@ -59,7 +59,7 @@ void qp_measure_ranges(qp_ctx *ctx, const qp_run *run, qp_ranges *ranges)
             all = qp_interval_union(all, (*value)->data
                                              ? e.ir->simd->extremes((*value)->data, (*value)->count)
                                              : calibration.ranges[(*value)->id]);
-        if (!isfinite(all.high - all.low) && calibration.first_non_finite)
+        if (!isfinite(all.high - all.low) && calibration.first_non_finite.op)
             qp_refuse_non_finite_value(program, &calibration);
         qp_range *range = qp_new(ctx, qp_range);
         *range = (qp_range){ (*each)->key, isfinite(all.low) ? all.low : 0,

@@ -86,8 +86,9 @@ static void refuse_inaccuracy(qp_ctx *ctx, const qp_options *options, const qp_a
     if (isnan(accuracy->snr_db))
         qp_fail_with_remedy(
             ctx, QP_ERR_ACCURACY_NOT_MET,
-            QP_ADVICE("Add the scores that they are chosen by to the option \"outputs\""),
-            "min_snr is set, and the model's outputs are all indices, which have no such ratio");
+            QP_ADVICE("Add the scores that the indices come from to the option \"outputs\""),
+            "min_snr cannot be measured: the model's outputs are all indices or truth values, "
+            "which have no signal-to-noise ratio");
     qp_remedy remedy = { QP_STR("Accept the ratio that was reached"),
                          { { "min_snr",
                              qp_format(ctx, "%.0f", fmax(floor(accuracy->snr_db), 0)) } } };

@@ -28,7 +28,7 @@ qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_samples *sample
     qp_calibration *calibration = qp_new(ir->ctx, qp_calibration);
     *calibration = qp_calibrate(program, model.recipe, choose_channel_runs(program, options),
                                 options->tune ? 0.35 : 0.7);
-    if (calibration->first_non_finite)
+    if (calibration->first_non_finite.op)
         qp_refuse_non_finite_value(program, calibration);
     qp_program_release(program);
     model.calibration = calibration;

@@ -148,6 +148,10 @@ static void a_model_that_makes_nan_gives_no_file(void **state)
     qp_str broken = QP_STR(SHAPED_INPUT("x", DIM(3)) NUMBERS("w", DIM(3) DIM(1), "1, nan, 2")
                                OP("y", "MatMul", "'x', 'w'"));
     assert_refused(root, OTHERS, "NaN or infinity at \"y\"");
+    job_setup in_batches = { root, floats_of("2, 3", (float[]){ 1, 2, 3, 4, -5, 6 }, 6),
+                             .options = "inputs=x@2x3" };
+    assert_error(try_conversion(in_batches).error, QP_ERR_INVALID_SAMPLES,
+                 "with the batch that starts with sample 0,");
     assert_error(try_conversion((job_setup){ broken, PLAIN, .options = "" }).error,
                  QP_ERR_INVALID_WEIGHTS, "\"y\"");
 }

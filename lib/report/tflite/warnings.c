@@ -7,19 +7,20 @@ static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
     const double low = 20, good = 25;
     const qp_options *options = result->recipe.options;
     qp_remedy remedy = {
-        QP_STR("Raise the fewest tensors to 16 bits, or to float, that it takes to reach 25 dB"),
+        QP_STR("Let quantd raise as few tensors as it can to 16 bits, or to float, to reach 25 dB"),
         { { "min_snr", qp_format(ctx, "%g", good) } }
     };
     if (!options->tune)
         remedy.options[1] = (qp_setting){ "tune", QP_STR("true") };
     for (size_t i = 0; result->accuracy.samples && i < result->recipe.ir->outputs.count; i++)
         if (result->accuracy.outputs[i].snr_db < low)
-            qp_warn_with_remedy(
-                ctx, "low_accuracy",
-                qp_format(ctx, "the output \"%.*s\" is only %.1f dB from the float model's",
-                          QP_SHOW(result->recipe.ir->outputs.items[i].key),
-                          result->accuracy.outputs[i].snr_db),
-                remedy);
+            qp_warn_with_remedy(ctx, "low_accuracy",
+                                qp_format(ctx,
+                                          "the output \"%.*s\" is far from the float model's: its "
+                                          "signal-to-noise ratio is only %.1f dB",
+                                          QP_SHOW(result->recipe.ir->outputs.items[i].key),
+                                          result->accuracy.outputs[i].snr_db),
+                                remedy);
 }
 
 static float magnitude_of(const qp_candidate *result, const qp_ir_value *x)
@@ -47,7 +48,7 @@ static void warn_of_mixed_sizes(qp_ctx *ctx, const qp_candidate *result, size_t 
                             qp_format(ctx,
                                       "the output \"%.*s\" joins values of very different sizes: "
                                       "those of \"%.*s\" reach %.3g, "
-                                      "and its step is %.3g",
+                                      "and the output is rounded to steps of %.3g",
                                       QP_SHOW(output->key), QP_SHOW(join->in[slot]->name), size,
                                       quantized->quantization.scale),
                             QP_ADVICE("Give the model an output for each part, or name the parts "
@@ -77,18 +78,17 @@ static void warn_of_missing_kernels(qp_ctx *ctx, const qp_candidate *result)
             add_once(ctx, &weights, &listed, qp_ir_name(*op));
     }
     if (activations.count)
-        qp_warn(
-            ctx, "precision_not_supported",
-            qp_format(ctx,
-                      "TensorFlow Lite has no kernel in the precision asked for, so these use the "
-                      "nearest that it has: %s",
-                      qp_str_list(ctx, activations).data));
+        qp_warn(ctx, "precision_not_supported",
+                qp_format(ctx,
+                          "TensorFlow Lite has no kernel for these ops in the precision that was "
+                          "asked for, so they use the nearest that it has: %s",
+                          qp_str_list(ctx, activations).data));
     if (weights.count)
         qp_warn(
             ctx, "precision_not_supported",
             qp_format(ctx,
-                      "these layers keep 8-bit weights, since TensorFlow Lite would compute them "
-                      "wrongly with 4 bits, or their trained grid needs more: %s",
+                      "these layers keep 8-bit weights, because TensorFlow Lite would compute them "
+                      "wrongly with 4 bits, or because their trained weights do not fit in 4: %s",
                       qp_str_list(ctx, weights).data));
 }
 
@@ -120,19 +120,19 @@ static void warn_of_ports(qp_ctx *ctx, const qp_candidate *result)
     if (int16.count && result->recipe.options->activation_bits == 8)
         qp_warn(ctx, "wide_ends",
                 qp_format(ctx,
-                          "the file takes or gives int16, like the layers next to them, for %s",
+                          "these inputs and outputs are int16, not int8, because the ops next to "
+                          "them have a higher precision: %s",
                           qp_str_list(ctx, int16).data));
     QP_EACH (input, result->recipe.ir->inputs)
         if (result->calibration && qp_ir_is_real(input->value) && input->value->readers &&
             magnitude_of(result, input->value) == 0)
             qp_push(ctx, &all_zero, input->key);
     if (all_zero.count)
-        qp_warn(
-            ctx, "dead_tensors",
-            qp_format(
-                ctx,
-                "the samples of %s are all zero, so the file will take any value there for zero",
-                qp_str_list(ctx, all_zero).data));
+        qp_warn(ctx, "dead_tensors",
+                qp_format(ctx,
+                          "the samples of %s are all zero, so the file's range for them is nearly "
+                          "empty, and it will read every value as almost zero",
+                          qp_str_list(ctx, all_zero).data));
 }
 
 void qp_warn_of_tflite(const qp_candidate *result)

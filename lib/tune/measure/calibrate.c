@@ -5,11 +5,6 @@
 enum { SUMS_PER_CHANNEL = 5, MOST_CHANNELS = 1 << 17 };
 static const size_t NO_CHANNELS = SIZE_MAX;
 
-typedef struct fault {
-    const qp_ir_value *value;
-    size_t run;
-} fault;
-
 typedef struct calibrator {
     const qp_program *program;
     const qp_recipe *recipe;
@@ -18,7 +13,7 @@ typedef struct calibrator {
     size_t channel_runs, channel_count;
     size_t *first_channels; /* by id, or NO_CHANNELS */
     float *sums;            /* by part */
-    fault faults[QP_MOST_PARTS];
+    qp_fault faults[QP_MOST_PARTS];
 } calibrator;
 
 /* The position of a run among `count` at even distances; `count` if it is none of them. */
@@ -51,8 +46,8 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
                             : ir->simd->extremes(data, value->count);
     if (!isfinite(found.low) || !isfinite(found.high)) {
         found = QP_UNBOUNDED;
-        if (!c->faults[visit->part].value)
-            c->faults[visit->part] = (fault){ value, visit->position };
+        if (!c->faults[visit->part].op)
+            c->faults[visit->part] = (qp_fault){ value->producer, .run = visit->position };
     }
     qp_interval *range = &c->ranges[visit->thread * ir->values.count + value->id];
     *range = qp_interval_union(*range, found);
@@ -133,10 +128,7 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     qp_release(ir->ctx, c.sums,
                qp_part_count(program->samples->runs) * SUMS_PER_CHANNEL * c.channel_count *
                    sizeof(float));
-    for (const fault *f = c.faults; f < c.faults + QP_MOST_PARTS; f++)
-        if (f->value && (!c.result.first_non_finite || f->run < c.result.non_finite_run)) {
-            c.result.first_non_finite = f->value;
-            c.result.non_finite_run = f->run;
-        }
+    const qp_fault *first = qp_first_fault(c.faults);
+    c.result.first_non_finite = first ? *first : (qp_fault){ 0 };
     return c.result;
 }

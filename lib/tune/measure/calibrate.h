@@ -17,8 +17,7 @@ typedef struct qp_calibration {
     qp_channel_statistics *channels; /* by id */
     size_t channel_runs;             /* the runs that `channels` is from */
     qp_reference reference;
-    const qp_ir_value *first_non_finite; /* the first value that was NaN or infinite, or NULL */
-    size_t non_finite_run;
+    qp_fault first_non_finite; /* where NaN or infinity first arose, if it did */
 } qp_calibration;
 
 /* With no recipe it measures ranges alone. With one, it leaves out masks, keeps a reference, and

@@ -7,14 +7,16 @@ static void blame(qp_ctx *ctx, const qp_ir_op *op)
 
 void qp_refuse_non_finite_value(const qp_program *program, const qp_calibration *calibration)
 {
-    const qp_ir_op *op = calibration->first_non_finite->producer;
-    blame(program->ir->ctx, op);
-    qp_fail_with_remedy(program->ir->ctx, QP_ERR_INVALID_SAMPLES,
-                        QP_ADVICE("Check that the samples are prepared as in training, and that "
-                                  "the model gives finite results for them"),
-                        "with sample %zu, the float model computes NaN or infinity at \"%.*s\"",
-                        calibration->non_finite_run * program->samples->inputs.items[0].batch,
-                        QP_SHOW(qp_ir_name(op)));
+    qp_ctx *ctx = program->ir->ctx;
+    const qp_ir_op *op = calibration->first_non_finite.op;
+    blame(ctx, op);
+    qp_fail_with_remedy(
+        ctx, QP_ERR_INVALID_SAMPLES,
+        QP_ADVICE("Check that the samples are prepared as in training, and that "
+                  "the model gives finite results for them"),
+        "with %s, the float model computes NaN or infinity at \"%.*s\"",
+        qp_samples_of_run(ctx, program->samples, calibration->first_non_finite.run).data,
+        QP_SHOW(qp_ir_name(op)));
 }
 
 void qp_refuse_non_finite_weights(const qp_ir *ir)
