@@ -353,7 +353,7 @@ static integer_kernel kernel_for(const qp_ir_op *op)
         return (integer_kernel){ 0 };
     if (qp_ir_has(op, QP_IR_IS_LAYER))
         return (integer_kernel){ run_layer, prepare_layer };
-    if (kernels[op->code].run || qp_ir_has(op, QP_IR_SELECTS | QP_IR_AVERAGES))
+    if (kernels[op->code].run || qp_ir_has(op, QP_IR_COPIES | QP_IR_AVERAGES))
         return kernels[op->code];
     assert(op->in_count == 1);
     return (integer_kernel){ qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? run_by_table : run_through_reals,

@@ -35,9 +35,9 @@ static void compute(qp_ir *ir, const qp_ir_op *op)
     qp_ir_value *x = op->in[0], *result = op->out;
     const qp_ir_info *info = qp_ir_info_of(op);
     /* Trained weights stay marked through a reshape, a slice or the factor of a batch norm. */
-    if (result->count <= x->count && qp_ir_has(op, QP_IR_SELECTS | QP_IR_COMMUTES))
+    if (result->count <= x->count && qp_ir_has(op, QP_IR_COPIES | QP_IR_COMMUTES))
         result->trained_bits = x->trained_bits;
-    if (qp_ir_has(op, QP_IR_SELECTS) && !qp_ir_has(op, QP_IR_IS_ELEMENTWISE))
+    if (qp_ir_has(op, QP_IR_COPIES) && !qp_ir_has(op, QP_IR_IS_ELEMENTWISE))
         result->name = x->name;
     if (qp_ir_has(op, QP_IR_ALIASES)) {
         result->data = x->data;

@@ -11,12 +11,12 @@ OP(DENSE,           "matmul",          dense,           conv,            QP_IR_I
 OP(MATMUL,          "matmul",          matmul,          matmul,          0, .prepare = qp_ir_matmul_prepare)
 
 /* images.c */
-OP(MAX_POOL,        "max_pool",        pool,   pool,     QP_IR_HAS_WINDOW | QP_IR_SELECTS | QP_IR_TAKES_LARGEST | QP_IR_KEEPS_SCALE, .span = QP_SPAN_MAXIMUM)
+OP(MAX_POOL,        "max_pool",        pool,   pool,     QP_IR_HAS_WINDOW | QP_IR_COPIES | QP_IR_TAKES_LARGEST | QP_IR_KEEPS_SCALE, .span = QP_SPAN_MAXIMUM)
 OP(AVERAGE_POOL,    "average_pool",    pool,   pool,     QP_IR_HAS_WINDOW | QP_IR_AVERAGES | QP_IR_KEEPS_SCALE, .span = QP_SPAN_ADD)
-OP(RESIZE_NEAREST,  "resize_nearest",  resize, nearest,  QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
+OP(RESIZE_NEAREST,  "resize_nearest",  resize, nearest,  QP_IR_COPIES | QP_IR_KEEPS_SCALE)
 OP(RESIZE_BILINEAR, "resize_bilinear", resize, bilinear, QP_IR_AVERAGES | QP_IR_KEEPS_SCALE)
-OP(SPACE_TO_BATCH,  "space_to_batch",  space_to_batch, blocks, QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
-OP(BATCH_TO_SPACE,  "batch_to_space",  batch_to_space, blocks, QP_IR_SELECTS | QP_IR_KEEPS_SCALE)
+OP(SPACE_TO_BATCH,  "space_to_batch",  space_to_batch, blocks, QP_IR_COPIES | QP_IR_KEEPS_SCALE)
+OP(BATCH_TO_SPACE,  "batch_to_space",  batch_to_space, blocks, QP_IR_COPIES | QP_IR_KEEPS_SCALE)
 
 /* elementwise.c, with the formulas in table.c: MAP(id, name, shape rule, traits, formula, ...) */
 #define MAP(id, name, rule, traits, ...) OP(id, name, rule, elementwise, QP_IR_IS_ELEMENTWISE | (traits), .formula = __VA_ARGS__)
@@ -27,9 +27,9 @@ MAP(DIV,            "div",          elementwise, 0, quotient, .span = QP_SPAN_DI
 MAP(FLOOR_DIV,      "floor_div",    elementwise, 0, floor_quotient)
 MAP(FLOOR_MOD,      "floor_mod",    elementwise, 0, floor_remainder)
 MAP(POW,            "pow",          elementwise, 0, power)
-MAP(MAXIMUM,        "maximum",      elementwise, QP_IR_COMMUTES | QP_IR_SELECTS, greater, .span = QP_SPAN_MAXIMUM)
-MAP(MINIMUM,        "minimum",      elementwise, QP_IR_COMMUTES | QP_IR_SELECTS, lesser, .span = QP_SPAN_MINIMUM)
-MAP(SELECT,         "select",       select,      QP_IR_SELECTS, choice)
+MAP(MAXIMUM,        "maximum",      elementwise, QP_IR_COMMUTES | QP_IR_COPIES, greater, .span = QP_SPAN_MAXIMUM)
+MAP(MINIMUM,        "minimum",      elementwise, QP_IR_COMMUTES | QP_IR_COPIES, lesser, .span = QP_SPAN_MINIMUM)
+MAP(SELECT,         "select",       select,      QP_IR_COPIES, choice)
 MAP(EQUAL,          "equal",        comparison,  QP_IR_COMMUTES | QP_IR_DECIDES, is_equal)
 MAP(NOT_EQUAL,      "not_equal",    comparison,  QP_IR_COMMUTES | QP_IR_DECIDES, is_unequal)
 MAP(LESS,           "less",         comparison,  QP_IR_DECIDES, is_less)
@@ -68,8 +68,8 @@ OP(CONVERT,         "convert",      same,        copy,       0) /* to another qu
 OP(SUM,             "sum",          reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE, .prepare = qp_ir_reduce_prepare, .formula = sum)
 OP(MEAN,            "mean",         reduce,    mean,        QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_AVERAGES, .prepare = qp_ir_reduce_prepare, .formula = sum)
 OP(REDUCE_PROD,     "reduce_prod",  reduce,    reduce,      QP_IR_REDUCES, .prepare = qp_ir_reduce_prepare, .formula = product, .start = 1)
-OP(REDUCE_MAX,      "reduce_max",   reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_SELECTS | QP_IR_TAKES_LARGEST, .prepare = qp_ir_reduce_prepare, .formula = greater, .start = -INFINITY)
-OP(REDUCE_MIN,      "reduce_min",   reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_SELECTS, .prepare = qp_ir_reduce_prepare, .formula = lesser, .start = INFINITY)
+OP(REDUCE_MAX,      "reduce_max",   reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_COPIES | QP_IR_TAKES_LARGEST, .prepare = qp_ir_reduce_prepare, .formula = greater, .start = -INFINITY)
+OP(REDUCE_MIN,      "reduce_min",   reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_COPIES, .prepare = qp_ir_reduce_prepare, .formula = lesser, .start = INFINITY)
 OP(REDUCE_ANY,      "reduce_any",   reduce,    reduce,      QP_IR_REDUCES, .prepare = qp_ir_reduce_prepare, .formula = either)
 OP(REDUCE_ALL,      "reduce_all",   reduce,    reduce,      QP_IR_REDUCES, .prepare = qp_ir_reduce_prepare, .formula = both, .start = 1)
 OP(ARG_MAX,         "arg_max",      arg,       arg,         QP_IR_DECIDES | QP_IR_TAKES_LARGEST, .formula = is_less)
@@ -81,13 +81,13 @@ OP(LOG_SOFTMAX,     "log_softmax",  normalize, log_softmax, 0)
 OP(L2_NORMALIZE,    "l2_normalize", normalize, l2_normalize, 0)
 
 /* movement.c */
-OP(RESHAPE,         "reshape",      reshape,   copy,      QP_IR_SELECTS | QP_IR_ALIASES | QP_IR_KEEPS_SCALE)
-OP(TRANSPOSE,       "transpose",    transpose, transpose, QP_IR_SELECTS)
-OP(SLICE,           "slice",        slice,     slice,     QP_IR_SELECTS)
-OP(UPDATE_SLICE,    "update_slice", update_slice, update_slice, QP_IR_SELECTS) /* operand 0, with operand 1 written at the indices in operand 2 */
-OP(BROADCAST,       "broadcast",    broadcast, broadcast, QP_IR_SELECTS)
-OP(CONCAT,          "concat",       concat,    concat,    QP_IR_SELECTS)
-OP(PAD,             "pad",          pad,       pad,       QP_IR_SELECTS | QP_IR_KEEPS_SCALE | QP_IR_PADS) /* with operand 1, or else zeros */
-OP(MIRROR_PAD,      "mirror_pad",   pad,       mirror_pad, QP_IR_SELECTS | QP_IR_KEEPS_SCALE | QP_IR_PADS)
-OP(GATHER,          "gather",       gather,    gather,    QP_IR_SELECTS)
-OP(GATHER_ND,       "gather_nd",    gather_nd, gather_nd, QP_IR_SELECTS)
+OP(RESHAPE,         "reshape",      reshape,   copy,      QP_IR_COPIES | QP_IR_ALIASES | QP_IR_KEEPS_SCALE)
+OP(TRANSPOSE,       "transpose",    transpose, transpose, QP_IR_COPIES)
+OP(SLICE,           "slice",        slice,     slice,     QP_IR_COPIES)
+OP(UPDATE_SLICE,    "update_slice", update_slice, update_slice, QP_IR_COPIES) /* operand 0, with operand 1 written at the indices in operand 2 */
+OP(BROADCAST,       "broadcast",    broadcast, broadcast, QP_IR_COPIES)
+OP(CONCAT,          "concat",       concat,    concat,    QP_IR_COPIES)
+OP(PAD,             "pad",          pad,       pad,       QP_IR_COPIES | QP_IR_KEEPS_SCALE | QP_IR_PADS) /* with operand 1, or else zeros */
+OP(MIRROR_PAD,      "mirror_pad",   pad,       mirror_pad, QP_IR_COPIES | QP_IR_KEEPS_SCALE | QP_IR_PADS)
+OP(GATHER,          "gather",       gather,    gather,    QP_IR_COPIES)
+OP(GATHER_ND,       "gather_nd",    gather_nd, gather_nd, QP_IR_COPIES)

@@ -23,8 +23,8 @@ typedef enum qp_ir_trait {
     QP_IR_IS_ELEMENTWISE = 1 << 1, /* over operands that broadcast */
     QP_IR_COMMUTES = 1 << 2,
     QP_IR_TAKES_CLAMP = 1 << 3, /* a ReLU after it is fused into it, as its `clamp` */
-    /* Each element of its result is one of an operand's, so clipping that first changes nothing. */
-    QP_IR_SELECTS = 1 << 4,
+    /* It computes nothing: each element of its result is a copy of one of an operand's. */
+    QP_IR_COPIES = 1 << 4,
     QP_IR_AVERAGES = 1 << 5,      /* its result lies between its operand's extremes */
     QP_IR_TAKES_LARGEST = 1 << 6, /* very low values hardly change its result */
     QP_IR_DECIDES = 1 << 7,       /* it compares values, and gives truth values or indices */

@@ -23,7 +23,7 @@ typedef enum qp_operator_rule {
     QP_NO_INT4 = 1 << 3,
     QP_NO_INT4_WITH_INT16 = 1 << 4,
     QP_NEEDS_COARSE_INPUT = 1 << 5, /* it aborts on an operand whose scale is tiny */
-    QP_COMPARES_INT32 = 1 << 6,     /* where it has no kernel for codes, they are cast to int32 */
+    QP_CODES_AS_INT32 = 1 << 6,     /* where it has no kernel for codes, they are cast to int32 */
 } qp_operator_rule;
 
 typedef struct qp_operator {

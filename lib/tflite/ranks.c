@@ -29,7 +29,7 @@ static int class_of(const qp_ir_op *op, size_t operands, int axis)
         return differences;
     if (op->code == QP_IR_SLICE)
         return differences || op->params.slice.stride[axis] != 1 ? -1 : 0;
-    if (qp_ir_has(op, QP_IR_SELECTS))
+    if (qp_ir_has(op, QP_IR_COPIES))
         return differences ? -1 : 0;
     /* The others work along the last axis, as a dense layer and a softmax do. */
     return axis < rank - 1 ? 0 : -1;

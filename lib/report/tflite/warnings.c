@@ -35,7 +35,7 @@ static void warn_of_mixed_sizes(qp_ctx *ctx, const qp_candidate *result, size_t 
     const qp_ir_port *output = &result->recipe.ir->outputs.items[index];
     const qp_ir_value *quantized = result->lowered.ir->outputs.items[index].value;
     const qp_ir_op *join = output->value->producer;
-    while (join && join->in_count == 1 && qp_ir_has(join, QP_IR_SELECTS))
+    while (join && join->in_count == 1 && qp_ir_has(join, QP_IR_COPIES))
         join = join->in[0]->producer;
     if (!join || join->code != QP_IR_CONCAT || !qp_ir_is_quantized(quantized))
         return;

@@ -3,7 +3,7 @@
 /* Whether a huge operand may give a huge result. */
 static bool carries_masks(const qp_ir_op *op)
 {
-    return qp_ir_has(op, QP_IR_SELECTS) || op->code == QP_IR_ADD || op->code == QP_IR_SUB ||
+    return qp_ir_has(op, QP_IR_COPIES) || op->code == QP_IR_ADD || op->code == QP_IR_SUB ||
            op->code == QP_IR_MUL || op->code == QP_IR_FAKE_QUANT;
 }
 
@@ -64,7 +64,7 @@ static float margin_of(const qp_recipe *r, const qp_ir_value *value, const float
     QP_EACH (reader, r->readers[value->id]) {
         const qp_ir_op *op = *reader;
         margin = fmaxf(margin, !ends_masks(op) ? margins[op->out->id]
-                               : qp_ir_has(op, QP_IR_SELECTS | QP_IR_DECIDES)
+                               : qp_ir_has(op, QP_IR_COPIES | QP_IR_DECIDES)
                                    ? 0
                                    : 4 + logf((float)qp_ir_channels(value)));
     }

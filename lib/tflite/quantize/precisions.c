@@ -81,7 +81,7 @@ static bool has_kernel(const qp_recipe *r, const qp_ir_op *op, int bits)
     /* Any function of one value can be a table, and a PReLU can be four ops. */
     bool is_function = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && op->in_count == 1;
     return !bits || is_function || op->code == QP_IR_PRELU ||
-           qp_has_rule(op->code, QP_COMPARES_INT32) ||
+           qp_has_rule(op->code, QP_CODES_AS_INT32) ||
            qp_operator_of(op)->versions[bits == 8 ? QP_KERNEL_INT8 : QP_KERNEL_INT16];
 }
 

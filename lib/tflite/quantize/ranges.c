@@ -62,7 +62,7 @@ static qp_interval range_from_operands(const qp_recipe *r, const qp_ir_op *op)
             return own;
         all = qp_interval_union(all, own);
     }
-    if (qp_ir_has(op, QP_IR_SELECTS | QP_IR_AVERAGES))
+    if (qp_ir_has(op, QP_IR_COPIES | QP_IR_AVERAGES))
         return all;
     if (op->code == QP_IR_DEPTHWISE && op->in[1]->count == qp_ir_channels(op->out))
         return corners(QP_IR_ADD, corners(QP_IR_MUL, range_of(r, x), range_of(r, op->in[1])),
@@ -82,7 +82,7 @@ const qp_ir_op *qp_range_inherited_from(const qp_recipe *r, const qp_ir_value *v
     if (value->readers != 1 || value->is_output)
         return NULL;
     const qp_ir_op *reader = r->readers[value->id].items[0];
-    bool only_clips = qp_ir_has(reader, QP_IR_SELECTS) || reader->code == QP_IR_CLAMP ||
+    bool only_clips = qp_ir_has(reader, QP_IR_COPIES) || reader->code == QP_IR_CLAMP ||
                       reader->code == QP_IR_FAKE_QUANT;
     /* An input keeps its own, since callers choose its codes. */
     bool is_narrowed_input =
@@ -121,7 +121,7 @@ static void derive_missing_ranges(qp_recipe *r)
         const qp_ir_op *op = *each;
         qp_value_recipe *v = &r->values[op->out->id];
         /* A table's rows that no sample looked up count too. */
-        bool looks_up = qp_ir_has(op, QP_IR_SELECTS) && op->in[0]->data && op->in_count == 2 &&
+        bool looks_up = qp_ir_has(op, QP_IR_COPIES) && op->in[0]->data && op->in_count == 2 &&
                         qp_ir_is_integer(op->in[1]);
         if (!qp_ir_is_real(op->out) || (qp_is_known(v->range) && (!looks_up || v->is_given)))
             continue;

@@ -26,8 +26,7 @@ static bool adds_rounding_error(const qp_lowered *lowered, const qp_ir_value *va
     if (!qp_is_activation(value) || !qp_ir_is_quantized(lowered->values[value->id]))
         return false;
     /* An op that only copies codes adds no error, unless it looks them up in a constant table. */
-    return !op || op->in[0]->data ||
-           (!qp_ir_has(op, QP_IR_SELECTS) && op->code != QP_IR_FAKE_QUANT);
+    return !op || op->in[0]->data || (!qp_ir_has(op, QP_IR_COPIES) && op->code != QP_IR_FAKE_QUANT);
 }
 
 static int compare_harms(const void *a, const void *b)
