@@ -91,6 +91,7 @@ LAYERS = {
     "matrix_parts": ((5, 5), lambda x: [ops.tril(x), ops.diagonal(x, 0, 1, 2), x + ops.eye(5), ops.trace(x, 0, 1, 2)]),
     "statistics": (SEQUENCE, lambda x: [ops.std(x, 1), ops.logsumexp(x, -1), ops.norm(x, axis=-1), ops.sort(x)]),
     "take_along_axis": (SEQUENCE, lambda x: ops.take_along_axis(x, ops.argmax(x, -1, keepdims=True), -1)),
+    "slice_update": (SEQUENCE, lambda x: ops.slice_update(x, [0, 2, 0], layers.Dense(8)(x[:, :1]))),
     "repeat": (VECTOR, lambda x: [layers.RepeatVector(3)(x), ops.repeat(x, 2, -1), ops.diff(x)]),
 }
 
@@ -143,7 +144,7 @@ class Layers(unittest.TestCase):
     def test_augmentation_of_another_name_is_refused_with_a_remedy_that_works(self):
         model = keras.Sequential([keras.Input(IMAGE), layers.RandomFlip(name="mirror"), layers.Conv2D(2, 3)])
         with make_trial(IMAGE, model) as trial:
-            self.assertRaisesRegex(RefusedError, "Remedy: Export the model with training=False", trial.rewrite)
+            self.assertRaisesRegex(RefusedError, "Export the model with training=False", trial.rewrite)
         self.check(IMAGE, keras.Model(model.inputs, model(model.inputs, training=False)))
 
 
