@@ -19,7 +19,10 @@ static bool write_model(const char *path, const qd_rewrite *rewrite, qd_error *e
     const qp_bytes *pieces = qp_job_model(rewrite->job, &count);
     if (!qd_output_write(path, pieces, count, error))
         return false;
-    if (!to_stdout && strcmp(suffix, ".tar.gz") == 0 && !qd_text_ends(path, "gz"))
+    if (qd_text_ends(path, ".tflite") && strcmp(suffix, ".tflite") != 0)
+        qd_complain("%s is a TensorFlow graph: for a TensorFlow Lite file, give --mode tflite",
+                    path);
+    else if (!to_stdout && strcmp(suffix, ".tar.gz") == 0 && !qd_text_ends(path, "gz"))
         qd_complain("%s is a .tar.gz of a SavedModel: unpack it with tar -xzf", path);
     return true;
 }

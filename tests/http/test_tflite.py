@@ -135,6 +135,11 @@ class CommandLine(Case):
             self.assertEqual(done.stdout, models.tflite())
             self.assertRegex(done.stderr, rb"^layers=2, quantized=2, float-ops=0, warnings=\d+, snr-db=\d+\.\d\n$")
 
+    def test_a_graph_that_is_saved_as_tflite_gets_a_notice(self):
+        for mode, has_notice in (("tflite", False), ("convert", True)):
+            done = run_quantd("rewrite", *self.arguments(), "--mode", mode, "-o", self.folder / "model.tflite")
+            self.assertEqual((done.returncode, b"give --mode tflite" in done.stderr), (0, has_notice))
+
     def test_the_samples_are_not_overwritten(self):
         done = run_quantd("rewrite", *self.arguments(), "-o", self.folder / "x.npy")
         self.assertEqual((done.returncode, (self.folder / "x.npy").read_bytes()), (2, SAMPLES))
