@@ -50,6 +50,17 @@ class Ops(unittest.TestCase):
         self.assertGreater(len(rows), 100)
         self.assertEqual(rows - tried, set())
 
+    def test_layers_of_one_width_share_their_zero_points(self):
+        def build(g):
+            x = g.reals([1, 2])
+            return [tf.matmul(x, g.weights(2, 1000)) for _ in range(4)]
+
+        with make_trial(build, 0) as trial:
+            data, report = trial.rewrite()
+            trial.run_file(data, report)
+        # Each channel has two weights, an int32 bias and two float scales. Zero points are int64.
+        self.assertLess(len(data), 4 * 1000 * (2 + 4 + 2 * 4) + 1000 * 8 + 3000)
+
     def test_random_numbers_are_refused(self):
         for draw in (tf.random.normal, lambda shape: tf.random.stateless_uniform(shape, [1, 2])):
             with make_trial(lambda g, draw=draw: g.reals([3]) + draw([3]), 0) as trial:

@@ -1,6 +1,6 @@
 #include "lib/tflite/file/flatbuffer.h"
 
-/* Returns where it put them. */
+/* Appends bytes, or zeros if `bytes` is NULL. Returns their position. */
 static size_t append(qp_flat *flat, const void *bytes, size_t size)
 {
     size_t position = flat->bytes.count;
@@ -22,11 +22,16 @@ static void align(qp_flat *flat, size_t alignment, size_t ahead)
     append(flat, NULL, (alignment - (flat->bytes.count + ahead) % alignment) % alignment);
 }
 
+static void link_to(qp_flat *flat, size_t from, size_t object)
+{
+    uint32_t offset = (uint32_t)(object - from);
+    memcpy(flat->bytes.items + from, &offset, sizeof offset);
+}
+
 static size_t start_object(qp_flat *flat, size_t from, uint32_t first_word)
 {
     size_t position = append(flat, &first_word, sizeof first_word);
-    uint32_t offset = (uint32_t)(position - from);
-    memcpy(flat->bytes.items + from, &offset, sizeof offset);
+    link_to(flat, from, position);
     return position;
 }
 
@@ -40,7 +45,8 @@ size_t qp_flat_field(const qp_flat_table *table, int slot)
     return table->position + field_offset(table->present, slot);
 }
 
-/* Its own size, the table's, and the offset of each field. */
+/* Tables with the same fields share a vtable: its own size, the table's, and each field's offset.
+ */
 static size_t find_vtable(qp_flat *flat, unsigned present)
 {
     size_t *position = &flat->vtables[present];
@@ -69,6 +75,11 @@ size_t qp_flat_add_vector(qp_flat *flat, size_t from, const void *elements, size
     align(flat, alignment, 4);
     start_object(flat, from, (uint32_t)count);
     return append(flat, elements, count * element_size);
+}
+
+void qp_flat_share_vector(qp_flat *flat, size_t from, size_t first_element)
+{
+    link_to(flat, from, first_element - sizeof(uint32_t));
 }
 
 void qp_flat_add_string(qp_flat *flat, size_t from, qp_str text)

@@ -38,4 +38,7 @@ void qp_flat_add_string(qp_flat *flat, size_t from, qp_str text);
 size_t qp_flat_add_vector(qp_flat *flat, size_t from, const void *elements, size_t count,
                           size_t element_size, size_t alignment);
 
+/* Points another offset to a vector that was written after it. */
+void qp_flat_share_vector(qp_flat *flat, size_t from, size_t first_element);
+
 #endif

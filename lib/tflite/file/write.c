@@ -1,3 +1,5 @@
+/* It first lists the tensors, operators and operator codes, which gives each its index. Then it
+ * writes the schema's tables, and last the constants' data. */
 #include "lib/tflite/file/write.h"
 
 #include "lib/tflite/file/settings.h"
@@ -16,10 +18,10 @@ enum { GRAPH_TENSORS, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_OPERATORS, GRAPH_NAME }
 enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANTIZATION };
 enum { QUANTIZATION_SCALES = 2, QUANTIZATION_ZERO_POINTS, QUANTIZATION_AXIS = 6 };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_TYPE, OPERATOR_OPTIONS };
-enum { CODE_OLD, CODE_VERSION = 2, CODE_BUILTIN };
+enum { CODE_DEPRECATED, CODE_VERSION = 2, CODE_BUILTIN };
 enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_KEY };
 enum { BINDING_NAME, BINDING_TENSOR };
-enum { SCHEMA_VERSION = 3, LAST_OLD_CODE = 127, INT4_TYPE = 17, DATA_ALIGNMENT = 16 };
+enum { SCHEMA_VERSION = 3, LAST_DEPRECATED_CODE = 127, INT4_TYPE = 17, DATA_ALIGNMENT = 16 };
 
 typedef struct tensor {
     const qp_ir_value *value;
@@ -38,6 +40,11 @@ typedef struct operator_code {
     int builtin, version;
 } operator_code;
 
+/* A field that is yet to point to a vector of this many zero points that are all 0. */
+typedef struct zeros_link {
+    size_t from, count;
+} zeros_link;
+
 typedef struct writer {
     qp_ctx *ctx;
     const qp_ir *file;
@@ -46,9 +53,10 @@ typedef struct writer {
     QP_VEC(operation) operations;
     QP_VEC(operator_code) codes;
     int32_t *indices; /* by the id of a value: its tensor, plus 1 */
-    qp_map settings;  /* equal ones are one tensor */
+    qp_map shared; /* the indices of weights, biases and settings, each of which is listed once */
+    QP_VEC(zeros_link) zeros_links;
     uint32_t buffer_count;
-    size_t size; /* an estimate from above */
+    size_t size; /* of the file, estimated from above */
 } writer;
 
 /* Listing */
@@ -70,15 +78,15 @@ static int32_t tensor_of(writer *w, const qp_ir_value *value)
     return w->indices[value->id] - 1;
 }
 
-/* Weights are stored in the order that their operator wants, so they are shared by its kind only.
- */
+/* A depthwise convolution stores its weights in another order, so it shares them only with its
+ * like. */
 static int32_t operand_of(writer *w, const qp_ir_op *op, size_t slot)
 {
     const qp_ir_value *value = op->in[slot];
     if (slot == 0 || !qp_ir_has(op, QP_IR_IS_LAYER))
         return tensor_of(w, value);
     qp_str key = qp_format(w->ctx, "%u %d", value->id, op->code == QP_IR_DEPTHWISE);
-    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->settings, key);
+    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->shared, key);
     if (!*index) {
         *index = qp_new(w->ctx, int32_t);
         **index = add_tensor(w, value, op);
@@ -91,7 +99,7 @@ static int32_t setting_of(writer *w, const qp_setting_tensor *setting)
     size_t count = (size_t)qp_shape_count(&setting->shape);
     qp_str key = qp_concat(w->ctx, qp_format(w->ctx, "rank %d ", setting->shape.rank),
                            (qp_str){ (const char *)setting->values, count * sizeof(int32_t) });
-    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->settings, key);
+    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->shared, key);
     if (!*index) {
         qp_ir_value *value = qp_new(w->ctx, qp_ir_value);
         *value = (qp_ir_value){ QP_INT32, setting->shape, count,
@@ -128,7 +136,8 @@ static void list_operation(writer *w, const qp_ir_op *op)
                             : setting_of(w, &o.settings.tensors[slot - op->in_count]);
         qp_push(w->ctx, &o.inputs, index);
     }
-    /* The operator gives the values too, which the IR gathers for itself. */
+    /* TOPK_V2 also gives the values. Nothing reads them, since the IR gathers them by the indices.
+     */
     if (op->code == QP_IR_TOP_K) {
         qp_ir_value *values = qp_new(w->ctx, qp_ir_value);
         *values = (qp_ir_value){ op->in[0]->dtype, op->out->shape, op->out->count,
@@ -163,6 +172,7 @@ static size_t add_list(writer *w, const qp_flat_table *parent, int slot, size_t 
     return qp_flat_add_vector(&w->flat, qp_flat_field(parent, slot), NULL, count, 4, 4);
 }
 
+/* A table with offsets in these slots, given as bits. */
 static qp_flat_table with_links(unsigned slots)
 {
     return (qp_flat_table){ .present = slots };
@@ -183,8 +193,11 @@ static void write_quantization(writer *w, size_t from, const tensor *t)
         qp_flat_set(&table, QUANTIZATION_AXIS, 3);
     qp_flat_add_table(&w->flat, from, &table);
     int64_t zero_point = t->value->quantization.zero_point;
-    qp_flat_add_vector(&w->flat, qp_flat_field(&table, QUANTIZATION_ZERO_POINTS),
-                       count == 1 ? &zero_point : NULL, count, 8, 8);
+    size_t zero_points = qp_flat_field(&table, QUANTIZATION_ZERO_POINTS);
+    if (zero_point)
+        qp_flat_add_vector(&w->flat, zero_points, &zero_point, 1, 8, 8);
+    else
+        qp_push(w->ctx, &w->zeros_links, (zeros_link){ zero_points, count });
     size_t scales =
         qp_flat_add_vector(&w->flat, qp_flat_field(&table, QUANTIZATION_SCALES), NULL, count, 4, 4);
     for (size_t c = 0; c < count; c++) {
@@ -193,6 +206,23 @@ static void write_quantization(writer *w, size_t from, const tensor *t)
                           ? weights->scales[c]
                           : weights->scales[c] * t->layer->in[0]->quantization.scale;
         memcpy(w->flat.bytes.items + scales + 4 * c, &scale, sizeof scale);
+    }
+}
+
+/* The runtime wants an int64 zero point for each channel of a layer's weights and of its bias,
+ * which is twice the size of their scales. They are all 0, so tensors share the vectors. */
+static void write_zero_points(writer *w)
+{
+    qp_map vectors = { 0 }; /* by their length */
+    QP_EACH (link, w->zeros_links) {
+        size_t **vector = (size_t **)qp_map_slot(
+            w->ctx, &vectors, (qp_str){ (const char *)&link->count, sizeof link->count });
+        if (*vector) {
+            qp_flat_share_vector(&w->flat, link->from, **vector);
+            continue;
+        }
+        *vector = qp_new(w->ctx, size_t);
+        **vector = qp_flat_add_vector(&w->flat, link->from, NULL, link->count, 8, 8);
     }
 }
 
@@ -211,7 +241,8 @@ static void write_tensor(writer *w, size_t from, const tensor *t)
 
     int32_t sizes[QP_MAX_RANK];
     int rank = value->shape.rank;
-    /* Either way one axis goes to the front: a depthwise kernel's is its one input channel. */
+    /* Weights have one axis moved to the front: the output channels, or a depthwise convolution's
+     * one input channel. */
     int front = !t->layer || value != t->layer->in[1] ? 0 : is_transposed(t) ? rank - 1 : rank - 2;
     for (int axis = 0; axis < rank; axis++)
         sizes[axis == front ? 0 : axis + (axis < front)] = (int32_t)value->shape.dims[axis];
@@ -257,6 +288,7 @@ static void write_subgraph(writer *w, size_t from)
     size_t list = add_list(w, &graph, GRAPH_TENSORS, w->tensors.count);
     for (size_t i = 0; i < w->tensors.count; i++)
         write_tensor(w, list + 4 * i, &w->tensors.items[i]);
+    write_zero_points(w);
     list = add_list(w, &graph, GRAPH_OPERATORS, w->operations.count);
     for (size_t i = 0; i < w->operations.count; i++)
         write_operation(w, list + 4 * i, &w->operations.items[i]);
@@ -286,8 +318,9 @@ static void write_signature(writer *w, size_t from)
 static void write_code(writer *w, size_t from, operator_code code)
 {
     qp_flat_table table = { 0 };
-    qp_flat_set(&table, CODE_OLD,
-                (uint32_t)(code.builtin < LAST_OLD_CODE ? code.builtin : LAST_OLD_CODE));
+    qp_flat_set(
+        &table, CODE_DEPRECATED,
+        (uint32_t)(code.builtin < LAST_DEPRECATED_CODE ? code.builtin : LAST_DEPRECATED_CODE));
     qp_flat_set(&table, CODE_VERSION, (uint32_t)code.version);
     qp_flat_set(&table, CODE_BUILTIN, (uint32_t)code.builtin);
     qp_flat_add_table(&w->flat, from, &table);
@@ -326,6 +359,7 @@ static void copy_data(const tensor *t, char *out)
     }
 }
 
+/* `t` is NULL for buffer 0, which the schema wants empty. */
 static void write_buffer(writer *w, size_t from, const tensor *t)
 {
     qp_flat_table buffer = with_links(t != NULL);
