@@ -20,7 +20,7 @@ bool qp_evaluator_knows(const qp_evaluator *e, const qp_node *node)
     return qp_can_translate(e->translator, node) && !qp_has_trait(node, QP_RANDOM);
 }
 
-/* The IR computes every float type as float32, and integers by way of doubles. */
+/* The IR computes every float type as float32, and some ops on integers by way of doubles. */
 static bool is_exact_type(qp_dtype dtype)
 {
     return dtype == QP_FLOAT32 || (qp_dtype_size(dtype) && !qp_dtype_is_float(dtype));

@@ -21,11 +21,7 @@ void qp_ir_set(const qp_ir_value *value, void *array, size_t index, double numbe
         return;
     }
     int64_t whole = fabs(number) < 0x1p63 ? (int64_t)number : number > 0 ? INT64_MAX : INT64_MIN;
-    size_t bits = 8 * qp_dtype_size(value->dtype);
-    if (bits < 64 && (whole < 0 || whole > INT8_MAX))
-        whole =
-            (int64_t)qp_element_value(value->dtype, (uint64_t)whole & ((UINT64_C(1) << bits) - 1));
-    ((int64_t *)array)[index] = whole;
+    ((int64_t *)array)[index] = qp_wrap_integer(value->dtype, whole);
 }
 
 void qp_ir_refuse(qp_ir *ir, const char *reason)

@@ -20,12 +20,12 @@ OP(BATCH_TO_SPACE,  "batch_to_space",  batch_to_space, blocks, QP_IR_COPIES | QP
 
 /* elementwise.c, with the formulas in table.c: MAP(id, name, shape rule, traits, formula, ...) */
 #define MAP(id, name, rule, traits, ...) OP(id, name, rule, elementwise, QP_IR_IS_ELEMENTWISE | (traits), .formula = __VA_ARGS__)
-MAP(ADD,            "add",          elementwise, QP_IR_COMMUTES | QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, sum, .span = QP_SPAN_ADD)
-MAP(SUB,            "sub",          elementwise, QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, difference, .span = QP_SPAN_SUBTRACT)
-MAP(MUL,            "mul",          elementwise, QP_IR_COMMUTES | QP_IR_TAKES_CLAMP, product, .span = QP_SPAN_MULTIPLY)
-MAP(DIV,            "div",          elementwise, 0, quotient, .span = QP_SPAN_DIVIDE)
-MAP(FLOOR_DIV,      "floor_div",    elementwise, 0, floor_quotient)
-MAP(FLOOR_MOD,      "floor_mod",    elementwise, 0, floor_remainder)
+MAP(ADD,            "add",          elementwise, QP_IR_COMMUTES | QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, sum, .exact = exact_sum, .span = QP_SPAN_ADD)
+MAP(SUB,            "sub",          elementwise, QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, difference, .exact = exact_difference, .span = QP_SPAN_SUBTRACT)
+MAP(MUL,            "mul",          elementwise, QP_IR_COMMUTES | QP_IR_TAKES_CLAMP, product, .exact = exact_product, .span = QP_SPAN_MULTIPLY)
+MAP(DIV,            "div",          elementwise, 0, quotient, .exact = exact_quotient, .span = QP_SPAN_DIVIDE)
+MAP(FLOOR_DIV,      "floor_div",    elementwise, 0, floor_quotient, .exact = exact_floor_quotient)
+MAP(FLOOR_MOD,      "floor_mod",    elementwise, 0, floor_remainder, .exact = exact_floor_remainder)
 MAP(POW,            "pow",          elementwise, 0, power)
 MAP(MAXIMUM,        "maximum",      elementwise, QP_IR_COMMUTES | QP_IR_COPIES, greater, .span = QP_SPAN_MAXIMUM)
 MAP(MINIMUM,        "minimum",      elementwise, QP_IR_COMMUTES | QP_IR_COPIES, lesser, .span = QP_SPAN_MINIMUM)

@@ -70,6 +70,7 @@ typedef void qp_ir_shape_rule(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 typedef void qp_ir_preparer(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared);
 typedef void qp_ir_kernel(qp_ir_call *call);
 typedef double qp_ir_formula(double a, double b, double c);
+typedef int64_t qp_ir_integer_formula(int64_t a, int64_t b);
 
 typedef struct qp_ir_info {
     const char *name;
@@ -78,8 +79,10 @@ typedef struct qp_ir_info {
     uint64_t traits;
     qp_ir_preparer *prepare; /* may be NULL */
     qp_ir_formula *formula;  /* of an elementwise op; of a reduction, how it joins two values */
-    qp_span_kernel span;     /* vector code for the formula on floats, if there is any */
-    double start;            /* of a reduction: its result over no values */
+    /* For integers, if set. A double holds only 53 bits, and the products of a hash have more. */
+    qp_ir_integer_formula *exact;
+    qp_span_kernel span; /* vector code for the formula on floats, if there is any */
+    double start;        /* of a reduction: its result over no values */
 } qp_ir_info;
 
 extern const qp_ir_info qp_ir_table[QP_IR_COUNT];

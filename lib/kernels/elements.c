@@ -41,6 +41,13 @@ double qp_element_value(qp_dtype dtype, uint64_t bits)
     return is_signed(dtype) ? (double)((int64_t)(bits << unused) >> unused) : (double)bits;
 }
 
+int64_t qp_wrap_integer(qp_dtype dtype, int64_t whole)
+{
+    size_t unused = (64 - 8 * qp_dtype_size(dtype)) % 64;
+    uint64_t high = (uint64_t)whole << unused;
+    return is_signed(dtype) ? (int64_t)high >> unused : (int64_t)(high >> unused);
+}
+
 double qp_dtype_least(qp_dtype dtype)
 {
     return is_signed(dtype) ? -qp_dtype_greatest(dtype) - 1 : 0;

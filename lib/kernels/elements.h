@@ -7,6 +7,9 @@
 /* `bits` holds the element in its low bytes. NaN for a type that is no number. */
 double qp_element_value(qp_dtype dtype, uint64_t bits);
 
+/* An integer as an integer type holds it, after it has wrapped around. */
+int64_t qp_wrap_integer(qp_dtype dtype, int64_t whole);
+
 /* The least and the greatest value of an integer type, or of bool. */
 double qp_dtype_least(qp_dtype dtype);
 double qp_dtype_greatest(qp_dtype dtype);

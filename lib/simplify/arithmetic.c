@@ -12,8 +12,10 @@ qp_ir_op *qp_made_with_constant(const qp_ir_value *x, qp_ir_code code)
 
 static bool is_uniform(const qp_ir_value *x)
 {
+    const int64_t *integers = x->data;
+    const float *reals = x->data;
     for (size_t i = 1; x->data && i < x->count; i++)
-        if (qp_ir_get(x, x->data, i) != qp_ir_get(x, x->data, 0))
+        if (qp_ir_is_integer(x) ? integers[i] != integers[0] : reals[i] != reals[0])
             return false;
     return x->data != NULL;
 }
@@ -27,8 +29,11 @@ static void shrink_constants(qp_ir *ir, qp_ir_op *op)
         for (size_t i = 0; i < op->in_count; i++)
             if (i != slot)
                 qp_broadcast_shapes(&others, &op->in[i]->shape);
-        if (x->shape.rank && qp_shapes_equal(&others, &op->out->shape) && is_uniform(x))
-            qp_ir_set_operand(ir, op, slot, qp_ir_scalar(ir, x->dtype, qp_ir_get(x, x->data, 0)));
+        if (!x->shape.rank || !qp_shapes_equal(&others, &op->out->shape) || !is_uniform(x))
+            continue;
+        qp_ir_value *scalar = qp_ir_new_constant(ir, x->dtype, &QP_SCALAR_SHAPE);
+        memcpy(scalar->data, x->data, qp_ir_size(scalar));
+        qp_ir_set_operand(ir, op, slot, scalar);
     }
 }
 

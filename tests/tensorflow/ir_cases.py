@@ -197,6 +197,13 @@ def integers_past_int32(g):
     return tf.nn.relu(times), times % 86_400_000, tf.maximum(a, b), a < b, a + b
 
 
+@case(seeds=1)
+def hashes(g):
+    """Before they wrap around, their products have more bits than a double holds."""
+    ids = g.integers([3, 4], 10**9, 2 * 10**9), tf.constant([2 * 10**9 - 1, 1999999997])
+    return [tf.gather(g.weights(97, 4), each * 1103515245 % 97) for each in ids]
+
+
 @case(seeds=1, error=0)
 def int64_that_fits_int32(g):
     n = g.integers([3, 4], -999, 999, np.int64)

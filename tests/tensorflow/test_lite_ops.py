@@ -66,6 +66,18 @@ class Ops(unittest.TestCase):
             with make_trial(lambda g, draw=draw: g.reals([3]) + draw([3]), 0) as trial:
                 self.assertRaisesRegex(RefusedError, "draws random numbers", trial.rewrite)
 
+    def test_int64_is_exact_past_the_bits_of_a_double(self):
+        """This is no case of ir_cases.py, since those hand each operator's result on as doubles."""
+
+        def build(g):
+            n = g.integers([3, 4], 10**9, 2 * 10**9, np.int64) * 2654435761
+            return [each % -97 for each in (n, n * n - n, tf.cast(n, tf.int32), n + np.full([4], 2**60 + 1))]
+
+        with make_trial(build, 0, tolerance=0) as trial:
+            trial.check_executor()
+            for run in trial.run_file(*trial.rewrite()):
+                self.assertEqual(max(trial.errors(run).values()), 0)
+
     def test_integers_that_the_runtime_cannot_hold_are_refused(self):
         for dtype, most, op, words in (
             (np.int64, 10**12, lambda n: n // 86_400_000, 'invalid_samples.*sample 0, "floordiv" .* outside int32'),

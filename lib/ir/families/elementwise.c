@@ -1,5 +1,6 @@
 #include "lib/ir/families/elementwise.h"
 
+#include "lib/kernels/elements.h"
 #include "lib/kernels/walk.h"
 
 /* The operands from `first_alike` on must have one type, which is the result's. */
@@ -62,27 +63,46 @@ static size_t operand_at(const qp_ir_op *op, size_t slot)
     return slot < op->in_count ? slot : 0;
 }
 
-static void set_element(qp_ir_call *call, size_t index, double number)
+static void check_fit(qp_ir_call *call, size_t index, double number)
 {
-    const qp_ir_value *result = call->op->out;
-    qp_ir_set(result, call->out, index, number);
-    if (call->op->params.must_fit && qp_ir_get(result, call->out, index) != trunc(number))
+    if (call->op->params.must_fit && qp_ir_get(call->op->out, call->out, index) != trunc(number))
         call->fault =
             "meets an integer outside int32, the widest type that TensorFlow Lite has for that op";
+}
+
+static void set_element(qp_ir_call *call, size_t index, double number)
+{
+    qp_ir_set(call->op->out, call->out, index, number);
+    check_fit(call, index, number);
+}
+
+static void set_integer(qp_ir_call *call, size_t index, int64_t whole)
+{
+    ((int64_t *)call->out)[index] = qp_wrap_integer(call->op->out->dtype, whole);
+    check_fit(call, index, (double)whole);
 }
 
 static void run_integer_row(qp_ir_call *call, const qp_walk *w)
 {
     const qp_ir_op *op = call->op;
+    const qp_ir_info *info = qp_ir_info_of(op);
     for (int64_t i = 0; i < (int64_t)w->length; i++) {
+        size_t index = (size_t)(w->offsets[0] + i), at[3];
+        for (size_t slot = 0; slot < 3; slot++)
+            at[slot] = (size_t)(w->offsets[slot + 1] + i * w->steps[slot + 1]);
+        if (info->exact) {
+            const int64_t *a = call->in[0], *b = call->in[1];
+            set_integer(call, index, info->exact(a[at[0]], b[at[1]]));
+            continue;
+        }
         double x[3];
         for (size_t slot = 0; slot < 3; slot++)
-            x[slot] = qp_ir_get(op->in[operand_at(op, slot)], call->in[operand_at(op, slot)],
-                                (size_t)(w->offsets[slot + 1] + i * w->steps[slot + 1]));
-        double result = qp_ir_info_of(op)->formula(x[0], x[1], x[2]);
+            x[slot] =
+                qp_ir_get(op->in[operand_at(op, slot)], call->in[operand_at(op, slot)], at[slot]);
+        double result = info->formula(x[0], x[1], x[2]);
         if (result < call->clamp.low || result > call->clamp.high)
             result = result < call->clamp.low ? call->clamp.low : call->clamp.high;
-        set_element(call, (size_t)(w->offsets[0] + i), result);
+        set_element(call, index, result);
     }
 }
 
@@ -117,7 +137,10 @@ void qp_ir_cast_run(qp_ir_call *call)
     const qp_ir_value *from = call->op->in[0], *to = call->op->out;
     double shift = from->quantization.zero_point - to->quantization.zero_point;
     for (size_t i = 0; i < to->count; i++)
-        set_element(call, i, qp_ir_get(from, call->in[0], i) + shift);
+        if (qp_ir_is_integer(from) && qp_ir_is_integer(to))
+            set_integer(call, i, ((const int64_t *)call->in[0])[i]);
+        else
+            set_element(call, i, qp_ir_get(from, call->in[0], i) + shift);
 }
 
 void qp_ir_apply_steps(const qp_simd *simd, const qp_ir_step *steps, size_t step_count,

@@ -53,6 +53,22 @@ FORMULA(of_floor, floor(a))
 FORMULA(of_ceil, ceil(a))
 FORMULA(of_rint, rint(a))
 
+#define EXACT(name, expression)                                                                    \
+    static int64_t name(int64_t a, int64_t b)                                                      \
+    {                                                                                              \
+        return (int64_t)(expression);                                                              \
+    }
+
+/* These wrap around, as TensorFlow's do, and none traps. */
+EXACT(exact_sum, (uint64_t)a + b)
+EXACT(exact_difference, (uint64_t)a - b)
+EXACT(exact_product, b *(uint64_t)a)
+EXACT(exact_quotient, b == 0 || b == -1 ? exact_product(a, b) : a / b)
+EXACT(exact_remainder, b == 0 || b == -1 ? 0 : a % b)
+EXACT(rounds_up, exact_remainder(a, b) != 0 && (a < 0) != (b < 0))
+EXACT(exact_floor_quotient, exact_quotient(a, b) - rounds_up(a, b))
+EXACT(exact_floor_remainder, exact_remainder(a, b) + rounds_up(a, b) * b)
+
 const qp_ir_info qp_ir_table[QP_IR_COUNT] = {
 #define OP(id, text, rule, kernel, ...)                                                            \
     [QP_IR_##id] = { .name = (text),                                                               \
