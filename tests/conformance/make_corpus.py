@@ -19,6 +19,10 @@ if tf.__version__.startswith("1."):
 
 
 def write(path, data):
+    """Leaves a file that holds the same graph, since protobuf orders a map's entries anew in each run."""
+    parse = tf.MetaGraphDef.FromString
+    if path.exists() and parse(gzip.decompress(path.read_bytes())) == parse(data):
+        return
     with open(path, "wb") as raw, gzip.GzipFile("", "wb", fileobj=raw, mtime=0) as packed:
         packed.write(data)
 
