@@ -90,7 +90,8 @@ static void translate(qp_ctx *ctx, void *argument)
     (void)ctx;
     qp_translator *t = argument;
     t->row = qp_map_get(&t->rows, t->node->op_name);
-    qp_ir_require(t->ir, t->row, qp_draws_random_numbers(t->node) ? DRAWS_NUMBERS : "that op is not supported");
+    qp_ir_require(t->ir, t->row,
+                  qp_draws_random_numbers(t->node) ? DRAWS_NUMBERS : "that op is not supported");
     qp_ir_value *result = t->row->translate(t);
     if (result)
         qp_give(t, result);

@@ -62,7 +62,7 @@ FORMULA(of_rint, rint(a))
 /* These wrap around, as TensorFlow's do, and none traps. */
 EXACT(exact_sum, (uint64_t)a + b)
 EXACT(exact_difference, (uint64_t)a - b)
-EXACT(exact_product, b *(uint64_t)a)
+EXACT(exact_product, (uint64_t)(a) * (b))
 EXACT(exact_quotient, b == 0 || b == -1 ? exact_product(a, b) : a / b)
 EXACT(exact_remainder, b == 0 || b == -1 ? 0 : a % b)
 EXACT(rounds_up, exact_remainder(a, b) != 0 && (a < 0) != (b < 0))
