@@ -124,10 +124,10 @@ class CommandLine(Case):
     def setUp(self):
         self.folder = Path(self.enter(tempfile.TemporaryDirectory()))
 
-    def arguments(self, model=FROZEN, samples=SAMPLES):
+    def arguments(self, model=FROZEN, samples=SAMPLES, mode="tflite"):
         (self.folder / "model").write_bytes(model)
         (self.folder / "x.npy").write_bytes(samples)
-        return [self.folder / "model", "--mode", "tflite", "--samples", self.folder / "x.npy"]
+        return [self.folder / "model", "--mode", mode, "--samples", self.folder / "x.npy"]
 
     def test_the_file_does_not_depend_on_the_workers(self):
         for workers in (1, 3):
@@ -137,7 +137,7 @@ class CommandLine(Case):
 
     def test_a_graph_that_is_saved_as_tflite_gets_a_notice(self):
         for mode, has_notice in (("tflite", False), ("convert", True)):
-            done = run_quantd("rewrite", *self.arguments(), "--mode", mode, "-o", self.folder / "model.tflite")
+            done = run_quantd("rewrite", *self.arguments(mode=mode), "-o", self.folder / "model.tflite")
             self.assertEqual((done.returncode, b"give --mode tflite" in done.stderr), (0, has_notice))
 
     def test_the_samples_are_not_overwritten(self):
