@@ -22,7 +22,8 @@ qp_quantization qp_quantization_for(qp_interval range, int bits)
 {
     /* The product of two scales must not be denormal. A tensor of zeros may have any. */
     const double least_scale = 0x1p-60, scale_of_zeros = 0x1p-20;
-    double low = fmin(range.low, 0), high = fmax(range.high, 0);
+    /* A constant may hold infinity, which then saturates. */
+    double low = fmax(fmin(range.low, 0), -FLT_MAX), high = fmin(fmax(range.high, 0), FLT_MAX);
     double scale = bits == 8 ? (high - low) / 255 : fmax(high / 32767, low / -32768);
     scale = scale > 0 ? fmax(scale, least_scale) : scale_of_zeros;
     return (qp_quantization){ (float)scale, bits == 8 ? (int32_t)round(-low / scale) - 128 : 0 };

@@ -20,7 +20,7 @@ static float trim_end(const qp_ir *ir, const qp_ir_step *steps, size_t count, fl
 {
     float points[POINTS], results[POINTS];
     for (size_t i = 0; i < POINTS; i++)
-        points[i] = end * (float)(POINTS - i) / POINTS;
+        points[i] = end * ((float)(POINTS - i) / POINTS);
     qp_ir_apply_steps(ir->simd, steps, count, points, POINTS, results);
     qp_interval seen = { results[0], results[0] };
     size_t flat = 0;
