@@ -54,7 +54,7 @@ class Files(Case):
             return quantd.inspect(model, mode="tflite", **options)["summary"]["layers_quantized"]
 
         quantized = self.prepare(network(), ROWS, exclude="sequential*/first*")
-        self.assertRegex(self.warned, "first.* stays in float")
+        self.assertRegex(self.warned, "first.* stays in float: the option scope or exclude")
         self.assertEqual(quantized_layers(quantized), 1)
         self.assertEqual(quantized_layers(quantized, samples=ROWS), 1)
         self.assertEqual(quantized_layers(quantized, samples=ROWS, exclude=None), 2)

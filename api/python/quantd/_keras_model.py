@@ -129,7 +129,7 @@ class QuantizedModel(keras.Model):  # type: ignore[misc]
         """The daemon's report on the graph that `predict` runs and `export` writes."""
         return self._graph("eval").report
 
-    def _options_for_samples(self) -> dict[str, str]:
+    def _tflite_options(self) -> dict[str, str]:
         """Samples give ranges to the layers that were trained in float. These options keep them in float."""
         options = self.eval_report["options"]
         # The export puts every node under scopes of its own.

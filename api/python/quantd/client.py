@@ -151,9 +151,8 @@ class Client:
 
     def _post(self, path: str, model: object, options: dict[str, Any], more: dict[str, str] | None = None) -> Reply:
         headers = {"Accept": "application/json", **(more or {})}
-        is_measured = options.get("mode") == "tflite" and options.get("samples") is not None
-        if is_measured and hasattr(model, "_options_for_samples"):
-            options = {**model._options_for_samples(), **options}
+        if options.get("mode") == "tflite" and hasattr(model, "_tflite_options"):
+            options = {**model._tflite_options(), **options}
         with _upload.prepare(model, options.pop("ranges", None), options.pop("samples", None)) as upload:
             return self._transport.send("POST", f"{path}?{_query(options)}", upload, headers)
 
