@@ -51,7 +51,7 @@ export function chartView(entries, choose, harms) {
   const caption = html(
     "p",
     { class: "quiet" },
-    "Each bar is a layer's result against the float model's, from input to output. Error arises where the bars drop, and later layers may damp it. The table says how much of it reaches the outputs.",
+    "Each bar is a layer's result against the float model's, from input to output. Error arises where the bars drop, and later layers may damp it. Logits that a softmax would ignore are clipped on purpose, so their bar may be low. The table says how much of the error reaches the outputs.",
   );
   return {
     element: harms
