@@ -1,5 +1,6 @@
 """Drives the web page in headless Chromium, as a user does."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ import unittest
 from pathlib import Path
 
 from selenium import webdriver
+from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
@@ -64,7 +66,13 @@ class Page:
         wait_until(lambda: any(text in each for each in self.texts(selector)), f"{text!r} in {selector}")
 
     def press(self, label):
-        self.control(label).click()
+        def click():
+            # A list is drawn anew when one of its jobs changes, which may be just before the click.
+            with contextlib.suppress(StaleElementReferenceException):
+                self.control(label).click()
+                return True
+
+        wait_until(click, f"a click on {label}")
 
     def control(self, label):
         path = f"//*[self::button or self::a or self::summary][starts-with(normalize-space(), '{label}')]"

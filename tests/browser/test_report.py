@@ -153,7 +153,7 @@ class Report(PageTest):
         self.assertLessEqual(frame.get_property("scrollWidth"), frame.get_property("clientWidth"))
 
     def test_a_box_has_the_name_of_its_keras_layer(self):
-        names = ["x", "call/net_1/dense_2_1/Tensordot/MatMul", "call/net_1/multi_head_attention_1/MatMul_1"]
+        names = ["x", "functional_1/dense_2_1/Tensordot/MatMul", "functional_1/multi_head_attention_1/MatMul_1"]
         self.page.rewrite(graphs.graph(*map(graphs.dense, names[1:], names)))
         self.assertEqual(self.page.texts("#graph text:not(.op)"), ["dense_2_1", "multi_head…ion_1"])
 

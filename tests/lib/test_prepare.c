@@ -338,10 +338,10 @@ static void a_record_that_the_outputs_do_not_read_is_dropped(void **state)
 static void a_seed_is_dropped_in_silence_unless_the_outputs_read_it(void **state)
 {
     (void)state;
-#define SEED                                                                                       \
-    INPUT("x")                                                                                     \
-    HANDLE("seed_generator_state") NUMBERS("one", "", "1")                                         \
-        STORE("first", "'seed_generator_state', 'one'") READ("seed", "'seed_generator_state'")
+    /* clang-format off */
+#define SEED INPUT("x") HANDLE("seed_generator_state") NUMBERS("one", "", "1") \
+    STORE("first", "'seed_generator_state', 'one'") READ("seed", "'seed_generator_state'")
+    /* clang-format on */
     const char *models[] = { SEED OP("y", "Tanh", "'x', '^first'"),
                              SEED OP("y", "AddV2", "'x', 'seed', '^first'") };
     for (size_t is_read = 0; is_read < 2; is_read++) {
