@@ -1,5 +1,6 @@
 #include "lib/tune/calibrated_model.h"
 
+#include "lib/tflite/quantize/precisions.h"
 #include "lib/tflite/quantize/ranges.h"
 #include "lib/tune/measure/non_finite.h"
 #include "lib/tune/methods/clipping.h"
@@ -61,6 +62,10 @@ qp_calibrated_model qp_tune_model(const qp_calibrated_model *plain)
     const qp_ir *ir = qp_ir_copy(plain->recipe->ir);
     qp_recipe *recipe = qp_recipe_new(ir, plain->recipe->options, true);
     qp_calibration *calibration = qp_new(ir->ctx, qp_calibration);
+    /* The option `precision` is left out: the rules that min_snr finds for this model must give the
+     * same model again when they are sent as that option. */
+    qp_recipe_set_ranges(recipe, plain->calibration->ranges);
+    qp_recipe_set_precisions(recipe, QP_STR(""));
     *calibration = qp_equalize_channels(recipe, plain->calibration);
     qp_recipe_set_ranges(recipe, calibration->ranges);
     return (qp_calibrated_model){ recipe, plain->samples, calibration,

@@ -7,7 +7,7 @@
 #include "lib/tune/measure/calibrate.h"
 
 typedef struct qp_calibrated_model {
-    const qp_recipe *recipe; /* has the float model, and no precisions yet */
+    const qp_recipe *recipe; /* has the float model; each candidate fills in a copy */
     const qp_samples *samples;
     const qp_calibration *calibration; /* NULL if there are no samples */
     const qp_interval *tuned_ranges;   /* by id, for 8 bits; NULL if the model is not tuned */

@@ -37,6 +37,12 @@ static double bound_of(conversion result, const char *name, size_t end)
         json_array_get(json_object_get(quantizer_named(result, name), "range"), end));
 }
 
+static double weights_peak(conversion result, const char *layer)
+{
+    assert_true(json_is_true(member(result, "accuracy/tuned")));
+    return bound_of(result, qp_format(ctx, "%s/weights", layer).data, 1);
+}
+
 static void oversized_channels_are_mended_also_from_few_samples(void **state)
 {
     (void)state;
@@ -46,6 +52,23 @@ static void oversized_channels_are_mended_also_from_few_samples(void **state)
     assert_true(snr_of(tuned) > 30 && json_is_true(member(tuned, "accuracy/tuned")));
     assert_true(json_is_true(member(tuned, "summary/fully_quantized")));
     assert_true(snr_of(convert_model(UNEVEN, images(1, 1), "")) > 28);
+}
+
+/* One channel of "r" reaches 6, and two stay under 0.02. Scaled up, those would hit the bound of 6
+ * on new samples that pass the old ones by a half. */
+static void a_relu6_that_is_not_in_eight_bits_keeps_its_channels_as_they_are(void **state)
+{
+    (void)state;
+    qp_str model =
+        QP_STR(SHAPED_INPUT("x", DIM(2)) NUMBERS("v", DIM(2) DIM(3), "6, 0, 0, 0, 0.02, -0.02")
+                   NUMBERS("w", DIM(3) DIM(1), "1, 300, -300") OP("m", "MatMul", "'x', 'v'")
+                       OP("r", "Relu6", "'m'") OP("y", "MatMul", "'r', 'w'"));
+    qp_str samples = floats_of("200, 2", noise(400, 9), 400);
+    double in_eight_bits = weights_peak(convert_model(model, samples, ""), "y");
+    assert_true(in_eight_bits < 150);
+    assert_float_equal(weights_peak(convert_model(model, samples, "activation_bits=16"), "y"), 300,
+                       30);
+    assert_float_equal(weights_peak(convert_model(model, samples, "exclude=m"), "y"), 300, 30);
 }
 
 static void the_guilty_layer_is_named_and_its_remedy_works(void **state)
@@ -231,6 +254,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CODEC_TEST(oversized_channels_are_mended_also_from_few_samples),
+        CODEC_TEST(a_relu6_that_is_not_in_eight_bits_keeps_its_channels_as_they_are),
         CODEC_TEST(the_guilty_layer_is_named_and_its_remedy_works),
         CODEC_TEST(min_snr_raises_the_fewest_and_its_precision_repeats_the_file),
         CODEC_TEST(a_ratio_out_of_reach_is_refused_with_the_report),

@@ -58,6 +58,14 @@ static const qp_channel_statistics *statistics_of(const equalizer *e, const qp_i
     return &e->calibration.channels[(*value)->id];
 }
 
+/* A ReLU6 still clips at 6, so a channel that is scaled up reaches that bound sooner. At 8 bits the
+ * range would clip it there anyway. With 16 bits or in float, that would be a new error. */
+static bool clamp_allows_scaling(const equalizer *e, const qp_ir_op *op)
+{
+    return !(op->clamp.low < 0 && isfinite(op->clamp.low)) &&
+           (!isfinite(op->clamp.high) || e->recipe->ops[op->id].bits == 8);
+}
+
 static void add_value(equalizer *e, qp_ir_value *value)
 {
     group *g = group_of(e, value);
@@ -70,7 +78,7 @@ static void add_value(equalizer *e, qp_ir_value *value)
         g->channels = qp_ir_channels(value);
     }
     g->cannot_scale |= !op || !(has_own_weights(op) || keeps_scale(op)) ||
-                       (op->clamp.low < 0 && isfinite(op->clamp.low)) || value->is_output ||
+                       !clamp_allows_scaling(e, op) || value->is_output ||
                        qp_is_known(value->given_range) || !statistics_of(e, &measured)->low;
     QP_EACH (reader, e->recipe->readers[value->id]) {
         if (has_own_weights(*reader))
@@ -166,7 +174,8 @@ static double noise_after(const equalizer *e, const group *g, const qp_ir_op *la
     size_t measured = qp_ir_channels(x);
     qp_ir_layer l = qp_ir_layer_of(layer);
     qp_interval range = scaled_range(s, measured, factors, g->channels);
-    double step = (range.high - range.low) / 255, from_operand = 0, from_weights = 0,
+    float steps = e->recipe->options->activation_bits == 8 ? UINT8_MAX : INT16_MAX;
+    double step = (range.high - range.low) / steps, from_operand = 0, from_weights = 0,
            signal = 1e-60;
     float *restrict peaks = qp_alloc_raw(e->ctx, l.outputs * sizeof *peaks);
     for (size_t part = 0; part < l.groups; part++) {

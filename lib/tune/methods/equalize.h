@@ -3,15 +3,17 @@
  * and the later ones scale them back, and the model computes the same.
  *
  * With r a channel's share of the range, and m at least 1.3, its factor is min(1, m r)^-a. That
- * leaves it room to grow, also under a ReLU6. The exponent a is the one with the least error in the
- * later layers, whose weights become less even as the activations become more so. */
+ * leaves it room to grow, also under a ReLU6, past which the model is no longer the same. The
+ * exponent a is the one with the least error in the later layers, whose weights become less even as
+ * the activations become more so. */
 #ifndef QP_TUNE_METHODS_EQUALIZE_H
 #define QP_TUNE_METHODS_EQUALIZE_H
 
 #include "lib/tune/measure/calibrate.h"
 
-/* Changes the weights of the recipe's model, which may share their data with another. Returns the
- * calibration as it is for the changed model. `measured` has looked at the channels in all runs. */
+/* Changes the weights of the recipe's model, which may share their data with another. The recipe
+ * has its precisions. Returns the calibration as it is for the changed model. `measured` has looked
+ * at the channels in all runs. */
 qp_calibration qp_equalize_channels(const qp_recipe *recipe, const qp_calibration *measured);
 
 #endif
