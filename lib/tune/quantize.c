@@ -2,18 +2,25 @@
 
 #include "lib/tune/search.h"
 
-/* The tuned candidate is dropped if it measures worse than the plain one. But plain extremes are
- * measured on the very samples that they were taken from, where they clip nothing, while tuned
- * ranges leave room for new samples. So the tuned one may lose half a dB, unless it misses min_snr.
- */
-static bool is_worth_keeping(const qp_candidate *tuned, const qp_candidate *plain)
+/* In dB. Plain extremes are measured on the very samples that they were taken from, where they clip
+ * nothing. Tuned ranges of 8 bits leave room for new samples, and the fewer the runs, the more that
+ * room costs on these and gains on the new ones: this allows 7.5 dB for 16 runs. */
+static double cost_of_room(const qp_candidate *tuned, size_t runs)
 {
-    const double cost_of_room = 0.5;
+    const double least = 0.5, many_runs = 128;
+    QP_EACH (op, tuned->recipe.ir->ops)
+        if (tuned->recipe.ops[(*op)->id].bits == 8)
+            return fmax(least, many_runs / (double)runs - least);
+    return least;
+}
+
+/* This must not depend on min_snr, or the report's `precision` would not give the same file. */
+static bool is_worth_keeping(const qp_candidate *tuned, const qp_candidate *plain, size_t runs)
+{
     const qp_accuracy *a = &tuned->accuracy, *b = &plain->accuracy;
-    double asked = tuned->recipe.options->min_snr;
     if (isnan(b->snr_db))
         return !(a->agreement < b->agreement);
-    return a->snr_db >= b->snr_db - (a->snr_db < asked ? 0 : cost_of_room);
+    return a->snr_db >= b->snr_db - cost_of_room(tuned, runs);
 }
 
 /* `tuned` is NULL if there is no tuning. */
@@ -24,7 +31,7 @@ static qp_candidate make_best(const qp_calibrated_model *plain, const qp_calibra
     if (!tuned)
         return first;
     qp_candidate second = qp_make_candidate(tuned, precision, 0.7);
-    bool is_gain = is_worth_keeping(&second, &first);
+    bool is_gain = is_worth_keeping(&second, &first, plain->samples->runs);
     qp_lowered_release(is_gain ? &first.lowered : &second.lowered);
     return is_gain ? second : first;
 }
@@ -38,8 +45,9 @@ qp_candidate qp_quantize(const qp_ir *ir, const qp_samples *samples, const qp_op
         tuned = qp_tune_model(&plain);
     qp_candidate best = make_best(&plain, tunes ? &tuned : NULL, options->precision);
     if (best.accuracy.snr_db < options->min_snr) {
-        qp_str precision =
-            qp_search_precision(best.is_tuned ? &tuned : &plain, &best, options->min_snr);
+        /* The plain candidate is kept only if it beats the tuned one. So if the tuned one reaches
+         * the ratio, so does the one that is kept. */
+        qp_str precision = qp_search_precision(tunes ? &tuned : &plain, &best, options->min_snr);
         qp_lowered_release(&best.lowered);
         best = make_best(&plain, tunes ? &tuned : NULL, precision);
     }

@@ -9,8 +9,8 @@
 
 #include "lib/tune/candidate.h"
 
-/* `start` is a candidate of `model` that falls short. Returns the option `precision`. If nothing
- * reaches the ratio, it is the most precise one. */
+/* `start` is a candidate that falls short, of `model` or of its plain form. Returns the option
+ * `precision`. If nothing reaches the ratio, it is the most precise one. */
 qp_str qp_search_precision(const qp_calibrated_model *model, qp_candidate *start, double least_snr);
 
 #endif

@@ -247,7 +247,7 @@ def dead_dense_unit():
     return model, [normal(16)]
 
 
-@case()
+@case(scarce=6)
 def dead_relu_branch():
     """A ReLU that never fires, before a layer with a bias."""
     features = L.Input((8,))
@@ -275,7 +275,7 @@ def cosine_similarity():
     return trained([first, second], similarity), [normal(8), normal(8)]
 
 
-@case()
+@case(scarce=4)
 def elu_classifier():
     """A dense network with ELU."""
     features = L.Input((8,))

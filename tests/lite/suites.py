@@ -90,6 +90,17 @@ def tuned(subject, peer):
     return judged(subject, result, subject.demands["tuned"])
 
 
+def scarce(subject, peer):
+    """From eight samples, tuning leaves room for new ones, though plain extremes measure better on those eight."""
+    subject.calibration = {name: array[:8] for name, array in subject.calibration.items()}
+    want = subject.floats(subject.test)
+    plain, found = (
+        decibels(Lite(quantize(subject, tune=tune).model).run(subject.test), want) for tune in (False, True)
+    )
+    assert found >= plain + subject.demands["scarce"], f"{found:.1f} dB, and {plain:.1f} without tuning"
+    return found
+
+
 def narrow(subject, peer):
     """4-bit weights are packed, and stay usable."""
     result = quantize(subject, weight_bits=4)
@@ -152,6 +163,7 @@ def suites(demands, is_built):
         tflite: True,
         promise: is_built,
         tuned: "tuned" in demands,
+        scarce: "scarce" in demands,
         narrow: "narrow" in demands,
         wide: demands.get("wide"),
         rescue: "guilty" in demands or "min_snr" in demands,

@@ -6,6 +6,9 @@ enum { STEPS = 128, OUTER_STEPS = 128, CHOICES = STEPS + OUTER_STEPS + 1, TAIL_R
 static const double CLIPPING_WEIGHT = 8;
 /* Most tails fall off faster than an exponential one does. */
 static const double TAIL_WEIGHT = 0.1;
+/* A range may pass the extremes by MOST_ROOM / (runs + 1) of them: 70% for 16 runs, and 9% for 128.
+ */
+static const double MOST_ROOM = 12;
 
 /* One end of a range, as magnitudes. Choice i puts it at i / STEPS of the extreme. */
 typedef struct end {
@@ -64,7 +67,7 @@ static end measure_end(const qp_ir_value *value, const qp_distribution *d, size_
 {
     end e = { fmax(sign > 0 ? d->span.high : -d->span.low, 0), { 0 } };
     qp_interval clamp = value->producer ? value->producer->clamp : QP_UNBOUNDED;
-    double widest = e.extreme * (1 + 1 / sqrt((double)runs));
+    double widest = e.extreme * (1 + MOST_ROOM / (double)(runs + 1));
     double largest, tail = tail_scale(d, runs, sign, &largest);
     double most = sign > 0 ? clamp.high : -clamp.low;
     add_clipping(&e, d, runs, sign);
