@@ -22,6 +22,13 @@ static void broadcast_operands(qp_ir *ir, const qp_ir_op *op, size_t first_alike
 void qp_ir_elementwise_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 {
     broadcast_operands(ir, op, 0, result);
+    qp_ir_require(ir, result->dtype != QP_BOOL || qp_ir_has(op, QP_IR_COPIES),
+                  "it does arithmetic on truth values");
+}
+
+void qp_ir_logical_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
+{
+    broadcast_operands(ir, op, 0, result);
 }
 
 void qp_ir_comparison_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)

@@ -4,8 +4,8 @@
 
 #include "lib/ir/ir.h"
 
-qp_ir_shape_rule qp_ir_elementwise_shape, qp_ir_comparison_shape, qp_ir_select_shape,
-    qp_ir_same_shape;
+qp_ir_shape_rule qp_ir_elementwise_shape, qp_ir_logical_shape, qp_ir_comparison_shape,
+    qp_ir_select_shape, qp_ir_same_shape;
 qp_ir_kernel qp_ir_elementwise_run, qp_ir_cast_run, qp_ir_function_run, qp_ir_fake_quant_run;
 
 /* Evaluates an elementwise op as a function of one value: `in` takes the place of each operand that
