@@ -18,9 +18,19 @@ static qp_tensors tensors_to_keep(qp_ctx *ctx, const qp_graph *graph, const qp_p
     return keep;
 }
 
-void qp_drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, const qp_plan *plan)
+static void forget_removed_inputs(qp_plan *plan)
+{
+    size_t kept = 0;
+    QP_EACH (input, plan->inputs)
+        if (!input->tensor.node->removed)
+            plan->inputs.items[kept++] = *input;
+    plan->inputs.count = kept;
+}
+
+void qp_drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, tensors_to_keep(ctx, graph, plan)));
+    forget_removed_inputs(plan);
 }
 
 void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
@@ -28,11 +38,7 @@ void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     qp_prepare_fold_constants(ctx, graph, tensors_to_keep(ctx, graph, plan),
                               plan->options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY
                                                                      : QP_FOLD_ALL);
-    size_t kept = 0;
-    QP_EACH (input, plan->inputs)
-        if (!input->tensor.node->removed)
-            plan->inputs.items[kept++] = *input;
-    plan->inputs.count = kept;
+    forget_removed_inputs(plan);
 }
 
 static void warn_of_random_numbers(qp_ctx *ctx, const qp_graph *graph)

@@ -10,6 +10,7 @@ void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);
 /* Computes what depends on constants alone, and drops what the outputs do not need. */
 void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);
 
-void qp_drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, const qp_plan *plan);
+/* Drops what the outputs do not need. An input that is dropped leaves the plan too. */
+void qp_drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);
 
 #endif
