@@ -43,7 +43,7 @@ static qp_index *substitute(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
         return index;
     qp_index_release(ctx, index);
     qp_emit_substitutions(ctx, graph, plan);
-    qp_prepare_bypass_identities(ctx, graph);
+    qp_prepare_bypass_identities(ctx, graph, qp_terminal_tensors(ctx, plan->inputs));
     qp_drop_unread_nodes(ctx, graph, plan);
     return qp_index_build(ctx, graph);
 }

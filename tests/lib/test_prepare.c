@@ -325,6 +325,18 @@ static void state_that_remembers_inputs_is_refused(void **state)
                      "which each run changes by its inputs");
 }
 
+static void the_results_of_an_iterator_stay_the_inputs_when_an_op_is_replaced(void **state)
+{
+    (void)state;
+    outcome result =
+        run_job(QP_STR(NODE("next", "IteratorGetNext", "",
+                            ATTR("output_types", "list { type: [DT_FLOAT, DT_FLOAT] }"))
+                           OP("square", "Square", "'next:1'") OP("y", "AddV2", "'next', 'square'")),
+                "mode=observe");
+    assert_node(result.graph, "square", "Mul", "next:1 next:1");
+    assert_node(result.graph, "y", "AddV2", "next square");
+}
+
 static void a_record_that_the_outputs_do_not_read_is_dropped(void **state)
 {
     (void)state;
@@ -454,6 +466,7 @@ int main(void)
         CODEC_TEST(a_scope_with_weights_or_without_noise_is_no_augmentation),
         CODEC_TEST(a_mode_that_returns_a_graph_keeps_augmentation_and_warns),
         CODEC_TEST(state_that_remembers_inputs_is_refused),
+        CODEC_TEST(the_results_of_an_iterator_stay_the_inputs_when_an_op_is_replaced),
         CODEC_TEST(a_record_that_the_outputs_do_not_read_is_dropped),
         CODEC_TEST(a_seed_is_dropped_in_silence_unless_the_outputs_read_it),
         CODEC_TEST(both_forms_of_a_variance_take_their_moving_average),

@@ -39,9 +39,12 @@ static void drop_controls(qp_ctx *ctx, qp_graph *graph)
 }
 
 /* An Identity of a Switch marks where a branch starts, and TensorFlow's converters look for it. */
-void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph)
+void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph, qp_tensors fed)
 {
     qp_index *index = qp_index_build(ctx, graph);
+    bool *is_fed = qp_new_array(ctx, bool, graph->nodes.count);
+    QP_EACH (tensor, fed)
+        is_fed[tensor->node->id] = true;
     QP_EACH (each, index->order) {
         qp_node *node = *each;
         if (node->op == QP_OP_PLACEHOLDER_DEFAULT && !node->control_count)
@@ -50,11 +53,12 @@ void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph)
             const qp_node *source = node->inputs[slot].node;
             uint32_t port = (uint32_t)node->inputs[slot].port;
             if ((source->op == QP_OP_IDENTITY || source->op == QP_OP_IDENTITY_N) &&
-                port < source->input_count && !source->control_count &&
+                !is_fed[source->id] && port < source->input_count && !source->control_count &&
                 !qp_is_switch(source->inputs[port].node))
                 qp_node_set_input(node, slot, source->inputs[port]);
         }
     }
+    qp_release(ctx, is_fed, graph->nodes.count * sizeof *is_fed);
     qp_index_release(ctx, index);
 }
 
@@ -65,7 +69,7 @@ static void prune(freezer *f)
             qp_fail_with_remedy(f->ctx, QP_ERR_UNKNOWN_TENSOR, QP_ADVICE("Name the cond's result"),
                                 "\"%.*s\" is part of a cond that is constant at inference",
                                 QP_SHOW(root->node->name));
-    qp_prepare_bypass_identities(f->ctx, f->graph);
+    qp_prepare_bypass_identities(f->ctx, f->graph, (qp_tensors){ 0 });
     qp_keep_nodes(f->ctx, f->graph, qp_mark_ancestors(f->ctx, f->graph, f->roots));
 }
 

@@ -9,7 +9,9 @@
 void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
                        bool removes_augmentation);
 
-/* Has the readers of each identity read its operand, as freezing does. It removes no node. */
-void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph);
+/* Has the readers of each identity read its operand, as freezing does. It removes no node.
+ * An identity that is `fed` keeps its readers: freezing makes one of an iterator with several
+ * results. */
+void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph, qp_tensors fed);
 
 #endif
