@@ -68,6 +68,7 @@ static size_t pack(qp_files files, char *packed)
             archive_write_data(archive, file->bytes.data, file->bytes.size);
         archive_entry_free(entry);
     }
+    archive_write_close(archive); /* After a fatal error, freeing alone leaks the buffer. */
     archive_write_free(archive);
     return size;
 }
