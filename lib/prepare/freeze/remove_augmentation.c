@@ -132,8 +132,18 @@ static layers find_layers(qp_ctx *ctx, const qp_graph *graph)
     return found;
 }
 
+static bool has_random_op(const qp_graph *graph)
+{
+    QP_EACH (node, graph->nodes)
+        if (qp_draws_random_numbers(*node))
+            return true;
+    return false;
+}
+
 void qp_remove_augmentation(qp_ctx *ctx, qp_graph *graph)
 {
+    if (!has_random_op(graph))
+        return;
     qp_rewire rewire = { 0 };
     qp_strs removed = { 0 };
     layers found = find_layers(ctx, graph);
