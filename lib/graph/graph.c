@@ -44,6 +44,16 @@ qp_str qp_graph_free_name(qp_ctx *ctx, qp_graph *graph, qp_str name)
     }
 }
 
+const qp_binding *qp_graph_find_binding(qp_ctx *ctx, const qp_graph *graph, qp_bindings bindings,
+                                        qp_str key)
+{
+    qp_spend(ctx, bindings.count);
+    QP_EACH (binding, bindings)
+        if (qp_str_equal(binding->key, key) && !qp_graph_find(graph, key))
+            return binding;
+    return NULL;
+}
+
 void qp_graph_reserve(qp_ctx *ctx, qp_graph *graph, size_t more)
 {
     qp_reserve(ctx, &graph->nodes, more);

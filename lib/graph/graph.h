@@ -108,6 +108,11 @@ qp_op qp_graph_op(const qp_graph *graph, qp_str op_name);
 qp_node *qp_graph_find(const qp_graph *graph, qp_str name);
 qp_tensor qp_graph_find_tensor(const qp_graph *graph, qp_str tensor_name);
 
+/* A signature's keys are the names that its callers know. Returns the binding with this key, or
+ * NULL if there is none or if a node has that name. */
+const qp_binding *qp_graph_find_binding(qp_ctx *ctx, const qp_graph *graph, qp_bindings bindings,
+                                        qp_str key);
+
 /* Makes room for this many more nodes. */
 void qp_graph_reserve(qp_ctx *ctx, qp_graph *graph, size_t more);
 

@@ -91,15 +91,6 @@ static const char *find_fault(const json_t *pair)
     return NULL;
 }
 
-/* An input may be named by its key in the signature, as it is in the samples. */
-static qp_str tensor_for_key(const qp_graph *graph, qp_str key)
-{
-    QP_EACH (input, graph->signature.inputs)
-        if (qp_str_equal(input->key, key) && !qp_graph_find_tensor(graph, key).node)
-            return input->tensor;
-    return key;
-}
-
 static void add_range(qp_ctx *ctx, qp_ranges *ranges, qp_str name, const json_t *pair)
 {
     if (qp_str_ends(name, QP_STR(":0")))
@@ -160,8 +151,9 @@ qp_ranges qp_ranges_read(qp_ctx *ctx, const qp_graph *graph, qp_str json)
     const char *name;
     const json_t *pair;
     json_object_foreach (root, name, pair) {
-        qp_spend(ctx, graph->signature.inputs.count);
-        add_range(ctx, &ranges, tensor_for_key(graph, qp_str_of(name)), pair);
+        const qp_binding *input =
+            qp_graph_find_binding(ctx, graph, graph->signature.inputs, qp_str_of(name));
+        add_range(ctx, &ranges, input ? input->tensor : qp_str_of(name), pair);
     }
     return ranges;
 }

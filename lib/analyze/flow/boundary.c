@@ -104,15 +104,10 @@ static void add_named(qp_ctx *ctx, const qp_graph *graph, terminal_set *set, qp_
             qp_str_split(&rest, '@', &name);
         qp_shape shape = has_shape ? parse_shape(ctx, rest) : QP_UNKNOWN_SHAPE;
         qp_str wanted = has_shape ? name : rest;
-        const qp_setting *source = &option;
-        qp_spend(ctx, graph->signature.inputs.count + graph->signature.outputs.count);
-        /* A signature's keys are the names that its callers know. */
-        QP_EACH (binding, *(has_shapes ? &graph->signature.inputs : &graph->signature.outputs))
-            if (qp_str_equal(binding->key, wanted) && !qp_graph_find(graph, wanted)) {
-                wanted = binding->tensor;
-                source = &signature;
-            }
-        qp_terminal terminal = find_terminal(ctx, graph, source, wanted);
+        const qp_binding *binding = qp_graph_find_binding(
+            ctx, graph, has_shapes ? graph->signature.inputs : graph->signature.outputs, wanted);
+        qp_terminal terminal = binding ? find_terminal(ctx, graph, &signature, binding->tensor)
+                                       : find_terminal(ctx, graph, &option, wanted);
         terminal.shape = shape;
         add(ctx, set, terminal);
     }
