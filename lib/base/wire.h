@@ -124,4 +124,24 @@ void qp_put_float(qp_ctx *ctx, qp_buffer *out, uint32_t number, float value);
 void qp_put_head(qp_ctx *ctx, qp_buffer *out, uint32_t number, size_t size);
 void qp_put_bytes(qp_ctx *ctx, qp_buffer *out, uint32_t number, qp_str bytes);
 
+enum { QP_ENTRY_KEY = 1, QP_ENTRY_VALUE };
+
+/* Declares `field` as each field of a message that has this number. */
+#define QP_EACH_FIELD(field, message, wanted)                                                      \
+    for (qp_field field, field##_rest = { .bytes = (message) };                                    \
+         qp_wire_next_of(&field##_rest.bytes, wanted, &(field));)
+
+static inline bool qp_wire_next_of(qp_str *rest, uint32_t number, qp_field *field)
+{
+    while (qp_wire_next(rest, field))
+        if (field->number == number)
+            return true;
+    return false;
+}
+
+static inline qp_str qp_wire_bytes(qp_str message, uint32_t number)
+{
+    return qp_wire_find(message, number).bytes;
+}
+
 #endif

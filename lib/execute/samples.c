@@ -1,5 +1,6 @@
 #include "lib/execute/samples.h"
 
+#include "lib/base/wire.h"
 #include "lib/kernels/elements.h"
 
 #include <float.h>

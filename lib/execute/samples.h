@@ -2,19 +2,8 @@
 #ifndef QP_EXECUTE_SAMPLES_H
 #define QP_EXECUTE_SAMPLES_H
 
+#include "lib/formats/npy.h"
 #include "lib/ir/ir.h"
-
-/* An array as a file stores it. The data is borrowed, at any alignment. */
-typedef struct qp_array {
-    qp_str name;
-    qp_dtype dtype;
-    const char *content; /* if `dtype` is QP_NO_TYPE: what it holds, for messages */
-    qp_shape shape;
-    bool is_big_endian, is_column_major;
-    const char *data;
-} qp_array;
-
-typedef QP_VEC(qp_array) qp_arrays;
 
 typedef struct qp_sample_input {
     qp_str key, tensor_name;

@@ -2,8 +2,6 @@
 
 #include "lib/kernels/elements.h"
 
-#include <inttypes.h>
-
 qp_ir *qp_ir_new(qp_ctx *ctx)
 {
     qp_ir *ir = qp_new(ctx, qp_ir);
@@ -102,35 +100,6 @@ void qp_ir_add_output(qp_ir *ir, qp_str key, qp_ir_value *value)
     qp_push(ir->ctx, &ir->outputs, (qp_ir_port){ key, value });
 }
 
-size_t qp_shape_product(const qp_shape *shape, int first, int end)
-{
-    size_t product = 1;
-    for (int axis = first; axis < end; axis++)
-        product *= (size_t)shape->dims[axis];
-    return product;
-}
-
-bool qp_shapes_equal(const qp_shape *a, const qp_shape *b)
-{
-    return a->rank == b->rank &&
-           (a->rank < 0 || memcmp(a->dims, b->dims, (size_t)a->rank * sizeof *a->dims) == 0);
-}
-
-bool qp_broadcast_shapes(qp_shape *shape, const qp_shape *other)
-{
-    qp_shape longer = shape->rank > other->rank ? *shape : *other;
-    const qp_shape *shorter = shape->rank > other->rank ? other : shape;
-    for (int axis = 0, added = longer.rank - shorter->rank; axis < shorter->rank; axis++) {
-        int64_t *size = &longer.dims[added + axis];
-        if (*size == 1)
-            *size = shorter->dims[axis];
-        else if (shorter->dims[axis] != 1 && shorter->dims[axis] != *size)
-            return false;
-    }
-    *shape = longer;
-    return true;
-}
-
 void qp_ir_append_axis(qp_ir *ir, qp_shape *shape, int64_t size)
 {
     qp_ir_require(ir, shape->rank < QP_MAX_RANK, "a tensor has more than 8 axes");
@@ -141,15 +110,4 @@ void qp_ir_append_axes(qp_ir *ir, qp_shape *shape, const qp_shape *from, int fir
 {
     for (int axis = first; axis < end; axis++)
         qp_ir_append_axis(ir, shape, from->dims[axis]);
-}
-
-qp_str qp_shape_text(qp_ctx *ctx, const qp_shape *shape)
-{
-    qp_str text = shape->rank < 0 ? QP_STR("any shape") : QP_STR("a single number");
-    for (int axis = 0; axis < shape->rank; axis++) {
-        int64_t size = shape->dims[axis];
-        qp_str part = size < 0 ? QP_STR("?") : qp_format(ctx, "%" PRId64, size);
-        text = axis ? qp_concat(ctx, text, QP_STR("x"), part) : part;
-    }
-    return text;
 }

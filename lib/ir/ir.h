@@ -10,7 +10,7 @@
 #define QP_IR_IR_H
 
 #include "lib/base/map.h"
-#include "lib/graph/value.h"
+#include "lib/base/types.h"
 #include "lib/ir/ops.h"
 
 typedef struct qp_ir_value qp_ir_value;
@@ -240,18 +240,8 @@ static inline void qp_ir_require(qp_ir *ir, bool holds, const char *reason)
         qp_ir_refuse(ir, reason);
 }
 
-/* The product of the sizes of the axes from `first` up to `end`. */
-size_t qp_shape_product(const qp_shape *shape, int first, int end);
-bool qp_shapes_equal(const qp_shape *a, const qp_shape *b);
-
-/* Widens `shape` to what it and `other` broadcast to. False if they do not. */
-bool qp_broadcast_shapes(qp_shape *shape, const qp_shape *other);
-
 /* Append one axis, or those of `from` from `first` up to `end`. Past QP_MAX_RANK they refuse. */
 void qp_ir_append_axis(qp_ir *ir, qp_shape *shape, int64_t size);
 void qp_ir_append_axes(qp_ir *ir, qp_shape *shape, const qp_shape *from, int first, int end);
-
-/* Such as "1x49x10", with "?" for an open size. */
-qp_str qp_shape_text(qp_ctx *ctx, const qp_shape *shape);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef QP_IR_OPS_H
 #define QP_IR_OPS_H
 
-#include "lib/graph/value.h"
+#include "lib/base/types.h"
 #include "lib/kernels/simd.h"
 
 typedef struct qp_ir qp_ir;

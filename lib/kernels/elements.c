@@ -1,5 +1,7 @@
 #include "lib/kernels/elements.h"
 
+#include "lib/base/wire.h"
+
 #include <math.h>
 
 static bool is_signed(qp_dtype dtype)

@@ -2,7 +2,7 @@
 #ifndef QP_KERNELS_ELEMENTS_H
 #define QP_KERNELS_ELEMENTS_H
 
-#include "lib/graph/value.h"
+#include "lib/base/types.h"
 
 /* `bits` holds the element in its low bytes. NaN for a type that is no number. */
 double qp_element_value(qp_dtype dtype, uint64_t bits);

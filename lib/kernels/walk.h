@@ -3,7 +3,7 @@
 #ifndef QP_KERNELS_WALK_H
 #define QP_KERNELS_WALK_H
 
-#include "lib/graph/value.h"
+#include "lib/base/types.h"
 
 enum { QP_WALK_ARRAYS = 4 };
 

@@ -2,8 +2,8 @@
 #ifndef QP_REPORT_MEMBERS_H
 #define QP_REPORT_MEMBERS_H
 
-#include "lib/graph/value.h"
-#include "lib/report/json.h"
+#include "lib/formats/json.h"
+#include "lib/tensorflow/graph/value.h"
 
 /* An array with a line for each item: an object whose members `write` writes. */
 #define QP_WRITE_LIST(out, key, item, vec, write)                                                  \

@@ -2,8 +2,8 @@
 #ifndef QP_REPORT_REPORT_H
 #define QP_REPORT_REPORT_H
 
-#include "lib/plan/plan.h"
 #include "lib/report/members.h"
+#include "lib/tensorflow/rewrite/plan/plan.h"
 
 /* What the report says beside the plan. */
 typedef struct qp_outcome {

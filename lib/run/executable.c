@@ -1,8 +1,8 @@
 #include "lib/run/executable.h"
 
-#include "lib/codec/npy.h"
-#include "lib/import/shapes.h"
-#include "lib/prepare/inline/flatten.h"
+#include "lib/formats/npy.h"
+#include "lib/tensorflow/import/shapes.h"
+#include "lib/tensorflow/prepare/inline/flatten.h"
 
 static bool always(const qp_node *node, qp_bodies callees)
 {

@@ -3,8 +3,8 @@
 #define QP_RUN_EXECUTABLE_H
 
 #include "lib/execute/samples.h"
-#include "lib/import/import.h"
 #include "lib/run/modes.h"
+#include "lib/tensorflow/import/import.h"
 
 typedef struct qp_executable {
     qp_import_request request; /* its graph has the loops and conds spelled out */

@@ -1,11 +1,11 @@
 #include "lib/run/freeze_model.h"
 
-#include "lib/analyze/flow/boundary.h"
-#include "lib/emit/frozen/observers.h"
-#include "lib/graph/random.h"
-#include "lib/prepare/freeze/fold_constants.h"
-#include "lib/prepare/freeze/freeze.h"
-#include "lib/prepare/inline/flatten.h"
+#include "lib/tensorflow/graph/random.h"
+#include "lib/tensorflow/prepare/freeze/fold_constants.h"
+#include "lib/tensorflow/prepare/freeze/freeze.h"
+#include "lib/tensorflow/prepare/inline/flatten.h"
+#include "lib/tensorflow/rewrite/analyze/flow/boundary.h"
+#include "lib/tensorflow/rewrite/emit/frozen/observers.h"
 
 /* An input that the caller or the signature names stays, even if nothing reads it. */
 static qp_tensors tensors_to_keep(qp_ctx *ctx, const qp_graph *graph, const qp_plan *plan)

@@ -2,7 +2,7 @@
 #ifndef QP_RUN_FREEZE_MODEL_H
 #define QP_RUN_FREEZE_MODEL_H
 
-#include "lib/plan/plan.h"
+#include "lib/tensorflow/rewrite/plan/plan.h"
 
 /* Finds the plan's inputs and outputs, and leaves the function between them, with no state. */
 void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);

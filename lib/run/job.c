@@ -1,9 +1,9 @@
 /* The public face of a job: read the model, run the mode's pipeline, write the result. */
 #include "lib/run/job.h"
 
+#include "lib/options/table.h"
 #include "lib/report/report.h"
 #include "lib/run/modes.h"
-#include "lib/run/options.h"
 #include "lib/run/verdict.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
 #ifndef QP_RUN_MODES_H
 #define QP_RUN_MODES_H
 
-#include "lib/codec/model/model.h"
 #include "lib/report/report.h"
+#include "lib/tensorflow/codec/model.h"
 
 typedef struct qp_run {
     qp_model model;

@@ -2,7 +2,7 @@
 #ifndef QP_RUN_RANGES_H
 #define QP_RUN_RANGES_H
 
-#include "lib/analyze/frozen/measured_ranges.h"
+#include "lib/tensorflow/rewrite/analyze/frozen/measured_ranges.h"
 
 /* The JSON may have comments, and any encoding that a text model may have. With no `data`, the
  * ranges count as not given. */

@@ -1,7 +1,7 @@
 #include "lib/run/sample_ranges.h"
 
+#include "lib/measure/non_finite.h"
 #include "lib/run/executable.h"
-#include "lib/tune/measure/non_finite.h"
 
 /* A tensor in a loop has a value for each turn. */
 typedef struct watched {

@@ -2,8 +2,8 @@
 #ifndef QP_RUN_SAMPLE_RANGES_H
 #define QP_RUN_SAMPLE_RANGES_H
 
-#include "lib/analyze/frozen/measured_ranges.h"
 #include "lib/run/modes.h"
+#include "lib/tensorflow/rewrite/analyze/frozen/measured_ranges.h"
 
 /* Adds a range for each of the plan's quantizers that needs one and has none. The graph is folded.
  */

@@ -1,6 +1,6 @@
 #include "lib/run/signature.h"
 
-#include "lib/import/shapes.h"
+#include "lib/tensorflow/import/shapes.h"
 
 static qp_binding bind(qp_ctx *ctx, qp_str key, const qp_terminal *terminal)
 {

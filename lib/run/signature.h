@@ -2,7 +2,7 @@
 #ifndef QP_RUN_SIGNATURE_H
 #define QP_RUN_SIGNATURE_H
 
-#include "lib/plan/plan.h"
+#include "lib/tensorflow/rewrite/plan/plan.h"
 
 /* Makes the graph's signature that of the plan's inputs and outputs. One that the model's own
  * signature has keeps its keys; any other is bound under its name. */

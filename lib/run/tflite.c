@@ -1,7 +1,7 @@
 /* mode=tflite: a trained model and samples in, a TensorFlow Lite file out. */
 #include "lib/run/modes.h"
 
-#include "lib/analyze/flow/lineage.h"
+#include "lib/lower/legalize.h"
 #include "lib/report/tflite/entries.h"
 #include "lib/report/tflite/sections.h"
 #include "lib/report/tflite/warnings.h"
@@ -9,8 +9,8 @@
 #include "lib/run/freeze_model.h"
 #include "lib/run/ranges.h"
 #include "lib/simplify/simplify.h"
-#include "lib/tflite/file/write.h"
-#include "lib/tflite/legalize.h"
+#include "lib/tensorflow/rewrite/analyze/flow/lineage.h"
+#include "lib/tflite/write/write.h"
 
 typedef struct given_ranges {
     qp_ctx *ctx;

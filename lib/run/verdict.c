@@ -1,7 +1,7 @@
 #include "lib/run/verdict.h"
 
-#include "lib/analyze/advice/skip_remedies.h"
-#include "lib/run/options.h"
+#include "lib/options/table.h"
+#include "lib/tensorflow/rewrite/analyze/advice/skip_remedies.h"
 
 static void refuse_float_ops(qp_ctx *ctx, const qp_plan *plan)
 {

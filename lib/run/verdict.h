@@ -2,7 +2,7 @@
 #ifndef QP_RUN_VERDICT_H
 #define QP_RUN_VERDICT_H
 
-#include "lib/plan/plan.h"
+#include "lib/tensorflow/rewrite/plan/plan.h"
 
 /* Warns of a result that is unlikely to be what the caller wants, gives each skip its remedy, and
  * under `strict` refuses a model that keeps a float op. */

@@ -1,8 +1,8 @@
 #include "lib/tune/calibrated_model.h"
 
-#include "lib/tflite/quantize/precisions.h"
-#include "lib/tflite/quantize/ranges.h"
-#include "lib/tune/measure/non_finite.h"
+#include "lib/measure/non_finite.h"
+#include "lib/quantize/precisions.h"
+#include "lib/quantize/ranges.h"
 #include "lib/tune/methods/clipping.h"
 #include "lib/tune/methods/equalize.h"
 #include "lib/tune/methods/logits.h"

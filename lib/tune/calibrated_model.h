@@ -4,7 +4,7 @@
 #ifndef QP_TUNE_CALIBRATED_MODEL_H
 #define QP_TUNE_CALIBRATED_MODEL_H
 
-#include "lib/tune/measure/calibrate.h"
+#include "lib/measure/calibrate.h"
 
 typedef struct qp_calibrated_model {
     const qp_recipe *recipe; /* has the float model; each candidate fills in a copy */

@@ -1,7 +1,7 @@
 #include "lib/tune/candidate.h"
 
-#include "lib/tflite/quantize/precisions.h"
-#include "lib/tflite/quantize/ranges.h"
+#include "lib/quantize/precisions.h"
+#include "lib/quantize/ranges.h"
 #include "lib/tune/fit_layers.h"
 
 /* The tuned ranges trade clipping against the rounding of 8 bits. Values of 16 bits need no such

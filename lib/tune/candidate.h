@@ -3,9 +3,9 @@
 #ifndef QP_TUNE_CANDIDATE_H
 #define QP_TUNE_CANDIDATE_H
 
+#include "lib/measure/accuracy.h"
+#include "lib/measure/harm.h"
 #include "lib/tune/calibrated_model.h"
-#include "lib/tune/measure/accuracy.h"
-#include "lib/tune/measure/harm.h"
 
 typedef struct qp_candidate {
     qp_recipe recipe;

@@ -1,6 +1,6 @@
 #include "lib/tune/fit_layers.h"
 
-#include "lib/tflite/quantize/weights.h"
+#include "lib/quantize/weights.h"
 #include "lib/tune/methods/bias.h"
 #include "lib/tune/methods/feedback.h"
 #include "lib/tune/methods/refit.h"

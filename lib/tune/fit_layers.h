@@ -5,7 +5,7 @@
 #define QP_TUNE_FIT_LAYERS_H
 
 #include "lib/execute/samples.h"
-#include "lib/tflite/quantize/lower.h"
+#include "lib/lower/lower.h"
 
 /* `ir` is the float model that was lowered. Weights that were trained with quantizers stay as they
  * are. */

@@ -1,6 +1,6 @@
 #include "lib/tune/raise.h"
 
-#include "lib/tflite/quantize/precisions.h"
+#include "lib/quantize/precisions.h"
 
 typedef struct rule_writer {
     const qp_recipe *recipe;

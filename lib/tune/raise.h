@@ -2,7 +2,7 @@
 #ifndef QP_TUNE_RAISE_H
 #define QP_TUNE_RAISE_H
 
-#include "lib/tune/measure/harm.h"
+#include "lib/measure/harm.h"
 
 /* Adds rules for the ops that compute the tensors and for those that read them: a tensor is no
  * finer than either. An op that the recipe has in float stays so. */

@@ -1,6 +1,6 @@
 /* Gigabytes of input a second, on one core, for each kernel: over 64 MiB in rows of 1024 values. */
-#include "lib/numbers/kernels.h"
-#include "lib/codec/checkpoint/crc32c.h"
+#include "lib/tensorflow/numbers/kernels.h"
+#include "lib/tensorflow/codec/checkpoint/crc32c.h"
 
 #include <stdio.h>
 #include <time.h>

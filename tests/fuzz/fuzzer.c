@@ -3,7 +3,7 @@
  *
  * Whatever the input, the library must give a clear refusal, or a report and a model that it can
  * read again. */
-#include "lib/graph/index.h"
+#include "lib/tensorflow/graph/index.h"
 #include "tests/fuzz/mutators.h"
 #include "tests/support/request.h"
 

@@ -1,7 +1,7 @@
 /* Edits a model as a graph. The result has every input that it names, and no cycle, so it gets past
  * the readers to the analyses and emitters. Its shapes and types need not make sense. */
-#include "lib/graph/index.h"
-#include "lib/graph/rewire.h"
+#include "lib/tensorflow/graph/index.h"
+#include "lib/tensorflow/graph/rewire.h"
 #include "tests/fuzz/mutators.h"
 #include "tests/support/request.h"
 

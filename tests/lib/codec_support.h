@@ -2,7 +2,7 @@
 #ifndef TESTS_LIB_CODEC_SUPPORT_H
 #define TESTS_LIB_CODEC_SUPPORT_H
 
-#include "lib/codec/model/model.h"
+#include "lib/tensorflow/codec/model.h"
 
 #include <stdarg.h>
 #include <stdint.h>

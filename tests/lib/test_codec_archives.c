@@ -1,6 +1,6 @@
 /* gzip, tar and zip, and finding the model among their files. */
-#include "lib/codec/archive/pack.h"
-#include "lib/codec/archive/unpack.h"
+#include "lib/formats/archive/pack.h"
+#include "lib/formats/archive/unpack.h"
 #include "tests/lib/codec_support.h"
 
 static const char *const formats[] = { "ustar", "gnutar", "pax", "zip" };

@@ -1,6 +1,6 @@
 /* The checkpoint in tests/models holds the values that its frozen graph does. */
-#include "lib/codec/checkpoint/crc32c.h"
-#include "lib/codec/checkpoint/snappy.h"
+#include "lib/tensorflow/codec/checkpoint/crc32c.h"
+#include "lib/tensorflow/codec/checkpoint/snappy.h"
 #include "tests/lib/codec_support.h"
 
 enum { META, INDEX, DATA };

@@ -1,6 +1,6 @@
 /* Single files: binary and text, SavedModel messages, and other frameworks' formats. */
-#include "lib/codec/archive/pack.h"
-#include "lib/codec/archive/unpack.h"
+#include "lib/formats/archive/pack.h"
+#include "lib/formats/archive/unpack.h"
 #include "tests/lib/codec_support.h"
 
 #define TEXT                                                                                       \

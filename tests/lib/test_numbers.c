@@ -1,7 +1,7 @@
 /* The kernels over weights, and the grids that are built on them. */
-#include "lib/codec/checkpoint/crc32c.h"
-#include "lib/numbers/grid.h"
-#include "lib/numbers/kernels.h"
+#include "lib/tensorflow/codec/checkpoint/crc32c.h"
+#include "lib/tensorflow/numbers/grid.h"
+#include "lib/tensorflow/numbers/kernels.h"
 #include "tests/lib/codec_support.h"
 
 #include <float.h>

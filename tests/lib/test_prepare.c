@@ -1,11 +1,11 @@
 /* Inlining, learning phases, freezing and constant folding. */
-#include "lib/graph/index.h"
-#include "lib/prepare/freeze/fold_constants.h"
-#include "lib/prepare/freeze/freeze.h"
-#include "lib/prepare/freeze/moving_statistics.h"
-#include "lib/prepare/freeze/remove_augmentation.h"
-#include "lib/prepare/freeze/updates.h"
-#include "lib/prepare/inline/flatten.h"
+#include "lib/tensorflow/graph/index.h"
+#include "lib/tensorflow/prepare/freeze/fold_constants.h"
+#include "lib/tensorflow/prepare/freeze/freeze.h"
+#include "lib/tensorflow/prepare/freeze/moving_statistics.h"
+#include "lib/tensorflow/prepare/freeze/remove_augmentation.h"
+#include "lib/tensorflow/prepare/freeze/updates.h"
+#include "lib/tensorflow/prepare/inline/flatten.h"
 #include "tests/lib/frozen_support.h"
 
 #define FUNC(key, name) ATTR(key, "func { name: '" name "' }")

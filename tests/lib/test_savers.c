@@ -1,6 +1,6 @@
 /* The editor that adds new variables to a graph's Savers and init ops. The layer "y" reads the
  * input "x" and the variable "w", so qdq-training adds the four variables in `RANGES`. */
-#include "lib/graph/savers.h"
+#include "lib/tensorflow/graph/savers.h"
 #include "tests/lib/codec_support.h"
 
 #define RANGES "x/Min/Variable x/Max/Variable w/Min/Variable w/Max/Variable"

@@ -1,7 +1,7 @@
 #include "tests/support/invented_samples.h"
 
-#include "lib/graph/attr.h"
-#include "lib/import/shapes.h"
+#include "lib/tensorflow/graph/attr.h"
+#include "lib/tensorflow/import/shapes.h"
 
 #include <archive.h>
 #include <archive_entry.h>

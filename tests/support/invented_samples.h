@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_INVENTED_SAMPLES_H
 #define TESTS_SUPPORT_INVENTED_SAMPLES_H
 
-#include "lib/codec/model/model.h"
+#include "lib/tensorflow/codec/model.h"
 
 /* Returns an archive with an array of `runs` batches for each placeholder that is small enough.
  * The same model always gets the same samples. Its data is NULL if the model cannot be read. */

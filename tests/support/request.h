@@ -9,7 +9,7 @@
 #ifndef TESTS_SUPPORT_REQUEST_H
 #define TESTS_SUPPORT_REQUEST_H
 
-#include "lib/codec/model/model.h"
+#include "lib/tensorflow/codec/model.h"
 
 typedef struct option_setting {
     const char *name, *value;

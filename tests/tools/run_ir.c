@@ -10,13 +10,13 @@
  * `file` runs the result of mode=tflite. CODES holds what the runtime computed, as doubles: for
  * each sample, the file's inputs and then the result of each operator. Each op gets the runtime's
  * operands, so that one difference does not spread, and the line "OPERATOR DTYPE DIFFERENCE". */
+#include "lib/device/operators.h"
 #include "lib/execute/program.h"
+#include "lib/lower/legalize.h"
 #include "lib/run/executable.h"
 #include "lib/run/freeze_model.h"
 #include "lib/run/job.h"
 #include "lib/simplify/simplify.h"
-#include "lib/tflite/legalize.h"
-#include "lib/tflite/operators.h"
 #include "lib/tune/quantize.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "lib/report/tflite/entries.h"
 
 #include "lib/execute/integer.h"
-#include "lib/tflite/quantize/precisions.h"
-#include "lib/tflite/quantize/weights.h"
+#include "lib/quantize/precisions.h"
+#include "lib/quantize/weights.h"
 
 typedef struct lister {
     qp_ctx *ctx;

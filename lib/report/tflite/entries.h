@@ -2,7 +2,7 @@
 #ifndef QP_REPORT_TFLITE_ENTRIES_H
 #define QP_REPORT_TFLITE_ENTRIES_H
 
-#include "lib/plan/plan.h"
+#include "lib/tensorflow/rewrite/plan/plan.h"
 #include "lib/tune/quantize.h"
 
 /* A node of an unrolled loop is listed once. */

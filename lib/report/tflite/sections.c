@@ -1,6 +1,6 @@
 #include "lib/report/tflite/sections.h"
 
-#include "lib/tflite/operators.h"
+#include "lib/device/operators.h"
 #include "lib/tune/quantize.h"
 #include "lib/tune/raise.h"
 

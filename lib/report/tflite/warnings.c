@@ -1,6 +1,6 @@
 #include "lib/report/tflite/warnings.h"
 
-#include "lib/tflite/quantize/precisions.h"
+#include "lib/quantize/precisions.h"
 
 static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
 {

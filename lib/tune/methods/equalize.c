@@ -1,7 +1,7 @@
 #include "lib/tune/methods/equalize.h"
 
 #include "lib/ir/families/layers.h"
-#include "lib/tflite/quantize/weights.h"
+#include "lib/quantize/weights.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "lib/tune/methods/feedback.h"
 
 #include "lib/kernels/cholesky.h"
-#include "lib/tflite/quantize/weights.h"
+#include "lib/quantize/weights.h"
 
 #include <stdlib.h>
 

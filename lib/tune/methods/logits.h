@@ -4,7 +4,7 @@
 #ifndef QP_TUNE_METHODS_LOGITS_H
 #define QP_TUNE_METHODS_LOGITS_H
 
-#include "lib/tune/measure/distributions.h"
+#include "lib/measure/distributions.h"
 
 /* `range` is the widest that it may give. */
 qp_interval qp_narrow_logits(qp_ctx *ctx, const qp_ir_value *logits,

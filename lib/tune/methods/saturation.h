@@ -3,7 +3,7 @@
 #ifndef QP_TUNE_METHODS_SATURATION_H
 #define QP_TUNE_METHODS_SATURATION_H
 
-#include "lib/tflite/quantize/recipe.h"
+#include "lib/quantize/recipe.h"
 
 /* `ranges` is by id. */
 void qp_trim_flat_ends(const qp_recipe *recipe, qp_interval *ranges);

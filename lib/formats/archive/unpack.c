@@ -1,0 +1,302 @@
+#include "lib/formats/archive/unpack.h"
+
+#include "lib/base/map.h"
+#include "lib/base/wire.h"
+#include "lib/formats/archive/gzip.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <locale.h>
+
+enum {
+    MOST_ENTRIES = 100000,
+    BLOCK_SIZE = 64 << 10,
+    LARGEST_UNEXPECTED = 16 << 20, /* of a gzip's content that the caller does not expect */
+    LONGEST_OVERRUN = 128 << 20,
+    USUAL_RATIO = 64,
+    TAR_MARK_OFFSET = 257,
+};
+
+typedef struct reader {
+    qp_ctx *ctx;
+    qp_str bytes;
+    uint64_t *total;
+    qp_expects *expects;
+    qp_gzip *gzip; /* if the archive is inside one */
+    char *block;   /* for the gzip's content */
+    uint64_t streamed;
+    struct archive *archive;
+    locale_t names;
+    size_t entries;
+} reader;
+
+static bool is_empty_zip(qp_str bytes)
+{
+    return qp_str_starts(bytes, QP_STR("PK\5\6"));
+}
+
+static bool is_zip(qp_str bytes)
+{
+    return qp_str_starts(bytes, QP_STR("PK\3\4")) || is_empty_zip(bytes);
+}
+
+static bool is_tar(qp_str bytes)
+{
+    qp_str mark = bytes.size > TAR_MARK_OFFSET ? qp_str_from(bytes, TAR_MARK_OFFSET) : QP_STR("");
+    return qp_str_starts(mark, QP_STR("ustar\0")) || qp_str_starts(mark, QP_STR("ustar  \0"));
+}
+
+bool qp_is_packed(qp_str bytes)
+{
+    return qp_is_gzip(bytes) || is_zip(bytes) || is_tar(bytes);
+}
+
+static uint64_t size_limit(const reader *r)
+{
+    return r->ctx->limits[QP_LIMIT_UNPACKED_BYTES];
+}
+
+static void check_size(const reader *r, uint64_t size)
+{
+    if (size > size_limit(r) - *r->total)
+        qp_fail_with_remedy(
+            r->ctx, QP_ERR_TOO_LARGE, QP_ADVICE("Pack the model alone, or raise the limit"),
+            "the model's unpacked size passes the limit of %" PRIu64 " bytes (--max-unpacked)",
+            size_limit(r));
+}
+
+static void count_size(const reader *r, uint64_t size)
+{
+    check_size(r, size);
+    *r->total += size;
+}
+
+/* The size of the gzip's content, or some number past `most`. Counting a bomb to the limit takes
+ * seconds, so one that runs far past its expected size is judged by its density. */
+static uint64_t measure(const reader *r, uint64_t expected, uint64_t most)
+{
+    uint64_t far = expected + LONGEST_OVERRUN;
+    if (far < most && qp_gzip_skip(r->ctx, r->gzip, far) > far && qp_gzip_estimate(r->gzip) > most)
+        return qp_gzip_estimate(r->gzip);
+    return qp_gzip_skip(r->ctx, r->gzip, most);
+}
+
+/* Deflate packs up to 1,000 to 1, so memory is taken only for a size that is usual or counted. */
+static qp_str read_gzip(reader *r, qp_str start)
+{
+    qp_ctx *ctx = r->ctx;
+    if (!is_zip(start) && !qp_is_gzip(start) && r->expects && !r->expects(ctx, start)) {
+        if (qp_gzip_skip(ctx, r->gzip, LARGEST_UNEXPECTED) > LARGEST_UNEXPECTED) {
+            check_size(r, qp_gzip_estimate(r->gzip));
+            qp_fail(ctx, QP_ERR_INVALID_MODEL,
+                    "byte 0 of the gzip file's content starts no TensorFlow model, tar or zip");
+        }
+    }
+    /* The last four bytes give the size of the last member, modulo 4 GiB. */
+    uint64_t room = size_limit(r) - *r->total;
+    size_t capacity = qp_little_endian(r->bytes.data + r->bytes.size - 4, 4);
+    if (capacity > room || capacity / USUAL_RATIO > r->bytes.size)
+        capacity = 0;
+    for (;;) {
+        char *content = qp_alloc_raw(ctx, capacity);
+        qp_gzip_rewind(r->gzip);
+        for (size_t done = 0; done < capacity; done += BLOCK_SIZE) {
+            size_t left = capacity - done;
+            qp_gzip_read(r->gzip, content + done, left < BLOCK_SIZE ? left : BLOCK_SIZE);
+            qp_poll(ctx);
+        }
+        uint64_t size = measure(r, capacity, room);
+        check_size(r, size);
+        if (size <= capacity) {
+            *r->total += size;
+            return (qp_str){ content, size };
+        }
+        qp_release(ctx, content, capacity);
+        capacity = size;
+    }
+}
+
+static la_ssize_t next_block(struct archive *archive, void *argument, const void **block)
+{
+    (void)archive;
+    reader *r = argument;
+    size_t size = r->streamed > size_limit(r) ? 0 : qp_gzip_read(r->gzip, r->block, BLOCK_SIZE);
+    r->streamed += size;
+    *block = r->block;
+    return (la_ssize_t)size;
+}
+
+static _Noreturn void fail_to_read(const reader *r, const char *cause)
+{
+    if (r->gzip)
+        qp_gzip_check(r->ctx, r->gzip);
+    if (r->streamed > size_limit(r))
+        check_size(r, r->streamed);
+    /* libarchive takes it for damage when zlib has no memory. */
+    if (archive_errno(r->archive) == ENOMEM || errno == ENOMEM)
+        qp_fail_for_memory(r->ctx);
+    cause = cause ? cause : archive_error_string(r->archive);
+    qp_str detail = qp_str_trim(qp_str_of(cause ? cause : "no cause is known"));
+    qp_fail_with_remedy(r->ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Copy or pack it again"),
+                        "byte %" PRId64 ": the %s archive is truncated or damaged (%.*s)",
+                        (int64_t)archive_filter_bytes(r->archive, 0),
+                        is_zip(r->bytes) ? "zip" : "tar", QP_SHOW(detail));
+}
+
+static void free_archive(void *archive)
+{
+    archive_read_free(archive);
+}
+
+static void free_locale(void *locale)
+{
+    freelocale(locale);
+}
+
+static void open_archive(reader *r)
+{
+    void **handle = qp_defer(r->ctx, free_archive);
+    if (!(*handle = r->archive = archive_read_new()))
+        qp_fail_for_memory(r->ctx);
+    r->entries = 0;
+    errno = 0;
+    int status = is_zip(r->bytes) ? archive_read_support_format_zip_seekable(r->archive)
+                                  : archive_read_support_format_tar(r->archive);
+    if (status == ARCHIVE_OK)
+        status = r->gzip ? archive_read_open(r->archive, r, NULL, next_block, NULL)
+                         : archive_read_open_memory(r->archive, r->bytes.data, r->bytes.size);
+    if (status != ARCHIVE_OK)
+        fail_to_read(r, is_zip(r->bytes) ? "its list of files is missing" : NULL);
+}
+
+typedef struct entry {
+    qp_str path, original; /* the second is what a hard link stands for */
+    uint64_t size;
+    bool is_file, is_link;
+} entry;
+
+static bool next_entry(reader *r, entry *next)
+{
+    /* libarchive turns names into the thread's encoding, and loses those that it cannot hold. */
+    struct archive_entry *header;
+    locale_t outer = uselocale(r->names);
+    errno = 0;
+    int status = archive_read_next_header(r->archive, &header);
+    bool found = status == ARCHIVE_OK || status == ARCHIVE_WARN;
+    const char *path = found ? archive_entry_pathname(header) : NULL;
+    const char *original = found ? archive_entry_hardlink(header) : NULL;
+    uselocale(outer);
+
+    if (status == ARCHIVE_EOF)
+        return false;
+    if (!found || archive_entry_size(header) < 0)
+        fail_to_read(r, NULL);
+    qp_poll(r->ctx);
+    if (++r->entries > MOST_ENTRIES)
+        qp_fail_with_remedy(r->ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Pack the model alone"),
+                            "the archive passes the limit of %d entries", MOST_ENTRIES);
+    if (archive_entry_is_encrypted(header))
+        qp_fail_with_remedy(r->ctx, QP_ERR_UNSUPPORTED_FORMAT,
+                            QP_ADVICE("Pack the model again with no password"),
+                            "the zip archive is encrypted");
+    *next = (entry){ qp_path_clean(r->ctx, qp_str_of(path ? path : "")),
+                     qp_path_clean(r->ctx, qp_str_of(original ? original : "")),
+                     (uint64_t)archive_entry_size(header),
+                     archive_entry_filetype(header) == AE_IFREG && !original,
+                     archive_entry_filetype(header) == AE_IFLNK || original };
+    return true;
+}
+
+static bool lies_in(qp_str whole, const char *data)
+{
+    return (uintptr_t)data - (uintptr_t)whole.data < whole.size;
+}
+
+/* Reads to the entry's end, where a zip's checksum is verified. A sparse file has gaps. */
+static qp_str read_content(reader *r, uint64_t size)
+{
+    qp_str content = { "", size };
+    char *copy = NULL;
+    uint64_t done = 0;
+    for (int status = ARCHIVE_OK; status != ARCHIVE_EOF; qp_poll(r->ctx)) {
+        const void *block = NULL;
+        size_t length = 0;
+        la_int64_t offset = (la_int64_t)done;
+        errno = 0;
+        status = archive_read_data_block(r->archive, &block, &length, &offset);
+        if (status != ARCHIVE_OK && status != ARCHIVE_EOF)
+            fail_to_read(r, NULL);
+        uint64_t start = (uint64_t)offset;
+        if (length == 0 && (start <= done || start > size))
+            continue;
+        if (start < done || start > size || length > size - start)
+            fail_to_read(r, "a file is larger than its header says");
+        if (length == size && lies_in(r->bytes, block)) {
+            content.data = block;
+        } else {
+            content.data = copy = copy ? copy : qp_alloc_raw(r->ctx, size);
+            memset(copy + done, 0, start - done);
+            if (length)
+                memcpy(copy + start, block, length);
+        }
+        done = start + length;
+    }
+    if (done != size)
+        fail_to_read(r, "a file is smaller than its header says");
+    return content;
+}
+
+static qp_files read_archive(reader *r)
+{
+    qp_ctx *ctx = r->ctx;
+    void **handle = qp_defer(ctx, free_locale);
+    *handle = r->names = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+
+    /* Where headers can be read with no unpacking, all sizes are counted first. */
+    entry each;
+    if (!r->gzip)
+        for (open_archive(r); next_entry(r, &each);)
+            count_size(r, each.size);
+
+    qp_files files = { 0 };
+    qp_map contents = { 0 };
+    for (open_archive(r); next_entry(r, &each);) {
+        if (r->gzip)
+            count_size(r, each.size);
+        if (!(each.is_file || each.is_link) || qp_path_is_junk(each.path))
+            continue;
+        qp_str *content = qp_new(ctx, qp_str);
+        const qp_str *original = each.original.size ? qp_map_get(&contents, each.original) : NULL;
+        if (each.is_file || original)
+            *content = original ? *original : read_content(r, each.size);
+        *qp_map_slot(ctx, &contents, each.path) = content;
+        qp_push(ctx, &files, (qp_file){ each.path, *content });
+    }
+    if (r->gzip) {
+        uint64_t size = measure(r, r->streamed, size_limit(r));
+        if (size > size_limit(r))
+            check_size(r, size);
+    }
+    return files;
+}
+
+qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total, qp_expects *expects)
+{
+    if (is_empty_zip(bytes))
+        return (qp_unpacked){ 0 };
+    /* libarchive keeps its address until the job is freed. */
+    reader *r = qp_new(ctx, reader);
+    *r = (reader){ .ctx = ctx, .bytes = bytes, .total = total, .expects = expects };
+    if (qp_is_gzip(bytes)) {
+        r->gzip = qp_gzip_open(ctx, bytes);
+        r->block = qp_alloc_raw(ctx, BLOCK_SIZE);
+        qp_str start = { r->block, qp_gzip_read(r->gzip, r->block, BLOCK_SIZE) };
+        qp_gzip_check(ctx, r->gzip);
+        if (!is_tar(start))
+            return (qp_unpacked){ .bytes = read_gzip(r, start) };
+        qp_gzip_rewind(r->gzip);
+    }
+    return (qp_unpacked){ .files = read_archive(r) };
+}

@@ -1,0 +1,194 @@
+#include "lib/lower/legalize.h"
+
+#include "lib/ir/region.h"
+#include "lib/ir/window.h"
+#include "lib/lower/ranks.h"
+
+/* The reference kernel of SUM ignores the scales, and that of MEAN does not. */
+static qp_ir_value *sum_by_mean(qp_ir *ir, const qp_ir_op *op)
+{
+    float terms = (float)op->in[0]->count / (float)op->out->count;
+    qp_ir_value *mean = qp_ir_reduce(ir, QP_IR_MEAN, op->in[0], op->params.axes);
+    mean->given_range =
+        (qp_interval){ op->out->given_range.low / terms, op->out->given_range.high / terms };
+    return qp_ir_with_number(ir, QP_IR_MUL, mean, terms);
+}
+
+/* Each step adds what lies twice as far back as in the step before. */
+static qp_ir_value *cumsum_by_shifts(qp_ir *ir, qp_ir_value *x, int axis)
+{
+    int32_t before[QP_MAX_RANK] = { 0 }, after[QP_MAX_RANK] = { 0 };
+    for (int64_t size = x->shape.dims[axis], shift = 1; shift < size; shift *= 2) {
+        before[axis] = (int32_t)shift;
+        qp_ir_value *earlier = qp_ir_slice_axis(ir, x, axis, 0, size - shift, 1);
+        x = qp_ir_binary(ir, QP_IR_ADD, x, qp_ir_pad(ir, earlier, before, after, NULL));
+    }
+    return x;
+}
+
+/* floor(factor * x + offset) */
+static qp_ir_value *floor_of(qp_ir *ir, double factor, qp_ir_value *x, double offset)
+{
+    x = qp_ir_with_number(ir, QP_IR_MUL, x, factor);
+    return qp_ir_unary(ir, QP_IR_FLOOR,
+                       offset == 0 ? x : qp_ir_with_number(ir, QP_IR_ADD, x, offset));
+}
+
+static qp_ir_value *clamp_integers(qp_ir *ir, qp_ir_value *x, qp_interval bounds)
+{
+    x = qp_ir_with_number(ir, QP_IR_MAXIMUM, x, bounds.low);
+    return isfinite(bounds.high) ? qp_ir_with_number(ir, QP_IR_MINIMUM, x, bounds.high) : x;
+}
+
+/* Writes an op that one of the runtime's kernel sets lacks in terms of others. */
+static qp_ir_value *substitute(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_value *x = op->in[0];
+    bool is_real = qp_ir_is_real(x);
+    switch (op->code) {
+    case QP_IR_SUM:
+        return is_real ? sum_by_mean(ir, op) : NULL;
+    case QP_IR_CUMSUM:
+        return cumsum_by_shifts(ir, x, op->params.axis);
+    case QP_IR_CEIL:
+        return is_real ? qp_ir_with_number(ir, QP_IR_MUL, floor_of(ir, -1, x, 0), -1) : x;
+    case QP_IR_ROUND: /* with ties to even */
+        return is_real ? qp_ir_binary(ir, QP_IR_SUB, floor_of(ir, 0.5, x, 0.25),
+                                      floor_of(ir, -0.5, x, 0.25))
+                       : x;
+    case QP_IR_CLAMP:
+        return is_real ? NULL : clamp_integers(ir, x, op->clamp);
+    case QP_IR_CAST: /* Quantizing integers clamps them first, and MAXIMUM takes no uint32. */
+        return x->dtype == QP_UINT32 && qp_ir_is_real(op->out)
+                   ? qp_ir_cast(ir, qp_ir_cast(ir, x, QP_INT64), QP_FLOAT32)
+                   : NULL;
+    case QP_IR_ABS:
+        return is_real
+                   ? NULL
+                   : qp_ir_binary(ir, QP_IR_MAXIMUM, x, qp_ir_with_number(ir, QP_IR_MUL, x, -1));
+    case QP_IR_SIGN:
+        return is_real ? NULL
+                       : qp_ir_with_number(ir, QP_IR_MINIMUM,
+                                           qp_ir_with_number(ir, QP_IR_MAXIMUM, x, -1), 1);
+    default:
+        return NULL;
+    }
+}
+
+static bool needs_table(const qp_ir_op *op)
+{
+    return qp_ir_is_real(op->out) && !qp_operator_of(op)->versions[QP_KERNEL_INT8];
+}
+
+/* Turns the elementwise ops that end in this one into a QP_IR_FUNCTION, if one of them needs a
+ * table. It takes in as many as it can, since a table rounds only once. */
+static qp_ir_value *make_function(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_step steps[QP_IR_MOST_STEPS];
+    qp_region region = { 0 }, largest = { 0 };
+    while (qp_region_grow(&region, op) && !region.varying && qp_region_steps(&region, 0, steps))
+        largest = region;
+    bool is_needed = false;
+    for (size_t i = 0; i < largest.count; i++)
+        is_needed |= needs_table(largest.ops[i]) || largest.ops[i]->code == QP_IR_SELECT;
+    if (!is_needed)
+        return NULL;
+    qp_ir_draft draft = { QP_IR_FUNCTION, QP_IR_IN(largest.input) };
+    size_t count = draft.params.function.count = qp_region_steps(&largest, 0, steps);
+    draft.params.function.steps =
+        memcpy(qp_new_array(ir->ctx, qp_ir_step, count), steps, count * sizeof *steps);
+    qp_region_take_provenance(ir, &largest);
+    return qp_ir_reshape(ir, qp_ir_add(ir, &draft), &op->out->shape);
+}
+
+/* The operators know only SAME and VALID, so any other padding becomes an op of its own. */
+static qp_ir_value *separate_padding(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_window *w = &op->params.window;
+    if (!qp_ir_has(op, QP_IR_HAS_WINDOW) || qp_ir_is_unpadded(w) ||
+        qp_ir_is_padded_same(w, &op->in[0]->shape))
+        return NULL;
+    qp_ir_set_operand(ir, op, 0,
+                      qp_ir_pad(ir, op->in[0], (int32_t[]){ 0, w->before[0], w->before[1], 0 },
+                                (int32_t[]){ 0, w->after[0], w->after[1], 0 }, NULL));
+    w->before[0] = w->before[1] = w->after[0] = w->after[1] = 0;
+    return NULL;
+}
+
+/* With SAME padding, XNNPACK misplaces the windows along a side whose end they do not reach. */
+static qp_ir_value *drop_unread_edges(qp_ir *ir, qp_ir_op *op)
+{
+    const qp_ir_window *w = &op->params.window;
+    if (!qp_ir_has(op, QP_IR_HAS_WINDOW) || qp_ir_is_unpadded(w))
+        return NULL;
+    qp_ir_value *x = op->in[0];
+    for (int side = 0; side < 2; side++) {
+        int64_t reached =
+            (op->out->shape.dims[side + 1] - 1) * w->stride[side] + qp_ir_window_reach(w, side);
+        if (reached < x->shape.dims[side + 1])
+            x = qp_ir_slice_axis(ir, x, side + 1, 0, reached, 1);
+    }
+    qp_ir_set_operand(ir, op, 0, x);
+    return NULL;
+}
+
+static bool takes_type(const qp_ir_op *op)
+{
+    const qp_ir_value *x = qp_main_operand(op);
+    qp_kernel_type type = qp_kernel_type_of(x);
+    if (op->code == QP_IR_CAST)
+        return x->dtype != QP_UINT64 && op->out->dtype != QP_UINT64;
+    if (type != QP_KERNEL_TYPES)
+        return type == QP_KERNEL_FLOAT || qp_operator_of(op)->versions[type];
+    bool is_small = qp_dtype_size(x->dtype) == 1 || x->dtype == QP_INT16;
+    return qp_ir_has(op, QP_IR_ALIASES) ||
+           (is_small && qp_has_rule(op->code, QP_TAKES_SMALL_INTEGERS));
+}
+
+/* Integers and truth values of a type that the operator lacks are computed as int32 or int64. If
+ * int32 must stand in for a wider type, a sample whose values do not fit is refused. */
+static qp_ir_value *change_integer_type(qp_ir *ir, qp_ir_op *op)
+{
+    const uint8_t *versions = qp_operator_of(op)->versions;
+    if (op->code == QP_IR_CAST || takes_type(op) || !versions[QP_KERNEL_INT32])
+        return NULL;
+    qp_dtype from = qp_main_operand(op)->dtype;
+    bool exceeds_int32 = qp_dtype_size(from) >= 4;
+    qp_dtype to = exceeds_int32 && versions[QP_KERNEL_INT64] ? QP_INT64 : QP_INT32;
+    qp_ir_params check = { 0 };
+    check.must_fit = exceeds_int32 && to == QP_INT32;
+
+    qp_ir_draft draft = qp_ir_draft_of(op);
+    qp_ir_value **in = qp_new_array(ir->ctx, qp_ir_value *, op->in_count);
+    for (size_t slot = 0; slot < op->in_count; slot++) {
+        qp_ir_draft cast = { QP_IR_CAST, QP_IR_IN(op->in[slot]), check, to };
+        in[slot] = op->in[slot]->dtype == from ? qp_ir_add(ir, &cast) : op->in[slot];
+    }
+    draft.in = in;
+    draft.dtype = draft.dtype == from ? to : draft.dtype;
+    draft.params = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? check : draft.params;
+    return qp_ir_cast(ir, qp_ir_add(ir, &draft), op->out->dtype);
+}
+
+static bool is_legal(const qp_ir_op *op)
+{
+    /* qp_lower replaces these two. */
+    if (op->code == QP_IR_FUNCTION || op->code == QP_IR_FAKE_QUANT)
+        return true;
+    return qp_operator_of(op)->name && takes_type(op) && qp_is_rank_supported(op);
+}
+
+qp_illegal_ops qp_tflite_legalize(qp_ir *ir)
+{
+    qp_ir_rewrite(ir, substitute);
+    qp_ir_rewrite(ir, make_function);
+    qp_ir_rewrite(ir, separate_padding);
+    qp_ir_rewrite(ir, drop_unread_edges);
+    qp_ir_rewrite(ir, change_integer_type);
+    qp_ir_rewrite(ir, qp_merge_axes);
+    qp_illegal_ops illegal = { 0 };
+    QP_EACH (op, ir->ops)
+        if (!is_legal(*op))
+            qp_push(ir->ctx, &illegal, *op);
+    return illegal;
+}

@@ -1,0 +1,28 @@
+/* The one pass of the float model over all samples. It gives each value's extremes, its channels'
+ * statistics, and the results that quantized models are later compared with. */
+#ifndef QP_MEASURE_CALIBRATE_H
+#define QP_MEASURE_CALIBRATE_H
+
+#include "lib/measure/reference.h"
+#include "lib/quantize/recipe.h"
+
+/* Of each channel of a value. `low` is NULL if the value was not looked at. */
+typedef struct qp_channel_statistics {
+    float *low, *high, *variance;
+    float *nonzero; /* the fraction of its elements that are not zero */
+} qp_channel_statistics;
+
+typedef struct qp_calibration {
+    qp_interval *ranges; /* by id: the extremes; unbounded if a value was NaN or infinite */
+    qp_channel_statistics *channels; /* by id */
+    size_t channel_runs;             /* the runs that `channels` is from */
+    qp_reference reference;
+    qp_fault first_non_finite; /* where NaN or infinity first arose, if it did */
+} qp_calibration;
+
+/* With no recipe it measures ranges alone. With one, it leaves out masks, keeps a reference, and
+ * looks at the channels in `channel_runs` of the runs. */
+qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, size_t channel_runs,
+                            double progress_share);
+
+#endif

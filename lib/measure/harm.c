@@ -1,0 +1,206 @@
+#include "lib/measure/harm.h"
+
+#include "lib/execute/integer.h"
+
+#include <stdlib.h>
+
+enum { LEAST_SUSPECTS = 4, LEAST_RUNS = 2, MOST_RUNS = 16 };
+
+/* Suspects */
+
+/* A guess at a tensor's harm that needs no run: each channel's rounding noise over its variance,
+ * averaged over the channels, as a signal-to-noise ratio in dB. */
+static double channel_snr(const qp_channel_statistics *s, const qp_ir_value *quantized)
+{
+    double noise = (double)quantized->quantization.scale * quantized->quantization.scale / 12,
+           total = 1e-12;
+    size_t channels = qp_ir_channels(quantized);
+    for (size_t c = 0; s->low && c < channels; c++)
+        total += s->nonzero[c] * noise / (s->variance[c] + noise);
+    return -10 * log10(total / (double)channels);
+}
+
+static bool adds_rounding_error(const qp_lowered *lowered, const qp_ir_value *value)
+{
+    const qp_ir_op *op = value->producer;
+    if (!qp_is_activation(value) || !qp_ir_is_quantized(lowered->values[value->id]))
+        return false;
+    /* An op that only copies codes adds no error, unless it looks them up in a constant table. */
+    return !op || op->in[0]->data || (!qp_ir_has(op, QP_IR_COPIES) && op->code != QP_IR_FAKE_QUANT);
+}
+
+static int compare_harms(const void *a, const void *b)
+{
+    const qp_harm *first = a, *second = b;
+    uint32_t one = first->values.items[0]->id, other = second->values.items[0]->id;
+    if (first->snr_db != second->snr_db)
+        return first->snr_db < second->snr_db ? -1 : 1;
+    return one < other ? -1 : one > other;
+}
+
+static void sort_harms(qp_harms harms)
+{
+    if (harms.count)
+        qsort(harms.items, harms.count, sizeof *harms.items, compare_harms);
+}
+
+static qp_harms list_suspects(const qp_ir *ir, const qp_lowered *lowered,
+                              const qp_calibration *calibration)
+{
+    qp_harms suspects = { 0 };
+    qp_map places = { 0 };
+    QP_EACH (each, ir->values) {
+        qp_ir_value *value = *each;
+        if (!adds_rounding_error(lowered, value))
+            continue;
+        qp_str name = value->producer ? qp_ir_name(value->producer) : value->name;
+        size_t **place = (size_t **)qp_map_slot(ir->ctx, &places, name);
+        if (!*place) {
+            *place = qp_new(ir->ctx, size_t);
+            **place = suspects.count;
+            qp_push(ir->ctx, &suspects, (qp_harm){ name, .snr_db = INFINITY });
+        }
+        qp_harm *suspect = &suspects.items[**place];
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each place has its suspect
+        qp_push(ir->ctx, &suspect->values, value);
+        suspect->snr_db = fmin(suspect->snr_db, channel_snr(&calibration->channels[value->id],
+                                                            lowered->values[value->id]));
+    }
+    sort_harms(suspects);
+    return suspects;
+}
+
+/* Trials */
+
+typedef struct trial {
+    const qp_ir *ir;
+    const qp_lowered *lowered;
+    const qp_reference *reference;
+    size_t runs;
+    bool *is_suspect;           /* by id */
+    qp_difference *differences; /* by part and output */
+} trial;
+
+static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
+{
+    const trial *t = user;
+    const qp_ir_value *quantized = t->lowered->values[value->id];
+    if (t->is_suspect[value->id])
+        t->ir->simd->round(data, value->count, quantized->quantization.scale,
+                           qp_code_range(quantized->dtype, quantized->quantization),
+                           quantized->quantization.scale, data);
+    for (size_t i = 0; value->is_output && i < t->ir->outputs.count; i++)
+        if (t->ir->outputs.items[i].value == value)
+            qp_reference_compare(t->reference, visit->position * t->reference->runs / t->runs,
+                                 value, value, data,
+                                 &t->differences[visit->part * t->ir->outputs.count + i]);
+}
+
+static double run_trial(const qp_program *program, trial *t, double progress_share)
+{
+    size_t outputs = t->ir->outputs.count;
+    memset(t->differences, 0, QP_MOST_PARTS * outputs * sizeof *t->differences);
+    qp_program_run(program, &(qp_pass){ t->runs, observe, t, "explaining", progress_share,
+                                        t->reference->runs });
+    double worst = NAN;
+    for (size_t i = 0; i < outputs; i++)
+        if (qp_ir_is_real(t->ir->outputs.items[i].value))
+            worst =
+                fmin(worst, qp_difference_snr(qp_difference_total(t->differences + i, outputs)));
+    return worst;
+}
+
+/* A float layer as it was, while it computes with the numbers of its quantized form. */
+typedef struct swap {
+    qp_ir_op *op;
+    qp_ir_op original;
+    qp_ir_prepared prepared;
+    qp_ir_value weights, bias, *in[3];
+} swap;
+
+/* `last` is the swap before it, whose weights it may share. */
+static void swap_in(qp_program *program, swap *s, const swap *last, const qp_lowered *lowered)
+{
+    qp_ctx *ctx = program->ir->ctx;
+    const qp_ir_op *layer = lowered->layers[s->op->id];
+    const qp_ir_weights *w = layer->in[1]->weights;
+    size_t channels = qp_ir_channels(layer->out);
+    qp_ir_prepared *prepared = &program->prepared[s->op->id];
+    *s = (swap){ s->op,
+                 *s->op,
+                 *prepared,
+                 *s->op->in[1],
+                 { QP_FLOAT32, .data = qp_new_array(ctx, float, channels) },
+                 { s->op->in[0], &s->weights, &s->bias } };
+    for (size_t c = 0; c < channels; c++)
+        ((float *)s->bias.data)[c] = (float)(qp_ir_get(layer->in[2], layer->in[2]->data, c) *
+                                             w->scales[c] * layer->in[0]->quantization.scale);
+    s->op->in = s->in;
+    s->op->in_count = 3;
+    if (last && lowered->layers[last->op->id]->in[1] == layer->in[1]) {
+        *prepared = (qp_ir_prepared){ .packed = program->prepared[last->op->id].packed };
+        return;
+    }
+    float *reals = s->weights.data = qp_alloc_raw(ctx, qp_ir_size(&s->weights));
+    for (size_t first = 0; first < s->weights.count; first += channels)
+        for (size_t c = 0; c < channels; c++)
+            reals[first + c] = (float)w->codes[first + c] * w->scales[c];
+    *prepared = (qp_ir_prepared){ 0 };
+    qp_kernel_prepare(program->ir, s->op, prepared);
+    qp_release(ctx, reals, qp_ir_size(&s->weights));
+}
+
+static void swap_out(qp_program *program, const swap *s)
+{
+    qp_ir_prepared *prepared = &program->prepared[s->op->id];
+    qp_release(program->ir->ctx, prepared->packed, prepared->packed_size);
+    *prepared = s->prepared;
+    *s->op = s->original;
+}
+
+static double try_alone(qp_program *program, trial *t, qp_ir_values values, double progress_share)
+{
+    swap *swaps = qp_new_array(t->ir->ctx, swap, values.count);
+    size_t count = 0;
+    QP_EACH (value, values) {
+        t->is_suspect[(*value)->id] = true;
+        swaps[count].op = (*value)->producer;
+        if (swaps[count].op && t->lowered->layers[swaps[count].op->id]) {
+            swap_in(program, &swaps[count], count ? &swaps[count - 1] : NULL, t->lowered);
+            count++;
+        }
+    }
+    double snr = run_trial(program, t, progress_share);
+    while (count-- > 0)
+        swap_out(program, &swaps[count]);
+    QP_EACH (value, values)
+        t->is_suspect[(*value)->id] = false;
+    qp_release(t->ir->ctx, swaps, values.count * sizeof *swaps);
+    return snr;
+}
+
+qp_harms qp_measure_harm(qp_program *program, const qp_lowered *lowered,
+                         const qp_calibration *calibration, uint64_t most_multiply_adds,
+                         double progress_share)
+{
+    const qp_ir *ir = program->ir;
+    bool has_real_output = false;
+    QP_EACH (output, ir->outputs)
+        has_real_output |= qp_is_activation(output->value);
+    qp_harms harms = has_real_output ? list_suspects(ir, lowered, calibration) : (qp_harms){ 0 };
+    trial t = { ir,
+                lowered,
+                &calibration->reference,
+                qp_runs_within(program->samples, program->work * harms.count, most_multiply_adds,
+                               LEAST_RUNS),
+                qp_new_array(ir->ctx, bool, ir->values.count),
+                qp_new_array(ir->ctx, qp_difference, QP_MOST_PARTS * ir->outputs.count) };
+    t.runs = t.runs < MOST_RUNS ? t.runs : MOST_RUNS;
+    uint64_t affordable = most_multiply_adds / (program->work * t.runs + 1);
+    if (harms.count > LEAST_SUSPECTS && harms.count > affordable)
+        harms.count = affordable > LEAST_SUSPECTS ? (size_t)affordable : LEAST_SUSPECTS;
+    QP_EACH (harm, harms)
+        harm->snr_db = try_alone(program, &t, harm->values, progress_share / (double)harms.count);
+    sort_harms(harms);
+    return harms;
+}

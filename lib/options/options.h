@@ -1,0 +1,64 @@
+/* What the caller asked for. lib/run parses it; analyses and emitters read it. */
+#ifndef QP_OPTIONS_OPTIONS_H
+#define QP_OPTIONS_OPTIONS_H
+
+#include "lib/base/context.h"
+#include "lib/options/container.h"
+
+typedef enum qp_mode {
+    QP_MODE_TRAINING,
+    QP_MODE_EVAL,
+    QP_MODE_QDQ_TRAINING,
+    QP_MODE_OBSERVE,
+    QP_MODE_CONVERT,
+    QP_MODE_WEIGHTS,
+    QP_MODE_TFLITE,
+} qp_mode;
+
+typedef enum qp_rules { QP_RULES_FULL, QP_RULES_CONTRIB } qp_rules;
+typedef enum qp_io { QP_IO_INTEGER, QP_IO_FLOAT } qp_io;
+typedef enum qp_variable_kind { QP_VARIABLES_REF, QP_VARIABLES_RESOURCE } qp_variable_kind;
+typedef enum qp_target { QP_TARGET_CONVERTER, QP_TARGET_TFLITE } qp_target;
+
+enum { QP_NEVER = -1 };
+
+struct qp_options {
+    qp_mode mode;
+    qp_rules rules;
+    int64_t weight_bits, activation_bits, bits;
+    bool symmetric, per_channel, strict, tune;
+    int64_t quant_delay;
+    int64_t freeze_bn_delay; /* or QP_NEVER */
+    double ema_decay;
+    double min_snr; /* NaN if there is none */
+    qp_io io;
+    qp_variable_kind variables;
+    qp_target target;
+    qp_str scope, exclude, precision, inputs, outputs, signature, tags;
+    qp_container container;
+    qp_encoding encoding;
+
+    uint32_t given; /* a bit for each option that was set, by its index */
+};
+
+static inline bool qp_mode_is_frozen(qp_mode mode)
+{
+    return mode >= QP_MODE_OBSERVE;
+}
+
+/* Whether this is a training or eval graph that mode=tflite is to convert. */
+static inline bool qp_trains_for_tflite(const qp_options *options)
+{
+    return options->target == QP_TARGET_TFLITE && options->mode <= QP_MODE_EVAL;
+}
+
+/* Whether a name is `scope` or lies under it. */
+bool qp_is_in_scope(qp_str name, qp_str scope);
+
+/* Whether one of the globs of `exclude` matches a node. */
+bool qp_options_exclude(qp_ctx *ctx, const qp_options *options, qp_str node_name);
+
+/* Whether `scope` and `exclude` leave a node to be rewritten. */
+bool qp_options_select(qp_ctx *ctx, const qp_options *options, qp_str node_name);
+
+#endif

@@ -1,0 +1,27 @@
+/* The option `precision`: comma-separated GLOB:FORMAT, which sets the widths of single layers. */
+#ifndef QP_OPTIONS_PRECISION_H
+#define QP_OPTIONS_PRECISION_H
+
+#include "lib/base/context.h"
+
+/* Both widths are 0 for a layer that stays in float. */
+typedef struct qp_precision {
+    int weight_bits, activation_bits;
+} qp_precision;
+
+typedef struct qp_precision_rule {
+    qp_str glob;
+    qp_precision precision;
+} qp_precision_rule;
+
+typedef QP_VEC(qp_precision_rule) qp_precision_rules;
+
+qp_code qp_precision_check(qp_str option, qp_error *error);
+
+/* The rules of an option that passed the check, in its order. */
+qp_precision_rules qp_precision_parse(qp_ctx *ctx, qp_str option);
+
+/* The last rule that matches one of the names of a layer's nodes; NULL if none does. */
+const qp_precision_rule *qp_precision_find(qp_ctx *ctx, qp_precision_rules rules, qp_strs names);
+
+#endif

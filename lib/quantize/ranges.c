@@ -1,0 +1,151 @@
+#include "lib/quantize/ranges.h"
+
+#include "lib/device/operators.h"
+#include "lib/ir/families/elementwise.h"
+#include "lib/kernels/elements.h"
+#include "lib/quantize/masks.h"
+
+static qp_interval trained_range(const qp_ir_op *op)
+{
+    qp_interval codes = op->params.fake.codes;
+    /* A narrow range leaves one code out. With it back, the scale is the trained step. */
+    if (codes.high - codes.low == 254)
+        codes.low--;
+    return (qp_interval){ codes.low * op->params.fake.step, codes.high * op->params.fake.step };
+}
+
+static qp_interval range_of(const qp_recipe *r, const qp_ir_value *x)
+{
+    if (!x->data)
+        return r->values[x->id].range;
+    return r->values[x->id].is_masked ? qp_unmasked_extremes(x->data, x->count)
+                                      : r->ir->simd->extremes(x->data, x->count);
+}
+
+static qp_interval image_of(const qp_ir *ir, const qp_ir_op *op, qp_interval range)
+{
+    enum { POINTS = 257 };
+    float points[POINTS], results[POINTS];
+    for (size_t i = 0; i < POINTS; i++)
+        points[i] = range.low + (range.high - range.low) * (float)i / (POINTS - 1);
+    qp_ir_apply(ir->simd, op, points, POINTS, results);
+    return ir->simd->extremes(results, POINTS);
+}
+
+/* The extremes of a binary op over the four pairs of its operands' bounds. */
+static qp_interval corners(qp_ir_code code, qp_interval a, qp_interval b)
+{
+    qp_interval found = QP_EMPTY_INTERVAL;
+    for (int i = 0; i < 4; i++) {
+        float x =
+            (float)qp_ir_table[code].formula(i & 1 ? a.high : a.low, i & 2 ? b.high : b.low, 0);
+        found = qp_interval_union(found, (qp_interval){ x, x });
+    }
+    return found;
+}
+
+/* Interval arithmetic. It would give a layer a range that is far too wide, so a layer gets none. */
+static qp_interval range_from_operands(const qp_recipe *r, const qp_ir_op *op)
+{
+    const qp_ir_value *x = op->in[0];
+    qp_quantization fixed = qp_operator_for(op->code)->fixed;
+    if (fixed.scale != 0)
+        return (qp_interval){ fixed.scale * (float)(INT8_MIN - fixed.zero_point),
+                              fixed.scale * (float)(INT8_MAX - fixed.zero_point) };
+    if (op->code == QP_IR_CAST && qp_dtype_size(x->dtype) == 1)
+        return (qp_interval){ (float)qp_dtype_least(x->dtype), (float)qp_dtype_greatest(x->dtype) };
+    qp_interval all = QP_EMPTY_INTERVAL;
+    for (size_t slot = 0; slot < op->in_count; slot++) {
+        qp_interval own =
+            qp_ir_is_real(op->in[slot]) ? range_of(r, op->in[slot]) : (qp_interval){ 0, 0 };
+        if (!qp_is_known(own))
+            return own;
+        all = qp_interval_union(all, own);
+    }
+    if (qp_ir_has(op, QP_IR_COPIES | QP_IR_AVERAGES))
+        return all;
+    if (op->code == QP_IR_DEPTHWISE && op->in[1]->count == qp_ir_channels(op->out))
+        return corners(QP_IR_ADD, corners(QP_IR_MUL, range_of(r, x), range_of(r, op->in[1])),
+                       op->in_count > 2 ? range_of(r, op->in[2]) : (qp_interval){ 0, 0 });
+    if (!qp_ir_has(op, QP_IR_IS_ELEMENTWISE) || op->code == QP_IR_CAST)
+        return QP_EMPTY_INTERVAL;
+    if (op->in_count == 1 || x == op->in[1] || (op->in[1]->data && op->in[1]->count == 1))
+        return image_of(r->ir, op, range_of(r, x));
+    /* That holds for the binary ops with an int8 kernel, such as sums and products. */
+    bool peaks_at_corners = qp_operator_for(op->code)->versions[QP_KERNEL_INT8];
+    qp_interval first = qp_interval_union(range_of(r, x), (qp_interval){ 0, 0 });
+    return peaks_at_corners ? corners(op->code, first, range_of(r, op->in[1])) : QP_EMPTY_INTERVAL;
+}
+
+const qp_ir_op *qp_range_inherited_from(const qp_recipe *r, const qp_ir_value *value)
+{
+    if (value->readers != 1 || value->is_output)
+        return NULL;
+    const qp_ir_op *reader = r->readers[value->id].items[0];
+    bool only_clips = qp_ir_has(reader, QP_IR_COPIES) || reader->code == QP_IR_CLAMP ||
+                      reader->code == QP_IR_FAKE_QUANT;
+    /* An input keeps its own, since callers choose its codes. */
+    bool is_narrowed_input =
+        !value->producer && reader->code != QP_IR_FAKE_QUANT && reader->out->count < value->count;
+    return only_clips && !is_narrowed_input ? reader : NULL;
+}
+
+static void take_readers_ranges(qp_recipe *r, const qp_ir_value *value)
+{
+    qp_value_recipe *v = &r->values[value->id];
+    if (!qp_is_activation(value) || qp_ir_made_by(value, QP_IR_FAKE_QUANT))
+        return;
+    const qp_ir_op *reader_with_range = qp_range_inherited_from(r, value);
+    QP_EACH (reader, r->readers[value->id])
+        if (!reader_with_range && !qp_is_known(v->range) && (*reader)->code == QP_IR_FAKE_QUANT)
+            reader_with_range = *reader;
+    const qp_value_recipe *given =
+        reader_with_range ? &r->values[reader_with_range->out->id] : NULL;
+    if (given && qp_is_known(given->range) && (given->is_given || !v->is_given)) {
+        v->range = given->range;
+        v->is_given = given->is_given;
+    }
+}
+
+static void take_ranges_backwards(qp_recipe *r)
+{
+    for (size_t i = r->ir->ops.count; i-- > 0;)
+        take_readers_ranges(r, r->ir->ops.items[i]->out);
+    QP_EACH (input, r->ir->inputs)
+        take_readers_ranges(r, input->value);
+}
+
+static void derive_missing_ranges(qp_recipe *r)
+{
+    QP_EACH (each, r->ir->ops) {
+        const qp_ir_op *op = *each;
+        qp_value_recipe *v = &r->values[op->out->id];
+        /* A table's rows that no sample looked up count too. */
+        bool looks_up = qp_ir_has(op, QP_IR_COPIES) && op->in[0]->data && op->in_count == 2 &&
+                        qp_ir_is_integer(op->in[1]);
+        if (!qp_ir_is_real(op->out) || (qp_is_known(v->range) && (!looks_up || v->is_given)))
+            continue;
+        qp_interval range = range_from_operands(r, op);
+        if (isfinite(range.low) && isfinite(range.high))
+            v->range =
+                (qp_interval){ qp_clamp(range.low, op->clamp), qp_clamp(range.high, op->clamp) };
+    }
+}
+
+void qp_recipe_set_ranges(qp_recipe *r, const qp_interval *measured)
+{
+    QP_EACH (each, r->ir->values) {
+        const qp_ir_value *value = *each;
+        const qp_ir_op *quantizer = qp_ir_made_by(value, QP_IR_FAKE_QUANT);
+        qp_value_recipe *v = &r->values[value->id];
+        v->range = quantizer ? trained_range(quantizer) : value->given_range;
+        v->is_given = qp_is_known(v->range) && (quantizer || !v->is_masked);
+        if (!v->is_given)
+            v->range = measured ? measured[value->id] : QP_EMPTY_INTERVAL;
+    }
+    if (!measured)
+        take_ranges_backwards(r);
+    derive_missing_ranges(r);
+    qp_make_room_for_masks(r);
+    take_ranges_backwards(r);
+}

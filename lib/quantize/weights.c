@@ -1,0 +1,140 @@
+#include "lib/quantize/weights.h"
+
+#define LEAST_SCALE 0x1p-60F
+
+static float *find_peaks(const qp_ir *ir, const qp_ir_value *weights, bool per_channel)
+{
+    size_t channels = qp_ir_channels(weights);
+    float *restrict peaks = qp_new_array(ir->ctx, float, channels), largest = 0;
+    for (size_t first = 0; first < weights->count; first += channels) {
+        const float *restrict row = (const float *)weights->data + first;
+        for (size_t c = 0; c < channels; c++)
+            peaks[c] = fabsf(row[c]) > peaks[c] ? fabsf(row[c]) : peaks[c];
+    }
+    for (size_t c = 0; c < channels; c++)
+        largest = fmaxf(largest, peaks[c]);
+    for (size_t c = 0; !per_channel && c < channels; c++)
+        peaks[c] = largest;
+    return peaks;
+}
+
+/* The highest code, up to `most`, that the peak can be on if all values are whole multiples of one
+ * step; 0 if there is none. */
+static int find_peak_code(const float *values, size_t count, size_t stride, float peak, int most)
+{
+    for (int code = most; code > 0; code--) {
+        size_t i = 0;
+        for (float x; i < count; i += stride)
+            if (x = values[i] / peak * (float)code, fabsf(x - rintf(x)) > 1e-3F)
+                break;
+        if (i >= count)
+            return code;
+    }
+    return 0;
+}
+
+/* Sets the scales to the steps that the weights are multiples of already. Returns whether every
+ * channel has such a step. */
+static bool keep_trained_grid(const qp_ir_value *weights, const float *peaks, qp_ir_weights *w)
+{
+    size_t channels = qp_ir_channels(weights), stride = w->per_channel ? channels : 1;
+    bool fits = true;
+    for (int c = 0, code = 0; c < (int)channels; c++) {
+        if (peaks[c] < LEAST_SCALE * 127)
+            continue;
+        if (w->per_channel || c == 0)
+            code = find_peak_code((const float *)weights->data + c, weights->count - (size_t)c,
+                                  stride, peaks[c], (int)qp_largest_code(w->bits));
+        w->scales[c] = peaks[c] / (code ? (float)code : qp_largest_code(w->bits));
+        fits &= code > 0;
+    }
+    return fits;
+}
+
+bool qp_lies_on_grid(const qp_ir *ir, const qp_ir_value *weights)
+{
+    qp_ir_weights trial = { NULL, qp_new_array(ir->ctx, float, qp_ir_channels(weights)), true, 8 };
+    return keep_trained_grid(weights, find_peaks(ir, weights, true), &trial);
+}
+
+qp_ir_weights *qp_scale_weights(const qp_ir *ir, const qp_ir_value *weights, int bits,
+                                bool per_channel)
+{
+    size_t channels = qp_ir_channels(weights);
+    const float *peaks = find_peaks(ir, weights, per_channel);
+    qp_ir_weights *w = qp_new(ir->ctx, qp_ir_weights);
+    *w = (qp_ir_weights){ qp_alloc_raw(ir->ctx, weights->count),
+                          qp_new_array(ir->ctx, float, channels), per_channel, bits };
+    for (size_t c = 0; c < channels; c++)
+        w->scales[c] = fmaxf(peaks[c] / qp_largest_code(bits), LEAST_SCALE);
+    if (weights->trained_bits && !keep_trained_grid(weights, peaks, w) &&
+        weights->trained_bits <= bits && bits < 8) {
+        w->bits = 8;
+        keep_trained_grid(weights, peaks, w);
+    }
+    return w;
+}
+
+qp_ir_weights *qp_round_weights(const qp_ir *ir, const qp_ir_value *weights, int bits,
+                                bool per_channel)
+{
+    qp_ir_weights *w = qp_scale_weights(ir, weights, bits, per_channel);
+    size_t channels = qp_ir_channels(weights);
+    const float *restrict scales = w->scales;
+    for (size_t first = 0; first < weights->count; first += channels) {
+        const float *restrict row = (const float *)weights->data + first;
+        int8_t *restrict codes = w->codes + first;
+        /* Adding 1.5 * 2^23 leaves no bits for a fraction, so it rounds, and in vector code. */
+        for (size_t c = 0; c < channels; c++)
+            codes[c] = (int8_t)(int32_t)((row[c] / scales[c] + 0x1.8p23F) - 0x1.8p23F);
+    }
+    qp_spend(ir->ctx, weights->count);
+    return w;
+}
+
+qp_ir_value *qp_weights_value(qp_ir *ir, const qp_ir_value *floats, const qp_ir_weights *rounded)
+{
+    qp_ir_value *value = qp_ir_new_value(ir, QP_INT8, &floats->shape);
+    value->weights = rounded;
+    value->name = floats->name;
+    return value;
+}
+
+/* A copy of quantized weights in which each channel's scale is at least `least`. */
+static qp_ir_value *with_coarser_scales(qp_ir *ir, const qp_ir_value *value, const float *least)
+{
+    const qp_ir_weights *old = value->weights;
+    size_t channels = qp_ir_channels(value);
+    qp_ir_weights *w = qp_new(ir->ctx, qp_ir_weights);
+    *w = (qp_ir_weights){ qp_alloc_raw(ir->ctx, value->count),
+                          qp_new_array(ir->ctx, float, channels), old->per_channel, old->bits };
+    float largest = ir->simd->extremes(least, channels).high;
+    for (size_t c = 0; c < channels; c++)
+        w->scales[c] = fmaxf(old->scales[c], w->per_channel ? least[c] : largest);
+    for (size_t i = 0; i < value->count; i++)
+        w->codes[i] = (int8_t)lrintf((float)old->codes[i] *
+                                     (old->scales[i % channels] / w->scales[i % channels]));
+    return qp_weights_value(ir, value, w);
+}
+
+qp_layer_constants qp_quantize_bias(qp_ir *ir, const qp_ir_value *x, qp_ir_value *weights,
+                                    const float *bias)
+{
+    /* The products need the other half of the accumulator, which has 32 or 48 bits. */
+    bool is_int16 = x->dtype == QP_INT16;
+    double most = is_int16 ? 0x1p45 : 0x1p30, scale = x->quantization.scale;
+    size_t channels = qp_ir_channels(weights);
+    float *least = qp_new_array(ir->ctx, float, channels);
+    bool overflows = false;
+    for (size_t c = 0; bias && c < channels; c++) {
+        least[c] = (float)fmin(fabsf(bias[c]) / (scale * most), 0x1p100);
+        overflows |= least[c] > weights->weights->scales[c];
+    }
+    qp_layer_constants result = { overflows ? with_coarser_scales(ir, weights, least) : weights,
+                                  qp_ir_new_constant(ir, is_int16 ? QP_INT64 : QP_INT32,
+                                                     &QP_VECTOR_SHAPE(channels)) };
+    for (size_t c = 0; c < channels; c++)
+        qp_ir_set(result.bias, result.bias->data, c,
+                  bias ? round(bias[c] / (scale * result.weights->weights->scales[c])) : 0);
+    return result;
+}

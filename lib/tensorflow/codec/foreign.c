@@ -1,0 +1,119 @@
+#include "lib/tensorflow/codec/foreign.h"
+
+#include "lib/base/unicode.h"
+#include "lib/base/wire.h"
+#include "lib/tensorflow/codec/checkpoint/checkpoint.h"
+#include "lib/tensorflow/codec/document.h"
+#include "lib/tensorflow/graph/names.h"
+
+#define FROM_KERAS                                                                                 \
+    "Load it with keras.models.load_model, call model.export(\"folder\") (before Keras 2.13, "     \
+    "tf.saved_model.save), and send that SavedModel"
+#define FROM_ONNX "Convert it to a SavedModel, for example with onnx2tf, and send that"
+#define FROM_PYTORCH                                                                               \
+    "Export it with torch.onnx.export, convert that to a SavedModel, for example with onnx2tf, "   \
+    "and send it"
+#define FROM_WEIGHTS "Load it into the model that it belongs to, and export that as a SavedModel"
+#define FROM_SOURCE "Send the SavedModel or the frozen graph that it was converted from"
+#define REPACK "Pack the model as tar, tar.gz or zip"
+
+typedef struct format {
+    qp_str mark;
+    size_t offset;
+    const char *name, *advice;
+} format;
+
+/* Marks past offset 0 include NULs, so that no node's name can spell them. */
+static const format binary_formats[] = {
+    { QP_STR_INIT("\x89HDF\r\n"), 0, "an HDF5 file, as Keras saves (.h5)", FROM_KERAS },
+    { QP_STR_INIT("\0\0TFL3"), 2, "a TFLite (TensorFlow Lite) model", FROM_SOURCE },
+    { QP_STR_INIT("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"), 0, "a PyTorch file", FROM_PYTORCH },
+    { QP_STR_INIT("\x80\x02"), 0, "a Python pickle, as PyTorch saves", FROM_PYTORCH },
+    { QP_STR_INIT("\x80\x03"), 0, "a Python pickle", FROM_WEIGHTS },
+    { QP_STR_INIT("\x80\x04"), 0, "a Python pickle", FROM_WEIGHTS },
+    { QP_STR_INIT("\x80\x05"), 0, "a Python pickle", FROM_WEIGHTS },
+    { QP_STR_INIT("\0\0\0\0{\""), 4, "a safetensors file", FROM_WEIGHTS },
+    { QP_STR_INIT("\x93NUMPY"), 0, "a NumPy array", FROM_WEIGHTS },
+    { QP_STR_INIT("GGUF"), 0, "a GGUF model", FROM_SOURCE },
+    { QP_STR_INIT("BZh"), 0, "compressed with bzip2", REPACK },
+    { QP_STR_INIT("\3757zXZ"), 0, "compressed with xz", REPACK },
+    { QP_STR_INIT("\x28\xb5\x2f\xfd"), 0, "compressed with zstd", REPACK },
+    { QP_STR_INIT("7z\xbc\xaf"), 0, "a 7-Zip archive", REPACK },
+    { QP_STR_INIT("Rar!\x1a"), 0, "a RAR archive", REPACK },
+};
+
+#define FROM_PAGE "A download probably saved the page about the model; fetch the raw file"
+
+static const format text_formats[] = {
+    { QP_STR_INIT("<!"), 0, "an HTML page", FROM_PAGE },
+    { QP_STR_INIT("<html"), 0, "an HTML page", FROM_PAGE },
+    { QP_STR_INIT("{"), 0, "JSON",
+      "Send the model's own bytes; for a Keras or TensorFlow.js model, export a SavedModel" },
+};
+
+/* The marks are names of files. */
+static const format layouts[] = {
+    { QP_STR_INIT("model.weights.h5"), 0, "a .keras model", FROM_KERAS },
+    { QP_STR_INIT("model.weights.npz"), 0, "a .keras model", FROM_KERAS },
+    { QP_STR_INIT("model.weights.json"), 0, "a .keras model", FROM_KERAS },
+    { QP_STR_INIT("data.pkl"), 0, "a PyTorch file", FROM_PYTORCH },
+    { QP_STR_INIT("model.json"), 0, "a TensorFlow.js model", FROM_SOURCE },
+};
+
+static const format onnx = { .name = "an ONNX model", .advice = FROM_ONNX };
+
+/* Returns if `found` is NULL. */
+static void refuse(qp_ctx *ctx, qp_str path, const format *found)
+{
+    if (found)
+        qp_refuse_format(ctx, path, found->name, found->advice);
+}
+
+static const format *find_marked(qp_str bytes, const format *formats, size_t count)
+{
+    for (const format *f = formats; f < formats + count; f++)
+        if (bytes.size > f->offset && qp_str_starts(qp_str_from(bytes, f->offset), f->mark))
+            return f;
+    return NULL;
+}
+
+/* Like a SavedModel it starts with a version, but its graph is field 7, which may be cut short. */
+static bool is_onnx(qp_str bytes)
+{
+    enum { GRAPH_TAG = 7 << 3 | QP_WIRE_BYTES };
+    if (!qp_str_starts(bytes, QP_STR("\x08")))
+        return false;
+    for (qp_field field; qp_wire_next(&bytes, &field);)
+        if (bytes.size && bytes.data[0] == GRAPH_TAG)
+            return true;
+    return false;
+}
+
+void qp_refuse_foreign(qp_ctx *ctx, const qp_file *file)
+{
+    if (!file->bytes.data)
+        return;
+    qp_str text = qp_first_text(ctx, qp_file_content(ctx, file));
+    refuse(ctx, file->path, find_marked(file->bytes, binary_formats, QP_LENGTH(binary_formats)));
+    /* A GraphDef whose first node has 123 bytes starts with a newline and "{". */
+    const format *text_format = find_marked(text, text_formats, QP_LENGTH(text_formats));
+    if (text_format && !qp_document_is_likely(ctx, file->bytes))
+        refuse(ctx, file->path, text_format);
+    if (is_onnx(file->bytes))
+        refuse(ctx, file->path, &onnx);
+    qp_refuse_lone_index(ctx, file);
+}
+
+void qp_refuse_foreign_files(qp_ctx *ctx, qp_files files)
+{
+    const qp_file *largest = NULL;
+    QP_EACH (file, files) {
+        for (const format *f = layouts; f < layouts + QP_LENGTH(layouts); f++)
+            if (qp_str_equal(qp_name_leaf(file->path), f->mark))
+                refuse(ctx, QP_STR(""), f);
+        if (!largest || file->bytes.size > largest->bytes.size)
+            largest = file;
+    }
+    if (largest)
+        qp_refuse_foreign(ctx, largest);
+}

@@ -1,0 +1,133 @@
+#include "lib/tensorflow/codec/model.h"
+
+#include "lib/formats/archive/unpack.h"
+#include "lib/tensorflow/codec/checkpoint/checkpoint.h"
+#include "lib/tensorflow/codec/document.h"
+#include "lib/tensorflow/codec/foreign.h"
+#include "lib/tensorflow/codec/meta_graph.h"
+#include "lib/tensorflow/codec/saved_model.h"
+#include "lib/tensorflow/codec/signature.h"
+
+enum { MOST_LAYERS = 4 };
+
+static bool expects_document(qp_ctx *ctx, qp_str start)
+{
+    if (qp_document_is_likely(ctx, start))
+        return true;
+    qp_refuse_foreign(ctx, &(qp_file){ .bytes = start });
+    return false;
+}
+
+/* Takes off layers of packing until a document is left. `location` tells where it was found. */
+static qp_file unwrap(qp_ctx *ctx, const qp_source *source, qp_location *location)
+{
+    qp_str bytes = source->bytes.size ? source->bytes : QP_STR("");
+    qp_unpacked content = { source->files.count ? (qp_str){ 0 } : bytes, source->files };
+    qp_file file = { 0 };
+    uint64_t total = 0;
+    for (int layers = 0;; layers++) {
+        file.bytes = content.bytes;
+        if (!content.bytes.data) {
+            qp_location inner = qp_locate_model(ctx, content.files);
+            file = (qp_file){ inner.graph->path, qp_file_content(ctx, inner.graph) };
+            /* A packed graph may lie beside its checkpoint. */
+            if (inner.index || !location->index)
+                *location = inner;
+        }
+        if (!qp_is_packed(file.bytes))
+            return file;
+        if (layers == MOST_LAYERS)
+            qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Unpack it"),
+                                "the model passes the limit of %d archives inside each other",
+                                MOST_LAYERS);
+        content = qp_unpack(ctx, file.bytes, &total, expects_document);
+    }
+}
+
+typedef struct reading {
+    qp_str bytes;
+    qp_document document;
+} reading;
+
+static void read_bytes(qp_ctx *ctx, void *argument)
+{
+    reading *r = argument;
+    r->document = qp_document_read(ctx, r->bytes);
+}
+
+/* An offset or a line is of no use without the file that it counts in. */
+static qp_document read_document(qp_ctx *ctx, const qp_file *file)
+{
+    qp_refuse_foreign(ctx, file);
+    reading r = { .bytes = file->bytes };
+    if (qp_try(ctx, read_bytes, &r) == QP_OK)
+        return r.document;
+    qp_error error = ctx->error;
+    if (error.code == QP_ERR_INVALID_MODEL && file->path.size)
+        qp_fail(ctx, error.code, "\"%.*s\": %s", QP_SHOW(file->path), error.message);
+    qp_fail(ctx, error.code, "%s", error.message);
+}
+
+qp_model qp_model_read(qp_ctx *ctx, const qp_source *source)
+{
+    qp_location location = { 0 };
+    qp_file file = unwrap(ctx, source, &location);
+    qp_document document = read_document(ctx, &file);
+    qp_envelope *envelope = qp_new(ctx, qp_envelope);
+    qp_model model = { NULL, document.container, document.encoding, envelope };
+    bool is_saved_model = document.container == QP_CONTAINER_SAVEDMODEL;
+
+    if (document.container == QP_CONTAINER_GRAPHDEF) {
+        model.graph = qp_graph_def_read(ctx, document.wire, &envelope->extras);
+    } else {
+        envelope->meta_graph = is_saved_model
+                                   ? qp_saved_model_choose(ctx, document.wire, source->tags)
+                                   : document.wire;
+        model.graph = qp_meta_graph_read(ctx, envelope);
+    }
+    qp_signature_choose(ctx, model.graph, envelope->meta_graph, source->signature,
+                        is_saved_model && source->needs_signature);
+    model.graph->checkpoint = qp_checkpoint_open(ctx, location.files, location.index);
+
+    if (is_saved_model)
+        qp_saved_model_find_assets(ctx, model.graph, envelope->meta_graph, &location);
+    if (is_saved_model && location.graph)
+        qp_saved_model_keep_files(ctx, envelope, &location);
+    if (!is_saved_model && location.index)
+        model.container = QP_CONTAINER_CHECKPOINT;
+    if (!is_saved_model && source->tags.size)
+        qp_warn_with_remedy(ctx, "option_ignored",
+                            QP_STR("only a SavedModel has tags to choose by"),
+                            qp_remedy_choose(ctx, "tags", (qp_strs){ 0 }));
+    return model;
+}
+
+static qp_rope write_file(qp_ctx *ctx, const qp_model *model, qp_container container,
+                          qp_encoding encoding)
+{
+    if (container == QP_CONTAINER_SAVEDMODEL)
+        return qp_saved_model_write(ctx, model->graph, model->envelope, encoding);
+    qp_rope message = container == QP_CONTAINER_GRAPHDEF
+                          ? qp_graph_def_write(ctx, model->graph, &model->envelope->extras)
+                          : qp_meta_graph_write(ctx, model->graph, model->envelope);
+    return qp_document_write(ctx, &message, container, encoding);
+}
+
+qp_written qp_model_write(qp_ctx *ctx, const qp_model *model, qp_container container,
+                          qp_encoding encoding)
+{
+    static const char *const suffixes[][2] = {
+        [QP_CONTAINER_GRAPHDEF] = { ".pb", ".pbtxt" },
+        [QP_CONTAINER_METAGRAPH] = { ".meta", ".meta.pbtxt" },
+        [QP_CONTAINER_SAVEDMODEL] = { ".tar.gz", ".tar.gz" },
+    };
+    qp_rope rope = write_file(ctx, model, container, encoding);
+    qp_written written = { .size = rope.size,
+                           .suffix = suffixes[container][encoding == QP_ENCODING_TEXT] };
+    if (container == QP_CONTAINER_SAVEDMODEL)
+        written.tags = qp_saved_model_tags(ctx, model->envelope);
+    qp_strs pieces = qp_rope_pieces(ctx, &rope);
+    QP_EACH (piece, pieces)
+        qp_push(ctx, &written.pieces, (qp_bytes){ (const uint8_t *)piece->data, piece->size });
+    return written;
+}

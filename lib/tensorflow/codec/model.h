@@ -1,0 +1,37 @@
+/* Bytes to a graph and back, in every container. */
+#ifndef QP_TENSORFLOW_CODEC_MODEL_H
+#define QP_TENSORFLOW_CODEC_MODEL_H
+
+#include "lib/formats/archive/files.h"
+#include "lib/options/container.h"
+#include "lib/tensorflow/graph/graph.h"
+
+typedef struct qp_source {
+    qp_str bytes; /* unless there are files */
+    qp_files files;
+    qp_str tags, signature; /* which part of a SavedModel; empty for the default */
+    bool needs_signature;   /* the options name no outputs */
+} qp_source;
+
+typedef struct qp_model {
+    qp_graph *graph;
+    qp_container container;
+    qp_encoding encoding;
+    struct qp_envelope *envelope; /* all else that it came with, to be written back */
+} qp_model;
+
+typedef struct qp_written {
+    QP_VEC(qp_bytes) pieces;
+    uint64_t size;
+    const char *suffix;
+    qp_strs tags; /* of a SavedModel */
+} qp_written;
+
+/* Every input of the graph's nodes exists. Cycles are left to qp_index_build. */
+qp_model qp_model_read(qp_ctx *ctx, const qp_source *source);
+
+/* The graph must be swept, and neither form may be "same". */
+qp_written qp_model_write(qp_ctx *ctx, const qp_model *model, qp_container container,
+                          qp_encoding encoding);
+
+#endif

@@ -1,0 +1,213 @@
+#include "lib/tensorflow/graph/graph.h"
+
+#include <inttypes.h>
+
+qp_graph *qp_graph_new(qp_ctx *ctx)
+{
+    qp_graph *graph = qp_new(ctx, qp_graph);
+    qp_map_reserve(ctx, &graph->ops_by_name, QP_OP_COUNT);
+    for (const qp_op_info *info = qp_op_table + 1; info < qp_op_table + QP_OP_COUNT; info++)
+        *qp_map_slot(ctx, &graph->ops_by_name, info->name) = (void *)info;
+    return graph;
+}
+
+qp_op qp_graph_op(const qp_graph *graph, qp_str op_name)
+{
+    const qp_op_info *info = qp_map_get(&graph->ops_by_name, op_name);
+    return info ? (qp_op)(info - qp_op_table) : QP_OP_UNKNOWN;
+}
+
+qp_node *qp_graph_find(const qp_graph *graph, qp_str name)
+{
+    qp_node *node = qp_name_table_get(&graph->by_name, name);
+    return node && !node->removed ? node : NULL;
+}
+
+qp_tensor qp_graph_find_tensor(const qp_graph *graph, qp_str tensor_name)
+{
+    qp_tensor tensor;
+    tensor.node = qp_graph_find(graph, qp_name_split(tensor_name, &tensor.port));
+    return tensor;
+}
+
+qp_str qp_graph_free_name(qp_ctx *ctx, qp_graph *graph, qp_str name)
+{
+    if (!qp_graph_find(graph, name))
+        return name;
+    void **slot = qp_map_slot(ctx, &graph->next_counters, name);
+    if (!*slot)
+        *slot = qp_new(ctx, size_t);
+    for (size_t *counter = *slot;;) {
+        qp_str counted = qp_concat(ctx, name, qp_format(ctx, "_%zu", ++*counter));
+        if (!qp_graph_find(graph, counted))
+            return counted;
+    }
+}
+
+const qp_binding *qp_graph_find_binding(qp_ctx *ctx, const qp_graph *graph, qp_bindings bindings,
+                                        qp_str key)
+{
+    qp_spend(ctx, bindings.count);
+    QP_EACH (binding, bindings)
+        if (qp_str_equal(binding->key, key) && !qp_graph_find(graph, key))
+            return binding;
+    return NULL;
+}
+
+void qp_graph_reserve(qp_ctx *ctx, qp_graph *graph, size_t more)
+{
+    qp_reserve(ctx, &graph->nodes, more);
+    qp_name_table_reserve(ctx, &graph->by_name, more);
+}
+
+static void give_name(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
+{
+    node->name = (qp_str){ 0 };
+    if (!qp_name_table_add(ctx, &graph->by_name, node, name))
+        qp_name_table_add(ctx, &graph->by_name, node, qp_graph_free_name(ctx, graph, name));
+}
+
+static void check_count(qp_ctx *ctx, size_t count, uint64_t limit)
+{
+    if (count >= limit)
+        qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Raise the limit (--max-nodes)"),
+                            "the graph passes the limit of %" PRIu64 " nodes", limit);
+}
+
+static qp_node *append(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node *content)
+{
+    check_count(ctx, graph->nodes.count, INT32_MAX);
+    qp_node *node = qp_alloc_raw(ctx, sizeof *node);
+    *node = *content;
+    node->id = (uint32_t)graph->nodes.count;
+    give_name(ctx, graph, node, name);
+    qp_push(ctx, &graph->nodes, node);
+    return node;
+}
+
+qp_node *qp_graph_add(qp_ctx *ctx, qp_graph *graph, qp_str name, qp_op op)
+{
+    qp_node content = { .op = op, .op_name = qp_op_table[op].name, .edited = true, .added = true };
+    return append(ctx, graph, name, &content);
+}
+
+qp_node *qp_graph_add_def(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node_def *def)
+{
+    qp_node content = { .op = qp_graph_op(graph, def->op_name),
+                        .op_name = def->op_name,
+                        .device = def->device,
+                        .wire = def->wire,
+                        .head = def->head };
+    /* The limit is on the model, not on what a rewrite adds to it. */
+    check_count(ctx, graph->nodes.count - graph->unswept, ctx->limits[QP_LIMIT_NODES]);
+    /* An Einsum of one operand is a transpose or a sum, and no layer. */
+    if (content.op == QP_OP_EINSUM && qp_attr_int(&content, "N", 2) != 2)
+        content.op = QP_OP_UNKNOWN;
+    qp_node *node = append(ctx, graph, name, &content);
+    node->edited = !qp_str_equal(node->name, def->name);
+    return node;
+}
+
+qp_node *qp_graph_add_copy(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node *original)
+{
+    qp_node *copy = append(ctx, graph, name, original);
+    qp_node_set_inputs(ctx, copy, original->inputs, qp_edge_count(original));
+    copy->neighbor = original;
+    copy->added = true;
+    copy->in_contexts = false;
+    return copy;
+}
+
+void qp_graph_rename(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
+{
+    give_name(ctx, graph, node, name);
+    node->edited = node->renamed = true;
+}
+
+void qp_graph_remove(qp_ctx *ctx, qp_graph *graph, qp_node *node, const qp_node *replacement)
+{
+    if (node->removed)
+        return;
+    if (replacement)
+        *qp_map_slot(ctx, &graph->replacements, node->name) = (void *)replacement;
+    node->removed = graph->lost_names = true;
+    graph->unswept++;
+}
+
+/* TensorFlow refuses to import a node that is to be placed beside one that does not exist. */
+static void update_colocation(qp_ctx *ctx, const qp_graph *graph, qp_node *node)
+{
+    const qp_str prefix = QP_STR("loc:@");
+    qp_str groups = qp_wire_find(qp_attr_find(node, "_class"), QP_ATTR_LIST).bytes;
+    for (qp_field group; qp_wire_next(&groups, &group);) {
+        if (qp_str_starts(group.bytes, prefix) &&
+            !qp_graph_find(graph, qp_str_from(group.bytes, prefix.size))) {
+            qp_attr_delete(ctx, node, "_class");
+            return;
+        }
+    }
+}
+
+static void update_collection(qp_ctx *ctx, const qp_graph *graph, qp_collection *collection)
+{
+    size_t kept = 0;
+    QP_EACH (value, collection->values) {
+        int32_t port;
+        qp_str name = qp_name_split(*value, &port), suffix = qp_str_from(*value, name.size);
+        const qp_node *gone = qp_name_table_get(&graph->by_name, name);
+        const qp_node *replacement = port == 0 ? qp_map_get(&graph->replacements, name) : NULL;
+        if (!gone || !gone->removed)
+            collection->values.items[kept++] = *value;
+        else if (replacement && !replacement->removed)
+            collection->values.items[kept++] = qp_concat(ctx, replacement->name, suffix);
+    }
+    collection->values.count = kept;
+}
+
+void qp_graph_sweep(qp_ctx *ctx, qp_graph *graph)
+{
+    if (!graph->unswept)
+        return;
+    uint32_t kept = 0;
+    QP_EACH (node, graph->nodes) {
+        if ((*node)->removed)
+            continue;
+        qp_spend_on(ctx, *node);
+        update_colocation(ctx, graph, *node);
+        (*node)->id = kept;
+        graph->nodes.items[kept++] = *node;
+    }
+    graph->nodes.count = kept;
+    graph->unswept = 0;
+    QP_EACH (collection, graph->collections) {
+        (*collection)->fresh = 0;
+        if ((*collection)->kind == QP_COLLECTION_NODES)
+            update_collection(ctx, graph, *collection);
+    }
+}
+
+qp_collection *qp_graph_collection(const qp_graph *graph, qp_str name)
+{
+    return qp_map_get(&graph->collections_by_name, name);
+}
+
+qp_collection *qp_graph_add_collection(qp_ctx *ctx, qp_graph *graph, qp_str name,
+                                       qp_collection_kind kind)
+{
+    void **slot = qp_map_slot(ctx, &graph->collections_by_name, name);
+    if (!*slot) {
+        qp_collection *collection = qp_new(ctx, qp_collection);
+        *collection = (qp_collection){ .name = name, .kind = kind };
+        qp_push(ctx, &graph->collections, collection);
+        *slot = collection;
+    }
+    return *slot;
+}
+
+void qp_keep_nodes(qp_ctx *ctx, qp_graph *graph, const bool *kept)
+{
+    QP_EACH (node, graph->nodes)
+        if (!kept[(*node)->id])
+            qp_graph_remove(ctx, graph, *node, NULL);
+    qp_graph_sweep(ctx, graph);
+}

@@ -1,0 +1,175 @@
+#include "lib/tensorflow/graph/value.h"
+
+#include <math.h>
+
+enum { SHAPE_DIM = 2, SHAPE_UNKNOWN_RANK = 3, DIM_SIZE = 1 };
+enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2, TENSOR_CONTENT = 4 };
+enum { ATTR_TENSOR = 8 };
+
+/* Where a TensorProto holds values outside `tensor_content`. The field is 0 for a type with none.
+ */
+typedef struct value_field {
+    uint8_t number;
+    qp_wire_type encoding;
+} value_field;
+
+static value_field field_for(qp_dtype dtype)
+{
+    static const value_field fields[] = {
+        [QP_FLOAT32] = { 5, QP_WIRE_FIXED32 }, [QP_FLOAT64] = { 6, QP_WIRE_FIXED64 },
+        [QP_FLOAT16] = { 13, QP_WIRE_VARINT }, [QP_BFLOAT16] = { 13, QP_WIRE_VARINT },
+        [QP_INT8] = { 7, QP_WIRE_VARINT },     [QP_INT16] = { 7, QP_WIRE_VARINT },
+        [QP_INT32] = { 7, QP_WIRE_VARINT },    [QP_INT64] = { 10, QP_WIRE_VARINT },
+        [QP_UINT8] = { 7, QP_WIRE_VARINT },    [QP_UINT16] = { 7, QP_WIRE_VARINT },
+        [QP_UINT32] = { 16, QP_WIRE_VARINT },  [QP_UINT64] = { 17, QP_WIRE_VARINT },
+        [QP_BOOL] = { 11, QP_WIRE_VARINT },    [QP_STRING] = { QP_STRING_VAL_FIELD, QP_WIRE_BYTES },
+    };
+    return fields[(size_t)dtype < QP_LENGTH(fields) ? dtype : QP_NO_TYPE];
+}
+
+qp_shape qp_shape_decode(qp_str proto)
+{
+    qp_shape shape = QP_SCALAR_SHAPE;
+    for (qp_field field; qp_wire_next(&proto, &field);) {
+        if (field.number == SHAPE_UNKNOWN_RANK && field.value)
+            return QP_UNKNOWN_SHAPE;
+        if (field.number != SHAPE_DIM)
+            continue;
+        if (shape.rank == QP_MAX_RANK)
+            return QP_UNKNOWN_SHAPE;
+        int64_t size = (int64_t)qp_wire_find(field.bytes, DIM_SIZE).value;
+        shape.dims[shape.rank++] = size < 0 ? -1 : size;
+    }
+    return shape;
+}
+
+static size_t dim_size(int64_t size)
+{
+    return 1 + qp_varint_size((uint64_t)size);
+}
+
+static size_t shape_size(const qp_shape *shape)
+{
+    size_t size = shape->rank < 0 ? 2 : 0;
+    for (int i = 0; i < shape->rank; i++)
+        size += qp_field_size(SHAPE_DIM, dim_size(shape->dims[i]));
+    return size;
+}
+
+void qp_put_shape(qp_ctx *ctx, qp_buffer *out, uint32_t number, const qp_shape *shape)
+{
+    qp_put_head(ctx, out, number, shape_size(shape));
+    if (shape->rank < 0)
+        qp_put_varint(ctx, out, SHAPE_UNKNOWN_RANK, true);
+    for (int i = 0; i < shape->rank; i++) {
+        qp_put_head(ctx, out, SHAPE_DIM, dim_size(shape->dims[i]));
+        qp_put_varint(ctx, out, DIM_SIZE, (uint64_t)shape->dims[i]);
+    }
+}
+
+qp_value qp_value_describe(qp_str proto)
+{
+    return (qp_value){ .dtype = (qp_dtype)(qp_wire_find(proto, TENSOR_DTYPE).value & 0xffff),
+                       .shape = qp_shape_decode(qp_wire_find(proto, TENSOR_SHAPE).bytes) };
+}
+
+/* Values may stop short of the shape, and then the last one repeats. */
+static qp_str expand_numbers(qp_ctx *ctx, qp_str proto, qp_dtype dtype, size_t count)
+{
+    value_field field = field_for(dtype);
+    size_t size = qp_dtype_size(dtype);
+    qp_repeated values = { .rest = proto, .number = field.number, .type = field.encoding };
+    char *data = qp_alloc_raw(ctx, count * size);
+    uint64_t bits = 0;
+    bool more = true;
+    for (size_t i = 0; i < count; i++) {
+        more = more && qp_repeated_next(&values, &bits);
+        memcpy(data + i * size, &bits, size);
+    }
+    return (qp_str){ data, count * size };
+}
+
+static qp_str expand_strings(qp_ctx *ctx, qp_str proto, size_t count)
+{
+    qp_buffer data = { 0 };
+    qp_str last = QP_STR("");
+    for (size_t i = 0; i < count; i++) {
+        for (qp_field field; qp_wire_next(&proto, &field);) {
+            if (field.number == QP_STRING_VAL_FIELD) {
+                last = field.bytes;
+                break;
+            }
+        }
+        qp_put_bytes(ctx, &data, QP_STRING_VAL_FIELD, last);
+    }
+    return qp_buffer_str(&data);
+}
+
+bool qp_value_decode(qp_ctx *ctx, qp_str proto, qp_value *value)
+{
+    *value = qp_value_describe(proto);
+    value_field field = field_for(value->dtype);
+    size_t size = qp_dtype_size(value->dtype);
+    int64_t count = qp_shape_count(&value->shape);
+    qp_str content = qp_wire_find(proto, TENSOR_CONTENT).bytes;
+    if (count < 0 || !field.number)
+        return false;
+    if (content.size) {
+        value->data = content;
+        return content.size == (size_t)count * size;
+    }
+    qp_str packed = qp_wire_find(proto, field.number).bytes;
+    if (value->dtype == QP_STRING)
+        value->data = expand_strings(ctx, proto, (size_t)count);
+    else if (field.encoding != QP_WIRE_VARINT && count && packed.size == (size_t)count * size)
+        value->data = packed;
+    else
+        value->data = expand_numbers(ctx, proto, value->dtype, (size_t)count);
+    return true;
+}
+
+void qp_put_value_head(qp_ctx *ctx, qp_buffer *out, const qp_value *value)
+{
+    bool content = value->dtype != QP_STRING && value->data.size;
+    size_t size = 1 + qp_varint_size(value->dtype) +
+                  qp_field_size(TENSOR_SHAPE, shape_size(&value->shape)) +
+                  (content ? qp_field_size(TENSOR_CONTENT, value->data.size) : value->data.size);
+    qp_put_head(ctx, out, ATTR_TENSOR, size);
+    qp_put_varint(ctx, out, TENSOR_DTYPE, value->dtype);
+    qp_put_shape(ctx, out, TENSOR_SHAPE, &value->shape);
+    if (content)
+        qp_put_head(ctx, out, TENSOR_CONTENT, value->data.size);
+}
+
+double qp_value_at(const qp_value *value, size_t index)
+{
+    union {
+        float f32;
+        double f64;
+        int8_t i8;
+        uint8_t u8;
+        int32_t i32;
+        int64_t i64;
+    } element = { .i64 = 0 };
+    size_t size = qp_dtype_size(value->dtype);
+    if (size == 0 || index >= value->data.size / size)
+        return NAN;
+    memcpy(&element, value->data.data + index * size, size);
+    switch (value->dtype) {
+    case QP_FLOAT32:
+        return element.f32;
+    case QP_FLOAT64:
+        return element.f64;
+    case QP_INT8:
+        return element.i8;
+    case QP_UINT8:
+    case QP_BOOL:
+        return element.u8;
+    case QP_INT32:
+        return element.i32;
+    case QP_INT64:
+        return (double)element.i64;
+    default:
+        return NAN;
+    }
+}

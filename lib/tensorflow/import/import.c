@@ -1,0 +1,74 @@
+#include "lib/tensorflow/import/import.h"
+
+#include "lib/tensorflow/graph/index.h"
+#include "lib/tensorflow/import/cut_off.h"
+
+void qp_import_refuse(qp_ctx *ctx, const qp_import_request *request, qp_nodes culprits,
+                      qp_str reason)
+{
+    bool *is_culprit = qp_new_array(ctx, bool, request->graph->nodes.count);
+    QP_EACH (node, culprits) {
+        if (!is_culprit[(*node)->id])
+            qp_blame(ctx, *node);
+        is_culprit[(*node)->id] = true;
+    }
+    size_t others = ctx->culprits.count - 1;
+    qp_str more =
+        qp_format(ctx, "; %zu other node%s cannot run either", others, others == 1 ? "" : "s");
+    qp_remedy remedy =
+        request->remedy.text.size ? request->remedy : qp_cut_off(ctx, request, is_culprit);
+    qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH, remedy, "%s%s", reason.data,
+                        others ? more.data : "");
+}
+
+/* Blames the node of the error, if there is one, and all others whose op is unknown, so that one
+ * remedy serves. Returns if there are none. */
+static void refuse_nodes(qp_ctx *ctx, const qp_import_request *request, qp_translator *t,
+                         const qp_import_error *error)
+{
+    const bool *needed = qp_find_needed_nodes(ctx, request);
+    qp_nodes culprits = { 0 };
+    if (error)
+        qp_push(ctx, &culprits, (qp_node *)error->node);
+    QP_EACH (node, request->graph->nodes)
+        if (needed[(*node)->id] && !qp_can_translate(t, *node) && !qp_dataflow_routes(*node) &&
+            qp_role_of(*node) != QP_ROLE_INPUT)
+            qp_push(ctx, &culprits, *node);
+    if (culprits.count)
+        qp_import_refuse(ctx, request, culprits,
+                         (error ? error : qp_translate(t, culprits.items[0]))->message);
+}
+
+void qp_import_check_ops(qp_ctx *ctx, const qp_import_request *request)
+{
+    refuse_nodes(ctx, request, qp_translator_new(qp_ir_new(ctx)), NULL);
+}
+
+qp_ir *qp_import(qp_ctx *ctx, const qp_import_request *request)
+{
+    qp_ir *ir = qp_ir_new(ctx);
+    ir->earlier_results = qp_new(ctx, qp_map);
+    ir->merges_ops = true;
+    qp_translator *t = qp_translator_new(ir);
+    qp_index_release(ctx, qp_index_build(ctx, request->graph));
+    qp_dataflow *flow = qp_dataflow_open(t, request->graph, request->hooks);
+    QP_EACH (input, request->inputs) {
+        qp_translator_enter(t, input->tensor.node);
+        qp_ir_value *value = qp_ir_new_value(ir, input->dtype, &input->shape);
+        qp_push(ctx, &ir->inputs, (qp_ir_port){ input->key, value });
+        qp_dataflow_feed(flow, input->tensor, value);
+    }
+    QP_EACH (output, request->outputs) {
+        qp_operand result = qp_dataflow_get(flow, output->tensor);
+        if (result.error)
+            refuse_nodes(ctx, request, t, result.error);
+        qp_translator_enter(t, output->tensor.node);
+        qp_ir_require(ir, result.value,
+                      "it is an output, but it gives a list or a Bitcast, or lies in a branch that "
+                      "is not taken");
+        qp_ir_add_output(ir, output->key, result.value);
+    }
+    ir->earlier_results = NULL;
+    ir->merges_ops = false;
+    return ir;
+}

@@ -1,0 +1,115 @@
+#include "lib/tensorflow/import/translate.h"
+
+#include "lib/kernels/elements.h"
+#include "lib/tensorflow/graph/random.h"
+#include "lib/tensorflow/import/ops/families.h"
+
+#define DRAWS_NUMBERS "it draws random numbers, as dropout and augmentation do in training"
+
+qp_ir_value *qp_import_constant(qp_ir *ir, const qp_value *value)
+{
+    qp_ir_value *constant = qp_ir_new_value(ir, value->dtype, &value->shape);
+    size_t size = qp_dtype_size(value->dtype);
+    bool is_native = value->dtype == QP_FLOAT32 || value->dtype == QP_INT64;
+    if (is_native && constant->count && (uintptr_t)value->data.data % size == 0) {
+        constant->data = (void *)value->data.data;
+        return constant;
+    }
+    qp_ir_allocate(ir, constant);
+    if (is_native && constant->count)
+        memcpy(constant->data, value->data.data, value->data.size);
+    for (size_t i = 0; !is_native && i < constant->count; i++)
+        qp_ir_set(
+            constant, constant->data, i,
+            qp_element_value(value->dtype, qp_little_endian(value->data.data + i * size, size)));
+    return constant;
+}
+
+static qp_ir_value *constant(qp_translator *t)
+{
+    qp_value value = qp_constant_describe(t->node);
+    if (t->needs_shapes_only && qp_shape_count(&value.shape) > QP_LARGEST_SHAPE_OPERAND)
+        return qp_ir_new_value(t->ir, value.dtype, &value.shape);
+    qp_ir_require(
+        t->ir, qp_dtype_size(value.dtype),
+        "it holds strings, complex numbers or another type that quantd cannot compute with");
+    qp_ir_require(t->ir, qp_constant_value(t->ir->ctx, t->node, &value), "its value is malformed");
+    return qp_import_constant(t->ir, &value);
+}
+
+/* Random numbers have a shape, but no values. */
+static qp_ir_value *noise(qp_translator *t)
+{
+    qp_shape shape = qp_in_list(t, 0);
+    qp_ir_require(t->ir, t->needs_shapes_only, DRAWS_NUMBERS);
+    return qp_ir_new_value(t->ir, qp_attr_type(t->node, "dtype", QP_FLOAT32), &shape);
+}
+
+static const qp_translation constants_and_noise[] = {
+    { "Const", constant, 0, 0 },
+    { "RandomUniform", noise, 0, 0 },
+    { "RandomStandardNormal", noise, 0, 0 },
+    { "TruncatedNormal", noise, 0, 0 },
+    { "StatelessRandomUniformV2", noise, 0, 0 },
+    { "StatelessRandomNormalV2", noise, 0, 0 },
+    { 0 },
+};
+
+qp_translator *qp_translator_new(qp_ir *ir)
+{
+    static const qp_translation *const families[] = {
+        constants_and_noise,       qp_arithmetic_translations, qp_convolution_translations,
+        qp_image_translations,     qp_index_translations,      qp_list_translations,
+        qp_matrix_translations,    qp_movement_translations,   qp_quantizer_translations,
+        qp_reduction_translations, qp_resize_translations,     qp_slice_translations,
+    };
+    qp_translator *t = qp_new(ir->ctx, qp_translator);
+    t->ir = ir;
+    qp_map_reserve(ir->ctx, &t->rows, 200);
+    for (size_t i = 0; i < QP_LENGTH(families); i++)
+        for (const qp_translation *row = families[i]; row->op_name; row++)
+            *qp_map_slot(ir->ctx, &t->rows, qp_str_of(row->op_name)) = (void *)row;
+    return t;
+}
+
+bool qp_can_translate(const qp_translator *t, const qp_node *node)
+{
+    return qp_map_get(&t->rows, node->op_name) != NULL;
+}
+
+void qp_translator_enter(qp_translator *t, const qp_node *node)
+{
+    t->node = node;
+    t->ir->provenance = (qp_ir_provenance){ .nodes = { (qp_str *)&node->name, 1, 1 },
+                                            .op_name = node->op_name,
+                                            .is_layer = qp_role_of(node) == QP_ROLE_LAYER };
+}
+
+static void translate(qp_ctx *ctx, void *argument)
+{
+    (void)ctx;
+    qp_translator *t = argument;
+    t->row = qp_map_get(&t->rows, t->node->op_name);
+    qp_ir_require(t->ir, t->row,
+                  qp_draws_random_numbers(t->node) ? DRAWS_NUMBERS : "that op is not supported");
+    qp_ir_value *result = t->row->translate(t);
+    if (result)
+        qp_give(t, result);
+}
+
+const qp_import_error *qp_import_error_at(qp_ctx *ctx, const qp_node *node, const char *message)
+{
+    qp_import_error *error = qp_new(ctx, qp_import_error);
+    *error = (qp_import_error){ node, qp_concat(ctx, qp_str_of(message)) };
+    return error;
+}
+
+const qp_import_error *qp_translate(qp_translator *t, const qp_node *node)
+{
+    qp_ctx *ctx = t->ir->ctx;
+    qp_translator_enter(t, node);
+    t->results.count = 0;
+    return qp_try_unless(ctx, QP_ERR_UNSUPPORTED_GRAPH, translate, t)
+               ? NULL
+               : qp_import_error_at(ctx, node, ctx->error.message);
+}

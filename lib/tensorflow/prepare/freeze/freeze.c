@@ -1,0 +1,135 @@
+#include "lib/tensorflow/prepare/freeze/freeze.h"
+
+#include "lib/tensorflow/graph/branches.h"
+#include "lib/tensorflow/prepare/freeze/assets.h"
+#include "lib/tensorflow/prepare/freeze/freeze_variables.h"
+#include "lib/tensorflow/prepare/freeze/lookup_tables.h"
+#include "lib/tensorflow/prepare/freeze/moving_statistics.h"
+#include "lib/tensorflow/prepare/freeze/remove_augmentation.h"
+#include "lib/tensorflow/prepare/freeze/remove_dropout.h"
+#include "lib/tensorflow/prepare/freeze/updates.h"
+#include "lib/tensorflow/prepare/inline/flatten.h"
+
+typedef struct freezer {
+    qp_ctx *ctx;
+    qp_graph *graph;
+    qp_library library;
+    qp_tensors roots; /* the outputs and the feeds */
+} freezer;
+
+/* Control edges order effects, and a frozen graph has none. Only those stay that fill a table, or
+ * that hold a node inside its branch or loop. */
+static void drop_controls(qp_ctx *ctx, qp_graph *graph)
+{
+    qp_branches branches = qp_nesting_find(ctx, graph);
+    QP_EACH (each, graph->nodes) {
+        qp_node *node = *each;
+        uint32_t depth = 0, kept = 0;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            if (qp_depth_of(&branches, node->inputs[slot]) > depth)
+                depth = qp_depth_of(&branches, node->inputs[slot]);
+        qp_tensor *controls = node->control_count ? node->inputs + node->input_count : NULL;
+        for (uint32_t i = 0; i < node->control_count; i++)
+            if (qp_depth_of(&branches, controls[i]) > depth ||
+                qp_has_trait(controls[i].node, QP_FILLS_TABLE))
+                controls[kept++] = controls[i];
+        node->edited |= kept < node->control_count;
+        node->control_count = kept;
+    }
+}
+
+/* An Identity of a Switch marks where a branch starts, and TensorFlow's converters look for it. */
+void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph, qp_tensors fed)
+{
+    qp_index *index = qp_index_build(ctx, graph);
+    bool *is_fed = qp_new_array(ctx, bool, graph->nodes.count);
+    QP_EACH (tensor, fed)
+        is_fed[tensor->node->id] = true;
+    QP_EACH (each, index->order) {
+        qp_node *node = *each;
+        if (node->op == QP_OP_PLACEHOLDER_DEFAULT && !node->control_count)
+            qp_node_make_identity(ctx, node, node->inputs[0], qp_node_type(node));
+        for (uint32_t slot = 0; slot < node->input_count; slot++) {
+            const qp_node *source = node->inputs[slot].node;
+            uint32_t port = (uint32_t)node->inputs[slot].port;
+            if ((source->op == QP_OP_IDENTITY || source->op == QP_OP_IDENTITY_N) &&
+                !is_fed[source->id] && port < source->input_count && !source->control_count &&
+                !qp_is_switch(source->inputs[port].node))
+                qp_node_set_input(node, slot, source->inputs[port]);
+        }
+    }
+    qp_release(ctx, is_fed, graph->nodes.count * sizeof *is_fed);
+    qp_index_release(ctx, index);
+}
+
+static void prune(freezer *f)
+{
+    QP_EACH (root, f->roots)
+        if (root->node->removed)
+            qp_fail_with_remedy(f->ctx, QP_ERR_UNKNOWN_TENSOR, QP_ADVICE("Name the cond's result"),
+                                "\"%.*s\" is part of a cond that is constant at inference",
+                                QP_SHOW(root->node->name));
+    qp_prepare_bypass_identities(f->ctx, f->graph, (qp_tensors){ 0 });
+    qp_keep_nodes(f->ctx, f->graph, qp_mark_ancestors(f->ctx, f->graph, f->roots));
+}
+
+/* A function cannot be edited, so one that takes a variable must be inlined before that freezes. */
+static bool takes_resources(const qp_node *node, qp_bodies callees)
+{
+    (void)node;
+    QP_EACH (argument, callees.items[0]->function->arguments)
+        if (argument->dtype == QP_RESOURCE)
+            return true;
+    return false;
+}
+
+static void forget_training(qp_graph *graph)
+{
+    /* A session refuses a graph that names a device which it lacks, such as a parameter server. */
+    QP_EACH (node, graph->nodes) {
+        (*node)->edited |= (*node)->device.size > 0;
+        (*node)->device.size = 0;
+    }
+    graph->saver = (qp_saver_def){ 0 };
+    QP_EACH (collection, graph->collections)
+        if ((*collection)->kind != QP_COLLECTION_OTHER)
+            (*collection)->values.count = 0;
+}
+
+void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
+                       bool removes_augmentation)
+{
+    freezer f = { ctx, graph, { .ctx = ctx, .graph = graph }, { 0 } };
+    qp_restores restores = qp_restores_find(ctx, graph);
+    qp_tensors sources = qp_cut_at_feeds(ctx, graph, feeds, outputs);
+    QP_EACH (output, *outputs)
+        qp_push(ctx, &f.roots, *output);
+    QP_EACH (feed, *feeds)
+        qp_push(ctx, &f.roots, feed->tensor);
+
+    qp_use_moving_statistics(ctx, graph, *outputs);
+    qp_asset_uses assets = qp_embed_assets(ctx, graph);
+    qp_attach_tables(&restores, graph);
+    prune(&f);
+    qp_flatten(&f.library, QP_PHASE_EVAL, takes_resources);
+    if (removes_augmentation)
+        qp_remove_augmentation(ctx, graph);
+    qp_remove_dropout(ctx, graph);
+    prune(&f);
+    qp_check_updates(ctx, graph, *outputs);
+    drop_controls(ctx, graph);
+    prune(&f);
+    qp_check_assets(ctx, assets);
+    qp_check_tables(ctx, graph);
+
+    qp_freeze_variables(&restores, graph);
+    /* A variable may have been the predicate of a cond. */
+    qp_flatten(&f.library, QP_PHASE_EVAL, NULL);
+    drop_controls(ctx, graph);
+    prune(&f);
+    qp_prune_functions(ctx, graph);
+    forget_training(graph);
+
+    qp_check_feeds(ctx, graph, feeds, *outputs, sources);
+    qp_name_feeds(ctx, graph, feeds, outputs, sources);
+}

@@ -1,0 +1,97 @@
+/* A frozen graph keeps no state. It can do without a step counter or a moving average, but a
+ * stateful RNN whose state became a constant would be wrong from its second run on. */
+#include "lib/tensorflow/prepare/freeze/updates.h"
+
+#include "lib/tensorflow/graph/index.h"
+#include "lib/tensorflow/graph/variables.h"
+#include "lib/tensorflow/recognize/kinds.h"
+
+/* Lists the nodes that store in each variable, by its id. */
+static qp_nodes *group_by_variable(qp_ctx *ctx, const qp_graph *graph, qp_nodes updates)
+{
+    qp_nodes *groups = qp_new_array(ctx, qp_nodes, graph->nodes.count);
+    QP_EACH (update, updates) {
+        const qp_node *variable = qp_variable_of((*update)->inputs[0]);
+        if (variable)
+            qp_push(ctx, &groups[variable->id], *update);
+    }
+    return groups;
+}
+
+static void refuse_if_data(const qp_kinds *kinds, const qp_node *update, const qp_node *variable)
+{
+    for (uint32_t slot = 1; slot < update->input_count; slot++) {
+        if (qp_tensor_kind(kinds, update->inputs[slot]) != QP_DATA)
+            continue;
+        qp_blame(kinds->ctx, update);
+        qp_fail_with_remedy(
+            kinds->ctx, QP_ERR_UNSUPPORTED_GRAPH,
+            QP_ADVICE(
+                "Send the inference graph, with any state as inputs and outputs. In Keras, build "
+                "the RNN with stateful=False and return_state=True, and pass it initial_state"),
+            "the outputs read variable \"%.*s\", which each run changes by its inputs, so it "
+            "cannot become a constant",
+            QP_SHOW(variable->name));
+    }
+}
+
+/* Goes back from the outputs, and at each variable on to what is stored in it: in a delay line, the
+ * input passes through several. Returns, by id, the nodes that it met. */
+static const bool *refuse_state(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs,
+                                qp_nodes updates)
+{
+    const qp_nodes *groups = group_by_variable(ctx, graph, updates);
+    qp_index *index = qp_index_build(ctx, graph);
+    qp_kinds kinds = qp_kinds_find(ctx, graph, index, (qp_tensors){ 0 });
+    bool *seen = qp_new_array(ctx, bool, graph->nodes.count);
+    qp_tensors pending = { 0 };
+    QP_EACH (output, outputs)
+        qp_push(ctx, &pending, *output);
+    while (pending.count) {
+        const qp_node *node = qp_follow(qp_pop(pending), 0, 0).node;
+        if (seen[node->id])
+            continue;
+        seen[node->id] = true;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            qp_push(ctx, &pending, node->inputs[slot]);
+        QP_EACH (update, groups[node->id]) {
+            refuse_if_data(&kinds, *update, node);
+            qp_push(ctx, &pending, qp_output(*update));
+        }
+    }
+    qp_kinds_release(&kinds);
+    qp_index_release(ctx, index);
+    return seen;
+}
+
+/* Keras advances a layer's seed even where its random numbers are not used. */
+static bool advances_unused_seed(const qp_node *update, const bool *is_read)
+{
+    const qp_node *variable = qp_variable_of(update->inputs[0]);
+    return variable && !is_read[variable->id] &&
+           qp_str_contains(variable->name, QP_STR("seed_generator_state"));
+}
+
+void qp_check_updates(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs)
+{
+    const bool *runs = qp_mark_ancestors(ctx, graph, outputs);
+    qp_nodes updates = { 0 };
+    QP_EACH (node, graph->nodes)
+        if (runs[(*node)->id] && qp_stores_in_variable(*node))
+            qp_push(ctx, &updates, *node);
+    if (!updates.count)
+        return;
+    const bool *is_read = refuse_state(ctx, graph, outputs, updates);
+    qp_strs names = { 0 };
+    QP_EACH (update, updates)
+        if (!advances_unused_seed(*update, is_read))
+            qp_push(ctx, &names, (*update)->name);
+    if (!names.count)
+        return;
+    qp_warn_with_remedy(ctx, "updates_dropped",
+                        qp_format(ctx,
+                                  "the frozen graph keeps no state, so these no longer run: %s",
+                                  qp_str_list(ctx, names).data),
+                        QP_ADVICE("If the outputs should depend on them, export the model with "
+                                  "that state as inputs and outputs"));
+}

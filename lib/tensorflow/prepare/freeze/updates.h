@@ -1,0 +1,11 @@
+/* The changes to variables that running a model makes. */
+#ifndef QP_TENSORFLOW_PREPARE_FREEZE_UPDATES_H
+#define QP_TENSORFLOW_PREPARE_FREEZE_UPDATES_H
+
+#include "lib/tensorflow/graph/graph.h"
+
+/* Freezing drops the assignments that the outputs wait for. This warns of them, and refuses a model
+ * that needs one to remember its inputs. All functions that take variables must be inlined. */
+void qp_check_updates(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs);
+
+#endif

@@ -1,0 +1,251 @@
+/* Flattens a graph, then clears away what that left unread: anything unread passes for an output,
+ * and a second reader keeps a batch norm from folding. */
+#include "lib/tensorflow/prepare/inline/flatten.h"
+
+#include "lib/tensorflow/graph/rewire.h"
+#include "lib/tensorflow/prepare/inline/phases.h"
+#include "lib/tensorflow/prepare/inline/predicates.h"
+#include "lib/tensorflow/prepare/inline/switches.h"
+#include "lib/tensorflow/prepare/metagraph/build_contexts.h"
+#include "lib/tensorflow/recognize/training_mode.h"
+
+bool qp_flatten(qp_library *library, qp_phase phase, qp_lowers *lowers)
+{
+    /* A round may uncover the predicate of a cond. Real graphs take two or three. */
+    enum { MOST_ROUNDS = 16 };
+    int round = 0;
+    for (bool changed = true; changed && round < MOST_ROUNDS; round += changed) {
+        changed = qp_inline_calls(library, NULL);
+        if (phase != QP_PHASE_OPEN) {
+            changed |= qp_fix_phases(library, phase == QP_PHASE_TRAINING);
+            changed |= qp_resolve_switches(library->ctx, library->graph);
+        }
+        changed = changed || qp_inline_calls(library, lowers);
+    }
+    return round > 0;
+}
+
+/* Readers of an inlined IdentityN come to depend on the one result that they read. */
+static void split_tuple(qp_ctx *ctx, qp_graph *graph, qp_node *tuple, qp_rewire *rewire)
+{
+    qp_repeated types = qp_attr_list(tuple, "T", QP_ATTR_TYPE);
+    qp_tensors controls = { 0 };
+    qp_node *effects = NULL;
+    if (tuple->control_count) {
+        effects =
+            qp_graph_add(ctx, graph, qp_name_in(ctx, tuple->name, QP_STR("end")), QP_OP_NO_OP);
+        qp_node_set_inputs(ctx, effects, tuple->inputs + tuple->input_count, tuple->control_count);
+        effects->neighbor = tuple->neighbor;
+        qp_push(ctx, &controls, qp_control(effects));
+        qp_rewire_add(ctx, rewire, qp_control(tuple), qp_control(effects));
+    }
+    uint64_t dtype;
+    for (uint32_t port = 0; port < tuple->input_count && qp_repeated_next(&types, &dtype); port++) {
+        qp_str name = qp_name_in(ctx, tuple->name, qp_format(ctx, "output_%u", port));
+        qp_node *result = qp_graph_add(ctx, graph, name, QP_OP_IDENTITY);
+        qp_node_make_identity(ctx, result, tuple->inputs[port], (qp_dtype)(dtype & 0xffff));
+        qp_node_add_inputs(ctx, result, controls.items, controls.count);
+        result->neighbor = tuple->neighbor;
+        qp_rewire_add(ctx, rewire, (qp_tensor){ tuple, (int32_t)port }, qp_output(result));
+    }
+}
+
+/* A loop hands back the variables that it took, and tf.gradients fails on an IdentityN of those.
+ * Their readers get them directly, and their ports repeat another, so that none is renumbered. */
+static void take_out_resources(qp_ctx *ctx, qp_node *tuple, qp_rewire *rewire)
+{
+    qp_repeated types = qp_attr_list(tuple, "T", QP_ATTR_TYPE);
+    qp_buffer kept = { 0 }, list = { 0 };
+    uint64_t first = QP_RESOURCE, dtype;
+    bool changed = false;
+    for (uint32_t port = 0; port < tuple->input_count && qp_repeated_next(&types, &dtype); port++) {
+        first = port ? first : dtype;
+        if (dtype == QP_RESOURCE && first != QP_RESOURCE) {
+            qp_rewire_add(ctx, rewire, (qp_tensor){ tuple, (int32_t)port }, tuple->inputs[port]);
+            qp_node_set_input(tuple, port, tuple->inputs[0]);
+            dtype = first;
+            changed = true;
+        }
+        qp_put_varint(ctx, &kept, QP_ATTR_TYPE, dtype);
+    }
+    if (!changed)
+        return;
+    qp_put_bytes(ctx, &list, QP_ATTR_LIST, qp_buffer_str(&kept));
+    qp_attr_clear(tuple);
+    qp_attr_set(ctx, tuple, "T", qp_buffer_str(&list));
+}
+
+static void split_tuples(qp_ctx *ctx, qp_graph *graph)
+{
+    qp_rewire rewire = { 0 };
+    qp_index *index = qp_index_build(ctx, graph);
+    QP_EACH (each, index->order) {
+        qp_node *node = *each;
+        if (node->op != QP_OP_IDENTITY_N || !(node->added || node->edited))
+            continue;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            qp_node_set_input(node, slot, qp_rewire_get(&rewire, node->inputs[slot]));
+        if (node->added)
+            split_tuple(ctx, graph, node, &rewire);
+        else
+            take_out_resources(ctx, node, &rewire);
+    }
+    qp_index_release(ctx, index);
+    qp_rewire_apply(ctx, &rewire, graph, graph->nodes.count);
+}
+
+static qp_tensors named_nodes(qp_ctx *ctx, const qp_graph *graph)
+{
+    qp_strs names = { 0 };
+    QP_EACH (collection, graph->collections)
+        if ((*collection)->kind == QP_COLLECTION_NODES)
+            QP_EACH (name, (*collection)->values)
+                qp_push(ctx, &names, *name);
+    QP_EACH (binding, graph->signature.inputs)
+        qp_push(ctx, &names, binding->tensor);
+    QP_EACH (binding, graph->signature.outputs)
+        qp_push(ctx, &names, binding->tensor);
+    qp_tensors nodes = { 0 };
+    QP_EACH (name, names)
+        if (qp_graph_find_tensor(graph, *name).node)
+            qp_push(ctx, &nodes, qp_graph_find_tensor(graph, *name));
+    return nodes;
+}
+
+/* By id: the statistics of a batch, and the steps to them. */
+static bool *mark_training_values(qp_ctx *ctx, const qp_graph *graph)
+{
+    bool *marked = qp_new_array(ctx, bool, graph->nodes.count);
+    qp_index *index = qp_index_build(ctx, graph);
+    QP_EACH (each, index->order) {
+        const qp_node *node = *each;
+        bool follows = false;
+        for (uint32_t slot = 0; slot < node->input_count; slot++)
+            follows |= marked[node->inputs[slot].node->id];
+        bool moves = qp_has_trait(node, QP_FORWARDS | QP_RESHAPES) || node->op == QP_OP_CAST;
+        marked[node->id] = qp_is_training_op(node) || node->op == QP_OP_MEAN ||
+                           (follows && (moves || node->op == QP_OP_SQUARED_DIFFERENCE));
+    }
+    qp_index_release(ctx, index);
+    return marked;
+}
+
+/* Removes the unread nodes that inlining added. Of the graph's own, it removes only the pivots of
+ * resolved conds, and the training statistics that fed a dropped branch. */
+static void drop_leftovers(qp_ctx *ctx, qp_graph *graph, qp_nodes once_read)
+{
+    const bool *trains = mark_training_values(ctx, graph);
+    bool *expendable = qp_new_array(ctx, bool, graph->nodes.count);
+    QP_EACH (node, once_read)
+        if (!(*node)->removed && trains[(*node)->id] && !(*node)->edited)
+            expendable[(*node)->id] = true;
+    qp_tensors roots = named_nodes(ctx, graph);
+    QP_EACH (each, graph->nodes) {
+        qp_node *node = *each;
+        bool is_pivot = node->op == QP_OP_IDENTITY && qp_node_type(node) == QP_BOOL &&
+                        qp_predicate_value(ctx, node->inputs[0]) >= 0;
+        if (!node->added && !is_pivot && !expendable[node->id])
+            qp_push(ctx, &roots, qp_output(node));
+    }
+    qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, roots));
+}
+
+static qp_nodes read_nodes(qp_ctx *ctx, const qp_graph *graph)
+{
+    qp_nodes nodes = { 0 };
+    qp_index *index = qp_index_build(ctx, graph);
+    QP_EACH (node, graph->nodes)
+        if (qp_readers(index, *node).count)
+            qp_push(ctx, &nodes, *node);
+    qp_index_release(ctx, index);
+    return nodes;
+}
+
+/* A custom gradient is Python code, which a model does not carry: tf.gradients would fail on it. */
+static void drop_custom_gradients(qp_library *library, bool training)
+{
+    qp_ctx *ctx = library->ctx;
+    qp_str first = { 0 };
+    QP_EACH (node, library->graph->nodes) {
+        if (!(*node)->added || !qp_attr_find(*node, "_gradient_op_type").data)
+            continue;
+        qp_attr_delete(ctx, *node, "_gradient_op_type");
+        if ((*node)->op == QP_OP_IDENTITY_N && !first.size)
+            first = (*node)->name;
+    }
+    QP_EACH (function, library->graph->functions)
+        if ((*function)->gradient.size && qp_map_get(&library->bodies, (*function)->name))
+            first = (*function)->name;
+    if (training && first.size)
+        qp_warn_with_remedy(ctx, "custom_gradient",
+                            qp_format(ctx,
+                                      "inlining drops custom gradients, such as that of \"%.*s\": "
+                                      "training differentiates the forward ops instead",
+                                      QP_SHOW(first)),
+                            QP_ADVICE("Check that the forward ops have useful gradients, or write "
+                                      "the custom one with tf.stop_gradient"));
+}
+
+static void warn_of_calls(qp_library *library)
+{
+    qp_ctx *ctx = library->ctx;
+    QP_EACH (node, library->graph->nodes) {
+        if (!qp_is_call(library->graph, *node))
+            continue;
+        qp_str obstacle = qp_inline_obstacle(library, *node);
+        if (!obstacle.size)
+            obstacle = QP_STR("it lies too deep inside conds");
+        qp_warn_with_remedy(
+            ctx, "call_not_inlined",
+            qp_format(ctx, "the call \"%.*s\" stays as it is, and its layers in float: %.*s",
+                      QP_SHOW((*node)->name), (int)obstacle.size, obstacle.data),
+            QP_ADVICE("Send the SavedModel or the MetaGraphDef as TensorFlow wrote it: a bare "
+                      "GraphDef does not describe the results of custom ops"));
+    }
+}
+
+static bool holds_layers(const qp_node *node, qp_bodies callees)
+{
+    (void)node;
+    QP_EACH (callee, callees)
+        if ((*callee)->contents & QP_HOLDS_LAYER)
+            return true;
+    return false;
+}
+
+static bool is_flat(const qp_graph *graph)
+{
+    QP_EACH (node, graph->nodes)
+        if (qp_role_of(*node) == QP_ROLE_CALL || qp_is_switch(*node) || qp_is_call(graph, *node))
+            return false;
+    return true;
+}
+
+static bool flatten(qp_ctx *ctx, qp_graph *graph, qp_phase phase)
+{
+    if (is_flat(graph))
+        return false;
+    qp_library library = { .ctx = ctx, .graph = graph };
+    qp_nodes once_read = read_nodes(ctx, graph);
+    bool changed = qp_flatten(&library, phase, holds_layers);
+    if (changed) {
+        drop_custom_gradients(&library, phase == QP_PHASE_TRAINING);
+        split_tuples(ctx, graph);
+        drop_leftovers(ctx, graph, once_read);
+        qp_prune_functions(ctx, graph);
+        if (graph->has_collections)
+            qp_prepare_contexts(ctx, graph);
+    }
+    warn_of_calls(&library);
+    return changed;
+}
+
+bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, bool training)
+{
+    return flatten(ctx, graph, training ? QP_PHASE_TRAINING : QP_PHASE_EVAL);
+}
+
+bool qp_prepare_inline(qp_ctx *ctx, qp_graph *graph)
+{
+    return flatten(ctx, graph, QP_PHASE_OPEN);
+}

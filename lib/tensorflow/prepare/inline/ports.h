@@ -1,0 +1,17 @@
+/* In a function's body a tensor is "node:argument:index", where a graph has "node:port". To get
+ * from one to the other takes the output arguments of the node's op. */
+#ifndef QP_TENSORFLOW_PREPARE_INLINE_PORTS_H
+#define QP_TENSORFLOW_PREPARE_INLINE_PORTS_H
+
+#include "lib/tensorflow/graph/graph.h"
+
+/* By op: the output arguments that the model's op list, or else a built-in table, gives it. */
+typedef qp_map qp_op_outputs;
+
+qp_op_outputs qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph);
+
+/* The port at which an output argument of a node starts; -1 if that is not known for sure. */
+int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_op_outputs *op_outputs, const qp_node *node,
+                           qp_str argument);
+
+#endif

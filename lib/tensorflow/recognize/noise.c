@@ -1,0 +1,88 @@
+#include "lib/tensorflow/recognize/noise.h"
+
+#include "lib/tensorflow/recognize/dropout.h"
+
+/* A constant of at least 1, or 1 / keep. */
+static bool is_scale(qp_ctx *ctx, qp_tensor tensor)
+{
+    const qp_node *node = qp_skip_identities(tensor).node;
+    double value;
+    if (qp_constant_scalar(ctx, tensor, &value))
+        return value >= 1;
+    return node->op == QP_OP_REAL_DIV && qp_constant_scalar(ctx, node->inputs[0], &value);
+}
+
+static bool is_zero(qp_ctx *ctx, qp_tensor tensor)
+{
+    double value;
+    return qp_skip_identities(tensor).node->op == QP_OP_ZEROS_LIKE ||
+           (qp_constant_scalar(ctx, tensor, &value) && value == 0);
+}
+
+/* Where x is scaled to make up for what a mask drops. Without that, the mask means something else.
+ */
+static qp_edge compensation(qp_ctx *ctx, qp_node *node)
+{
+    if (qp_has_trait(node, QP_DIVIDES) ||
+        (qp_str_is(node->op_name, "Div") && node->input_count == 2))
+        return (qp_edge){ node, 0 };
+    for (uint32_t slot = 0; qp_has_trait(node, QP_MULTIPLIES) && slot < 2; slot++)
+        if (is_scale(ctx, node->inputs[1 - slot]))
+            return (qp_edge){ node, slot };
+    return (qp_edge){ 0 };
+}
+
+/* Where data is scaled by anything that is the same for each batch. */
+static qp_edge any_scaling(const qp_kinds *kinds, qp_node *node)
+{
+    for (uint32_t slot = 0; qp_has_trait(node, QP_MULTIPLIES | QP_DIVIDES) && slot < 2; slot++)
+        if (qp_tensor_kind(kinds, node->inputs[slot]) == QP_DATA &&
+            qp_tensor_kind(kinds, node->inputs[1 - slot]) <= QP_SETTING)
+            return (qp_edge){ node, slot };
+    return (qp_edge){ 0 };
+}
+
+/* `chooser` is a Select's condition, or else the `other` operand again. */
+static qp_noise match_operand(const qp_kinds *kinds, qp_edge applied, qp_tensor other,
+                              qp_tensor chooser)
+{
+    qp_tensor operand = qp_edge_tensor(applied);
+    qp_kind kind = qp_tensor_kind(kinds, other), choice = qp_tensor_kind(kinds, chooser);
+    kind = kind > choice ? kind : choice;
+    if (kind < QP_NOISE)
+        return (qp_noise){ 0 };
+    bool multiplies = !qp_has_trait(applied.reader, QP_ADDS),
+         may_scale = multiplies && !kinds->of[operand.node->id].is_input;
+    qp_noise noise = { .applied = applied };
+    if (may_scale && qp_is_dropout_mask(chooser) &&
+        (qp_tensor_equal(other, chooser) || is_zero(kinds->ctx, other)))
+        noise.scaled = compensation(kinds->ctx, qp_skip_identities(operand).node);
+    noise.is_dropout = noise.scaled.reader != NULL;
+    if (!noise.is_dropout && (kind != QP_NOISE || qp_tensor_kind(kinds, operand) != QP_DATA))
+        return (qp_noise){ 0 };
+    if (!noise.is_dropout && may_scale)
+        noise.scaled = any_scaling(kinds, operand.node);
+    noise.input = noise.scaled.reader ? qp_edge_tensor(noise.scaled) : operand;
+    return noise;
+}
+
+qp_noise qp_noise_match(const qp_kinds *kinds, const qp_node *node)
+{
+    uint32_t first = qp_is(node, QP_OP_SELECT);
+    qp_noise noise = { 0 };
+    if (!first && !qp_has_trait(node, QP_ADDS | QP_MULTIPLIES))
+        return noise;
+    for (uint32_t side = 0; side < 2 && !noise.input.node; side++) {
+        qp_tensor other = node->inputs[first + 1 - side];
+        noise = match_operand(kinds, (qp_edge){ (qp_node *)node, first + side }, other,
+                              first ? node->inputs[0] : other);
+    }
+    return noise;
+}
+
+bool qp_scales_for_noise(const qp_kinds *kinds, const qp_node *node)
+{
+    qp_edges readers = qp_readers(kinds->index, node);
+    return readers.count == 1 && qp_has_trait(node, QP_MULTIPLIES | QP_DIVIDES) &&
+           qp_noise_match(kinds, readers.items[0].reader).scaled.reader == node;
+}

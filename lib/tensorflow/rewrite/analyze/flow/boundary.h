@@ -1,0 +1,11 @@
+/* A model's inputs and outputs: those that the options name, else the signature's, else those that
+ * the graph's shape suggests. */
+#ifndef QP_TENSORFLOW_REWRITE_ANALYZE_FLOW_BOUNDARY_H
+#define QP_TENSORFLOW_REWRITE_ANALYZE_FLOW_BOUNDARY_H
+
+#include "lib/tensorflow/rewrite/plan/plan.h"
+
+/* Also warns of each `scope`, `exclude` or `precision` that matches no op. */
+void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
+
+#endif

@@ -1,0 +1,12 @@
+/* Links the entries of the report. An entry is a match, a skip, or a join: any other node at which
+ * the results of several entries meet. So each node carries the result of at most one entry, and
+ * there are no more links than edges. */
+#ifndef QP_TENSORFLOW_REWRITE_ANALYZE_FLOW_LINEAGE_H
+#define QP_TENSORFLOW_REWRITE_ANALYZE_FLOW_LINEAGE_H
+
+#include "lib/tensorflow/rewrite/plan/plan.h"
+
+/* Lists the joins, and notes what feeds each match, skip and join. */
+void qp_analyze_lineage(qp_ctx *ctx, const qp_index *index, qp_plan *plan);
+
+#endif

@@ -1,0 +1,25 @@
+/* Turns the measured extremes of each tensor into its quantizer's range. */
+#ifndef QP_TENSORFLOW_REWRITE_ANALYZE_FROZEN_MEASURED_RANGES_H
+#define QP_TENSORFLOW_REWRITE_ANALYZE_FROZEN_MEASURED_RANGES_H
+
+#include "lib/tensorflow/rewrite/plan/plan.h"
+
+/* What the caller measured of one tensor. */
+typedef struct qp_range {
+    qp_str name; /* without ":0" */
+    float low, high;
+    bool in_graph; /* the model has such a tensor, before or after inlining */
+    bool used;
+} qp_range;
+
+typedef struct qp_ranges {
+    bool given;
+    QP_VEC(qp_range *) all;
+    qp_map by_name;
+} qp_ranges;
+
+/* Gives each activation's quantizer, and each input, its final range. A graph that has quantizers
+ * of its own may come without ranges: what would need one is then left in float, and reported. */
+void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const qp_ranges *ranges);
+
+#endif

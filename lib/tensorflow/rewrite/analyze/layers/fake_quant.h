@@ -1,0 +1,23 @@
+/* Reads the settings of a FakeQuant node that the model came with. */
+#ifndef QP_TENSORFLOW_REWRITE_ANALYZE_LAYERS_FAKE_QUANT_H
+#define QP_TENSORFLOW_REWRITE_ANALYZE_LAYERS_FAKE_QUANT_H
+
+#include "lib/tensorflow/rewrite/plan/scheme.h"
+
+typedef struct qp_bounds {
+    qp_value low, high;
+    size_t count; /* of channels; 0 unless the bounds are constants */
+} qp_bounds;
+
+/* Fails if one is NaN or infinite. */
+qp_bounds qp_fake_quant_bounds(qp_ctx *ctx, const qp_node *node);
+
+int qp_fake_quant_bits(const qp_node *node);
+
+/* Whether the zero point, as a signed integer, is 0 in every channel. */
+bool qp_fake_quant_is_symmetric(const qp_node *node, const qp_bounds *bounds);
+
+/* How a quantizer rounds the constant that it reads; NULL if that is not known. */
+qp_scheme *qp_fake_quant_scheme(qp_ctx *ctx, const qp_node *quantizer);
+
+#endif

@@ -1,0 +1,64 @@
+#include "lib/tensorflow/rewrite/emit/frozen/constant_quantizers.h"
+
+#include "lib/tensorflow/rewrite/emit/quantizers.h"
+
+/* Weights that are on their grid already stay as they are, so a second rewrite changes nothing. */
+static qp_tensor build_rounded(qp_builder *b, qp_quantizer *quantizer, qp_tensor input)
+{
+    qp_scheme *scheme = quantizer->scheme;
+    if (!scheme->rounded) {
+        qp_value value = qp_scheme_round(b->ctx, scheme, QP_FLOAT32);
+        scheme->rounded = qp_str_equal(value.data, scheme->value.data)
+                              ? scheme->constant
+                              : qp_build_constant(b, "rounded", &value).node;
+    }
+    quantizer->name = scheme->rounded->name;
+
+    if (scheme->rounded == scheme->constant)
+        return input;
+    return qp_build_entered(b, qp_output(scheme->rounded));
+}
+
+static qp_tensor build_bound(qp_builder *b, const char *name, const qp_grid *grid, float multiple)
+{
+    float *bounds = qp_new_array(b->ctx, float, grid->channels);
+    for (size_t i = 0; i < grid->channels; i++)
+        bounds[i] = grid->steps[i] * multiple;
+    qp_str data = { (const char *)bounds, grid->channels * sizeof *bounds };
+    return qp_build_constant(b, name,
+                             &(qp_value){ QP_FLOAT32, QP_VECTOR_SHAPE(grid->channels), data });
+}
+
+/* For weights that only TensorFlow can compute. The converter folds this when it folds them. */
+static qp_tensor build_measuring(qp_builder *b, qp_quantizer *quantizer, qp_tensor input)
+{
+    qp_tensor flat = qp_build_reshape(b, "flat", input, &QP_VECTOR_SHAPE(-1));
+    qp_tensor sizes = qp_build(b, "Abs", QP_OP_ABS, flat);
+    qp_tensor axis = qp_build_ints(b, "axis", &QP_VECTOR_SHAPE(0));
+    qp_tensor high = qp_build(b, "max", QP_OP_MAX, sizes, axis);
+    qp_tensor low = qp_build(b, "min", QP_OP_NEG, high);
+
+    return qp_build_fake_quant(b, quantizer, input, low, high, (qp_tensor){ 0 });
+}
+
+static qp_tensor build(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, void *state)
+{
+    (void)state;
+    const qp_scheme *scheme = quantizer->scheme;
+    if (quantizer->is_existing)
+        return input;
+    if (quantizer->range != QP_RANGE_FIXED)
+        return build_measuring(b, quantizer, input);
+    if (scheme && scheme->is_prerounded)
+        return build_rounded(b, quantizer, input);
+    if (!scheme || !quantizer->per_channel)
+        return qp_build_fixed_quant(b, quantizer, input, (qp_tensor){ 0 });
+    qp_tensor low = build_bound(b, "min", &scheme->grid, scheme->grid.least);
+    qp_tensor high = build_bound(b, "max", &scheme->grid, scheme->grid.most);
+    return qp_build_fake_quant(b, quantizer, input, low, high, (qp_tensor){ 0 });
+}
+
+void qp_emit_constant_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+{
+    qp_emit_quantizers(ctx, graph, plan, build, NULL);
+}

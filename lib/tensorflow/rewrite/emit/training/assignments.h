@@ -1,0 +1,25 @@
+/* Builds variables, reads them and assigns to them, whether they are reference variables
+ * (VariableV2) or resource variables (VarHandleOp). */
+#ifndef QP_TENSORFLOW_REWRITE_EMIT_TRAINING_ASSIGNMENTS_H
+#define QP_TENSORFLOW_REWRITE_EMIT_TRAINING_ASSIGNMENTS_H
+
+#include "lib/tensorflow/rewrite/emit/builder.h"
+
+typedef enum qp_assignment { QP_REPLACE, QP_INCREASE, QP_DECREASE } qp_assignment;
+
+/* A variable of the kind that the options ask for, with its initializer and snapshot, listed in the
+ * plan. `initial` is a Const of its own, so that a caller can feed it. */
+qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial);
+
+/* The variable's value, read once `after` has run. `after` may be NULL. */
+qp_tensor qp_build_read(qp_builder *b, const char *name, qp_node *variable, qp_node *after);
+
+/* The op that changes the variable by `value`, once `after` has run. `after` may be NULL. */
+qp_node *qp_build_assignment(qp_builder *b, const char *name, qp_assignment kind, qp_node *variable,
+                             qp_tensor value, qp_node *after);
+
+/* The same, but returns the variable's new value. No gradient flows from that to `value`. */
+qp_tensor qp_build_update(qp_builder *b, const char *name, qp_assignment kind, qp_node *variable,
+                          qp_tensor value, qp_node *after);
+
+#endif

@@ -1,0 +1,90 @@
+#include "lib/tensorflow/rewrite/plan/plan.h"
+
+qp_match *qp_plan_add_match(qp_ctx *ctx, qp_plan *plan, qp_node *layer)
+{
+    qp_match *match = qp_new(ctx, qp_match);
+    *match = (qp_match){ .layer = layer,
+                         .name = layer->name,
+                         .op_name = layer->op_name,
+                         .weights = { .slot = -1, .shape = QP_UNKNOWN_SHAPE } };
+    qp_push(ctx, &match->nodes, layer);
+    qp_push(ctx, &plan->matches, match);
+    return match;
+}
+
+qp_quantizer *qp_plan_add_quantizer(qp_ctx *ctx, qp_plan *plan, const qp_quantizer *quantizer)
+{
+    qp_quantizer *added = qp_alloc_raw(ctx, sizeof *added);
+    *added = *quantizer;
+    added->index = plan->quantizers.count;
+    if (!added->tensor_name.size)
+        added->tensor_name = qp_tensor_name(ctx, added->tensor);
+    qp_push(ctx, &plan->quantizers, added);
+    if (added->match)
+        qp_push(ctx, &added->match->quantizers, added);
+    return added;
+}
+
+qp_quantizer *qp_plan_add_activation(qp_ctx *ctx, qp_plan *plan, qp_tensor tensor, qp_match *match,
+                                     const char *rule)
+{
+    return qp_plan_add_quantizer(ctx, plan,
+                                 &(qp_quantizer){ .tensor = tensor,
+                                                  .role = QP_ON_ACTIVATION,
+                                                  .rule = rule,
+                                                  .match = match,
+                                                  .bits = (int)plan->options->activation_bits,
+                                                  .symmetric = plan->options->symmetric,
+                                                  .range = QP_RANGE_AVERAGE,
+                                                  .low = -QP_FIRST_BOUND,
+                                                  .high = QP_FIRST_BOUND });
+}
+
+void qp_plan_skip(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
+                  qp_str detail)
+{
+    qp_push(ctx, &plan->skipped,
+            (qp_skip){ .node = node,
+                       .name = node->name,
+                       .op_name = node->op_name,
+                       .reason = reason,
+                       .detail = detail,
+                       .is_layer = qp_role_of(node) == QP_ROLE_LAYER });
+}
+
+void qp_plan_skip_float(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *reason,
+                        qp_str detail)
+{
+    qp_plan_skip(ctx, plan, node, reason, detail);
+    plan->skipped.items[plan->skipped.count - 1].is_float = true;
+}
+
+void qp_plan_add_obstacle(qp_ctx *ctx, qp_plan *plan, qp_str detail, qp_remedy remedy)
+{
+    qp_warn_with_remedy(ctx, "not_convertible", detail, remedy);
+    if (!plan->obstacle.code)
+        plan->obstacle = ctx->warnings.items[ctx->warnings.count - 1];
+    plan->converts = false;
+}
+
+qp_summary qp_plan_summarize(const qp_plan *plan)
+{
+    qp_summary summary = { .layers = plan->matches.count,
+                           .layers_quantized = plan->matches.count,
+                           .batch_norms_folded = plan->folds.count,
+                           .quantizers = plan->quantizers.count + plan->existing_quantizers };
+    QP_EACH (skip, plan->skipped) {
+        summary.layers += skip->is_layer;
+        summary.float_ops += skip->is_float;
+    }
+    summary.fully_quantized = plan->converts && summary.float_ops == 0;
+    return summary;
+}
+
+qp_tensors qp_terminal_tensors(qp_ctx *ctx, qp_terminals terminals)
+{
+    qp_tensors tensors = { 0 };
+    QP_EACH (terminal, terminals)
+        qp_push(ctx, &tensors, terminal->tensor);
+    return tensors;
+}

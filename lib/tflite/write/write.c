@@ -1,0 +1,417 @@
+/* It first lists the tensors, operators and operator codes, which gives each its index. Then it
+ * writes the schema's tables, and last the constants' data. */
+#include "lib/tflite/write/write.h"
+
+#include "lib/device/operators.h"
+#include "lib/tflite/write/settings.h"
+
+/* The slots of the schema's tables. */
+enum {
+    MODEL_VERSION,
+    MODEL_CODES,
+    MODEL_SUBGRAPHS,
+    MODEL_DESCRIPTION,
+    MODEL_BUFFERS,
+    MODEL_SIGNATURES = 7
+};
+enum { GRAPH_TENSORS, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_OPERATORS, GRAPH_NAME };
+enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANTIZATION };
+enum { QUANTIZATION_SCALES = 2, QUANTIZATION_ZERO_POINTS, QUANTIZATION_AXIS = 6 };
+enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_TYPE, OPERATOR_OPTIONS };
+enum { CODE_DEPRECATED, CODE_VERSION = 2, CODE_BUILTIN };
+enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_KEY };
+enum { BINDING_NAME, BINDING_TENSOR };
+enum { SCHEMA_VERSION = 3, LAST_DEPRECATED_CODE = 127, INT4_TYPE = 17, DATA_ALIGNMENT = 16 };
+
+typedef struct tensor {
+    const qp_ir_value *value;
+    const qp_ir_op *layer; /* whose weights or bias it is */
+    qp_str name;
+    uint32_t buffer; /* 0 if it has no data */
+} tensor;
+
+typedef struct operation {
+    qp_settings settings;
+    QP_VEC(int32_t) inputs, outputs;
+    uint32_t code;
+} operation;
+
+typedef struct operator_code {
+    int builtin, version;
+} operator_code;
+
+/* A field that is yet to point to a vector of this many zero points that are all 0. */
+typedef struct zeros_link {
+    size_t from, count;
+} zeros_link;
+
+typedef struct writer {
+    qp_ctx *ctx;
+    const qp_ir *file;
+    qp_flat flat;
+    QP_VEC(tensor) tensors;
+    QP_VEC(operation) operations;
+    QP_VEC(operator_code) codes;
+    int32_t *indices; /* by the id of a value: its tensor, plus 1 */
+    qp_map shared; /* the indices of weights, biases and settings, each of which is listed once */
+    QP_VEC(zeros_link) zeros_links;
+    uint32_t buffer_count;
+    size_t size; /* of the file, estimated from above */
+} writer;
+
+/* Listing */
+
+static int32_t add_tensor(writer *w, const qp_ir_value *value, const qp_ir_op *layer)
+{
+    bool has_data = value->count && (value->data || value->weights);
+    qp_str name = has_data && !value->weights ? QP_STR("") : value->name;
+    qp_push(w->ctx, &w->tensors, (tensor){ value, layer, name, has_data ? w->buffer_count++ : 0 });
+    w->size += 256 + name.size + (has_data ? value->count * qp_dtype_size(value->dtype) : 0) +
+               (layer ? 12 * qp_ir_channels(value) : 0);
+    return (int32_t)w->tensors.count - 1;
+}
+
+static int32_t tensor_of(writer *w, const qp_ir_value *value)
+{
+    if (!w->indices[value->id])
+        w->indices[value->id] = add_tensor(w, value, NULL) + 1;
+    return w->indices[value->id] - 1;
+}
+
+/* A depthwise convolution stores its weights in another order, so it shares them only with its
+ * like. */
+static int32_t operand_of(writer *w, const qp_ir_op *op, size_t slot)
+{
+    const qp_ir_value *value = op->in[slot];
+    if (slot == 0 || !qp_ir_has(op, QP_IR_IS_LAYER))
+        return tensor_of(w, value);
+    qp_str key = qp_format(w->ctx, "%u %d", value->id, op->code == QP_IR_DEPTHWISE);
+    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->shared, key);
+    if (!*index) {
+        *index = qp_new(w->ctx, int32_t);
+        **index = add_tensor(w, value, op);
+    }
+    return **index;
+}
+
+static int32_t setting_of(writer *w, const qp_setting_tensor *setting)
+{
+    size_t count = (size_t)qp_shape_count(&setting->shape);
+    qp_str key = qp_concat(w->ctx, qp_format(w->ctx, "rank %d ", setting->shape.rank),
+                           (qp_str){ (const char *)setting->values, count * sizeof(int32_t) });
+    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->shared, key);
+    if (!*index) {
+        qp_ir_value *value = qp_new(w->ctx, qp_ir_value);
+        *value = (qp_ir_value){ QP_INT32, setting->shape, count,
+                                .data = qp_new_array(w->ctx, int64_t, count) };
+        for (size_t i = 0; i < count; i++)
+            ((int64_t *)value->data)[i] = setting->values[i];
+        *index = qp_new(w->ctx, int32_t);
+        **index = add_tensor(w, value, NULL);
+    }
+    return **index;
+}
+
+static uint32_t code_of(writer *w, const qp_ir_op *op)
+{
+    operator_code code = { qp_operator_of(op)->code, qp_operator_version(op) };
+    QP_EACH (known, w->codes)
+        if (known->builtin == code.builtin && known->version == code.version)
+            return (uint32_t)(known - w->codes.items);
+    qp_push(w->ctx, &w->codes, code);
+    return (uint32_t)w->codes.count - 1;
+}
+
+static void list_operation(writer *w, const qp_ir_op *op)
+{
+    operation o = { qp_settings_of(op), .code = code_of(w, op) };
+    const char *order = o.settings.operand_order;
+    size_t count = order ? strlen(order) : op->in_count + o.settings.tensor_count;
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = !order            ? i
+                      : order[i] >= 'a' ? op->in_count + (size_t)(order[i] - 'a')
+                                        : (size_t)(order[i] - '0');
+        int32_t index = slot < op->in_count
+                            ? operand_of(w, op, slot)
+                            : setting_of(w, &o.settings.tensors[slot - op->in_count]);
+        qp_push(w->ctx, &o.inputs, index);
+    }
+    /* TOPK_V2 also gives the values. Nothing reads them, since the IR gathers them by the indices.
+     */
+    if (op->code == QP_IR_TOP_K) {
+        qp_ir_value *values = qp_new(w->ctx, qp_ir_value);
+        *values = (qp_ir_value){ op->in[0]->dtype, op->out->shape, op->out->count,
+                                 .quantization = op->in[0]->quantization };
+        qp_push(w->ctx, &o.outputs, add_tensor(w, values, NULL));
+    }
+    qp_push(w->ctx, &o.outputs, tensor_of(w, op->out));
+    qp_push(w->ctx, &w->operations, o);
+    w->size += 128 + 4 * count;
+}
+
+static void name_ports(writer *w, qp_ir_ports ports)
+{
+    QP_EACH (port, ports) {
+        int32_t index = tensor_of(w, port->value);
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): tensor_of has added it by now
+        w->tensors.items[index].name = port->key;
+        w->size += 64 + 2 * port->key.size;
+    }
+}
+
+/* Tables */
+
+static void add_int32s(writer *w, size_t from, const int32_t *values, size_t count)
+{
+    qp_flat_add_vector(&w->flat, from, values, count, 4, 4);
+}
+
+/* Writes a vector of tables, and returns where the offset of the first one lies. */
+static size_t add_list(writer *w, const qp_flat_table *parent, int slot, size_t count)
+{
+    return qp_flat_add_vector(&w->flat, qp_flat_field(parent, slot), NULL, count, 4, 4);
+}
+
+/* A table with offsets in these slots, given as bits. */
+static qp_flat_table with_links(unsigned slots)
+{
+    return (qp_flat_table){ .present = slots };
+}
+
+/* The runtime wants a layer's output channels first, unless it is depthwise. */
+static bool is_transposed(const tensor *t)
+{
+    return t->layer && t->value == t->layer->in[1] && t->layer->code != QP_IR_DEPTHWISE;
+}
+
+static void write_quantization(writer *w, size_t from, const tensor *t)
+{
+    const qp_ir_weights *weights = t->layer ? t->layer->in[1]->weights : NULL;
+    size_t count = weights && weights->per_channel ? qp_ir_channels(t->value) : 1;
+    qp_flat_table table = with_links(1 << QUANTIZATION_SCALES | 1 << QUANTIZATION_ZERO_POINTS);
+    if (t->value->weights && !is_transposed(t))
+        qp_flat_set(&table, QUANTIZATION_AXIS, 3);
+    qp_flat_add_table(&w->flat, from, &table);
+    int64_t zero_point = t->value->quantization.zero_point;
+    size_t zero_points = qp_flat_field(&table, QUANTIZATION_ZERO_POINTS);
+    if (zero_point)
+        qp_flat_add_vector(&w->flat, zero_points, &zero_point, 1, 8, 8);
+    else
+        qp_push(w->ctx, &w->zeros_links, (zeros_link){ zero_points, count });
+    size_t scales =
+        qp_flat_add_vector(&w->flat, qp_flat_field(&table, QUANTIZATION_SCALES), NULL, count, 4, 4);
+    for (size_t c = 0; c < count; c++) {
+        float scale = !weights ? t->value->quantization.scale
+                      : t->value->weights
+                          ? weights->scales[c]
+                          : weights->scales[c] * t->layer->in[0]->quantization.scale;
+        memcpy(w->flat.bytes.items + scales + 4 * c, &scale, sizeof scale);
+    }
+}
+
+/* The runtime wants an int64 zero point for each channel of a layer's weights and of its bias,
+ * which is twice the size of their scales. They are all 0, so tensors share the vectors. */
+static void write_zero_points(writer *w)
+{
+    qp_map vectors = { 0 }; /* by their length */
+    QP_EACH (link, w->zeros_links) {
+        size_t **vector = (size_t **)qp_map_slot(
+            w->ctx, &vectors, (qp_str){ (const char *)&link->count, sizeof link->count });
+        if (*vector) {
+            qp_flat_share_vector(&w->flat, link->from, **vector);
+            continue;
+        }
+        *vector = qp_new(w->ctx, size_t);
+        **vector = qp_flat_add_vector(&w->flat, link->from, NULL, link->count, 8, 8);
+    }
+}
+
+static void write_tensor(writer *w, size_t from, const tensor *t)
+{
+    const qp_ir_value *value = t->value;
+    bool is_quantized = qp_ir_is_quantized(value) || (t->layer && t->layer->in[1]->weights);
+    qp_flat_table table =
+        with_links(1 << TENSOR_SHAPE | 1 << TENSOR_NAME | is_quantized << TENSOR_QUANTIZATION);
+    qp_flat_set(&table, TENSOR_TYPE,
+                value->weights && value->weights->bits == 4 ? INT4_TYPE
+                                                            : qp_tflite_type(value->dtype));
+    if (t->buffer)
+        qp_flat_set(&table, TENSOR_BUFFER, t->buffer);
+    qp_flat_add_table(&w->flat, from, &table);
+
+    int32_t sizes[QP_MAX_RANK];
+    int rank = value->shape.rank;
+    /* Weights have one axis moved to the front: the output channels, or a depthwise convolution's
+     * one input channel. */
+    int front = !t->layer || value != t->layer->in[1] ? 0 : is_transposed(t) ? rank - 1 : rank - 2;
+    for (int axis = 0; axis < rank; axis++)
+        sizes[axis == front ? 0 : axis + (axis < front)] = (int32_t)value->shape.dims[axis];
+    add_int32s(w, qp_flat_field(&table, TENSOR_SHAPE), sizes, (size_t)rank);
+    /* The interpreter's Python side takes names for UTF-8. */
+    char name[1024];
+    qp_flat_add_string(&w->flat, qp_flat_field(&table, TENSOR_NAME),
+                       (qp_str){ name, qp_str_printable(t->name, name, sizeof name) });
+    if (is_quantized)
+        write_quantization(w, qp_flat_field(&table, TENSOR_QUANTIZATION), t);
+}
+
+static void write_operation(writer *w, size_t from, operation *o)
+{
+    qp_flat_table table = with_links(1 << OPERATOR_INPUTS | 1 << OPERATOR_OUTPUTS);
+    qp_flat_set(&table, OPERATOR_CODE, o->code);
+    if (o->settings.options_type) {
+        qp_flat_set(&table, OPERATOR_OPTIONS_TYPE, o->settings.options_type);
+        qp_flat_set(&table, OPERATOR_OPTIONS, 0);
+    }
+    qp_flat_add_table(&w->flat, from, &table);
+    add_int32s(w, qp_flat_field(&table, OPERATOR_INPUTS), o->inputs.items, o->inputs.count);
+    add_int32s(w, qp_flat_field(&table, OPERATOR_OUTPUTS), o->outputs.items, o->outputs.count);
+    if (o->settings.options_type)
+        qp_flat_add_table(&w->flat, qp_flat_field(&table, OPERATOR_OPTIONS), &o->settings.options);
+}
+
+static void write_port_indices(writer *w, size_t from, qp_ir_ports ports)
+{
+    int32_t *indices = qp_new_array(w->ctx, int32_t, ports.count);
+    for (size_t i = 0; i < ports.count; i++)
+        indices[i] = tensor_of(w, ports.items[i].value);
+    add_int32s(w, from, indices, ports.count);
+}
+
+static void write_subgraph(writer *w, size_t from)
+{
+    qp_flat_table graph = with_links((1 << (GRAPH_NAME + 1)) - 1);
+    qp_flat_add_table(&w->flat, from, &graph);
+    qp_flat_add_string(&w->flat, qp_flat_field(&graph, GRAPH_NAME), QP_STR("main"));
+    write_port_indices(w, qp_flat_field(&graph, GRAPH_INPUTS), w->file->inputs);
+    write_port_indices(w, qp_flat_field(&graph, GRAPH_OUTPUTS), w->file->outputs);
+    size_t list = add_list(w, &graph, GRAPH_TENSORS, w->tensors.count);
+    for (size_t i = 0; i < w->tensors.count; i++)
+        write_tensor(w, list + 4 * i, &w->tensors.items[i]);
+    write_zero_points(w);
+    list = add_list(w, &graph, GRAPH_OPERATORS, w->operations.count);
+    for (size_t i = 0; i < w->operations.count; i++)
+        write_operation(w, list + 4 * i, &w->operations.items[i]);
+}
+
+static void write_bindings(writer *w, const qp_flat_table *signature, int slot, qp_ir_ports ports)
+{
+    size_t list = add_list(w, signature, slot, ports.count);
+    for (size_t i = 0; i < ports.count; i++) {
+        qp_flat_table binding = with_links(1 << BINDING_NAME);
+        qp_flat_set(&binding, BINDING_TENSOR, (uint32_t)tensor_of(w, ports.items[i].value));
+        qp_flat_add_table(&w->flat, list + 4 * i, &binding);
+        qp_flat_add_string(&w->flat, qp_flat_field(&binding, BINDING_NAME), ports.items[i].key);
+    }
+}
+
+static void write_signature(writer *w, size_t from)
+{
+    qp_flat_table signature = with_links((1 << (SIGNATURE_KEY + 1)) - 1);
+    qp_flat_add_table(&w->flat, from, &signature);
+    qp_flat_add_string(&w->flat, qp_flat_field(&signature, SIGNATURE_KEY),
+                       QP_STR("serving_default"));
+    write_bindings(w, &signature, SIGNATURE_INPUTS, w->file->inputs);
+    write_bindings(w, &signature, SIGNATURE_OUTPUTS, w->file->outputs);
+}
+
+static void write_code(writer *w, size_t from, operator_code code)
+{
+    qp_flat_table table = { 0 };
+    qp_flat_set(
+        &table, CODE_DEPRECATED,
+        (uint32_t)(code.builtin < LAST_DEPRECATED_CODE ? code.builtin : LAST_DEPRECATED_CODE));
+    qp_flat_set(&table, CODE_VERSION, (uint32_t)code.version);
+    qp_flat_set(&table, CODE_BUILTIN, (uint32_t)code.builtin);
+    qp_flat_add_table(&w->flat, from, &table);
+}
+
+/* Data */
+
+/* In blocks of rows, so that both sides stay in the cache. */
+__attribute__((always_inline)) static inline void transpose(const char *from, size_t rows,
+                                                            size_t columns, size_t size, char *to)
+{
+    enum { BLOCK = 32 };
+    for (size_t first = 0; first < rows; first += BLOCK)
+        for (size_t column = 0; column < columns; column++)
+            for (size_t row = first; row < first + BLOCK && row < rows; row++)
+                memcpy(to + (column * rows + row) * size, from + (row * columns + column) * size,
+                       size);
+}
+
+static void copy_data(const tensor *t, char *out)
+{
+    const qp_ir_value *value = t->value;
+    size_t size = qp_dtype_size(value->dtype);
+    size_t columns = is_transposed(t) ? qp_ir_channels(value) : 1, rows = value->count / columns;
+    if (value->weights) {
+        transpose((const char *)value->weights->codes, rows, columns, 1, out);
+    } else if (qp_ir_is_real(value)) {
+        transpose(value->data, rows, columns, sizeof(float), out);
+    } else {
+        for (size_t i = 0; i < value->count; i++) {
+            int64_t integer = qp_ir_is_integer(value) ? ((const int64_t *)value->data)[i]
+                                                      : (int64_t)((const float *)value->data)[i] +
+                                                            value->quantization.zero_point;
+            memcpy(out + i * size, &integer, size);
+        }
+    }
+}
+
+/* `t` is NULL for buffer 0, which the schema wants empty. */
+static void write_buffer(writer *w, size_t from, const tensor *t)
+{
+    qp_flat_table buffer = with_links(t != NULL);
+    qp_flat_add_table(&w->flat, from, &buffer);
+    if (!t)
+        return;
+    const qp_ir_value *value = t->value;
+    bool is_packed = value->weights && value->weights->bits == 4;
+    size_t size = is_packed ? (value->count + 1) / 2 : value->count * qp_dtype_size(value->dtype);
+    size_t start =
+        qp_flat_add_vector(&w->flat, qp_flat_field(&buffer, 0), NULL, size, 1, DATA_ALIGNMENT);
+    char *out = w->flat.bytes.items + start;
+    char *codes = is_packed ? qp_new_array(w->ctx, char, value->count + 1) : out;
+    copy_data(t, codes);
+    for (size_t i = 0; is_packed && i < size; i++)
+        out[i] = (char)((codes[2 * i] & 0xf) | (codes[2 * i + 1] & 0xf) << 4);
+    if (is_packed)
+        qp_release(w->ctx, codes, value->count + 1);
+    qp_spend(w->ctx, size);
+}
+
+qp_str qp_tflite_write(const qp_ir *file)
+{
+    qp_ctx *ctx = file->ctx;
+    writer *w = qp_new(ctx, writer);
+    *w = (writer){ ctx,
+                   file,
+                   { ctx, .bytes = { 0 } },
+                   .indices = qp_new_array(ctx, int32_t, file->values.count),
+                   .buffer_count = 1,
+                   .size = 4096 };
+    name_ports(w, file->inputs);
+    QP_EACH (op, file->ops)
+        list_operation(w, *op);
+    name_ports(w, file->outputs);
+
+    qp_reserve(ctx, &w->flat.bytes, w->size);
+    qp_buffer_add(ctx, &w->flat.bytes, QP_STR("\0\0\0\0TFL3"));
+    qp_flat_table model = with_links(((1 << (MODEL_BUFFERS + 1)) - 1) | 1 << MODEL_SIGNATURES);
+    qp_flat_set(&model, MODEL_VERSION, SCHEMA_VERSION);
+    qp_flat_add_table(&w->flat, 0, &model);
+    qp_flat_add_string(&w->flat, qp_flat_field(&model, MODEL_DESCRIPTION),
+                       QP_STR("Quantized by quantd."));
+    write_signature(w, add_list(w, &model, MODEL_SIGNATURES, 1));
+    size_t list = add_list(w, &model, MODEL_CODES, w->codes.count);
+    for (size_t i = 0; i < w->codes.count; i++)
+        write_code(w, list + 4 * i, w->codes.items[i]);
+    write_subgraph(w, add_list(w, &model, MODEL_SUBGRAPHS, 1));
+    list = add_list(w, &model, MODEL_BUFFERS, w->buffer_count);
+    write_buffer(w, list, NULL);
+    QP_EACH (t, w->tensors)
+        if (t->buffer)
+            write_buffer(w, list + (size_t)4 * t->buffer, t);
+    return qp_buffer_str(&w->flat.bytes);
+}
