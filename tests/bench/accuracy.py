@@ -1,6 +1,6 @@
 """How close to float quantd ($QUANTD) and the stock converter come, on samples that neither saw.
 
-python accuracy.py PUBLISHED    in TensorFlow's Python, with tests/lite and the top folder on PYTHONPATH
+python accuracy.py PUBLISHED    in TensorFlow's Python, with tests/tflite/conformance and the top folder on PYTHONPATH
 """
 
 import contextlib

@@ -108,5 +108,5 @@ def tflite(folder):
 def accuracy(_):
     print(flush=True)
     command = python(), "-W", "ignore", TESTS / "bench/accuracy.py", PUBLISHED
-    environment = {**os.environ, "PYTHONPATH": f"{TESTS / 'lite'}:{TESTS.parent}"}
+    environment = {**os.environ, "PYTHONPATH": f"{TESTS / 'tflite/conformance'}:{TESTS.parent}"}
     subprocess.run(command, env=environment, stderr=subprocess.DEVNULL, check=True)

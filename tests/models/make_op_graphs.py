@@ -1,16 +1,16 @@
-"""Writes op_graphs.tar.xz, with one frozen graph for each case of tests/tensorflow/ir_cases.py.
+"""Writes op_graphs.tar.xz, with one frozen graph for each case of tests/tflite/op_cases.py.
 
 They seed the fuzzer of mode=tflite, which runs without TensorFlow. Run this with TensorFlow 2.19 after adding a case:
 
-    PYTHONPATH=.:tests/tensorflow python tests/models/make_op_graphs.py
+    PYTHONPATH=. python tests/models/make_op_graphs.py
 """
 
 import io
 import tarfile
 from pathlib import Path
 
-from ir_cases import CASES
-from ir_graphs import build_graph
+from tests.tflite.graphs import build_graph
+from tests.tflite.op_cases import CASES
 
 LARGEST = 12_000  # bytes; larger graphs slow the fuzzer down
 

@@ -1,23 +1,25 @@
-"""Runs the unittest files of one folder, and ends with the line that tests/run adds up.
+"""Runs the unittest files of some folders, and ends with the line that tests/run adds up.
 
-python tests/support/discover.py FOLDER [-k PATTERN]...
+python tests/support/discover.py FOLDER... [-k PATTERN]...
 """
 
 import argparse
 import sys
 import unittest
+from pathlib import Path
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder")
+    parser.add_argument("folders", nargs="+", type=Path, help="relative to the top of the checkout")
     parser.add_argument("-k", action="append", default=[], help="only the tests whose name contains this")
     arguments = parser.parse_args()
 
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{pattern}*" for pattern in arguments.k] or None
     runner = unittest.TextTestRunner(sys.stdout, verbosity=2, resultclass=Result)
-    result = runner.run(loader.discover(arguments.folder))
+    files = [path for folder in arguments.folders for path in sorted(folder.glob("test_*.py"))]
+    result = runner.run(loader.loadTestsFromNames([".".join(path.with_suffix("").parts) for path in files]))
     failed = len(result.failures) + len(result.errors) + len(result.unexpectedSuccesses)
     print(f"{result.passed} passed, {failed} failed, {len(result.skipped)} skipped")
     return 1 if failed or not (result.passed or result.skipped) else 0
