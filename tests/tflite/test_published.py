@@ -1,4 +1,4 @@
-"""Other people's models that tests/tflite/conformance leaves out. The project does not ship them, so these tests are optional."""
+"""Other people's models that the suites leave out. The project does not ship them, so these tests are optional."""
 
 import io
 import os
