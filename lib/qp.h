@@ -18,7 +18,7 @@ extern "C" {
 
 #define QP_API __attribute__((visibility("default")))
 
-/* The release, such as "0.1.0". */
+/* The release, such as "0.2.0". */
 QP_API const char *qp_version(void);
 
 typedef struct qp_bytes {
@@ -125,6 +125,10 @@ QP_API void qp_job_set_ranges(qp_job *job, const void *json, size_t size);
 /* Sample inputs for mode=tflite and mode=convert: the bytes of NumPy's .npy or .npz file. */
 QP_API void qp_job_set_samples(qp_job *job, const void *data, size_t size);
 
+/* Samples in the same form, on which mode=tflite measures its file. Without them, it holds out a
+ * share of the other samples. */
+QP_API void qp_job_set_validation(qp_job *job, const void *data, size_t size);
+
 typedef enum qp_limit {
     QP_LIMIT_UNPACKED_BYTES, /* 4 GiB */
     QP_LIMIT_NODES,          /* 5,000,000, after inlining */
@@ -188,6 +192,7 @@ typedef enum qp_count {
     QP_COUNT_WARNINGS,
     QP_COUNT_NODES_BEFORE,
     QP_COUNT_NODES_AFTER,
+    QP_COUNT_HELD_OUT, /* the samples that the result was measured on, and not tuned on */
 } qp_count;
 
 QP_API uint64_t qp_job_count(const qp_job *job, qp_count what);
@@ -204,6 +209,9 @@ QP_API const char *qp_job_problem(qp_job *job, size_t *size);
 
 /* The report's member "summary" alone, in the same way. */
 QP_API const char *qp_job_summary(qp_job *job, size_t *size);
+
+/* The report's member "warnings" alone, a JSON array, in the same way. */
+QP_API const char *qp_job_warnings(qp_job *job, size_t *size);
 
 #ifdef __cplusplus
 }

@@ -8,4 +8,4 @@ resources:
 images:
   - name: quantd
     newName: registry.example.com/quantd
-    newTag: 0.1.0
+    newTag: 0.2.0

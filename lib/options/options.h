@@ -30,7 +30,7 @@ struct qp_options {
     int64_t quant_delay;
     int64_t freeze_bn_delay; /* or QP_NEVER */
     double ema_decay;
-    double min_snr; /* NaN if there is none */
+    double min_snr, min_r2; /* NaN if there is none */
     qp_io io;
     qp_variable_kind variables;
     qp_target target;

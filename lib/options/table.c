@@ -26,6 +26,7 @@ typedef struct option {
     qp_option_info info;
     size_t offset;
     unsigned modes;
+    const char *absent; /* the word that unsets a number; NULL if it must have a value */
 } option;
 
 /* In the order of their enumerations. */
@@ -38,16 +39,21 @@ static const char *const targets[] = { "converter", "tflite", NULL };
 static const char *const containers[] = { "same", "graphdef", "metagraph", "savedmodel", NULL };
 static const char *const encodings[] = { "same", "binary", "text", NULL };
 
-#define OPTION(field, kind, used_by, default_text, ...)                                            \
+#define OPTIONAL(field, kind, used_by, default_text, word, ...)                                    \
     {                                                                                              \
         { .name = #field, .type = QP_OPTION_##kind, .fallback = (default_text), __VA_ARGS__ },     \
-            offsetof(qp_options, field), (used_by)                                                 \
+            offsetof(qp_options, field), (used_by), (word)                                         \
     }
+#define OPTION(field, kind, used_by, default_text, ...)                                            \
+    OPTIONAL(field, kind, used_by, default_text, NULL, __VA_ARGS__)
 #define BITS .low = 2, .high = 16
 #define STEPS .low = 0, .high = 1e15
 
 static const option table[] = {
-    OPTION(mode, CHOICE, ALL, "training", .choices = modes, .help = "What to make of the model"),
+    OPTION(
+        mode, CHOICE, ALL, NULL, .choices = modes,
+        .help =
+            "What to make of the model; by default tflite if samples are sent, and else training"),
     OPTION(rules, CHOICE, ALL, "full", .choices = rule_sets,
            .help = "Where quantizers go: wherever int8 needs them, or as tf.contrib.quantize did"),
     OPTION(weight_bits, INTEGER, FAKE | WEIGHTS, "8", BITS, .help = "Bits of each weight"),
@@ -61,9 +67,9 @@ static const option table[] = {
                    "never under rules=contrib"),
     OPTION(quant_delay, INTEGER, TRAINING, "0", STEPS,
            .help = "The training step at which quantizers start"),
-    OPTION(freeze_bn_delay, INTEGER, TRAINING, NULL, STEPS,
-           .help = "The training step at which batch norm switches to its moving statistics; "
-                   "by default, never"),
+    OPTIONAL(freeze_bn_delay, INTEGER, TRAINING, NULL, "never", STEPS,
+             .help = "The training step at which batch norm switches to its moving statistics; "
+                     "by default, never"),
     OPTION(ema_decay, NUMBER, TRAINING | EVAL | QDQ, "0.999", .low = 0, .high = 0.9999999,
            .help = "Decay of the moving averages of activation ranges"),
     OPTION(scope, TEXT, ALL, NULL, .help = "Rewrite only the nodes under this name scope"),
@@ -88,9 +94,9 @@ static const option table[] = {
                    "match wins; FORMAT is w4a8, w8a8, w8a16 or float"),
     OPTION(tune, BOOLEAN, TFLITE, "true",
            .help = "Use the samples to bring the result closer to float than plain ranges do"),
-    OPTION(min_snr, NUMBER, TFLITE, NULL, .low = 0, .high = 1000,
-           .help = "The signal-to-noise ratio in dB that every output must reach; the fewest "
-                   "layers are raised to 16 bits or to float until it does"),
+    OPTIONAL(min_snr, NUMBER, TFLITE, NULL, "none", .low = 0, .high = 1000,
+             .help = "The signal-to-noise ratio in dB that every output must reach; the fewest "
+                     "layers are raised to 16 bits or to float until it does"),
     OPTION(io, CHOICE, TFLITE, "integer", .choices = io_types,
            .help = "Whether the file takes and gives quantized integers, or floats"),
     OPTION(variables, CHOICE, TRAINING | EVAL, "ref", .choices = variable_kinds,
@@ -98,6 +104,11 @@ static const option table[] = {
     OPTION(target, CHOICE, TRAINING | EVAL, "converter", .choices = targets,
            .help = "What will convert the trained graph: the stock converter, or mode=tflite, for "
                    "which training learns every range, the inputs' too"),
+    OPTIONAL(min_r2, NUMBER, TFLITE, "0.9", "off", .low = 0, .high = 1,
+             .help = "The R squared under which an output has lost its task, so that tensors are "
+                     "raised to 16 bits "
+                     "or to float; off gives the plain file, as do weight_bits, activation_bits, "
+                     "precision and tune=false"),
 };
 
 _Static_assert(QP_LENGTH(table) <= 32, "qp_options.given has a bit for each option");
@@ -149,15 +160,10 @@ static int find_word(const char *const *words, const char *text)
     return -1;
 }
 
-/* What unsets a step, or a number, that has no default. */
-static const char *absent_word(const qp_option_info *info)
-{
-    return info->type == QP_OPTION_INTEGER ? "never" : "none";
-}
-
 /* Stores a value that is not text, if it is one that the option takes. */
-static bool parse(const qp_option_info *info, const char *text, void *field)
+static bool parse(const option *row, const char *text, void *field)
 {
+    const qp_option_info *info = &row->info;
     /* A flag with no value is true. */
     static const char *const truths[] = {
         "false", "true", "0", "1", "no", "yes", "off", "on", NULL
@@ -175,7 +181,7 @@ static bool parse(const qp_option_info *info, const char *text, void *field)
         return truth >= 0;
     }
     bool is_integer = info->type == QP_OPTION_INTEGER;
-    if (!info->fallback && strcasecmp(text, absent_word(info)) == 0) {
+    if (row->absent && strcasecmp(text, row->absent) == 0) {
         if (is_integer)
             *(int64_t *)field = QP_NEVER;
         else
@@ -194,8 +200,9 @@ static bool parse(const qp_option_info *info, const char *text, void *field)
     return true;
 }
 
-static qp_code refuse_value(const qp_option_info *info, qp_str value, qp_error *error)
+static qp_code refuse_value(const option *row, qp_str value, qp_error *error)
 {
+    const qp_option_info *info = &row->info;
     char wanted[128] = "true or false";
     if (info->type == QP_OPTION_CHOICE) {
         size_t used = 0;
@@ -203,8 +210,9 @@ static qp_code refuse_value(const qp_option_info *info, qp_str value, qp_error *
             used += (size_t)snprintf(wanted + used, sizeof wanted - used, "%s%s",
                                      used ? ", " : "one of ", *choice);
     } else if (info->type != QP_OPTION_BOOLEAN) {
-        snprintf(wanted, sizeof wanted, "a %snumber from %.16g to %.16g",
-                 info->type == QP_OPTION_INTEGER ? "whole " : "", info->low, info->high);
+        snprintf(wanted, sizeof wanted, "a %snumber from %.16g to %.16g%s%s",
+                 info->type == QP_OPTION_INTEGER ? "whole " : "", info->low, info->high,
+                 row->absent ? ", or " : "", row->absent ? row->absent : "");
     }
     return qp_error_set(error, QP_ERR_INVALID_OPTION, "option \"%s\" must be %s, not \"%.*s\"",
                         info->name, wanted, QP_SHOW(value));
@@ -224,12 +232,18 @@ qp_code qp_options_set(qp_options *options, const char *name, const char *value,
         qp_str *text = field_of(options, row);
         free((void *)text->data);
         *text = qp_str_of(copy);
-    } else if (!parse(&row->info, value, field_of(options, row))) {
-        return refuse_value(&row->info, qp_str_of(value), error);
+    } else if (!parse(row, value, field_of(options, row))) {
+        return refuse_value(row, qp_str_of(value), error);
     }
     options->given |= bit_of(row);
     if (!qp_option_was_given(options, "per_channel"))
         options->per_channel = options->rules == QP_RULES_FULL;
+    /* A caller who chooses the precision gets that precision. */
+    if (!qp_option_was_given(options, "min_r2") &&
+        (qp_option_was_given(options, "weight_bits") ||
+         qp_option_was_given(options, "activation_bits") || options->precision.size ||
+         !options->tune))
+        options->min_r2 = NAN;
     return QP_OK;
 }
 
@@ -239,8 +253,8 @@ qp_options *qp_options_new(void)
     if (!options)
         return NULL;
     for (const option *row = table; row < table + QP_LENGTH(table); row++)
-        if (row->info.type != QP_OPTION_TEXT)
-            parse(&row->info, row->info.fallback ? row->info.fallback : absent_word(&row->info),
+        if (row->info.fallback || row->absent)
+            parse(row, row->info.fallback ? row->info.fallback : row->absent,
                   field_of(options, row));
     return options;
 }

@@ -241,6 +241,13 @@ qp_str qp_summary_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outc
     return qp_json_end(&json);
 }
 
+qp_str qp_warnings_write(qp_ctx *ctx)
+{
+    qp_json json = { .ctx = ctx };
+    QP_WRITE_LIST(&json, NULL, warning, ctx->warnings, write_warning(&json, warning));
+    return qp_json_end(&json);
+}
+
 static void write_culprit(qp_json *out, const qp_culprit *culprit)
 {
     qp_json_text(out, "name", culprit->name);

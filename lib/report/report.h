@@ -20,6 +20,7 @@ typedef struct qp_outcome {
 /* All end their text with a NUL. */
 qp_str qp_report_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outcome);
 qp_str qp_summary_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outcome);
+qp_str qp_warnings_write(qp_ctx *ctx);
 
 /* `report` may be empty. */
 qp_str qp_problem_write(qp_ctx *ctx, const qp_error *error, qp_str report);

@@ -19,12 +19,13 @@ static qp_mode_pipeline *const pipelines[QP_MODE_TFLITE + 1] = {
 struct qp_job {
     qp_ctx ctx;
     qp_source source;
+    qp_options options; /* the caller's, with the mode settled */
     qp_run run;
     qp_written written;
     qp_summary summary;
     qp_error error; /* of the run; the context's may later be that of a report */
     bool has_run;
-    qp_str report, summary_text, problem;
+    qp_str report, summary_text, warnings, problem;
 };
 
 const char *qp_version(void)
@@ -90,6 +91,11 @@ void qp_job_set_ranges(qp_job *job, const void *json, size_t size)
 void qp_job_set_samples(qp_job *job, const void *data, size_t size)
 {
     job->run.samples = borrow(data, size);
+}
+
+void qp_job_set_validation(qp_job *job, const void *data, size_t size)
+{
+    job->run.validation = borrow(data, size);
 }
 
 void qp_job_set_limit(qp_job *job, qp_limit limit, uint64_t value)
@@ -170,6 +176,8 @@ static void rewrite(qp_ctx *ctx, void *argument)
         qp_warn(ctx, "option_ignored", QP_STR("only mode=convert and mode=tflite read ranges"));
     if (run->samples.data && !measures)
         qp_warn(ctx, "option_ignored", QP_STR("only mode=convert and mode=tflite read samples"));
+    if (run->validation.data && options->mode != QP_MODE_TFLITE)
+        qp_warn(ctx, "option_ignored", QP_STR("only mode=tflite reads validation samples"));
 
     job->source.tags = options->tags;
     job->source.signature = options->signature;
@@ -200,8 +208,12 @@ qp_code qp_job_rewrite(qp_job *job, const qp_options *options)
     if (job->has_run)
         return job->error.code;
     job->has_run = true;
-    job->run.plan.options = options;
-    if (ctx->error.code == QP_OK && qp_options_check(options, &ctx->error) == QP_OK) {
+    job->options = *options;
+    if (!qp_option_was_given(options, "mode") &&
+        (job->run.samples.data || job->run.validation.data))
+        job->options.mode = QP_MODE_TFLITE;
+    job->run.plan.options = &job->options;
+    if (ctx->error.code == QP_OK && qp_options_check(&job->options, &ctx->error) == QP_OK) {
         qp_clock_start(ctx);
         qp_try(ctx, rewrite, job);
         ctx->started = 0;
@@ -242,6 +254,7 @@ uint64_t qp_job_count(const qp_job *job, qp_count what)
         [QP_COUNT_WARNINGS] = job->ctx.warnings.count,
         [QP_COUNT_NODES_BEFORE] = job->run.outcome.nodes_before,
         [QP_COUNT_NODES_AFTER] = job->run.outcome.nodes_after,
+        [QP_COUNT_HELD_OUT] = job->run.held_out,
     };
     return (size_t)what < QP_LENGTH(counts) ? counts[what] : 0;
 }
@@ -255,6 +268,12 @@ static void write_summary(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
     job->summary_text = qp_summary_write(ctx, &job->run.plan, &job->run.outcome);
+}
+
+static void write_warnings(qp_ctx *ctx, void *argument)
+{
+    qp_job *job = argument;
+    job->warnings = qp_warnings_write(ctx);
 }
 
 static void write_report(qp_ctx *ctx, void *argument)
@@ -298,6 +317,11 @@ const char *qp_job_report(qp_job *job, size_t *size)
 const char *qp_job_summary(qp_job *job, size_t *size)
 {
     return has_succeeded(job) ? write_once(job, write_summary, &job->summary_text, size) : NULL;
+}
+
+const char *qp_job_warnings(qp_job *job, size_t *size)
+{
+    return has_succeeded(job) ? write_once(job, write_warnings, &job->warnings, size) : NULL;
 }
 
 const char *qp_job_problem(qp_job *job, size_t *size)

@@ -8,8 +8,9 @@
 typedef struct qp_run {
     qp_model model;
     qp_plan plan;
-    qp_str ranges;          /* the caller's JSON; its `data` is NULL if there is none */
-    qp_str samples;         /* the caller's NumPy file, likewise */
+    qp_str ranges;              /* the caller's JSON; its `data` is NULL if there is none */
+    qp_str samples, validation; /* the caller's NumPy files, likewise */
+    size_t held_out;
     qp_container container; /* of the result; never "same" */
     double snr_db;          /* of the worst output; NaN unless the mode measures it */
     qp_str file;            /* the result, if that is not the graph */

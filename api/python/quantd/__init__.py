@@ -45,7 +45,7 @@ from .graphs import create_eval_graph, create_training_graph, lookup, to_graph
 from .lite import to_tflite
 from .training import load_model, prepare
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AccuracyNotMetError",
     "Client",
