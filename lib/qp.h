@@ -71,6 +71,10 @@ QP_API size_t qp_printable_length(qp_bytes text);
 /* The number of single-byte edits between two words, of which the first 64 bytes count. */
 QP_API size_t qp_edit_distance(const char *first, const char *second);
 
+/* Reads true, yes, on or 1, or their opposites, in any letter case. An empty text is true, as a
+ * flag with no value is. Returns false for any other text. */
+QP_API bool qp_parse_truth(const char *text, bool *truth);
+
 /* Options */
 
 typedef struct qp_options qp_options;

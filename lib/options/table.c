@@ -160,26 +160,29 @@ static int find_word(const char *const *words, const char *text)
     return -1;
 }
 
+bool qp_parse_truth(const char *text, bool *truth)
+{
+    static const char *const words[] = {
+        "false", "true", "0", "1", "no", "yes", "off", "on", NULL
+    };
+    int found = *text ? find_word(words, text) : 1;
+    if (found >= 0)
+        *truth = found % 2;
+    return found >= 0;
+}
+
 /* Stores a value that is not text, if it is one that the option takes. */
 static bool parse(const option *row, const char *text, void *field)
 {
     const qp_option_info *info = &row->info;
-    /* A flag with no value is true. */
-    static const char *const truths[] = {
-        "false", "true", "0", "1", "no", "yes", "off", "on", NULL
-    };
     if (info->type == QP_OPTION_CHOICE) {
         int choice = find_word(info->choices, text);
         if (choice >= 0)
             memcpy(field, &choice, sizeof choice);
         return choice >= 0;
     }
-    if (info->type == QP_OPTION_BOOLEAN) {
-        int truth = *text ? find_word(truths, text) : 1;
-        if (truth >= 0)
-            *(bool *)field = truth % 2;
-        return truth >= 0;
-    }
+    if (info->type == QP_OPTION_BOOLEAN)
+        return qp_parse_truth(text, field);
     bool is_integer = info->type == QP_OPTION_INTEGER;
     if (row->absent && strcasecmp(text, row->absent) == 0) {
         if (is_integer)
@@ -239,11 +242,12 @@ qp_code qp_options_set(qp_options *options, const char *name, const char *value,
     if (!qp_option_was_given(options, "per_channel"))
         options->per_channel = options->rules == QP_RULES_FULL;
     /* A caller who chooses the precision gets that precision. */
-    if (!qp_option_was_given(options, "min_r2") &&
-        (qp_option_was_given(options, "weight_bits") ||
-         qp_option_was_given(options, "activation_bits") || options->precision.size ||
-         !options->tune))
-        options->min_r2 = NAN;
+    const option *least = nearest_option(QP_STR("min_r2"));
+    bool is_chosen = qp_option_was_given(options, "weight_bits") ||
+                     qp_option_was_given(options, "activation_bits") || options->precision.size ||
+                     !options->tune;
+    if (!(options->given & bit_of(least)))
+        parse(least, is_chosen ? least->absent : least->info.fallback, &options->min_r2);
     return QP_OK;
 }
 
