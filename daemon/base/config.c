@@ -42,27 +42,27 @@ static const qd_flag serve_flags[] = {
     { "mlflow-url", TEXT(mlflow_url, "URL"), NULL, "quantize the models that are registered in this MLflow server" },
     { "mlflow-secret-file", TEXT(mlflow_secret_file, "FILE"), NULL, "the secret of MLflow's webhook; without it, new versions are found only by polling" },
     { "mlflow-models", TEXT(mlflow_models, "GLOBS"), "*", "comma-separated patterns for the names of the models to quantize" },
-    { "mlflow-options", TEXT(mlflow_options, "QUERY"), "mode=weights", "the default options of a rewrite, which a version's tag quantd.options overrides" },
+    { "mlflow-options", TEXT(mlflow_options, "QUERY"), NULL, "the default options of a rewrite, which a version's tag quantd.options overrides; with no mode in either, it is tflite for a version with samples, and else weights" },
     { "mlflow-artifacts", TEXT(mlflow_artifacts, "PATH"), NULL, "the artifact folder for results (default: quantd, in the source's experiment)" },
     { "mlflow-attempts", COUNT(mlflow_attempts), "10", "how often a version is tried after transient errors, before it is tagged as failed" },
     { "mlflow-poll", TIME(mlflow_poll), "60s", "how often to search MLflow for versions that no webhook announced" },
     { "mlflow-look-back", TIME(mlflow_look_back), "7d", "how far back that search looks" },
 };
 
-#define RANGES_FLAG { "ranges", TEXT(ranges, "FILE"), NULL, "for --mode convert or tflite: JSON of the form {\"name\": [min, max]}" }
-#define SAMPLES_FLAG { "samples", TEXT(samples, "FILE"), NULL, "for --mode tflite or convert: sample inputs, as NumPy's .npy or .npz" }
+#define INPUT_FLAGS \
+    { "samples", TEXT(inputs[QD_INPUT_SAMPLES], "FILE"), NULL, "sample inputs, as NumPy's .npy or .npz; they make the mode tflite, unless it is given" }, \
+    { "validation", TEXT(inputs[QD_INPUT_VALIDATION], "FILE"), NULL, "other samples, on which a .tflite file is measured (default: a share of --samples, held out)" }, \
+    { "ranges", TEXT(inputs[QD_INPUT_RANGES], "FILE"), NULL, "for --mode convert or tflite: JSON of the form {\"name\": [min, max]}" }
 
 static const qd_flag rewrite_flags[] = {
-    { "output", TEXT(output, "OUT"), NULL, "where the model goes; - is standard output" },
+    { "output", TEXT(output, "OUT"), NULL, "where the model goes; - is standard output. A name that ends in .tflite makes the mode tflite" },
     { "report", TEXT(report, "FILE"), NULL, "also write the report, as JSON" },
-    SAMPLES_FLAG,
-    RANGES_FLAG,
+    INPUT_FLAGS,
 };
 
 static const qd_flag inspect_flags[] = {
     { "json", SWITCH(json), NULL, "print the whole report as JSON" },
-    SAMPLES_FLAG,
-    RANGES_FLAG,
+    INPUT_FLAGS,
 };
 
 /* Every command takes these after its own. */

@@ -7,13 +7,15 @@
 #include <stdio.h>
 
 #include "daemon/base/error.h"
+#include "daemon/base/inputs.h"
 
 typedef struct qd_config {
     /* One rewrite */
     uint64_t workers, max_unpacked, max_nodes, max_nesting, max_memory, max_time;
 
     /* `rewrite` and `inspect` */
-    const char *output, *report, *ranges, *samples;
+    const char *inputs[QD_INPUT_COUNT]; /* paths */
+    const char *output, *report;
     bool json;
 
     /* Serving */

@@ -107,12 +107,24 @@ static qp_code set_options(qp_options *options, json_t *query, qp_error *error)
     return qp_options_check(options, error);
 }
 
+/* With no mode, the files decide between the library's default and tflite. Options that suit either
+ * must therefore pass here; the run checks them again once it knows the mode. */
+static bool may_suit_tflite(json_t *query)
+{
+    qp_error ignored;
+    qp_options *options = json_object_get(query, "mode") ? NULL : qp_options_new();
+    bool suits = options && qp_options_set(options, "mode", "tflite", &ignored) == QP_OK &&
+                 set_options(options, query, &ignored) == QP_OK;
+    qp_options_free(options);
+    return suits;
+}
+
 qp_options *qd_query_to_options(json_t *query, qd_error *error)
 {
     qp_error cause = { 0 };
     qp_options *options = qp_options_new();
     qp_code code = options ? set_options(options, query, &cause) : QP_ERR_NO_MEMORY;
-    if (code == QP_OK)
+    if (code == QP_OK || (code == QP_ERR_INVALID_OPTION && may_suit_tflite(query)))
         return options;
     if (code == QP_ERR_NO_MEMORY)
         qd_fail_memory(error);
@@ -120,6 +132,14 @@ qp_options *qd_query_to_options(json_t *query, qd_error *error)
         qd_fail(error, QD_ERR_INVALID_OPTION, "%s", cause.message);
     qp_options_free(options);
     return NULL;
+}
+
+bool qd_query_check(json_t *query, qd_error *error)
+{
+    qp_options *options = qd_query_to_options(query, error);
+    bool valid = options != NULL;
+    qp_options_free(options);
+    return valid;
 }
 
 const qp_option_info *qd_option_find(const char *name)

@@ -25,6 +25,8 @@ bool qd_query_number(json_t *query, qd_number_parameter *number, qd_error *error
 
 /* The library's options for a query, checked. The caller frees them. */
 qp_options *qd_query_to_options(json_t *query, qd_error *error);
+/* The check alone. */
+bool qd_query_check(json_t *query, qd_error *error);
 
 /* NULL when the library has no such option. */
 const qp_option_info *qd_option_find(const char *name);

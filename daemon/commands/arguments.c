@@ -94,10 +94,10 @@ static bool take_flag(const qd_command *command, char ***words, qd_arguments *ar
 static bool take_input(const qd_command *command, const char *word, qd_arguments *arguments,
                        qd_error *error)
 {
-    if (!command->takes_model || arguments->input)
+    if (!command->takes_model || arguments->config.inputs[QD_INPUT_MODEL])
         return qd_fail(error, QD_ERR_INVALID_OPTION, "unexpected \"%s\"; usage: quantd %s %s", word,
                        command->name, command->synopsis);
-    arguments->input = word;
+    arguments->config.inputs[QD_INPUT_MODEL] = word;
     return true;
 }
 
@@ -112,7 +112,7 @@ static bool parse(const qd_command *command, char **words, qd_arguments *argumen
         else
             valid = take_flag(command, &words, arguments, error);
     }
-    if (valid && command->takes_model && !arguments->input)
+    if (valid && command->takes_model && !arguments->config.inputs[QD_INPUT_MODEL])
         return qd_fail(error, QD_ERR_INVALID_OPTION, "name a model; usage: quantd %s %s",
                        command->name, command->synopsis);
     return valid;

@@ -8,8 +8,7 @@ typedef enum qd_exit { QD_EXIT_DONE, QD_EXIT_REFUSED, QD_EXIT_USAGE, QD_EXIT_FAI
 
 typedef struct qd_arguments {
     qd_config config;
-    const char *input; /* of a command that takes a model */
-    json_t *options;   /* see daemon/base/query.h */
+    json_t *options; /* see daemon/base/query.h */
 } qd_arguments;
 
 typedef struct qd_command {

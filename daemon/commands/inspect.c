@@ -40,6 +40,12 @@ static void format_percent(char cell[QD_CELL_SIZE], const json_t *value)
         snprintf(cell, QD_CELL_SIZE, "%.1f%%", 100 * json_number_value(value));
 }
 
+static void format_r2(char cell[QD_CELL_SIZE], const json_t *value)
+{
+    if (json_is_number(value))
+        snprintf(cell, QD_CELL_SIZE, "%.4f", json_number_value(value));
+}
+
 static void format_number(char cell[QD_CELL_SIZE], const json_t *value)
 {
     if (json_is_number(value))
@@ -84,7 +90,10 @@ static const qd_column worst_columns[] = {
 static const qd_column accuracy_columns[] = {
     { "OUTPUT", "name", format_text },
     { "SNR", "snr_db", format_decibels },
-    { "SAME TOP CLASS", "agreement", format_percent },
+    { "R2", "r2", format_r2 },
+    { "AGREEMENT", "agreement", format_percent },
+    { "SNR TO SIMULATION", "simulation_snr_db", format_decibels },
+    { "R2 TO SIMULATION", "simulation_r2", format_r2 },
 };
 
 static json_t *remedy_at(const json_t *rows, size_t index)
@@ -160,8 +169,10 @@ static void print_accuracy(const json_t *accuracy)
     PRINT_SECTION(
         "Worst tensors, each with the outputs' signal-to-noise ratio when it alone is quantized",
         json_object_get(accuracy, "worst"), worst_columns);
-    snprintf(heading, sizeof heading, "Accuracy against float, on %lld samples",
-             qd_json_integer(accuracy, "samples"));
+    long long held_out = qd_json_integer(accuracy, "held_out");
+    snprintf(heading, sizeof heading, "Accuracy against float, on %lld %s",
+             held_out ? held_out : qd_json_integer(accuracy, "samples"),
+             held_out ? "held-out samples" : "samples that calibration saw; none is held out");
     PRINT_SECTION(heading, json_object_get(accuracy, "outputs"), accuracy_columns);
 }
 
@@ -235,6 +246,9 @@ static void print_device_needs(const json_t *report)
     print_operators(json_object_get(file, "operators"));
     if (json_array_size(not_in_micro) > 0)
         print_names("Not in Micro", not_in_micro);
+    if (*qd_json_text(file, "min_runtime_version"))
+        print_fact("Runtime", "TensorFlow Lite %s or later",
+                   qd_json_text(file, "min_runtime_version"));
     print_fact("Work", "%lld multiply-adds", qd_json_integer(file, "multiply_adds"));
     print_fact("Size", "%lld bytes, from %lld", qd_json_integer(summary, "bytes_after"),
                qd_json_integer(summary, "bytes_before"));

@@ -19,9 +19,8 @@ bool qd_loader_load(qd_loader *loader, const char *path, qp_bytes *bytes, qd_err
 {
     bool is_stdin = strcmp(path, "-") == 0;
     if (is_stdin && loader->has_read_stdin)
-        return qd_fail(
-            error, QD_ERR_INVALID_OPTION,
-            "only one of the model, the samples and the ranges can come from standard input");
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "only one of the files can come from standard input");
     if (is_stdin && isatty(STDIN_FILENO))
         return qd_fail(error, QD_ERR_INVALID_OPTION,
                        "standard input is a terminal: name a file, or pipe one in");

@@ -29,10 +29,15 @@ static qd_exit explain_failure(const qd_rewrite *rewrite)
     return qd_problem_status(rewrite->problem) < 500 ? QD_EXIT_REFUSED : QD_EXIT_FAILED;
 }
 
-/* A second rewrite must not read the file again: it may be a pipe. `path` may be NULL. */
-static bool load_once(qd_loader *loader, const char *path, qp_bytes *bytes, qd_error *error)
+/* A second rewrite must not read a file again: it may be a pipe. */
+static bool load_other_inputs(const qd_config *config, qd_loader *loader, qd_inputs *inputs,
+                              qd_error *error)
 {
-    return !path || bytes->data || qd_loader_load(loader, path, bytes, error);
+    for (qd_input input = QD_INPUT_MODEL + 1; input < QD_INPUT_COUNT; input++)
+        if (config->inputs[input] && !inputs->files[input].data &&
+            !qd_loader_load(loader, config->inputs[input], &inputs->files[input], error))
+            return false;
+    return true;
 }
 
 static qd_rewrite *rewrite_path(const qd_arguments *arguments, const char *path, qd_loader *loader,
@@ -41,12 +46,11 @@ static qd_rewrite *rewrite_path(const qd_arguments *arguments, const char *path,
     const qd_config *config = &arguments->config;
     qd_rewrite *rewrite = qd_rewrite_new(config, arguments->options, error);
     if (!rewrite || !qd_loader_add_model(loader, rewrite->job, path, error) ||
-        !load_once(loader, config->ranges, &inputs->ranges, error) ||
-        !load_once(loader, config->samples, &inputs->samples, error)) {
+        !load_other_inputs(config, loader, inputs, error)) {
         qd_rewrite_free(rewrite);
         return NULL;
     }
-    qd_rewrite_set_inputs(rewrite, inputs);
+    qd_inputs_give(inputs, rewrite->job);
     atomic_int idle_workers = (int)config->workers - 1;
     qd_progress_bar bar;
     qd_progress_bar_start(&bar, rewrite->job);
@@ -60,11 +64,12 @@ qd_exit qd_local_run(const qd_arguments *arguments, qd_result_writer *write_resu
     qd_error error;
     qd_loader loader = { 0 };
     qd_inputs inputs = { 0 };
+    const char *path = arguments->config.inputs[QD_INPUT_MODEL];
     char whole[PATH_MAX];
-    qd_rewrite *rewrite = rewrite_path(arguments, arguments->input, &loader, &inputs, &error);
+    qd_rewrite *rewrite = rewrite_path(arguments, path, &loader, &inputs, &error);
     if (rewrite && qp_job_error(rewrite->job)->code == QP_ERR_MISSING_VARIABLES &&
-        qd_find_whole_model(arguments->input, whole)) {
-        qd_complain("%s holds no values for its variables; reading %s", arguments->input, whole);
+        qd_find_whole_model(path, whole)) {
+        qd_complain("%s holds no values for its variables; reading %s", path, whole);
         qd_rewrite_free(rewrite);
         rewrite = rewrite_path(arguments, whole, &loader, &inputs, &error);
     }

@@ -51,8 +51,9 @@ bool qd_attempt_rewrite(qd_attempt *attempt, qd_rewrite *rewrite, qd_error *erro
 
 typedef struct qd_submission {
     const char *kind, *request_id;
-    const char *key; /* optional: an idempotency key, unique among the jobs of this kind */
-    json_t *options;
+    const char *key;  /* optional: an idempotency key, unique among the jobs of this kind */
+    json_t *options;  /* as they were given; a repeated key must come with the same */
+    json_t *settled;  /* optional: the job runs with these in their place */
     const char *name; /* optional */
     qd_inputs inputs; /* each is stored if it is there */
 } qd_submission;

@@ -22,6 +22,7 @@ static const char *const count_names[] = {
     [QP_COUNT_WARNINGS] = "warnings",
     [QP_COUNT_NODES_BEFORE] = "nodes_before",
     [QP_COUNT_NODES_AFTER] = "nodes_after",
+    [QP_COUNT_HELD_OUT] = "held_out",
 };
 
 /* The library calls this as its memory grows and shrinks. */
@@ -75,16 +76,6 @@ void qd_rewrite_free(qd_rewrite *rewrite)
     qd_account_end_work(&rewrite->account);
     qp_options_free(rewrite->options);
     free(rewrite);
-}
-
-void qd_rewrite_set_inputs(qd_rewrite *rewrite, const qd_inputs *inputs)
-{
-    if (inputs->model.data)
-        qp_job_set_model(rewrite->job, inputs->model.data, inputs->model.size);
-    if (inputs->ranges.data)
-        qp_job_set_ranges(rewrite->job, inputs->ranges.data, inputs->ranges.size);
-    if (inputs->samples.data)
-        qp_job_set_samples(rewrite->job, inputs->samples.data, inputs->samples.size);
 }
 
 bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *idle_workers)
@@ -148,5 +139,7 @@ void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *counts)
              count_of(counts, QP_COUNT_FLOAT_OPS), count_of(counts, QP_COUNT_WARNINGS));
     const json_t *snr = json_object_get(counts, "snr_db");
     if (snr)
-        qd_text_append(line, QD_SUMMARY_SIZE, ", snr-db=%.1f", json_number_value(snr));
+        qd_text_append(line, QD_SUMMARY_SIZE, "%s, snr-db=%.1f",
+                       count_of(counts, QP_COUNT_HELD_OUT) ? "" : ", held-out=0",
+                       json_number_value(snr));
 }

@@ -8,11 +8,6 @@
 #include "daemon/base/config.h"
 #include "daemon/base/memory.h"
 
-/* The files of a request. `data` is NULL for one that was not given. */
-typedef struct qd_inputs {
-    qp_bytes model, ranges, samples;
-} qd_inputs;
-
 typedef struct qd_rewrite {
     qp_options *options;
     qp_job *job; /* the library's, not a qd_job: the caller sets its input and reads its results */
@@ -30,9 +25,6 @@ qd_rewrite *qd_rewrite_new(const qd_config *config, json_t *query, qd_error *err
 /* Takes NULL. */
 void qd_rewrite_free(qd_rewrite *rewrite);
 
-/* The bytes are borrowed until the rewrite is freed. */
-void qd_rewrite_set_inputs(qd_rewrite *rewrite, const qd_inputs *inputs);
-
 /* Runs on this thread, helped by as many more as `idle_workers` allows: see qd_parallel. */
 bool qd_rewrite_run(qd_rewrite *rewrite, atomic_int *idle_workers);
 
@@ -47,7 +39,8 @@ bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error);
 json_t *qd_rewrite_counts(const qd_rewrite *rewrite);
 
 /* The line of the header Quantd-Summary, such as "layers=53, quantized=53, float-ops=0, warnings=0,
- * snr-db=37.2". The last item is there only if it was measured. */
+ * snr-db=37.2". That ratio is there only if it was measured, and is always last. "held-out=0"
+ * stands before it if it was measured on the samples that the model was tuned on. */
 enum { QD_SUMMARY_SIZE = 160 };
 void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *counts);
 

@@ -38,23 +38,42 @@ static json_t *keep_problem(qd_store *store, const char *id, json_t *problem, qd
     return kept;
 }
 
-/* Fills `uploads`, by part, for the caller to release. Only the model must be there. */
-static bool load_inputs(qd_store *store, const char *id, qd_rewrite *rewrite, qd_content *uploads,
+/* Fills `uploads`, by input, for the caller to release. Only the model must be there. */
+static bool load_inputs(qd_store *store, const char *id, qd_inputs *inputs, qd_content *uploads,
                         qd_error *error)
 {
-    for (qd_part part = 0; part <= QD_PART_LAST_UPLOADED; part++) {
+    for (qd_input input = 0; input < QD_INPUT_COUNT; input++) {
         qd_error cause;
-        if (qd_store_get(store, id, part, &uploads[part], &cause))
-            continue;
-        if (cause.code != QD_ERR_NOT_FOUND)
+        if (qd_store_get(store, id, qd_part_of(input), &uploads[input], &cause))
+            inputs->files[input] = uploads[input].bytes;
+        else if (cause.code != QD_ERR_NOT_FOUND)
             return qd_fail(error, cause.code, "%s", cause.detail);
-        if (part == QD_PART_INPUT)
+        else if (input == QD_INPUT_MODEL)
             return qd_fail(error, QD_ERR_INTERNAL, "the job's model is missing from the store");
     }
-    qd_rewrite_set_inputs(rewrite, &(qd_inputs){ .model = uploads[QD_PART_INPUT].bytes,
-                                                 .ranges = uploads[QD_PART_RANGES].bytes,
-                                                 .samples = uploads[QD_PART_SAMPLES].bytes });
     return true;
+}
+
+json_t *qd_rewrite_job_options(const qd_job *job)
+{
+    json_auto_t *options = json_pack("{ss}", "mode", "training");
+    bool read = json_object_update_new(options, json_loads(job->options, 0, NULL)) == 0;
+    return read ? json_incref(options) : NULL;
+}
+
+/* The library warns of a frozen model that came with no mode, so it is told of the mode `training`
+ * only where samples would make it take another. */
+static qd_rewrite *prepare_rewrite(const qd_config *config, const qd_job *job,
+                                   const qd_inputs *inputs, qd_error *error)
+{
+    json_auto_t *query = qd_inputs_have_samples(inputs) ? qd_rewrite_job_options(job)
+                                                        : json_loads(job->options, 0, NULL);
+    if (!query)
+        qd_fail_memory(error);
+    qd_rewrite *rewrite = query ? qd_rewrite_new(config, query, error) : NULL;
+    if (rewrite)
+        qd_inputs_give(inputs, rewrite->job);
+    return rewrite;
 }
 
 static json_t *try_rewrite(const qd_config *config, qd_attempt *attempt, bool *failed,
@@ -62,12 +81,13 @@ static json_t *try_rewrite(const qd_config *config, qd_attempt *attempt, bool *f
 {
     const qd_job *job = qd_attempt_job(attempt);
     qd_store *store = qd_attempt_store(attempt);
-    json_t *query = json_loads(job->options, 0, NULL);
-    qd_rewrite *rewrite = query ? qd_rewrite_new(config, query, error) : NULL;
-    qd_content uploads[QD_PART_LAST_UPLOADED + 1] = { 0 };
+    qd_inputs inputs = { 0 };
+    qd_content uploads[QD_INPUT_COUNT] = { 0 };
+    qd_rewrite *rewrite = load_inputs(store, job->id, &inputs, uploads, error)
+                              ? prepare_rewrite(config, job, &inputs, error)
+                              : NULL;
     json_t *result = NULL;
-    if (rewrite && load_inputs(store, job->id, rewrite, uploads, error) &&
-        qd_attempt_rewrite(attempt, rewrite, error)) {
+    if (rewrite && qd_attempt_rewrite(attempt, rewrite, error)) {
         *failed = rewrite->failed;
         result = *failed ? keep_problem(store, job->id, rewrite->problem, error)
                          : keep_results(store, job->id, rewrite, error);
@@ -75,7 +95,6 @@ static json_t *try_rewrite(const qd_config *config, qd_attempt *attempt, bool *f
     qd_rewrite_free(rewrite);
     for (size_t i = 0; i < QD_COUNT(uploads); i++)
         qd_content_release(&uploads[i]);
-    json_decref(query);
     return result;
 }
 

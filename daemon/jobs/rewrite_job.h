@@ -12,4 +12,8 @@
 
 qd_kind qd_rewrite_job_kind(const qd_config *config);
 
+/* A job's options with its mode, for the caller to own; NULL when out of memory. A record that
+ * names no mode is `training`, even with samples: release 0.1.0 stored such records. */
+json_t *qd_rewrite_job_options(const qd_job *job);
+
 #endif

@@ -17,14 +17,17 @@ static bool take_fingerprint(const qd_submission *submission, qd_job *job, qd_er
     char *options = json_dumps(submission->options, JSON_COMPACT | JSON_SORT_KEYS);
     if (!options)
         return qd_fail_memory(error);
-    const qd_inputs *inputs = &submission->inputs;
-    char sizes[96];
-    snprintf(sizes, sizeof sizes, "%zu %zu ", inputs->model.size, inputs->ranges.size);
-    const qp_bytes pieces[] = { { (uint8_t *)options, strlen(options) },
-                                { (uint8_t *)sizes, strlen(sizes) },
-                                inputs->model,
-                                inputs->ranges,
-                                inputs->samples };
+    const qp_bytes *files = submission->inputs.files;
+    /* The sizes say where each file ends, and the samples take the rest. An input that comes after
+     * them counts only if it was given. */
+    char sizes[QD_INPUT_COUNT * 48] = "";
+    for (qd_input input = QD_INPUT_SAMPLES + 1; input < QD_INPUT_COUNT; input++)
+        if (files[input].data)
+            QD_APPEND(sizes, "%s=%zu ", qd_input_table[input].stored_as, files[input].size);
+    QD_APPEND(sizes, "%zu %zu ", files[QD_INPUT_MODEL].size, files[QD_INPUT_RANGES].size);
+    qp_bytes pieces[2 + QD_INPUT_COUNT] = { { (uint8_t *)options, strlen(options) },
+                                            { (uint8_t *)sizes, strlen(sizes) } };
+    memcpy(pieces + 2, files, sizeof submission->inputs.files);
     bool taken =
         qd_hash(job->fingerprint, sizeof job->fingerprint, pieces, QD_COUNT(pieces), error);
     free(options);
@@ -38,7 +41,7 @@ static bool fill_record(const qd_submission *submission, qd_job *job, qd_error *
     QD_COPY(job->request_id, submission->request_id);
     QD_COPY(job->key, submission->key);
     QD_COPY(job->name, submission->name);
-    job->options = qd_json_dump(submission->options);
+    job->options = qd_json_dump(submission->settled ? submission->settled : submission->options);
     if (!job->options)
         return qd_fail_memory(error);
     return !*job->key || take_fingerprint(submission, job, error);
@@ -55,10 +58,13 @@ static bool check_room(qd_queue *queue, const qd_job *job, qd_error *error)
                          (queued < limit || qd_fail_queue_full(error, limit)));
 }
 
-static bool put_given(qd_store *store, const char *id, qd_part part, qp_bytes bytes,
-                      qd_error *error)
+static bool put_inputs(qd_store *store, const char *id, const qd_inputs *inputs, qd_error *error)
 {
-    return !bytes.data || qd_store_put(store, id, part, &bytes, 1, error);
+    for (qd_input input = 0; input < QD_INPUT_COUNT; input++)
+        if (inputs->files[input].data &&
+            !qd_store_put(store, id, qd_part_of(input), &inputs->files[input], 1, error))
+            return false;
+    return true;
 }
 
 static bool store_job(qd_queue *queue, const qd_submission *submission, const qd_job *fresh,
@@ -66,14 +72,12 @@ static bool store_job(qd_queue *queue, const qd_submission *submission, const qd
 {
     qd_store *store = queue->store;
     const qd_inputs *inputs = &submission->inputs;
-    bool stored = put_given(store, fresh->id, QD_PART_INPUT, inputs->model, error) &&
-                  put_given(store, fresh->id, QD_PART_RANGES, inputs->ranges, error) &&
-                  put_given(store, fresh->id, QD_PART_SAMPLES, inputs->samples, error) &&
+    bool stored = put_inputs(store, fresh->id, inputs, error) &&
                   QD_INVOKE(store->records, insert, fresh, queue->config->max_queued, job, error);
     /* After any other failure the record may exist all the same, so the sweep must decide. */
     bool unused = stored ? strcmp(job->id, fresh->id) != 0
                          : error->code == QD_ERR_QUEUE_FULL || error->code == QD_ERR_STORAGE_FULL;
-    if (unused && inputs->model.data)
+    if (unused && inputs->files[QD_INPUT_MODEL].data)
         qd_store_discard(store, fresh->id, QD_PART_LAST_UPLOADED);
     return stored;
 }

@@ -47,18 +47,27 @@ static bool calibrates(const work *w)
     return qd_text_is_listed("convert,tflite", qd_json_text(w->options, "mode"));
 }
 
+/* With no mode given, a version that has samples gets a .tflite file, and any other smaller
+ * weights. */
 static bool fetch(work *w, qd_error *error)
 {
-    return qd_source_fetch(&w->source, &w->mlflow, w->config, w->version, error) &&
-           (!calibrates(w) ||
-            qd_source_fetch_calibration(&w->source, &w->mlflow, w->config, error));
+    bool has_mode = json_object_get(w->options, "mode");
+    if (!qd_source_fetch(&w->source, &w->mlflow, w->config, w->version, error) ||
+        ((!has_mode || calibrates(w)) &&
+         !qd_source_fetch_calibration(&w->source, &w->mlflow, w->config, error)))
+        return false;
+    bool has_samples = w->source.inputs.files[QD_INPUT_SAMPLES].data;
+    return has_mode || qd_query_add(w->options, "mode", has_samples ? "tflite" : "weights", error);
 }
 
-/* The samples and ranges count, because people replace them and have the version done again. */
+/* The files beside the model count, because people replace them and have the version done again.
+ * Digests are stored in tags, so the order of the files stays. */
 static bool compute_digest(work *w, qd_error *error)
 {
     char calibration[QD_HASH_SIZE] = "";
-    const qp_bytes files[] = { w->source.samples, w->source.ranges };
+    const qp_bytes *given = w->source.inputs.files;
+    const qp_bytes files[] = { given[QD_INPUT_SAMPLES], given[QD_INPUT_RANGES],
+                               given[QD_INPUT_VALIDATION] };
     if (calibrates(w) && !qd_hash(calibration, sizeof calibration, files, QD_COUNT(files), error))
         return false;
     char *options = json_dumps(w->options, JSON_COMPACT | JSON_SORT_KEYS);
@@ -96,8 +105,8 @@ static bool rewrite(work *w, qd_error *error)
         qp_bytes file = qd_bundle_file(&w->source.model, path);
         qp_job_add_file(w->rewrite->job, path, file.data, file.size);
     }
-    qd_rewrite_set_inputs(w->rewrite,
-                          &(qd_inputs){ .ranges = w->source.ranges, .samples = w->source.samples });
+    if (calibrates(w))
+        qd_inputs_give(&w->source.inputs, w->rewrite->job);
 
     if (!qd_attempt_rewrite(w->attempt, w->rewrite, error))
         return false;
@@ -188,7 +197,7 @@ static json_t *describe_refusal(const work *w)
 {
     json_t *problem = json_incref(w->rewrite->problem);
     upload_refusal_report(w, problem);
-    if (!w->source.samples.data &&
+    if (!w->source.inputs.files[QD_INPUT_SAMPLES].data &&
         qd_text_is_listed("missing_ranges,invalid_samples", qd_problem_code(problem)))
         json_object_set_new(
             problem, "remedy",

@@ -24,14 +24,9 @@ static bool read_secret(qd_registry *registry, const char *path, qd_error *error
 static bool read_options(qd_registry *registry, const char *text, qd_error *error)
 {
     qd_error cause;
-    qp_options *options = NULL;
     registry->options = qd_query_parse(text ? text : "", &cause);
-    if (registry->options && (json_object_get(registry->options, "mode") ||
-                              qd_query_add(registry->options, "mode", "weights", &cause)))
-        options = qd_query_to_options(registry->options, &cause);
-    bool valid = options != NULL;
-    qp_options_free(options);
-    return valid || qd_fail(error, cause.code, "--mlflow-options: %s", cause.detail);
+    return (registry->options && qd_query_check(registry->options, &cause)) ||
+           qd_fail(error, cause.code, "--mlflow-options: %s", cause.detail);
 }
 
 static bool read_workspace(qd_registry *registry, qd_error *error)

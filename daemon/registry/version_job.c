@@ -67,6 +67,13 @@ static bool tag_outcome(const qd_mlflow *mlflow, const json_t *version, outcome 
     return true;
 }
 
+/* Escapes only what a query would read as something else, so that names stay readable. */
+static void append_escaped(char text[TAG_SIZE], const char *value)
+{
+    for (; *value; value++)
+        qd_text_append(text, TAG_SIZE, strchr("&+%", *value) ? "%%%02X" : "%c", *value);
+}
+
 /* Its text and then its options, as the tag quantd.options takes them; "" if there is none. */
 static void format_remedy(char text[TAG_SIZE], const json_t *remedy)
 {
@@ -75,8 +82,8 @@ static void format_remedy(char text[TAG_SIZE], const json_t *remedy)
     const char *name;
     json_t *value;
     json_object_foreach (json_object_get(remedy, "options"), name, value) {
-        qd_text_append(text, TAG_SIZE, "%s%s=%s", separator, name,
-                       json_is_string(value) ? json_string_value(value) : "");
+        qd_text_append(text, TAG_SIZE, "%s%s=", separator, name);
+        append_escaped(text, json_is_string(value) ? json_string_value(value) : "");
         separator = "&";
     }
     qd_text_clean(text);

@@ -43,11 +43,20 @@ static bool starts(const uint8_t *at, const uint8_t *end, const char *text)
 
 static qp_bytes *input_named(qd_inputs *inputs, const char *name)
 {
-    if (strcmp(name, "model") == 0)
-        return &inputs->model;
-    if (strcmp(name, "samples") == 0)
-        return &inputs->samples;
-    return strcmp(name, "ranges") == 0 ? &inputs->ranges : NULL;
+    for (qd_input input = 0; input < QD_INPUT_COUNT; input++)
+        if (strcmp(name, qd_input_table[input].name) == 0)
+            return &inputs->files[input];
+    return NULL;
+}
+
+static bool refuse_part(const char *name, qd_error *error)
+{
+    char known[128] = "";
+    for (qd_input input = 0; input < QD_INPUT_COUNT; input++)
+        QD_APPEND(known, "%s\"%s\"", *known ? ", " : "", qd_input_table[input].name);
+    return qd_fail(error, QD_ERR_INVALID_OPTION,
+                   "the form has a part \"%s\", and takes only %s; options go in the URL's query",
+                   name, known);
 }
 
 /* The part runs from the end of one delimiter to the start of the next. */
@@ -64,15 +73,11 @@ static bool take_part(qd_form *form, const uint8_t *start, const uint8_t *end, q
 
     qp_bytes *part = input_named(&form->inputs, name);
     if (!part)
-        return qd_fail(
-            error, QD_ERR_INVALID_OPTION,
-            "the form has a part \"%s\", and takes only \"model\", \"samples\" and \"ranges\"; "
-            "options go in the URL's query",
-            name);
+        return refuse_part(name, error);
     if (part->data)
         return qd_fail(error, QD_ERR_INVALID_OPTION, "the form has two parts \"%s\"", name);
     *part = (qp_bytes){ blank + 4, (size_t)(end - blank - 4) };
-    if (part == &form->inputs.model) {
+    if (part == &form->inputs.files[QD_INPUT_MODEL]) {
         find_parameter(disposition, "filename", form->file_name);
         qd_text_clean(form->file_name);
     }
@@ -105,7 +110,7 @@ static bool split(qd_form *form, const char *boundary, qp_bytes body, qd_error *
             return false;
         at = next + length;
     }
-    return form->inputs.model.data ||
+    return form->inputs.files[QD_INPUT_MODEL].data ||
            qd_fail(error, QD_ERR_INVALID_MODEL, "the form has no part named \"model\"");
 }
 
@@ -156,6 +161,6 @@ bool qd_form_read(qd_form *form, const char *type, qp_bytes body, qd_error *erro
         return qd_fail(error, QD_ERR_INVALID_MODEL,
                        "the body is a form, but its Content-Type is not multipart/form-data with a "
                        "boundary; let the HTTP client set that header itself");
-    form->inputs.model = body;
+    form->inputs.files[QD_INPUT_MODEL] = body;
     return true;
 }

@@ -1,9 +1,9 @@
-/* Finds the model, and any ranges and samples, in a request's body, without copying them. */
+/* Finds the model and the other inputs in a request's body, without copying them. */
 #ifndef QD_ROUTES_FORM_H
 #define QD_ROUTES_FORM_H
 
+#include "daemon/base/inputs.h"
 #include "daemon/http/request.h"
-#include "daemon/jobs/rewrite.h"
 
 typedef struct qd_form {
     qd_inputs inputs;

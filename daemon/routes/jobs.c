@@ -38,7 +38,7 @@ static json_t *describe(const qd_app *app, const qd_job *job)
         "id", job->id,
         "name", *job->name ? job->name : NULL,
         "state", qd_state_name(job->state),
-        "options", json_loads(job->options, 0, NULL),
+        "options", qd_rewrite_job_options(job),
         "attempts", (json_int_t)job->attempts,
         "created_at", describe_time(job->created_at),
         "started_at", describe_time(job->started_at),
@@ -99,13 +99,20 @@ void qd_prepare_submission(qd_request *request)
     const qd_app *app = qd_request_context(request);
     qd_error error;
     json_auto_t *query = copy_options(request, &error);
-    qp_options *options = query ? qd_query_to_options(query, &error) : NULL;
-    if (!options || !qd_form_check_encoding(request, &error) ||
+    if (!query || !qd_query_check(query, &error) || !qd_form_check_encoding(request, &error) ||
         !check_name(qd_json_text(qd_request_query(request), "name"), &error) ||
         !check_key(qd_request_header(request, "Idempotency-Key"), &error) ||
         !qd_queue_is_ready(app->queue, &error))
         qd_reply_error(request, &error);
-    qp_options_free(options);
+}
+
+/* The options with the mode that the files choose, checked. The caller owns them. */
+static json_t *settle_mode(json_t *options, bool has_samples, qd_error *error)
+{
+    json_auto_t *settled = json_pack("{ss}", "mode", has_samples ? "tflite" : "training");
+    bool valid = (json_object_update(settled, options) == 0 || qd_fail_memory(error)) &&
+                 qd_query_check(settled, error);
+    return valid ? json_incref(settled) : NULL;
 }
 
 static bool submit(qd_request *request, qd_job *job, qd_error *error)
@@ -115,19 +122,22 @@ static bool submit(qd_request *request, qd_job *job, qd_error *error)
     if (!qd_form_read(&form, qd_request_header(request, "Content-Type"), qd_request_body(request),
                       error))
         return false;
-    if (form.inputs.model.size == 0)
+    if (form.inputs.files[QD_INPUT_MODEL].size == 0)
         return qd_fail(error, QD_ERR_INVALID_MODEL, "the model is empty: send it as the body");
     json_auto_t *options = copy_options(request, error);
+    bool has_samples = qd_inputs_have_samples(&form.inputs);
+    json_auto_t *settled = options ? settle_mode(options, has_samples, error) : NULL;
     const char *name = qd_json_text(qd_request_query(request), "name");
     qd_submission submission = {
         .kind = QD_KIND_REWRITE,
         .request_id = qd_request_id(request),
         .key = qd_request_header(request, "Idempotency-Key"),
         .options = options,
+        .settled = has_samples ? settled : NULL, /* see qd_rewrite_job_options */
         .name = *name ? name : form.file_name,
         .inputs = form.inputs,
     };
-    return options && qd_queue_submit(app->queue, &submission, job, error);
+    return settled && qd_queue_submit(app->queue, &submission, job, error);
 }
 
 void qd_handle_submission(qd_request *request)

@@ -108,7 +108,7 @@ static bool rewrite_with_retries(qd_request *request, rewrite_state *state, cons
     const qd_app *app = qd_request_context(request);
     for (int tries = 1;; tries++) {
         qd_rewrite *rewrite = state->rewrite;
-        qd_rewrite_set_inputs(rewrite, inputs);
+        qd_inputs_give(inputs, rewrite->job);
         if (qd_rewrite_run(rewrite, qd_pool_idle_workers(app->pool)))
             return true;
         qd_error ignored;

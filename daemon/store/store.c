@@ -7,8 +7,15 @@
 
 enum { NAME_SIZE = QD_ID_SIZE + 16 };
 
-static const char *const part_names[QD_PART_COUNT] = { "input", "ranges", "samples",
-                                                       "model", "report", "problem" };
+static const char *ending_of(qd_part part)
+{
+    static const char *const results[QD_PART_COUNT] = {
+        [QD_PART_MODEL] = "model",
+        [QD_PART_REPORT] = "report",
+        [QD_PART_PROBLEM] = "problem",
+    };
+    return part <= QD_PART_LAST_UPLOADED ? qd_input_table[part].stored_as : results[part];
+}
 
 bool qd_store_open(qd_store *store, const qd_config *config, qd_error *error)
 {
@@ -40,7 +47,7 @@ void qd_store_close(qd_store *store)
 
 static const char *name_file(char name[NAME_SIZE], const char *id, qd_part part)
 {
-    snprintf(name, NAME_SIZE, "%s.%s", id, part_names[part]);
+    snprintf(name, NAME_SIZE, "%s.%s", id, ending_of(part));
     return name;
 }
 
@@ -86,7 +93,7 @@ typedef struct sweep {
 static bool is_needed(const qd_job *job, const char *ending)
 {
     for (qd_part part = 0; part <= QD_PART_LAST_UPLOADED; part++)
-        if (strcmp(ending, part_names[part]) == 0)
+        if (strcmp(ending, ending_of(part)) == 0)
             return !qd_job_has_ended(job);
     return !qd_text_ends(ending, ".tmp");
 }

@@ -21,17 +21,20 @@ typedef struct qd_store {
 /* Calls a method of either half: QD_INVOKE(store->records, find, id, &job, error) */
 #define QD_INVOKE(object, method, ...) ((object)->methods->method((object), __VA_ARGS__))
 
-/* A job's files. */
+/* A job's files. The first are its inputs, which are kept until the job ends. */
 typedef enum qd_part {
-    QD_PART_INPUT, /* the model that was uploaded */
-    QD_PART_RANGES,
-    QD_PART_SAMPLES,
-    QD_PART_LAST_UPLOADED = QD_PART_SAMPLES, /* those up to here are kept until the job ends */
-    QD_PART_MODEL,                           /* the result */
+    QD_PART_FIRST_UPLOADED,
+    QD_PART_LAST_UPLOADED = QD_INPUT_COUNT - 1,
+    QD_PART_MODEL, /* the result */
     QD_PART_REPORT,
     QD_PART_PROBLEM, /* only when it is too large for the record */
     QD_PART_COUNT,
 } qd_part;
+
+static inline qd_part qd_part_of(qd_input input)
+{
+    return QD_PART_FIRST_UPLOADED + input;
+}
 
 /* Opens the halves that the configuration names; config->data_dir exists and is ours alone. */
 bool qd_store_open(qd_store *store, const qd_config *config, qd_error *error);

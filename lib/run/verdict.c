@@ -42,7 +42,8 @@ void qp_judge_result(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan)
         qp_warn(ctx, "no_layers",
                 QP_STR("there is no convolution or matrix product between the model's inputs and "
                        "outputs, so no layer was quantized"));
-    else if (!qp_option_was_given(options, "mode") && came_frozen(graph, plan))
+    else if (options->mode == QP_MODE_TRAINING && !qp_option_was_given(options, "mode") &&
+             came_frozen(graph, plan))
         qp_warn_with_remedy(
             ctx, "frozen_model",
             QP_STR("the model is frozen, but with no mode the result is a graph for training. For "

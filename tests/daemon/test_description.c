@@ -57,6 +57,14 @@ static json_t *schema_of(const qp_option_info *option)
     };
     const char *type = types[option->type];
     json_t *schema = json_pack("{ss}", "type", type);
+    /* A number that is set by default needs a word that unsets it. */
+    qp_error ignored;
+    qp_options *options = qp_options_new();
+    if (option->type == QP_OPTION_NUMBER &&
+        qp_options_set(options, option->name, "off", &ignored) == QP_OK)
+        json_object_update_new(schema,
+                               json_pack("{s[ss] ss}", "type", type, "string", "pattern", "^off$"));
+    qp_options_free(options);
     if (option->fallback)
         json_object_set_new(schema, "default",
                             strcmp(type, "string") == 0

@@ -84,9 +84,10 @@ static void a_form_is_read_whole_or_refused(void **state)
         bool taken = qd_form_read(&form, type, (qp_bytes){ exact, size }, &error);
         assert_int_equal(taken, size == sizeof whole - 1);
         if (taken) {
-            assert_int_equal(form.inputs.model.size, 7);
-            assert_memory_equal(form.inputs.model.data, "a\r\n--\0z", 7);
-            assert_true(form.inputs.ranges.data && form.inputs.ranges.size == 0);
+            assert_int_equal(form.inputs.files[QD_INPUT_MODEL].size, 7);
+            assert_memory_equal(form.inputs.files[QD_INPUT_MODEL].data, "a\r\n--\0z", 7);
+            assert_true(form.inputs.files[QD_INPUT_RANGES].data &&
+                        form.inputs.files[QD_INPUT_RANGES].size == 0);
         }
         free(exact);
     }

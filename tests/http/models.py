@@ -74,9 +74,9 @@ def slow():
     return gzip.compress(chain(8000), 1)
 
 
-def npy(*shape):
+def npy(*shape, seed=0):
     """Seeded floats between -1 and 1 in NumPy's format. They repeat after some thousands."""
-    chance, count = random.Random(0), math.prod(shape)
+    chance, count = random.Random(seed), math.prod(shape)
     values = array.array("f", (chance.uniform(-1, 1) for _ in range(4999))) * (count // 4999 + 1)
     header = repr({"descr": "<f4", "fortran_order": False, "shape": shape}).ljust(117) + "\n"
     return b"\x93NUMPY\1\0" + len(header).to_bytes(2, "little") + header.encode() + values[:count].tobytes()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import tempfile
 from pathlib import Path
@@ -30,6 +31,16 @@ class CommandLine(Case):
         self.assertGreater(layers, 0)
         self.assertIn(f"layers={layers}, quantized={layers}, ".encode(), done.stderr)
         self.assertEqual(done.stdout, b"")
+
+    def test_rewrite_prints_each_warning_with_its_remedy(self):
+        flags = "--mode", "eval", "--quant-delay", "5", "--exclude", "dense1/Rel\x1b[2J\u202e"
+        done = self.quantd("rewrite", "-", "-o", "out", "--report", "report", *flags, stdin=SMALL)
+        warnings, shown = json.loads((self.folder / "report").read_text())["warnings"], done.stderr.decode()
+        self.assertGreaterEqual(len(warnings), 2)
+        self.assertEqual(re.findall(r"^quantd: warning \((\w+)\): ", shown, re.M), [each["code"] for each in warnings])
+        self.assertIn('mode=eval ignores the option "quant_delay"\n', shown)
+        self.assertRegex(shown, r"Rel.*\[2J.*\nquantd: +Remedy: .*\nquantd: +Flags: +--exclude ")
+        self.assertNotRegex(shown, "[\x1b\u202e]")
 
     def test_flags_have_several_spellings(self):
         for flags, name, value in [
@@ -111,6 +122,7 @@ class CommandLine(Case):
         for words, mention in [
             (["-o", "out", "--report", "./model"], "would replace the model"),
             (["-o", "link", "--samples", "samples"], "would replace the samples"),
+            (["-o", "samples", "--validation", "link"], "would replace the validation"),
             (["-o", "out", "--report", "ranges", "--ranges", "ranges"], "would replace the ranges"),
             (["-o", str(self.folder / "ranges"), "--ranges", "ranges"], "would replace the ranges"),
             (["-o", "out", "--report", "./out"], "both"),

@@ -87,7 +87,7 @@ class Results(SharedDaemonCase):
         ]:
             path = self.daemon.submit(body.replace(b'"file"', b'"%s"' % file_name), query, headers)
             job = self.daemon.wait(path)
-            self.assertEqual((job["name"], job["options"], job["state"]), (name, {}, "succeeded"))
+            self.assertEqual((job["name"], job["options"], job["state"]), (name, {"mode": "training"}, "succeeded"))
 
     def test_a_key_tells_samples_apart(self):
         def submit(samples):

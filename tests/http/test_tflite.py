@@ -1,6 +1,7 @@
 """mode=tflite and samples, through the three routes and the command line."""
 
 import base64
+import hashlib
 import json
 import os
 import pty
@@ -14,6 +15,8 @@ from tests.http import models
 from tests.http.models import FROZEN, SAMPLES, npy
 from tests.http.served import SANITIZED, Case, SharedDaemonCase, memory, watch_memory
 from tests.support.daemon import PATIENCE, QUANTD, environment, form, run_quantd, wait_until
+
+VALIDATION = npy(12, 4, 4, 2, seed=1)
 
 
 class Routes(SharedDaemonCase):
@@ -39,6 +42,58 @@ class Routes(SharedDaemonCase):
         for header in ("Quantd-Summary", "Content-Disposition", "Content-Type"):
             self.assertEqual(model.headers[header], direct.headers[header])
         wait_until(lambda: f"{job['id']}.samples" not in self.daemon.files(), "the samples to be removed")
+
+    def test_with_no_mode_the_files_choose_it_on_every_route(self):
+        for parts, mode, name in [({"samples": SAMPLES}, "tflite", "model.tflite"), ({}, "training", "model.pb")]:
+            body, headers = form(model=FROZEN, **parts)
+            expected = self.daemon.post(f"/v1/rewrite?mode={mode}", body, headers).body
+            report = self.daemon.post("/v1/inspect", body, headers).json()
+            self.assertEqual(report["mode"], mode)
+            self.assertEqual("frozen_model" in [each["code"] for each in report["warnings"]], mode == "training")
+            job = self.daemon.post("/v1/jobs", body, headers)
+            self.assertEqual(job.json()["options"], {"mode": mode})
+            path = job.headers["Location"]
+            self.daemon.wait(path)
+            self.assertEqual(self.daemon.get(f"{path}/report").json(), report)
+            for reply in (self.daemon.post("/v1/rewrite", body, headers), self.daemon.get(f"{path}/model")):
+                self.assertEqual((reply.body, reply.headers.get_filename()), (expected, name))
+
+    def test_options_are_held_against_the_mode_that_the_files_choose(self):
+        sampled = form(model=FROZEN, samples=SAMPLES)
+        for route, status in [("/v1/rewrite", 200), ("/v1/inspect", 200), ("/v1/jobs", 202)]:
+            self.assertEqual(self.daemon.post(f"{route}?weight_bits=5", FROZEN).status, status)
+            self.assert_problem(self.daemon.post(f"{route}?weight_bits=5", *sampled), 400, "invalid_option", "4 and 8")
+            frozen_only = f"{route}?rules=contrib&precision=*:w8a8"
+            self.assertEqual(self.daemon.post(frozen_only, *sampled).status, status)
+            self.assert_problem(self.daemon.post(frozen_only, FROZEN), 400, "invalid_option", "precision")
+
+    def test_validation_reaches_the_library_on_every_route(self):
+        body, headers = form(model=FROZEN, samples=SAMPLES, validation=VALIDATION)
+        path = self.daemon.submit(body, "?mode=convert", headers)
+        identity = self.daemon.wait(path)["id"]
+        for report in [
+            self.daemon.post("/v1/rewrite?mode=convert", body, {**headers, "Accept": "application/json"}).json()[
+                "report"
+            ],
+            self.daemon.post("/v1/inspect?mode=convert", body, headers).json(),
+            self.daemon.get(f"{path}/report").json(),
+        ]:
+            self.assertIn("reads validation samples", json.dumps(report["warnings"]))
+        wait_until(lambda: f"{identity}.validation" not in self.daemon.files(), "the validation samples to be removed")
+
+    def test_a_key_covers_the_validation_samples(self):
+        def submit(**parts):
+            body, headers = form(model=FROZEN, **parts)
+            return self.daemon.post("/v1/jobs", body, {**headers, "Idempotency-Key": "validation"})
+
+        first, again = (submit(samples=b"ab", validation=b"c").json()["id"] for _ in range(2))
+        self.assertEqual(first, again)
+        for parts in (
+            {"samples": b"ab", "validation": b"d"},
+            {"samples": b"a", "validation": b"bc"},
+            {"samples": b"abc"},
+        ):
+            self.assert_problem(submit(**parts), 422, "idempotency_key_reused")
 
     def test_samples_may_lie_at_any_byte_of_a_form(self):
         for length in range(4):
@@ -80,6 +135,38 @@ class Jobs(Case):
         held.release(models.SMALL)
         self.assertEqual(daemon.wait(path)["name"], "kept")
         self.assertEqual(daemon.get(f"{path}/model").body, models.tflite())
+
+    def test_a_job_keeps_its_validation_samples_across_a_kill(self):
+        daemon = self.serve("--workers", "1")
+        held = self.hold_job(daemon)
+        body, headers = form(model=FROZEN, samples=SAMPLES, validation=VALIDATION)
+        path = daemon.submit(body, "", headers)
+        daemon.kill()
+        daemon.start()
+        self.assertEqual((daemon.data_dir / "files" / f"{Path(path).name}.validation").read_bytes(), VALIDATION)
+        held.release(models.SMALL)
+        daemon.wait(path)
+        self.assertEqual(daemon.get(f"{path}/report").json(), daemon.post("/v1/inspect", body, headers).json())
+
+    def test_a_job_that_an_earlier_release_queued_with_samples_and_no_mode_is_training(self):
+        daemon = self.serve()
+        daemon.stop()
+        identity = "a" * 32
+        fingerprint = hashlib.sha256(b"{}%d 0 " % len(FROZEN) + FROZEN + SAMPLES).hexdigest()
+        for ending, content in (("input", FROZEN), ("samples", SAMPLES)):
+            (daemon.data_dir / "files" / f"{identity}.{ending}").write_bytes(content)
+        with daemon.database() as database:
+            database.execute(
+                "INSERT INTO jobs (id, kind, request_id, key, fingerprint, options, created_at)"
+                " VALUES (?, 'rewrite', 'old', 'old', ?, '{}', 1)",
+                (identity, fingerprint),
+            )
+        daemon.start()
+        body, headers = form(model=FROZEN, samples=SAMPLES)
+        path = daemon.submit(body, "", {**headers, "Idempotency-Key": "old"})
+        job = daemon.wait(path)
+        self.assertEqual((job["id"], job["options"]), (identity, {"mode": "training"}))
+        self.assertEqual(daemon.get(f"{path}/model").body, models.rewritten(FROZEN, "--mode", "training"))
 
     def test_a_running_job_reports_its_progress_and_can_be_cancelled(self):
         daemon = self.serve()
@@ -133,12 +220,37 @@ class CommandLine(Case):
         for workers in (1, 3):
             done = run_quantd("rewrite", *self.arguments(), "-o", "-", "--workers", workers)
             self.assertEqual(done.stdout, models.tflite())
-            self.assertRegex(done.stderr, rb"^layers=2, quantized=2, float-ops=0, warnings=\d+, snr-db=\d+\.\d\n$")
+            self.assertRegex(
+                done.stderr, rb"(?m)^layers=2, quantized=2, float-ops=0, warnings=\d+, .*snr-db=\d+\.\d\n\Z"
+            )
 
-    def test_a_graph_that_is_saved_as_tflite_gets_a_notice(self):
-        for mode, has_notice in (("tflite", False), ("convert", True)):
-            done = run_quantd("rewrite", *self.arguments(mode=mode), "-o", self.folder / "model.tflite")
-            self.assertEqual((done.returncode, b"give --mode tflite" in done.stderr), (0, has_notice))
+    def test_samples_make_the_mode_tflite(self):
+        model, _, _, *samples = self.arguments()
+        self.assertEqual(run_quantd("rewrite", model, *samples, "-o", "-").stdout, models.tflite())
+
+    def test_a_file_named_tflite_never_gets_a_graph(self):
+        good = self.folder / "model.tflite"
+        (self.folder / "latest").symlink_to(good)
+        self.assertEqual(run_quantd("rewrite", *self.arguments(), "-o", good).returncode, 0)
+        for output in (good, self.folder / "latest", self.folder / "NEW.TFLITE"):
+            for words, status, mention in [
+                ([self.folder / "model"], 1, b"missing_ranges"),
+                (self.arguments(mode="convert"), 2, b"leave out --mode"),
+            ]:
+                done = run_quantd("rewrite", *words, "-o", output)
+                self.assertEqual(done.returncode, status, done.stderr)
+                self.assertIn(mention, done.stderr)
+        self.assertEqual(good.read_bytes(), models.tflite())
+        self.assertFalse((self.folder / "NEW.TFLITE").exists())
+
+    def test_validation_gives_the_report_that_the_daemon_gives(self):
+        daemon = self.serve()
+        for mode in ("tflite", "convert"):
+            done = run_quantd("inspect", *self.arguments(mode=mode), "--json", "--validation", "-", stdin=VALIDATION)
+            direct = daemon.post(
+                f"/v1/inspect?mode={mode}", *form(model=FROZEN, samples=SAMPLES, validation=VALIDATION)
+            )
+            self.assertEqual(json.loads(done.stdout), direct.json())
 
     def test_the_samples_are_not_overwritten(self):
         done = run_quantd("rewrite", *self.arguments(), "-o", self.folder / "x.npy")
@@ -149,7 +261,7 @@ class CommandLine(Case):
         table = run_quantd("inspect", *self.arguments()).stdout.decode()
         (output,), worst = report["accuracy"]["outputs"], report["accuracy"]["worst"][0]
         for pattern in [
-            rf"output +{output['snr_db']:.1f} dB +{100 * output['agreement']:.1f}%",
+            rf"output +{output['snr_db']:.1f} dB .*{100 * output['agreement']:.1f}%",
             rf"{re.escape(worst['node'])} +{worst['snr_db']:.1f} dB",
             rf"Remedy for {re.escape(worst['node'])}: .*\n +Flags: +--precision ",
             r"input +1x4x4x2 +int8",

@@ -25,7 +25,8 @@ def assert_whole(case, daemon, answers):
     case.assertEqual(daemon.request("DELETE", f"/v1/jobs/{answers['long']}").status, 204)
     for job in answers["ended"]:
         now = daemon.request("GET", f"/v1/jobs/{job['id']}").json()
-        case.assertEqual(now, {**job, "name": None, "progress": None, "last_error": None})
+        options = {"mode": "training", **job["options"]}
+        case.assertEqual(now, {**job, "options": options, "name": None, "progress": None, "last_error": None})
     for path, body in answers["bodies"].items():
         case.assertEqual(daemon.request("GET", path).body, base64.b64decode(body), path)
     repeated = daemon.request("POST", f"/v1/jobs{KEYED[0]}", *KEYED[1:])

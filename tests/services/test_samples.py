@@ -10,6 +10,7 @@ from tests.services.registry import MODELS, RegistryCase, module_files, tags_of
 from tests.support.daemon import form
 
 TFLITE = {"quantd.options": "mode=tflite"}
+WEIGHTS = {"quantd.options": "mode=weights"}
 
 
 def npy(seed=0, shape=(20, 4, 4, 2)):
@@ -52,6 +53,25 @@ class Samples(RegistryCase):
                 self.assertEqual(tags["quantd.summary"], direct.headers["Quantd-Summary"])
                 self.assertTrue(tags["quantd.summary"].endswith(f", snr-db={tags['quantd.snr_db']}"), tags)
 
+    def test_with_no_mode_samples_make_it_tflite_and_else_it_is_weights(self):
+        for files, mode in [
+            ({"samples.npy": npy()}, "tflite"),
+            ({"samples.npz": npz(x=npy())}, "tflite"),
+            ({"ranges.json": b"{}"}, "weights"),
+        ]:
+            with self.subTest(*files):
+                report = json.loads(self.file_of(self.result_of(self.register_with(files, tags={})), "report.json"))
+                self.assertEqual(report["mode"], mode)
+                self.assertNotIn("option_ignored", [warning["code"] for warning in report["warnings"]])
+
+    def test_validation_samples_are_read_and_can_be_added_later(self):
+        version = self.register_with({"samples.npy": npy()}, tags={})
+        first = self.result_of(version)
+        self.redo(version, {"validation.npy": npy(seed=1, shape=(11, 4, 4, 2))})
+        second = self.result_of(version)
+        self.assertNotEqual(second["version"], first["version"])
+        self.assertEqual(json.loads(self.file_of(second, "report.json"))["accuracy"]["held_out"], 11)
+
     def test_mlmodel_names_the_file_and_promises_no_loader(self):
         description = self.file_of(self.result_of(self.register_with({"samples.npy": npy()})), "MLmodel").decode()
         self.assertIn('model: "model.tflite"', description)
@@ -92,4 +112,4 @@ class Samples(RegistryCase):
         ]:
             with self.subTest(pattern):
                 self.assert_failed(self.register_with(files), pattern)
-                self.assertNotIn("quantd.snr_db", tags_of(self.result_of(self.register_with(files, tags={}))))
+                self.assertNotIn("quantd.snr_db", tags_of(self.result_of(self.register_with(files, tags=WEIGHTS))))

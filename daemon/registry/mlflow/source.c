@@ -8,7 +8,8 @@
 #include "daemon/registry/mlflow/location.h"
 #include "daemon/registry/mlflow/yaml.h"
 
-#define CALIBRATION_FILES "samples.npy", "samples.npz", "ranges.json"
+#define CALIBRATION_FILES                                                                          \
+    "samples.npy", "samples.npz", "validation.npy", "validation.npz", "ranges.json"
 
 enum { MOST_SIDE_FILE_BYTES = 16 << 20 };
 
@@ -97,19 +98,34 @@ bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config
                   : refuse_flavors(flavors, error);
 }
 
+/* A file is taken for the input that it is named after. */
+static bool take_input(qd_source *source, const char *path, qd_error *error)
+{
+    for (qd_input input = 0; input < QD_INPUT_COUNT; input++) {
+        const char *name = qd_input_table[input].name;
+        if (!qd_text_starts(path, name))
+            continue;
+        if (source->inputs.files[input].data)
+            return qd_fail(error, QD_ERR_INVALID_SAMPLES,
+                           "the version has both %s.npy and %s.npz; keep only one of them", name,
+                           name);
+        source->inputs.files[input] = qd_bundle_file(&source->calibration, path);
+    }
+    return true;
+}
+
 bool qd_source_fetch_calibration(qd_source *source, const qd_mlflow *mlflow,
                                  const qd_config *config, qd_error *error)
 {
     qd_file_filter filter = { .only = QD_NAMES(CALIBRATION_FILES) };
     if (!qd_bundle_fetch(&source->calibration, mlflow, config, source->folder, filter, error))
         return false;
-    qp_bytes npy = qd_bundle_file(&source->calibration, "samples.npy");
-    qp_bytes npz = qd_bundle_file(&source->calibration, "samples.npz");
-    source->samples = npy.data ? npy : npz;
-    source->ranges = qd_bundle_file(&source->calibration, "ranges.json");
-    return !npy.data || !npz.data ||
-           qd_fail(error, QD_ERR_INVALID_SAMPLES,
-                   "the version has both samples.npy and samples.npz; keep only one of them");
+    const char *path;
+    json_t *extent;
+    json_object_foreach (source->calibration.extents, path, extent)
+        if (!take_input(source, path, error))
+            return false;
+    return true;
 }
 
 void qd_source_release(qd_source *source)

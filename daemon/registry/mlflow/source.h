@@ -14,14 +14,14 @@ typedef struct qd_source {
     qd_bundle model;
     json_t *options; /* a query: the signature and tags that MLmodel names */
 
-    qd_bundle calibration;    /* holds the next two */
-    qp_bytes samples, ranges; /* `data` is NULL for one that is absent */
+    qd_bundle calibration; /* holds the bytes of `inputs` */
+    qd_inputs inputs;      /* all but the model */
 } qd_source;
 
 /* Release the source after a failure too. */
 bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config *config,
                      const json_t *version, qd_error *error);
-/* After that, for a mode that needs them: samples.npy or samples.npz, and ranges.json. */
+/* After that, for a mode that may need them: the samples, validation samples and ranges. */
 bool qd_source_fetch_calibration(qd_source *source, const qd_mlflow *mlflow,
                                  const qd_config *config, qd_error *error);
 void qd_source_release(qd_source *source);
