@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tarfile
 import unittest
+import warnings
 from unittest import mock
 
 import quantd
@@ -59,6 +60,17 @@ class Rewriting(unittest.TestCase):
     def test_an_option_stays_one_option(self):
         report = client.inspect(SAMPLE, exclude="a&mode=eval#é +")
         self.assertEqual((report["mode"], report["options"]["exclude"]), ("training", "a&mode=eval#é +"))
+
+    def test_each_warning_of_the_report_is_issued_with_its_remedy_at_the_line_that_called(self):
+        for call in (client.rewrite, lambda model, **options: client.wait(client.submit(model, **options))):
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                report = call(SAMPLE, exclude="logit,pol").report
+            self.assertEqual([each.message.code for each in caught], ["unmatched_pattern"] * 2)
+            for issued, listed in zip(caught, report["warnings"]):
+                self.assertEqual((issued.category, issued.filename), (quantd.QuantizationWarning, __file__))
+                self.assertIn(listed["detail"], str(issued.message))
+                self.assertIn(f"exclude={listed['remedy']['options']['exclude']!r}", str(issued.message))
+                self.assertEqual(pickle.loads(pickle.dumps(issued.message)).remedy, listed["remedy"])
 
     def test_names_what_is_no_model(self):
         with self.assertRaisesRegex(FileNotFoundError, "nowhere.pb"):

@@ -1,6 +1,6 @@
 """Client for quantd, the daemon that quantizes TensorFlow graphs.
 
-    quantd.rewrite(model, mode="tflite", samples=x).save("model.tflite")
+    quantd.rewrite(model, samples=x).save("model.tflite")
 
 TensorFlow is imported only by the calls that take or return its objects.
 """

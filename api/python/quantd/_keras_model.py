@@ -15,6 +15,9 @@ import tensorflow as tf
 
 from . import _replay
 
+# The name scope of the nodes that train in float. Samples would give them ranges, so the conversion excludes it.
+_FLOAT_SCOPE = "trained_in_float"
+
 
 @dataclasses.dataclass
 class Graph:
@@ -27,6 +30,12 @@ class Graph:
     losses: list[str]
     variables: dict[str, int]  # by node: the position of the layer's variable
     report: dict[str, Any]
+    first_ranges: dict[str, float] = dataclasses.field(default_factory=dict)  # by node: a bound before it is learned
+
+    @property
+    def excluded(self) -> set[str]:
+        """The nodes that the options `scope`, `exclude` and `precision` leave in float."""
+        return {each["node"] for each in self.report["skipped"] if each["reason"] == "excluded"}
 
     def encode(self) -> dict[str, str]:
         fields = {**vars(self), "graph_def": None}
@@ -55,13 +64,23 @@ class Program:
         """A tf.function from the inputs to the outputs, their masks and the losses."""
         return tf.function(functools.partial(self._run, graph), _specs(graph, graph.inputs), autograph=False)
 
+    def require_ranges(self) -> None:
+        graph = self.graphs["eval"]
+        bounds = ((self.weights[graph.variables[name]], first) for name, first in graph.first_ranges.items())
+        if graph.first_ranges and all((variable.numpy() == first).all() for variable, first in bounds):
+            raise ValueError(
+                "the model's quantizers have not learned their ranges: give prepare some samples, fit the model, "
+                "or load its weights"
+            )
+
     def _run(self, graph: Graph, *inputs: Any) -> list[Any]:
         feeds = dict(zip(graph.inputs, inputs))
         for name, position in graph.variables.items():
             variable = self.weights[position].value
             variable.value()  # A GradientTape and `export` know only the variables that a function is seen to read.
             feeds[name] = variable.handle
-        return _replay.replay(graph.graph_def, feeds, [*graph.outputs, *filter(None, graph.masks), *graph.losses])
+        fetches = [*graph.outputs, *filter(None, graph.masks), *graph.losses]
+        return _replay.replay(graph.graph_def, feeds, fetches, {n: f"{_FLOAT_SCOPE}/{n}" for n in graph.excluded})
 
 
 def _specs(graph: Graph, names: Sequence[str]) -> list[Any]:
@@ -84,6 +103,8 @@ class QuantizedGraph(keras.layers.Layer):  # type: ignore[misc]
         self.built = True
 
     def call(self, inputs: list[Any], training: bool = False) -> list[Any]:
+        if not training and tf.executing_eagerly():
+            self.program.require_ranges()
         name = "training" if training else "eval"
         graph, results = self.program.graphs[name], iter(self.program.functions[name](*inputs))
         if training and "ranges" in self.program.functions:
@@ -122,25 +143,34 @@ class QuantizedModel(keras.Model):  # type: ignore[misc]
     @property
     def report(self) -> dict[str, Any]:
         """The daemon's report on the graph that `fit` runs."""
-        return self._graph("training").report
+        return self._program().graphs["training"].report
 
     @property
     def eval_report(self) -> dict[str, Any]:
         """The daemon's report on the graph that `predict` runs and `export` writes."""
-        return self._graph("eval").report
+        return self._program().graphs["eval"].report
 
-    def _tflite_options(self) -> dict[str, str]:
-        """Samples give ranges to the layers that were trained in float. These options keep them in float."""
-        options = self.eval_report["options"]
-        # The export puts every node under scopes of its own.
-        return {
-            name: ",".join("*/" + glob.strip() for glob in options[name].split(",") if glob.strip())
-            for name in ("exclude", "precision")
-            if options[name]
-        }
+    def make_predict_function(self, force: bool = False) -> Any:
+        self._program().require_ranges()
+        return super().make_predict_function(force)
 
-    def _graph(self, name: str) -> Graph:
-        return next(layer for layer in self.layers if isinstance(layer, QuantizedGraph)).program.graphs[name]
+    def make_test_function(self, force: bool = False) -> Any:
+        self._program().require_ranges()
+        return super().make_test_function(force)
+
+    def export(self, *arguments: Any, **keywords: Any) -> Any:
+        self._program().require_ranges()
+        return super().export(*arguments, **keywords)
+
+    def _complete_options(self, options: dict[str, Any]) -> dict[str, Any]:
+        """The options with which the client sends this model: it becomes a .tflite file as it was trained."""
+        options = {**options, "mode": options.get("mode") or "tflite"}
+        if self._program().graphs["eval"].excluded:
+            options["exclude"] = [*filter(None, [options.get("exclude")]), f"*/{_FLOAT_SCOPE}/*"]
+        return options
+
+    def _program(self) -> Program:
+        return next(layer for layer in self.layers if isinstance(layer, QuantizedGraph)).program
 
 
 def build_model(model: Any, inputs: Any, structure: Any, program: Program) -> QuantizedModel:

@@ -7,34 +7,29 @@ off and batch norms stand still. It runs on the samples.
 
 from __future__ import annotations
 
+import contextlib
+import io
 import math
-import os
-from collections.abc import Iterator
+import tempfile
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from . import _samples, _tensorflow
+from . import _samples, _tensorflow, _upload, _warnings
 from ._keras_model import Graph, Program, QuantizedModel, build_model
 from ._keras_trace import Trace, Tracer, prune
 from .client import Client
+from .errors import RefusedError
 
 _TRAINING_ONLY = ("quant_delay", "freeze_bn_delay")
 _VALUES_IN_A_BATCH = 1 << 21  # of samples, which bounds the memory that measuring takes
 
 
-def prepare(model: Any, samples: Any, client: Client, options: dict[str, Any]) -> tuple[QuantizedModel, list[str]]:
-    """Also returns what the caller must be warned of, beside the report's own warnings."""
-    if isinstance(model, QuantizedModel):
-        raise ValueError("this model has its quantizers already: fit it further, or prepare the float model again")
-    for layer in model._flatten_layers():
-        if getattr(layer, "stateful", False):
-            raise ValueError(
-                f"the layer {layer.name} is stateful, and the file could not keep its state: make the state an "
-                "input and an output of the model, with initial_state and return_state"
-            )
+def prepare(model: Any, samples: Any, client: Client, options: dict[str, Any]) -> QuantizedModel:
+    _refuse_what_cannot_be_kept(model)
+    strict = options.pop("strict", None)
     arrays = {} if samples is None else _sample_arrays(samples, _tensorflow.keras_inputs(model))
     tracer = Tracer(model, {key: "int32" for key, array in arrays.items() if array.dtype.kind == "i"})
     training, inference = tracer.trace(training=True), tracer.trace(training=False)
@@ -51,17 +46,56 @@ def prepare(model: Any, samples: Any, client: Client, options: dict[str, Any]) -
     quantized = build_model(model, tracer.inputs, inference.structure, program)
     for weight, value in zip(program.weights, values):
         weight.assign(value)
-    cautions = list(_cautions(model, training, disagreement))
+    _warn_of_differences(model, disagreement)
     if arrays:
         batches = _batches(list(arrays.values()), keras.tree.flatten(tracer.inputs), _fixed_batch(model, inference))
         _measure(program, measuring, batches, values)
-        cautions += _check_against_float(model, quantized, keras.tree.pack_sequence_as(tracer.inputs, batches[0]))
-    return quantized, cautions
+        _check_against_float(model, quantized, keras.tree.pack_sequence_as(tracer.inputs, batches[0]))
+    _warnings.warn_of_report(quantized.eval_report)
+    _try_conversion(quantized, client, strict)
+    return quantized
+
+
+def _refuse_what_cannot_be_kept(model: Any) -> None:
+    if isinstance(model, QuantizedModel):
+        raise ValueError("this model has its quantizers already: fit it further, or prepare the float model again")
+    for layer in model._flatten_layers():
+        if getattr(layer, "stateful", False):
+            raise ValueError(
+                f"the layer {layer.name} is stateful, and the file could not keep its state: make the state an "
+                "input and an output of the model, with initial_state and return_state"
+            )
+    for method in _own_methods(model, "train_step", "compute_loss"):
+        raise ValueError(
+            f"{type(model).__name__} has its own {method}, which the prepared model cannot take over, so fit would "
+            "train it for something else: prepare keras.Model(x, model(x)) for a keras.Input x, and give that your "
+            "loss in compile or in a training loop"
+        )
+
+
+def _own_methods(model: Any, *names: str) -> list[str]:
+    return [name for name in names if not getattr(type(model), name).__module__.startswith("keras.")]
+
+
+def _try_conversion(quantized: QuantizedModel, client: Client, strict: bool | None) -> None:
+    """An op with no int8 kernel may become a table of integers in the file, stay in float, or be impossible."""
+    report = quantized.eval_report
+    if any(each["float"] for each in report["skipped"]):
+        with tempfile.TemporaryDirectory() as folder:
+            with contextlib.redirect_stdout(io.StringIO()):
+                keras.Model.export(quantized, folder)  # Its own `export` wants learned ranges, and this needs none.
+            try:
+                report = client.inspect(folder, mode="tflite", strict=strict)
+            except RefusedError as error:
+                if strict:
+                    raise
+                _warnings.warn(f'mode="tflite" will refuse this model as it is: {error}', "not_convertible")
+    _warnings.warn_of_float_ops(report)
 
 
 def _rewrite(client: Client, trace: Trace, options: dict[str, Any]) -> Graph:
     ends = {"inputs": trace.inputs, "outputs": trace.outputs}
-    result = client.rewrite(trace.graph_def, **options, **ends, variables="resource", target="tflite")
+    result = client._rewrite_silently(trace.graph_def, {**options, **ends, "variables": "resource", "target": "tflite"})
     graph_def = tf.compat.v1.GraphDef.FromString(result.model)
     return Graph(graph_def, trace.inputs, trace.outputs, trace.masks, trace.losses, {}, result.report)
 
@@ -104,6 +138,9 @@ def _bind(
         graph.graph_def = prune(graph.graph_def, graph)
         positions = {key: position for position, key in enumerate(values)}
         graph.variables = {each.name: positions[keys[each.name]] for each in graph.graph_def.node if each.name in keys}
+        if kind == "eval":
+            ranges = (each["name"] for each in graph.report["variables"] if each["name"] in graph.variables)
+            graph.first_ranges = {name: float(values[name].flat[0]) for name in ranges}
     variables = [
         {"name": key.replace("/", "_"), "shape": list(value.shape), "dtype": value.dtype.name}
         | settings.get(key, {"trainable": False})
@@ -124,37 +161,38 @@ def _measure(program: Program, measuring: Graph, batches: list[list[Any]], first
         program.weights[position].assign(first_values[position])
 
 
-def _check_against_float(model: Any, quantized: Any, batch: Any) -> Iterator[str]:
+def _check_against_float(model: Any, quantized: Any, batch: Any) -> None:
     outputs = (keras.tree.flatten(each(batch, training=False)) for each in (model, quantized))
     for number, (want, got) in enumerate(zip(*outputs)):
         error = np.linalg.norm(np.float64(got) - np.float64(want))
         if want.dtype.is_floating and not error <= np.linalg.norm(np.float64(want)):
-            yield (
+            _warnings.warn(
                 f"on the samples, the error of output {number} is larger than the output itself, and training may "
-                'not recover: rewrite(model, mode="tflite", samples=...) of the float model names the layers to '
-                "blame, and exclude leaves them out"
+                "not recover: rewrite(model, samples=...) of the float model names the layers to blame, and "
+                "exclude leaves them out",
+                "low_accuracy",
             )
 
 
-def _cautions(model: Any, training: Trace, disagreement: str) -> Iterator[str]:
+def _warn_of_differences(model: Any, disagreement: str) -> None:
     if disagreement:
-        yield (
+        _warnings.warn(
             f"the model does other arithmetic in training than in inference ({disagreement}), so each training "
-            "step also runs the inference pass, to learn the ranges that the file will have"
+            "step also runs the inference pass, to learn the ranges that the file will have",
+            "two_passes",
         )
-    if training.custom_gradients:
-        yield (
-            f"the custom gradient of {training.custom_gradients[0]} is dropped, and training differentiates the "
-            "forward ops instead: write a straight-through estimator with stop_gradient"
+    for method in _own_methods(model, "test_step", "predict_step"):
+        _warnings.warn(
+            f"the prepared model has Keras' own {method}, and not that of {type(model).__name__}", "own_step"
         )
-    for method in ("train_step", "test_step", "predict_step", "compute_loss"):
-        if not getattr(type(model), method).__module__.startswith("keras."):
-            yield f"the prepared model has Keras' own {method}, and not that of {type(model).__name__}"
 
 
 def _sample_arrays(samples: Any, inputs: list[_tensorflow.KerasInput]) -> dict[str, Any]:
     """An array for each input, by its key and in the model's order."""
-    arrays = _samples.gather(np.load(samples) if isinstance(samples, (str, os.PathLike)) else samples, inputs)
+    if _upload.is_file(samples):
+        with _upload.open_samples_file(samples) as file:
+            samples = np.load(io.BytesIO(file.read()))
+    arrays, _ = _samples.gather(samples, inputs)
     keys = [each.key for each in inputs]
     if len(arrays) == len(keys) == 1:
         return {keys[0]: next(iter(arrays.values() if isinstance(arrays, dict) else arrays))}
@@ -172,10 +210,12 @@ def _fitted(array: Any, tensor: Any) -> Any:
         array = array[None]
     if not array.size or not tf.TensorShape((None, *tensor.shape[1:])).is_compatible_with(array.shape):
         raise ValueError(f"the input {tensor.name} has the shape {tensor.shape}, but its samples have {array.shape}")
-    array = array.astype(tensor.dtype)
     if not np.isfinite(array).all():
         raise ValueError(f"the samples of the input {tensor.name} hold NaN or infinity")
-    return array
+    fitted = array.astype(tensor.dtype)
+    if not (np.isfinite(fitted) if "float" in tensor.dtype else fitted == array).all():
+        raise ValueError(f"the input {tensor.name} takes {tensor.dtype} values, and its samples hold others")
+    return fitted
 
 
 def _fixed_batch(model: Any, trace: Trace) -> int | None:

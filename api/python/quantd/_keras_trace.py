@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from . import _tensorflow
+from . import _gradients, _tensorflow
 from ._replay import parse_edge
 
 _EFFECTS = "quantd/effects"  # The node that waits for every update, such as those of moving statistics.
@@ -23,7 +23,6 @@ class Trace(NamedTuple):
     masks: list[str | None]  # for each output
     losses: list[str]  # of activity regularizers and add_loss
     structure: Any  # of the outputs, with a tf.TensorSpec for each
-    custom_gradients: list[str]
 
 
 class Tracer:
@@ -57,11 +56,12 @@ class Tracer:
         with _in_plain_float32(self._model):
             graph = tf.function(forward, autograph=False).get_concrete_function(*specs).graph
         graph_def = graph.as_graph_def(add_shapes=True)
+        _gradients.record(graph, graph_def)
         self._replace_captures(graph, graph_def)
         graph_def.node.add(name=_EFFECTS, op="NoOp", input=["^" + op.name for op in graph.control_outputs])
         for nodes in (graph_def.node, *(function.node_def for function in graph_def.library.function)):
             _sort_control_edges(nodes)
-        trace = Trace(graph_def, custom_gradients=_custom_gradients(graph), **ends)
+        trace = Trace(graph_def, **ends)
         return trace._replace(graph_def=prune(graph_def, trace))
 
     def _add_variable(self, path: str, variable: Any, handle: Any) -> None:
@@ -164,10 +164,3 @@ def _sort_control_edges(nodes: Any) -> None:
     positions = {"^" + node.name: position for position, node in enumerate(nodes)}
     for node in nodes:
         node.input[:] = sorted(node.input, key=lambda edge: positions.get(edge, 0) if edge[0] == "^" else -1)
-
-
-def _custom_gradients(graph: Any) -> list[str]:
-    """The results that have a gradient of their own. That of SiLU only saves memory, and does not count."""
-    marked = (op for op in graph.get_operations() if op.type == "IdentityN" and "_gradient_op_type" in op.node_def.attr)
-    results = (op.inputs[0].op for op in marked)
-    return [op.name for op in results if not (op.type == "Mul" and op.inputs[1].op.type == "Sigmoid")]

@@ -18,8 +18,11 @@ import tensorflow as tf
 from tensorflow.python.saved_model.function_deserialization import load_function_def_library
 
 _FORWARDING = ("Identity", "IdentityN", "Enter", "Exit", "NextIteration", "LoopCond", "NoOp")
-# A custom gradient is Python code that refers to the graph in which it was traced.
-_STALE_ATTRIBUTES = ("_output_shapes", "_class", "_gradient_op_type")
+GRADIENT, STORED_GRADIENT = "_gradient_op_type", "QuantdStoredGradient"
+GRADIENT_GRAPH = "_quantd_gradient_graph"  # of an IdentityN: its custom gradient, as a GraphDef
+GRADIENT_PORT = "_quantd_port"  # of a placeholder in that graph: the input of the IdentityN that feeds it
+# Any other gradient is Python code that refers to the graph in which it was traced.
+_STALE_ATTRIBUTES = ("_output_shapes", "_class", GRADIENT)
 _CONDITION, _BODY = 0, 1
 
 
@@ -39,11 +42,33 @@ def parse_edge(edge: str) -> tuple[str, int]:
     return name, int(port or 0)
 
 
-def replay(graph_def: Any, feeds: Mapping[str, Any], fetches: Iterable[str]) -> list[Any]:
-    """Adds every node but those in `feeds`, which has a tensor for each, and returns the fetched tensors."""
-    replayer = _Replayer(graph_def, feeds)
+def replay(graph_def: Any, feeds: Mapping[str, Any], fetches: Iterable[str], renamed: Mapping[str, str]) -> list[Any]:
+    """Adds every node but those in `feeds`, which has a tensor for each, and returns the fetched tensors.
+
+    An op has the name of its node, or the one that `renamed` gives it.
+    """
+    replayer = _Replayer(graph_def, feeds, renamed)
     replayer.add_all(list(graph_def.node), 0)
     return [replayer.tensor(name) for name in fetches]
+
+
+def _replay_gradient(op: Any, *upstream: Any) -> list[Any]:
+    """The gradient of an IdentityN that holds one as a graph."""
+    if op is None:  # An export asks without the op. It is for inference, and gets the forward ops' gradient.
+        return list(upstream)
+    stored, feeds = tf.compat.v1.GraphDef.FromString(op.get_attr(GRADIENT_GRAPH)), {}
+    for node in stored.node:
+        if GRADIENT_PORT in node.attr:
+            feeds[node.name] = op.inputs[node.attr[GRADIENT_PORT].i]
+    for i, each in enumerate(upstream):
+        feeds[f"upstream_{i}"] = tf.zeros_like(op.inputs[i]) if each is None else tf.convert_to_tensor(each)
+    names, present = [f"result_{i}" for i in range(len(upstream))], {node.name for node in stored.node}
+    fetches = [name for name in names if name in present]
+    results = dict(zip(fetches, replay(stored, feeds, fetches, {})))
+    return [results.get(name) for name in names]
+
+
+tf.RegisterGradient(STORED_GRADIENT)(_replay_gradient)
 
 
 def _recorded_shapes(node: Any) -> list[Any]:
@@ -51,10 +76,22 @@ def _recorded_shapes(node: Any) -> list[Any]:
     return [tf.TensorShape(shape) for shape in shapes]
 
 
+def _needs_xla(node: Any, inputs: list[Any]) -> bool:
+    """On a CPU, only XLA has all kernels of a grouped convolution, or of one in 3D with its channels first.
+
+    Keras compiles these too, but the daemon inlines that call to quantize the layer.
+    """
+    if node.op not in ("Conv2D", "Conv3D"):
+        return False
+    layout = node.attr["data_format"].s if "data_format" in node.attr else b""
+    channels = inputs[0].shape[1 if layout.startswith(b"NC") else -1] if inputs[0].shape.rank else None
+    return layout == b"NCDHW" or not tf.TensorShape([channels]).is_compatible_with(inputs[1].shape[-2:-1])
+
+
 class _Replayer:
-    def __init__(self, graph_def: Any, feeds: Mapping[str, Any]) -> None:
+    def __init__(self, graph_def: Any, feeds: Mapping[str, Any], renamed: Mapping[str, str]) -> None:
         self._nodes = {node.name: node for node in graph_def.node}
-        self._feeds = feeds
+        self._feeds, self._renamed = feeds, renamed
         # They are loaded under new names, which cannot clash with those of this process.
         self._functions = load_function_def_library(graph_def.library)
         self._results: dict[str, list[Any]] = {name: [tensor] for name, tensor in feeds.items()}
@@ -111,16 +148,28 @@ class _Replayer:
         if node.name in self._feeds:
             return
         inputs = [self.tensor(edge) for edge in node.input if not edge.startswith("^")]
-        if node.op in _FORWARDING:
+        if node.op in _FORWARDING and GRADIENT_GRAPH not in node.attr:
             self._results[node.name] = inputs
         elif node.op == "Switch":
             self._results[node.name] = [inputs[0], inputs[0]]
         else:
-            attrs = {name: self._linked(value) for name, value in node.attr.items() if name not in _STALE_ATTRIBUTES}
-            op = tf.compat.v1.get_default_graph().create_op(node.op, inputs, name=node.name, attrs=attrs)
-            for result, shape in zip(op.outputs, _recorded_shapes(node)):
-                result.set_shape(shape)
-            self._results[node.name] = op.outputs
+            self._results[node.name] = self._add_op(node, inputs)
+
+    def _add_op(self, node: Any, inputs: list[Any]) -> list[Any]:
+        attrs = {name: self._linked(value) for name, value in node.attr.items() if name not in _STALE_ATTRIBUTES}
+        if GRADIENT_GRAPH in attrs:
+            attrs[GRADIENT] = node.attr[GRADIENT]
+        name = self._renamed.get(node.name, node.name)
+
+        def add(*operands: Any) -> list[Any]:
+            return list(tf.compat.v1.get_default_graph().create_op(node.op, operands, name=name, attrs=attrs).outputs)
+
+        results: list[Any] = (tf.function(add, jit_compile=True, autograph=False) if _needs_xla(node, inputs) else add)(
+            *inputs
+        )
+        for result, shape in zip(results, _recorded_shapes(node)):
+            result.set_shape(shape)
+        return results
 
     def _linked(self, attribute: Any) -> Any:
         """The attribute, with the new names of any functions in it, which it adds to the graph."""

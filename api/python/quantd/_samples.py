@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import importlib
 import io
+import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Dict, List, Union
@@ -20,13 +21,35 @@ _MOST_BYTES = 2 << 30  # The daemon's default limit on an upload. It stops a gen
 _ENDLESS = -1  # tf.data.INFINITE_CARDINALITY
 
 
-def gather(samples: Any, inputs: Sequence[KerasInput]) -> Arrays:
-    """One array for each input, with the samples on its first axis. `inputs` is empty if they are unknown."""
+def gather(samples: Any, inputs: Sequence[KerasInput]) -> tuple[Arrays, bool]:
+    """One array for each input, with the samples on its first axis. `inputs` is empty if they are unknown.
+
+    Also returns whether what was stacked as single samples may have been batches.
+    """
     if callable(samples) and not isinstance(samples, Iterable):
         samples = samples()
-    if isinstance(samples, Mapping) or _is_array(samples) or _has_an_array_for_each_input(samples, inputs):
-        return _split(samples, inputs)
-    return _join([*_each(samples, inputs)], inputs, _is_batched(samples))
+    if (
+        isinstance(samples, Mapping)
+        or _is_array(samples)
+        or _has_an_array_for_each_input(samples, inputs)
+        or (isinstance(samples, tuple) and 0 < len(samples) <= 3)  # (inputs, labels, weights), as `fit` takes
+    ):
+        return _split(samples, inputs), False
+    items, batched = [*_each(samples, inputs)], _is_batched(samples)
+    arrays = _join(items, inputs, batched)
+    pairs = zip(_by_key(arrays).values(), _by_key(items[0]).values())
+    return arrays, not inputs and all(joined.ndim > item.ndim > 0 for joined, item in pairs)
+
+
+def join_stacked_batches(arrays: Arrays) -> Arrays:
+    joined = {key: array.reshape(-1, *array.shape[2:]) for key, array in _by_key(arrays).items()}
+    return joined if isinstance(arrays, dict) else list(joined.values())
+
+
+def has_shape_in(arrays: Arrays, refusal: str) -> bool:
+    """Whether a refusal of the daemon gives the shape of one of the arrays as one that it found."""
+    named = re.findall(r"\b\d+(?:x\d+)*\b", refusal.partition("holds")[2])
+    return any("x".join(map(str, array.shape)) in named for array in _by_key(arrays).values())
 
 
 def encode(arrays: Arrays) -> bytes:
@@ -127,19 +150,24 @@ def _join(samples: list[Arrays], inputs: Sequence[KerasInput], batched: bool) ->
     for number, row in enumerate(rows, 1):
         if row.keys() != rows[0].keys():
             raise ValueError(f"sample {number} has the arrays {list(row)}, but the first has {list(rows[0])}")
-    ranks = {each.key: each.rank for each in inputs}
-    only = inputs[0].rank if len(inputs) == 1 else None
-    joined = {key: _join_arrays([row[key] for row in rows], ranks.get(key, only), batched) for key in rows[0]}
+    shapes = {each.key: each.shape for each in inputs}
+    only = inputs[0].shape if len(inputs) == 1 else None
+    joined = {key: _join_arrays([row[key] for row in rows], shapes.get(key, only), batched) for key in rows[0]}
     return joined if isinstance(samples[0], dict) else list(joined.values())
 
 
-def _join_arrays(arrays: list[Any], rank: int | None, batched: bool) -> Any:
+def _join_arrays(arrays: list[Any], wanted: tuple[int | None, ...] | None, batched: bool) -> Any:
     """Concatenates batches, and stacks single samples. The daemon also takes a stack of batches of one."""
     numpy, shapes = importlib.import_module("numpy"), sorted({array.shape for array in arrays})
-    if rank is None:
-        are_batches = batched or len(shapes) > 1
-    else:  # A batch may lack a last axis of 1.
-        are_batches = len(shapes[0]) == rank or (batched and len(shapes[0]) == rank - 1)
+    if wanted is None:
+        # Of a set of batches only the last is shorter. Other sizes are those of sequences, which must not be joined.
+        are_batches = batched or (len(shapes) == 2 and all(array.shape == shapes[1] for array in arrays[:-1]))
+    else:
+        lacks_last_axis = len(shapes[0]) == len(wanted) - 1 and wanted[-1] == 1 and shapes[0][1:][-1:] != (1,)
+        are_batches = len(shapes[0]) == len(wanted) or (batched and lacks_last_axis)
     if len({shape[1:] if are_batches else shape for shape in shapes}) > 1:
-        raise ValueError(f"the samples of one input must have one shape, but there are {shapes[0]} and {shapes[-1]}")
+        raise ValueError(
+            f"the samples of one input must have one shape, but there are {shapes[0]} and {shapes[-1]}: pad or cut "
+            "them to the size that the file should take or, if they are batches, join them with numpy.concatenate"
+        )
     return numpy.concatenate(arrays) if are_batches else numpy.stack(arrays)

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 class KerasInput(NamedTuple):
     key: str  # in the signature of the exported model
     label: str  # in a dict that the Keras model is called with
-    rank: int | None
+    shape: tuple[int | None, ...]
 
 
 def v1() -> Any:
@@ -36,7 +36,7 @@ def keras_inputs(model: Any) -> list[KerasInput]:
         return _subclassed_inputs(built_shapes(model))
     structure = model.input if len(tensors) > 1 else None
     labels = {id(tensor): label for label, tensor in structure.items()} if isinstance(structure, Mapping) else {}
-    return [KerasInput(each.name, labels.get(id(each), each.name), len(each.shape)) for each in tensors]
+    return [KerasInput(each.name, labels.get(id(each), each.name), tuple(each.shape)) for each in tensors]
 
 
 def built_shapes(model: Any) -> Any:
@@ -52,7 +52,7 @@ def _subclassed_inputs(shapes: Any) -> list[KerasInput]:
         is_one_shape = not isinstance(shapes[0], (list, tuple))
         shapes = dict(enumerate([shapes] if is_one_shape else shapes))
     return [
-        KerasInput(f"args_0_{i}" if i else "args_0", str(label), len(shapes[label]))
+        KerasInput(f"args_0_{i}" if i else "args_0", str(label), tuple(shapes[label]))
         for i, label in enumerate(sorted(shapes))
     ]
 

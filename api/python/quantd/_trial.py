@@ -19,11 +19,11 @@ _RUNS = 3
 
 
 class BrokenFileError(Exception):
-    """The interpreter cannot load or run the file."""
+    """The file does not run or is wrong. The message follows the words "a file that"."""
 
 
 def run(model: bytes, session: Any, inputs: list[Any], outputs: list[Any], is_all_integer: bool) -> list[str]:
-    """Returns a sentence for each thing that is wrong with a file that does run."""
+    """Raises BrokenFileError, or returns a sentence for each doubt that remains."""
     kernels = _tensorflow.v1().lite.experimental.OpResolverType
     interpreter = _load(model, kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
     doubts = []
@@ -34,14 +34,14 @@ def run(model: bytes, session: Any, inputs: list[Any], outputs: list[Any], is_al
     feeds, want = _simulate(interpreter.get_input_details(), session, inputs, outputs)
     if not feeds:
         return [*doubts, "the file was not run, because the model takes none of the inputs that were made up for it"]
-    mismatch = _compare(_invoke(interpreter, feeds), want, outputs)
-    if mismatch:
-        return [*doubts, f"the file may be wrong: {mismatch}"]
+    _compare(_invoke(interpreter, feeds), want, outputs)
     try:
-        mismatch = _compare(_invoke(_load(model, kernels.AUTO), feeds), want, outputs)
+        _compare(_invoke(_load(model, kernels.AUTO), feeds), want, outputs)
     except BrokenFileError as error:
-        mismatch = str(error)
-    return [*doubts, f"the file works only without the XNNPACK delegate: {mismatch}"] if mismatch else doubts
+        raise BrokenFileError(
+            f"works only without the XNNPACK delegate, which is the default, and with it {error}"
+        ) from None
+    return doubts
 
 
 def _load(model: bytes, kernels: Any) -> Any:
@@ -50,7 +50,7 @@ def _load(model: bytes, kernels: Any) -> Any:
             warnings.filterwarnings("ignore", ".*tf.lite.Interpreter is deprecated")
             return _tensorflow.v1().lite.Interpreter(model_content=model, experimental_op_resolver_type=kernels)
     except (RuntimeError, ValueError) as error:
-        raise BrokenFileError(str(error).strip()) from None
+        raise BrokenFileError(f"does not run: {str(error).strip()}") from None
 
 
 def _make_up(random: Any, tensor: dict[str, Any], open_size: int) -> Any:
@@ -96,12 +96,12 @@ def _invoke(interpreter: Any, feeds: list[list[Any]]) -> list[list[Any]]:
                 [_real(each, interpreter.get_tensor(each["index"])) for each in interpreter.get_output_details()]
             )
     except (RuntimeError, ValueError) as error:
-        raise BrokenFileError(str(error).strip()) from None
+        raise BrokenFileError(f"does not run: {str(error).strip()}") from None
     return results
 
 
-def _compare(got: list[list[Any]], want: list[list[Any]], outputs: list[Any]) -> str:
-    """Describes the first float output that is far from the graph's. Indices may differ by rounding alone."""
+def _compare(got: list[list[Any]], want: list[list[Any]], outputs: list[Any]) -> None:
+    """Raises for a float output that is far from the graph's. Indices may differ by rounding alone."""
     numpy = importlib.import_module("numpy")
     for i, output in enumerate(outputs):
         if not output.dtype.is_floating:
@@ -112,5 +112,6 @@ def _compare(got: list[list[Any]], want: list[list[Any]], outputs: list[Any]) ->
         signal, noise = numpy.sum(theirs**2), numpy.sum((ours - theirs) ** 2)
         if signal > 0 and noise * 10 ** (_LEAST_DECIBELS / 10) > signal:
             decibels = 10 * numpy.log10(signal / noise)
-            return f"on random inputs, its output {output.op.name} is {decibels:.1f} dB from the converted model's"
-    return ""
+            raise BrokenFileError(
+                f"is wrong: on random inputs, its output {output.op.name} is {decibels:.1f} dB from the graph's"
+            )

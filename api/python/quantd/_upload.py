@@ -21,6 +21,7 @@ from typing import IO, Any
 
 from . import _samples, _tensorflow
 
+PARTS = ("ranges", "samples", "validation")  # the keywords that are sent beside the model, and not as options
 _CHUNK = 1 << 20
 
 
@@ -47,18 +48,52 @@ class Upload:
             yield from iter(functools.partial(piece.read, _CHUNK), b"")
 
 
+class Form:
+    """The parts of a request.
+
+    Arrays of one shape may be single samples or batches, and often only the daemon knows the rank of the input. They
+    are sent as single samples, and as batches once it has refused that shape.
+    """
+
+    def __init__(self) -> None:
+        self.parts: dict[str, IO[bytes]] = {}
+        self.stacks: dict[str, _samples.Arrays] = {}  # by part, those that may be stacks of batches
+        self._joined: list[_samples.Arrays] = []
+
+    def upload(self) -> Upload:
+        return Upload(self.parts)
+
+    def take_as_batches(self, refusal: str) -> bool:
+        """Joins the batches of the parts whose shapes the refusal names. Returns whether there was one."""
+        refused = [name for name, arrays in self.stacks.items() if _samples.has_shape_in(arrays, refusal)]
+        for name in refused:
+            self._joined.append(_samples.join_stacked_batches(self.stacks.pop(name)))
+            self.parts[name] = io.BytesIO(_samples.encode(self._joined[-1]))
+        return bool(refused)
+
+    def fits_neither_way(self, refusal: str) -> bool:
+        return any(_samples.has_shape_in(arrays, refusal) for arrays in self._joined)
+
+
 @contextlib.contextmanager
-def prepare(
-    model: object, ranges: Mapping[str, Sequence[float]] | str | Path | None, samples: object = None
-) -> Iterator[Upload]:
+def prepare(model: object, keywords: Mapping[str, Any]) -> Iterator[Form]:
+    form = Form()
     with contextlib.ExitStack() as files:
-        parts = {}
-        if ranges is not None:
-            parts["ranges"] = files.enter_context(_open_ranges(ranges))
-        if samples is not None:
-            parts["samples"] = files.enter_context(_open_samples(samples, model))
-        parts["model"] = files.enter_context(open_model(model))
-        yield Upload(parts)
+        for name in PARTS:
+            value = keywords.get(name)
+            if value is None:
+                continue
+            if name == "ranges":
+                form.parts[name] = files.enter_context(_open_ranges(value))
+            elif is_file(value):
+                form.parts[name] = files.enter_context(open_samples_file(value))
+            else:
+                arrays, may_be_batches = _samples.gather(value, _tensorflow.keras_inputs(model))
+                form.parts[name] = io.BytesIO(_samples.encode(arrays))
+                if may_be_batches:
+                    form.stacks[name] = arrays
+        form.parts["model"] = files.enter_context(open_model(model))
+        yield form
 
 
 def _open_ranges(ranges: Mapping[str, Sequence[float]] | str | Path) -> IO[bytes]:
@@ -67,14 +102,14 @@ def _open_ranges(ranges: Mapping[str, Sequence[float]] | str | Path) -> IO[bytes
     return io.BytesIO(json.dumps({name: [float(end) for end in ends] for name, ends in ranges.items()}).encode())
 
 
-def _open_samples(samples: Any, model: object) -> IO[bytes]:
+def is_file(samples: Any) -> bool:
+    return isinstance(samples, (str, os.PathLike, bytes, bytearray, memoryview, io.IOBase))
+
+
+def open_samples_file(samples: Any) -> IO[bytes]:
     if isinstance(samples, (str, os.PathLike)):
         return _open_file(Path(samples))
-    if isinstance(samples, (bytes, bytearray, memoryview)):
-        return io.BytesIO(samples)
-    if isinstance(samples, io.IOBase):
-        return io.BytesIO(samples.read())
-    return io.BytesIO(_samples.encode(_samples.gather(samples, _tensorflow.keras_inputs(model))))
+    return io.BytesIO(samples.read() if isinstance(samples, io.IOBase) else samples)
 
 
 def open_model(model: Any) -> IO[bytes]:

@@ -5,14 +5,12 @@ from __future__ import annotations
 import contextlib
 import importlib
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any
 
-from . import _progress, _tensorflow, _upload
+from . import _progress, _tensorflow, _upload, _warnings
 from .client import Client, Result
-from .errors import QuantizationWarning
-from .graphs import _warn, to_graph
+from .graphs import to_graph
 
 
 def calibrate(
@@ -27,24 +25,22 @@ def calibrate(
 
     A sample is an array, a list with an array for each input, or a dict by input name; its batch
     axis may be left out. A list follows the order of the option `inputs`, else a Keras model's own,
-    else the report's. Samples never leave this process.
+    else the report's, which their shapes must confirm. Samples never leave this process.
     """
     client = client or Client()
     with _upload.open_model(model) as file:
         file.seek(0)
         data = file.read()
     watching = {"mode": "observe", "container": "graphdef", "encoding": "binary"}
-    observed = client.rewrite(data, **{**options, **watching})
-    each = samples() if callable(samples) else samples
+    observed = client._rewrite_silently(data, {**options, **watching})
+    each = samples() if callable(samples) else [samples] if isinstance(samples, Mapping) else samples
     if progress:
         each = _progress.track(each, _count(each), sys.stderr)
     graph = to_graph(observed)
     inputs = [graph.get_tensor_by_name(_tensorflow.tensor_name(name)) for name in observed.report["inputs"]]
     feeder = _Feeder(inputs, _tensorflow.keras_inputs(model), is_ordered=bool(options.get("inputs")))
     result = client.rewrite(data, mode="convert", ranges=_measure(graph, map(feeder.feed, each)), **options)
-    if feeder.doubt:
-        warnings.warn(feeder.doubt, QuantizationWarning, stacklevel=2)
-    _warn(result.report, stacklevel=3)
+    _warnings.warn_of_float_ops(result.report)
     return result
 
 
@@ -79,7 +75,7 @@ class _Feeder:
     """Says which array of a sample is for which input."""
 
     def __init__(self, inputs: list[Any], keras_inputs: list[_tensorflow.KerasInput], is_ordered: bool) -> None:
-        self.inputs, self.orders, self.is_ordered, self.doubt = inputs, [inputs], is_ordered, ""
+        self.inputs, self.orders, self.is_ordered = inputs, [inputs], is_ordered
         self.keys = {each.label: each.key for each in keras_inputs}
         if not is_ordered and len(keras_inputs) == len(inputs):
             with contextlib.suppress(ValueError):  # The model was exported under other names.
@@ -99,9 +95,9 @@ class _Feeder:
                 "and no labels"
             )
         if not self.is_ordered and len({(each.dtype, str(each.shape)) for each in self.inputs}) < len(names):
-            self.doubt = (
-                f"the arrays of a sample were fed in the order {names}, and their shapes cannot confirm it: "
-                "give each sample as a dict by input name"
+            raise ValueError(
+                f"shapes cannot tell which array of a sample is for which of the inputs {names}: give each sample "
+                "as a dict by input name, or name the inputs in their order in the option inputs"
             )
         feeds = [dict(zip(order, map(_batched, order, values))) for order in self.orders]
         return next(filter(_fits, feeds), feeds[0])

@@ -14,11 +14,18 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from . import _progress, _upload
+from . import _progress, _upload, _warnings
 from ._transport import Reply, Transport
-from .errors import _refusal
+from .errors import InvalidSamplesError, _refusal
 
 _LONGEST_POLL, _POLL_WHILE_DRAWING = 30.0, 0.25
+_FIGURES = {
+    "snr_db": "{:.1f} dB from float",
+    "r2": "r2 {:.3f}",
+    "agreement": "agreement {:.1%}",
+    "simulation_snr_db": "{:.1f} dB from the simulation",
+    "simulation_r2": "simulation r2 {:.3f}",
+}
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -30,11 +37,21 @@ class Result:
 
     @property
     def snr_db(self) -> float | None:
-        """The signal-to-noise ratio of the worst output, if the daemon measured any."""
-        outputs = (self.report.get("accuracy") or {}).get("outputs", [])
-        return min((each["snr_db"] for each in outputs if each.get("snr_db") is not None), default=None)
+        """The worst output's signal-to-noise ratio against the float model, if the daemon measured any."""
+        return self._worst("snr_db")
+
+    @property
+    def r2(self) -> float | None:
+        """The worst output's R squared against the float model, if the daemon measured any."""
+        return self._worst("r2")
 
     def save(self, path: str | Path) -> None:
+        """Writes the model. A path that ends in .tflite takes only a TensorFlow Lite file."""
+        if Path(path).suffix.lower() == ".tflite" and self.model[4:8] != b"TFL3":
+            raise ValueError(
+                f'this result of mode="{self.report["mode"]}" is not a TensorFlow Lite file, so it was not saved as '
+                f"{path}: call rewrite(model, samples=...) with no other mode, or save it under another name"
+            )
         Path(path).write_bytes(self.model)
 
     def __bytes__(self) -> bytes:
@@ -42,12 +59,28 @@ class Result:
 
     def __repr__(self) -> str:
         summary = self.report["summary"]
-        accuracy = "" if self.snr_db is None else f", {self.snr_db:.1f} dB from float"
-        return (
-            f"<quantd.Result: {self.report['mode']}, {len(self.model)} bytes, "
-            f"{summary['layers_quantized']} of {summary['layers']} layers quantized, "
-            f"{summary['float_ops']} float ops{accuracy}>"
-        )
+        parts = [
+            f"{self.report['mode']}, {len(self.model)} bytes",
+            f"{summary['layers_quantized']} of {summary['layers']} layers quantized",
+            f"{summary['float_ops']} float ops",
+            *self._describe_accuracy(),
+        ]
+        return f"<quantd.Result: {', '.join(parts)}>"
+
+    def _worst(self, figure: str) -> float | None:
+        outputs = (self.report.get("accuracy") or {}).get("outputs", [])
+        return min((each[figure] for each in outputs if each.get(figure) is not None), default=None)
+
+    def _describe_accuracy(self) -> Iterator[str]:
+        for figure, text in _FIGURES.items():
+            value = self._worst(figure)
+            if value is not None:
+                yield text.format(value)
+        held_out = (self.report.get("accuracy") or {}).get("held_out")
+        if held_out:
+            yield f"on {held_out} held-out sample{'s' * (held_out > 1)}"
+        elif held_out == 0:
+            yield "with no sample held out, so new samples may do worse"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,9 +122,14 @@ class Client:
         self._transport = Transport(url, token.strip(), timeout, retries, ca_file)
 
     def rewrite(self, model: object, **options: Any) -> Result:
-        """Rewrites a model. The keywords are the daemon's options, `samples` and `ranges`."""
-        body = self._post("/v1/rewrite", model, options).json("model")
-        return Result(base64.b64decode(body["model"]), body["report"])
+        """Rewrites a model, and issues the report's warnings.
+
+        The keywords are the daemon's options, `samples`, `validation` and `ranges`. With samples and no mode, the
+        result is a .tflite file.
+        """
+        result = self._rewrite_silently(model, options)
+        _warnings.warn_of_report(result.report)
+        return result
 
     def inspect(self, model: object, **options: Any) -> dict[str, Any]:
         """The report that `rewrite` would give."""
@@ -109,7 +147,7 @@ class Client:
         return _job(self._post("/v1/jobs", model, options, key).json("state"))
 
     def wait(self, job: Job | str, timeout: float | None = None, *, progress: bool = True) -> Result:
-        """The job's result. Raises its refusal, or NotFinishedError after `timeout` seconds.
+        """The job's result. Issues its warnings. Raises its refusal, or NotFinishedError after `timeout` seconds.
 
         With `progress`, it draws the job's progress if standard error is a terminal or a notebook.
         """
@@ -126,7 +164,9 @@ class Client:
         if job.state == "failed" and job.error:
             raise _refusal(job.error)
         report = self._get(_path(job) + "/report").json("summary")
-        return Result(self._get(_path(job) + "/model").body, report)
+        result = Result(self._get(_path(job) + "/model").body, report)
+        _warnings.warn_of_report(report)
+        return result
 
     def job(self, job: Job | str) -> Job:
         """The job as it is now."""
@@ -146,15 +186,26 @@ class Client:
         """Cancels the job if need be, and removes it with its files."""
         self._transport.send("DELETE", _path(job))
 
+    def _rewrite_silently(self, model: object, options: dict[str, Any]) -> Result:
+        body = self._post("/v1/rewrite", model, options).json("model")
+        return Result(base64.b64decode(body["model"]), body["report"])
+
     def _get(self, target: str) -> Reply:
         return self._transport.send("GET", target)
 
     def _post(self, path: str, model: object, options: dict[str, Any], more: dict[str, str] | None = None) -> Reply:
         headers = {"Accept": "application/json", **(more or {})}
-        if options.get("mode") == "tflite" and hasattr(model, "_tflite_options"):
-            options = {**model._tflite_options(), **options}
-        with _upload.prepare(model, options.pop("ranges", None), options.pop("samples", None)) as upload:
-            return self._transport.send("POST", f"{path}?{_query(options)}", upload, headers)
+        options = model._complete_options(options) if hasattr(model, "_complete_options") else options
+        query = _query({name: value for name, value in options.items() if name not in _upload.PARTS})
+        with _upload.prepare(model, options) as form:
+            refusals: list[InvalidSamplesError] = []
+            while True:
+                try:
+                    return self._transport.send("POST", f"{path}?{query}", form.upload(), headers)
+                except InvalidSamplesError as error:
+                    refusals.append(error)
+                if not form.take_as_batches(refusals[-1].detail):
+                    raise refusals[0 if form.fits_neither_way(refusals[-1].detail) else -1]
 
 
 def rewrite(model: object, **options: Any) -> Result:

@@ -121,7 +121,7 @@ class NotFullyQuantizedError(RefusedError):
 
 
 class AccuracyNotMetError(RefusedError):
-    """No choice of precisions reaches `min_snr`; `report` says how close it came."""
+    """No choice of precisions reaches `min_r2` or `min_snr`; `report` says how close it came."""
 
 
 class IdempotencyKeyReusedError(RefusedError):
@@ -145,7 +145,14 @@ class StorageFullError(RefusedError):
 
 
 class QuantizationWarning(UserWarning):
-    """The report of a rewritten graph has warnings, or ops that stay in float."""
+    """A warning of the report, or one of the client's own, such as that ops stay in float."""
+
+    def __init__(self, detail: str, code: str | None = None, remedy: dict[str, Any] | None = None) -> None:
+        super().__init__(detail, code, remedy)
+        self.detail, self.code, self.remedy = detail, code, remedy
+
+    def __str__(self) -> str:
+        return self.detail + (f" ({self.code})" if self.code else "") + _advice(self.remedy)
 
 
 def _advice(remedy: dict[str, Any] | None) -> str:

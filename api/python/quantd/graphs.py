@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 import weakref
 from typing import Any
 
-from . import _tensorflow
+from . import _tensorflow, _warnings
 from .client import Client, Result
-from .errors import QuantizationWarning, _advice
 
 # A py_func lives only as long as the graph that it was made in, so each copy keeps its source.
 _sources: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
@@ -54,19 +52,8 @@ def to_graph(result: Result) -> Any:
 def _rewrite_graph(source: Any, client: Client | None, options: dict[str, Any]) -> Any:
     source = _tensorflow.v1().get_default_graph() if source is None else source
     result = (client or Client()).rewrite(source, **{"container": "metagraph", **options})
-    _warn(result.report, stacklevel=4)
+    _warnings.warn_of_float_ops(result.report)
     graph = to_graph(result)
     graph.seed = getattr(source, "seed", None)
     _sources[graph] = source
     return graph
-
-
-def _warn(report: dict[str, Any], stacklevel: int) -> None:
-    """Passes on what a caller who does not read the report must still hear."""
-    lines = [warning["detail"] + _advice(warning.get("remedy")) for warning in report["warnings"]]
-    floats = [skip for skip in report["skipped"] if skip["float"]]
-    lines += [f"{skip['node']} stays in float: {skip['detail']}{_advice(skip.get('remedy'))}" for skip in floats[:10]]
-    if len(floats) > 10:
-        lines.append(f"so do {len(floats) - 10} more ops, which quantd.inspect() lists")
-    if lines:
-        warnings.warn("\n".join(lines), QuantizationWarning, stacklevel=stacklevel)

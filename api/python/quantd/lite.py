@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import _tensorflow, _trial
+from . import _tensorflow, _trial, _warnings
 from .client import Result
-from .errors import QuantizationWarning
 from .graphs import to_graph
 
 
@@ -21,8 +19,8 @@ def to_tflite(
     """Runs the stock converter on a result of `calibrate` or `mode="convert"`, and tries the file.
 
     `input_ranges` has (min, max) for each input that training gave no range. `input_shapes` fixes
-    sizes that the model leaves open. Raises ValueError if the file does not load or run, and warns
-    if it does not compute what the converted model does. Needs TensorFlow 2.
+    sizes that the model leaves open. Raises ValueError if the file does not load, does not run, or does
+    not compute what the converted model does. Needs TensorFlow 2.
     """
     report = result.report
     if report["mode"] != "convert":
@@ -56,9 +54,12 @@ def to_tflite(
         try:
             doubts = _trial.run(model, session, inputs, outputs, report["summary"]["fully_quantized"])
         except _trial.BrokenFileError as error:
-            raise ValueError(f"the converter made a file that does not run: {error}{_causes(report)}") from None
+            raise ValueError(
+                f"the converter made a file that {error}{_causes(report)}\n"
+                "quantd.rewrite(model, samples=...) makes the file without the converter"
+            ) from None
     if doubts:
-        warnings.warn("\n".join(doubts) + _causes(report), QuantizationWarning, stacklevel=2)
+        _warnings.warn("\n".join(doubts) + _causes(report), "converted_file")
     return model
 
 

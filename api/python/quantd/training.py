@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from .client import Client
-from .errors import RefusedError
-from .graphs import _warn
 
 _SET_BY_PREPARE = ("mode", "rules", "inputs", "outputs", "variables", "target", "container", "encoding")
 
@@ -17,7 +15,7 @@ _SET_BY_PREPARE = ("mode", "rules", "inputs", "outputs", "variables", "target", 
 def prepare(model: Any, samples: Any = None, *, client: Client | None = None, **options: Any) -> Any:
     """Returns a keras.Model that computes `model` with quantizers, on copies of its weights.
 
-    Compile and fit it, then give it to `rewrite` with `mode="tflite"`. `samples` give the ranges their first
+    Compile and fit it, then give it to `rewrite` for its .tflite file. `samples` give the ranges their first
     values. The keywords are the daemon's options for training.
     """
     keras = sys.modules.get("keras")
@@ -34,23 +32,7 @@ def prepare(model: Any, samples: Any = None, *, client: Client | None = None, **
     for name in _SET_BY_PREPARE:
         if name in options:
             raise TypeError(f"prepare sets the option {name} itself")
-    steps = importlib.import_module("._keras_prepare", __package__)
-    client = client or Client()
-    strict = options.pop("strict", None)
-    quantized, cautions = steps.prepare(model, samples, client, options)
-    report = quantized.eval_report
-    skipped = report["skipped"]
-    if any(each["float"] for each in skipped):
-        # The file may hold such an op as a table of integers, or in float, or may be impossible.
-        try:
-            skipped = client.inspect(quantized, mode="tflite", strict=strict)["skipped"]
-        except RefusedError as error:
-            if strict:
-                raise
-            cautions.append(f'mode="tflite" will refuse this model as it is: {error}')
-    warnings = [*({"detail": text} for text in cautions), *report["warnings"]]
-    _warn({"warnings": warnings, "skipped": skipped}, stacklevel=3)
-    return quantized
+    return importlib.import_module("._keras_prepare", __package__).prepare(model, samples, client or Client(), options)
 
 
 def load_model(path: str | Path, **keywords: Any) -> Any:

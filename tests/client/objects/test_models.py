@@ -63,6 +63,31 @@ class Case(unittest.TestCase):
         self.assertLess(np.linalg.norm(got - want) / np.linalg.norm(want), 0.05)
 
 
+class Files(Case):
+    def test_samples_give_a_tflite_file_and_only_that_is_saved_as_one(self):
+        result = quantd.rewrite(FROZEN, samples=SAMPLES)
+        result.save("model.tflite")
+        self.assertEqual(self.run_int8(Path("model.tflite").read_bytes(), SAMPLES).shape[0], 20)
+        for other in (quantd.rewrite(FROZEN), quantd.rewrite(FROZEN, mode="convert", samples=SAMPLES)):
+            self.assertRaisesRegex(ValueError, r"call rewrite\(model, samples=", other.save, "model.tflite")
+        self.assertEqual(Path("model.tflite").read_bytes(), result.model)
+
+    def test_batches_give_the_file_of_their_samples(self):
+        want = quantd.rewrite(FROZEN, samples=SAMPLES).model
+        dataset = tf.data.Dataset.from_tensor_slices(SAMPLES).batch(5, drop_remainder=True)
+        named = [{"input": each} for each in np.split(SAMPLES, 2)]
+        for samples in (list(SAMPLES), np.split(SAMPLES, 4), iter(np.split(SAMPLES, [8, 16])), dataset, named):
+            self.assertEqual(quantd.rewrite(io.BytesIO(FROZEN.read_bytes()), samples=samples).model, want)
+
+    def test_the_refusal_of_a_list_names_what_is_wrong_with_it(self):
+        for samples, message in [
+            (list(SAMPLES[:, :3]), "holds 20x3x4x2"),
+            (list(SAMPLES * np.nan), "holds -?nan"),
+            (np.split(SAMPLES * np.nan, 2), "holds -?nan"),
+        ]:
+            self.assertRaisesRegex(quantd.InvalidSamplesError, message, quantd.rewrite, FROZEN, samples=samples)
+
+
 class Calibration(Case):
     def test_a_keras_model_becomes_all_int8(self):
         layers = tf.keras.layers
@@ -92,6 +117,7 @@ class Calibration(Case):
             SAMPLES.tolist(),
             [{"input:0": each} for each in SAMPLES],
             lambda: ([each[None]] for each in SAMPLES),
+            {"input": SAMPLES},
         ):
             self.assertEqual(quantd.calibrate(FROZEN, samples).model, want.model)
 

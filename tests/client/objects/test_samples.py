@@ -8,7 +8,7 @@ from unittest import mock
 import keras
 import numpy as np
 import tensorflow as tf
-from quantd import _samples, _upload
+from quantd import _samples, _tensorflow
 from tensorflow.python.eager.context import eager_mode
 
 X, Y = np.arange(30, dtype="float32").reshape(10, 3), -np.arange(30, dtype="float32").reshape(10, 3)
@@ -21,8 +21,8 @@ class Difference(keras.Model):
 
 
 def sent(samples, model=None):
-    with _upload._open_samples(samples, model) as file:
-        loaded = np.load(io.BytesIO(file.read()))
+    arrays, _ = _samples.gather(samples, _tensorflow.keras_inputs(model))
+    loaded = np.load(io.BytesIO(_samples.encode(arrays)))
     return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
 
 
@@ -41,6 +41,7 @@ class Samples(unittest.TestCase):
                 yield [buffer]
 
         forms = [X, [X], list(X), X.tolist(), tf.constant(X), dataset, dataset.batch(4), reusing_a_buffer, iter(X)]
+        forms += [[X[:5], X[5:]], [X[:2], X[2:7], X[7:]], (X, Y), (X, LABELS, LABELS)]
         for number, samples in enumerate(forms):
             with self.subTest(number):
                 np.testing.assert_array_equal(sent(samples, model), np.float32(X))
@@ -51,7 +52,7 @@ class Samples(unittest.TestCase):
         by_list([X, Y])
         by_dict({"speed": X, "angle": Y})
         pairs = tf.data.Dataset.from_tensor_slices(((X, Y), LABELS)).batch(4)
-        lists = [[X, Y], (X, Y), pairs, lambda: ([x[None], y[None]] for x, y in zip(X, Y))]
+        lists = [[X, Y], (X, Y), ([X, Y], LABELS), pairs, lambda: ([x[None], y[None]] for x, y in zip(X, Y))]
         dicts = [{"angle": Y, "speed": X}, tf.data.Dataset.from_tensor_slices({"speed": X, "angle": Y})]
         functional = keras.Model([speed, angle], speed - angle)
         for model, forms in ((functional, lists + dicts), (by_list, lists), (by_dict, dicts)):
@@ -70,6 +71,13 @@ class Samples(unittest.TestCase):
         dataset = tf.data.Dataset.from_tensor_slices(X)
         for samples in (dataset, dataset.batch(5), dataset.batch(4)):
             np.testing.assert_array_equal(sent(samples), X)
+
+    def test_sequences_of_different_lengths_are_not_joined_into_one(self):
+        model = keras.Sequential([keras.Input((None, 3)), keras.layers.Dense(2)])
+        sequences = [X[:4], X[:7], X[:5]]
+        dataset = tf.data.Dataset.from_generator(lambda: sequences, output_signature=tf.TensorSpec((None, 3)))
+        for arguments in ([sequences], [sequences, model], [dataset, model]):
+            self.assertRaisesRegex(ValueError, "pad or cut", sent, *arguments)
 
     def test_says_what_is_wrong_with_samples(self):
         self.enterContext(mock.patch.object(_samples, "_MOST_BYTES", 1 << 20))

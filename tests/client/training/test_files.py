@@ -43,22 +43,55 @@ class Files(Case):
         model = network(layers.BatchNormalization(), layers.ReLU())
         quantized = self.prepare(model, ROWS, weight_bits=4)
         quantized(ROWS, training=True)
-        result = quantd.rewrite(quantized, mode="tflite")
+        result = quantd.rewrite(quantized)
         self.assertGreater(decibels(run(result, **{model.inputs[0].name: ROWS}), quantized(ROWS)), 30)
         self.assertEqual({each["bits"] for each in result.report["quantizers"] if each["role"] == "weights"}, {4})
         quantized.export(self.folder, verbose=False)
         self.assertEqual(run_quantd("rewrite", self.folder, "--mode", "tflite", "-o", "-").stdout, result.model)
 
-    def test_an_excluded_layer_stays_in_float(self):
+    def test_a_layer_that_was_trained_in_float_stays_in_float(self):
         def quantized_layers(model, **options):
-            return quantd.inspect(model, mode="tflite", **options)["summary"]["layers_quantized"]
+            return quantd.inspect(model, **options)["summary"]["layers_quantized"]
 
-        quantized = self.prepare(network(), ROWS, exclude="sequential*/first*")
-        self.assertRegex(self.warned, "first.* stays in float: the option scope or exclude")
-        self.assertEqual(quantized_layers(quantized), 1)
-        self.assertEqual(quantized_layers(quantized, samples=ROWS), 1)
-        self.assertEqual(quantized_layers(quantized, samples=ROWS, exclude=None), 2)
-        self.assertEqual(quantized_layers(self.prepare(network(), ROWS, precision="*first*:float"), samples=ROWS), 1)
+        model = keras.Sequential([*network(layers.Dense(8, name="second")).layers], name="net")
+        model.build((None, 32))
+        for options, count in [
+            (dict(scope="net_1/first_1"), 1),
+            (dict(precision="*first*:float"), 2),
+            (dict(exclude="net*/first*"), 2),
+        ]:
+            with self.subTest(options):
+                quantized = self.prepare(model, ROWS, **options)
+                self.assertRegex(self.warned, "stays in float")
+                self.assertEqual(quantized_layers(quantized, samples=ROWS), count)
+        self.assertEqual(quantized_layers(quantized), 2)
+        self.assertEqual(quantized_layers(quantized, samples=ROWS, exclude="*second*"), 1)
+
+    def test_the_widths_of_training_hold_with_and_without_samples(self):
+        def widths(**options):
+            return [each["bits"] for each in quantd.inspect(quantized, **options)["quantizers"]]
+
+        quantized = self.prepare(network(layers.ELU()), ROWS, weight_bits=4, precision="*first*:w8a16")
+        self.assertEqual(set(widths()), {4, 8, 16})
+        self.assertEqual(widths(samples=ROWS), widths())
+
+    def test_ranges_that_were_never_learned_give_no_file_and_no_result(self):
+        self.prepare(network()).save(self.folder / "new.keras")
+        quantized = quantd.load_model(self.folder / "new.keras")
+        quantized.compile("sgd", "mse")
+        calls = [
+            lambda: quantd.rewrite(quantized),
+            lambda: quantd.rewrite(quantized, samples=ROWS),
+            lambda: quantized.export(self.folder / "export", verbose=False),
+            lambda: quantized(ROWS),
+            lambda: quantized.predict(ROWS, verbose=0),
+            lambda: quantized.evaluate(ROWS, ROWS[:, :4], verbose=0),
+        ]
+        for call in calls:
+            self.assertRaisesRegex(ValueError, "have not learned their ranges", call)
+        quantized.fit(ROWS, ROWS[:, :4], validation_split=0.2, verbose=0)
+        for call in calls:
+            call()
 
     def test_prepare_warns_of_what_the_file_will_be(self):
         quantized = self.prepare(network(layers.ELU()), ROWS, strict=True)

@@ -49,6 +49,13 @@ class Training(Case):
         np.testing.assert_array_equal(loaded(IMAGES), quantized(IMAGES))
         self.assertEqual(loaded.report, quantized.report)
 
+    def test_samples_may_be_a_file(self):
+        model, path = network(), self.folder / "samples.npy"
+        np.save(path, IMAGES)
+        want = values(self.prepare(model, IMAGES))
+        for samples in (path, path.read_bytes()):
+            np.testing.assert_array_equal(values(self.prepare(model, samples)), want)
+
     def test_statistics_and_ranges_learn_only_in_training(self):
         quantized = self.prepare(network(), IMAGES)
         start = {part: values(quantized, part) for part in ("", "moving_mean", "input_quant_max", "act_quant_max")}
@@ -125,6 +132,11 @@ class Training(Case):
             (ValueError, "already", [self.prepare(model)]),
             (ValueError, "stateful", [keras.Sequential([layers.GRU(2, stateful=True)])]),
             (ValueError, "NaN", [model, IMAGES * np.nan]),
+            (
+                ValueError,
+                "takes int32 values",
+                [keras.Sequential([layers.Input((3,), dtype="int32"), layers.Embedding(9, 2)]), TARGETS],
+            ),
         ]:
             with self.subTest(message), self.assertRaisesRegex(kind, message):
                 quantd.prepare(*arguments)

@@ -1,7 +1,12 @@
 """quantd.prepare keeps what each kind of Keras model does."""
 
+import os
+import subprocess
+import sys
+
 import keras
 import numpy as np
+import quantd
 import tensorflow as tf
 from keras import layers, ops
 
@@ -30,6 +35,64 @@ class Steps(layers.Layer):
 
 def chain(samples, *stack):
     return keras.Sequential([layers.Input(samples.shape[1:]), *stack])
+
+
+def check_grouped_convolutions():
+    signals = normal(8, 6, 8)
+    stack = [
+        layers.Conv1D(8, 3, groups=2, activation="relu"),
+        layers.Conv1D(8, 1, groups=4),
+        layers.BatchNormalization(),
+    ]
+    model = chain(signals, *stack)
+    quantized = quantd.prepare(model, signals, quant_delay=NEVER)
+    assert 25 < decibels(quantized(signals), model(signals)) < 60
+    assert quantd.inspect(quantized)["summary"]["layers_quantized"] == 2
+    assert decibels(gradients(quantized, signals), gradients(model, signals)) > 70
+
+
+@tf.custom_gradient
+def rounded(x):
+    return tf.round(x), lambda upstream: upstream
+
+
+@tf.custom_gradient
+def spikes(x):
+    """Its gradient reads an argument, a result, and a value that the forward pass has no use for."""
+    fired, slope = tf.round(tf.sigmoid(x)), tf.math.lgamma(tf.abs(x) + 3)
+    return fired, lambda upstream: upstream * (x + fired) / slope
+
+
+class CustomGradients(Case):
+    def model(self, function):
+        return chain(ROWS, layers.Dense(8), layers.Lambda(lambda x: function(x), output_shape=(8,)), layers.Dense(2))
+
+    def test_they_are_the_float_models_also_after_saving(self):
+        for function in (rounded, spikes):
+            with self.subTest(function.__name__):
+                model = self.model(function)
+                quantized = self.prepare(model, ROWS, quant_delay=NEVER)
+                quantized.save(self.folder / "model.keras")
+                self.assertEqual(quantd.rewrite(quantized).model[4:8], b"TFL3")
+                want = gradients(model, ROWS)
+                self.assertTrue(np.any(want[0]))
+                for each in (quantized, quantd.load_model(self.folder / "model.keras")):
+                    self.assertGreater(decibels(gradients(each, ROWS), want), 80)
+
+    def test_one_on_weights_trains_with_the_quantizers_on(self):
+        class Binary(layers.Dense):
+            def call(self, x):
+                return x @ rounded(self.kernel * 4) + self.bias
+
+        model = chain(ROWS, Binary(4))
+        quantized = self.prepare(model, ROWS / 20)
+        self.assertGreater(decibels(gradients(quantized, ROWS / 20), gradients(model, ROWS / 20)), 20)
+
+    def test_one_inside_a_function_is_refused_unless_it_is_that_of_silu(self):
+        self.assertRaisesRegex(ValueError, "inside a loop", self.prepare, self.model(tf.function(rounded)))
+        model = self.model(tf.function(tf.nn.silu))
+        quantized = self.prepare(model, quant_delay=NEVER)
+        self.assertGreater(decibels(gradients(quantized, ROWS), gradients(model, ROWS)), 80)
 
 
 class ControlFlow(Case):
@@ -135,18 +198,20 @@ class Models(Case):
         model = chain(rows, layers.LayerNormalization(epsilon=1e-9))
         self.assertGreater(decibels(self.prepare(model, rows)(rows)[1:], model(rows)[1:]), 15)
 
-    def test_warns_of_what_it_does_not_carry_over(self):
-        @tf.custom_gradient
-        def rounded(x):
-            return tf.round(x), lambda upstream: upstream
-
+    def test_a_training_step_of_its_own_is_refused_and_the_advice_works(self):
         class OwnStep(keras.Sequential):
             def train_step(self, data):
                 return super().train_step(data)
 
-        self.prepare(OwnStep([layers.Input((4,)), layers.Dense(4), layers.Lambda(rounded, output_shape=(4,))]))
-        self.assertRegex(self.warned, "custom gradient of .*Round is dropped")
-        self.assertIn("Keras' own train_step", self.warned)
+        model, x = OwnStep([layers.Input((4,)), layers.Dense(4)]), layers.Input((4,))
+        self.assertRaisesRegex(ValueError, "its own train_step", self.prepare, model)
+        self.assertGreater(decibels(self.prepare(keras.Model(x, model(x)), ROWS)(ROWS), model(ROWS)), 30)
+
+    def test_grouped_convolutions_train_without_onednn(self):
+        script = f"from {__name__} import check_grouped_convolutions as check; check()"
+        env = {**os.environ, "TF_ENABLE_ONEDNN_OPTS": "0"}
+        done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=False)
+        self.assertEqual(done.returncode, 0, done.stderr)
 
     def test_warns_of_a_model_that_quantizers_ruin(self):
         self.prepare(

@@ -114,12 +114,12 @@ class Graphs(unittest.TestCase):
         result = calibrate(frozen(lambda x: conv(conv(x, "a"), "end")), activation_bits=16)
         self.assertRaisesRegex(ValueError, "(?s)does not run.*8-bit quantizers only", quantd.to_tflite, result)
 
-    def test_a_file_that_computes_something_else_is_not_returned_in_silence(self):
+    def test_a_file_that_computes_something_else_is_refused(self):
         def build(x):
             narrow = tf.broadcast_to(0.1 * conv(x, "a"), [2, *SHAPE])
             return tf.concat([narrow, conv(x, "wide")[None]], 0)
 
-        with self.assertWarnsRegex(quantd.QuantizationWarning, "the file may be wrong"):
+        with self.assertRaisesRegex(ValueError, "a file that is wrong"):
             quantd.to_tflite(calibrate(frozen(build)))
 
     def test_a_power_keeps_the_shape_that_its_exponent_gives_it(self):
@@ -256,8 +256,8 @@ class Keras(unittest.TestCase):
         result = calibrate(self.two_inputs(3), [[np.ones(4), np.full(3, 100)]])
         self.assertEqual(self.speed_range(result), [0, 100])
 
-    def test_an_order_that_nothing_confirms_is_a_warning(self):
+    def test_an_order_that_nothing_confirms_is_refused(self):
         with tf.Graph().as_default() as graph:
             conv(tf.placeholder(tf.float32, SHAPE) - tf.placeholder(tf.float32, SHAPE), "a")
-        with self.assertWarnsRegex(quantd.QuantizationWarning, "dict by input name"):
+        with self.assertRaisesRegex(ValueError, "dict by input name"):
             quantd.calibrate(graph, [list(SAMPLES[:2])], progress=False)
