@@ -1,66 +1,63 @@
 #include "lib/base/unicode.h"
 
-enum { MARK = 0xfeff, REPLACEMENT = 0xfffd, LAST = 0x10ffff };
-enum { LOW_SURROGATES = 0xdc00 };
+#include <errno.h>
+#include <iconv.h>
 
-typedef struct form {
-    size_t width;
-    bool big_endian;
-} form;
+typedef struct encoding {
+    qp_str glob; /* of a file's first bytes */
+    const char *fault;
+    bool is_utf16;
+} encoding;
 
-static uint32_t unit_at(qp_str bytes, form f, size_t index)
+#define UNMARKED "has NUL bytes, like text in UTF-16 or UTF-32 with no byte order mark"
+
+static const encoding *encoding_of(qp_str bytes)
 {
-    uint32_t unit = 0;
-    for (size_t i = 0; i < f.width; i++)
-        unit |= (uint32_t)(unsigned char)bytes.data[index * f.width + i]
-                << 8 * (f.big_endian ? f.width - 1 - i : i);
-    return unit;
+    static const encoding encodings[] = {
+        { QP_STR_INIT("\xff\xfe\0\0*"), "is in UTF-32", false },
+        { QP_STR_INIT("\0\0\xfe\xff*"), "is in UTF-32", false },
+        { QP_STR_INIT("\xff\xfe*"), "starts as UTF-16, but is not valid UTF-16", true },
+        { QP_STR_INIT("\xfe\xff*"), "starts as UTF-16, but is not valid UTF-16", true },
+        { QP_STR_INIT("\0\0\0\0*"), NULL, false },
+        { QP_STR_INIT("?\0?\0?\0?\0"), UNMARKED, false },
+        { QP_STR_INIT("\0?\0?\0?\0?"), UNMARKED, false },
+        { QP_STR_INIT("*"), NULL, false },
+    };
+    const encoding *found = encodings;
+    while (!qp_str_glob(found->glob, qp_str_head(bytes, bytes.size < 8 ? bytes.size : 8)))
+        found++;
+    return found;
 }
 
-/* With no mark, the text must start in ASCII, as JSON and the text format do. */
-static bool has_form(qp_str bytes, form f)
+static qp_str from_utf16(qp_ctx *ctx, qp_str bytes)
 {
-    if (bytes.size < 2 * f.width)
-        return false;
-    uint32_t first = unit_at(bytes, f, 0), second = unit_at(bytes, f, 1);
-    return first == MARK || (first >= '\t' && first <= '~' && second >= '\t' && second <= '~');
-}
-
-void qp_put_utf8(qp_ctx *ctx, qp_buffer *out, uint32_t code)
-{
-    if (code >> 10 == LOW_SURROGATES >> 10 && out->count >= 3) {
-        const unsigned char *last = (unsigned char *)out->items + out->count - 3;
-        if (last[0] == 0xed && (last[1] & 0xf0) == 0xa0) {
-            code = 0x10000 + ((last[1] & 0xfU) << 16 | (last[2] & 0x3fU) << 10 | (code & 0x3ff));
-            out->count -= 3;
-        }
-    }
-    if (code > LAST)
-        code = REPLACEMENT;
-    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
-    qp_push(ctx, out, (char)(leads[more] | code >> 6 * more));
-    while (more--)
-        qp_push(ctx, out, (char)(0x80 | (code >> 6 * more & 0x3f)));
+    size_t left = bytes.size, room = left / 2 * 3;
+    char *in = (char *)bytes.data, *text = qp_alloc_raw(ctx, room), *end = text;
+    iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    /* glibc may say EINVAL when it had no memory to load the converter. */
+    if ((intptr_t)converter == -1)
+        qp_fail_for_memory(ctx);
+    bool is_valid = iconv(converter, &in, &left, &end, &room) != SIZE_MAX || errno == EINVAL;
+    iconv_close(converter);
+    return is_valid ? (qp_str){ text, (size_t)(end - text) } : bytes;
 }
 
 qp_str qp_to_utf8(qp_ctx *ctx, qp_str bytes)
 {
-    static const form forms[] = { { 4, false }, { 4, true }, { 2, false }, { 2, true } };
-    for (const form *f = forms; f < forms + QP_LENGTH(forms); f++) {
-        if (!has_form(bytes, *f))
-            continue;
-        qp_buffer text = { 0 };
-        qp_reserve(ctx, &text, bytes.size / f->width + 4);
-        for (size_t i = 0; i < bytes.size / f->width; i++)
-            qp_put_utf8(ctx, &text, unit_at(bytes, *f, i));
-        bytes = qp_buffer_str(&text);
-        break;
-    }
     const qp_str mark = QP_STR("\xef\xbb\xbf");
-    while (qp_str_starts(bytes, mark))
-        bytes = qp_str_from(bytes, mark.size);
-    return bytes;
+    qp_str text = encoding_of(bytes)->is_utf16 ? from_utf16(ctx, bytes) : bytes;
+    while (qp_str_starts(text, mark))
+        text = qp_str_from(text, mark.size);
+    return text;
+}
+
+qp_str qp_require_utf8(qp_ctx *ctx, qp_str bytes, qp_code code, const char *file)
+{
+    qp_str text = qp_to_utf8(ctx, bytes);
+    const char *fault = encoding_of(text)->fault;
+    if (fault)
+        qp_fail_with_remedy(ctx, code, QP_ADVICE("Save it as UTF-8"), "%s %s", file, fault);
+    return text;
 }
 
 qp_str qp_first_text(qp_ctx *ctx, qp_str bytes)

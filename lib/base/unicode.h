@@ -1,15 +1,15 @@
-/* Text as editors and shells save it. */
+/* Text as editors and shells save it: UTF-8, or UTF-16 with a byte order mark. */
 #ifndef QP_BASE_UNICODE_H
 #define QP_BASE_UNICODE_H
 
-#include "lib/base/vec.h"
+#include "lib/base/context.h"
 
-/* UTF-8 with no byte order mark, from UTF-8, UTF-16 or UTF-32 of either byte order, with a mark or
- * without. Any other bytes come back as they are. */
+/* UTF-8 with no byte order mark. Any other bytes come back as they are. The start of a file is
+ * enough: a last character that is cut short is left out. */
 qp_str qp_to_utf8(qp_ctx *ctx, qp_str bytes);
 
-/* Appends a character. The low half of a surrogate pair joins the high half before it. */
-void qp_put_utf8(qp_ctx *ctx, qp_buffer *out, uint32_t code);
+/* The same, but text in another of Unicode's encodings fails with `code`. `file` names it. */
+qp_str qp_require_utf8(qp_ctx *ctx, qp_str bytes, qp_code code, const char *file);
 
 /* The first few lines of a file, in UTF-8 and trimmed: enough to tell what it is. */
 qp_str qp_first_text(qp_ctx *ctx, qp_str bytes);

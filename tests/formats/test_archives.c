@@ -209,6 +209,8 @@ static void the_newest_checkpoint_is_taken(void **state)
         FILE_OF("m-1000.index", index), FILE_OF("m-1000.meta.gz", gzip_of(graph_named("late"))),
         FILE_OF("checkpoint", QP_STR("model_checkpoint_path: \"C:\\\\runs\\\\m-900\"\r\n")));
     assert_graph(read_files(files), "early");
+    files.items[4].bytes = QP_STR("m\0o\0d\0e\0l\0");
+    assert_error(try_files(files), QP_ERR_INVALID_MODEL, "\"checkpoint\" has NUL bytes");
     files.count--;
     qp_model model = read_files(files);
     assert_graph(model, "late");

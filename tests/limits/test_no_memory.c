@@ -198,7 +198,13 @@ static void text_is_read_or_says_so(void **state)
     assert_int_equal(qp_job_rewrite(try.job, try.options), QP_OK);
     size_t count;
     const qp_bytes *pieces = qp_job_model(try.job, &count);
-    fail_each_in_turn("mode=eval&scope=conv", join_pieces(&wanted.memory, pieces, count), QP_OK);
+    qp_str text = join_pieces(&wanted.memory, pieces, count);
+    fail_each_in_turn("mode=eval&scope=conv", text, QP_OK);
+    qp_buffer utf16 = { 0 };
+    qp_buffer_add(&wanted.memory, &utf16, QP_STR("\xff\xfe"));
+    for (size_t i = 0; i < text.size; i++)
+        qp_buffer_add(&wanted.memory, &utf16, (qp_str){ (char[]){ text.data[i], '\0' }, 2 });
+    fail_each_in_turn("mode=eval&scope=conv", qp_buffer_str(&utf16), QP_OK);
     attempt_free(&try);
     request_free(&wanted);
 }

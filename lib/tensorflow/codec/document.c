@@ -109,7 +109,7 @@ static const char *other_content(qp_str text, bool is_text, qp_container contain
 
 qp_document qp_document_read(qp_ctx *ctx, qp_str bytes)
 {
-    qp_str text = qp_to_utf8(ctx, bytes);
+    qp_str text = qp_require_utf8(ctx, bytes, QP_ERR_INVALID_MODEL, "the model");
     if (qp_str_trim(sample_of(text)).size == 0 && text.size <= SAMPLE_SIZE)
         qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL, SEND_A_MODEL, "the model is empty");
     qp_container container = text_container(text);

@@ -106,7 +106,10 @@ static const qp_file *named_newest(qp_ctx *ctx, qp_files files, choices found)
         if (!qp_str_equal(qp_name_scope((*index)->path), qp_name_scope(found.items[0]->path)))
             return NULL;
     const qp_file *state = beside(ctx, files, found.items[0], QP_STR("checkpoint"));
-    qp_str text = state ? qp_to_utf8(ctx, state->bytes) : QP_STR("");
+    if (!state)
+        return NULL;
+    qp_str text =
+        qp_require_utf8(ctx, state->bytes, QP_ERR_INVALID_MODEL, "the file \"checkpoint\"");
     if (text.size == 0 || !qp_text_starts_as(type, text))
         return NULL;
     qp_str path = qp_path_clean(ctx, qp_wire_bytes(qp_text_read(ctx, type, text), STATE_NEWEST));

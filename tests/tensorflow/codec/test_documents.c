@@ -3,6 +3,8 @@
 #include "lib/formats/archive/unpack.h"
 #include "tests/support/c/codec.h"
 
+#include <iconv.h>
+
 #define TEXT                                                                                       \
     "node { name: \"x\" op: \"Placeholder\" attr { key: \"dtype\" value { type: DT_FLOAT } } }\n"  \
     "node { name: \"y\" op: \"Scale\" input: \"x\"\n"                                              \
@@ -52,19 +54,47 @@ static void every_spelling_gives_the_same_bytes(void **state)
     assert_bytes(as_binary(odd), as_binary(QP_STR(TEXT)));
 }
 
-static void wide_text_is_read_in_either_order_with_a_mark_or_none(void **state)
+static qp_str encoded(const char *encoding, qp_str text)
+{
+    size_t room = 4 * text.size;
+    char *in = (char *)text.data, *bytes = qp_alloc_raw(ctx, room), *end = bytes;
+    iconv_t converter = iconv_open(encoding, "UTF-8");
+    assert_int_equal(iconv(converter, &in, &text.size, &end, &room), 0);
+    iconv_close(converter);
+    return (qp_str){ bytes, (size_t)(end - bytes) };
+}
+
+#define MARK "\xef\xbb\xbf"
+
+static void marked_utf16_is_read_in_either_order(void **state)
 {
     (void)state;
-    for (int form = 0; form < 8; form++) {
-        int width = form & 1 ? 4 : 2, big_endian = form & 2, has_mark = form & 4;
-        qp_buffer wide = { 0 };
-        for (int i = has_mark ? -1 : 0; i < (int)strlen(TEXT); i++) {
-            uint32_t unit = i < 0 ? 0xfeff : (uint32_t)TEXT[i];
-            for (int byte = 0; byte < width; byte++)
-                qp_push(ctx, &wide, (char)(unit >> 8 * (big_endian ? width - 1 - byte : byte)));
-        }
-        assert_bytes(as_binary(qp_buffer_str(&wide)), as_binary(QP_STR(TEXT)));
+    /* Each character of the comment is a surrogate pair, so the file's start ends inside one. */
+    qp_str text = QP_STR(MARK "# ");
+    for (int i = 0; i < 100; i++)
+        text = qp_concat(ctx, text, QP_STR("\xf0\x9f\x98\x80"));
+    text = qp_concat(ctx, text, QP_STR("\n" TEXT), graph_named("\xe6\xa8\xa1\xf0\x9f\x98\x80"));
+    assert_bytes(as_binary(encoded("UTF-16LE", text)), as_binary(text));
+    assert_bytes(as_binary(encoded("UTF-16BE", text)), as_binary(text));
+    assert_graph(read_files(FILES(FILE_OF("graph", encoded("UTF-16LE", text)))), "x");
+}
+
+static void other_encodings_are_named(void **state)
+{
+    (void)state;
+    const char *const encodings[] = { "UTF-16LE", "UTF-16BE", "UTF-32LE", "UTF-32BE" };
+    for (size_t i = 0; i < QP_LENGTH(encodings); i++) {
+        assert_error(try_bytes(encoded(encodings[i], QP_STR(TEXT))), QP_ERR_INVALID_MODEL,
+                     "with no byte order mark. Save it as UTF-8");
+        if (i >= 2)
+            assert_error(try_bytes(encoded(encodings[i], QP_STR(MARK TEXT))), QP_ERR_INVALID_MODEL,
+                         "the model is in UTF-32");
     }
+    qp_str half_a_pair =
+        qp_concat(ctx, encoded("UTF-16LE", QP_STR(MARK TEXT)), QP_STR("\0\xdc \0"));
+    assert_error(try_bytes(half_a_pair), QP_ERR_INVALID_MODEL, "is not valid UTF-16");
+    /* Files beside the graph may start with any bytes. */
+    assert_graph(read_files(FILES(FILE_OF("a", half_a_pair), FILE_OF("b", QP_STR(TEXT)))), "x");
 }
 
 static void errors_say_where(void **state)
@@ -247,7 +277,8 @@ int main(void)
         CODEC_TEST(a_binary_graph_comes_back_byte_for_byte),
         CODEC_TEST(text_keeps_every_value),
         CODEC_TEST(every_spelling_gives_the_same_bytes),
-        CODEC_TEST(wide_text_is_read_in_either_order_with_a_mark_or_none),
+        CODEC_TEST(marked_utf16_is_read_in_either_order),
+        CODEC_TEST(other_encodings_are_named),
         CODEC_TEST(errors_say_where),
         CODEC_TEST(deep_nesting_is_refused_in_both_encodings),
         CODEC_TEST(foreign_files_are_named_with_advice),

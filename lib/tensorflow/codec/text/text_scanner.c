@@ -1,7 +1,5 @@
 #include "lib/tensorflow/codec/text/text_scanner.h"
 
-#include "lib/base/unicode.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -111,6 +109,26 @@ static uint32_t scan_digits(qp_scanner *s, unsigned base, int fewest, int most)
     return value;
 }
 
+/* The low half of a surrogate pair joins the high half before it. */
+static void put_utf8(qp_ctx *ctx, qp_buffer *out, uint32_t code)
+{
+    enum { LOW_SURROGATES = 0xdc00, REPLACEMENT = 0xfffd, LAST = 0x10ffff };
+    if (code >> 10 == LOW_SURROGATES >> 10 && out->count >= 3) {
+        const unsigned char *last = (unsigned char *)out->items + out->count - 3;
+        if (last[0] == 0xed && (last[1] & 0xf0) == 0xa0) {
+            code = 0x10000 + ((last[1] & 0xfU) << 16 | (last[2] & 0x3fU) << 10 | (code & 0x3ff));
+            out->count -= 3;
+        }
+    }
+    if (code > LAST)
+        code = REPLACEMENT;
+    int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    static const unsigned char leads[] = { 0, 0xc0, 0xe0, 0xf0 };
+    qp_push(ctx, out, (char)(leads[more] | code >> 6 * more));
+    while (more--)
+        qp_push(ctx, out, (char)(0x80 | (code >> 6 * more & 0x3f)));
+}
+
 static void scan_escape(qp_scanner *s, qp_buffer *out)
 {
     static const char letters[] = "abfnrtv\\'\"?", meanings[] = "\a\b\f\n\r\t\v\\'\"?";
@@ -122,7 +140,7 @@ static void scan_escape(qp_scanner *s, qp_buffer *out)
         byte = (char)scan_digits(s, 16, 1, 2);
     } else if (c == 'u' || c == 'U') {
         int digits = take(s) == 'u' ? 4 : 8;
-        qp_put_utf8(s->ctx, out, scan_digits(s, 16, digits, digits));
+        put_utf8(s->ctx, out, scan_digits(s, 16, digits, digits));
         return;
     } else {
         const char *letter = c ? strchr(letters, c) : NULL;
