@@ -20,7 +20,7 @@ AC_SUBST([WARNINGS])
 # The library
 AC_PATH_PROG([PROTOC], [protoc])
 AS_IF([test -z "$PROTOC"], [AC_MSG_ERROR([protoc is missing: install protobuf-compiler])])
-PKG_CHECK_MODULES([QP], [libprotobuf-c jansson libarchive zlib])
+PKG_CHECK_MODULES([QP], [libprotobuf-c libarchive zlib yaml-0.1])
 
 # The daemon
 PKG_CHECK_MODULES([QD], [libmicrohttpd libuv jansson sqlite3 >= 3.35 libcrypto])
@@ -41,7 +41,7 @@ AC_DEFUN([QD_OPTIONAL], [
         ])
     ])
 ])
-QD_OPTIONAL([curl], [libcurl >= 7.75 yaml-0.1], [leave out libcurl and libyaml: no MLflow, no replicas])
+QD_OPTIONAL([curl], [libcurl >= 7.75], [leave out libcurl: no MLflow, no replicas])
 AS_IF([test "$with_curl" = no], [
     AS_IF([test "$with_postgresql" = yes], [AC_MSG_ERROR([--with-postgresql needs libcurl too, for S3])])
     with_postgresql=no
@@ -51,6 +51,7 @@ AM_CONDITIONAL([WITH_CURL], [test "$with_curl" = yes])
 AM_CONDITIONAL([WITH_POSTGRESQL], [test "$with_postgresql" = yes])
 
 # The tests
+PKG_CHECK_MODULES([JANSSON], [jansson])
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 

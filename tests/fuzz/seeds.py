@@ -109,7 +109,7 @@ def ranges_seeds():
     yield "model=frozen.pb&payload=ranges&mode=tflite", ranges.encode()
     for encoding in ("utf-8", "utf-8-sig", "utf-16"):
         yield "model=frozen.pb&payload=ranges&mode=convert", ranges.encode(encoding)
-    yield "model=frozen.pb&payload=ranges&mode=convert", f"// comment\r\n/* and */ {ranges}".encode()
+    yield "model=frozen.pb&payload=ranges&mode=convert", f"# comment\r\n\t{ranges}".encode()
 
 
 def rewrite_seeds():

@@ -52,7 +52,7 @@ static void *counted(void *block)
     return block;
 }
 
-/* These stand in front of glibc's, so that Jansson, zlib and glibc itself meet failures too. */
+/* These stand in front of glibc's, so that libyaml, zlib and glibc itself meet failures too. */
 /* NOLINTBEGIN: the C library's own names */
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);

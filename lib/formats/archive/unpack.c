@@ -1,5 +1,6 @@
 #include "lib/formats/archive/unpack.h"
 
+#include "lib/base/locale.h"
 #include "lib/base/map.h"
 #include "lib/base/wire.h"
 #include "lib/formats/archive/gzip.h"
@@ -8,7 +9,6 @@
 #include <archive_entry.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <locale.h>
 
 enum {
     MOST_ENTRIES = 100000,
@@ -150,11 +150,6 @@ static void free_archive(void *archive)
     archive_read_free(archive);
 }
 
-static void free_locale(void *locale)
-{
-    freelocale(locale);
-}
-
 static void open_archive(reader *r)
 {
     void **handle = qp_defer(r->ctx, free_archive);
@@ -251,8 +246,7 @@ static qp_str read_content(reader *r, uint64_t size)
 static qp_files read_archive(reader *r)
 {
     qp_ctx *ctx = r->ctx;
-    void **handle = qp_defer(ctx, free_locale);
-    *handle = r->names = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    r->names = qp_locale(ctx, "C.UTF-8");
 
     /* Where headers can be read with no unpacking, all sizes are counted first. */
     entry each;

@@ -116,7 +116,7 @@ static void ranges_are_read_however_they_were_saved(void **state)
     const qp_str files[] = {
         QP_STR("\xef\xbb\xbf" RANGES),
         QP_STR("{\r\n\t\"y\": [0.0, 8e0],\r\n\t\"x\": [-1.0, 2.0]\r\n}\r\n"),
-        QP_STR("# observed\n{\"x\": [-1, 2], // the \"input\n /* NaN */ \"y\": [0, 8]}"),
+        QP_STR("# observed\n{\"x\": [-1, 2], # the \"input\n # NaN\n \"y\": [0, 8]}"),
         QP_STR("{\"x:0\": [-1, 2], \"\\u0079:0\": [0, 8]}"),
         QP_STR("{\n  \"x\": [-1, 2,],\n  \"y\": [0, 8], # last\n}"),
         utf16_of(RANGES "\r\n", false),
@@ -153,7 +153,7 @@ static void a_bad_range_is_named(void **state)
 static void ranges_that_are_not_json_get_a_place(void **state)
 {
     (void)state;
-    assert_error(convert(QP_STR("/* a\nb */ {\"x\" [0, 1]}")).error, QP_ERR_INVALID_RANGES,
+    assert_error(convert(QP_STR("# a\n     {\"x\" [0, 1]}")).error, QP_ERR_INVALID_RANGES,
                  "line 2, column 11");
     assert_error(convert(QP_STR("")).error, QP_ERR_INVALID_RANGES, "not JSON");
     assert_error(convert(QP_STR("[[0, 1]]")).error, QP_ERR_INVALID_RANGES, "must be a JSON object");

@@ -223,7 +223,7 @@ bool qp_text_starts_as(const qp_message_type *type, qp_str text)
 
 qp_str qp_text_read(qp_ctx *ctx, const qp_message_type *type, qp_str text)
 {
-    parser p = { .s = { ctx, text, text, qp_number_locale(ctx) } };
+    parser p = { .s = { ctx, text, text, qp_locale(ctx, "C") } };
     qp_scan_space(&p.s);
     read_fields(&p, type, 0, '\0');
     return qp_buffer_str(&p.out);

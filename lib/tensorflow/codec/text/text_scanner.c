@@ -4,20 +4,6 @@
 #include <stdlib.h>
 #include <strings.h>
 
-static void free_locale(void *locale)
-{
-    freelocale(locale);
-}
-
-locale_t qp_number_locale(qp_ctx *ctx)
-{
-    void **locale = qp_defer(ctx, free_locale);
-    *locale = newlocale(LC_ALL_MASK, "C", NULL);
-    if (!*locale)
-        qp_fail_for_memory(ctx);
-    return *locale;
-}
-
 void qp_scan_fail(const qp_scanner *s, const char *at, qp_str problem)
 {
     size_t line = 1, column = 1;

@@ -2,18 +2,14 @@
 #ifndef QP_TENSORFLOW_CODEC_TEXT_TEXT_SCANNER_H
 #define QP_TENSORFLOW_CODEC_TEXT_TEXT_SCANNER_H
 
+#include "lib/base/locale.h"
 #include "lib/formats/protobuf/schema.h"
-
-#include <locale.h>
 
 typedef struct qp_scanner {
     qp_ctx *ctx;
     qp_str text, rest;
     locale_t numbers;
 } qp_scanner;
-
-/* The C locale, whatever the program's is. The job frees it. */
-locale_t qp_number_locale(qp_ctx *ctx);
 
 /* Skips space and comments. */
 void qp_scan_space(qp_scanner *s);

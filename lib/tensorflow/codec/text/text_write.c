@@ -183,7 +183,7 @@ static void print_message(printer *p, const qp_message_type *owner, qp_str messa
 
 qp_rope qp_text_write(qp_ctx *ctx, const qp_message_type *type, qp_str message)
 {
-    printer p = { .ctx = ctx, .numbers = qp_number_locale(ctx) };
+    printer p = { .ctx = ctx, .numbers = qp_locale(ctx, "C") };
     print_message(&p, type, message, 0);
     flush(&p);
     return p.out;

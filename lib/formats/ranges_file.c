@@ -1,0 +1,155 @@
+/* JSON is nearly a subset of YAML. This takes libyaml's tokens and not its events, because its
+ * parser refuses a key of over 1,024 characters, or one with its colon on the next line. An alias,
+ * a tag or a deeper level is never the token that is expected, so reading stops there. */
+#include "lib/formats/ranges_file.h"
+
+#include "lib/base/locale.h"
+#include "lib/base/unicode.h"
+
+#include <float.h>
+#include <inttypes.h>
+#include <math.h>
+#include <yaml.h>
+
+#define FORM "{\"tensor\": [min, max], ...}"
+#define NOT_JSON "the ranges are not JSON of the form " FORM ": "
+
+/* libyaml's buffers lie outside the job's arena, so the text gets a small share of its limit. */
+enum { MEMORY_PER_BYTE = 64 };
+
+typedef struct reader {
+    qp_ctx *ctx;
+    locale_t numbers;
+    yaml_parser_t parser;
+    yaml_token_t token; /* the next */
+} reader;
+
+static void release(void *argument)
+{
+    reader *r = argument;
+    yaml_token_delete(&r->token);
+    yaml_parser_delete(&r->parser);
+}
+
+static _Noreturn void fail_at(const reader *r, yaml_mark_t place, const char *problem)
+{
+    qp_fail_with_remedy(
+        r->ctx, QP_ERR_INVALID_RANGES,
+        QP_ADVICE("Put each name in quotes, and start any comment with # after a space"),
+        NOT_JSON "line %zu, column %zu: %s", place.line + 1, place.column + 1, problem);
+}
+
+/* Moves on if the next token has this type. */
+static bool take(reader *r, yaml_token_type_t type)
+{
+    if (r->token.type != type)
+        return false;
+    do {
+        yaml_token_delete(&r->token);
+        yaml_parser_scan(&r->parser, &r->token);
+    } while (r->token.type == YAML_KEY_TOKEN);
+    if (r->parser.error == YAML_MEMORY_ERROR)
+        qp_fail_for_memory(r->ctx);
+    if (r->parser.error == YAML_READER_ERROR)
+        qp_fail_with_remedy(r->ctx, QP_ERR_INVALID_RANGES, QP_ADVICE("Save them as UTF-8 text"),
+                            NOT_JSON "byte %zu: %s", r->parser.problem_offset, r->parser.problem);
+    if (r->parser.error)
+        fail_at(r, r->parser.problem_mark, r->parser.problem);
+    return true;
+}
+
+static void expect(reader *r, yaml_token_type_t type, const char *problem)
+{
+    if (!take(r, type))
+        fail_at(r, r->token.start_mark, problem);
+}
+
+static qp_str read_name(reader *r)
+{
+    const yaml_token_t *token = &r->token;
+    if (token->type != YAML_SCALAR_TOKEN || token->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
+        fail_at(r, token->start_mark, "expected a tensor's name");
+    qp_str text = { (const char *)token->data.scalar.value, token->data.scalar.length };
+    qp_str name = qp_concat(r->ctx, text);
+    take(r, YAML_SCALAR_TOKEN);
+    expect(r, YAML_VALUE_TOKEN, "expected a colon");
+    return name;
+}
+
+/* False if no scalar is next. One that is no number, such as null, counts as NaN. */
+static bool take_number(reader *r, double *number)
+{
+    if (r->token.type != YAML_SCALAR_TOKEN)
+        return false;
+    char *end;
+    *number = strtod_l((const char *)r->token.data.scalar.value, &end, r->numbers);
+    if (strpbrk(end, "/#"))
+        fail_at(r, r->token.start_mark, "expected a number");
+    if (*end || r->token.data.scalar.style != YAML_PLAIN_SCALAR_STYLE)
+        *number = NAN;
+    return take(r, YAML_SCALAR_TOKEN);
+}
+
+/* What is wrong with the range; NULL if nothing is. */
+static const char *read_ends(reader *r, qp_named_range *range)
+{
+    double min, max;
+    bool has_two = take(r, YAML_FLOW_SEQUENCE_START_TOKEN) && take_number(r, &min) &&
+                   take(r, YAML_FLOW_ENTRY_TOKEN) && take_number(r, &max);
+    take(r, YAML_FLOW_ENTRY_TOKEN);
+    if (!has_two || !take(r, YAML_FLOW_SEQUENCE_END_TOKEN))
+        return "is not a pair [min, max]";
+    if (min == INFINITY && max == -INFINITY)
+        return "is empty: no sample reached this tensor. Add samples that do, or give it a range";
+    if (!isfinite(min) || !isfinite(max))
+        return "is not two finite numbers: check the samples and the model for NaN and overflow";
+    if (fmax(fabs(min), fabs(max)) > FLT_MAX / 4)
+        return "is too wide for float32: check the samples and the model for overflow";
+    range->min = (float)min;
+    range->max = (float)max;
+    return min > max ? "is reversed: write it as [min, max]" : NULL;
+}
+
+static reader *open_reader(qp_ctx *ctx, qp_str bytes)
+{
+    uint64_t limit = ctx->limits[QP_LIMIT_MEMORY_BYTES];
+    if (bytes.size > limit / MEMORY_PER_BYTE)
+        qp_fail(ctx, QP_ERR_LIMIT_EXCEEDED,
+                "ranges of %zu bytes need more than the job's memory limit of %" PRIu64 " bytes",
+                bytes.size, limit);
+    qp_str text =
+        qp_concat(ctx, qp_require_utf8(ctx, bytes, QP_ERR_INVALID_RANGES, "the ranges file"));
+    /* YAML allows no tab before or after the object, and JSON none inside a string. */
+    for (char *tab = (char *)text.data; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+
+    reader *r = qp_new(ctx, reader);
+    *r = (reader){ .ctx = ctx, .numbers = qp_locale(ctx, "C") };
+    void **handle = qp_defer(ctx, release);
+    if (!yaml_parser_initialize(&r->parser))
+        qp_fail_for_memory(ctx);
+    *handle = r;
+    yaml_parser_set_input_string(&r->parser, (const unsigned char *)text.data, text.size);
+    take(r, YAML_NO_TOKEN);
+    take(r, YAML_STREAM_START_TOKEN);
+    return r;
+}
+
+qp_named_ranges qp_ranges_file_read(qp_ctx *ctx, qp_str bytes)
+{
+    qp_named_ranges ranges = { 0 };
+    reader *r = open_reader(ctx, bytes);
+    expect(r, YAML_FLOW_MAPPING_START_TOKEN, "they must be a JSON object");
+    while (!take(r, YAML_FLOW_MAPPING_END_TOKEN)) {
+        qp_named_range range = { .name = read_name(r) };
+        const char *fault = read_ends(r, &range);
+        if (fault)
+            qp_fail(ctx, QP_ERR_INVALID_RANGES, "the range of \"%.*s\" %s", QP_SHOW(range.name),
+                    fault);
+        qp_push(ctx, &ranges, range);
+        if (r->token.type != YAML_FLOW_MAPPING_END_TOKEN)
+            expect(r, YAML_FLOW_ENTRY_TOKEN, "expected a comma or a closing brace");
+    }
+    expect(r, YAML_STREAM_END_TOKEN, "expected the end of the file");
+    return ranges;
+}
