@@ -113,7 +113,7 @@ static void unpack(qp_ctx *ctx, void *argument)
     unpacking *u = argument;
     uint64_t total = 0;
     for (int layer = 0; layer < MOST_LAYERS && u->bytes.data && qp_is_packed(u->bytes); layer++) {
-        qp_unpacked unpacked = qp_unpack(ctx, u->bytes, &total, NULL);
+        qp_unpacked unpacked = qp_unpack(ctx, u->bytes, &total);
         *u = (unpacking){ unpacked.bytes, unpacked.files };
     }
 }

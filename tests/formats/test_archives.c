@@ -60,7 +60,7 @@ static void a_plain_tar_is_not_copied(void **state)
 {
     (void)state;
     qp_str tar = archive_of("ustar", FILES(FILE_OF("a", fixture("frozen.pb"))));
-    assert_ptr_equal(qp_unpack(ctx, tar, &(uint64_t){ 0 }, NULL).files.items[0].bytes.data,
+    assert_ptr_equal(qp_unpack(ctx, tar, &(uint64_t){ 0 }).files.items[0].bytes.data,
                      tar.data + 512);
 }
 
@@ -70,7 +70,7 @@ static void gzip_may_have_several_members_and_padding(void **state)
     qp_str graph = fixture("frozen.pb");
     qp_str packed = qp_concat(ctx, gzip_of(qp_str_head(graph, 1000)),
                               gzip_of(qp_str_from(graph, 1000)), QP_STR("\0\0\0\0\0"));
-    assert_bytes(qp_unpack(ctx, packed, &(uint64_t){ 0 }, NULL).bytes, graph);
+    assert_bytes(qp_unpack(ctx, packed, &(uint64_t){ 0 }).bytes, graph);
 }
 
 static void archives_may_nest_a_little(void **state)
@@ -132,19 +132,24 @@ static void bombs_are_refused_without_taking_their_memory(void **state)
     qp_str graph = repeated(gzip_of(fixture("frozen.pb")), member, 9);
     qp_str padded = repeated(gzip_of(archive_of("ustar", saved_model_in(""))), member, 9);
     qp_str huge = repeated(member, member, 5000), large = repeated(member, member, 100);
-    /* Damaged at 190 MiB, which reading on to the limit would find. */
-    qp_str disguised = repeated(gzip_of(fixture("frozen.pb")), member, 190);
-    disguised = qp_concat(ctx, disguised, QP_STR("??"), zeroes(member.size * 110));
+    /* It is damaged past the limit, where reading has stopped. */
+    qp_str damaged = qp_concat(ctx, repeated(member, member, 9), QP_STR("??"), member);
     ctx->limits[QP_LIMIT_MEMORY_BYTES] = ctx->arena.held + (4 << 20);
 
-    assert_error(try_bytes(huge), QP_ERR_TOO_LARGE, "limit of 4294967296 bytes");
-    assert_error(try_bytes(large), QP_ERR_INVALID_MODEL, "no TensorFlow model");
-    ctx->limits[QP_LIMIT_UNPACKED_BYTES] = 250 << 20;
-    assert_error(try_bytes(disguised), QP_ERR_TOO_LARGE, "--max-unpacked");
+    assert_error(try_bytes(large), QP_ERR_LIMIT_EXCEEDED, "memory limit");
     ctx->limits[QP_LIMIT_UNPACKED_BYTES] = 8 << 20;
-    const qp_str bombs[] = { zip, tar, graph, padded };
+    const qp_str bombs[] = { zip, tar, graph, padded, huge, damaged };
     for (size_t i = 0; i < QP_LENGTH(bombs); i++)
         assert_error(try_bytes(bombs[i]), QP_ERR_TOO_LARGE, "limit of 8388608 bytes");
+}
+
+static void a_dense_start_does_not_condemn_a_file_under_the_limit(void **state)
+{
+    (void)state;
+    qp_str tar = gzip_of(archive_of("ustar", saved_model_in("")));
+    qp_str dense = repeated(tar, gzip_of(zeroes(1 << 20)), 130);
+    ctx->limits[QP_LIMIT_UNPACKED_BYTES] = 140 << 20;
+    assert_has_values(read_bytes(qp_concat(ctx, dense, zeroes(dense.size))));
 }
 
 static void what_is_packed_unpacks_at_any_size_and_name(void **state)
@@ -160,7 +165,7 @@ static void what_is_packed_unpacks_at_any_size_and_name(void **state)
         qp_rope packed = qp_pack(ctx, (qp_members){ &member, 1, 1 });
         qp_strs pieces = qp_rope_pieces(ctx, &packed);
         qp_str bytes = qp_str_join(ctx, pieces.items, pieces.count);
-        qp_file file = qp_unpack(ctx, bytes, &(uint64_t){ 0 }, NULL).files.items[0];
+        qp_file file = qp_unpack(ctx, bytes, &(uint64_t){ 0 }).files.items[0];
         assert_bytes(file.path, member.path);
         assert_bytes(file.bytes, (qp_str){ noise.items, sizes[i] });
     }
@@ -254,6 +259,7 @@ int main(void)
         CODEC_TEST(damage_is_found),
         CODEC_TEST(an_encrypted_zip_is_named),
         CODEC_TEST(bombs_are_refused_without_taking_their_memory),
+        CODEC_TEST(a_dense_start_does_not_condemn_a_file_under_the_limit),
         CODEC_TEST(what_is_packed_unpacks_at_any_size_and_name),
         CODEC_TEST(the_limit_is_exact_and_counts_all_layers),
         CODEC_TEST(a_link_or_a_pointer_in_place_of_the_graph_is_named),

@@ -95,9 +95,3 @@ uint64_t qp_gzip_skip(qp_ctx *ctx, qp_gzip *gzip, uint64_t most)
     qp_gzip_check(ctx, gzip);
     return gzip->given;
 }
-
-uint64_t qp_gzip_estimate(const qp_gzip *gzip)
-{
-    size_t taken = gzip->whole.size - gzip->rest.size;
-    return taken ? (uint64_t)((double)gzip->given / (double)taken * (double)gzip->whole.size) : 0;
-}

@@ -20,7 +20,4 @@ void qp_gzip_check(qp_ctx *ctx, const qp_gzip *gzip);
  * start. Returns how many it has given. */
 uint64_t qp_gzip_skip(qp_ctx *ctx, qp_gzip *gzip, uint64_t most);
 
-/* The whole size, if the rest is as dense as what has been read. */
-uint64_t qp_gzip_estimate(const qp_gzip *gzip);
-
 #endif

@@ -13,8 +13,6 @@
 enum {
     MOST_ENTRIES = 100000,
     BLOCK_SIZE = 64 << 10,
-    LARGEST_UNEXPECTED = 16 << 20, /* of a gzip's content that the caller does not expect */
-    LONGEST_OVERRUN = 128 << 20,
     USUAL_RATIO = 64,
     TAR_MARK_OFFSET = 257,
 };
@@ -23,7 +21,6 @@ typedef struct reader {
     qp_ctx *ctx;
     qp_str bytes;
     uint64_t *total;
-    qp_expects *expects;
     qp_gzip *gzip; /* if the archive is inside one */
     char *block;   /* for the gzip's content */
     uint64_t streamed;
@@ -58,42 +55,25 @@ static uint64_t size_limit(const reader *r)
     return r->ctx->limits[QP_LIMIT_UNPACKED_BYTES];
 }
 
-static void check_size(const reader *r, uint64_t size)
+static _Noreturn void fail_for_size(const reader *r)
 {
-    if (size > size_limit(r) - *r->total)
-        qp_fail_with_remedy(
-            r->ctx, QP_ERR_TOO_LARGE, QP_ADVICE("Pack the model alone, or raise the limit"),
-            "the model's unpacked size passes the limit of %" PRIu64 " bytes (--max-unpacked)",
-            size_limit(r));
+    qp_fail_with_remedy(
+        r->ctx, QP_ERR_TOO_LARGE, QP_ADVICE("Pack the model alone, or raise the limit"),
+        "the model's unpacked size passes the limit of %" PRIu64 " bytes (--max-unpacked)",
+        size_limit(r));
 }
 
 static void count_size(const reader *r, uint64_t size)
 {
-    check_size(r, size);
+    if (size > size_limit(r) - *r->total)
+        fail_for_size(r);
     *r->total += size;
 }
 
-/* The size of the gzip's content, or some number past `most`. Counting a bomb to the limit takes
- * seconds, so one that runs far past its expected size is judged by its density. */
-static uint64_t measure(const reader *r, uint64_t expected, uint64_t most)
-{
-    uint64_t far = expected + LONGEST_OVERRUN;
-    if (far < most && qp_gzip_skip(r->ctx, r->gzip, far) > far && qp_gzip_estimate(r->gzip) > most)
-        return qp_gzip_estimate(r->gzip);
-    return qp_gzip_skip(r->ctx, r->gzip, most);
-}
-
 /* Deflate packs up to 1,000 to 1, so memory is taken only for a size that is usual or counted. */
-static qp_str read_gzip(reader *r, qp_str start)
+static qp_str read_gzip(reader *r)
 {
     qp_ctx *ctx = r->ctx;
-    if (!is_zip(start) && !qp_is_gzip(start) && r->expects && !r->expects(ctx, start)) {
-        if (qp_gzip_skip(ctx, r->gzip, LARGEST_UNEXPECTED) > LARGEST_UNEXPECTED) {
-            check_size(r, qp_gzip_estimate(r->gzip));
-            qp_fail(ctx, QP_ERR_INVALID_MODEL,
-                    "byte 0 of the gzip file's content starts no TensorFlow model, tar or zip");
-        }
-    }
     /* The last four bytes give the size of the last member, modulo 4 GiB. */
     uint64_t room = size_limit(r) - *r->total;
     size_t capacity = qp_little_endian(r->bytes.data + r->bytes.size - 4, 4);
@@ -107,8 +87,9 @@ static qp_str read_gzip(reader *r, qp_str start)
             qp_gzip_read(r->gzip, content + done, left < BLOCK_SIZE ? left : BLOCK_SIZE);
             qp_poll(ctx);
         }
-        uint64_t size = measure(r, capacity, room);
-        check_size(r, size);
+        uint64_t size = qp_gzip_skip(ctx, r->gzip, room);
+        if (size > room)
+            fail_for_size(r);
         if (size <= capacity) {
             *r->total += size;
             return (qp_str){ content, size };
@@ -133,7 +114,7 @@ static _Noreturn void fail_to_read(const reader *r, const char *cause)
     if (r->gzip)
         qp_gzip_check(r->ctx, r->gzip);
     if (r->streamed > size_limit(r))
-        check_size(r, r->streamed);
+        fail_for_size(r);
     /* libarchive takes it for damage when zlib has no memory. */
     if (archive_errno(r->archive) == ENOMEM || errno == ENOMEM)
         qp_fail_for_memory(r->ctx);
@@ -268,28 +249,25 @@ static qp_files read_archive(reader *r)
         *qp_map_slot(ctx, &contents, each.path) = content;
         qp_push(ctx, &files, (qp_file){ each.path, *content });
     }
-    if (r->gzip) {
-        uint64_t size = measure(r, r->streamed, size_limit(r));
-        if (size > size_limit(r))
-            check_size(r, size);
-    }
+    if (r->gzip && qp_gzip_skip(ctx, r->gzip, size_limit(r)) > size_limit(r))
+        fail_for_size(r);
     return files;
 }
 
-qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total, qp_expects *expects)
+qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total)
 {
     if (is_empty_zip(bytes))
         return (qp_unpacked){ 0 };
     /* libarchive keeps its address until the job is freed. */
     reader *r = qp_new(ctx, reader);
-    *r = (reader){ .ctx = ctx, .bytes = bytes, .total = total, .expects = expects };
+    *r = (reader){ .ctx = ctx, .bytes = bytes, .total = total };
     if (qp_is_gzip(bytes)) {
         r->gzip = qp_gzip_open(ctx, bytes);
         r->block = qp_alloc_raw(ctx, BLOCK_SIZE);
         qp_str start = { r->block, qp_gzip_read(r->gzip, r->block, BLOCK_SIZE) };
         qp_gzip_check(ctx, r->gzip);
         if (!is_tar(start))
-            return (qp_unpacked){ .bytes = read_gzip(r, start) };
+            return (qp_unpacked){ .bytes = read_gzip(r) };
         qp_gzip_rewind(r->gzip);
     }
     return (qp_unpacked){ .files = read_archive(r) };

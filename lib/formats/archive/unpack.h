@@ -12,13 +12,8 @@ typedef struct qp_unpacked {
 
 bool qp_is_packed(qp_str bytes);
 
-/* Whether the first bytes of a gzip's content look like what the caller wants. It may also fail, to
- * refuse them with a message of its own. */
-typedef bool qp_expects(qp_ctx *ctx, qp_str start);
-
 /* Adds what it unpacks to `*total`, and fails before that passes the job's limit. A file that is
- * stored uncompressed is borrowed from `bytes`. A large gzip whose content is neither an archive
- * nor expected is refused without being unpacked; with NULL, any content is expected. */
-qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total, qp_expects *expects);
+ * stored uncompressed is borrowed from `bytes`. */
+qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total);
 
 #endif

@@ -10,14 +10,6 @@
 
 enum { MOST_LAYERS = 4 };
 
-static bool expects_document(qp_ctx *ctx, qp_str start)
-{
-    if (qp_document_is_likely(ctx, start))
-        return true;
-    qp_refuse_foreign(ctx, &(qp_file){ .bytes = start });
-    return false;
-}
-
 /* Takes off layers of packing until a document is left. `location` tells where it was found. */
 static qp_file unwrap(qp_ctx *ctx, const qp_source *source, qp_location *location)
 {
@@ -40,7 +32,7 @@ static qp_file unwrap(qp_ctx *ctx, const qp_source *source, qp_location *locatio
             qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Unpack it"),
                                 "the model passes the limit of %d archives inside each other",
                                 MOST_LAYERS);
-        content = qp_unpack(ctx, file.bytes, &total, expects_document);
+        content = qp_unpack(ctx, file.bytes, &total);
     }
 }
 

@@ -252,7 +252,7 @@ static void a_written_saved_model_keeps_its_names_and_extra_assets(void **state)
         assert_int_equal(signature->outputs.items[0].shape.dims[0], -1);
         assert_bytes(write_model(again, QP_CONTAINER_SAVEDMODEL, e), packed);
 
-        qp_files files = qp_unpack(ctx, packed, &(uint64_t){ 0 }, NULL).files;
+        qp_files files = qp_unpack(ctx, packed, &(uint64_t){ 0 }).files;
         assert_int_equal(files.count, 2);
         assert_bytes(files.items[1].path, QP_STR("assets.extra/warmup"));
         assert_bytes(files.items[1].bytes, QP_STR("requests"));
