@@ -1,6 +1,5 @@
 /* The checkpoint in tests/models holds the values that its frozen graph does. */
 #include "lib/tensorflow/codec/checkpoint/crc32c.h"
-#include "lib/tensorflow/codec/checkpoint/snappy.h"
 #include "tests/support/c/codec.h"
 
 enum { META, INDEX, DATA };
@@ -151,6 +150,10 @@ static void an_index_may_be_compressed(void **state)
     qp_files files = checkpoint_files();
     files.items[INDEX].bytes = table_of(data_block(files.items[INDEX].bytes), true);
     assert_bytes(look_up(files, "conv/weights").value.data, frozen_value("conv/weights"));
+    /* The run of an empty block claims 65,536 bytes. */
+    files.items[INDEX].bytes = table_of(QP_STR(""), true);
+    assert_error(look_up(files, "conv/weights").error, QP_ERR_INVALID_MODEL,
+                 "cannot be decompressed");
 }
 
 static void wrong_entries_behind_right_checksums_give_no_wrong_bytes(void **state)
@@ -210,17 +213,6 @@ static void the_checksum_is_crc32c_however_the_bytes_are_split(void **state)
     }
 }
 
-static void snappy_expands_each_kind_of_element(void **state)
-{
-    (void)state;
-    qp_str plain, packed = QP_STR("\x0e\x04xy\x05\x02\xf0\x00z\x0a\x08\x00\x0b\x04\0\0\0");
-    assert_true(qp_snappy_read(ctx, packed, &plain));
-    assert_bytes(plain, QP_STR("xyxyxyxzxyxzxy"));
-    while (packed.size--)
-        assert_false(qp_snappy_read(ctx, packed, &plain));
-    assert_false(qp_snappy_read(ctx, QP_STR("\x05\x00x\x01\x02"), &plain));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -233,7 +225,6 @@ int main(void)
         CODEC_TEST(a_shard_that_is_short_or_a_pointer_or_missing_is_named),
         CODEC_TEST(values_with_no_index_are_named),
         CODEC_TEST(the_checksum_is_crc32c_however_the_bytes_are_split),
-        CODEC_TEST(snappy_expands_each_kind_of_element),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

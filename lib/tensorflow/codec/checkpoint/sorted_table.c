@@ -3,7 +3,8 @@
 #include "lib/tensorflow/codec/checkpoint/sorted_table.h"
 
 #include "lib/base/wire.h"
-#include "lib/tensorflow/codec/checkpoint/snappy.h"
+
+#include <snappy-c.h>
 
 enum { FOOTER_SIZE = 48, TRAILER_SIZE = 5 };
 enum { UNCOMPRESSED, SNAPPY };
@@ -32,6 +33,18 @@ static _Noreturn void fail_at(const reader *r, uint64_t offset, const char *caus
                         (size_t)offset, QP_SHOW(r->file->path), cause);
 }
 
+/* The block is checked first, so that a false size takes no memory. */
+static bool decompress(qp_ctx *ctx, qp_str *content)
+{
+    qp_str packed = *content;
+    if (snappy_validate_compressed_buffer(packed.data, packed.size) != SNAPPY_OK ||
+        snappy_uncompressed_length(packed.data, packed.size, &content->size) != SNAPPY_OK)
+        return false;
+    char *plain = qp_alloc_raw(ctx, content->size);
+    content->data = plain;
+    return snappy_uncompress(packed.data, packed.size, plain, &content->size) == SNAPPY_OK;
+}
+
 /* `handle` holds the block's offset and size, and was found at byte `from`. */
 static block open_block(const reader *r, qp_str handle, uint64_t from)
 {
@@ -45,8 +58,7 @@ static block open_block(const reader *r, qp_str handle, uint64_t from)
     uint32_t sum = qp_crc32c_extend(r->crc, 0, qp_str_head(content, size + 1));
     if (qp_crc32c_mask(sum) != qp_little_endian(trailer + 1, 4))
         fail_at(r, start, "a block's checksum is wrong");
-    if (*trailer != UNCOMPRESSED &&
-        !(*trailer == SNAPPY && qp_snappy_read(r->ctx, content, &content)))
+    if (*trailer != UNCOMPRESSED && !(*trailer == SNAPPY && decompress(r->ctx, &content)))
         fail_at(r, start, "a block cannot be decompressed");
 
     /* It ends with the offsets of some entries, for searching, and their number. */
