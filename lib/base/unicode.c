@@ -60,6 +60,14 @@ qp_str qp_require_utf8(qp_ctx *ctx, qp_str bytes, qp_code code, const char *file
     return text;
 }
 
+bool qp_has_control_bytes(qp_str bytes)
+{
+    for (size_t i = 0; i < bytes.size; i++)
+        if ((unsigned char)bytes.data[i] < ' ' && (bytes.data[i] < '\t' || bytes.data[i] > '\r'))
+            return true;
+    return false;
+}
+
 qp_str qp_first_text(qp_ctx *ctx, qp_str bytes)
 {
     enum { ENOUGH = 256 };

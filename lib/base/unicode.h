@@ -11,6 +11,9 @@ qp_str qp_to_utf8(qp_ctx *ctx, qp_str bytes);
 /* The same, but text in another of Unicode's encodings fails with `code`. `file` names it. */
 qp_str qp_require_utf8(qp_ctx *ctx, qp_str bytes, qp_code code, const char *file);
 
+/* Other than white space. Text has none. */
+bool qp_has_control_bytes(qp_str bytes);
+
 /* The first few lines of a file, in UTF-8 and trimmed: enough to tell what it is. */
 qp_str qp_first_text(qp_ctx *ctx, qp_str bytes);
 

@@ -102,25 +102,14 @@ static qp_array read_array(qp_ctx *ctx, qp_str name, qp_str bytes)
     return array;
 }
 
-typedef struct unpacking {
-    qp_str bytes;
-    qp_files files;
-} unpacking;
-
-static void unpack(qp_ctx *ctx, void *argument)
+static void unpack(qp_ctx *ctx, void *upload)
 {
-    enum { MOST_LAYERS = 2 };
-    unpacking *u = argument;
-    uint64_t total = 0;
-    for (int layer = 0; layer < MOST_LAYERS && u->bytes.data && qp_is_packed(u->bytes); layer++) {
-        qp_unpacked unpacked = qp_unpack(ctx, u->bytes, &total);
-        *u = (unpacking){ unpacked.bytes, unpacked.files };
-    }
+    qp_upload_open(ctx, upload);
 }
 
 qp_arrays qp_npy_read(qp_ctx *ctx, qp_str bytes)
 {
-    unpacking u = { .bytes = bytes };
+    qp_upload u = { .bytes = bytes };
     if (!qp_str_starts(bytes, MARK) && !qp_try_unless(ctx, QP_ERR_INVALID_MODEL, unpack, &u))
         refuse(ctx, QP_STR(""), qp_format(ctx, "cannot be unpacked: %s", ctx->error.message).data);
     qp_arrays arrays = { 0 };

@@ -62,7 +62,7 @@ static qp_str borrow(const void *data, size_t size)
 
 void qp_job_set_model(qp_job *job, const void *data, size_t size)
 {
-    job->source.bytes = borrow(data, size);
+    job->source.upload.bytes = borrow(data, size);
 }
 
 typedef struct added_file {
@@ -74,7 +74,7 @@ static void add_file(qp_ctx *ctx, void *argument)
 {
     added_file *added = argument;
     added->file.path = qp_concat(ctx, added->file.path);
-    qp_push(ctx, &added->source->files, added->file);
+    qp_push(ctx, &added->source->upload.files, added->file);
 }
 
 void qp_job_add_file(qp_job *job, const char *path, const void *data, size_t size)
@@ -182,9 +182,10 @@ static void rewrite(qp_ctx *ctx, void *argument)
     job->source.tags = options->tags;
     job->source.signature = options->signature;
     job->source.needs_signature = options->outputs.size == 0;
-    job->run.outcome.bytes_before = job->source.bytes.size;
-    QP_EACH (file, job->source.files)
+    job->run.outcome.bytes_before = job->source.upload.bytes.size;
+    QP_EACH (file, job->source.upload.files)
         job->run.outcome.bytes_before += file->bytes.size;
+    qp_upload_open(ctx, &job->source.upload);
     run->model = qp_model_read(ctx, &job->source);
     run->container = choose_container(options, run->model.container);
     job->run.outcome.nodes_before = run->model.graph->nodes.count;

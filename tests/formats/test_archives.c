@@ -1,6 +1,7 @@
 /* gzip, tar and zip, and finding the model among their files. */
 #include "lib/formats/archive/pack.h"
 #include "lib/formats/archive/unpack.h"
+#include "lib/formats/identify.h"
 #include "tests/support/c/codec.h"
 
 static const char *const formats[] = { "ustar", "gnutar", "pax", "zip" };
@@ -60,8 +61,7 @@ static void a_plain_tar_is_not_copied(void **state)
 {
     (void)state;
     qp_str tar = archive_of("ustar", FILES(FILE_OF("a", fixture("frozen.pb"))));
-    assert_ptr_equal(qp_unpack(ctx, tar, &(uint64_t){ 0 }).files.items[0].bytes.data,
-                     tar.data + 512);
+    assert_ptr_equal(opened(tar).files.items[0].bytes.data, tar.data + 512);
 }
 
 static void gzip_may_have_several_members_and_padding(void **state)
@@ -70,7 +70,7 @@ static void gzip_may_have_several_members_and_padding(void **state)
     qp_str graph = fixture("frozen.pb");
     qp_str packed = qp_concat(ctx, gzip_of(qp_str_head(graph, 1000)),
                               gzip_of(qp_str_from(graph, 1000)), QP_STR("\0\0\0\0\0"));
-    assert_bytes(qp_unpack(ctx, packed, &(uint64_t){ 0 }).bytes, graph);
+    assert_bytes(opened(packed).bytes, graph);
 }
 
 static void archives_may_nest_a_little(void **state)
@@ -165,7 +165,7 @@ static void what_is_packed_unpacks_at_any_size_and_name(void **state)
         qp_rope packed = qp_pack(ctx, (qp_members){ &member, 1, 1 });
         qp_strs pieces = qp_rope_pieces(ctx, &packed);
         qp_str bytes = qp_str_join(ctx, pieces.items, pieces.count);
-        qp_file file = qp_unpack(ctx, bytes, &(uint64_t){ 0 }).files.items[0];
+        qp_file file = opened(bytes).files.items[0];
         assert_bytes(file.path, member.path);
         assert_bytes(file.bytes, (qp_str){ noise.items, sizes[i] });
     }
@@ -248,6 +248,39 @@ static void an_archive_with_no_model_lists_its_files(void **state)
     assert_error(try_bytes(archive_of("zip", (qp_files){ 0 })), QP_ERR_INVALID_MODEL, "none");
 }
 
+static void a_format_is_told_under_any_packing_with_no_reader(void **state)
+{
+    (void)state;
+    const qp_str models[] = { [QP_FILE_OTHER] = fixture("frozen.pb"),
+                              [QP_FILE_ONNX] = QP_STR("\x08\x08\x3a\x02\x0a\x00"),
+                              [QP_FILE_TFLITE] = QP_STR("\x1c\0\0\0TFL3\x14\0") };
+    for (size_t kind = 0; kind < QP_LENGTH(models); kind++) {
+        qp_str tar =
+            archive_of("pax", FILES(FILE_OF("m", models[kind]), FILE_OF("n", QP_STR("a"))));
+        const qp_str packings[] = { models[kind], gzip_of(models[kind]), tar,
+                                    archive_of("zip", FILES(FILE_OF("m.tgz", gzip_of(tar)))) };
+        for (size_t i = 0; i < QP_LENGTH(packings); i++) {
+            qp_upload upload = opened(packings[i]);
+            qp_identity found = qp_identify(ctx, &upload);
+            assert_int_equal(found.kind, kind);
+            if (kind)
+                assert_bytes(found.file.bytes, models[kind]);
+        }
+    }
+}
+
+static void a_graph_is_not_taken_for_json_or_for_a_file_beside_it(void **state)
+{
+    (void)state;
+    /* Its one node has 123 bytes. */
+    qp_str graph = qp_format(ctx, "\n{\nv%0118d\x12\x01X", 0);
+    assert_int_equal(read_bytes(graph).graph->nodes.count, 1);
+    qp_files files = saved_model_in("");
+    qp_push(ctx, &files, FILE_OF("m", qp_concat(ctx, QP_STR("\x1c\0\0\0TFL3"), zeroes(1 << 20))));
+    qp_push(ctx, &files, FILE_OF("model.json", QP_STR("{}")));
+    assert_has_values(read_files(files));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -267,6 +300,8 @@ int main(void)
         CODEC_TEST(the_newest_checkpoint_is_taken),
         CODEC_TEST(a_checkpoint_goes_with_the_one_graph_beside_it),
         CODEC_TEST(an_archive_with_no_model_lists_its_files),
+        CODEC_TEST(a_format_is_told_under_any_packing_with_no_reader),
+        CODEC_TEST(a_graph_is_not_taken_for_json_or_for_a_file_beside_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

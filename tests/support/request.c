@@ -76,9 +76,10 @@ bool attempt_prepare(attempt *try, const request *wanted)
     qp_job_set_limit(try->job, QP_LIMIT_MEMORY_BYTES, 32 << 20);
     qp_job_set_limit(try->job, QP_LIMIT_NODES, 20000);
 
-    if (wanted->source.files.count == 0)
-        qp_job_set_model(try->job, wanted->source.bytes.data, wanted->source.bytes.size);
-    QP_EACH (file, wanted->source.files)
+    if (wanted->source.upload.files.count == 0)
+        qp_job_set_model(try->job, wanted->source.upload.bytes.data,
+                         wanted->source.upload.bytes.size);
+    QP_EACH (file, wanted->source.upload.files)
         qp_job_add_file(try->job, file->path.data, file->bytes.data, file->bytes.size);
     if (wanted->ranges.data)
         qp_job_set_ranges(try->job, wanted->ranges.data, wanted->ranges.size);
@@ -98,7 +99,8 @@ static qp_str invent_ranges(qp_ctx *ctx, const qp_job *observed)
 {
     size_t count;
     const qp_bytes *pieces = qp_job_model(observed, &count);
-    qp_model model = qp_model_read(ctx, &(qp_source){ .bytes = join_pieces(ctx, pieces, count) });
+    qp_model model =
+        qp_model_read(ctx, &(qp_source){ .upload.bytes = join_pieces(ctx, pieces, count) });
     const qp_node *node = qp_graph_find(model.graph, QP_STR("quantd/names"));
     qp_value names = { 0 };
     if (node)
@@ -128,7 +130,7 @@ static void observe(request *converting)
 
 void request_init(request *made, qp_str line, qp_str payload)
 {
-    *made = (request){ .source.bytes = payload };
+    *made = (request){ .source.upload.bytes = payload };
     qp_ctx *ctx = &made->memory;
     qp_ctx_init(ctx);
     qp_str model = { 0 }, replaced = { 0 };
@@ -151,11 +153,11 @@ void request_init(request *made, qp_str line, qp_str payload)
 
     qp_files files = model.data ? model_files(model) : (qp_files){ 0 };
     if (files.count == 1) {
-        made->source.bytes = files.items[0].bytes;
+        made->source.upload.bytes = files.items[0].bytes;
     } else {
         QP_EACH (file, files) {
             bool is_replaced = replaced.size && qp_str_ends(file->path, replaced);
-            qp_push(ctx, &made->source.files,
+            qp_push(ctx, &made->source.upload.files,
                     (qp_file){ file->path, is_replaced ? payload : file->bytes });
         }
     }

@@ -35,6 +35,16 @@ bool qp_path_is_junk(qp_str path)
     return false;
 }
 
+bool qp_file_is_named(const qp_file *file, const char *globs)
+{
+    const char *slash = memrchr(file->path.data, '/', file->path.size);
+    qp_str leaf = qp_str_from(file->path, slash ? (size_t)(slash + 1 - file->path.data) : 0);
+    for (qp_str rest = qp_str_of(globs), glob; qp_str_split(&rest, ' ', &glob);)
+        if (qp_str_glob(glob, leaf))
+            return true;
+    return false;
+}
+
 static int compare_paths(const void *a, const void *b)
 {
     return qp_str_compare(((const qp_file *)a)->path, ((const qp_file *)b)->path);

@@ -17,6 +17,9 @@ qp_str qp_path_clean(qp_ctx *ctx, qp_str path);
 /* Whether a clean path is one that macOS, Windows, Git, Jupyter or TensorBoard left behind. */
 bool qp_path_is_junk(qp_str path);
 
+/* Whether the last part of its path matches one of the globs, which have spaces between them. */
+bool qp_file_is_named(const qp_file *file, const char *globs);
+
 /* Without junk, and sorted by their clean paths. Of two with one path the later counts, as when
  * tar unpacks them. */
 qp_files qp_files_tidy(qp_ctx *ctx, qp_files files);

@@ -11,6 +11,7 @@
 #include <inttypes.h>
 
 enum {
+    MOST_LAYERS = 4,
     MOST_ENTRIES = 100000,
     BLOCK_SIZE = 64 << 10,
     USUAL_RATIO = 64,
@@ -254,21 +255,47 @@ static qp_files read_archive(reader *r)
     return files;
 }
 
-qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total)
+static void unpack_layer(qp_ctx *ctx, qp_upload *upload)
 {
-    if (is_empty_zip(bytes))
-        return (qp_unpacked){ 0 };
+    if (upload->layers++ == MOST_LAYERS)
+        qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Unpack it"),
+                            "the upload passes the limit of %d archives inside each other",
+                            MOST_LAYERS);
     /* libarchive keeps its address until the job is freed. */
     reader *r = qp_new(ctx, reader);
-    *r = (reader){ .ctx = ctx, .bytes = bytes, .total = total };
-    if (qp_is_gzip(bytes)) {
-        r->gzip = qp_gzip_open(ctx, bytes);
+    *r = (reader){ .ctx = ctx, .bytes = upload->bytes, .total = &upload->unpacked };
+    upload->bytes = (qp_str){ 0 };
+    if (qp_is_gzip(r->bytes)) {
+        r->gzip = qp_gzip_open(ctx, r->bytes);
         r->block = qp_alloc_raw(ctx, BLOCK_SIZE);
         qp_str start = { r->block, qp_gzip_read(r->gzip, r->block, BLOCK_SIZE) };
         qp_gzip_check(ctx, r->gzip);
-        if (!is_tar(start))
-            return (qp_unpacked){ .bytes = read_gzip(r) };
         qp_gzip_rewind(r->gzip);
+        if (!is_tar(start))
+            upload->bytes = read_gzip(r);
     }
-    return (qp_unpacked){ .files = read_archive(r) };
+    if (!upload->bytes.data && !is_empty_zip(r->bytes))
+        upload->files = read_archive(r);
+}
+
+void qp_upload_open(qp_ctx *ctx, qp_upload *upload)
+{
+    if (upload->files.count)
+        upload->bytes = (qp_str){ 0 };
+    else if (!upload->bytes.data && !upload->layers)
+        upload->bytes = QP_STR("");
+    for (;; unpack_layer(ctx, upload)) {
+        qp_files files = upload->files = qp_files_tidy(ctx, upload->files);
+        if (files.count == 1 && qp_is_packed(files.items[0].bytes))
+            qp_upload_choose(ctx, upload, files.items);
+        if (!qp_is_packed(upload->bytes))
+            return;
+    }
+}
+
+void qp_upload_choose(qp_ctx *ctx, qp_upload *upload, const qp_file *file)
+{
+    upload->bytes = qp_file_content(ctx, file);
+    upload->path = file->path;
+    upload->files = (qp_files){ 0 };
 }

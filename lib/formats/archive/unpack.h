@@ -4,16 +4,22 @@
 
 #include "lib/formats/archive/files.h"
 
-/* What one layer of packing held: the bytes of a gzip, or the files of an archive. */
-typedef struct qp_unpacked {
-    qp_str bytes; /* its `data` is NULL for an archive */
+/* What was sent, in any format: one file or several, packed or not. */
+typedef struct qp_upload {
+    qp_str bytes; /* unless there are files */
     qp_files files;
-} qp_unpacked;
+    qp_str path;       /* of `bytes`, if they came out of an archive or a folder */
+    uint64_t unpacked; /* bytes so far, which count towards the job's limit */
+    int layers;        /* of packing taken off so far */
+} qp_upload;
 
 bool qp_is_packed(qp_str bytes);
 
-/* Adds what it unpacks to `*total`, and fails before that passes the job's limit. A file that is
- * stored uncompressed is borrowed from `bytes`. */
-qp_unpacked qp_unpack(qp_ctx *ctx, qp_str bytes, uint64_t *total);
+/* Takes off packing until one plain file is left in `bytes`, or else tidy `files` and a NULL
+ * `bytes.data`. A file that is stored uncompressed is borrowed. Opening again changes nothing. */
+void qp_upload_open(qp_ctx *ctx, qp_upload *upload);
+
+/* Goes on with one of its files alone, which is then to be opened. */
+void qp_upload_choose(qp_ctx *ctx, qp_upload *upload, const qp_file *file);
 
 #endif

@@ -68,43 +68,26 @@ static qp_container text_container(qp_str text)
     return QP_CONTAINER_SAME;
 }
 
-static bool has_control_bytes(qp_str bytes)
-{
-    for (size_t i = 0; i < bytes.size; i++)
-        if ((unsigned char)bytes.data[i] < ' ' && (bytes.data[i] < '\t' || bytes.data[i] > '\r'))
-            return true;
-    return false;
-}
-
 bool qp_document_is_likely(qp_ctx *ctx, qp_str bytes)
 {
     qp_str text = qp_to_utf8(ctx, sample_of(bytes));
     if (text_container(text))
         return true;
-    return has_control_bytes(text) && binary_container(bytes);
+    return qp_has_control_bytes(text) && binary_container(bytes);
 }
 
-/* What a file is, if it is plainly no attempt at a model; else NULL. A parser's error helps only
- * with text that was meant to be one. */
-static const char *other_content(qp_str text, bool is_text, qp_container container)
+void qp_refuse_as_no_model(qp_ctx *ctx, const char *content)
 {
-    static const struct {
-        qp_str mark;
-        const char *name;
-    } marked[] = {
-        { QP_STR_INIT("%PDF-"), "a PDF document" },
-        { QP_STR_INIT("\x89PNG"), "a PNG image" },
-        { QP_STR_INIT("\xff\xd8\xff"), "a JPEG image" },
-    };
-    for (size_t i = 0; i < QP_LENGTH(marked); i++)
-        if (qp_str_starts(text, marked[i].mark))
-            return marked[i].name;
-    if (!is_text || container > QP_CONTAINER_GRAPHDEF)
-        return NULL;
-    bool has_nodes =
-        container ? qp_str_contains(text, QP_STR("node"))
-                  : qp_str_contains(text, QP_STR("name:")) && qp_str_contains(text, QP_STR("op:"));
-    return has_nodes ? NULL : "text with no graph in it";
+    qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL, SEND_A_MODEL,
+                        "the input is not a TensorFlow model: it is %s", content);
+}
+
+/* A parser's error helps only with text that was meant to be a model. */
+static bool mentions_nodes(qp_str text, qp_container container)
+{
+    if (container)
+        return container > QP_CONTAINER_GRAPHDEF || qp_str_contains(text, QP_STR("node"));
+    return qp_str_contains(text, QP_STR("name:")) && qp_str_contains(text, QP_STR("op:"));
 }
 
 qp_document qp_document_read(qp_ctx *ctx, qp_str bytes)
@@ -113,11 +96,9 @@ qp_document qp_document_read(qp_ctx *ctx, qp_str bytes)
     if (qp_str_trim(sample_of(text)).size == 0 && text.size <= SAMPLE_SIZE)
         qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL, SEND_A_MODEL, "the model is empty");
     qp_container container = text_container(text);
-    bool is_text = container || !has_control_bytes(sample_of(text));
-    const char *other = other_content(text, is_text, container);
-    if (other)
-        qp_fail_with_remedy(ctx, QP_ERR_INVALID_MODEL, SEND_A_MODEL,
-                            "the input is not a TensorFlow model: it is %s", other);
+    bool is_text = container || !qp_has_control_bytes(sample_of(text));
+    if (is_text && !mentions_nodes(text, container))
+        qp_refuse_as_no_model(ctx, "text with no graph in it");
     if (!is_text)
         container = binary_container(bytes);
     if (!container)

@@ -13,6 +13,9 @@ typedef struct qp_document {
 
 qp_document qp_document_read(qp_ctx *ctx, qp_str bytes);
 
+/* `content` says what the file is instead, such as "a PNG image". */
+_Noreturn void qp_refuse_as_no_model(qp_ctx *ctx, const char *content);
+
 /* A quick guess, from the start of a file, that qp_document_read would take it. */
 bool qp_document_is_likely(qp_ctx *ctx, qp_str bytes);
 

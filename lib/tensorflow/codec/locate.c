@@ -1,12 +1,11 @@
 #include "lib/tensorflow/codec/locate.h"
 
 #include "lib/base/unicode.h"
-#include "lib/formats/archive/unpack.h"
+#include "lib/formats/identify.h"
 #include "lib/tensorflow/codec/checkpoint/checkpoint.h"
 #include "lib/tensorflow/codec/checkpoint/sorted_table.h"
 #include "lib/tensorflow/codec/document.h"
 #include "lib/tensorflow/codec/fields.h"
-#include "lib/tensorflow/codec/foreign.h"
 #include "lib/tensorflow/codec/text/text_read.h"
 #include "proto/checkpoint.pb-c.h"
 
@@ -17,15 +16,6 @@ typedef QP_VEC(const qp_file *) choices;
 /* Each list of globs has spaces between them. */
 #define SAVED_MODEL_NAMES "saved_model.pb saved_model.pbtxt saved_model.pb.gz saved_model.pbtxt.gz"
 #define BYSTANDERS "fingerprint.pb keras_metadata.pb"
-#define GRAPH_NAMES "*.pb *.pbtxt *.meta *.pb.gz *.pbtxt.gz *.meta.gz"
-
-static bool is_named(const qp_file *file, const char *globs)
-{
-    for (qp_str rest = qp_str_of(globs), glob; qp_str_split(&rest, ' ', &glob);)
-        if (qp_str_glob(glob, qp_name_leaf(file->path)))
-            return true;
-    return false;
-}
 
 static const char *list_paths(qp_ctx *ctx, choices files, const qp_file *but)
 {
@@ -80,7 +70,7 @@ static const qp_file *find_saved_model(qp_ctx *ctx, qp_files files)
 {
     choices found = { 0 };
     QP_EACH (file, files)
-        if (is_named(file, SAVED_MODEL_NAMES) &&
+        if (qp_file_is_named(file, SAVED_MODEL_NAMES) &&
             !(found.count && qp_str_equal(qp_name_scope(found.items[found.count - 1]->path),
                                           qp_name_scope(file->path))))
             qp_push(ctx, &found, file);
@@ -139,11 +129,11 @@ static choices find_graphs(qp_ctx *ctx, qp_files files)
     choices likely = { 0 }, named = { 0 };
     QP_EACH (file, files) {
         qp_poll(ctx);
-        if (file->bytes.size == 0 || is_named(file, "*.index *.data-*-of-* " BYSTANDERS) ||
+        if (file->bytes.size == 0 || qp_file_is_named(file, "*.index *.data-*-of-* " BYSTANDERS) ||
             !(qp_is_packed(file->bytes) || qp_document_is_likely(ctx, file->bytes)))
             continue;
         qp_push(ctx, &likely, file);
-        if (is_named(file, GRAPH_NAMES))
+        if (qp_file_is_named(file, QP_GRAPH_NAMES))
             qp_push(ctx, &named, file);
     }
     return named.count ? named : likely;
@@ -154,7 +144,7 @@ static const qp_file *find_damaged_graph(qp_ctx *ctx, qp_files files, const qp_f
 {
     choices all = { 0 };
     QP_EACH (file, files) {
-        if (is_named(file, GRAPH_NAMES) && !is_named(file, BYSTANDERS))
+        if (qp_file_is_named(file, QP_GRAPH_NAMES) && !qp_file_is_named(file, BYSTANDERS))
             return file;
         qp_push(ctx, &all, file);
     }
@@ -164,6 +154,8 @@ static const qp_file *find_damaged_graph(qp_ctx *ctx, qp_files files, const qp_f
                                       "checkpoint has none: restore it and export a SavedModel"),
                             "the checkpoint \"%.*s\" comes with no graph",
                             QP_SHOW(qp_checkpoint_prefix(index)));
+    QP_EACH (file, files)
+        qp_refuse_lone_index(ctx, file);
     qp_fail_with_remedy(
         ctx, QP_ERR_INVALID_MODEL,
         QP_ADVICE(
@@ -179,11 +171,11 @@ static qp_str variables_path(qp_ctx *ctx, const qp_file *saved_model)
 
 qp_location qp_locate_model(qp_ctx *ctx, qp_files files)
 {
-    files = qp_files_tidy(ctx, files);
     choices graphs = find_graphs(ctx, files), indexes = { 0 };
     QP_EACH (file, files)
-        if (is_named(file, "*.index") && (qp_is_table(file->bytes) || own_graph(ctx, files, file) ||
-                                          is_named(file, "variables.index")))
+        if (qp_file_is_named(file, "*.index") &&
+            (qp_is_table(file->bytes) || own_graph(ctx, files, file) ||
+             qp_file_is_named(file, "variables.index")))
             qp_push(ctx, &indexes, file);
 
     qp_location location = { files, find_saved_model(ctx, files), NULL };
@@ -193,10 +185,6 @@ qp_location qp_locate_model(qp_ctx *ctx, qp_files files)
     } else if ((location.index = choose_checkpoint(ctx, files, indexes))) {
         location.graph = own_graph(ctx, files, location.index);
     }
-    /* Another framework's weights may start like a graph by chance. */
-    if (!location.graph && !location.index &&
-        !(graphs.count && is_named(graphs.items[0], GRAPH_NAMES)))
-        qp_refuse_foreign_files(ctx, files);
     if (!location.graph && graphs.count > 1)
         refuse_several(ctx, "graphs", graphs);
     if (!location.graph)

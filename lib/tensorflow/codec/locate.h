@@ -1,4 +1,4 @@
-/* Finds the model among the files of an archive or a folder, at any depth. */
+/* Finds the model among the tidy files of an archive or a folder, at any depth. */
 #ifndef QP_TENSORFLOW_CODEC_LOCATE_H
 #define QP_TENSORFLOW_CODEC_LOCATE_H
 

@@ -1,38 +1,29 @@
 #include "lib/tensorflow/codec/model.h"
 
-#include "lib/formats/archive/unpack.h"
+#include "lib/formats/identify.h"
 #include "lib/tensorflow/codec/checkpoint/checkpoint.h"
 #include "lib/tensorflow/codec/document.h"
-#include "lib/tensorflow/codec/foreign.h"
 #include "lib/tensorflow/codec/meta_graph.h"
 #include "lib/tensorflow/codec/saved_model.h"
 #include "lib/tensorflow/codec/signature.h"
 
-enum { MOST_LAYERS = 4 };
-
-/* Takes off layers of packing until a document is left. `location` tells where it was found. */
-static qp_file unwrap(qp_ctx *ctx, const qp_source *source, qp_location *location)
+/* Finds the document among the upload's files and archives. `location` tells where it was. */
+static qp_file find_document(qp_ctx *ctx, qp_upload upload, qp_location *location)
 {
-    qp_str bytes = source->bytes.size ? source->bytes : QP_STR("");
-    qp_unpacked content = { source->files.count ? (qp_str){ 0 } : bytes, source->files };
-    qp_file file = { 0 };
-    uint64_t total = 0;
-    for (int layers = 0;; layers++) {
-        file.bytes = content.bytes;
-        if (!content.bytes.data) {
-            qp_location inner = qp_locate_model(ctx, content.files);
-            file = (qp_file){ inner.graph->path, qp_file_content(ctx, inner.graph) };
-            /* A packed graph may lie beside its checkpoint. */
-            if (inner.index || !location->index)
-                *location = inner;
-        }
-        if (!qp_is_packed(file.bytes))
-            return file;
-        if (layers == MOST_LAYERS)
-            qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Unpack it"),
-                                "the model passes the limit of %d archives inside each other",
-                                MOST_LAYERS);
-        content = qp_unpack(ctx, file.bytes, &total);
+    for (;;) {
+        qp_upload_open(ctx, &upload);
+        qp_identity found = qp_identify(ctx, &upload);
+        if (found.advice)
+            qp_refuse_format(ctx, found.file.path, found.name, found.advice);
+        if (upload.bytes.data && found.name)
+            qp_refuse_as_no_model(ctx, found.name);
+        if (upload.bytes.data)
+            return (qp_file){ upload.path, upload.bytes };
+        qp_location inner = qp_locate_model(ctx, upload.files);
+        /* A packed graph may lie beside its checkpoint. */
+        if (inner.index || !location->index)
+            *location = inner;
+        qp_upload_choose(ctx, &upload, inner.graph);
     }
 }
 
@@ -50,7 +41,7 @@ static void read_bytes(qp_ctx *ctx, void *argument)
 /* An offset or a line is of no use without the file that it counts in. */
 static qp_document read_document(qp_ctx *ctx, const qp_file *file)
 {
-    qp_refuse_foreign(ctx, file);
+    qp_refuse_lone_index(ctx, file);
     reading r = { .bytes = file->bytes };
     if (qp_try(ctx, read_bytes, &r) == QP_OK)
         return r.document;
@@ -63,7 +54,7 @@ static qp_document read_document(qp_ctx *ctx, const qp_file *file)
 qp_model qp_model_read(qp_ctx *ctx, const qp_source *source)
 {
     qp_location location = { 0 };
-    qp_file file = unwrap(ctx, source, &location);
+    qp_file file = find_document(ctx, source->upload, &location);
     qp_document document = read_document(ctx, &file);
     qp_envelope *envelope = qp_new(ctx, qp_envelope);
     qp_model model = { NULL, document.container, document.encoding, envelope };

@@ -2,13 +2,12 @@
 #ifndef QP_TENSORFLOW_CODEC_MODEL_H
 #define QP_TENSORFLOW_CODEC_MODEL_H
 
-#include "lib/formats/archive/files.h"
+#include "lib/formats/archive/unpack.h"
 #include "lib/options/container.h"
 #include "lib/tensorflow/graph/graph.h"
 
 typedef struct qp_source {
-    qp_str bytes; /* unless there are files */
-    qp_files files;
+    qp_upload upload;       /* open or not */
     qp_str tags, signature; /* which part of a SavedModel; empty for the default */
     bool needs_signature;   /* the options name no outputs */
 } qp_source;

@@ -3,7 +3,6 @@
 #include "lib/formats/archive/pack.h"
 #include "lib/tensorflow/codec/document.h"
 #include "lib/tensorflow/codec/fields.h"
-#include "lib/tensorflow/codec/foreign.h"
 #include "lib/tensorflow/codec/signature.h"
 
 static qp_strs tags_of(qp_ctx *ctx, qp_str meta_graph)

@@ -87,6 +87,13 @@ qp_str archive_of(const char *format, qp_files files)
     return qp_buffer_str(&out);
 }
 
+qp_upload opened(qp_str bytes)
+{
+    qp_upload upload = { .bytes = bytes };
+    qp_upload_open(ctx, &upload);
+    return upload;
+}
+
 qp_str flipped(qp_str bytes, size_t offset)
 {
     qp_str copy = qp_concat(ctx, bytes);
@@ -122,12 +129,12 @@ qp_model read_source(qp_source source)
 
 qp_model read_bytes(qp_str bytes)
 {
-    return read_source((qp_source){ .bytes = bytes });
+    return read_source((qp_source){ .upload.bytes = bytes });
 }
 
 qp_model read_files(qp_files files)
 {
-    return read_source((qp_source){ .files = files });
+    return read_source((qp_source){ .upload.files = files });
 }
 
 qp_str write_model(qp_model model, qp_container container, qp_encoding encoding)
@@ -147,12 +154,12 @@ qp_error try_source(qp_source source)
 
 qp_error try_bytes(qp_str bytes)
 {
-    return try_source((qp_source){ .bytes = bytes });
+    return try_source((qp_source){ .upload.bytes = bytes });
 }
 
 qp_error try_files(qp_files files)
 {
-    return try_source((qp_source){ .files = files });
+    return try_source((qp_source){ .upload.files = files });
 }
 
 void assert_bytes(qp_str found, qp_str expected)

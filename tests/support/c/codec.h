@@ -26,6 +26,7 @@ qp_str fixture(const char *path);
 qp_str graph_named(const char *name);
 
 qp_str gzip_of(qp_str bytes);
+qp_upload opened(qp_str bytes);
 
 /* `format` is one of libarchive's names. A file with no data becomes a symbolic link. */
 qp_str archive_of(const char *format, qp_files files);

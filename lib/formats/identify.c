@@ -1,10 +1,7 @@
-#include "lib/tensorflow/codec/foreign.h"
+#include "lib/formats/identify.h"
 
 #include "lib/base/unicode.h"
 #include "lib/base/wire.h"
-#include "lib/tensorflow/codec/checkpoint/checkpoint.h"
-#include "lib/tensorflow/codec/document.h"
-#include "lib/tensorflow/graph/names.h"
 
 #define FROM_KERAS                                                                                 \
     "Load it with keras.models.load_model, call model.export(\"folder\") (before Keras 2.13, "     \
@@ -26,7 +23,6 @@ typedef struct format {
 /* Marks past offset 0 include NULs, so that no node's name can spell them. */
 static const format binary_formats[] = {
     { QP_STR_INIT("\x89HDF\r\n"), 0, "an HDF5 file, as Keras saves (.h5)", FROM_KERAS },
-    { QP_STR_INIT("\0\0TFL3"), 2, "a TFLite (TensorFlow Lite) model", FROM_SOURCE },
     { QP_STR_INIT("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"), 0, "a PyTorch file", FROM_PYTORCH },
     { QP_STR_INIT("\x80\x02"), 0, "a Python pickle, as PyTorch saves", FROM_PYTORCH },
     { QP_STR_INIT("\x80\x03"), 0, "a Python pickle", FROM_WEIGHTS },
@@ -40,6 +36,9 @@ static const format binary_formats[] = {
     { QP_STR_INIT("\x28\xb5\x2f\xfd"), 0, "compressed with zstd", REPACK },
     { QP_STR_INIT("7z\xbc\xaf"), 0, "a 7-Zip archive", REPACK },
     { QP_STR_INIT("Rar!\x1a"), 0, "a RAR archive", REPACK },
+    { QP_STR_INIT("%PDF-"), 0, "a PDF document", NULL },
+    { QP_STR_INIT("\x89PNG"), 0, "a PNG image", NULL },
+    { QP_STR_INIT("\xff\xd8\xff"), 0, "a JPEG image", NULL },
 };
 
 #define FROM_PAGE "A download probably saved the page about the model; fetch the raw file"
@@ -51,23 +50,18 @@ static const format text_formats[] = {
       "Send the model's own bytes; for a Keras or TensorFlow.js model, export a SavedModel" },
 };
 
-/* The marks are names of files. */
+/* The marks are globs of files' names. TensorFlow's own come first, since its models often lie
+ * beside what was converted from them. */
 static const format layouts[] = {
-    { QP_STR_INIT("model.weights.h5"), 0, "a .keras model", FROM_KERAS },
-    { QP_STR_INIT("model.weights.npz"), 0, "a .keras model", FROM_KERAS },
-    { QP_STR_INIT("model.weights.json"), 0, "a .keras model", FROM_KERAS },
+    { QP_STR_INIT(QP_GRAPH_NAMES " *.index"), 0, NULL, NULL },
+    { QP_STR_INIT("model.weights.h5 model.weights.npz model.weights.json"), 0, "a .keras model",
+      FROM_KERAS },
     { QP_STR_INIT("data.pkl"), 0, "a PyTorch file", FROM_PYTORCH },
     { QP_STR_INIT("model.json"), 0, "a TensorFlow.js model", FROM_SOURCE },
 };
 
-static const format onnx = { .name = "an ONNX model", .advice = FROM_ONNX };
-
-/* Returns if `found` is NULL. */
-static void refuse(qp_ctx *ctx, qp_str path, const format *found)
-{
-    if (found)
-        qp_refuse_format(ctx, path, found->name, found->advice);
-}
+static const format tflite = { QP_STR_INIT("\0\0TFL3"), 2, "a TFLite (TensorFlow Lite) model",
+                               FROM_SOURCE };
 
 static const format *find_marked(qp_str bytes, const format *formats, size_t count)
 {
@@ -89,31 +83,29 @@ static bool is_onnx(qp_str bytes)
     return false;
 }
 
-void qp_refuse_foreign(qp_ctx *ctx, const qp_file *file)
+static qp_identity identify_file(qp_ctx *ctx, qp_file file)
 {
-    if (!file->bytes.data)
-        return;
-    qp_str text = qp_first_text(ctx, qp_file_content(ctx, file));
-    refuse(ctx, file->path, find_marked(file->bytes, binary_formats, QP_LENGTH(binary_formats)));
+    qp_str text = file.bytes.data ? qp_first_text(ctx, qp_file_content(ctx, &file)) : QP_STR("");
+    if (find_marked(file.bytes, &tflite, 1))
+        return (qp_identity){ QP_FILE_TFLITE, tflite.name, tflite.advice, file };
+    if (is_onnx(file.bytes))
+        return (qp_identity){ QP_FILE_ONNX, "an ONNX model", FROM_ONNX, file };
+    const format *f = find_marked(file.bytes, binary_formats, QP_LENGTH(binary_formats));
     /* A GraphDef whose first node has 123 bytes starts with a newline and "{". */
-    const format *text_format = find_marked(text, text_formats, QP_LENGTH(text_formats));
-    if (text_format && !qp_document_is_likely(ctx, file->bytes))
-        refuse(ctx, file->path, text_format);
-    if (is_onnx(file->bytes))
-        refuse(ctx, file->path, &onnx);
-    qp_refuse_lone_index(ctx, file);
+    if (!f && !qp_has_control_bytes(text))
+        f = find_marked(text, text_formats, QP_LENGTH(text_formats));
+    return f ? (qp_identity){ QP_FILE_OTHER, f->name, f->advice, file } : (qp_identity){ 0 };
 }
 
-void qp_refuse_foreign_files(qp_ctx *ctx, qp_files files)
+qp_identity qp_identify(qp_ctx *ctx, const qp_upload *upload)
 {
-    const qp_file *largest = NULL;
-    QP_EACH (file, files) {
-        for (const format *f = layouts; f < layouts + QP_LENGTH(layouts); f++)
-            if (qp_str_equal(qp_name_leaf(file->path), f->mark))
-                refuse(ctx, QP_STR(""), f);
-        if (!largest || file->bytes.size > largest->bytes.size)
-            largest = file;
-    }
-    if (largest)
-        qp_refuse_foreign(ctx, largest);
+    for (const format *f = layouts; f < layouts + QP_LENGTH(layouts); f++)
+        QP_EACH (file, upload->files)
+            if (qp_file_is_named(file, f->mark.data))
+                return (qp_identity){ .name = f->name, f->advice };
+    qp_file largest = { upload->path, upload->bytes };
+    QP_EACH (file, upload->files)
+        if (file->bytes.size > largest.bytes.size)
+            largest = *file;
+    return identify_file(ctx, largest);
 }
