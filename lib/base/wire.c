@@ -33,8 +33,7 @@ bool qp_wire_next_in_general(qp_str *rest, qp_field *field)
         size = type == QP_WIRE_FIXED32 ? 4 : 8;
         if (size > after.size)
             return false;
-        for (size_t i = 0; i < size; i++)
-            value |= (uint64_t)(unsigned char)after.data[i] << (8 * i);
+        value = size == 4 ? qp_little_endian(after.data, 4) : qp_little_endian(after.data, 8);
     } else {
         return false;
     }
@@ -62,8 +61,7 @@ static bool take_packed(qp_repeated *repeated, uint64_t *value)
     size_t size = repeated->type == QP_WIRE_FIXED32 ? 4 : 8;
     if (repeated->packed.size < size)
         return false;
-    *value = 0;
-    memcpy(value, repeated->packed.data, size);
+    *value = qp_little_endian(repeated->packed.data, size);
     repeated->packed = qp_str_from(repeated->packed, size);
     return true;
 }

@@ -9,6 +9,8 @@
 #include "lib/tensorflow/codec/text/text_read.h"
 #include "proto/checkpoint.pb-c.h"
 
+#include <stdlib.h>
+
 enum { STATE_NEWEST = 1 };
 
 typedef QP_VEC(const qp_file *) choices;
@@ -34,16 +36,14 @@ static _Noreturn void refuse_several(qp_ctx *ctx, const char *kind, choices foun
 }
 
 /* Takes the last number out of a path. */
-static qp_str without_number(qp_ctx *ctx, qp_str path, qp_str *number)
+static qp_str without_number(qp_ctx *ctx, qp_str path, uint64_t *number)
 {
     size_t end = path.size, start;
     while (end && (path.data[end - 1] < '0' || path.data[end - 1] > '9'))
         end--;
     for (start = end; start && path.data[start - 1] >= '0' && path.data[start - 1] <= '9';)
         start--;
-    *number = qp_str_from(qp_str_head(path, end), start);
-    while (qp_str_starts(*number, QP_STR("0")))
-        *number = qp_str_from(*number, 1);
+    *number = strtoull(qp_concat(ctx, qp_str_from(path, start)).data, NULL, 10);
     return qp_concat(ctx, qp_str_head(path, start), QP_STR("#"), qp_str_from(path, end));
 }
 
@@ -52,12 +52,12 @@ static qp_str without_number(qp_ctx *ctx, qp_str path, qp_str *number)
 static const qp_file *highest(qp_ctx *ctx, choices found, const char *glob)
 {
     const qp_file *best = found.items[0];
-    qp_str most, number, pattern = without_number(ctx, best->path, &most);
+    uint64_t most, number;
+    qp_str pattern = without_number(ctx, best->path, &most);
     QP_EACH (file, found) {
         if (!qp_str_equal(without_number(ctx, (*file)->path, &number), pattern))
             return NULL;
-        if (number.size > most.size ||
-            (number.size == most.size && qp_str_compare(number, most) > 0)) {
+        if (number > most) {
             best = *file;
             most = number;
         }

@@ -15,14 +15,10 @@ qp_str qp_signature_find(qp_str meta_graph, qp_str name)
     return found;
 }
 
+/* For bindings too, whose first member is their key. */
 static int compare_names(const void *a, const void *b)
 {
     return qp_str_compare(*(const qp_str *)a, *(const qp_str *)b);
-}
-
-static int compare_bindings(const void *a, const void *b)
-{
-    return qp_str_compare(((const qp_binding *)a)->key, ((const qp_binding *)b)->key);
 }
 
 static qp_binding bind(qp_str key, qp_str info)
@@ -55,7 +51,7 @@ static qp_bindings read_bindings(qp_ctx *ctx, qp_str def, uint32_t number)
             bindings.items[i].key = qp_concat(ctx, key, qp_format(ctx, "_%zu", i - first));
     }
     if (bindings.count)
-        qsort(bindings.items, bindings.count, sizeof *bindings.items, compare_bindings);
+        qsort(bindings.items, bindings.count, sizeof *bindings.items, compare_names);
     return bindings;
 }
 

@@ -104,6 +104,10 @@ static void errors_say_where(void **state)
                  "line 2, column 3");
     assert_error(try_bytes(qp_str_head(fixture("frozen.pb"), 10)), QP_ERR_INVALID_MODEL,
                  "byte 0: the model is truncated");
+    const char *const integers[] = { "", "08", "0x", "1.5", "2147483648", "18446744073709551617" };
+    for (size_t i = 0; i < QP_LENGTH(integers); i++)
+        assert_error(try_bytes(qp_format(ctx, "node {} version: %s;", integers[i])),
+                     QP_ERR_INVALID_MODEL, "column 18: expected an integer that fits");
     assert_error(try_bytes((qp_str){ 0 }), QP_ERR_INVALID_MODEL, "empty");
     assert_error(try_files(FILES(FILE_OF("a/graph.pbtxt", QP_STR("node { 1")))),
                  QP_ERR_INVALID_MODEL, "\"a/graph.pbtxt\": line 1");

@@ -1,5 +1,6 @@
 #include "lib/tensorflow/codec/text/text_scanner.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -159,21 +160,7 @@ void qp_scan_string(qp_scanner *s, qp_buffer *out)
 }
 
 /* Decimal, octal or hexadecimal. */
-static bool parse_magnitude(qp_str word, uint64_t *value)
-{
-    bool is_hex = word.size > 2 && word.data[0] == '0' && (word.data[1] | 0x20) == 'x';
-    unsigned base = is_hex ? 16 : word.size && word.data[0] == '0' ? 8 : 10;
-    *value = 0;
-    for (size_t i = is_hex ? 2 : 0; i < word.size; i++) {
-        unsigned digit = digit_value(word.data[i]);
-        if (digit >= base || __builtin_mul_overflow(*value, base, value) ||
-            __builtin_add_overflow(*value, digit, value))
-            return false;
-    }
-    return word.size > 0;
-}
-
-static bool parse_integer(qp_str word, bool negative, ProtobufCType type, uint64_t *value)
+static bool parse_integer(const char *text, bool negative, ProtobufCType type, uint64_t *value)
 {
     static const uint64_t greatest[PROTOBUF_C_TYPE_MESSAGE] = {
         [PROTOBUF_C_TYPE_INT32] = INT32_MAX,    [PROTOBUF_C_TYPE_ENUM] = INT32_MAX,
@@ -184,7 +171,10 @@ static bool parse_integer(qp_str word, bool negative, ProtobufCType type, uint64
     uint64_t most = greatest[type];
     if (negative)
         most = most == INT32_MAX || most == INT64_MAX ? most + 1 : 0;
-    if (!parse_magnitude(word, value) || *value > most)
+    char *end;
+    errno = 0;
+    *value = strtoull(text, &end, 0);
+    if (end == text || *end || errno || *value > most)
         return false;
     if (negative)
         *value = 0 - *value;
@@ -193,11 +183,10 @@ static bool parse_integer(qp_str word, bool negative, ProtobufCType type, uint64
     return true;
 }
 
-static bool parse_real(const qp_scanner *s, qp_str word, bool negative, bool single, uint64_t *bits)
+static bool parse_real(const qp_scanner *s, const char *text, bool negative, bool single,
+                       uint64_t *bits)
 {
-    char small[64], *end;
-    char *text = word.size < sizeof small ? small : qp_alloc_raw(s->ctx, word.size + 1);
-    *(char *)mempcpy(text, word.data, word.size) = '\0';
+    char *end;
     double real = copysign(strtod_l(text, &end, s->numbers), negative ? -1 : 1);
     float narrow = (float)real;
     *bits = 0;
@@ -228,12 +217,15 @@ uint64_t qp_scan_number(qp_scanner *s, const qp_field_type *type)
     if (!negative)
         qp_scan_mark(s, '+');
     qp_str word = qp_scan_word(s);
+    char small[64];
+    char *text = word.size < sizeof small ? small : qp_alloc_raw(s->ctx, word.size + 1);
+    *(char *)mempcpy(text, word.data, word.size) = '\0';
     uint64_t value;
     if (single || type->type == PROTOBUF_C_TYPE_DOUBLE) {
-        if (parse_real(s, word, negative, single, &value))
+        if (parse_real(s, text, negative, single, &value))
             return value;
         kind = "a number for";
-    } else if (parse_integer(word, negative, type->type, &value) ||
+    } else if (parse_integer(text, negative, type->type, &value) ||
                (!negative && parse_name(word, type, &value))) {
         return value;
     } else if (type->type == PROTOBUF_C_TYPE_BOOL) {
