@@ -9,8 +9,9 @@
 /* An element of a masked value that is at least this large comes from the mask. */
 #define QP_MASK_MAGNITUDE 5e3F
 
-/* Marks the huge constants and what is computed from them, where only the largest values of that
- * matter. */
+/* Marks the masks and what is computed from them, where only the largest values of that matter. A
+ * mask is a huge constant that lowers some values and leaves the others: it is selected, or added,
+ * or multiplied by a 0/1 value and then added. A huge factor, offset or bound of a clip is none. */
 void qp_find_masked_values(qp_recipe *recipe);
 
 /* The extremes of the elements that do not come from a mask. */

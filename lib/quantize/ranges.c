@@ -32,18 +32,6 @@ static qp_interval image_of(const qp_ir *ir, const qp_ir_op *op, qp_interval ran
     return ir->simd->extremes(results, POINTS);
 }
 
-/* The extremes of a binary op over the four pairs of its operands' bounds. */
-static qp_interval corners(qp_ir_code code, qp_interval a, qp_interval b)
-{
-    qp_interval found = QP_EMPTY_INTERVAL;
-    for (int i = 0; i < 4; i++) {
-        float x =
-            (float)qp_ir_table[code].formula(i & 1 ? a.high : a.low, i & 2 ? b.high : b.low, 0);
-        found = qp_interval_union(found, (qp_interval){ x, x });
-    }
-    return found;
-}
-
 /* Interval arithmetic. It would give a layer a range that is far too wide, so a layer gets none. */
 static qp_interval range_from_operands(const qp_recipe *r, const qp_ir_op *op)
 {
@@ -65,8 +53,8 @@ static qp_interval range_from_operands(const qp_recipe *r, const qp_ir_op *op)
     if (qp_ir_has(op, QP_IR_COPIES | QP_IR_AVERAGES))
         return all;
     if (op->code == QP_IR_DEPTHWISE && op->in[1]->count == qp_ir_channels(op->out))
-        return corners(QP_IR_ADD, corners(QP_IR_MUL, range_of(r, x), range_of(r, op->in[1])),
-                       op->in_count > 2 ? range_of(r, op->in[2]) : (qp_interval){ 0, 0 });
+        return qp_corners(QP_IR_ADD, qp_corners(QP_IR_MUL, range_of(r, x), range_of(r, op->in[1])),
+                          op->in_count > 2 ? range_of(r, op->in[2]) : (qp_interval){ 0, 0 });
     if (!qp_ir_has(op, QP_IR_IS_ELEMENTWISE) || op->code == QP_IR_CAST)
         return QP_EMPTY_INTERVAL;
     if (op->in_count == 1 || x == op->in[1] || (op->in[1]->data && op->in[1]->count == 1))
@@ -74,7 +62,8 @@ static qp_interval range_from_operands(const qp_recipe *r, const qp_ir_op *op)
     /* That holds for the binary ops with an int8 kernel, such as sums and products. */
     bool peaks_at_corners = qp_operator_for(op->code)->versions[QP_KERNEL_INT8];
     qp_interval first = qp_interval_union(range_of(r, x), (qp_interval){ 0, 0 });
-    return peaks_at_corners ? corners(op->code, first, range_of(r, op->in[1])) : QP_EMPTY_INTERVAL;
+    return peaks_at_corners ? qp_corners(op->code, first, range_of(r, op->in[1]))
+                            : QP_EMPTY_INTERVAL;
 }
 
 const qp_ir_op *qp_range_inherited_from(const qp_recipe *r, const qp_ir_value *value)

@@ -43,3 +43,14 @@ qp_quantization qp_recipe_quantization(const qp_recipe *r, const qp_ir_value *va
     }
     return qp_quantization_for(range, bits);
 }
+
+qp_interval qp_corners(qp_ir_code code, qp_interval a, qp_interval b)
+{
+    qp_interval found = QP_EMPTY_INTERVAL;
+    for (int i = 0; i < 4; i++) {
+        float x =
+            (float)qp_ir_table[code].formula(i & 1 ? a.high : a.low, i & 2 ? b.high : b.low, 0);
+        found = qp_interval_union(found, (qp_interval){ x, x });
+    }
+    return found;
+}

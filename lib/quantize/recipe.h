@@ -23,7 +23,7 @@ typedef enum qp_precision_cause {
     QP_BY_TRAINING,  /* other layers were trained with quantizers, and it was not */
     QP_BY_KERNELS,   /* the runtime lacks a kernel in the precision that was asked for */
     QP_BY_NO_RANGE,
-    QP_BY_INDICES,    /* its floats are cast to integers, and so must keep their values */
+    QP_BY_INDICES,    /* it decides an index or a whole level: see exact.h */
     QP_BY_NEIGHBOURS, /* it only moves or compares values, between ops in float */
 } qp_precision_cause;
 
@@ -52,6 +52,9 @@ qp_quantization qp_recipe_quantization(const qp_recipe *recipe, const qp_ir_valu
 
 /* The quantization that covers a range and zero. That of 16 bits is symmetric. */
 qp_quantization qp_quantization_for(qp_interval range, int bits);
+
+/* The extremes of a binary op over the four pairs of its operands' bounds. */
+qp_interval qp_corners(qp_ir_code code, qp_interval a, qp_interval b);
 
 static inline qp_dtype qp_dtype_of_bits(int bits)
 {
