@@ -120,9 +120,10 @@ static qp_ir_value *with_coarser_scales(qp_ir *ir, const qp_ir_value *value, con
 qp_layer_constants qp_quantize_bias(qp_ir *ir, const qp_ir_value *x, qp_ir_value *weights,
                                     const float *bias)
 {
-    /* The products need the other half of the accumulator, which has 32 or 48 bits. */
+    /* With int8, the products need the other half of the 32-bit accumulator. That of int16 is
+     * wider, but the runtime takes a multiplier below 2^-32 for zero, which would drop the bias. */
     bool is_int16 = x->dtype == QP_INT16;
-    double most = is_int16 ? 0x1p45 : 0x1p30, scale = x->quantization.scale;
+    double most = is_int16 ? 0x1p32 : 0x1p30, scale = x->quantization.scale;
     size_t channels = qp_ir_channels(weights);
     float *least = qp_new_array(ir->ctx, float, channels);
     bool overflows = false;
