@@ -23,12 +23,12 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_SPACE_TO_BATCH]  = ROW("SPACE_TO_BATCH_ND",       38,   0,   1, 2, 4, 0, 0, 0, QP_SHARES_GRID),
     [QP_IR_BATCH_TO_SPACE]  = ROW("BATCH_TO_SPACE_ND",       37,   0,   1, 2, 4, 0, 0, 0, QP_SHARES_GRID),
 
-    [QP_IR_ADD]             = ROW("ADD",                      0,  11,   1, 2, 3, 1, 4, 0, 0, .most_axes = 5),
-    [QP_IR_SUB]             = ROW("SUB",                     41,  28,   1, 2, 5, 1, 4, 0, 0, .most_axes = 4),
-    [QP_IR_MUL]             = ROW("MUL",                     18,  21,   1, 2, 4, 1, 5, 0, 0, .most_axes = 5),
-    [QP_IR_DIV]             = ROW("DIV",                     42,  29,   1, 0, 0, 1, 0, 0, 0, .most_axes = 4),
-    [QP_IR_FLOOR_DIV]       = ROW("FLOOR_DIV",               90,   0,   2, 0, 0, 1, 0, 0, 0, .most_axes = 4),
-    [QP_IR_FLOOR_MOD]       = ROW("FLOOR_MOD",               95,   0,   1, 0, 0, 1, 1, 0, 0, .most_axes = 4),
+    [QP_IR_ADD]             = ROW("ADD",                      0,  11,   1, 2, 3, 1, 4, 0, QP_WORKS_IN_PLACE, .most_axes = 4),
+    [QP_IR_SUB]             = ROW("SUB",                     41,  28,   1, 2, 5, 1, 4, 0, QP_WORKS_IN_PLACE, .most_axes = 4),
+    [QP_IR_MUL]             = ROW("MUL",                     18,  21,   1, 2, 4, 1, 5, 0, QP_WORKS_IN_PLACE, .most_axes = 4),
+    [QP_IR_DIV]             = ROW("DIV",                     42,  29,   1, 0, 0, 1, 0, 0, QP_WORKS_IN_PLACE, .most_axes = 4),
+    [QP_IR_FLOOR_DIV]       = ROW("FLOOR_DIV",               90,   0,   2, 0, 0, 1, 0, 0, QP_ROUNDS_DOWN, .most_axes = 4),
+    [QP_IR_FLOOR_MOD]       = ROW("FLOOR_MOD",               95,   0,   1, 0, 0, 1, 1, 0, QP_ROUNDS_DOWN, .most_axes = 4),
     [QP_IR_POW]             = ROW("POW",                     78,   0,   1, 0, 0, 1, 0, 0, QP_NOT_IN_MICRO, .most_axes = 4),
     [QP_IR_MAXIMUM]         = ROW("MAXIMUM",                 55,   0,   1, 2, 4, 1, 1, 0, QP_SHARES_GRID, .most_axes = 4),
     [QP_IR_MINIMUM]         = ROW("MINIMUM",                 57,   0,   1, 2, 4, 1, 1, 0, QP_SHARES_GRID, .most_axes = 4),
@@ -56,8 +56,8 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_LOG]             = ROW("LOG",                     73,   0,   1, 0, 0, 0, 0, 0, 0),
     [QP_IR_SIN]             = ROW("SIN",                     66,   0,   1, 0, 0, 0, 0, 0, 0),
     [QP_IR_COS]             = ROW("COS",                    108,   0,   1, 0, 0, 0, 0, 0, 0),
-    [QP_IR_FLOOR]           = ROW("FLOOR",                    8,   0,   1, 0, 0, 0, 0, 0, 0),
-    [QP_IR_CAST]            = ROW("CAST",                    53,   0,   1, 3, 1, 1, 1, 1, 0),
+    [QP_IR_FLOOR]           = ROW("FLOOR",                    8,   0,   1, 0, 0, 0, 0, 0, QP_ROUNDS_DOWN),
+    [QP_IR_CAST]            = ROW("CAST",                    53,   0,   1, 1, 1, 1, 1, 1, 0),
     [QP_IR_CONVERT]         = ROW("QUANTIZE",               114,   0,   1, 1, 2, 0, 0, 0, 0),
 
     [QP_IR_SUM]             = ROW("SUM",                     74,  27,   1, 0, 0, 1, 1, 0, 0, .most_axes = 4),
@@ -70,14 +70,14 @@ static const qp_operator operators[QP_IR_COUNT] = {
     [QP_IR_ARG_MAX]         = ROW("ARG_MAX",                 56,  40,   1, 2, 0, 1, 0, 0, QP_CODES_AS_INT32),
     [QP_IR_ARG_MIN]         = ROW("ARG_MIN",                 79,  57,   1, 2, 0, 1, 0, 0, QP_CODES_AS_INT32),
     [QP_IR_TOP_K]           = ROW("TOPK_V2",                 48,   0,   1, 2, 3, 1, 1, 0, QP_NOT_IN_MICRO),
-    [QP_IR_SOFTMAX]         = ROW("SOFTMAX",                 25,   9,   1, 2, 3, 0, 0, 0, QP_NEEDS_COARSE_INPUT, .most_axes = 4, .fixed = { 0x1p-8F, -128 }),
+    [QP_IR_SOFTMAX]         = ROW("SOFTMAX",                 25,   9,   1, 2, 3, 0, 0, 0, QP_NEEDS_COARSE_INPUT | QP_WORKS_IN_PLACE, .most_axes = 4, .fixed = { 0x1p-8F, -128 }),
     [QP_IR_LOG_SOFTMAX]     = ROW("LOG_SOFTMAX",             50,   0,   1, 2, 0, 0, 0, 0, QP_NEEDS_COARSE_INPUT, .most_axes = 4, .fixed = { 0x1p-4F, 127 }),
     [QP_IR_L2_NORMALIZE]    = ROW("L2_NORMALIZATION",        11,  12,   1, 2, 0, 0, 0, 0, 0, .most_axes = 4, .fixed = { 0x1p-7F, 0 }),
 
     [QP_IR_RESHAPE]         = ROW("RESHAPE",                 22,   0,   1, 1, 1, 1, 1, 1, MOVES_BYTES),
     [QP_IR_TRANSPOSE]       = ROW("TRANSPOSE",               39,   0,   1, 2, 5, 1, 1, 3, MOVES_BYTES, .most_axes = 6),
     [QP_IR_SLICE]           = ROW("STRIDED_SLICE",           45,  32,   1, 2, 2, 1, 1, 3, MOVES_BYTES, .most_axes = 5),
-    [QP_IR_UPDATE_SLICE]    = ROW("DYNAMIC_UPDATE_SLICE",   151,   0,   1, 1, 0, 1, 1, 1, QP_SHARES_GRID | QP_CODES_AS_INT32),
+    [QP_IR_UPDATE_SLICE]    = ROW("DYNAMIC_UPDATE_SLICE",   151,   0,   1, 1, 0, 1, 1, 1, QP_SHARES_GRID | QP_CODES_AS_INT32 | QP_WORKS_IN_PLACE),
     [QP_IR_BROADCAST]       = ROW("BROADCAST_TO",           130,   0,   2, 3, 3, 2, 2, 2, MOVES_BYTES),
     [QP_IR_CONCAT]          = ROW("CONCATENATION",            2,  10,   1, 2, 3, 1, 1, 1, QP_SHARES_GRID, .most_axes = 4),
     [QP_IR_PAD]             = ROW("PAD",                     34,   0,   1, 2, 3, 1, 1, 0, QP_SHARES_GRID, .most_axes = 5),
@@ -87,7 +87,7 @@ static const qp_operator operators[QP_IR_COUNT] = {
 };
 
 /* Operators that qp_operator_of chooses in place of a row above, by the op's parameters. */
-static const qp_operator relu6      = ROW("RELU6",        21, 0,   1, 2, 3, 0, 0, 0, 0);
+static const qp_operator relu6      = ROW("RELU6",        21, 0,   1, 2, 3, 0, 0, 0, QP_WRONG_IF_RESCALING);
 static const qp_operator relu1      = ROW("RELU_N1_TO_1", 20, 0,   1, 1, 0, 0, 0, 0, QP_NOT_IN_MICRO);
 static const qp_operator pad_with   = ROW("PADV2",        60, 0,   1, 2, 3, 1, 1, 0, QP_SHARES_GRID, .most_axes = 5);
 static const qp_operator dequantize = ROW("DEQUANTIZE",    6, 0,   0, 2, 3, 0, 0, 0, 0);
@@ -120,53 +120,150 @@ qp_kernel_type qp_kernel_type_of(const qp_ir_value *value)
                                       : QP_KERNEL_TYPES;
 }
 
-/* The version that brought a feature that the op uses; 0 if it uses none. For 4-bit depthwise
- * weights and for a transpose of six axes it is one less, since the reference kernels refuse the
- * true one. */
-static int feature_version(const qp_ir_op *op)
+/* Versions */
+
+/* What an op may use that came with a later version of its operator, or with a later release. */
+typedef enum feature {
+    ANY = 1 << 0,
+    INT16 = 1 << 1,
+    INT4_WEIGHTS = 1 << 2,
+    SCALE_PER_CHANNEL = 1 << 3,
+    GROUPS = 1 << 4,
+    DILATION = 1 << 5,
+    ACTIVATION = 1 << 6,
+    NOT_TWO_AXES = 1 << 7,
+    FIVE_AXES = 1 << 8,
+    SIX_AXES = 1 << 9,
+    MULTIPLIER_OVER_ONE = 1 << 10,
+    ALIGNED_CORNERS = 1 << 11,
+    HALF_PIXELS = 1 << 12,
+    BATCH_AXES = 1 << 13,
+} feature;
+
+/* A row applies to an op that has all its features, and whose last operand has its type, if it
+ * names one. `release` is the minor number of the TensorFlow Lite 2.x that first computes that
+ * rightly. Where a version is older than its release, the reference kernels load no newer one. */
+static const struct requirement {
+    qp_ir_code code;
+    uint32_t features;
+    int version, release;
+    qp_dtype dtype;
+} requirements[] = {
+    { QP_IR_CONV, GROUPS, 6, 9, 0 },
+    { QP_IR_CONV, INT4_WEIGHTS, 7, 11, 0 },
+    { QP_IR_CONV, INT4_WEIGHTS | INT16, 8, 19,
+      0 }, /* 2.14 would load version 7, and give garbage */
+    { QP_IR_DEPTHWISE, DILATION, 2, 0, 0 },
+    { QP_IR_DEPTHWISE, INT4_WEIGHTS, 6, 11, 0 },
+    { QP_IR_TRANSPOSED_CONV, ACTIVATION, 4, 13, 0 },
+    { QP_IR_DENSE, NOT_TWO_AXES, 5, 0, 0 },
+    { QP_IR_DENSE, INT4_WEIGHTS, 10, 11, 0 },
+    { QP_IR_DENSE, SCALE_PER_CHANNEL, 10, 11,
+      0 }, /* 2.7 would load version 4, and give a constant */
+    { QP_IR_DENSE, INT4_WEIGHTS | INT16, 11, 18, 0 },
+    { QP_IR_RESIZE_NEAREST, ALIGNED_CORNERS, 3, 0, 0 },
+    { QP_IR_RESIZE_NEAREST, HALF_PIXELS, 3, 0, 0 },
+    { QP_IR_RESIZE_BILINEAR, HALF_PIXELS, 3, 0, 0 },
+    { QP_IR_SPACE_TO_BATCH, INT16, 0, 12, 0 },
+    { QP_IR_BATCH_TO_SPACE, INT16, 0, 12, 0 },
+    { QP_IR_MUL, MULTIPLIER_OVER_ONE, 3, 0, 0 },
+    { QP_IR_GELU, ANY, 0, 9, 0 },
+    { QP_IR_GELU_BY_TANH, ANY, 0, 9, 0 },
+    { QP_IR_SIGN, ANY, 0, 11, 0 },
+    { QP_IR_CAST, ANY, 2, 0, QP_UINT32 },
+    { QP_IR_CAST, ANY, 3, 8, QP_INT8 },
+    { QP_IR_CAST, ANY, 4, 9, QP_UINT16 },
+    { QP_IR_TOP_K, INT16, 0, 13, 0 },
+    { QP_IR_TRANSPOSE, FIVE_AXES, 4, 0, 0 },
+    { QP_IR_TRANSPOSE, SIX_AXES, 5, 12, 0 },
+    { QP_IR_SLICE, FIVE_AXES, 4, 0, 0 },
+    { QP_IR_UPDATE_SLICE, ANY, 0, 9, 0 },
+    { QP_IR_UPDATE_SLICE, ANY, 0, 17, QP_INT64 },
+    { QP_IR_PAD, FIVE_AXES, 4, 0, 0 },
+    { QP_IR_MIRROR_PAD, INT16, 0, 12, 0 },
+    { QP_IR_GATHER, BATCH_AXES, 5, 0, 0 },
+    { QP_IR_GATHER, ANY, 6, 13, QP_INT16 },
+    { QP_IR_GATHER_ND, ANY, 4, 13, QP_INT16 },
+};
+
+/* A feature means something only for the ops whose rows name it. */
+static uint32_t features_of(const qp_ir_op *op)
 {
-    const qp_ir_value *x = op->in[0];
-    const qp_ir_window *window = &op->params.window;
-    bool is_int4 = op->in_count > 1 && op->in[1]->weights && op->in[1]->weights->bits == 4;
-    int rank = op->out->shape.rank;
-    switch (op->code) {
-    case QP_IR_CONV:
-        return is_int4 ? 7 : qp_ir_channels(x) != (size_t)op->in[1]->shape.dims[2] ? 6 : 0;
-    case QP_IR_DEPTHWISE:
-        return is_int4 ? 6 : window->dilation[0] > 1 || window->dilation[1] > 1 ? 2 : 0;
-    case QP_IR_DENSE:
-        return is_int4 ? 10 : rank != 2 ? 5 : 0;
-    case QP_IR_TRANSPOSED_CONV:
-        return qp_interval_equal(op->clamp, QP_UNBOUNDED) ? 0 : 4;
-    case QP_IR_MUL:
-        return qp_ir_is_quantized(x) && x->quantization.scale * op->in[1]->quantization.scale >=
-                                            op->out->quantization.scale
-                   ? 3
-                   : 0;
-    case QP_IR_RESIZE_NEAREST:
-        return op->params.resize.align_corners || op->params.resize.half_pixel_centers ? 3 : 0;
-    case QP_IR_RESIZE_BILINEAR:
-        return op->params.resize.half_pixel_centers ? 3 : 0;
-    case QP_IR_TRANSPOSE:
-        return rank > 5 ? 5 : rank > 4 ? 4 : 0;
-    case QP_IR_SLICE:
-    case QP_IR_PAD:
-        return rank > 4 ? 4 : 0;
-    case QP_IR_GATHER:
-        return op->params.batch_axes ? 5 : 0;
-    case QP_IR_CAST:
-        return x->dtype == QP_INT8 || op->out->dtype == QP_INT8 ? 3 : 0;
-    default:
-        return 0;
-    }
+    const qp_ir_value *x = op->in[0], *y = op->in[op->in_count > 1], *out = op->out;
+    const qp_ir_params *p = &op->params;
+    float product = x->quantization.scale * y->quantization.scale;
+    int rank = out->shape.rank;
+    bool resizes = op->code == QP_IR_RESIZE_NEAREST || op->code == QP_IR_RESIZE_BILINEAR;
+    return ANY | INT16 * (x->dtype == QP_INT16) |
+           INT4_WEIGHTS * (y->weights && y->weights->bits == 4) |
+           SCALE_PER_CHANNEL * (y->weights && y->weights->per_channel && qp_ir_channels(out) > 1) |
+           GROUPS * (qp_ir_channels(x) != (size_t)y->shape.dims[2]) |
+           DILATION * (p->window.dilation[0] > 1 || p->window.dilation[1] > 1) |
+           ACTIVATION * !qp_interval_equal(op->clamp, QP_UNBOUNDED) | NOT_TWO_AXES * (rank != 2) |
+           FIVE_AXES * (rank > 4) | SIX_AXES * (rank > 5) |
+           MULTIPLIER_OVER_ONE * (product > 0 && product >= out->quantization.scale) |
+           ALIGNED_CORNERS * (resizes && p->resize.align_corners) |
+           HALF_PIXELS * (resizes && p->resize.half_pixel_centers) |
+           BATCH_AXES * (p->batch_axes > 0);
 }
 
-int qp_operator_version(const qp_ir_op *op)
+qp_operator_age qp_operator_age_of(const qp_ir_op *op)
 {
+    /* Many integer kernels came with no version of their own, so no older release is claimed. */
+    enum { OLDEST_RELEASE = 7 };
     bool quantizes = op->code == QP_IR_CONVERT && qp_ir_is_quantized(op->out);
     qp_kernel_type type = qp_kernel_type_of(quantizes ? op->out : qp_main_operand(op));
-    int version = qp_operator_of(op)->versions[type == QP_KERNEL_TYPES ? QP_KERNEL_INT8 : type];
-    return feature_version(op) > version ? feature_version(op) : version;
+    qp_operator_age age = {
+        qp_operator_of(op)->versions[type == QP_KERNEL_TYPES ? QP_KERNEL_INT8 : type],
+        OLDEST_RELEASE
+    };
+    for (const struct requirement *r = requirements; r < requirements + QP_LENGTH(requirements);
+         r++) {
+        bool has_type = !r->dtype || op->in[op->in_count - 1]->dtype == r->dtype ||
+                        (op->in_count == 1 && op->out->dtype == r->dtype);
+        if (r->code != op->code || !has_type || r->features & ~features_of(op))
+            continue;
+        age.version = r->version > age.version ? r->version : age.version;
+        age.release = r->release > age.release ? r->release : age.release;
+    }
+    return age;
+}
+
+qp_str qp_min_runtime_version(const qp_ir *file)
+{
+    int release = 0;
+    QP_EACH (op, file->ops) {
+        int own = qp_operator_age_of(*op).release;
+        release = own > release ? own : release;
+    }
+    return qp_format(file->ctx, "2.%d.0", release);
+}
+
+/* Limits */
+
+void qp_check_table_count(qp_ctx *ctx, size_t tables)
+{
+    enum { MOST_TABLES = 1000000 }; /* at which the FlatBuffer verifier stops */
+    if (tables > MOST_TABLES)
+        qp_fail_with_remedy(
+            ctx, QP_ERR_LIMIT_EXCEEDED,
+            QP_ADVICE("Export one step of the model's loop and call it repeatedly, or give it a "
+                      "shorter sequence"),
+            "TensorFlow Lite loads no file with more than %d FlatBuffer tables, which is about "
+            "250000 operators. With its loops unrolled, the model needs at least %zu tables",
+            MOST_TABLES, tables);
+}
+
+size_t qp_least_table_count(const qp_ir *ir)
+{
+    size_t tables = 0;
+    /* An operator has its options, and its result the quantization. Lowering may drop a quantizer
+     * or a ReLU. */
+    QP_EACH (op, ir->ops)
+        if ((*op)->code != QP_IR_FAKE_QUANT && (*op)->code != QP_IR_CLAMP)
+            tables +=
+                2U + (qp_operator_of(*op)->options_type != 0) + qp_ir_is_quantized((*op)->out);
+    return tables;
 }
 
 bool qp_is_in_micro(const qp_ir_op *op)

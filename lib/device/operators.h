@@ -24,6 +24,10 @@ typedef enum qp_operator_rule {
     QP_NO_INT4_WITH_INT16 = 1 << 4,
     QP_NEEDS_COARSE_INPUT = 1 << 5, /* it aborts on an operand whose scale is tiny */
     QP_CODES_AS_INT32 = 1 << 6,     /* where it has no kernel for codes, they are cast to int32 */
+    QP_WORKS_IN_PLACE = 1 << 7,     /* the built-in kernel may write over an operand */
+    QP_WRONG_IF_RESCALING = 1 << 8, /* Micro's kernel ignores the grid of the result */
+    QP_ROUNDS_DOWN =
+        1 << 9, /* so the least error in an operand can be a whole step in its result */
 } qp_operator_rule;
 
 typedef struct qp_operator {
@@ -42,8 +46,21 @@ const qp_operator *qp_operator_for(qp_ir_code code);
 /* The same for an op, where the choice also depends on the op's parameters. */
 const qp_operator *qp_operator_of(const qp_ir_op *op);
 
-/* The oldest version of its operator that runs an op of a file. */
-int qp_operator_version(const qp_ir_op *op);
+typedef struct qp_operator_age {
+    int version; /* in the file, so that runtimes too old for the op refuse to load it */
+    int release; /* the minor number of the first TensorFlow Lite 2.x that computes it rightly */
+} qp_operator_age;
+
+qp_operator_age qp_operator_age_of(const qp_ir_op *op);
+
+/* The oldest release of TensorFlow Lite that computes a file rightly, such as "2.11.0". */
+qp_str qp_min_runtime_version(const qp_ir *file);
+
+/* Fails with limit_exceeded if the runtime would not load a FlatBuffer of so many tables. */
+void qp_check_table_count(qp_ctx *ctx, size_t tables);
+
+/* The tables that the file of a float or a quantized model has at least. */
+size_t qp_least_table_count(const qp_ir *ir);
 
 /* Whether TensorFlow Lite Micro runs an op of a file. */
 bool qp_is_in_micro(const qp_ir_op *op);

@@ -2,6 +2,7 @@
 
 #include "lib/ir/region.h"
 #include "lib/ir/window.h"
+#include "lib/lower/narrow_inputs.h"
 #include "lib/lower/ranks.h"
 
 /* The reference kernel of SUM ignores the scales, and that of MEAN does not. */
@@ -185,7 +186,9 @@ qp_illegal_ops qp_tflite_legalize(qp_ir *ir)
     qp_ir_rewrite(ir, separate_padding);
     qp_ir_rewrite(ir, drop_unread_edges);
     qp_ir_rewrite(ir, change_integer_type);
+    qp_narrow_inputs(ir);
     qp_ir_rewrite(ir, qp_merge_axes);
+    qp_check_table_count(ir->ctx, qp_least_table_count(ir));
     qp_illegal_ops illegal = { 0 };
     QP_EACH (op, ir->ops)
         if (!is_legal(*op))

@@ -4,6 +4,7 @@
 #include "lib/execute/integer.h"
 #include "lib/lower/convert.h"
 #include "lib/lower/functions.h"
+#include "lib/lower/in_place.h"
 #include "lib/quantize/masks.h"
 #include "lib/quantize/precisions.h"
 #include "lib/quantize/weights.h"
@@ -12,6 +13,8 @@
 #define LARGEST_MULTIPLIER 100.0F
 /* For the operators with the rule QP_NEEDS_COARSE_INPUT. */
 #define LEAST_INPUT_SCALE 0x1p-18F
+
+static const qp_interval relu = { 0, INFINITY };
 
 typedef struct lowering {
     const qp_recipe *recipe;
@@ -90,7 +93,6 @@ static qp_quantization result_grid(const lowering *l, const qp_ir_op *op, int bi
 static qp_ir_value *add_lowered(lowering *l, const qp_ir_op *op, qp_ir_value **in, size_t count,
                                 qp_dtype dtype, qp_quantization q)
 {
-    static const qp_interval relu = { 0, INFINITY };
     qp_ir_draft draft = qp_ir_draft_of(op);
     draft.in = in;
     draft.in_count = count;
@@ -266,9 +268,19 @@ static float least_result_scale(const qp_ir_op *op, qp_ir_value *const *in)
 static bool is_redundant_clamp(const qp_ir_op *op, const qp_ir_value *x, qp_quantization q)
 {
     qp_interval codes = qp_code_range(x->dtype, q);
-    return op->code == QP_IR_CLAMP && qp_quantization_equal(x->quantization, q) &&
+    return qp_quantization_equal(x->quantization, q) &&
            roundf(op->clamp.low / q.scale) <= codes.low &&
            roundf(op->clamp.high / q.scale) >= codes.high;
+}
+
+/* Where a ReLU6 would have to rescale, a plain ReLU does that first. It is often enough. */
+static qp_ir_value *lower_clamp(lowering *l, const qp_ir_op *op, qp_ir_value *x, qp_quantization q)
+{
+    if (qp_operator_of(op)->rules & QP_WRONG_IF_RESCALING &&
+        !qp_quantization_equal(x->quantization, q))
+        x = qp_ir_add(
+            l->ir, &(qp_ir_draft){ QP_IR_CLAMP, QP_IR_IN(x), .quantization = q, .clamp = &relu });
+    return is_redundant_clamp(op, x, q) ? x : add_lowered(l, op, &x, 1, x->dtype, q);
 }
 
 /* A table of 16-bit codes drops their last bits. So an operand with few codes in use, such as whole
@@ -299,13 +311,16 @@ static qp_ir_value *lower_rescaling(lowering *l, const qp_ir_op *op, int bits)
         return qp_add_table(l->ir, op, table_operand(l, op->in[0], bits),
                             result_grid(l, op, bits, 0));
     qp_quantization q = result_grid(l, op, bits, least_result_scale(op, in));
-    return is_redundant_clamp(op, in[0], q) ? in[0]
-                                            : add_lowered(l, op, in, op->in_count, in[0]->dtype, q);
+    return op->code == QP_IR_CLAMP ? lower_clamp(l, op, in[0], q)
+                                   : add_lowered(l, op, in, op->in_count, in[0]->dtype, q);
 }
 
 static qp_ir_value *lower_op(lowering *l, const qp_ir_op *op)
 {
     const qp_op_recipe *o = &l->recipe->ops[op->id];
+    if (op->code == QP_IR_CAST && counterpart(l, op->in[0])->dtype == QP_INT32 &&
+        op->out->dtype == QP_INT32)
+        return counterpart(l, op->in[0]);
     if (!o->bits)
         return lower_in_float(l, op);
     if (op->code == QP_IR_FAKE_QUANT)
@@ -321,23 +336,27 @@ static qp_ir_value *lower_op(lowering *l, const qp_ir_op *op)
 
 /* Inputs and outputs */
 
-/* Pixels that are only cast to float are codes with a step of 1. */
-static bool is_cast_only(const qp_recipe *r, const qp_ir_value *x)
+/* The cast that is the only reader of an input; NULL if there is none. */
+static const qp_ir_op *only_cast(const qp_recipe *r, const qp_ir_value *x)
 {
     const qp_ir_op *reader = x->readers == 1 && !x->is_output ? r->readers[x->id].items[0] : NULL;
-    return reader && reader->code == QP_IR_CAST && r->ops[reader->id].bits;
+    return reader && reader->code == QP_IR_CAST ? reader : NULL;
 }
 
 static void add_input(lowering *l, const qp_ir_port *input)
 {
     const qp_ir_value *x = input->value;
     qp_ir_value *value = counterpart(l, x);
+    const qp_ir_op *cast = only_cast(l->recipe, x);
     int bits = l->recipe->values[x->id].input_bits;
     if (qp_ir_is_real(x) && bits) {
         value->dtype = qp_dtype_of_bits(bits);
         value->quantization = qp_recipe_quantization(l->recipe, x, bits);
-    } else if (x->dtype == QP_UINT8 && is_cast_only(l->recipe, x)) {
+    } else if (x->dtype == QP_UINT8 && cast && l->recipe->ops[cast->id].bits) {
+        /* Pixels that are only cast to float are codes with a step of 1. */
         value->quantization = (qp_quantization){ 1, 0 };
+    } else if (cast && cast->params.must_fit) {
+        value->dtype = cast->out->dtype; /* see narrow_inputs.h */
     }
     qp_push(l->ir->ctx, &l->ir->inputs, (qp_ir_port){ input->key, value });
 }
@@ -388,6 +407,8 @@ qp_lowered qp_lower(const qp_recipe *recipe)
     QP_EACH (output, floats->outputs)
         add_output(&l, output);
     qp_ir_prune(l.ir);
+    qp_protect_shared_memory(l.ir);
+    qp_check_table_count(ctx, qp_least_table_count(l.ir));
     return l.result;
 }
 

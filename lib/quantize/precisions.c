@@ -2,6 +2,7 @@
 
 #include "lib/device/operators.h"
 #include "lib/options/precision.h"
+#include "lib/quantize/exact.h"
 #include "lib/quantize/weights.h"
 
 bool qp_works_on_reals(const qp_ir_op *op)
@@ -100,8 +101,7 @@ static void follow_kernels(const qp_recipe *r, const qp_ir_op *op, qp_op_recipe 
     o->wanted_weight_bits = o->weight_bits;
     if (!has_kernel(r, op, o->bits)) {
         o->bits = o->bits == 0 ? 16 : has_kernel(r, op, 8) ? 8 : 0;
-        o->cause =
-            op->code == QP_IR_CAST && qp_ir_is_real(op->in[0]) ? QP_BY_INDICES : QP_BY_KERNELS;
+        o->cause = QP_BY_KERNELS;
     }
     if (o->bits && !has_ranges(r, op))
         *o = (qp_op_recipe){ .cause = QP_BY_NO_RANGE };
@@ -197,6 +197,7 @@ void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
     bool is_trained = false;
     QP_EACH (op, r->ir->ops)
         is_trained |= (*op)->code == QP_IR_FAKE_QUANT;
+    const bool *is_exact = qp_find_exact_ops(r->ir);
     QP_EACH (each, r->ir->ops) {
         const qp_ir_op *op = *each;
         qp_op_recipe *o = &r->ops[op->id];
@@ -208,6 +209,8 @@ void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
         follow_training(r, op, is_trained, o);
         if (op->code != QP_IR_FAKE_QUANT)
             follow_options(r, op, rules, o);
+        if (is_exact[op->id])
+            *o = (qp_op_recipe){ .cause = QP_BY_INDICES };
         follow_kernels(r, op, o);
     }
     const demand *demands = find_demands(r);

@@ -69,11 +69,11 @@ def describe(tensor):
     return list(tensor["shape"]), np.dtype(tensor["dtype"]).name, np.float32(scale), zero
 
 
-def interpret(data, kernels, samples):
+def interpret(data, kernels, samples, preserves):
     lite = tf.lite.Interpreter(
         model_content=data,
         experimental_op_resolver_type=kernels,
-        experimental_preserve_all_tensors=kernels == REFERENCE,
+        experimental_preserve_all_tensors=preserves or kernels == REFERENCE,
     )
     runner = lite.get_signature_runner("serving_default")
     inputs, outputs = runner.get_input_details(), runner.get_output_details()
@@ -105,10 +105,10 @@ class Interpreters:
     pool = None
 
     @classmethod
-    def run(cls, data, kernels, samples):
+    def run(cls, data, kernels, samples, preserves=False):
         cls.pool = cls.pool or ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
         try:
-            return cls.pool.submit(interpret, data, kernels, samples).result(PATIENCE)
+            return cls.pool.submit(interpret, data, kernels, samples, preserves).result(PATIENCE)
         except BrokenProcessPool:
             cls.pool = None
             raise AssertionError(f"the file aborts the kernels {kernels.name}") from None
@@ -177,6 +177,8 @@ class Trial:
     def run_file(self, data, report):
         """Under each set of kernels, the reference first. The report must describe the file."""
         runs = [Interpreters.run(data, kernels, self.samples) for kernels in (REFERENCE, BUILT_IN, XNNPACK)]
+        for name, kept in Interpreters.run(data, BUILT_IN, self.samples, preserves=True).outputs.items():
+            assert np.array_equal(runs[1].outputs[name], kept, equal_nan=True), f"{name} reads an overwritten tensor"
         for side, found in runs[0].ends.items():
             told = {
                 end["name"]: (end["shape"], end["dtype"], np.float32(end["scale"] or 0), end["zero_point"] or 0)

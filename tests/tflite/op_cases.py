@@ -62,9 +62,12 @@ def positive(g, op):
     return op(x=g.reals(low=0.3, high=1.3))
 
 
-@each("Sign Floor Ceil Round Rint", seeds=1, error=0.2)
 def steps(g, op):
     return op(x=g.reals([6, 40], -8, 8)), op(x=tf.cast(g.integers([40]), tf.float32) / 2)
+
+
+each("Sign", seeds=1, error=0.2)(steps)
+each("Floor Ceil Round Rint", seeds=1, error=0.005, floats=True)(steps)
 
 
 @each("Relu Relu6 Elu Selu Softplus Softsign", seeds=1)

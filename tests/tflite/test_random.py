@@ -71,6 +71,17 @@ def movement(g, x, _):
     )()
 
 
+def bypass(g, x, earlier):
+    """Works on another view of a tensor and then reads the tensor again, as a group norm after a residual sum does."""
+    x = g.choice(x, x + function(g, x, earlier), x * tf.sigmoid(x))
+    view = tf.reshape(x, g.choice([x.shape[-1], -1], [1, 1, -1, 1, x.shape[-1]]))
+    other = g.choice(view, g.reals([view.shape[-1]]), np.float32(g.random.normal(size=[view.shape[-2], 1])))
+    changed = g.choice(tf.add, tf.subtract, tf.multiply, lambda y, _: tf.nn.softmax(y))(view, other)
+    return g.choice(tf.add, tf.subtract, tf.multiply)(
+        x, g.choice(tf.reshape(changed, x.shape), tf.reduce_mean(changed))
+    )
+
+
 def extreme(g, x, _):
     """Tiny, huge and dead tensors, and channels of very different sizes."""
     uneven = np.float32(10 ** g.random.uniform(-8, 3, x.shape[-1]))
@@ -107,7 +118,7 @@ class RandomGraphs(unittest.TestCase):
             trial.check_executor()
             self.assertLessEqual(max(errors), 2 * errors[0] + 0.02, "the kernel sets disagree")
 
-        self.check([layer, function, arithmetic, movement], check_errors)
+        self.check([layer, function, arithmetic, movement, bypass], check_errors)
 
     def test_extreme_scales(self):
         def check_errors(trial, report, errors):

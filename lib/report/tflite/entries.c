@@ -115,7 +115,7 @@ static void add_skip(lister *l, const qp_ir_op *op, const qp_node *node)
         [QP_BY_NO_RANGE] = { "no_range", "its result or an operand has no range",
                              "Send samples, which give every tensor a range" },
         [QP_BY_INDICES] = { "indices",
-                            "it casts floats to integers, which rounding them first would change",
+                            "it decides an index or a whole number, which rounding would change",
                             "Give the model an integer input, such as Input(dtype=\"int32\")" },
         [QP_BY_NEIGHBOURS] = { "float_input", "it lies between ops that stay in float", "" },
     };

@@ -107,6 +107,7 @@ void qp_write_tflite_sections(qp_json *out, const void *sections)
     QP_WRITE_LIST(out, "inputs", input, quantized->inputs, write_port(out, input));
     QP_WRITE_LIST(out, "outputs", output, quantized->outputs, write_port(out, output));
     write_operators(out, quantized);
+    qp_json_text(out, "min_runtime_version", qp_min_runtime_version(quantized));
     qp_json_close(out);
     qp_json_text(out, "precision", result->precision.size ? result->precision : QP_STR(""));
 }

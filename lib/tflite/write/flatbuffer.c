@@ -61,6 +61,7 @@ static size_t find_vtable(qp_flat *flat, unsigned present)
 
 void qp_flat_add_table(qp_flat *flat, size_t from, qp_flat_table *table)
 {
+    flat->table_count++;
     size_t vtable = find_vtable(flat, table->present);
     align(flat, 4, 0);
     table->position = start_object(flat, from, (uint32_t)(flat->bytes.count - vtable));

@@ -11,6 +11,7 @@ typedef struct qp_flat {
     qp_ctx *ctx;
     qp_buffer bytes;
     size_t vtables[1 << QP_FLAT_MOST_FIELDS]; /* by the fields that are present, once written */
+    size_t table_count;
 } qp_flat;
 
 /* Every field takes four bytes: a narrower one lies in the first, since numbers are little-endian.

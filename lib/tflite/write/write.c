@@ -12,7 +12,8 @@ enum {
     MODEL_SUBGRAPHS,
     MODEL_DESCRIPTION,
     MODEL_BUFFERS,
-    MODEL_SIGNATURES = 7
+    MODEL_METADATA = 6,
+    MODEL_SIGNATURES
 };
 enum { GRAPH_TENSORS, GRAPH_INPUTS, GRAPH_OUTPUTS, GRAPH_OPERATORS, GRAPH_NAME };
 enum { TENSOR_SHAPE, TENSOR_TYPE, TENSOR_BUFFER, TENSOR_NAME, TENSOR_QUANTIZATION };
@@ -21,6 +22,7 @@ enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_TYPE, 
 enum { CODE_DEPRECATED, CODE_VERSION = 2, CODE_BUILTIN };
 enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_KEY };
 enum { BINDING_NAME, BINDING_TENSOR };
+enum { METADATA_NAME, METADATA_BUFFER };
 enum { SCHEMA_VERSION = 3, LAST_DEPRECATED_CODE = 127, INT4_TYPE = 17, DATA_ALIGNMENT = 16 };
 
 typedef struct tensor {
@@ -114,7 +116,7 @@ static int32_t setting_of(writer *w, const qp_setting_tensor *setting)
 
 static uint32_t code_of(writer *w, const qp_ir_op *op)
 {
-    operator_code code = { qp_operator_of(op)->code, qp_operator_version(op) };
+    operator_code code = { qp_operator_of(op)->code, qp_operator_age_of(op).version };
     QP_EACH (known, w->codes)
         if (known->builtin == code.builtin && known->version == code.version)
             return (uint32_t)(known - w->codes.items);
@@ -381,6 +383,22 @@ static void write_buffer(writer *w, size_t from, const tensor *t)
     qp_spend(w->ctx, size);
 }
 
+/* The metadata names the last buffer, which holds the version padded with zeros. */
+static void write_runtime_version(writer *w, size_t entry_from, size_t buffer_from)
+{
+    qp_flat_table entry = with_links(1 << METADATA_NAME), buffer = with_links(1);
+    qp_flat_set(&entry, METADATA_BUFFER, w->buffer_count);
+    qp_flat_add_table(&w->flat, entry_from, &entry);
+    qp_flat_add_string(&w->flat, qp_flat_field(&entry, METADATA_NAME),
+                       QP_STR("min_runtime_version"));
+    char version[16] = { 0 };
+    qp_str text = qp_min_runtime_version(w->file);
+    memcpy(version, text.data, text.size);
+    qp_flat_add_table(&w->flat, buffer_from, &buffer);
+    qp_flat_add_vector(&w->flat, qp_flat_field(&buffer, 0), version, sizeof version, 1,
+                       DATA_ALIGNMENT);
+}
+
 qp_str qp_tflite_write(const qp_ir *file)
 {
     qp_ctx *ctx = file->ctx;
@@ -398,7 +416,8 @@ qp_str qp_tflite_write(const qp_ir *file)
 
     qp_reserve(ctx, &w->flat.bytes, w->size);
     qp_buffer_add(ctx, &w->flat.bytes, QP_STR("\0\0\0\0TFL3"));
-    qp_flat_table model = with_links(((1 << (MODEL_BUFFERS + 1)) - 1) | 1 << MODEL_SIGNATURES);
+    qp_flat_table model =
+        with_links(((1 << (MODEL_BUFFERS + 1)) - 1) | 1 << MODEL_METADATA | 1 << MODEL_SIGNATURES);
     qp_flat_set(&model, MODEL_VERSION, SCHEMA_VERSION);
     qp_flat_add_table(&w->flat, 0, &model);
     qp_flat_add_string(&w->flat, qp_flat_field(&model, MODEL_DESCRIPTION),
@@ -408,10 +427,13 @@ qp_str qp_tflite_write(const qp_ir *file)
     for (size_t i = 0; i < w->codes.count; i++)
         write_code(w, list + 4 * i, w->codes.items[i]);
     write_subgraph(w, add_list(w, &model, MODEL_SUBGRAPHS, 1));
-    list = add_list(w, &model, MODEL_BUFFERS, w->buffer_count);
+    list = add_list(w, &model, MODEL_BUFFERS, w->buffer_count + 1);
+    write_runtime_version(w, add_list(w, &model, MODEL_METADATA, 1),
+                          list + (size_t)4 * w->buffer_count);
     write_buffer(w, list, NULL);
     QP_EACH (t, w->tensors)
         if (t->buffer)
             write_buffer(w, list + (size_t)4 * t->buffer, t);
+    qp_check_table_count(ctx, w->flat.table_count);
     return qp_buffer_str(&w->flat.bytes);
 }

@@ -1,0 +1,53 @@
+#include "lib/quantize/exact.h"
+
+#include "lib/device/operators.h"
+
+static bool makes_steps(const qp_ir_op *op)
+{
+    if (!qp_ir_is_real(op->in[0]))
+        return false;
+    for (size_t i = 0; op->code == QP_IR_FUNCTION && i < op->params.function.count; i++)
+        if (qp_has_rule(op->params.function.steps[i].code, QP_ROUNDS_DOWN))
+            return true;
+    return qp_has_rule(op->code, QP_ROUNDS_DOWN) ||
+           (op->code == QP_IR_CAST && qp_ir_is_integer(op->out));
+}
+
+/* A factor for each channel has become a layer by now, and still is such arithmetic. */
+static bool is_light_arithmetic(const qp_ir_op *op)
+{
+    if (qp_ir_has(op, QP_IR_IS_LAYER))
+        return !op->provenance.is_layer;
+    return op->code != QP_IR_FAKE_QUANT && !qp_ir_is_integer(op->out) &&
+           qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_COPIES | QP_IR_REDUCES);
+}
+
+static bool joins_exact_values(const qp_ir_op *op, const bool *is_exact)
+{
+    size_t exact = 0, others = 0;
+    for (size_t slot = 0; slot < op->in_count; slot++) {
+        const qp_ir_value *x = op->in[slot];
+        if (!x->data)
+            *(is_exact[x->id] ? &exact : &others) += 1;
+    }
+    return qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && exact > 1 && !others;
+}
+
+bool *qp_find_exact_ops(const qp_ir *ir)
+{
+    bool *ops = qp_new_array(ir->ctx, bool, ir->ops.count);
+    bool *values = qp_new_array(ir->ctx, bool, ir->values.count); /* that those ops read or give */
+    for (size_t i = ir->ops.count; i-- > 0;) {
+        const qp_ir_op *op = ir->ops.items[i];
+        ops[i] = makes_steps(op) || (values[op->out->id] && is_light_arithmetic(op));
+        for (size_t slot = 0; ops[i] && slot < op->in_count; slot++)
+            values[op->in[slot]->id] = true;
+    }
+    QP_EACH (each, ir->ops) {
+        const qp_ir_op *op = *each;
+        ops[op->id] |= joins_exact_values(op, values) && op->in[0] != op->in[1];
+        values[op->out->id] |= ops[op->id];
+    }
+    qp_release(ir->ctx, values, ir->values.count);
+    return ops;
+}
