@@ -46,7 +46,8 @@ def main(folder: Path) -> None:
     train(model, training, FLOAT_STEPS, 5e-3)
     show("float", model.evaluate(*test, batch_size=250, verbose=0)[1])
 
-    quantized = quantd.prepare(model, samples=training.images[:256], weight_bits=4, strict=True)
+    samples = training.images[np.random.choice(len(training.images), 256, replace=False)]
+    quantized = quantd.prepare(model, samples=samples, weight_bits=4, strict=True)
     show("rounded", np.mean(quantized.predict(test.images, batch_size=250, verbose=0).argmax(1) == test.labels))
     train(quantized, training, TUNING_STEPS, 2e-3)
     show("tuned", quantized.evaluate(*test, batch_size=250, verbose=0)[1])

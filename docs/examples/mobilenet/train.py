@@ -34,6 +34,6 @@ model.compile(keras.optimizers.Adam(rate), "sparse_categorical_crossentropy")
 model.fit(images, labels, batch_size=100)
 model.export("mobilenet", verbose=False)
 
-np.save("samples.npy", images[:200])
+np.save("samples.npy", images[np.random.choice(len(images), 200, replace=False)])
 images, labels = load("t10k")
 np.savez("test.npz", images=images, labels=labels)
