@@ -26,7 +26,7 @@ export function optionField({ name, description, schema }) {
       )
     : html("input", {
         ...shared,
-        ...(schema.type === "string" ? { spellcheck: "false" } : numeric),
+        ...(schema.type === "integer" || schema.type === "number" ? numeric : { spellcheck: "false" }),
         placeholder: String(schema.default ?? ""),
       });
   return html(

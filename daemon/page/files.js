@@ -4,6 +4,7 @@
 const BLOCK = 512;
 /** Samples may also lie in the model's folder, but not deeper, where its assets are. */
 const SAMPLES = /^([^/]+\/)?[^/]+\.np[yz]$/i;
+const VALIDATION = /^([^/]+\/)?validation\.np[yz]$/i;
 const RANGES = /^[^/]+\.json$/i;
 const WEIGHTS = /(\.index|\.data-\d+-of-\d+)$/;
 
@@ -87,15 +88,20 @@ function modelOf(members, present) {
 export function sortFiles(members, present) {
   /** @type {Files} */
   const files = {};
-  const [samples, ranges] = [SAMPLES, RANGES].map((kind) => members.filter(({ path }) => kind.test(path)));
+  const [arrays, validation, ranges] = [SAMPLES, VALIDATION, RANGES].map((kind) =>
+    members.filter(({ path }) => kind.test(path)),
+  );
+  const samples = arrays.filter((member) => !validation.includes(member));
   const rest = members.filter(({ path }) => !SAMPLES.test(path) && !RANGES.test(path));
   if (rest.length) files.model = modelOf(rest, present);
   if (samples.length === 1) files.samples = samples[0];
+  if (validation.length === 1) files.validation = validation[0];
   if (ranges.length === 1) files.ranges = ranges[0];
   const notices = [
     members.length === 0 && "There is no file in that folder.",
     samples.length > 1 &&
       "Several files could be the samples. Choose one; a model with several inputs takes one .npz with an array for each.",
+    validation.length > 1 && "Several files could be the validation samples. Choose one.",
     ranges.length > 1 && "Several files could be the ranges. Choose one.",
   ];
   return { files, notice: notices.filter(Boolean).join(" ") };

@@ -5,9 +5,9 @@ import { curlCommand } from "./curl.js";
 import { byId, size } from "./dom.js";
 import { modeChoices, optionField, setField } from "./fields.js";
 import { fromDrop, fromFiles, sortFiles } from "./files.js";
-import { fittingMode, modeOf } from "./modes.js";
+import { fittingMode, modeOf, unreadParts } from "./modes.js";
 
-const SLOTS = /** @type {const} */ (["model", "samples", "ranges"]);
+const SLOTS = /** @type {const} */ (["model", "samples", "validation", "ranges"]);
 
 /** Sends the event "model" when the user chooses another model, or removes it. */
 export const form = byId("request", HTMLFormElement);
@@ -54,11 +54,11 @@ function drawSlot(slot) {
 export function draw() {
   const mode = call.query.get("mode");
   const changed = [...call.query.keys()].filter((name) => name !== "mode");
-  const unread = !modeOf(mode).measures && (files.samples || files.ranges);
-  const unmeasured = modeOf(mode).measures && files.model && !files.samples && !files.ranges;
+  const unread = unreadParts(call);
+  const unmeasured = modeOf(mode).reads && files.model && !files.samples && !files.ranges;
   SLOTS.forEach(drawSlot);
-  byId("hint", HTMLElement).textContent = unread
-    ? `The mode ${mode} reads no samples or ranges.`
+  byId("hint", HTMLElement).textContent = unread.length
+    ? `The mode ${mode} reads no ${unread.join(" or ")}.`
     : unmeasured
       ? "Now add samples: about a hundred typical inputs, saved with numpy.save. A model that was trained with quantizers needs none."
       : "";
@@ -82,9 +82,9 @@ function setOptions(query) {
  * @param {Record<string, string>} changes
  * @param {string} [message]
  */
-export function loadCall({ model, samples, ranges, query }, changes, message = "") {
+export function loadCall({ model, samples, validation, ranges, query }, changes, message = "") {
   const merged = new URLSearchParams({ ...Object.fromEntries(query), ...changes });
-  files = { model, samples, ranges };
+  files = { model, samples, validation, ranges };
   notice.textContent = message;
   modes().value = merged.get("mode") ?? "training";
   isModeChosen = !model; // The files that are still to come must not change it.
@@ -106,7 +106,7 @@ function take(changes, message = "") {
   if (changes.model && files.samples === shipped) files.samples = undefined;
   files = { ...files, ...changes };
   notice.textContent = message;
-  if ((changes.samples || changes.ranges) && !modeOf(modes().value).measures) isModeChosen = false;
+  if (unreadParts({ ...changes, query: call.query }).length) isModeChosen = false;
   if (!isModeChosen) modes().value = fittingMode(files);
   call = { ...call, action: "rewrite" };
   update();
@@ -167,6 +167,7 @@ export async function startForm() {
   onPick("model", takeAny);
   onPick("folder", takeAny);
   onPick("samples", ([samples]) => take({ samples }));
+  onPick("validation", ([validation]) => take({ validation }));
   onPick("ranges", ([ranges]) => take({ ranges }));
   for (const slot of SLOTS)
     byId(`${slot}-remove`, HTMLElement).addEventListener("click", () => take({ [slot]: undefined }));

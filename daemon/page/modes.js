@@ -7,8 +7,11 @@
  * @property {string} next What to do with that result.
  * @property {Remedy} [offer] The call that usually follows.
  * @property {boolean} [frozen] It takes a trained model.
- * @property {boolean} [measures] It reads samples or ranges.
+ * @property {Part[]} [reads] The files that it reads beside the model.
  */
+
+/** @type {Part[]} */
+const PARTS = ["samples", "validation", "ranges"];
 
 /** @type {Remedy} */
 const TO_TFLITE = { text: "Make a .tflite from samples instead", options: { mode: "tflite" } };
@@ -20,7 +23,7 @@ export const MODES = {
     file: "The file is a TensorFlow Lite model.",
     next: "Load it with the TensorFlow Lite interpreter, and check your own metric on it before you ship it.",
     frozen: true,
-    measures: true,
+    reads: PARTS,
   },
   weights: {
     purpose: "A quarter of the size, with no data",
@@ -44,7 +47,7 @@ export const MODES = {
     next: "Give it to TensorFlow's converter, with the settings at the end of this report.",
     offer: { text: "Make the .tflite here instead", options: { mode: "tflite" } },
     frozen: true,
-    measures: true,
+    reads: ["samples", "ranges"],
   },
   training: {
     purpose: "Learn ranges while you train",
@@ -69,16 +72,20 @@ export const modeOf = (name) => MODES[name ?? "training"];
 /**
  * The files that a call sends: those that its mode reads.
  * @param {Call} call
- * @returns {{samples?: Member, ranges?: Member}}
+ * @returns {Omit<Files, "model">}
  */
-export const partsOf = ({ samples, ranges, query }) =>
-  modeOf(query.get("mode")).measures ? { samples, ranges } : {};
+export const partsOf = (call) =>
+  Object.fromEntries((modeOf(call.query.get("mode")).reads ?? []).map((part) => [part, call[part]]));
+
+/** @param {Files & {query: URLSearchParams}} call */
+export const unreadParts = (call) =>
+  PARTS.filter((part) => call[part] && !modeOf(call.query.get("mode")).reads?.includes(part));
 
 /**
  * Ranges come from `observe`, whose users go on to `convert`. A .meta file alone has no weights.
  * @param {Files} files
  */
-export function fittingMode({ model, samples, ranges }) {
+export function fittingMode({ model, samples, validation, ranges }) {
   if (model && !model.tops && /\.meta(\.|$)/.test(model.name)) return "training";
-  return ranges && !samples ? "convert" : "tflite";
+  return ranges && !samples && !validation ? "convert" : "tflite";
 }

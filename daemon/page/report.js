@@ -111,6 +111,7 @@ function terminals({ inputs, outputs, converter, tflite, precision }) {
             .map(([name, uses]) => `${uses} ${name}`)
             .join(", "),
         ]),
+        facts("The oldest TensorFlow Lite that runs it", [tflite.min_runtime_version]),
         facts("The option precision that repeats this choice", [precision]),
       ]
     : [facts("Inputs", inputs, nodeName), facts("Outputs", outputs, nodeName)];

@@ -10,10 +10,12 @@ const worstOutput = ({ outputs }) =>
   outputs.toSorted((a, b) => (a.snr_db ?? Infinity) - (b.snr_db ?? Infinity))[0];
 
 /**
- * The daemon decides what is too far from float, and warns of it.
+ * The daemon decides what is too far from float, and warns of it or refuses it.
  * @param {QuantReport} report
+ * @param {Problem} [problem]
  */
-function verdict({ mode, summary, accuracy, warnings }) {
+function verdict({ mode, summary, accuracy, warnings }, problem) {
+  if (problem?.code === "accuracy_not_met") return { tone: "failed", text: "Not close enough to float" };
   const ratio = accuracy && worstOutput(accuracy).snr_db;
   if (typeof ratio === "number") {
     const isLow = warnings.some(({ code }) => code === "low_accuracy");
@@ -32,26 +34,49 @@ function verdict({ mode, summary, accuracy, warnings }) {
 }
 
 /**
- * A line for each output, which says what its ratio means.
+ * Rounded down, so that only an exact output shows 1.
+ * @param {number | null | undefined} r2
+ */
+const rSquared = (r2) => typeof r2 === "number" && `an R² of ${Math.floor(1e4 * r2 + 1e-6) / 1e4}`;
+
+/**
+ * Says what an output's figures mean.
+ * @param {OutputAccuracy} output
+ */
+function findings({ snr_db, r2, agreement, simulation_snr_db, simulation_r2 }) {
+  const errors = [
+    typeof snr_db === "number" &&
+      `an error of ${Number((100 * 10 ** (-snr_db / 20)).toPrecision(2))}% of its signal (${decibels(snr_db)})`,
+    rSquared(r2),
+  ].filter(Boolean);
+  const same =
+    typeof agreement === "number" &&
+    `gives the float model's top class, index or truth value ${Math.floor(1000 * agreement + 1e-6) / 10}% of the time`;
+  const simulated = [
+    typeof simulation_snr_db === "number" && decibels(simulation_snr_db),
+    rSquared(simulation_r2),
+  ].filter(Boolean);
+  const found = [errors.length > 0 && `has ${errors.join(" and ")}`, same].filter(Boolean);
+  return [
+    ` ${found.join(", and ") || "has no measurable error"}.`,
+    simulated.length > 0 &&
+      ` Against the model with its trained quantizers on, it has ${simulated.join(" and ")}.`,
+  ];
+}
+
+/**
+ * A line for each output.
  * @param {Accuracy} accuracy
  */
-function closeness({ outputs, samples }) {
-  return outputs.slice(0, 8).map(({ name, snr_db, agreement }) => {
-    const error =
-      typeof snr_db === "number" &&
-      `has an error of ${Number((100 * 10 ** (-snr_db / 20)).toPrecision(2))}% of its signal (${decibels(snr_db)})`;
-    const same =
-      typeof agreement === "number" &&
-      `picks the float model's top class for ${Math.floor(1000 * agreement + 1e-6) / 10}% of them`;
-    const findings = [error, same].filter(Boolean).join(", and ") || "has no measurable error";
-    return html(
-      "p",
-      { class: "closeness" },
-      `On ${counted(samples, "sample")}, `,
-      html("code", {}, name),
-      ` ${findings}.`,
+function closeness({ outputs, samples, held_out }) {
+  const basis = held_out
+    ? counted(held_out, "held-out sample")
+    : `${counted(samples, "sample")} that calibration saw, with none held out`;
+  return outputs
+    .slice(0, 8)
+    .map((output) =>
+      html("p", { class: "closeness" }, `On ${basis}, `, html("code", {}, output.name), findings(output)),
     );
-  });
 }
 
 /** @param {QuantReport} report */
@@ -99,7 +124,7 @@ function nextStep({ mode, tflite, accuracy }, retry) {
  * @param {Retry} retry
  */
 export function summaryElement(report, { title, save, problem }, retry) {
-  const { tone, text } = verdict(report);
+  const { tone, text } = verdict(report, problem);
   const saveReport = () => download(new Blob([JSON.stringify(report, null, 2)]), `${title}.report.json`);
   return html(
     "section",

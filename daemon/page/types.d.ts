@@ -47,9 +47,19 @@ interface Harm {
   remedy?: Remedy;
 }
 
+interface OutputAccuracy {
+  name: string;
+  snr_db?: number | null;
+  r2?: number | null;
+  agreement?: number | null;
+  simulation_snr_db?: number | null;
+  simulation_r2?: number | null;
+}
+
 interface Accuracy {
   samples: number;
-  outputs: { name: string; snr_db: number | null; agreement?: number | null }[];
+  held_out?: number;
+  outputs: OutputAccuracy[];
   worst: Harm[];
 }
 
@@ -67,6 +77,7 @@ interface LiteFile {
   operators: Record<string, number>;
   multiply_adds: number;
   peak_activation_bytes: number;
+  min_runtime_version?: string;
   not_in_micro: string[];
 }
 
@@ -119,7 +130,13 @@ interface Parameter {
   name: string;
   in: string;
   description?: string;
-  schema: { type?: string; enum?: string[]; default?: unknown; minimum?: number; maximum?: number };
+  schema: {
+    type?: string | string[];
+    enum?: string[];
+    default?: unknown;
+    minimum?: number;
+    maximum?: number;
+  };
 }
 
 /** A file, with its path within what was dropped. */
@@ -139,8 +156,11 @@ interface Model {
 interface Files {
   model?: Model;
   samples?: Member;
+  validation?: Member;
   ranges?: Member;
 }
+
+type Part = Exclude<keyof Files, "model">;
 
 /** The route that a call goes to. */
 type Action = "rewrite" | "inspect" | "jobs";

@@ -113,7 +113,7 @@ class Request(OwnDaemonTest):
     def test_several_files_of_samples_are_not_guessed_at(self):
         self.page.drop(TRAINED, SAMPLES, self.page.file(SAMPLES.read_bytes(), "labels.npy"))
         self.page.wait_for("#notice", "Several files could be the samples")
-        self.assertEqual(self.page.texts(".slot strong"), ["sample.pb", "", ""])
+        self.assertEqual(self.page.texts(".slot strong"), ["sample.pb", "", "", ""])
 
     def test_a_dropped_folder_is_packed(self):
         self.page.drop(shutil.copytree(SAVED_MODEL, self.page.folder / ("é" * 60)))

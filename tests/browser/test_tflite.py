@@ -22,8 +22,8 @@ class Tflite(OwnDaemonTest):
         wait_until(lambda: self.page.all("#verdict") and not self.page.all(".task"), "the report")
         return float(re.fullmatch(r"(Close to|Far from) float: (.*) dB", self.page.texts("#verdict")[0])[2])
 
-    def report(self, query=""):
-        parts = form(model=TRAINED.read_bytes(), samples=SAMPLES.read_bytes())
+    def report(self, query="", **more):
+        parts = form(model=TRAINED.read_bytes(), samples=SAMPLES.read_bytes(), **more)
         return self.daemon.request("POST", f"/v1/inspect?mode=tflite&{query}", *parts).json()
 
     def test_a_dropped_model_and_samples_give_a_file_that_the_interpreter_runs(self):
@@ -45,6 +45,28 @@ class Tflite(OwnDaemonTest):
         self.page.wait_for("#samples-name", "x.npy")
         self.assertEqual(self.page.curl().returncode, 0)
         self.assertEqual((self.page.folder / "mine.tflite").read_bytes(), file)
+
+    def test_validation_samples_are_told_by_their_name_and_sent_to_the_mode_that_reads_them(self):
+        content = SAMPLES.read_bytes()
+        files = {"mine.pb": TRAINED.read_bytes(), "x.npy": content, "validation.npy": content}
+        self.page.drop(*(self.page.file(content, name) for name, content in files.items()))
+        self.assertEqual(self.page.texts(".slot strong"), [*files, ""])
+        self.page.wait_for("#curl", "-F validation=@validation.npy")
+        self.page.press("Make .tflite")
+        accuracy = self.report(validation=content)["accuracy"]
+        self.page.wait_for(".closeness", f"On {accuracy['held_out']} held-out samples")
+        shown = re.search(r"an R² of ([\d.]*\d)", self.page.texts(".closeness")[0])[1]
+        self.assertAlmostEqual(float(shown), accuracy["outputs"][0]["r2"], delta=1e-4)
+        self.page.find("#modes [value=convert]").click()
+        self.page.wait_for("#hint", "reads no validation")
+        self.assertNotIn("validation", self.page.texts("#curl")[0])
+
+    def test_a_file_that_is_refused_for_its_accuracy_is_not_called_close(self):
+        self.page.drop(SAMPLES)
+        self.page.rewrite(TRAINED, "tflite", min_snr="300", min_r2="off")
+        self.page.wait_for(".problem h2", "accuracy not met")
+        self.assertEqual(self.page.texts("#verdict"), ["Not close enough to float"])
+        self.assertEqual(self.jobs()[0]["options"], {"mode": "tflite", "min_snr": "300", "min_r2": "off"})
 
     def test_the_graph_and_the_chart_show_where_the_error_arises(self):
         self.page.press("Try the sample")
