@@ -53,7 +53,7 @@ static qd_exit run(int count, char **words)
     }
     const qd_command *command = find_command(words[0]);
     if (command)
-        return qd_command_run(command, words + 1);
+        return qd_command_run(command, count, words);
     if (qd_text_is_listed("--version,-V,version", words[0]))
         printf("quantd %s\n", qp_version());
     else if (!qd_text_is_listed("--help,-h,help", words[0]))

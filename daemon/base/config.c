@@ -127,18 +127,6 @@ const qd_flag *qd_flag_find(qd_flag_set set, const char *name)
     return flag;
 }
 
-static bool parse_switch(const char *text, bool *value)
-{
-    static const char *const words[] = { "false", "true", "0", "1", "no", "yes" };
-    for (size_t i = 0; i < QD_COUNT(words); i++) {
-        if (strcasecmp(text, words[i]) == 0) {
-            *value = i % 2;
-            return true;
-        }
-    }
-    return false;
-}
-
 static bool parse_quantity(qd_flag_type type, const char *text, uint64_t *value)
 {
     char *unit;
@@ -160,7 +148,8 @@ static bool parse(qd_config *config, const qd_flag *flag, const char *value)
     void *member = (char *)config + flag->offset;
     switch (flag->type) {
     case QD_FLAG_SWITCH:
-        return parse_switch(value, member);
+        /* --no-auth="$UNSET" must not turn the switch on. */
+        return *value && qp_parse_truth(value, member);
     case QD_FLAG_TEXT:
         *(const char **)member = value;
         return *value != '\0';

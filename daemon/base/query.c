@@ -1,28 +1,18 @@
 #include "daemon/base/query.h"
 
-#include <ctype.h>
+#include <microhttpd.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/json.h"
 #include "daemon/base/text.h"
 
-/* Decodes in place. A '%' that starts no escape stands for itself; an escaped NUL fails. */
+/* Decodes in place. An escaped NUL fails. */
 static bool decode(char *text)
 {
-    char *out = text;
-    for (const char *in = text; *in; in++, out++) {
-        if (in[0] == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
-            *out = (char)strtol((const char[]){ in[1], in[2], '\0' }, NULL, 16);
-            in += 2;
-            if (*out == '\0')
-                return false;
-        } else {
-            *out = (char)(*in == '+' ? ' ' : *in);
-        }
-    }
-    *out = '\0';
-    return true;
+    qd_text_replace(text, '+', ' ');
+    size_t length = MHD_http_unescape(text);
+    return length == strlen(text);
 }
 
 static bool add_pair(json_t *query, char *pair, qd_error *error)
@@ -140,13 +130,4 @@ bool qd_query_check(json_t *query, qd_error *error)
     bool valid = options != NULL;
     qp_options_free(options);
     return valid;
-}
-
-const qp_option_info *qd_option_find(const char *name)
-{
-    const qp_option_info *info;
-    for (size_t i = 0; (info = qp_option_at(i)); i++)
-        if (strcmp(info->name, name) == 0)
-            break;
-    return info;
 }

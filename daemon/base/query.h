@@ -28,7 +28,4 @@ qp_options *qd_query_to_options(json_t *query, qd_error *error);
 /* The check alone. */
 bool qd_query_check(json_t *query, qd_error *error);
 
-/* NULL when the library has no such option. */
-const qp_option_info *qd_option_find(const char *name);
-
 #endif

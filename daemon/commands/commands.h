@@ -21,8 +21,9 @@ typedef struct qd_command {
 
 extern const qd_command qd_command_rewrite, qd_command_inspect, qd_command_serve;
 
-/* Parses the environment and `words`, which end with NULL, and runs the command. */
-qd_exit qd_command_run(const qd_command *command, char **words);
+/* Parses the environment and `words`, and runs the command. The words are as in main's argv, with
+ * the command's name first. */
+qd_exit qd_command_run(const qd_command *command, int count, char **words);
 void qd_command_print_help(const qd_command *command);
 
 /* One line on standard error. */

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "daemon/base/json.h"
-#include "daemon/base/query.h"
 #include "daemon/routes/table.h"
 #include "tests/daemon/support.h"
 
@@ -92,6 +91,14 @@ static void check_option(const json_t *description, const qp_option_info *option
     json_decref(expected);
 }
 
+static const qp_option_info *find_option(const char *name)
+{
+    size_t i = 0;
+    while (qp_option_at(i) && strcmp(qp_option_at(i)->name, name) != 0)
+        i++;
+    return qp_option_at(i);
+}
+
 static void the_options_are_those_of_the_library(void **state)
 {
     for (const qd_route *route = qd_routes; route->method; route++) {
@@ -103,7 +110,7 @@ static void the_options_are_those_of_the_library(void **state)
             const char *name = strrchr(qd_json_text(json_array_get(parameters, i), "$ref"), '/');
             if (!name)
                 continue;
-            const qp_option_info *option = qd_option_find(name + 1);
+            const qp_option_info *option = find_option(name + 1);
             assert_non_null(option);
             check_option(*state, option);
             count++;

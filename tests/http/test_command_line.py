@@ -48,10 +48,23 @@ class CommandLine(Case):
             (["--weight_bits=4"], "weight_bits", 4),
             (["--symmetric"], "symmetric", True),
             (["--per-channel", "false"], "per_channel", False),
+            (["--per_channel", "OFF"], "per_channel", False),
+            (["--symmetric=on"], "symmetric", True),
             (["--no-per-channel"], "per_channel", False),
+            (["--no-per_channel"], "per_channel", False),
+            (["--exclude", "-x"], "exclude", "-x"),
+            (["--exclude=--x"], "exclude", "--x"),
         ]:
             done = self.quantd("inspect", *flags, "-", "--json", stdin=SMALL)
             self.assertEqual(json.loads(done.stdout)["options"][name], value, flags)
+
+    def test_flags_may_follow_the_model_and_two_dashes_end_them(self):
+        (self.folder / "--help").write_bytes(SMALL)
+        for words in (["-o", "-", "--", "--help"], ["./--help", "--output=-"]):
+            done = self.quantd("rewrite", *words, env={"POSIXLY_CORRECT": "1"})
+            self.assertEqual(done.stdout, rewritten(SMALL), words)
+        for words in (["--unknown", "--help"], ["a", "b", "-h"]):
+            self.assertIn(b"Usage: quantd rewrite", self.quantd("rewrite", *words).stdout)
 
     def test_inspect_prints_what_was_quantized_and_what_was_not(self):
         table = self.quantd("inspect", "-", stdin=models.PARTLY_FLOAT).stdout.decode()
@@ -106,6 +119,17 @@ class CommandLine(Case):
             (["inspect", "-", "--weigth-bits", "4"], SMALL, 2, "did you mean --weight-bits"),
             (["inspect", "-", "--weight-bits", "1"], SMALL, 2, "2 to 16"),
             (["inspect", "-", "--mode"], SMALL, 2, "needs a value"),
+            (["rewrite", "-", "-o"], SMALL, 2, "-o needs a value"),
+            (["rewrite", "-", "-o", "--strict"], SMALL, 2, "-o needs a value"),
+            (["inspect", "-", "-o", "out"], SMALL, 2, "inspect has no flag -o"),
+            (["inspect", "-", "-x"], SMALL, 2, "inspect has no flag -x"),
+            (["inspect", "-", "--output", "out"], SMALL, 2, "did you mean --outputs"),
+            (["inspect", "-", "--no-strict=true"], SMALL, 2, "did you mean --strict"),
+            (["inspect", "-", "--no-mode"], SMALL, 2, "has no flag --no-mode"),
+            (["inspect", "-", "--json="], SMALL, 2, "true or false"),
+            (["inspect", "-", "--strict", "maybe"], SMALL, 2, 'unexpected "maybe"'),
+            (["inspect", "-", "--strict", "--no-strict"], SMALL, 2, "twice"),
+            (["inspect", "-", "--js"], SMALL, 2, "has no flag --js"),
             (["inspect", "-", "--ranges", "-"], SMALL, 2, "standard input"),
             (["inspect", "absent.pb"], b"", 3, "absent.pb"),
             (["rewrite", "-", "-o", "absent/out"], SMALL, 3, "absent/out"),

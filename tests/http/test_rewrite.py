@@ -133,6 +133,11 @@ class Rewriting(SharedDaemonCase):
         self.assert_problem(strict, 422, "not_fully_quantized", "erf")
         self.assertEqual([skip["node"] for skip in strict.json()["report"]["skipped"]], ["erf"])
 
+    def test_a_query_is_decoded_as_a_form(self):
+        for sent, meant in {"a+b%2Bc%20%c3%A9": "a b+c é", "%2541%26=": "%41&=", "5%": "5%", "%zz%4": "%zz%4"}.items():
+            report = self.daemon.post(f"/v1/inspect?&%65xclude={sent}&symmetric", SMALL).json()
+            self.assertEqual((report["options"]["exclude"], report["options"]["symmetric"]), (meant, True))
+
     def test_bad_options_are_refused_before_the_body_is_sent(self):
         for query, mention in {
             "weigth_bits=4": '"weight_bits"',
