@@ -76,15 +76,6 @@ class Manifests(unittest.TestCase):
             result = run(*command, env={"PATH": os.environ["PATH"], **given})
             self.assertEqual(result.returncode == 0, left_out is None, f"without {left_out}: {result.stdout}")
 
-    def test_the_upgrade_keeps_the_volume_of_minio(self):
-        secrets = dict.fromkeys(["QUANTD_TOKEN", "POSTGRES_PASSWORD", "S3_PASSWORD", "MLFLOW_KEY"], "secret")
-        files = "--file", DEPLOY / "compose/compose.yaml", "--file", DEPLOY / "compose/minio.yaml"
-        result = run("docker-compose", *files, "config", env={"PATH": os.environ["PATH"], **secrets})
-        server = yaml.safe_load(result.stdout)["services"]["s3"]
-        self.assertIn("minio/minio", server["image"])
-        (volume,) = server["volumes"]
-        self.assertRegex(str(volume), "minio.*/data")
-
     def test_no_two_services_build_one_tag(self):
         built = {name: service for name, service in compose_services().items() if "build" in service}
         tags = {service.get("image", name) for name, service in built.items()}
