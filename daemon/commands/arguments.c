@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "daemon/base/query.h"
+#include "daemon/base/settings/query.h"
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/nearest.h"

@@ -2,13 +2,13 @@
 #ifndef QD_COMMANDS_COMMANDS_H
 #define QD_COMMANDS_COMMANDS_H
 
-#include "daemon/base/config.h"
+#include "daemon/base/settings/config.h"
 
 typedef enum qd_exit { QD_EXIT_DONE, QD_EXIT_REFUSED, QD_EXIT_USAGE, QD_EXIT_FAILED } qd_exit;
 
 typedef struct qd_arguments {
     qd_config config;
-    json_t *options; /* see daemon/base/query.h */
+    json_t *options; /* see daemon/base/settings/query.h */
 } qd_arguments;
 
 typedef struct qd_command {

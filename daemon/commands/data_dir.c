@@ -9,7 +9,7 @@
 #include <uv.h>
 
 #include "daemon/base/array.h"
-#include "daemon/base/log.h"
+#include "daemon/base/telemetry/log.h"
 #include "daemon/base/text.h"
 
 /* A daemon that has just been killed holds its lock a moment longer. */

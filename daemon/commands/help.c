@@ -3,7 +3,7 @@
 
 #include "daemon/base/text.h"
 #include "daemon/commands/commands.h"
-#include "daemon/commands/table.h"
+#include "daemon/commands/terminal.h"
 
 enum { HELP_COLUMN = 28, TEXT_SIZE = 1024 };
 

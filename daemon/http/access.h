@@ -6,7 +6,7 @@
 #ifndef QD_HTTP_ACCESS_H
 #define QD_HTTP_ACCESS_H
 
-#include "daemon/base/config.h"
+#include "daemon/base/settings/config.h"
 
 typedef struct qd_access qd_access;
 

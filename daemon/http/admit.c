@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "daemon/base/memory.h"
-#include "daemon/base/query.h"
+#include "daemon/base/settings/query.h"
 #include "daemon/base/text.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/state.h"
@@ -20,7 +20,7 @@ static bool match_path(const char *pattern, qd_request *request)
     size_t before = (size_t)(open - pattern);
     if (strncmp(pattern, path, before) != 0)
         return false;
-    size_t length = strcspn(path + before, "/");
+    size_t length = strcspn(path + before, strcmp(open, "{path}") == 0 ? "" : "/");
     if (length == 0 || strcmp(strchr(open, '}') + 1, path + before + length) != 0)
         return false;
     snprintf(request->path_parameter, sizeof request->path_parameter, "%.*s", (int)length,

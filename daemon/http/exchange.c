@@ -5,9 +5,9 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/id.h"
-#include "daemon/base/log.h"
 #include "daemon/base/memory.h"
-#include "daemon/base/metrics.h"
+#include "daemon/base/telemetry/log.h"
+#include "daemon/base/telemetry/metrics.h"
 #include "daemon/base/text.h"
 #include "daemon/base/threads/io_pool.h"
 #include "daemon/base/threads/thread.h"

@@ -20,7 +20,7 @@ typedef enum qd_runs_on {
 
 typedef struct qd_route {
     const char *method;
-    const char *path; /* one segment may be "{name}" */
+    const char *path; /* one segment may be "{name}", or all the last ones "{path}" */
     qd_handler *handle;
     qd_runs_on runs_on;
     bool takes_model; /* its body may be as large as --max-upload */
@@ -37,7 +37,7 @@ const char *qd_request_id(const qd_request *request);
 const char *qd_request_path_parameter(const qd_request *request);
 /* NULL when absent. */
 const char *qd_request_header(const qd_request *request, const char *name);
-/* See daemon/base/query.h. */
+/* See daemon/base/settings/query.h. */
 json_t *qd_request_query(const qd_request *request);
 qp_bytes qd_request_body(const qd_request *request);
 /* Frees the body early, for a handler that has no more use for it. */

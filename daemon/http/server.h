@@ -3,7 +3,7 @@
 #ifndef QD_HTTP_SERVER_H
 #define QD_HTTP_SERVER_H
 
-#include "daemon/base/config.h"
+#include "daemon/base/settings/config.h"
 #include "daemon/base/threads/io_pool.h"
 #include "daemon/base/threads/thread.h"
 #include "daemon/http/access.h"

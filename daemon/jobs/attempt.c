@@ -5,8 +5,8 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/json.h"
-#include "daemon/base/log.h"
-#include "daemon/base/metrics.h"
+#include "daemon/base/telemetry/log.h"
+#include "daemon/base/telemetry/metrics.h"
 #include "daemon/jobs/state.h"
 
 enum { FIRST_PAUSE = 1000, LONGEST_PAUSE = 300000, RECORD_RETRY_PAUSE = 250 };

@@ -8,14 +8,14 @@
 #ifndef QD_JOBS_QUEUE_H
 #define QD_JOBS_QUEUE_H
 
-#include "daemon/jobs/pool.h"
 #include "daemon/jobs/rewrite.h"
+#include "daemon/jobs/worker_pool.h"
 #include "daemon/store/store.h"
 
 typedef struct qd_queue qd_queue;
 typedef struct qd_attempt qd_attempt;
 
-/* A kind of job. commands/serve.c lists those that the daemon runs. */
+/* A kind of job. commands/serve_command.c lists those that the daemon runs. */
 typedef struct qd_kind {
     const char *name; /* stored in records: never changes */
     size_t runners;   /* how many such jobs may run at once */

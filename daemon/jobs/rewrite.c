@@ -7,7 +7,7 @@
 #include "daemon/base/array.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/json.h"
-#include "daemon/base/query.h"
+#include "daemon/base/settings/query.h"
 #include "daemon/base/text.h"
 #include "daemon/base/threads/parallel.h"
 

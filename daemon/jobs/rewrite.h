@@ -5,8 +5,8 @@
 
 #include <stdatomic.h>
 
-#include "daemon/base/config.h"
 #include "daemon/base/memory.h"
+#include "daemon/base/settings/config.h"
 
 typedef struct qd_rewrite {
     qp_options *options;

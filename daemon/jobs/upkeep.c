@@ -5,8 +5,8 @@
 #include <uv.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/base/log.h"
-#include "daemon/base/metrics.h"
+#include "daemon/base/telemetry/log.h"
+#include "daemon/base/telemetry/metrics.h"
 #include "daemon/base/threads/ticker.h"
 
 enum {

@@ -3,10 +3,10 @@
 import { problemOf, removeJob } from "./api.js";
 import { jobResult, perform } from "./calls.js";
 import { button, byId, html, setProgress } from "./dom.js";
-import { check, draw, form, loadCall, loadSample, readCall, startForm } from "./form.js";
+import { check, draw, form, loadCall, loadSample, readCall, startForm } from "./form/form.js";
 import { watchJobs } from "./jobs.js";
 import { problemElement } from "./problem.js";
-import { reportElement } from "./report.js";
+import { reportElement } from "./report/report.js";
 import { Task } from "./tasks.js";
 import { startTokenDialog } from "./token.js";
 

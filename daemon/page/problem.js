@@ -1,6 +1,6 @@
 // Shows a refusal: its cause, its nodes, and what the user can do about it.
 
-import { facts, nodeName } from "./detail.js";
+import { facts, nodeName } from "./report/detail.js";
 import { button, html } from "./dom.js";
 import { remedyElement } from "./remedy.js";
 import { askForToken } from "./token.js";

@@ -5,7 +5,7 @@
 #include "daemon/base/hash.h"
 #include "daemon/base/id.h"
 #include "daemon/base/json.h"
-#include "daemon/registry/job.h"
+#include "daemon/registry/job_common.h"
 #include "daemon/registry/mlflow/version.h"
 #include "daemon/registry/offer.h"
 

@@ -6,7 +6,7 @@
 
 #include "daemon/base/id.h"
 #include "daemon/base/json.h"
-#include "daemon/registry/job.h"
+#include "daemon/registry/job_common.h"
 #include "daemon/registry/mlflow/version.h"
 #include "daemon/registry/tags.h"
 

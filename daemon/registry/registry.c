@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "daemon/base/file.h"
-#include "daemon/base/query.h"
+#include "daemon/base/settings/query.h"
 #include "daemon/base/threads/ticker.h"
 #include "daemon/registry/event_job.h"
-#include "daemon/registry/job.h"
+#include "daemon/registry/job_common.h"
 #include "daemon/registry/mlflow/location.h"
-#include "daemon/registry/search.h"
+#include "daemon/registry/polling.h"
 #include "daemon/registry/version_job.h"
 
 static bool read_secret(qd_registry *registry, const char *path, qd_error *error)

@@ -1,8 +1,8 @@
 /* Quantizes what is registered in MLflow, and registers the results.
  *
  *     webhook.c -> event_job.c -+
- *                               +-> offer.c -> version_job.c -> quantize.c, and the source's tags
- *     search.c -----------------+
+ *                               +-> offer.c -> version_job.c -> quantize_version.c, and the tags
+ *     polling.c ----------------+
  *
  * The folder mlflow/ knows MLflow's API and file layouts, and nothing of jobs.
  *

@@ -5,12 +5,12 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/json.h"
-#include "daemon/base/log.h"
+#include "daemon/base/telemetry/log.h"
 #include "daemon/base/text.h"
-#include "daemon/registry/job.h"
+#include "daemon/registry/job_common.h"
 #include "daemon/registry/mlflow/version.h"
 #include "daemon/registry/offer.h"
-#include "daemon/registry/quantize.h"
+#include "daemon/registry/quantize_version.h"
 #include "daemon/registry/tags.h"
 
 /* A job that cannot even tag its version as failed is tried again for this long. */

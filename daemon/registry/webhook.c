@@ -9,7 +9,7 @@
 #include "daemon/base/id.h"
 #include "daemon/base/json.h"
 #include "daemon/base/text.h"
-#include "daemon/registry/job.h"
+#include "daemon/registry/job_common.h"
 #include "daemon/registry/offer.h"
 #include "daemon/registry/tags.h"
 

@@ -2,7 +2,7 @@
 #ifndef QD_ROUTES_FORM_H
 #define QD_ROUTES_FORM_H
 
-#include "daemon/base/inputs.h"
+#include "daemon/base/settings/inputs.h"
 #include "daemon/http/request.h"
 
 typedef struct qd_form {

@@ -6,7 +6,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/id.h"
 #include "daemon/base/json.h"
-#include "daemon/base/query.h"
+#include "daemon/base/settings/query.h"
 #include "daemon/base/text.h"
 #include "daemon/jobs/rewrite_job.h"
 #include "daemon/routes/form.h"

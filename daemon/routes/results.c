@@ -4,7 +4,7 @@
 
 #include "daemon/base/json.h"
 #include "daemon/routes/jobs.h"
-#include "daemon/routes/rewrite.h"
+#include "daemon/routes/synchronous.h"
 
 static void release_content(void *content)
 {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "daemon/base/memory.h"
-#include "daemon/base/metrics.h"
+#include "daemon/base/telemetry/metrics.h"
 
 void qd_handle_health(qd_request *request)
 {

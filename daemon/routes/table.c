@@ -4,8 +4,8 @@
 #include "daemon/routes/jobs.h"
 #include "daemon/routes/page.h"
 #include "daemon/routes/results.h"
-#include "daemon/routes/rewrite.h"
 #include "daemon/routes/service.h"
+#include "daemon/routes/synchronous.h"
 
 /* Each row names a member, if only with its default, or compilers warn of those left out. */
 // clang-format off
@@ -27,7 +27,7 @@ const qd_route qd_routes[] = {
     { "GET", "/metrics",         qd_handle_metrics,   QD_ON_LOOP, .is_public = false },
     { "GET", "/v1/openapi.json", qd_handle_openapi,   QD_ON_LOOP, .is_public = true },
     { "GET", "/",                qd_handle_page,      QD_ON_LOOP, .is_public = true },
-    { "GET", "/page/{name}",     qd_handle_page_file, QD_ON_LOOP, .is_public = true },
+    { "GET", "/page/{path}",     qd_handle_page_file, QD_ON_LOOP, .is_public = true },
 
     { .method = NULL },
 };

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/base/pieces.h"
-#include "daemon/store/files.h"
+#include "daemon/store/job_files.h"
 
 /* Files never take the last of the disk: removing a job needs room in the records beside them. */
 enum { MOST_RESERVED = 8 << 20, RESERVED_SHARE = 8 };

@@ -8,8 +8,8 @@
 
 #include <stdatomic.h>
 
-#include "daemon/base/config.h"
-#include "daemon/store/files.h"
+#include "daemon/base/settings/config.h"
+#include "daemon/store/job_files.h"
 #include "daemon/store/records.h"
 
 typedef struct qd_store {

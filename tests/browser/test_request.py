@@ -31,8 +31,8 @@ class Request(OwnDaemonTest):
         self.assertNotRegex(policy, r"unsafe|\*|http|data:")
         loaded = self.browser.execute_script("return performance.getEntriesByType('resource').map((e) => e.name)")
         self.assertEqual({name.split("/")[2] for name in loaded}, {f"127.0.0.1:{self.daemon.port}"})
-        for file in (ROOT / "daemon/page").iterdir():
-            reply = self.daemon.request("GET", f"/page/{file.name}")
+        for file in (ROOT / "daemon/page").rglob("*.*"):
+            reply = self.daemon.request("GET", f"/{file.relative_to(ROOT / 'daemon')}")
             if file.suffix in (".ts", ".am"):
                 self.assertEqual(reply.status, 404)
             elif file.suffix in (".js", ".css", ".svg"):

@@ -26,7 +26,7 @@ def validate(value, schema):
 def described_responses(method, target):
     path = target.partition("?")[0]
     for template, operations in DESCRIPTION["paths"].items():
-        if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", template), path):
+        if re.fullmatch(re.sub(r"\{\w+\}", "[^/]+", template.replace("{path}", ".+")), path):
             operation = operations.get(method.lower())
             return operation["responses"] if operation else {"405": RESPONSES["MethodNotAllowed"]}
     return {"404": RESPONSES["NotFound"]}

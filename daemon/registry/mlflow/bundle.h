@@ -3,8 +3,8 @@
 #ifndef QD_REGISTRY_MLFLOW_BUNDLE_H
 #define QD_REGISTRY_MLFLOW_BUNDLE_H
 
-#include "daemon/base/config.h"
 #include "daemon/base/file.h"
+#include "daemon/base/settings/config.h"
 #include "daemon/registry/mlflow/api.h"
 
 /* All zeros is an empty one. */

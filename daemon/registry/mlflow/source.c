@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/base/json.h"
-#include "daemon/base/query.h"
+#include "daemon/base/settings/query.h"
 #include "daemon/base/text.h"
 #include "daemon/registry/mlflow/location.h"
 #include "daemon/registry/mlflow/yaml.h"

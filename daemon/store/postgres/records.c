@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "daemon/store/backend.h"
-#include "daemon/store/postgres/pool.h"
+#include "daemon/store/postgres/connection_pool.h"
 
 typedef struct postgres {
     qd_records records;

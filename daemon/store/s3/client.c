@@ -10,7 +10,7 @@
 #include "daemon/base/array.h"
 #include "daemon/base/hash.h"
 #include "daemon/base/text.h"
-#include "daemon/store/s3/signature.h"
+#include "daemon/store/s3/sigv4.h"
 #include "daemon/store/s3/xml.h"
 
 enum { TRIES = 4, FIRST_PAUSE_MILLISECONDS = 100, FIRST_SILENCE_SECONDS = 5 };

@@ -3,7 +3,7 @@
 #ifndef QD_STORE_S3_CLIENT_H
 #define QD_STORE_S3_CLIENT_H
 
-#include "daemon/base/config.h"
+#include "daemon/base/settings/config.h"
 #include "daemon/remote/remote.h"
 
 typedef struct qd_s3_client {

@@ -6,8 +6,8 @@
 #include <strings.h>
 
 #include "daemon/base/array.h"
-#include "daemon/base/config.h"
 #include "daemon/base/file.h"
+#include "daemon/base/settings/config.h"
 #include "daemon/base/text.h"
 
 #define MEMBER(name) offsetof(qd_s3_credentials, name), sizeof(((qd_s3_credentials *)NULL)->name)
