@@ -307,8 +307,8 @@ static void a_file_is_its_pieces_and_outlives_its_job(void **state)
     assert_done(QD_INVOKE(f->store.files, check, &f->error));
     put_part(f, job.id, QD_PART_MODEL);
     assert_done(qd_store_put(&f->store, job.id, QD_PART_MODEL, pieces, 3, &f->error));
-    assert_done(qd_store_put(&f->store, job.id, QD_PART_RANGES, NULL, 0, &f->error));
-    assert_true(has_part(f, job.id, QD_PART_RANGES));
+    assert_done(qd_store_put(&f->store, job.id, qd_part_of(QD_INPUT_RANGES), NULL, 0, &f->error));
+    assert_true(has_part(f, job.id, qd_part_of(QD_INPUT_RANGES)));
     assert_done(qd_store_get(&f->store, job.id, QD_PART_MODEL, &content, &f->error));
 
     assert_done(qd_store_remove(&f->store, job.id, &f->error));
@@ -325,20 +325,20 @@ static void a_sweep_takes_only_old_files_that_no_job_needs(void **state)
     qd_job waiting = add_job(f);
     qd_job orphan = new_job(f, NULL);
     finish_job(f, claim_job(f, HOUR), QD_SUCCEEDED);
-    put_part(f, ended.id, QD_PART_INPUT);
+    put_part(f, ended.id, qd_part_of(QD_INPUT_MODEL));
     put_part(f, ended.id, QD_PART_MODEL);
-    put_part(f, waiting.id, QD_PART_INPUT);
-    put_part(f, orphan.id, QD_PART_INPUT);
+    put_part(f, waiting.id, qd_part_of(QD_INPUT_MODEL));
+    put_part(f, orphan.id, qd_part_of(QD_INPUT_MODEL));
     assert_done(FILES(put, "notes.txt", &(qp_bytes)QD_BYTES("not ours"), 1));
 
     atomic_bool stop = false;
     assert_done(qd_store_sweep(&f->store, qd_clock_now() - HOUR, &stop, &f->error));
-    assert_true(has_part(f, orphan.id, QD_PART_INPUT));
+    assert_true(has_part(f, orphan.id, qd_part_of(QD_INPUT_MODEL)));
     assert_done(qd_store_sweep(&f->store, qd_clock_now() + HOUR, &stop, &f->error));
-    assert_false(has_part(f, orphan.id, QD_PART_INPUT));
-    assert_false(has_part(f, ended.id, QD_PART_INPUT));
+    assert_false(has_part(f, orphan.id, qd_part_of(QD_INPUT_MODEL)));
+    assert_false(has_part(f, ended.id, qd_part_of(QD_INPUT_MODEL)));
     assert_true(has_part(f, ended.id, QD_PART_MODEL));
-    assert_true(has_part(f, waiting.id, QD_PART_INPUT));
+    assert_true(has_part(f, waiting.id, qd_part_of(QD_INPUT_MODEL)));
     qd_content foreign;
     assert_done(FILES(get, "notes.txt", &foreign));
     qd_content_release(&foreign);
