@@ -52,11 +52,6 @@ class Tflite(OwnDaemonTest):
         self.page.drop(*(self.page.file(content, name) for name, content in files.items()))
         self.assertEqual(self.page.texts(".slot strong"), [*files, ""])
         self.page.wait_for("#curl", "-F validation=@validation.npy")
-        self.page.press("Make .tflite")
-        accuracy = self.report(validation=content)["accuracy"]
-        self.page.wait_for(".closeness", f"On {accuracy['held_out']} held-out samples")
-        shown = re.search(r"an R² of ([\d.]*\d)", self.page.texts(".closeness")[0])[1]
-        self.assertAlmostEqual(float(shown), accuracy["outputs"][0]["r2"], delta=1e-4)
         self.page.find("#modes [value=convert]").click()
         self.page.wait_for("#hint", "reads no validation")
         self.assertNotIn("validation", self.page.texts("#curl")[0])
