@@ -20,10 +20,7 @@ AC_SUBST([WARNINGS])
 # The library
 AC_PATH_PROG([PROTOC], [protoc])
 AS_IF([test -z "$PROTOC"], [AC_MSG_ERROR([protoc is missing: install protobuf-compiler])])
-QP_MODULES="libprotobuf-c libarchive zlib yaml-0.1 snappy"
-PKG_CHECK_MODULES([QP], [$QP_MODULES])
-# Snappy is written in C++, and its pkg-config file does not say so.
-AC_SUBST([QP_STATIC_LIBS], ["$($PKG_CONFIG --static --libs $QP_MODULES) -lstdc++"])
+PKG_CHECK_MODULES([QP], [libprotobuf-c libarchive zlib yaml-0.1 snappy])
 
 # The daemon
 PKG_CHECK_MODULES([QD], [libmicrohttpd libuv jansson sqlite3 >= 3.35 libcrypto])

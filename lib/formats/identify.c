@@ -85,7 +85,7 @@ static bool is_onnx(qp_str bytes)
 
 static qp_identity identify_file(qp_ctx *ctx, qp_file file)
 {
-    qp_str text = file.bytes.data ? qp_first_text(ctx, qp_file_content(ctx, &file)) : QP_STR("");
+    qp_str text = qp_first_text(ctx, qp_file_content(ctx, &file));
     if (find_marked(file.bytes, &tflite, 1))
         return (qp_identity){ QP_FILE_TFLITE, tflite.name, tflite.advice, file };
     if (is_onnx(file.bytes))
@@ -107,5 +107,5 @@ qp_identity qp_identify(qp_ctx *ctx, const qp_upload *upload)
     QP_EACH (file, upload->files)
         if (file->bytes.size > largest.bytes.size)
             largest = *file;
-    return identify_file(ctx, largest);
+    return largest.bytes.data ? identify_file(ctx, largest) : (qp_identity){ 0 };
 }

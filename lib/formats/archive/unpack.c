@@ -288,7 +288,7 @@ void qp_upload_open(qp_ctx *ctx, qp_upload *upload)
         qp_files files = upload->files = qp_files_tidy(ctx, upload->files);
         if (files.count == 1 && qp_is_packed(files.items[0].bytes))
             qp_upload_choose(ctx, upload, files.items);
-        if (!qp_is_packed(upload->bytes))
+        if (!upload->bytes.data || !qp_is_packed(upload->bytes))
             return;
     }
 }
