@@ -7,11 +7,13 @@
 #include "lib/base/unicode.h"
 
 #include <float.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <yaml.h>
 
 #define FORM "{\"tensor\": [min, max], ...}"
+#define HEX "[[:xdigit:]]"
 #define NOT_JSON "the ranges are not JSON of the form " FORM ": "
 
 /* libyaml's buffers lie outside the job's arena, so the text gets a small share of its limit. */
@@ -110,6 +112,31 @@ static const char *read_ends(reader *r, qp_named_range *range)
     return min > max ? "is reversed: write it as [min, max]" : NULL;
 }
 
+/* YAML lacks two things of JSON's: tabs before and after the object, and an escape in two halves
+ * for a character past U+FFFF, which Python writes. JSON has no tab inside a string. */
+static qp_str as_yaml(qp_ctx *ctx, qp_str json)
+{
+    enum { PAIR = 12 };
+    char *text = qp_alloc_raw(ctx, json.size), *out = text;
+    for (const char *in = json.data, *end = in + json.size; in < end; in++) {
+        char pair[PAIR + 1] = "";
+        if (*in == '\\' && end - in >= PAIR)
+            memcpy(pair, in, PAIR);
+        if (*pair &&
+            fnmatch("\\u[dD][89abAB]" HEX HEX "\\u[dD][c-fC-F]" HEX HEX, pair, FNM_NOESCAPE) == 0) {
+            unsigned long high = strtoul(pair + 2, NULL, 16), low = strtoul(pair + 8, NULL, 16);
+            out +=
+                snprintf(out, PAIR, "\\U%08lx", 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff)));
+            in += PAIR - 1;
+            continue;
+        }
+        if (pair[1] == '\\')
+            *out++ = *in++;
+        *out++ = (char)(*in == '\t' ? ' ' : *in);
+    }
+    return (qp_str){ text, (size_t)(out - text) };
+}
+
 static reader *open_reader(qp_ctx *ctx, qp_str bytes)
 {
     uint64_t limit = ctx->limits[QP_LIMIT_MEMORY_BYTES];
@@ -118,10 +145,7 @@ static reader *open_reader(qp_ctx *ctx, qp_str bytes)
                 "ranges of %zu bytes need more than the job's memory limit of %" PRIu64 " bytes",
                 bytes.size, limit);
     qp_str text =
-        qp_concat(ctx, qp_require_utf8(ctx, bytes, QP_ERR_INVALID_RANGES, "the ranges file"));
-    /* YAML allows no tab before or after the object, and JSON none inside a string. */
-    for (char *tab = (char *)text.data; (tab = strchr(tab, '\t'));)
-        *tab = ' ';
+        as_yaml(ctx, qp_require_utf8(ctx, bytes, QP_ERR_INVALID_RANGES, "the ranges file"));
 
     reader *r = qp_new(ctx, reader);
     *r = (reader){ .ctx = ctx, .numbers = qp_locale(ctx, "C") };

@@ -49,6 +49,10 @@ static void a_name_may_have_any_length_and_escapes(void **state)
     assert_one(qp_concat(ctx, QP_STR("{\""), name, QP_STR("\": [0, 1]}")), name, 0, 1);
     assert_one(QP_STR("{\"a\\/b \\\"\\\\\\b\\f\\n\\r\\t\\u00e9 # *&: \xf0\x9f\x98\x80\": [0, 1]}"),
                QP_STR("a/b \"\\\b\f\n\r\t\xc3\xa9 # *&: \xf0\x9f\x98\x80"), 0, 1);
+    assert_one(QP_STR("{\"\\ud83d\\ude00a\\\\\\uDBFF\\uDFFF\\\\ud83d\\\\ude00\": [0, 1]}"),
+               QP_STR("\xf0\x9f\x98\x80"
+                      "a\\\xf4\x8f\xbf\xbf\\ud83d\\ude00"),
+               0, 1);
 }
 
 static void what_is_not_json_is_refused_with_its_place(void **state)
@@ -62,7 +66,7 @@ static void what_is_not_json_is_refused_with_its_place(void **state)
         { "{\"x\": [0, // a comment\n 1]}", "line 1, column 11: expected a number" },
         { "{\"x\": [0, 1]", "expected a comma or a closing brace" },
         { "{\"x\": [0, 1]}\n{\"y\": [0, 1]}", "line 2, column 1: expected the end" },
-        { "{\"\\ud83d\\ude00\": [0, 1]}", "line 1, column 5: found invalid Unicode" },
+        { "{\"\\ud83d\": [0, 1]}", "line 1, column 5: found invalid Unicode" },
         { "{\"caf\xe9\": [0, 1]}", "Save them as UTF-8" },
         { "{\"x\": [\"0\", 1]}", "\"x\" is not two finite numbers" },
         { "{\"x\": [0, 1 2]}", "\"x\" is not two finite numbers" },
