@@ -1,4 +1,4 @@
-"""Models that a .tflite file computes correctly only if lowering keeps clear of a trap, in the runtime or in rounding."""
+"""Models whose file is right only if lowering keeps clear of a trap, in the runtime or in rounding."""
 
 import unittest
 
