@@ -42,6 +42,19 @@ static qp_ir_value *widen(qp_ir *ir, qp_ir_value *x, qp_quantization quantizatio
     return qp_convert(ir, qp_ir_add(ir, &sum), QP_INT16, quantization);
 }
 
+/* With a multiplier below 1/2, QUANTIZE rounds twice, which shifts its results by up to a quarter
+ * of a step, and differently in each kernel set. A product with 127/127 has a multiplier so much
+ * smaller that the first rounding does not show. */
+static qp_ir_value *multiply_by_one(qp_ir *ir, qp_ir_value *x, qp_quantization quantization)
+{
+    qp_ir_value *one = qp_quantize_constant(ir, &QP_SCALAR_SHAPE, &(float){ 1 }, QP_INT8,
+                                            (qp_quantization){ 1.0F / INT8_MAX, 0 });
+    qp_ir_value *result =
+        qp_ir_add(ir, &(qp_ir_draft){ QP_IR_MUL, QP_IR_IN(x, one), .quantization = quantization });
+    result->name = x->name;
+    return result;
+}
+
 qp_ir_value *qp_convert(qp_ir *ir, qp_ir_value *x, qp_dtype dtype, qp_quantization quantization)
 {
     if (x->dtype == dtype && qp_quantization_equal(x->quantization, quantization))
@@ -50,6 +63,9 @@ qp_ir_value *qp_convert(qp_ir *ir, qp_ir_value *x, qp_dtype dtype, qp_quantizati
         return qp_quantize_constant(ir, &x->shape, x->data, dtype, quantization);
     if (x->dtype == QP_UINT8 && dtype != QP_INT8)
         x = add(ir, QP_IR_CONVERT, x, QP_INT8, (qp_quantization){ 1, INT8_MIN });
+    if (x->dtype == QP_INT8 && dtype == QP_INT8 && x->shape.rank <= 4 &&
+        2 * x->quantization.scale < quantization.scale)
+        return multiply_by_one(ir, x, quantization);
     return x->dtype == QP_INT8 && dtype == QP_INT16
                ? widen(ir, x, quantization)
                : add(ir, QP_IR_CONVERT, x, dtype, quantization);

@@ -264,6 +264,15 @@ static float least_result_scale(const qp_ir_op *op, qp_ir_value *const *in)
     return is_int16 ? fmaxf(a, b) / 8192 : fmaxf(fmaxf(a, b) / LARGEST_MULTIPLIER, (a + b) / 126);
 }
 
+/* Over the pixels of an image, the built-in kernel cuts the operand's zero point down to whole
+ * steps of the result, which shifts every mean by up to a step. With this scale it cuts nothing. */
+static float scale_of_mean(const qp_ir_op *op, qp_quantization x, float least)
+{
+    float zero = fabsf((float)x.zero_point) * x.scale;
+    bool is_over_pixels = op->out->shape.rank == 4 && op->params.axes == (1 << 1 | 1 << 2);
+    return is_over_pixels && zero >= least ? zero / (floorf(zero / least) + 0x1p-10F) : least;
+}
+
 /* A ReLU changes nothing if its operand is on the same grid, and no code lies beyond its bounds. */
 static bool is_redundant_clamp(const qp_ir_op *op, const qp_ir_value *x, qp_quantization q)
 {
@@ -311,6 +320,8 @@ static qp_ir_value *lower_rescaling(lowering *l, const qp_ir_op *op, int bits)
         return qp_add_table(l->ir, op, table_operand(l, op->in[0], bits),
                             result_grid(l, op, bits, 0));
     qp_quantization q = result_grid(l, op, bits, least_result_scale(op, in));
+    if (op->code == QP_IR_MEAN && bits == 8 && !l->recipe->values[op->out->id].is_given)
+        q.scale = scale_of_mean(op, in[0]->quantization, q.scale);
     return op->code == QP_IR_CLAMP ? lower_clamp(l, op, in[0], q)
                                    : add_lowered(l, op, in, op->in_count, in[0]->dtype, q);
 }

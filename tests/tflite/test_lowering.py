@@ -144,6 +144,31 @@ class Layers(unittest.TestCase):
                     self.assertLess(wide, narrow)
 
 
+class KernelSets(unittest.TestCase):
+    def check(self, build):
+        """On average, each kernel set's results lie within a twentieth of a step of the float ones."""
+        with make_trial(build, 0) as trial:
+            data, report = trial.rewrite(tune="false")
+            for each in trial.run_file(data, report):
+                shift = np.mean(each.outputs["y0"] - trial.want["y0"]) / report["tflite"]["outputs"][0]["scale"]
+                self.assertLess(abs(shift), 0.05)
+
+    def test_a_mean_over_pixels_is_not_shifted(self):
+        for low in (-2.7, -2.0, -1.1, 0):
+            with self.subTest(low=low):
+                self.check(lambda g, low=low: tf.reduce_mean(g.reals([1, 8, 8, 256], low), [1, 2]))
+
+    def test_a_move_to_a_coarser_grid_is_not_shifted(self):
+        for high in (2.3, 3.1, 5.3):
+
+            def build(g, high=high):
+                x = g.reals([2000], 0, 1)
+                return tf.concat([x, g.reals([50], 0, high)], 0), x
+
+            with self.subTest(high=high):
+                self.check(build)
+
+
 class Runtimes(unittest.TestCase):
     def test_a_relu6_never_rescales(self):
         """TensorFlow Lite Micro's kernel only clamps the codes."""
