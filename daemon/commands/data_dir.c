@@ -8,7 +8,6 @@
 #include <unistd.h>
 #include <uv.h>
 
-#include "daemon/base/array.h"
 #include "daemon/base/telemetry/log.h"
 #include "daemon/base/text.h"
 
@@ -38,12 +37,11 @@ static bool choose_in_home(char path[PATH_MAX], unsigned port)
 }
 
 /* Anyone can make a folder of this name first, so it must prove to be ours. */
-static bool choose_in_shared(char path[PATH_MAX], const char *parent, unsigned port)
+static bool choose_in_var_tmp(char path[PATH_MAX], unsigned port)
 {
     struct stat status;
-    if (snprintf(path, PATH_MAX, "%s/quantd-%u-%u", parent, (unsigned)geteuid(), port) >=
-            PATH_MAX ||
-        !make_writable(path) || lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) ||
+    snprintf(path, PATH_MAX, "/var/tmp/quantd-%u-%u", (unsigned)geteuid(), port);
+    if (!make_writable(path) || lstat(path, &status) != 0 || !S_ISDIR(status.st_mode) ||
         status.st_uid != geteuid())
         return false;
     QD_LOG(QD_WARNING, "data_dir", QD_TEXT("path", path),
@@ -59,18 +57,15 @@ static bool choose_temporary(qd_data_dir *folder, const char *parent)
     return folder->temporary;
 }
 
+/* Jobs must outlast a reboot, so a daemon on a fixed port never keeps them in TMPDIR or /tmp. */
 static bool choose(qd_data_dir *folder, unsigned port, qd_error *error)
 {
-    if (port && choose_in_home(folder->path, port))
-        return true;
-    const char *parents[] = { absolute_path_in("TMPDIR", "/var/tmp"), "/tmp" };
-    for (size_t i = 0; i < QD_COUNT(parents); i++)
-        if (port ? choose_in_shared(folder->path, parents[i], port)
-                 : choose_temporary(folder, parents[i]))
-            return true;
-    return qd_fail(error, QD_ERR_INTERNAL,
-                   "found no folder that can be written, for jobs and large uploads: give "
-                   "--data-dir");
+    bool found = port ? choose_in_home(folder->path, port) || choose_in_var_tmp(folder->path, port)
+                      : choose_temporary(folder, absolute_path_in("TMPDIR", "/var/tmp")) ||
+                            choose_temporary(folder, "/tmp");
+    return found || qd_fail(error, QD_ERR_INTERNAL,
+                            "found no folder that can be written, for jobs and large uploads: give "
+                            "--data-dir");
 }
 
 static bool take_lock(qd_data_dir *folder, qd_error *error)

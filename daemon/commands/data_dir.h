@@ -1,7 +1,7 @@
 /* The daemon's folder, which it has to itself.
  *
  * Without --data-dir each port has its own, so that a daemon finds its jobs again and two daemons
- * never meet: under the user's state folder or, if that cannot be written, under /var/tmp or /tmp.
+ * never meet: under the user's state folder or, if that cannot be written, under /var/tmp.
  * A daemon on a port picked at random could not be found again, and gets a folder for one run. */
 #ifndef QD_COMMANDS_DATA_DIR_H
 #define QD_COMMANDS_DATA_DIR_H

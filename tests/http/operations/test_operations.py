@@ -129,6 +129,21 @@ class Starting(Case):
         self.assertEqual(daemon.start().wait(path)["state"], "succeeded")
         self.assertTrue((home / "quantd" / str(daemon.port) / "jobs.db").exists())
 
+    def test_with_no_home_jobs_are_not_kept_where_a_reboot_clears_them(self):
+        volatile = Path(self.enter(tempfile.TemporaryDirectory()))
+        env = {"XDG_STATE_HOME": "/dev/null", "TMPDIR": str(volatile)}
+        daemon = self.serve(env=env, with_data_dir=False)
+        daemon.stop()
+        lasting = Path(f"/var/tmp/quantd-{os.geteuid()}-{daemon.port}")
+        self.assertFalse(lasting.exists())
+        self.addCleanup(shutil.rmtree, lasting)
+        daemon.flags += ["--listen", f"127.0.0.1:{daemon.port}"]
+        path = daemon.start().submit(SMALL)
+        daemon.stop()
+        self.assertEqual(os.listdir(volatile), [])
+        self.assertEqual(daemon.start().wait(path)["state"], "succeeded")
+        daemon.stop()
+
 
 class Stopping(Case):
     def test_sigterm_turns_unready_and_finishes_what_has_begun(self):
