@@ -23,6 +23,14 @@ def v1() -> Any:
     return importlib.import_module("tensorflow").compat.v1
 
 
+def session(graph: Any) -> Any:
+    """A session that fuses no kernels: without oneDNN, the fused convolution fails on one in groups."""
+    config = v1().ConfigProto()
+    rewrites = config.graph_options.rewrite_options
+    rewrites.remapping = rewrites.OFF
+    return v1().Session(graph=graph, config=config)
+
+
 def is_keras(model: Any) -> bool:
     return "tensorflow" in sys.modules and hasattr(model, "layers") and hasattr(model, "export")
 

@@ -54,7 +54,7 @@ def _count(samples: Iterable[Any]) -> int | None:
 def _measure(graph: Any, feeds: Iterable[dict[Any, Any]]) -> dict[str, list[float]]:
     numpy = importlib.import_module("numpy")
     # Outside a `with`, the graph is not the default one, so the samples may use eager TensorFlow.
-    session = _tensorflow.v1().Session(graph=graph)
+    session = _tensorflow.session(graph)
     try:
         names = [name.decode() for name in session.run("quantd/names:0")]
         low, high, count = numpy.inf, -numpy.inf, 0
@@ -75,11 +75,11 @@ class _Feeder:
     """Says which array of a sample is for which input."""
 
     def __init__(self, inputs: list[Any], keras_inputs: list[_tensorflow.KerasInput], is_ordered: bool) -> None:
-        self.inputs, self.orders, self.is_ordered = inputs, [inputs], is_ordered
+        self.inputs, self.is_ordered = inputs, is_ordered
         self.keys = {each.label: each.key for each in keras_inputs}
         if not is_ordered and len(keras_inputs) == len(inputs):
             with contextlib.suppress(ValueError):  # The model was exported under other names.
-                self.orders.insert(0, [_tensorflow.find_input(inputs, each.key) for each in keras_inputs])
+                self.inputs = [_tensorflow.find_input(inputs, each.key) for each in keras_inputs]
                 self.is_ordered = True
 
     def feed(self, sample: Any) -> dict[Any, Any]:
@@ -88,7 +88,7 @@ class _Feeder:
             return dict(zip(tensors, map(_batched, tensors, sample.values())))
         is_several = isinstance(sample, (list, tuple)) and any(getattr(part, "ndim", 0) for part in sample)
         values = sample if is_several else [sample]
-        names = [tensor.op.name for tensor in self.orders[0]]
+        names = [tensor.op.name for tensor in self.inputs]
         if len(values) != len(names):
             raise ValueError(
                 f"a sample has {len(values)} arrays, but the model's inputs are {names}: give one for each, "
@@ -99,12 +99,7 @@ class _Feeder:
                 f"shapes cannot tell which array of a sample is for which of the inputs {names}: give each sample "
                 "as a dict by input name, or name the inputs in their order in the option inputs"
             )
-        feeds = [dict(zip(order, map(_batched, order, values))) for order in self.orders]
-        return next(filter(_fits, feeds), feeds[0])
-
-
-def _fits(feed: dict[Any, Any]) -> bool:
-    return all(tensor.shape.is_compatible_with(array.shape) for tensor, array in feed.items())
+        return dict(zip(self.inputs, map(_batched, self.inputs, values)))
 
 
 def _batched(tensor: Any, value: Any) -> Any:

@@ -96,8 +96,8 @@ class Job:
     finished_at: str | None
     summary: dict[str, Any] | None
     error: dict[str, Any] | None
-    name: str | None = None
-    progress: dict[str, Any] | None = None
+    name: str | None
+    progress: dict[str, Any] | None
 
 
 class Client:

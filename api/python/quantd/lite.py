@@ -42,7 +42,7 @@ def to_tflite(
         if tensor.dtype.is_floating and tensor.op.name not in stats:
             raise ValueError(f"give the input's range: input_ranges={{{tensor.op.name!r}: (0, 1)}}{_causes(report)}")
 
-    with tf.Session(graph=graph) as session:
+    with _tensorflow.session(graph) as session:
         converter = tf.lite.TFLiteConverter.from_session(session, inputs, outputs)
         converter.inference_type = tf.as_dtype(settings["inference_type"])
         converter.inference_input_type = tf.as_dtype(settings["inference_input_type"])

@@ -45,6 +45,7 @@ def check_grouped_convolutions():
         layers.BatchNormalization(),
     ]
     model = chain(signals, *stack)
+    assert quantd.to_tflite(quantd.calibrate(model, signals))[4:8] == b"TFL3"
     quantized = quantd.prepare(model, signals, quant_delay=NEVER)
     assert 25 < decibels(quantized(signals), model(signals)) < 60
     assert quantd.inspect(quantized)["summary"]["layers_quantized"] == 2
@@ -207,7 +208,7 @@ class Models(Case):
         self.assertRaisesRegex(ValueError, "its own train_step", self.prepare, model)
         self.assertGreater(decibels(self.prepare(keras.Model(x, model(x)), ROWS)(ROWS), model(ROWS)), 30)
 
-    def test_grouped_convolutions_train_without_onednn(self):
+    def test_grouped_convolutions_work_without_onednn(self):
         script = f"from {__name__} import check_grouped_convolutions as check; check()"
         env = {**os.environ, "TF_ENABLE_ONEDNN_OPTS": "0"}
         done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True, check=False)

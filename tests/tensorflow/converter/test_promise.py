@@ -241,19 +241,15 @@ class Keras(unittest.TestCase):
         self.assertEqual(lite.float_ops, [])
         close("int8", list(map(lite.run, tokens)), list(model(tokens[:, 0]).numpy()), 0.05)
 
-    def two_inputs(self, first_size):
-        speed, angle = keras.Input((first_size,), name="speed"), keras.Input((4,), name="angle")
+    def two_inputs(self):
+        speed, angle = keras.Input((4,), name="speed"), keras.Input((4,), name="angle")
         return keras.Model([speed, angle], layers.Dense(2)(speed) + layers.Dense(2)(angle))
 
     def speed_range(self, result):
         return next(each["range"] for each in result.report["quantizers"] if each["tensor"].endswith("speed"))
 
     def test_a_list_follows_the_order_of_the_keras_model(self):
-        result = calibrate(self.two_inputs(4), [[np.full(4, 100), np.ones(4)]])
-        self.assertEqual(self.speed_range(result), [0, 100])
-
-    def test_a_list_in_the_order_of_the_report_works_where_only_that_fits(self):
-        result = calibrate(self.two_inputs(3), [[np.ones(4), np.full(3, 100)]])
+        result = calibrate(self.two_inputs(), [[np.full(4, 100), np.ones(4)]])
         self.assertEqual(self.speed_range(result), [0, 100])
 
     def test_an_order_that_nothing_confirms_is_refused(self):
