@@ -121,8 +121,7 @@ def main(folder: Path, scratch: str) -> None:
     with tf.Session(graph=build(training=False)) as session:
         show("float", predict(session, trained, test.images))
 
-    # In a run this short, the ranges need a faster average than the default to settle.
-    graph = quantd.create_training_graph(build(training=True), target="tflite", ema_decay=0.98, strict=True)
+    graph = quantd.create_training_graph(build(training=True), target="tflite", strict=True)
     train(graph, training, TUNING_STEPS, 2e-4, save_to=tuned, start_from=trained)
     with tf.Session(graph=quantd.create_eval_graph(build(training=False), target="tflite")) as session:
         show("simulated", predict(session, tuned, test.images))
