@@ -46,8 +46,9 @@ void qp_ir_conv_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 void qp_ir_transposed_conv_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 {
     require_weights(ir, op, 4, false);
-    qp_shape back =
-        qp_ir_slide(ir, &op->params.window, qp_ir_new_value(ir, QP_FLOAT32, &result->shape));
+    int64_t count = qp_shape_count(&result->shape);
+    qp_ir_value image = { QP_FLOAT32, result->shape, .count = count > 0 ? (size_t)count : 0 };
+    qp_shape back = qp_ir_slide(ir, &op->params.window, &image);
     bool fits = back.dims[3] == op->in[1]->shape.dims[3];
     back.dims[3] = op->in[1]->shape.dims[2];
     qp_ir_require(ir, fits && qp_shapes_equal(&back, &op->in[0]->shape),
