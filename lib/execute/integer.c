@@ -290,6 +290,13 @@ static void run_mean(qp_ir_call *call)
             qp_clamp((float)qp_rescale((int32_t)(int64_t)totals[i], m), codes);
 }
 
+/* The runtime normalizes the codes, and so has no epsilon. */
+static void run_l2_normalize(qp_ir_call *call)
+{
+    run_in_float(call, call->in[0], NULL);
+    quantize(call, call->out);
+}
+
 /* Any other op must have one operand. It is computed in float and rounded; at 8 bits, an
  * elementwise op does that once for each code. */
 
@@ -346,6 +353,7 @@ static integer_kernel kernel_for(const qp_ir_op *op)
         [QP_IR_LEAKY_RELU] = { run_leaky, NULL },
         [QP_IR_PRELU] = { run_leaky, reserve_operands },
         [QP_IR_MEAN] = { run_mean, NULL },
+        [QP_IR_L2_NORMALIZE] = { run_l2_normalize, NULL },
     };
     if (op->code == QP_IR_CONVERT)
         return (integer_kernel){ run_convert, NULL };

@@ -47,6 +47,7 @@ struct qp_ir_value {
     uint8_t trained_bits;    /* of a constant that went through a fake quantizer; else 0 */
     bool owns_data;          /* nothing else points into `data`, so it is freed once it is unread */
     bool is_output;
+    bool is_exact; /* a decision hangs on its last bit, so no pass may round it differently */
     qp_ir_value *replacement; /* during a rewrite */
 };
 
@@ -141,6 +142,9 @@ struct qp_ir {
     bool merges_ops;         /* and no other op is added twice either */
     size_t largest_constant; /* in elements; computing a larger one fails */
     size_t largest_computed; /* an op on constants with a larger result is added, not computed */
+
+    /* If set, it sees the IR after each pass. The tests verify and run it there. */
+    void (*after_pass)(qp_ir *ir, const char *pass);
 };
 
 qp_ir *qp_ir_new(qp_ctx *ctx);

@@ -30,10 +30,12 @@ typedef enum qp_ir_trait {
     QP_IR_DECIDES = 1 << 7,       /* it compares values, and gives truth values or indices */
     /* Scaling a channel of its data by a positive number scales that channel of its result. */
     QP_IR_KEEPS_SCALE = 1 << 8,
-    QP_IR_REDUCES = 1 << 9,     /* over params.axes */
-    QP_IR_HAS_WINDOW = 1 << 10, /* params.window slides over its operand */
-    QP_IR_ALIASES = 1 << 11,    /* its result is its operand's memory */
-    QP_IR_PADS = 1 << 12,       /* by params.pad */
+    QP_IR_REDUCES = 1 << 9,      /* over params.axes */
+    QP_IR_HAS_WINDOW = 1 << 10,  /* params.window slides over its operand */
+    QP_IR_ALIASES = 1 << 11,     /* its result is its operand's memory */
+    QP_IR_PADS = 1 << 12,        /* by params.pad */
+    QP_IR_IS_AFFINE = 1 << 13,   /* in its first operand */
+    QP_IR_MAKES_STEPS = 1 << 14, /* it rounds, or jumps at whole numbers */
 } qp_ir_trait;
 
 /* The type and shape of a result. A shape rule gets them as the op's draft has them, and changes

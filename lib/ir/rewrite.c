@@ -118,6 +118,7 @@ static void replace(qp_ir *ir, qp_ir_value *old, qp_ir_value *fresh)
     old->replacement = fresh;
     fresh->readers += old->readers;
     fresh->is_output |= old->is_output;
+    fresh->is_exact |= old->is_exact;
     if (fresh->producer)
         fresh->name = old->name;
     fresh->given_range = qp_interval_union(fresh->given_range, old->given_range);
@@ -125,7 +126,7 @@ static void replace(qp_ir *ir, qp_ir_value *old, qp_ir_value *fresh)
     drop_reader(ir, old);
 }
 
-void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule)
+void qp_ir_run_pass(qp_ir *ir, qp_ir_rule *rule, const char *name)
 {
     __typeof__(ir->ops) ops = ir->ops;
     ir->ops = (__typeof__(ir->ops)){ 0 };
@@ -153,6 +154,8 @@ void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule)
     QP_EACH (output, ir->outputs)
         output->value = current(output->value);
     qp_ir_prune(ir);
+    if (ir->after_pass)
+        ir->after_pass(ir, name);
 }
 
 static qp_ir_ports copy_ports(qp_ir *copy, qp_ir_ports ports)

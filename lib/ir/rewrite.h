@@ -11,7 +11,8 @@ typedef qp_ir_value *qp_ir_rule(qp_ir *ir, qp_ir_op *op);
 /* Applies a rule to each op in order, and then prunes. The counts of readers are right at every
  * step. An op whose operands have all become constants is computed, and the rule does not see it.
  */
-void qp_ir_rewrite(qp_ir *ir, qp_ir_rule *rule);
+void qp_ir_run_pass(qp_ir *ir, qp_ir_rule *rule, const char *name);
+#define qp_ir_rewrite(ir, rule) qp_ir_run_pass(ir, rule, #rule)
 
 /* Drops what the outputs do not need, and numbers the rest anew. */
 void qp_ir_prune(qp_ir *ir);

@@ -41,14 +41,67 @@ static qp_ir_value *clamp_integers(qp_ir *ir, qp_ir_value *x, qp_interval bounds
     return isfinite(bounds.high) ? qp_ir_with_number(ir, QP_IR_MINIMUM, x, bounds.high) : x;
 }
 
+/* log(1 + x), plus what that sum has lost of a small x. */
+static qp_ir_value *log1p_by_log(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_value *x = op->in[0], *small = qp_ir_with_number(ir, QP_IR_MINIMUM, x, 1);
+    qp_ir_value *kept =
+        qp_ir_with_number(ir, QP_IR_ADD, qp_ir_with_number(ir, QP_IR_ADD, small, 1), -1);
+    qp_ir_value *lost = qp_ir_binary(ir, QP_IR_SUB, small, kept);
+    qp_ir_value *rough = qp_ir_unary(ir, QP_IR_LOG, qp_ir_with_number(ir, QP_IR_ADD, x, 1));
+    return qp_ir_binary(ir, QP_IR_ADD, rough, lost);
+}
+
+/* tanh(x / 2) * (exp(x) + 1), in which nothing cancels. */
+static qp_ir_value *expm1_by_tanh(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_value *x = op->in[0];
+    qp_ir_value *sum = qp_ir_with_number(ir, QP_IR_ADD, qp_ir_unary(ir, QP_IR_EXP, x), 1);
+    qp_ir_value *ratio = qp_ir_unary(ir, QP_IR_TANH, qp_ir_with_number(ir, QP_IR_MUL, x, 0.5));
+    return qp_ir_binary(ir, QP_IR_MUL, ratio, sum);
+}
+
+/* Where the divisor is zero it computes 0 / 1, so that no tensor holds an infinity. */
+static qp_ir_value *divide_or_zero(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_value *is_zero = qp_ir_with_number(ir, QP_IR_EQUAL, op->in[1], 0);
+    qp_ir_value *a = qp_ir_select(ir, is_zero, qp_ir_scalar(ir, op->out->dtype, 0), op->in[0]);
+    qp_ir_value *b = qp_ir_select(ir, is_zero, qp_ir_scalar(ir, op->out->dtype, 1), op->in[1]);
+    return qp_ir_binary(ir, QP_IR_DIV, a, b);
+}
+
+/* The runtime's FLOOR_DIV divides in double, and so 1 // 0.1 is 9 and not 10. */
+static qp_ir_value *floor_of_quotient(qp_ir *ir, qp_ir_op *op)
+{
+    return qp_ir_unary(ir, QP_IR_FLOOR, qp_ir_binary(ir, QP_IR_DIV, op->in[0], op->in[1]));
+}
+
+/* XNNPACK's MEAN multiplies by the inverse of the count. */
+static qp_ir_value *exact_mean(qp_ir *ir, qp_ir_op *op)
+{
+    if (!op->out->is_exact)
+        return NULL;
+    return qp_ir_with_number(ir, QP_IR_DIV, qp_ir_reduce(ir, QP_IR_SUM, op->in[0], op->params.axes),
+                             (double)op->in[0]->count / (double)op->out->count);
+}
+
 /* Writes an op that one of the runtime's kernel sets lacks in terms of others. */
 static qp_ir_value *substitute(qp_ir *ir, qp_ir_op *op)
 {
     qp_ir_value *x = op->in[0];
     bool is_real = qp_ir_is_real(x);
+    static qp_ir_rule *const rules_for_reals[QP_IR_COUNT] = {
+        [QP_IR_LOG1P] = log1p_by_log,
+        [QP_IR_EXPM1] = expm1_by_tanh,
+        [QP_IR_DIV_OR_ZERO] = divide_or_zero,
+        [QP_IR_FLOOR_DIV] = floor_of_quotient,
+        [QP_IR_MEAN] = exact_mean,
+    };
+    if (is_real && rules_for_reals[op->code])
+        return rules_for_reals[op->code](ir, op);
     switch (op->code) {
     case QP_IR_SUM:
-        return is_real ? sum_by_mean(ir, op) : NULL;
+        return is_real && !op->out->is_exact ? sum_by_mean(ir, op) : NULL;
     case QP_IR_CUMSUM:
         return cumsum_by_shifts(ir, x, op->params.axis);
     case QP_IR_CEIL:

@@ -4,8 +4,8 @@
 
 #include "lib/ir/rewrite.h"
 
-/* Runs each function of one value on test points from 1e-6 to 1e6, and replaces it by the op that
- * gives the same: a ReLU of any kind, hard swish, GELU, a sigmoid or tanh. */
+/* Replaces a function of one value by the op that algebra shows it to be: a ReLU of any kind, hard
+ * swish, GELU, a sigmoid or tanh. */
 qp_ir_rule qp_recognize_activation;
 
 /* Makes a ReLU part of the op before it. */

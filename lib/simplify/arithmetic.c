@@ -37,11 +37,6 @@ static void shrink_constants(qp_ir *ir, qp_ir_op *op)
     }
 }
 
-static qp_ir_value *inverse_of(qp_ir *ir, qp_ir_value *x)
-{
-    return qp_ir_binary(ir, QP_IR_DIV, qp_ir_scalar(ir, QP_FLOAT32, 1), x);
-}
-
 /* Writes `op` as x + c or x * c, and joins it with an op of the same kind before it. */
 static qp_ir_value *with_constant(qp_ir *ir, qp_ir_op *op, qp_ir_code code, qp_ir_value *constant)
 {
@@ -53,7 +48,7 @@ static qp_ir_value *with_constant(qp_ir *ir, qp_ir_op *op, qp_ir_code code, qp_i
         return qp_ir_broadcast(ir, x, &op->out->shape);
     if (number == 0)
         return qp_ir_broadcast(ir, constant, &op->out->shape);
-    const qp_ir_op *before = qp_made_with_constant(x, code);
+    const qp_ir_op *before = op->out->is_exact ? NULL : qp_made_with_constant(x, code);
     const qp_ir_value *other = before ? before->in[1] : NULL;
     if (!other || !(other->count == 1 || constant->count == 1 ||
                     qp_shapes_equal(&other->shape, &constant->shape)))
@@ -64,29 +59,47 @@ static qp_ir_value *with_constant(qp_ir *ir, qp_ir_op *op, qp_ir_code code, qp_i
     return joined;
 }
 
-static qp_ir_value *simplify_real_arithmetic(qp_ir *ir, qp_ir_op *op)
+static qp_ir_value *join_constants(qp_ir *ir, qp_ir_op *op)
+{
+    return op->in[1]->data ? with_constant(ir, op, op->code, op->in[1]) : NULL;
+}
+
+static qp_ir_value *subtract_by_adding(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_value *b = op->in[1];
+    return b->data ? with_constant(ir, op, QP_IR_ADD, qp_ir_with_number(ir, QP_IR_MUL, b, -1))
+                   : NULL;
+}
+
+/* A product has an integer kernel, and the inverse of a tensor is a table. */
+static qp_ir_value *divide_by_multiplying(qp_ir *ir, qp_ir_op *op)
 {
     qp_ir_value *a = op->in[0], *b = op->in[1];
-    double number = NAN;
-    if (op->code == QP_IR_DIV && !b->data)
-        return qp_ir_is_scalar(a, &number) ? NULL
-                                           : qp_ir_binary(ir, QP_IR_MUL, a, inverse_of(ir, b));
-    if (!b->data)
+    double number;
+    bool has_exact_inverse = qp_ir_is_scalar(b, &number) && fabs(frexp(number, &(int){ 0 })) == 0.5;
+    if ((op->out->is_exact && !has_exact_inverse) || (!b->data && qp_ir_is_scalar(a, &number)))
         return NULL;
-    qp_ir_is_scalar(b, &number);
-    switch (op->code) {
-    case QP_IR_ADD:
-    case QP_IR_MUL:
-        return with_constant(ir, op, op->code, b);
-    case QP_IR_SUB:
-        return with_constant(ir, op, QP_IR_ADD, qp_ir_with_number(ir, QP_IR_MUL, b, -1));
-    case QP_IR_DIV:
-        return with_constant(ir, op, QP_IR_MUL, inverse_of(ir, b));
-    case QP_IR_POW:
-        return number == 2 && b->shape.rank == 0 ? qp_ir_binary(ir, QP_IR_MUL, a, a) : NULL;
-    default:
-        return NULL;
-    }
+    qp_ir_value *inverse = qp_ir_binary(ir, op->code, qp_ir_scalar(ir, QP_FLOAT32, 1), b);
+    return b->data ? with_constant(ir, op, QP_IR_MUL, inverse)
+                   : qp_ir_binary(ir, QP_IR_MUL, a, inverse);
+}
+
+static qp_ir_value *square_by_multiplying(qp_ir *ir, qp_ir_op *op)
+{
+    double exponent;
+    return qp_ir_is_scalar(op->in[1], &exponent) && exponent == 2 && op->in[1]->shape.rank == 0
+               ? qp_ir_binary(ir, QP_IR_MUL, op->in[0], op->in[0])
+               : NULL;
+}
+
+static qp_ir_value *pool_by_mean(qp_ir *ir, qp_ir_op *op)
+{
+    const qp_ir_window *window = &op->params.window;
+    const int64_t *sizes = op->in[0]->shape.dims;
+    return !op->out->is_exact && qp_ir_is_unpadded(window) && window->size[0] == sizes[1] &&
+                   window->size[1] == sizes[2]
+               ? qp_ir_reduce(ir, QP_IR_MEAN, op->in[0], 1U << 1 | 1U << 2)
+               : NULL;
 }
 
 /* select(c, 1, 0) > 0 is just c. Returns c if a comparison is of that kind, or else NULL. */
@@ -104,18 +117,23 @@ static qp_ir_value *condition_behind(const qp_ir_op *op)
 
 qp_ir_value *qp_simplify_arithmetic(qp_ir *ir, qp_ir_op *op)
 {
-    const qp_ir_window *window = &op->params.window;
-    const int64_t *sizes = op->in[0]->shape.dims;
-    if (op->code == QP_IR_AVERAGE_POOL && qp_ir_is_unpadded(window) &&
-        window->size[0] == sizes[1] && window->size[1] == sizes[2])
-        return qp_ir_reduce(ir, QP_IR_MEAN, op->in[0], 1U << 1 | 1U << 2);
-    if (!qp_ir_has(op, QP_IR_IS_ELEMENTWISE))
-        return NULL;
+    static qp_ir_rule *const rules_for_reals[QP_IR_COUNT] = {
+        [QP_IR_ADD] = join_constants,
+        [QP_IR_MUL] = join_constants,
+        [QP_IR_SUB] = subtract_by_adding,
+        [QP_IR_DIV] = divide_by_multiplying,
+        [QP_IR_DIV_OR_ZERO] = divide_by_multiplying,
+        [QP_IR_POW] = square_by_multiplying,
+        [QP_IR_AVERAGE_POOL] = pool_by_mean,
+    };
     if (op->code == QP_IR_SELECT && is_uniform(op->in[0]))
         return qp_ir_broadcast(ir, op->in[*(const float *)op->in[0]->data != 0 ? 1 : 2],
                                &op->out->shape);
-    shrink_constants(ir, op);
-    if (qp_ir_has(op, QP_IR_DECIDES))
-        return condition_behind(op);
-    return op->in_count == 2 && qp_ir_is_real(op->out) ? simplify_real_arithmetic(ir, op) : NULL;
+    if (qp_ir_has(op, QP_IR_IS_ELEMENTWISE)) {
+        shrink_constants(ir, op);
+        if (qp_ir_has(op, QP_IR_DECIDES))
+            return condition_behind(op);
+    }
+    qp_ir_rule *rule = rules_for_reals[op->code];
+    return rule && qp_ir_is_real(op->out) ? rule(ir, op) : NULL;
 }

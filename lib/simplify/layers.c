@@ -64,17 +64,17 @@ static void scale_weights(qp_ir *ir, qp_ir_op *layer, qp_ir_value *factor)
 static void absorb_factor(qp_ir *ir, qp_ir_op *layer)
 {
     const qp_ir_op *product = qp_made_with_constant(layer->in[0], QP_IR_MUL);
-    if (!product || product->in[1]->shape.rank > 0)
+    if (!product || product->in[1]->shape.rank > 0 || layer->out->is_exact)
         return;
     qp_ir_merge_provenance(ir, layer, product);
     scale_weights(ir, layer, product->in[1]);
     qp_ir_set_operand(ir, layer, 0, product->in[0]);
 }
 
-/* Whether it is x + c or x * c on real numbers, and keeps the shape of x. */
+/* Whether it is x + c or x * c on real numbers, keeps the shape of x, and may be folded. */
 static bool applies_constant(const qp_ir_op *op, qp_ir_code code)
 {
-    return op->code == code && op->in[1]->data && qp_ir_is_real(op->out) &&
+    return op->code == code && op->in[1]->data && qp_ir_is_real(op->out) && !op->out->is_exact &&
            qp_shapes_equal(&op->in[0]->shape, &op->out->shape);
 }
 

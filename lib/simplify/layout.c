@@ -41,6 +41,7 @@ static qp_ir_value *add_moved_up(qp_ir *ir, const qp_ir_op *op, qp_ir_draft *dra
     draft->in = in;
     qp_ir_value *moved = qp_ir_add(ir, draft);
     moved->given_range = op->out->given_range;
+    moved->is_exact = op->out->is_exact;
     return moved;
 }
 

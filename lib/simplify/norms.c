@@ -1,6 +1,5 @@
 #include "lib/simplify/norms.h"
 
-#include "lib/ir/families/elementwise.h"
 #include "lib/ir/region.h"
 
 static bool is_sum_of_squares(const qp_ir_value *sum, const qp_ir_value *x)
@@ -11,32 +10,65 @@ static bool is_sum_of_squares(const qp_ir_value *sum, const qp_ir_value *x)
            reduction->params.axes == 1U << (x->shape.rank - 1);
 }
 
-/* Whether the region computes 1 / sqrt(x). Tiny sums are not tried, since an epsilon changes those.
- */
-static bool is_inverse_root(const qp_ir *ir, const qp_region *region)
+/* max(sum, least) ^ exponent */
+typedef struct power {
+    double least, exponent;
+} power;
+
+/* Takes an op into a power. False if the result is none. */
+static bool extend_power(power *p, const qp_ir_op *op)
 {
-    static const float sums[] = { 1e-3F, 0.1F, 1, 30, 1e3F, 1e6F, 1e12F };
-    float results[QP_LENGTH(sums)];
-    qp_ir_step steps[QP_IR_MOST_STEPS];
-    size_t count = region->varying ? 0 : qp_region_steps(region, 0, steps);
-    qp_ir_apply_steps(ir->simd, steps, count, sums, QP_LENGTH(sums), results);
-    for (size_t i = 0; count && i < QP_LENGTH(sums); i++)
-        if (!(fabsf(results[i] * sqrtf(sums[i]) - 1) < 1e-4F))
-            return false;
-    return count > 0;
+    static const double exponents[QP_IR_COUNT] = { [QP_IR_SQRT] = 0.5, [QP_IR_RSQRT] = -0.5 };
+    double number = NAN;
+    qp_ir_is_scalar(op->in[op->in[0]->data ? 0 : op->in_count - 1], &number);
+    double exponent = op->code == QP_IR_DIV   ? (op->in[0]->data && number == 1 ? -1 : NAN)
+                      : op->code == QP_IR_POW ? (op->in[0]->data ? NAN : number)
+                                              : exponents[op->code];
+    if (exponent != 0) {
+        p->exponent *= exponent;
+        return isfinite(exponent);
+    }
+    /* Else it must be a clip that bounds the sum from below only. */
+    qp_ir_formula *clip = qp_ir_info_of(op)->formula;
+    if (!qp_ir_has(op, QP_IR_COPIES) || op->in_count != 2 || !clip || isnan(number))
+        return false;
+    double low = clip(0, number, 0), high = clip(INFINITY, number, 0);
+    p->least = fmax(p->least, pow(p->exponent > 0 ? low : high, 1 / p->exponent));
+    return p->exponent > 0 ? high == INFINITY : low == 0;
+}
+
+/* If `factor` is 1 / max(|x|, epsilon): that epsilon, and the ops in `region`. Else NaN. */
+static double find_epsilon(const qp_ir_value *factor, const qp_ir_value *x, qp_region *region)
+{
+    while (factor->producer && qp_region_grow(region, factor->producer)) {
+        if (!is_sum_of_squares(region->input, x))
+            continue;
+        power p = { 0, 1 };
+        for (size_t i = region->count; i-- > 0;)
+            if (!extend_power(&p, region->ops[i]))
+                return NAN;
+        return p.exponent == -0.5 ? sqrt(p.least) : NAN;
+    }
+    return NAN;
 }
 
 qp_ir_value *qp_recognize_l2_norm(qp_ir *ir, qp_ir_op *op)
 {
-    for (size_t slot = 0; op->code == QP_IR_MUL && slot < 2; slot++) {
-        qp_ir_value *x = op->in[slot], *factor = op->in[!slot];
+    const double kernels_epsilon = 1e-6, least_epsilon = 1e-12;
+    for (size_t slot = 0; op->code == QP_IR_MUL && !op->out->is_exact && slot < 2; slot++) {
+        qp_ir_value *x = op->in[slot];
         qp_region region = { 0 };
-        while (factor->producer && qp_region_grow(&region, factor->producer))
-            if (is_sum_of_squares(region.input, x) && is_inverse_root(ir, &region) &&
-                qp_shapes_equal(&x->shape, &op->out->shape)) {
-                qp_region_take_provenance(ir, &region);
-                return qp_ir_unary(ir, QP_IR_L2_NORMALIZE, x);
-            }
+        double epsilon = find_epsilon(op->in[!slot], x, &region);
+        if (!(epsilon < 1.000001 * kernels_epsilon) || !qp_shapes_equal(&x->shape, &op->out->shape))
+            continue;
+        qp_region_take_provenance(ir, &region);
+        float gain = (float)(kernels_epsilon / fmax(epsilon, least_epsilon));
+        if (gain > 1.000001F) {
+            qp_interval range = x->given_range;
+            x = qp_ir_with_number(ir, QP_IR_MUL, x, gain);
+            x->given_range = (qp_interval){ range.low * gain, range.high * gain };
+        }
+        return qp_ir_unary(ir, QP_IR_L2_NORMALIZE, x);
     }
     return NULL;
 }
@@ -46,14 +78,19 @@ typedef struct term {
     bool is_negative;
 } term;
 
+static bool is_sum(const qp_ir_op *op)
+{
+    return op->code == QP_IR_ADD || op->code == QP_IR_SUB;
+}
+
 /* Splits a sum, nested up to `depth` deep, into its terms. False if there are more than three. */
 static bool list_terms(const qp_ir_op *sum, bool is_negative, term *terms, size_t *count,
                        size_t depth)
 {
     for (size_t slot = 0; slot < 2; slot++) {
-        term t = { sum->in[slot], is_negative != (slot == 1 && sum->code == QP_IR_SUB) };
+        term t = { sum->in[slot], is_negative != (slot == 1 && !qp_ir_has(sum, QP_IR_COMMUTES)) };
         const qp_ir_op *inner = t.value->readers == 1 ? t.value->producer : NULL;
-        if (inner && (inner->code == QP_IR_ADD || inner->code == QP_IR_SUB)) {
+        if (inner && is_sum(inner)) {
             if (depth < 2 || !list_terms(inner, t.is_negative, terms, count, depth - 1))
                 return false;
         } else if (*count < 3) {
@@ -95,7 +132,7 @@ qp_ir_value *qp_centre_before_scaling(qp_ir *ir, qp_ir_op *op)
 {
     term terms[3], products[3];
     size_t count = 0, product_count = 0;
-    if ((op->code != QP_IR_ADD && op->code != QP_IR_SUB) || !qp_ir_is_real(op->out) ||
+    if (!is_sum(op) || !qp_ir_is_real(op->out) || op->out->is_exact ||
         !list_terms(op, false, terms, &count, 2))
         return NULL;
     qp_ir_value *beta = NULL;

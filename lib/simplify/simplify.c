@@ -2,6 +2,7 @@
 
 #include "lib/simplify/activations.h"
 #include "lib/simplify/arithmetic.h"
+#include "lib/simplify/decisions.h"
 #include "lib/simplify/layers.h"
 #include "lib/simplify/layout.h"
 #include "lib/simplify/norms.h"
@@ -9,6 +10,7 @@
 void qp_simplify(qp_ir *ir, qp_simplification how)
 {
     qp_ir_prune(ir);
+    qp_mark_exact_values(ir);
     qp_ir_rewrite(ir, qp_restore_dilation);
     qp_ir_rewrite(ir, qp_sink_layout);
     qp_ir_rewrite(ir, qp_simplify_arithmetic);

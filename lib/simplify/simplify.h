@@ -1,4 +1,5 @@
-/* Fuses the ops of an imported model. The result computes the same, apart from rounding. */
+/* Fuses the ops of an imported model. The result computes the same, apart from rounding. What
+ * decides a whole number, an index or a truth value keeps its rounding too: see decisions.h. */
 #ifndef QP_SIMPLIFY_SIMPLIFY_H
 #define QP_SIMPLIFY_SIMPLIFY_H
 

@@ -30,6 +30,9 @@ STEPS = {
     **{(name, "int16"): 16 for name in ("TANH", "LOGISTIC", "SOFTMAX", "BATCH_MATMUL")},
 }
 
+# How far the passes together may move a float by rounding differently. See worst_error.
+ROUNDING = 2e-5
+
 
 class RefusedError(Exception):
     """With what the command line printed."""
@@ -125,6 +128,15 @@ def error_of(got, want):
     return min(noise / signal, 1e6) if signal else 1e6 * (noise != 0)
 
 
+def worst_error(got, want):
+    """The largest error of any element, in parts of the largest finite value of the same run."""
+    got, want = got.reshape(len(got), -1), want.reshape(len(want), -1)
+    same = (got == want) | (np.isnan(got) & np.isnan(want))
+    sizes = np.max(np.abs(want), 1, keepdims=True, where=np.isfinite(want), initial=1e-30)
+    with np.errstate(invalid="ignore"):
+        return np.max(np.abs(got - want) / sizes, where=~same, initial=0)
+
+
 class Trial:
     """A model with samples, and what TensorFlow computes from them."""
 
@@ -149,19 +161,32 @@ class Trial:
         assert done.returncode == 0, f"status {done.returncode}: {done.stderr.decode()}"
         return io.BytesIO(done.stdout)
 
-    def check_executor(self):
-        """In float, the outputs have TensorFlow's shapes and values, before and after the model is simplified."""
-        for stage in ("imported", "legal"):
-            stream, seen = self.run_ir(stage), []
-            while line := stream.readline():
-                name, dtype, *sizes = line.decode().split()
+    def run_passes(self):
+        """Yields the model as imported and after each pass: the pass's name, the IR as text, and the outputs."""
+        stream = self.run_ir("passes")
+        while line := stream.readline():
+            stage, count, size = line.decode().rsplit(maxsplit=2)
+            text, outputs = stream.read(int(size)).decode(), {}
+            for _ in range(int(count)):
+                name, dtype, *sizes = stream.readline().decode().split()
                 want = self.want[name]
                 assert tuple(map(int, sizes)) == want.shape[1:], f"{stage} {name} is {sizes}, not {want.shape[1:]}"
                 assert dtype == (want.dtype.name if want.dtype.kind in "iub" else "float32"), f"{name} is {dtype}"
-                error = error_of(np.frombuffer(stream.read(8 * want.size)).reshape(want.shape), want)
-                assert error <= self.tolerance, f"{stage} {name} is off by {error:.2g}"
-                seen.append(name)
-            assert sorted(seen) == sorted(self.want), f"the outputs are {seen}"
+                outputs[name] = np.frombuffer(stream.read(8 * want.size)).reshape(want.shape)
+            assert sorted(outputs) == sorted(self.want), f"the outputs are {list(outputs)}"
+            yield stage, text, outputs
+
+    def check_executor(self):
+        """In float, the model as imported gives TensorFlow's results, and no pass changes them beyond rounding."""
+        (_, before, imported), *passes = self.run_passes()
+        for name, want in self.want.items():
+            error = error_of(imported[name], want)
+            assert error <= self.tolerance, f"as imported, {name} is off by {error:.2g}:\n{before}"
+        for stage, text, outputs in passes:
+            for name, want in self.want.items():
+                error, most = worst_error(outputs[name], imported[name]), ROUNDING * (want.dtype.kind not in "iub")
+                assert error <= most, f"{stage} changes {name} by {error:.2g}, from\n{before}to\n{text}"
+            before = text
 
     def rewrite(self, **options):
         """Returns the result and the report. An option that is None is left out."""

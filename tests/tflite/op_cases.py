@@ -19,7 +19,7 @@ CASES = {}
 class Case:
     build: object
     seeds: int = 2  # how many graphs are drawn
-    error: float = 0.05  # the most that an int8 file may have, in parts of the signal
+    error: float = 0.05  # the most that an int8 file may have, in parts of the signal; None tries only float
     floats: bool = False  # whether the file may keep float tensors
     float_error: float = 1e-4  # the same for a file that is kept in float
     tolerance: float = 1e-4  # of the float executor
@@ -110,6 +110,72 @@ def functions_that_resemble_activations(g):
         tf.where(tf.equal(n, 0), tf.ones_like(n), n),
         tf.where(tf.equal(n, 7), tf.zeros_like(n), n),
     )
+
+
+@case(seeds=1, error=None)
+def epsilons_clips_and_narrow_bands(g):
+    """Each is within a hair of a known activation, and the samples lie where it is not."""
+    tiny, large = g.reals([50], -1e-9, 1e-9), g.reals([50], 9, 12)
+    near = g.feed(np.float32(g.random.choice([0, 2.5, 2.50001, 6], [RUNS, 50])))
+    return (
+        tf.clip_by_value(tf.tanh(large), -0.9999999, 0.9999999) - 1,
+        tf.log(tf.maximum(tf.sigmoid(-4 * large), 1e-7)),
+        tf.log(tf.sigmoid(-4 * large) + 1e-7),
+        tf.maximum(tiny, 1e-12) + tf.minimum(tiny, 0) * 1e-9,
+        tf.nn.relu(tiny + 1e-10),
+        tf.minimum(tf.nn.relu(large * 1e7), 1e8),
+        tf.where(tf.abs(near * 2 - 5) < 1e-6, 0 * near, tf.nn.relu(near)),
+        tf.where(near < 6, tf.nn.relu(near), tf.where(near > 6, near, -near)),
+    )
+
+
+@case(seeds=1, error=None)
+def small_results(g):
+    tiny, x = g.reals([50], -1e-7, 1e-7), g.reals([50], -30, -18)
+    folded = tf.nn.softplus(-20.0), tf.expm1(1e-7), tf.log1p(1e-9), tf.erfc(5.0)
+    return tf.log1p(tiny), tf.expm1(tiny), tf.nn.softplus(x), [x * each for each in folded]
+
+
+@case(seeds=1, error=0.1, float_error=0.01)
+def tail_of_erfc(g):
+    return tf.log(tf.erfc(g.reals([50], 3, 8)))
+
+
+@case(seeds=1, error=None)
+def quotients_that_decide(g):
+    """41 * (1 / 41) is less than 1."""
+    a = g.feed(np.float32(g.random.integers(1, 9, [RUNS, 4, 41]) * 41))
+    b = g.feed(np.float32(g.random.choice([41, 82], [RUNS, 4, 41])))
+    ones, whole = tf.minimum(a, 1), np.float32(g.random.integers(-2, 3, [41, 8]))
+    clipped = tf.minimum(tf.abs(tf.matmul(a, g.weights(41, 8))), 41)
+    quotients = (
+        *(a / b, a / 41, tf.div_no_nan(a, b - 41), a * 0.1 * 10, (a / 410 + 0.7) + 0.3, clipped / 41),
+        *(tf.matmul(a, whole) / 41, tf.reduce_sum(a / 41, 1), tf.reduce_mean(ones * a[:, :1] / 41, 1)),
+    )
+    decisions = tf.floor, tf.ceil, lambda x: tf.round(x + 0.5), lambda x: tf.cast(x, tf.int32), lambda x: x >= 1
+    rivals = tf.stack([a / b, a / 41 / (b / 41)], -1)
+    return [decide(x) for x in quotients for decide in decisions], tf.argmax(rivals, -1), a / 82 // 0.1, a % 0.1
+
+
+@case(seeds=1, error=None)
+def epsilons_of_norms(g):
+    """The lengths of the samples span the epsilons."""
+    x = g.feed(np.float32(g.random.normal(size=[RUNS, 2, 12]) * np.geomspace(1e-11, 1, RUNS)[:, None, None]))
+    squares = tf.reduce_sum(x * x, -1, keepdims=True)
+    return (
+        [tf.math.l2_normalize(x * (i + 1), -1, each) for i, each in enumerate((1e-20, 1e-12, 1e-8))],
+        [norm(x * (i + 4)) for i, norm in enumerate(OTHER_NORMS)],
+        x * tf.rsqrt(squares + 1e-12),
+    )
+
+
+OTHER_NORMS = (
+    lambda x: x / tf.norm(x, axis=-1, keepdims=True),
+    lambda x: x / tf.maximum(tf.norm(x, axis=-1, keepdims=True), 1e-12),
+    lambda x: x * tf.minimum(tf.rsqrt(tf.reduce_sum(x * x, -1, keepdims=True)), 1e7),
+    lambda x: x / (tf.norm(x, axis=-1, keepdims=True) + 1e-8),
+    lambda x: x / tf.minimum(tf.norm(x, axis=-1, keepdims=True), 1e-3),
+)
 
 
 @case(seeds=1)
@@ -594,10 +660,20 @@ def arg(g, op):
     return op(input=x, dimension=g.axis(len(x.shape)), output_type=g.choice(tf.int32, tf.int64))
 
 
+@case(seeds=1, error=0)
+def arg_max_as_int16(g):
+    return tf.argmax(g.integers([3, 9]), 1, output_type=tf.int16)
+
+
 @case(seeds=6)
 def cumsum(g):
     x = g.choice(g.reals, g.reals, g.integers)()
     return tf.cumsum(x, g.axis(len(x.shape)), g.flag(), g.flag())
+
+
+@case(seeds=1, error=None)
+def exclusive_cumsum_before_a_large_value(g):
+    return [tf.cumsum(tf.pad(g.reals([size]), [[0, 1]], constant_values=1e9), exclusive=True) for size in (9, 1100)]
 
 
 @case(seeds=4, error=0.15)
@@ -895,6 +971,13 @@ def qdq(g, op):
     return tf.matmul(op(input=g.reals([4, 6]), input_min=low, input_max=2.5, range_given=True, **attrs), kernel)
 
 
+@case(seeds=1)
+def ties_in_quantized_weights(g):
+    ties, x = np.float32([0.5, 1.5, 2.5, -0.5, -1.5, 4.5, 7, -8]), g.reals([8])
+    quantize = partial(tf.quantization.quantize_and_dequantize_v2, ties, -8.0, 7.0, num_bits=4, range_given=True)
+    return [x * quantize(round_mode=mode) for mode in ("HALF_TO_EVEN", "HALF_UP")]
+
+
 # Control flow. Each is built with functions, and with the frames of TensorFlow 1.x.
 
 
@@ -961,6 +1044,21 @@ def tensor_arrays(g):
     array = tf.TensorArray(tf.float32, 0, dynamic_size=True, clear_after_read=False)
     array = tf.while_loop(lambda i, _: i < 4, lambda i, a: (i + 1, a.write(i, x[3 - i] * 2)), (0, array))[1]
     return array.stack() * tf.cast(array.size(), tf.float32), array.gather([2, 0]), array.read(1)
+
+
+@control_flow
+def unwritten_element(g):
+    return g.reals([2, 3]) + tf.TensorArray(tf.float32, 3, element_shape=[2, 3]).read(1)
+
+
+@case(seeds=1)
+def scatter_into_part_of_an_array(g):
+    x = g.reals([2, 4])
+    handle, flow = raw.TensorArrayV3(size=3, dtype=tf.float32)
+    flow = raw.TensorArrayWriteV3(handle=handle, index=2, value=x[0] * 2, flow_in=flow)
+    flow = raw.TensorArrayScatterV3(handle=handle, indices=g.choice([0, 1], [1, 0]), value=x, flow_in=flow)
+    every = tf.range(raw.TensorArraySizeV3(handle=handle, flow_in=flow))
+    return raw.TensorArrayGatherV3(handle=handle, indices=every, flow_in=flow, dtype=tf.float32)
 
 
 @case(seeds=1)

@@ -1,17 +1,22 @@
-/* Shows the tests in tests/tensorflow what the executor computes, which no reply of quantd does.
+/* Shows the tests in tests/tflite what the executor computes, which no reply of quantd does.
  *
- *     run_ir imported|legal MODEL SAMPLES [OPTION=VALUE]...
+ *     run_ir passes MODEL SAMPLES [OPTION=VALUE]...
  *     run_ir file MODEL SAMPLES [OPTION=VALUE]... <CODES
  *
- * `imported` runs the float model as it was imported, and `legal` after it was simplified and
- * legalized. For each output they write the line "NAME DTYPE SIZE...", and then its values on all
- * samples as doubles.
+ * `passes` runs the float model as it was imported, and after each pass that simplifies or
+ * legalizes it. Each time it writes the line "PASS OUTPUTS BYTES" and that many bytes of the
+ * printed IR; then for each output the line "NAME DTYPE SIZE...", and its values on all samples as
+ * doubles.
  *
  * `file` runs the result of mode=tflite. CODES holds what the runtime computed, as doubles: for
  * each sample, the file's inputs and then the result of each operator. Each op gets the runtime's
- * operands, so that one difference does not spread, and the line "OPERATOR DTYPE DIFFERENCE". */
+ * operands, so that one difference does not spread, and the line "OPERATOR DTYPE DIFFERENCE".
+ *
+ * Both verify each IR that they see. */
 #include "lib/device/operators.h"
 #include "lib/execute/program.h"
+#include "lib/ir/print.h"
+#include "lib/ir/verify.h"
 #include "lib/lower/legalize.h"
 #include "lib/run/executable.h"
 #include "lib/run/freeze_model.h"
@@ -65,16 +70,24 @@ static void keep(void *user, const qp_visit *visit, const qp_ir_value *value, vo
         numbers_of(r, visit->position, value)[i] = qp_ir_get(value, data, i);
 }
 
-static void write_outputs(qp_ctx *ctx, const qp_executable *e)
+static const qp_samples *samples_for_passes;
+static const char *latest_pass = "its start";
+
+static void write_outputs(qp_ir *ir, const char *pass)
 {
-    size_t runs = e->samples.runs;
-    record r = { .ends = qp_new_array(ctx, size_t, e->ir->values.count) };
-    QP_EACH (output, e->ir->outputs)
+    latest_pass = pass;
+    qp_ir_verify(ir);
+    qp_str text = qp_ir_print(ir);
+    printf("%s %zu %zu\n%s", pass, ir->outputs.count, text.size, text.data);
+    size_t runs = samples_for_passes->runs;
+    record r = { .ends = qp_new_array(ir->ctx, size_t, ir->values.count) };
+    QP_EACH (output, ir->outputs)
         add_to_record(&r, output->value);
-    r.numbers = qp_new_array(ctx, double, (runs * r.run_size + 1));
-    qp_program_run(qp_program_new(e->ir, &e->samples),
-                   &(qp_pass){ .count = runs, .observe = keep, .user = &r });
-    QP_EACH (output, e->ir->outputs) {
+    r.numbers = qp_new_array(ir->ctx, double, (runs * r.run_size + 1));
+    qp_program *program = qp_program_new(ir, samples_for_passes);
+    qp_program_run(program, &(qp_pass){ .count = runs, .observe = keep, .user = &r });
+    qp_program_release(program);
+    QP_EACH (output, ir->outputs) {
         const qp_ir_value *value = output->value;
         printf("%.*s %s", QP_SHOW(output->key), qp_dtype_name(value->dtype));
         for (int axis = 0; axis < value->shape.rank; axis++)
@@ -140,15 +153,18 @@ static void run(qp_ctx *ctx, void *argument)
     else
         qp_freeze_model(ctx, r->run.model.graph, &r->run.plan);
     qp_executable e = qp_make_executable(ctx, &r->run, (qp_dataflow_hooks){ 0 }, (qp_remedy){ 0 });
-    if (strcmp(r->stage, "legal") == 0) {
-        qp_simplify(e.ir, (qp_simplification){ true, true });
-        qp_tflite_legalize(e.ir);
-    }
-    const qp_candidate *result = r->run.outcome.sections;
-    if (is_file)
+    if (is_file) {
+        const qp_candidate *result = r->run.outcome.sections;
+        latest_pass = "lowering";
+        qp_ir_verify(result->lowered.ir);
         write_differences(ctx, result->lowered.ir, &e.samples);
-    else
-        write_outputs(ctx, &e);
+        return;
+    }
+    samples_for_passes = &e.samples;
+    write_outputs(e.ir, "import");
+    e.ir->after_pass = write_outputs;
+    qp_simplify(e.ir, (qp_simplification){ true, true });
+    qp_tflite_legalize(e.ir);
 }
 
 int main(int argc, char **argv)
@@ -166,7 +182,8 @@ int main(int argc, char **argv)
         code =
             qp_try(ctx, run, &(request){ argv[1], argv[2], argv[3], { .plan.options = options } });
     if (code != QP_OK)
-        (void)fprintf(stderr, "run_ir: %s\n", argc < 4 ? "too few arguments" : ctx->error.message);
+        (void)fprintf(stderr, "run_ir, after %s: %s\n", latest_pass,
+                      argc < 4 ? "too few arguments" : ctx->error.message);
     qp_job_free(job);
     qp_options_free(options);
     return code != QP_OK;

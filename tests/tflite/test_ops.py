@@ -33,6 +33,9 @@ def check_case(test, name, case):
     for seed in range(case.seeds * ROUNDS):
         with test.subTest(seed=seed), make_trial(case.build, f"{name} {seed}", case.tolerance) as trial:
             trial.check_executor()
+            if case.error is None:
+                check_file(test, trial, case, FLOAT)
+                continue
             has_layers = check_file(test, trial, case, {})["summary"]["layers"] > 0
             others = [WIDE, FLOAT, *FOR_LAYERS * has_layers]
             for options in others if seed == 0 or ROUNDS > 1 else [others[seed % len(others)]]:

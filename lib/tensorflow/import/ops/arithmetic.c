@@ -53,30 +53,15 @@ static qp_ir_value *with_itself(qp_translator *t)
     return qp_ir_binary(t->ir, t->row->code, qp_in(t, 0), qp_in(t, 0));
 }
 
-/* A binary op whose first operand is a number. */
-static qp_ir_value *with_number_first(qp_ir *ir, qp_ir_code code, double number, qp_ir_value *x)
-{
-    return qp_ir_binary(ir, code, qp_ir_scalar(ir, x->dtype, number), x);
-}
-
 static qp_ir_value *reciprocal(qp_translator *t)
 {
-    return with_number_first(t->ir, QP_IR_DIV, 1, qp_in(t, 0));
+    return qp_ir_binary(t->ir, QP_IR_DIV, qp_ir_scalar(t->ir, qp_in(t, 0)->dtype, 1), qp_in(t, 0));
 }
 
 static qp_ir_value *squared_difference(qp_translator *t)
 {
     qp_ir_value *difference = qp_ir_binary(t->ir, QP_IR_SUB, qp_in(t, 0), qp_in(t, 1));
     return qp_ir_binary(t->ir, QP_IR_MUL, difference, difference);
-}
-
-static qp_ir_value *divide_or_zero(qp_translator *t)
-{
-    qp_ir_value *divisor = qp_in(t, 1);
-    qp_ir_value *inverse = qp_ir_select(t->ir, qp_ir_with_number(t->ir, QP_IR_EQUAL, divisor, 0),
-                                        qp_ir_scalar(t->ir, divisor->dtype, 0),
-                                        with_number_first(t->ir, QP_IR_DIV, 1, divisor));
-    return qp_ir_binary(t->ir, QP_IR_MUL, qp_in(t, 0), inverse);
 }
 
 /* The variant is the upper bound, if there is one. */
@@ -98,31 +83,6 @@ static qp_ir_value *clip(qp_translator *t)
     return qp_ir_binary(t->ir, QP_IR_MAXIMUM, capped, qp_in(t, 1));
 }
 
-static qp_ir_value *add_expm1(qp_ir *ir, qp_ir_value *x)
-{
-    return qp_ir_with_number(ir, QP_IR_ADD, qp_ir_unary(ir, QP_IR_EXP, x), -1);
-}
-
-static qp_ir_value *add_log1p(qp_ir *ir, qp_ir_value *x)
-{
-    return qp_ir_unary(ir, QP_IR_LOG, qp_ir_with_number(ir, QP_IR_ADD, x, 1));
-}
-
-static qp_ir_value *translate_expm1(qp_translator *t)
-{
-    return add_expm1(t->ir, qp_in(t, 0));
-}
-
-static qp_ir_value *translate_log1p(qp_translator *t)
-{
-    return add_log1p(t->ir, qp_in(t, 0));
-}
-
-static qp_ir_value *translate_erfc(qp_translator *t)
-{
-    return with_number_first(t->ir, QP_IR_SUB, 1, qp_ir_unary(t->ir, QP_IR_ERF, qp_in(t, 0)));
-}
-
 static qp_ir_value *tangent(qp_translator *t)
 {
     return qp_ir_binary(t->ir, QP_IR_DIV, qp_ir_unary(t->ir, QP_IR_SIN, qp_in(t, 0)),
@@ -137,7 +97,8 @@ static qp_ir_value *positive_part(qp_translator *t)
 /* max(x, 0) + alpha * (exp(min(x, 0)) - 1) */
 static qp_ir_value *elu_with(qp_translator *t, double alpha)
 {
-    qp_ir_value *tail = add_expm1(t->ir, qp_ir_with_number(t->ir, QP_IR_MINIMUM, qp_in(t, 0), 0));
+    qp_ir_value *tail = qp_ir_with_number(t->ir, QP_IR_MINIMUM, qp_in(t, 0), 0);
+    tail = qp_ir_with_number(t->ir, QP_IR_ADD, qp_ir_unary(t->ir, QP_IR_EXP, tail), -1);
     tail = alpha == 1 ? tail : qp_ir_with_number(t->ir, QP_IR_MUL, tail, alpha);
     return qp_ir_binary(t->ir, QP_IR_ADD, positive_part(t), tail);
 }
@@ -158,7 +119,7 @@ static qp_ir_value *softplus(qp_translator *t)
     qp_ir *ir = t->ir;
     qp_ir_value *below =
         qp_ir_with_number(ir, QP_IR_MUL, qp_ir_unary(ir, QP_IR_ABS, qp_in(t, 0)), -1);
-    qp_ir_value *tail = add_log1p(ir, qp_ir_unary(ir, QP_IR_EXP, below));
+    qp_ir_value *tail = qp_ir_unary(ir, QP_IR_LOG1P, qp_ir_unary(ir, QP_IR_EXP, below));
     return qp_ir_binary(ir, QP_IR_ADD, positive_part(t), tail);
 }
 
@@ -232,7 +193,7 @@ const qp_translation qp_arithmetic_translations[] = {
     { "SquaredDifference", squared_difference, 0, 0 },
     { "RealDiv", binary, QP_IR_DIV, 0 },
     { "Div", binary, QP_IR_DIV, 0 },
-    { "DivNoNan", divide_or_zero, 0, 0 },
+    { "DivNoNan", binary, QP_IR_DIV_OR_ZERO, 0 },
     { "Reciprocal", reciprocal, 0, 0 },
     { "Inv", reciprocal, 0, 0 },
     { "FloorDiv", binary, QP_IR_FLOOR_DIV, 0 },
@@ -272,15 +233,15 @@ const qp_translation qp_arithmetic_translations[] = {
     { "Sqrt", unary, QP_IR_SQRT, 0 },
     { "Rsqrt", unary, QP_IR_RSQRT, 0 },
     { "Exp", unary, QP_IR_EXP, 0 },
-    { "Expm1", translate_expm1, 0, 0 },
+    { "Expm1", unary, QP_IR_EXPM1, 0 },
     { "Log", unary, QP_IR_LOG, 0 },
-    { "Log1p", translate_log1p, 0, 0 },
+    { "Log1p", unary, QP_IR_LOG1P, 0 },
     { "Sin", unary, QP_IR_SIN, 0 },
     { "Cos", unary, QP_IR_COS, 0 },
     { "Tan", tangent, 0, 0 },
     { "Atan", unary, QP_IR_ATAN, 0 },
     { "Erf", unary, QP_IR_ERF, 0 },
-    { "Erfc", translate_erfc, 0, 0 },
+    { "Erfc", unary, QP_IR_ERFC, 0 },
     { "Floor", unary, QP_IR_FLOOR, 0 },
     { "Ceil", unary, QP_IR_CEIL, 0 },
     { "Round", unary, QP_IR_ROUND, 0 },

@@ -8,7 +8,8 @@ typedef struct qp_tensor_list {
     const struct qp_tensor_list *before;
     int64_t length, index;
     qp_ir_value *element;
-    qp_ir_value *stacked; /* the tensor that the list was made of, if it was */
+    qp_ir_value *stacked;  /* the tensor that the list was made of, if it was */
+    const qp_shape *shape; /* of its elements, as far as it was declared; may be NULL */
 } qp_tensor_list;
 
 /* Gives a list as a result, and returns NULL for the translation to return. */
@@ -36,16 +37,25 @@ static qp_ir_value *empty_list(qp_translator *t)
     return give(t, (qp_tensor_list){ 0 });
 }
 
+static qp_ir_value *give_unwritten(qp_translator *t, int64_t length, qp_shape shape)
+{
+    qp_shape *stored = qp_new(t->ir->ctx, qp_shape);
+    *stored = shape;
+    return give(t, (qp_tensor_list){ .length = length, .shape = stored });
+}
+
 static qp_ir_value *reserve(qp_translator *t)
 {
-    return give(t, (qp_tensor_list){ .length = qp_in_integer(t, 1) });
+    const qp_ir_value *sizes = t->operands.count ? t->operands.items[0].value : NULL;
+    bool has_sizes = sizes && sizes->data && sizes->shape.rank == 1;
+    return give_unwritten(t, qp_in_integer(t, 1), has_sizes ? qp_in_list(t, 0) : QP_UNKNOWN_SHAPE);
 }
 
 /* Its results are the handle and the flow. */
 static qp_ir_value *new_array(qp_translator *t)
 {
     give(t, (qp_tensor_list){ 0 });
-    return give(t, (qp_tensor_list){ .length = qp_in_integer(t, 0) });
+    return give_unwritten(t, qp_in_integer(t, 0), qp_attr_shape(t->node, "element_shape"));
 }
 
 static qp_ir_value *give_unstacked(qp_translator *t, qp_ir_value *x)
@@ -59,41 +69,60 @@ static qp_ir_value *from_tensor(qp_translator *t)
     return give_unstacked(t, qp_in(t, 0));
 }
 
+static qp_tensor_list with_element(qp_translator *t, const qp_tensor_list *list, int64_t index,
+                                   qp_ir_value *element)
+{
+    qp_ir_require(t->ir, index >= 0 && index < INT32_MAX, "its index is out of range");
+    int64_t length = index < list->length ? list->length : index + 1;
+    return (qp_tensor_list){ list, length, index, element, list->stacked, list->shape };
+}
+
+static qp_ir_value *row_of(qp_ir *ir, qp_ir_value *x, int64_t index)
+{
+    return qp_ir_remove_axes(ir, qp_ir_slice_axis(ir, x, 0, index, 1, 1), 1);
+}
+
 static qp_ir_value *scatter(qp_translator *t)
 {
     const qp_ir_value *indices = qp_in_constant(t, 1);
+    qp_ir_value *x = qp_in(t, 2);
+    qp_ir_require(t->ir, x->shape.rank && x->shape.dims[0] == (int64_t)indices->count,
+                  "it does not have one index for each element");
+    bool writes_all = (int64_t)indices->count >= list_of(t)->length;
     for (size_t i = 0; i < indices->count; i++)
-        qp_ir_require(t->ir, qp_ir_get(indices, indices->data, i) == (double)i,
-                      "it writes only some of the elements, or writes them out of order");
-    return give_unstacked(t, qp_in(t, 2));
-}
-
-static qp_ir_value *write_at(qp_translator *t, int64_t index, qp_ir_value *element)
-{
-    const qp_tensor_list *list = list_of(t);
-    qp_ir_require(t->ir, index >= 0 && index < INT32_MAX, "its index is out of range");
-    return give(t, (qp_tensor_list){ list, index < list->length ? list->length : index + 1, index,
-                                     element, list->stacked });
+        writes_all &= qp_ir_get(indices, indices->data, i) == (double)i;
+    if (writes_all)
+        return give_unstacked(t, x);
+    qp_tensor_list *lists = qp_new_array(t->ir->ctx, qp_tensor_list, indices->count + 1);
+    lists[0] = *list_of(t);
+    for (size_t i = 0; i < indices->count; i++) {
+        double index = fmin(fmax(qp_ir_get(indices, indices->data, i), -1), INT32_MAX);
+        lists[i + 1] = with_element(t, &lists[i], (int64_t)index, row_of(t->ir, x, (int64_t)i));
+    }
+    return give(t, lists[indices->count]);
 }
 
 static qp_ir_value *write_element(qp_translator *t)
 {
-    return write_at(t, qp_in_integer(t, 1), qp_in(t, 2));
+    return give(t, with_element(t, list_of(t), qp_in_integer(t, 1), qp_in(t, 2)));
 }
 
 static qp_ir_value *push(qp_translator *t)
 {
-    return write_at(t, list_of(t)->length, qp_in(t, 1));
+    return give(t, with_element(t, list_of(t), list_of(t)->length, qp_in(t, 1)));
 }
 
 /* An element that was never written is the tensor's, or else zeros. */
 static qp_ir_value *unwritten(qp_translator *t, const qp_tensor_list *list, int64_t index)
 {
     if (list->stacked)
-        return qp_ir_remove_axes(t->ir, qp_ir_slice_axis(t->ir, list->stacked, 0, index, 1, 1), 1);
-    qp_ir_require(t->ir, list->element, "it reads a list that is empty");
-    return qp_ir_broadcast(t->ir, qp_ir_scalar(t->ir, list->element->dtype, 0),
-                           &list->element->shape);
+        return row_of(t->ir, list->stacked, index);
+    const qp_shape *shape = list->element ? &list->element->shape : list->shape;
+    qp_ir_require(t->ir, shape && qp_shape_count(shape) >= 0,
+                  "it reads an element that was never written, and whose shape is not known");
+    qp_dtype dtype =
+        qp_attr_type(t->node, "element_dtype", qp_attr_type(t->node, "dtype", QP_FLOAT32));
+    return qp_ir_broadcast(t->ir, qp_ir_scalar(t->ir, dtype, 0), shape);
 }
 
 static qp_ir_value *read_element(qp_translator *t)

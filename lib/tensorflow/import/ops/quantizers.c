@@ -6,6 +6,7 @@
 typedef struct grid {
     float step;
     qp_interval codes;
+    float scale; /* if it is set, a code is x * scale, rounded by the node's round_mode */
 } grid;
 
 typedef grid grid_rule(const qp_node *node, int bits, qp_interval range);
@@ -16,9 +17,9 @@ static grid fake_quant_grid(const qp_node *node, int bits, qp_interval range)
     float least = qp_attr_bool(node, "narrow_range", false), most = (float)((1 << bits) - 1);
     float step = (range.high - range.low) / (most - least);
     if (!(step > 0))
-        return (grid){ 1, { 0, 0 } };
+        return (grid){ .step = 1 };
     float zero = roundf(qp_clamp(least - range.low / step, (qp_interval){ least, most }));
-    return (grid){ step, { least - zero, most - zero } };
+    return (grid){ step, { least - zero, most - zero }, 0 };
 }
 
 /* Zero is the code 0, and the range grows on one side to fit. */
@@ -28,7 +29,9 @@ static grid qdq_grid(const qp_node *node, int bits, qp_interval range)
     qp_interval codes = { (float)qp_attr_bool(node, "narrow_range", false) - half, half - 1 };
     codes = qp_attr_bool(node, "signed_input", true) ? codes : (qp_interval){ 0, 2 * half - 1 };
     float step = fmaxf(codes.low < 0 ? range.low / codes.low : 0, range.high / codes.high);
-    return step > 0 ? (grid){ step, codes } : (grid){ 1, { 0, 0 } };
+    float scale = fminf(codes.low * range.low > 0 ? codes.low / range.low : INFINITY,
+                        range.high > 0 ? codes.high / range.high : INFINITY);
+    return step > 0 ? (grid){ step, codes, scale } : (grid){ .step = 1 };
 }
 
 static qp_interval range_at(qp_translator *t, size_t channel)
@@ -75,8 +78,14 @@ static qp_ir_value *quantize(qp_translator *t, grid_rule *rule, int64_t bits, bo
     for (size_t c = 0; c < channels; c++)
         grids[c] = rule(t->node, (int)bits,
                         has_range ? range_at(t, c) : t->ir->simd->extremes(values, y->count));
+    bool rounds_up = qp_str_is(qp_attr_string(t->node, "round_mode"), "HALF_UP");
     for (size_t i = 0; i < y->count; i++) {
         const grid *g = &grids[i % channels];
+        if (g->scale != 0) {
+            float code = qp_clamp(values[i] * g->scale, g->codes);
+            values[i] = (rounds_up ? floorf(code + 0.5F) : rintf(code)) * g->step;
+            continue;
+        }
         float low = g->codes.low * g->step;
         float above = qp_clamp(values[i], (qp_interval){ low, g->codes.high * g->step }) - low;
         values[i] = (floorf(above * (1 / g->step) + 0.5F) + g->codes.low) * g->step;

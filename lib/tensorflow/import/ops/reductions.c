@@ -20,8 +20,9 @@ static qp_ir_value *along_axis(qp_translator *t, qp_ir_value *x, qp_dtype dtype)
 
 static qp_ir_value *arg(qp_translator *t)
 {
-    bool is_narrow = qp_attr_type(t->node, "output_type", QP_INT64) == QP_INT32;
-    return along_axis(t, qp_in(t, 0), is_narrow ? QP_INT32 : QP_INT64);
+    qp_dtype dtype = qp_attr_type(t->node, "output_type", QP_INT64);
+    return qp_ir_cast(t->ir, along_axis(t, qp_in(t, 0), dtype == QP_INT64 ? dtype : QP_INT32),
+                      dtype);
 }
 
 /* On real numbers it becomes a product with a triangular matrix of ones, which has an int8 kernel.
@@ -34,17 +35,20 @@ static qp_ir_value *cumsum(qp_translator *t)
     int axis = qp_resolve_axis(t, qp_in_integer(t, 1), x->shape.rank);
     int64_t size = x->shape.dims[axis];
     bool goes_back = qp_attr_bool(t->node, "reverse", false) && size;
+    bool is_exclusive = qp_attr_bool(t->node, "exclusive", false) && size;
     x = goes_back ? qp_ir_slice_axis(ir, x, axis, size - 1, size, -1) : x;
     if (qp_ir_is_real(x) && !x->data && size <= LONGEST_TRIANGLE) {
         qp_ir_value *ones = qp_ir_new_constant(ir, QP_FLOAT32, QP_SHAPE(size, size));
         for (int64_t i = 0; i < size * size; i++)
-            qp_ir_set(ones, ones->data, (size_t)i, i / size <= i % size);
+            qp_ir_set(ones, ones->data, (size_t)i, i / size + is_exclusive <= i % size);
         y = qp_ir_binary(ir, QP_IR_DENSE, qp_move_to_end(ir, x, axis), ones);
         y = qp_move_from_end(ir, y, axis);
     } else {
-        y = along_axis(t, x, x->dtype);
+        int32_t before[QP_MAX_RANK] = { 0 }, after[QP_MAX_RANK] = { 0 };
+        before[axis] = is_exclusive;
+        x = qp_ir_slice_axis(ir, x, axis, 0, size - is_exclusive, 1);
+        y = along_axis(t, qp_ir_pad(ir, x, before, after, NULL), x->dtype);
     }
-    y = qp_attr_bool(t->node, "exclusive", false) ? qp_ir_binary(ir, QP_IR_SUB, y, x) : y;
     return goes_back ? qp_ir_slice_axis(ir, y, axis, size - 1, size, -1) : y;
 }
 
