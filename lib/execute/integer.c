@@ -47,6 +47,7 @@ static size_t aligned_size(size_t size)
 
 typedef struct layer_rescaling {
     int32_t *bias, *mantissas, *exponents;
+    float *factors;
     int digits, digit_bits;
     size_t float_scratch;
 } layer_rescaling;
@@ -83,6 +84,7 @@ static void prepare_layer(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *p
     layer_rescaling *r = qp_new(ir->ctx, layer_rescaling);
     int32_t *numbers = qp_new_array(ir->ctx, int32_t, 3 * channels);
     *r = (layer_rescaling){ numbers, numbers + channels, numbers + 2 * channels,
+                            qp_new_array(ir->ctx, float, channels),
                             .float_scratch = aligned_size(prepared->scratch_size) };
     /* The runtime's dense layer with one scale multiplies the two scales in float. */
     bool is_rounded = op->code == QP_IR_DENSE && !(weights->per_channel && channels > 1);
@@ -93,6 +95,7 @@ static void prepare_layer(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *p
         r->bias[c] = (int32_t)((const int64_t *)op->in[2]->data)[c];
         r->mantissas[c] = m.mantissa;
         r->exponents[c] = m.exponent;
+        r->factors[c] = (float)product / scale_of(op->out);
     }
     choose_digits(ir->ctx, op, r);
     prepared->rescaling = r;
@@ -138,7 +141,9 @@ static void run_layer(qp_ir_call *call)
                          r->bias,
                          r->mantissas,
                          r->exponents,
-                         result_codes(call) };
+                         r->factors,
+                         result_codes(call),
+                         call->rounding };
     /* A kernel that was stopped has left the rest of its result as it was. */
     if (qp_must_stop(call->ctx))
         return;
@@ -161,7 +166,8 @@ static void rescale_all(const qp_ir_call *call, const float *in, double real)
     qp_multiplier m = qp_multiplier_of(real);
     qp_interval codes = result_codes(call);
     for (size_t i = 0; i < call->op->out->count; i++)
-        ((float *)call->out)[i] = qp_clamp((float)qp_rescale((int32_t)in[i], m), codes);
+        ((float *)call->out)[i] =
+            qp_clamp((float)qp_rescale((int32_t)in[i], m, call->rounding), codes);
 }
 
 static void run_matmul(qp_ir_call *call)
@@ -174,9 +180,10 @@ static void run_matmul(qp_ir_call *call)
     qp_interval codes = result_codes(call);
     for (size_t i = 0; i < op->out->count && (i || !qp_must_stop(call->ctx)); i++) {
         int64_t sum = (int64_t)sums[i];
-        sums[i] = qp_clamp(op->out->dtype == QP_INT8 ? (float)qp_rescale((int32_t)sum, m)
-                                                     : (float)qp_rescale_wide(sum, m),
-                           codes);
+        sums[i] =
+            qp_clamp(op->out->dtype == QP_INT8 ? (float)qp_rescale((int32_t)sum, m, call->rounding)
+                                               : (float)qp_rescale_wide(sum, m),
+                     codes);
     }
 }
 
@@ -221,7 +228,7 @@ static void run_mul(qp_ir_call *call)
     qp_interval codes = result_codes(call);
     for (size_t i = 0; i < op->out->count; i++)
         ((float *)call->out)[i] =
-            qp_clamp((float)qp_rescale((int32_t)a[i] * (int32_t)b[i], m), codes);
+            qp_clamp((float)qp_rescale((int32_t)a[i] * (int32_t)b[i], m, call->rounding), codes);
 }
 
 static void run_clamp(qp_ir_call *call)
@@ -242,8 +249,9 @@ static void run_leaky(qp_ir_call *call)
     qp_interval codes = result_codes(call);
     for (size_t i = 0; i < op->out->count; i++) {
         int32_t code = (int32_t)x[i];
-        code = code >= 0 ? qp_rescale(code, above)
-                         : qp_rescale(code * (has_codes ? (int32_t)slopes[i] : 1), below);
+        code = code >= 0
+                   ? qp_rescale(code, above, call->rounding)
+                   : qp_rescale(code * (has_codes ? (int32_t)slopes[i] : 1), below, call->rounding);
         ((float *)call->out)[i] = qp_clamp((float)code, codes);
     }
 }
@@ -287,7 +295,7 @@ static void run_mean(qp_ir_call *call)
     qp_interval codes = result_codes(call);
     for (size_t i = 0; i < op->out->count; i++)
         ((float *)call->out)[i] =
-            qp_clamp((float)qp_rescale((int32_t)(int64_t)totals[i], m), codes);
+            qp_clamp((float)qp_rescale((int32_t)(int64_t)totals[i], m, call->rounding), codes);
 }
 
 /* The runtime normalizes the codes, and so has no epsilon. */

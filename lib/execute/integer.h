@@ -1,4 +1,5 @@
-/* Runs ops on quantized values, as TensorFlow Lite's reference kernels do.
+/* Runs ops on quantized values, as TensorFlow Lite's reference kernels do. With another rounding,
+ * products and changes of scale round as that set of kernels does.
  *
  * Layers, sums, products, means, pools, resizing, ReLUs, tables and changes of scale give those
  * kernels' bytes, and so do tanh, logistic and GELU at 8 bits. Hard swish, the softmaxes, L2

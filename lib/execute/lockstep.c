@@ -40,6 +40,7 @@ static void advance_on_thread(void *argument, size_t thread)
     qp_runner runner = { program, thread, .memory = NULL };
     for (size_t position; !runner.has_stopped && (position = a->next_run++) < a->lockstep->count;) {
         runner.memory = memory_of(a->lockstep, position);
+        runner.rounding = position / 2 % 2 ? QP_ROUNDS_ONCE : QP_ROUNDS_TWICE;
         for (size_t id = a->lockstep->next_op; id < a->end && !runner.has_stopped; id++)
             qp_runner_run(&runner, program->ir->ops.items[id]);
     }

@@ -1,5 +1,8 @@
 /* Several runs of a program that advance together, some ops at a time, so that the caller can look
- * at the values of all of them in between. Each run has memory of its own. */
+ * at the values of all of them in between. Each run has memory of its own.
+ *
+ * Pairs of runs round twice and once in turn, so that what is fitted to them suits every set of
+ * kernels, and so that the even and the odd runs are alike. */
 #ifndef QP_EXECUTE_LOCKSTEP_H
 #define QP_EXECUTE_LOCKSTEP_H
 

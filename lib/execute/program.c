@@ -101,10 +101,8 @@ static void *place_of(const qp_program *p, char *memory, const qp_ir_value *valu
 void *qp_program_load(const qp_program *p, size_t index, size_t run, char *memory)
 {
     const qp_ir_value *value = p->ir->inputs.items[index].value;
-    qp_sample_input input = p->samples->inputs.items[index];
     void *data = place_of(p, memory, value);
-    input.dtype = qp_ir_is_quantized(value) ? QP_FLOAT32 : input.dtype;
-    qp_samples_fill(&input, run, data);
+    qp_samples_fill(p->samples, index, run, qp_ir_is_quantized(value), data);
     if (qp_ir_is_quantized(value))
         p->ir->simd->round(data, value->count, value->quantization.scale,
                            qp_code_range(value->dtype, value->quantization), 1, data);
@@ -127,6 +125,7 @@ void *qp_runner_run(qp_runner *runner, const qp_ir_op *op)
                         (void *)(in + p->most_operands),
                         p->ir->simd,
                         p->ir->ctx,
+                        runner->rounding,
                         NULL };
     if (call.out != in[0])
         qp_kernel_run(&call);
@@ -154,9 +153,9 @@ static bool run_once(execution *e, const qp_visit *visit)
     const qp_program *p = e->program;
     const qp_pass *pass = e->pass;
     qp_runner runner = { p, visit->thread, qp_cache_aligned(p->workspaces[visit->thread]),
-                         .work = 0 };
-    size_t among = pass->among ? pass->among : pass->count;
-    size_t run = qp_run_at(p->samples, visit->position * among / pass->count, among);
+                         .rounding = pass->rounding };
+    size_t run =
+        pass->takes_first ? visit->position : qp_run_at(p->samples, visit->position, pass->count);
     for (size_t i = 0; i < p->ir->inputs.count; i++)
         pass->observe(pass->user, visit, p->ir->inputs.items[i].value,
                       qp_program_load(p, i, run, runner.memory));

@@ -42,7 +42,8 @@ void *qp_program_load(const qp_program *program, size_t index, size_t run, char 
 typedef struct qp_runner {
     const qp_program *program;
     size_t thread;
-    char *memory;      /* of the run's values */
+    char *memory; /* of the run's values */
+    qp_rounding rounding;
     uint64_t work;     /* since it last asked whether the job must stop */
     bool has_stopped;  /* and so the last result is not to be used */
     const char *fault; /* of the last op: see qp_ir_call */
@@ -67,7 +68,8 @@ typedef struct qp_pass {
     void *user;
     const char *stage; /* for the job's progress; may be NULL */
     double share;      /* of what is left of the job */
-    size_t among;      /* if not 0, its runs are a subset of those of a pass with this count */
+    bool takes_first;  /* its runs are the first ones instead */
+    qp_rounding rounding;
 } qp_pass;
 
 /* Fails with invalid_samples if a kernel reports a fault. */
@@ -92,6 +94,14 @@ const qp_fault *qp_first_fault(const qp_fault by_part[QP_MOST_PARTS]);
 static inline size_t qp_run_at(const qp_samples *samples, size_t position, size_t count)
 {
     return position * samples->runs / count;
+}
+
+/* An index in the one at `position` of `count` equal stretches of `total`, at a place that follows
+ * no pattern of the data. */
+static inline size_t qp_scattered_index(size_t position, size_t count, size_t total)
+{
+    size_t first = position * total / count, size = (position + 1) * total / count - first;
+    return first + (size_t)((position * UINT64_C(0x9e3779b97f4a7c15)) >> 40) % size;
 }
 
 /* How many runs fit in an amount of work: at least `least`, and no more than there are. */

@@ -31,13 +31,23 @@ static bool holds_plain_floats(const qp_sample_input *input)
            !array->is_column_major;
 }
 
-void qp_samples_fill(const qp_sample_input *input, size_t run, void *out)
+static size_t length_of(qp_pick pick, size_t index)
 {
-    const qp_ir_value type = { .dtype =
-                                   qp_dtype_is_float(input->dtype) ? QP_FLOAT32 : input->dtype };
+    const qp_sample_input *input = &pick.inputs[index];
+    size_t left = input->length - pick.batch * input->batch;
+    return left < input->batch ? left : input->batch;
+}
+
+void qp_samples_fill(const qp_samples *samples, size_t index, size_t run, bool as_floats, void *out)
+{
+    qp_pick pick = samples->picks[run];
+    const qp_sample_input *input = &pick.inputs[index];
+    const qp_ir_value type = { .dtype = as_floats || qp_dtype_is_float(input->dtype)
+                                            ? QP_FLOAT32
+                                            : input->dtype };
     size_t size = element_count(&input->shape) / input->batch;
     for (size_t i = 0; i < input->batch; i++) {
-        size_t first = (run * input->batch + i) % input->length * size;
+        size_t first = (pick.batch * input->batch + i % length_of(pick, index)) * size;
         if (holds_plain_floats(input))
             memcpy((float *)out + i * size, input->array->data + first * sizeof(float),
                    size * sizeof(float));
@@ -47,11 +57,20 @@ void qp_samples_fill(const qp_sample_input *input, size_t run, void *out)
     }
 }
 
+size_t qp_samples_count(const qp_samples *samples, size_t runs)
+{
+    size_t count = 0;
+    for (size_t run = 0; run < runs; run++)
+        count += length_of(samples->picks[run], 0);
+    return count;
+}
+
 qp_str qp_samples_of_run(qp_ctx *ctx, const qp_samples *samples, size_t run)
 {
-    size_t batch = samples->inputs.items[0].batch;
-    return qp_format(ctx, "%ssample %zu", batch > 1 ? "the batch that starts with " : "",
-                     run * batch);
+    qp_pick pick = samples->picks[run];
+    return qp_format(
+        ctx, "%s%ssample %zu", pick.inputs->batch > 1 ? "the batch that starts with " : "",
+        pick.inputs->is_validation ? "validation " : "", pick.batch * pick.inputs->batch);
 }
 
 /* Shapes */
@@ -242,7 +261,7 @@ static void settle_without_samples(qp_ctx *ctx, qp_sample_input *input)
             QP_SHOW(input->key), qp_shape_text(ctx, &input->shape).data);
 }
 
-void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, const qp_arrays *arrays)
+void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
 {
     QP_EACH (input, samples->inputs) {
         if (!qp_dtype_size(input->dtype))
@@ -250,17 +269,18 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, const qp_arrays *arrays)
                     "the input \"%.*s\" takes %s values, and quantd runs models on numbers only: "
                     "name a later tensor in the option \"inputs\"",
                     QP_SHOW(input->key), qp_dtype_name(input->dtype));
-        if (!arrays)
+        if (!file.data)
             settle_without_samples(ctx, input);
     }
-    if (!arrays)
+    if (!file.data)
         return;
-    bool *is_taken = qp_new_array(ctx, bool, arrays->count);
+    qp_arrays arrays = qp_npy_read(ctx, file);
+    bool *is_taken = qp_new_array(ctx, bool, arrays.count);
     QP_EACH (input, samples->inputs) {
         qp_poll(ctx);
-        bind_by_name(ctx, input, *arrays, is_taken);
+        bind_by_name(ctx, input, arrays, is_taken);
     }
-    bind_by_shape(ctx, samples, *arrays, is_taken);
+    bind_by_shape(ctx, samples, arrays, is_taken);
 
     const qp_sample_input *first = samples->inputs.items;
     QP_EACH (input, samples->inputs) {
@@ -276,4 +296,32 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, const qp_arrays *arrays)
         samples->runs = runs;
         check_values(ctx, input);
     }
+    samples->picks = qp_new_array(ctx, qp_pick, samples->runs);
+    for (size_t run = 0; run < samples->runs; run++)
+        samples->picks[run] = (qp_pick){ first, run };
+}
+
+typedef struct binding {
+    qp_samples samples;
+    qp_str file;
+} binding;
+
+static void bind_file(qp_ctx *ctx, void *argument)
+{
+    binding *b = argument;
+    qp_samples_bind(ctx, &b->samples, b->file);
+}
+
+qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_str file)
+{
+    binding b = { .file = file };
+    QP_EACH (input, bound->inputs)
+        qp_push(ctx, &b.samples.inputs,
+                (qp_sample_input){ input->key, input->tensor_name, input->dtype, input->shape,
+                                   .is_validation = true });
+    if (!qp_try_unless(ctx, QP_ERR_INVALID_SAMPLES, bind_file, &b)) {
+        qp_error error = ctx->error;
+        qp_fail(ctx, QP_ERR_INVALID_SAMPLES, "in the validation file, %s", error.message);
+    }
+    return b.samples;
 }

@@ -13,20 +13,35 @@ typedef struct qp_sample_input {
     const qp_array *array;
     size_t length; /* the samples in the array */
     size_t batch;  /* the samples of one run */
+    bool is_validation;
 } qp_sample_input;
+
+/* One batch of one file. */
+typedef struct qp_pick {
+    const qp_sample_input *inputs;
+    size_t batch;
+} qp_pick;
 
 typedef struct qp_samples {
     QP_VEC(qp_sample_input) inputs; /* in the order of the IR's */
     size_t runs;                    /* 0 if there are no samples */
+    qp_pick *picks;                 /* for each run */
 } qp_samples;
 
-/* Gives each input its array and all its sizes, and checks every value. With no arrays, only the
- * batch may be open. Fails with invalid_samples. */
-void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, const qp_arrays *arrays);
+/* Gives each input its array from a NumPy file and all its sizes, and checks every value. With no
+ * file, only the batch may be open. Fails with invalid_samples. */
+void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file);
 
-/* Writes the data of one run, as the IR holds values of the input's type. A last batch that is not
- * full starts over with the first samples. */
-void qp_samples_fill(const qp_sample_input *input, size_t run, void *out);
+/* The samples of a second file, which must have the sizes that `bound` has settled. */
+qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_str file);
+
+/* Writes one input's data for one run, as the IR holds values of that input's type, or else as
+ * floats. A last batch that is not full repeats its samples. */
+void qp_samples_fill(const qp_samples *samples, size_t index, size_t run, bool as_floats,
+                     void *out);
+
+/* The number of samples in the first runs. */
+size_t qp_samples_count(const qp_samples *samples, size_t runs);
 
 /* For messages: "sample 5", or "the batch that starts with sample 4". */
 qp_str qp_samples_of_run(qp_ctx *ctx, const qp_samples *samples, size_t run);

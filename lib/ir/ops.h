@@ -64,6 +64,7 @@ typedef struct qp_ir_call {
     void *scratch;
     const qp_simd *simd;
     const qp_ctx *ctx;
+    qp_rounding rounding; /* of an op on quantized values */
     /* Set by a kernel that meets a value it cannot take: words that follow the node's name. */
     const char *fault;
 } qp_ir_call;

@@ -1,10 +1,17 @@
-/* Multiplication by a real number in integers, rounded as TensorFlow Lite's reference kernels do.
- */
+/* Multiplication by a real number in integers, rounded as TensorFlow Lite's kernels do. */
 #ifndef QP_KERNELS_FIXED_POINT_H
 #define QP_KERNELS_FIXED_POINT_H
 
 #include <math.h>
 #include <stdint.h>
+
+/* Each set of kernels rounds in its own way, and their results differ in the mean. */
+typedef enum qp_rounding {
+    QP_ROUNDS_TWICE,        /* the reference kernels: the product, then the shift away from zero */
+    QP_ROUNDS_ONCE,         /* XNNPACK: the exact product, or a float one in a layer */
+    QP_ROUNDS_TWICE_UPWARD, /* the built-in kernels: the product and the shift, with ties upward */
+    QP_ROUNDING_COUNT
+} qp_rounding;
 
 /* The number mantissa * 2^(exponent - 31). */
 typedef struct qp_multiplier {
@@ -30,13 +37,16 @@ static inline int32_t qp_high_product(int32_t a, int32_t b)
     return (int32_t)(uint32_t)((uint64_t)((int64_t)a * b + (1 << 30)) >> 31);
 }
 
-/* It rounds twice: the product with ties upward, then the shift with ties away from zero. */
-static inline int32_t qp_rescale(int32_t value, qp_multiplier by)
+static inline int32_t qp_rescale(int32_t value, qp_multiplier by, qp_rounding rounding)
 {
+    if (rounding == QP_ROUNDS_ONCE)
+        return (int32_t)(((int64_t)value * by.mantissa + (INT64_C(1) << (30 - by.exponent))) >>
+                         (31 - by.exponent));
     int32_t left = by.exponent > 0 ? by.exponent : 0, right = left - by.exponent;
     int32_t high = qp_high_product((int32_t)((uint32_t)value << left), by.mantissa);
     int32_t mask = (int32_t)((1U << right) - 1);
-    return (high >> right) + ((high & mask) > (mask >> 1) + (high < 0));
+    return (high >> right) +
+           ((high & mask) > (mask >> 1) + (high < 0 && rounding == QP_ROUNDS_TWICE));
 }
 
 /* For the 64-bit sums of layers with 16-bit activations: 15 bits of the mantissa, rounded once. */

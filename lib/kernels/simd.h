@@ -72,7 +72,9 @@ typedef struct qp_rescaling {
     const int64_t *carry; /* may be NULL */
     size_t rows, columns;
     const int32_t *bias, *mantissas, *exponents; /* for each column */
+    const float *factors;                        /* the same multipliers, for QP_ROUNDS_ONCE */
     qp_interval clamp;
+    qp_rounding rounding;
 } qp_rescaling;
 
 /* The integer sum of two tensors with different scales. */

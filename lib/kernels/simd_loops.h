@@ -289,11 +289,12 @@ INLINE multipliers repeat_multiplier(qp_multiplier m)
     return multipliers_of((integers){ 0 } + m.mantissa, (integers){ 0 } + m.exponent);
 }
 
-/* As qp_rescale. A true comparison is -1. */
-INLINE integers rescaled(naturals values, const multipliers *by)
+/* As qp_rescale, where that rounds twice. A true comparison is -1. */
+INLINE integers rescaled(naturals values, const multipliers *by, qp_rounding rounding)
 {
     integers high = high_product((integers)(values << (naturals)by->left), by->mantissas);
-    return (high >> by->right) - ((high & by->masks) > (by->masks >> 1) - (high < 0));
+    integers away = (high < 0) & -(int32_t)(rounding == QP_ROUNDS_TWICE);
+    return (high >> by->right) - ((high & by->masks) > (by->masks >> 1) - away);
 }
 
 KERNEL void rescale(const qp_rescaling *rescaling)
@@ -307,6 +308,7 @@ KERNEL void rescale(const qp_rescaling *rescaling)
             naturals bias = (naturals)load_integers(r.bias + c, left);
             multipliers by = multipliers_of(load_integers(r.mantissas + c, left),
                                             load_integers(r.exponents + c, left));
+            vector factors = load(r.factors + c, left);
             for (size_t i = first * r.columns + c; i < end * r.columns; i += r.columns) {
                 naturals sums = (naturals)load_codes(r.sums + i, left) + bias;
                 if (r.carry) {
@@ -315,7 +317,11 @@ KERNEL void rescale(const qp_rescaling *rescaling)
                         carried[lane] = (uint32_t)r.carry[i + lane];
                     sums += (naturals)load_integers((const int32_t *)carried, LANES);
                 }
-                store_codes(r.sums + i, rescaled(sums, &by), r.clamp, left);
+                vector product = __builtin_convertvector((integers)sums, vector) * factors;
+                if (r.rounding == QP_ROUNDS_ONCE)
+                    store(r.sums + i, nearest(clamp(product, r.clamp)), left);
+                else
+                    store_codes(r.sums + i, rescaled(sums, &by, r.rounding), r.clamp, left);
             }
         }
     }
@@ -323,15 +329,19 @@ KERNEL void rescale(const qp_rescaling *rescaling)
 
 KERNEL void add_scaled(const qp_scaled_sum *sum)
 {
+    /* The terms are shifted so far left that the way of rounding makes no difference. */
+    const qp_rounding rounding = QP_ROUNDS_TWICE;
     const qp_scaled_sum s = *sum;
     const multipliers a = repeat_multiplier(s.a_multiplier), b = repeat_multiplier(s.b_multiplier);
     const multipliers out = repeat_multiplier(s.out_multiplier);
     for (size_t i = 0; i < s.count; i += LANES) {
         size_t left = s.count - i;
         naturals total =
-            (naturals)rescaled((naturals)load_codes(s.a + i, left) * (uint32_t)s.a_factor, &a) +
-            (naturals)rescaled((naturals)load_codes(s.b + i, left) * (uint32_t)s.b_factor, &b);
-        store_codes(s.out + i, rescaled(total, &out), s.clamp, left);
+            (naturals)rescaled((naturals)load_codes(s.a + i, left) * (uint32_t)s.a_factor, &a,
+                               rounding) +
+            (naturals)rescaled((naturals)load_codes(s.b + i, left) * (uint32_t)s.b_factor, &b,
+                               rounding);
+        store_codes(s.out + i, rescaled(total, &out, rounding), s.clamp, left);
     }
 }
 

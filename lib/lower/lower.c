@@ -377,7 +377,7 @@ static int output_bits(const lowering *l, const qp_ir_value *x)
 {
     const qp_recipe *r = l->recipe;
     const qp_op_recipe *o = x->producer ? &r->ops[x->producer->id] : NULL;
-    if (r->options->io == QP_IO_FLOAT || (!x->data && !qp_is_known(r->values[x->id].range)))
+    if (r->values[x->id].is_float_end || (!x->data && !qp_is_known(r->values[x->id].range)))
         return 0;
     if (!o)
         return x->data ? (int)r->options->activation_bits : r->values[x->id].input_bits;

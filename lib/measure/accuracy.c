@@ -1,73 +1,69 @@
 #include "lib/measure/accuracy.h"
 
-/* A float value that is compared with its counterpart in the quantized model. Several may have the
- * same counterpart, and those form a list. The outputs' pairings come first. */
-typedef struct pairing {
-    const qp_ir_value *value;
-    size_t next; /* the index of the next in its list, plus 1 */
-} pairing;
+#include "lib/execute/program.h"
 
-typedef struct comparison {
-    const qp_reference *reference;
-    QP_VEC(pairing) pairings;
-    size_t *firsts;             /* by the id of a quantized value: its first pairing, plus 1 */
-    qp_difference *differences; /* by part and pairing */
-} comparison;
+/* The float model, and the one with its own quantizers. */
+enum { TARGETS = 2 };
 
-static void observe(void *user, const qp_visit *visit, const qp_ir_value *quantized, void *data)
+double qp_goal_margin(qp_goal goal, qp_goal reached)
 {
-    const comparison *c = user;
-    for (size_t i = c->firsts[quantized->id]; i; i = c->pairings.items[i - 1].next)
-        qp_reference_compare(c->reference, visit->position, c->pairings.items[i - 1].value,
-                             quantized, data,
-                             &c->differences[visit->part * c->pairings.count + i - 1]);
+    double by_r2 = isnan(goal.r2 + reached.r2)
+                       ? NAN
+                       : qp_snr_of(1, 1 - reached.r2) - qp_snr_of(1, 1 - goal.r2);
+    return fmin(fmin(reached.snr_db - goal.snr_db, by_r2), INFINITY);
 }
 
-static void pair(qp_ctx *ctx, comparison *c, const qp_ir_value *value, const qp_ir_value *quantized)
+static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
-    qp_push(ctx, &c->pairings, (pairing){ value, c->firsts[quantized->id] });
-    c->firsts[quantized->id] = c->pairings.count;
+    for (const qp_comparison *c = user; c->ir; c++)
+        qp_compare(c, visit->position, value, data);
 }
 
-qp_accuracy qp_measure_accuracy(const qp_ir *ir, const qp_lowered *lowered,
-                                const qp_samples *samples, const qp_reference *reference,
+static void keep_worse(qp_output_accuracy *worst, qp_output_accuracy found, bool is_first)
+{
+    *worst = is_first ? found
+                      : (qp_output_accuracy){ fmin(worst->snr_db, found.snr_db),
+                                              fmin(worst->r2, found.r2),
+                                              fmin(worst->agreement, found.agreement) };
+}
+
+qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_reference *reference, qp_goal goal,
                                 double progress_share)
 {
-    qp_ctx *ctx = ir->ctx;
+    const qp_samples *samples = &reference->split.measured;
+    const qp_expected *expected[TARGETS] = { reference->floats, reference->simulated };
+    size_t count = quantized->outputs.count;
+    size_t targets = reference->simulated == reference->floats ? 1 : TARGETS;
+    qp_output_accuracy *worst = qp_new_array(quantized->ctx, qp_output_accuracy, targets * count);
+    qp_accuracy a = { worst, worst + (targets - 1) * count, QP_NO_GOAL };
+    qp_comparison comparisons[TARGETS + 1] = { { 0 } };
+    for (size_t t = 0; t < targets; t++)
+        comparisons[t] = qp_comparison_new(quantized, reference, expected[t], samples->runs);
 
-    comparison c = { reference, .firsts = qp_new_array(ctx, size_t, lowered->ir->values.count) };
-    for (size_t i = 0; i < ir->outputs.count; i++)
-        pair(ctx, &c, ir->outputs.items[i].value, lowered->ir->outputs.items[i].value);
-    QP_EACH (op, ir->ops)
-        if (reference->excerpts[(*op)->out->id].data && (*op)->provenance.is_layer)
-            pair(ctx, &c, (*op)->out, lowered->values[(*op)->out->id]);
-    size_t count = c.pairings.count;
-    c.differences = qp_new_array(ctx, qp_difference, QP_MOST_PARTS * count);
-    qp_program *program = qp_program_new(lowered->ir, samples);
-    qp_program_run(program,
-                   &(qp_pass){ reference->runs, observe, &c, "measuring", progress_share, 0 });
-    qp_program_release(program);
-
-    const qp_sample_input *first = samples->inputs.items;
-    size_t seen = reference->runs * first->batch;
-    qp_accuracy a = { seen < first->length ? seen : first->length,
-                      qp_new_array(ctx, qp_output_accuracy, ir->outputs.count), NAN, NAN,
-                      qp_new_array(ctx, double, ir->values.count) };
-    for (size_t id = 0; id < ir->values.count; id++)
-        a.layer_snr_db[id] = NAN;
-    for (size_t i = 0; i < count; i++) {
-        const qp_ir_value *value = c.pairings.items[i].value;
-        qp_difference total = qp_difference_total(c.differences + i, count);
-        double snr = qp_ir_is_real(value) ? qp_difference_snr(total) : NAN;
-        if (i >= ir->outputs.count) {
-            a.layer_snr_db[value->id] = snr;
-            continue;
-        }
-        a.outputs[i] =
-            (qp_output_accuracy){ snr, total.rows ? total.agreeing_rows / total.rows : NAN };
-        a.snr_db = fmin(a.snr_db, snr);
-        a.agreement = fmin(a.agreement, a.outputs[i].agreement);
+    /* The sets of kernels differ only at 8 bits. */
+    qp_rounding end = 1;
+    QP_EACH (op, quantized->ops)
+        end = (*op)->out->dtype == QP_INT8 ? QP_ROUNDING_COUNT : end;
+    qp_program *program = qp_program_new(quantized, samples);
+    for (qp_rounding r = 0; r < end && qp_goal_margin(goal, a.reached) >= 0; r++) {
+        qp_program_run(program, &(qp_pass){ samples->runs, observe, comparisons, "measuring",
+                                            progress_share / end, .rounding = r });
+        for (size_t i = 0; i < targets * count; i++)
+            keep_worse(&worst[i], qp_comparison_result(&comparisons[i / count], i % count), r == 0);
+        for (size_t i = 0; i < count; i++)
+            a.reached = (qp_goal){ fmin(a.reached.snr_db, a.outputs[i].snr_db),
+                                   fmin(a.reached.r2, a.simulated[i].r2) };
     }
-    qp_release(ctx, c.differences, QP_MOST_PARTS * count * sizeof *c.differences);
+    qp_program_release(program);
+    for (size_t t = 0; t < targets; t++)
+        qp_comparison_release(&comparisons[t]);
     return a;
+}
+
+size_t qp_weakest_output(const qp_accuracy *accuracy)
+{
+    size_t index = 0;
+    while (!isnan(accuracy->reached.r2) && accuracy->simulated[index].r2 != accuracy->reached.r2)
+        index++;
+    return index;
 }

@@ -1,27 +1,39 @@
-/* Runs a quantized model as the runtime's reference kernels would, and measures how far it is from
- * the float model. It does so on the samples that calibration and tuning saw, so new samples tend
- * to come out somewhat worse. */
+/* Runs a quantized model as each set of the runtime's kernels would, and measures how far the worst
+ * of them is from the model as it was imported. */
 #ifndef QP_MEASURE_ACCURACY_H
 #define QP_MEASURE_ACCURACY_H
 
-#include "lib/lower/lower.h"
-#include "lib/measure/reference.h"
+#include "lib/measure/comparison.h"
 
-typedef struct qp_output_accuracy {
-    double snr_db;    /* NaN for indices and truth values */
-    double agreement; /* how often the largest class is the float model's; NaN with no classes */
-} qp_output_accuracy;
+/* The least figures of a model's outputs, as they are wanted or found. NaN stands for none. */
+typedef struct qp_goal {
+    double snr_db, r2;
+} qp_goal;
+
+#define QP_NO_GOAL ((qp_goal){ NAN, NAN })
+
+/* By how many dB the error could grow before the goal is missed; infinite if nothing applies. */
+double qp_goal_margin(qp_goal goal, qp_goal reached);
 
 typedef struct qp_accuracy {
-    size_t samples; /* 0 if nothing was measured */
-    qp_output_accuracy *outputs;
-    double snr_db;        /* of the worst output; NaN if all are indices */
-    double agreement;     /* likewise */
-    double *layer_snr_db; /* by the id of a float value: the ratio of a layer's result, or NaN */
+    qp_output_accuracy *outputs; /* NULL if nothing was measured */
+    qp_output_accuracy
+        *simulated;  /* against the model's own quantizers; `outputs` if it has none */
+    qp_goal reached; /* the ratio is that of `outputs`, and r2 that of `simulated` */
 } qp_accuracy;
 
-qp_accuracy qp_measure_accuracy(const qp_ir *ir, const qp_lowered *lowered,
-                                const qp_samples *samples, const qp_reference *reference,
+/* It stops at the first set of kernels that misses `goal`, so the figures are final only if they
+ * reach it. */
+qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_reference *reference, qp_goal goal,
                                 double progress_share);
+
+/* The output with the least r2. */
+size_t qp_weakest_output(const qp_accuracy *accuracy);
+
+/* What messages call an output's r2, after "an". */
+static inline const char *qp_figure_name(const qp_ir_port *output)
+{
+    return qp_ir_is_real(output->value) ? "R squared" : "agreement";
+}
 
 #endif

@@ -35,10 +35,6 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
     calibrator *c = user;
     const qp_ir *ir = c->program->ir;
     const qp_samples *samples = c->program->samples;
-    if (c->recipe && c->result.reference.excerpts[value->id].data)
-        qp_reference_record(&c->result.reference,
-                            position_among(samples, visit->position, c->result.reference.runs),
-                            value, data);
     if (!qp_ir_is_real(value))
         return;
     qp_interval found = c->recipe && c->recipe->values[value->id].is_masked
@@ -112,10 +108,8 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     for (size_t i = 0; i < program->thread_count * count; i++)
         c.ranges[i] = QP_EMPTY_INTERVAL;
     make_room_for_channels(&c);
-    if (recipe)
-        c.result.reference = qp_reference_new(program);
     qp_program_run(program, &(qp_pass){ program->samples->runs, observe, &c, "calibrating",
-                                        progress_share, 0 });
+                                        .share = progress_share });
 
     c.result.ranges = c.ranges;
     c.result.channel_runs = c.channel_runs;

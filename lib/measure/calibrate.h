@@ -1,9 +1,9 @@
-/* The one pass of the float model over all samples. It gives each value's extremes, its channels'
- * statistics, and the results that quantized models are later compared with. */
+/* The one pass of the float model over all samples. It gives each value's extremes, and its
+ * channels' statistics. */
 #ifndef QP_MEASURE_CALIBRATE_H
 #define QP_MEASURE_CALIBRATE_H
 
-#include "lib/measure/reference.h"
+#include "lib/execute/program.h"
 #include "lib/quantize/recipe.h"
 
 /* Of each channel of a value. `low` is NULL if the value was not looked at. */
@@ -16,11 +16,10 @@ typedef struct qp_calibration {
     qp_interval *ranges; /* by id: the extremes; unbounded if a value was NaN or infinite */
     qp_channel_statistics *channels; /* by id */
     size_t channel_runs;             /* the runs that `channels` is from */
-    qp_reference reference;
-    qp_fault first_non_finite; /* where NaN or infinity first arose, if it did */
+    qp_fault first_non_finite;       /* where NaN or infinity first arose, if it did */
 } qp_calibration;
 
-/* With no recipe it measures ranges alone. With one, it leaves out masks, keeps a reference, and
+/* With no recipe it measures ranges alone. With one, it leaves out masks, and
  * looks at the channels in `channel_runs` of the runs. */
 qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, size_t channel_runs,
                             double progress_share);

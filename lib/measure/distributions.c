@@ -77,7 +77,7 @@ qp_distributions qp_measure_distributions(const qp_program *program, const qp_re
                                qp_new_array(ir->ctx, float, (runs * rows * qp_ir_channels(value))),
                                rows };
     }
-    qp_program_run(program, &(qp_pass){ runs, observe, &s, "tuning", progress_share, 0 });
+    qp_program_run(program, &(qp_pass){ runs, observe, &s, "tuning", .share = progress_share });
     for (qp_distribution *d = s.result.of; d < s.result.of + ir->values.count; d++)
         for (size_t thread = 1; thread < program->thread_count; thread++)
             for (size_t i = 0; i < d->bins; i++)

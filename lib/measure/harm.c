@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { LEAST_SUSPECTS = 4, LEAST_RUNS = 2, MOST_RUNS = 16 };
+enum { LEAST_SUSPECTS = 4, LEAST_RUNS = 2 };
 
 /* Suspects */
 
@@ -25,17 +25,23 @@ static bool adds_rounding_error(const qp_lowered *lowered, const qp_ir_value *va
     const qp_ir_op *op = value->producer;
     if (!qp_is_activation(value) || !qp_ir_is_quantized(lowered->values[value->id]))
         return false;
-    /* An op that only copies codes adds no error, unless it looks them up in a constant table. */
-    return !op || op->in[0]->data || (!qp_ir_has(op, QP_IR_COPIES) && op->code != QP_IR_FAKE_QUANT);
+    if (!op || op->in[0]->data || (!qp_ir_has(op, QP_IR_COPIES) && op->code != QP_IR_FAKE_QUANT))
+        return true;
+    /* An op that only copies codes adds no error, unless it puts them on a coarser grid. */
+    bool is_coarser = false;
+    for (size_t slot = 0; op->in_count > 1 && slot < op->in_count; slot++)
+        is_coarser |= qp_is_activation(op->in[slot]) &&
+                      lowered->values[op->in[slot]->id]->quantization.scale <
+                          lowered->values[value->id]->quantization.scale;
+    return is_coarser;
 }
 
 static int compare_harms(const void *a, const void *b)
 {
     const qp_harm *first = a, *second = b;
-    uint32_t one = first->values.items[0]->id, other = second->values.items[0]->id;
-    if (first->snr_db != second->snr_db)
-        return first->snr_db < second->snr_db ? -1 : 1;
-    return one < other ? -1 : one > other;
+    if (first->margin != second->margin)
+        return first->margin < second->margin ? -1 : 1;
+    return first->guess < second->guess ? -1 : first->guess > second->guess;
 }
 
 static void sort_harms(qp_harms harms)
@@ -58,13 +64,14 @@ static qp_harms list_suspects(const qp_ir *ir, const qp_lowered *lowered,
         if (!*place) {
             *place = qp_new(ir->ctx, size_t);
             **place = suspects.count;
-            qp_push(ir->ctx, &suspects, (qp_harm){ name, .snr_db = INFINITY });
+            qp_push(ir->ctx, &suspects, (qp_harm){ name, .margin = INFINITY, .guess = **place });
         }
         qp_harm *suspect = &suspects.items[**place];
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): each place has its suspect
         qp_push(ir->ctx, &suspect->values, value);
-        suspect->snr_db = fmin(suspect->snr_db, channel_snr(&calibration->channels[value->id],
-                                                            lowered->values[value->id]));
+        if (calibration)
+            suspect->margin = fmin(suspect->margin, channel_snr(&calibration->channels[value->id],
+                                                                lowered->values[value->id]));
     }
     sort_harms(suspects);
     return suspects;
@@ -75,10 +82,8 @@ static qp_harms list_suspects(const qp_ir *ir, const qp_lowered *lowered,
 typedef struct trial {
     const qp_ir *ir;
     const qp_lowered *lowered;
-    const qp_reference *reference;
-    size_t runs;
-    bool *is_suspect;           /* by id */
-    qp_difference *differences; /* by part and output */
+    qp_comparison comparison;
+    bool *is_suspect; /* by id */
 } trial;
 
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
@@ -89,24 +94,18 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
         t->ir->simd->round(data, value->count, quantized->quantization.scale,
                            qp_code_range(quantized->dtype, quantized->quantization),
                            quantized->quantization.scale, data);
-    for (size_t i = 0; value->is_output && i < t->ir->outputs.count; i++)
-        if (t->ir->outputs.items[i].value == value)
-            qp_reference_compare(t->reference, visit->position * t->reference->runs / t->runs,
-                                 value, value, data,
-                                 &t->differences[visit->part * t->ir->outputs.count + i]);
+    qp_compare(&t->comparison, visit->position, value, data);
 }
 
-static double run_trial(const qp_program *program, trial *t, double progress_share)
+static qp_goal run_trial(const qp_program *program, trial *t, double progress_share)
 {
-    size_t outputs = t->ir->outputs.count;
-    memset(t->differences, 0, QP_MOST_PARTS * outputs * sizeof *t->differences);
-    qp_program_run(program, &(qp_pass){ t->runs, observe, t, "explaining", progress_share,
-                                        t->reference->runs });
-    double worst = NAN;
-    for (size_t i = 0; i < outputs; i++)
-        if (qp_ir_is_real(t->ir->outputs.items[i].value))
-            worst =
-                fmin(worst, qp_difference_snr(qp_difference_total(t->differences + i, outputs)));
+    qp_program_run(program, &(qp_pass){ t->comparison.runs, observe, t, "explaining",
+                                        progress_share, .takes_first = true });
+    qp_goal worst = QP_NO_GOAL;
+    for (size_t i = 0; i < t->ir->outputs.count; i++) {
+        qp_output_accuracy found = qp_comparison_result(&t->comparison, i);
+        worst = (qp_goal){ fmin(worst.snr_db, found.snr_db), fmin(worst.r2, found.r2) };
+    }
     return worst;
 }
 
@@ -158,7 +157,7 @@ static void swap_out(qp_program *program, const swap *s)
     *s->op = s->original;
 }
 
-static double try_alone(qp_program *program, trial *t, qp_ir_values values, double progress_share)
+static qp_goal try_alone(qp_program *program, trial *t, qp_ir_values values, double progress_share)
 {
     swap *swaps = qp_new_array(t->ir->ctx, swap, values.count);
     size_t count = 0;
@@ -170,37 +169,37 @@ static double try_alone(qp_program *program, trial *t, qp_ir_values values, doub
             count++;
         }
     }
-    double snr = run_trial(program, t, progress_share);
+    qp_goal reached = run_trial(program, t, progress_share);
     while (count-- > 0)
         swap_out(program, &swaps[count]);
     QP_EACH (value, values)
         t->is_suspect[(*value)->id] = false;
     qp_release(t->ir->ctx, swaps, values.count * sizeof *swaps);
-    return snr;
+    return reached;
 }
 
 qp_harms qp_measure_harm(qp_program *program, const qp_lowered *lowered,
-                         const qp_calibration *calibration, uint64_t most_multiply_adds,
-                         double progress_share)
+                         const qp_calibration *calibration, const qp_reference *reference,
+                         qp_ranking how)
 {
     const qp_ir *ir = program->ir;
-    bool has_real_output = false;
-    QP_EACH (output, ir->outputs)
-        has_real_output |= qp_is_activation(output->value);
-    qp_harms harms = has_real_output ? list_suspects(ir, lowered, calibration) : (qp_harms){ 0 };
-    trial t = { ir,
-                lowered,
-                &calibration->reference,
-                qp_runs_within(program->samples, program->work * harms.count, most_multiply_adds,
-                               LEAST_RUNS),
-                qp_new_array(ir->ctx, bool, ir->values.count),
-                qp_new_array(ir->ctx, qp_difference, QP_MOST_PARTS * ir->outputs.count) };
-    t.runs = t.runs < MOST_RUNS ? t.runs : MOST_RUNS;
-    uint64_t affordable = most_multiply_adds / (program->work * t.runs + 1);
+    qp_harms harms = list_suspects(ir, lowered, calibration);
+    size_t runs = qp_runs_within(program->samples, program->work * harms.count,
+                                 how.most_multiply_adds, LEAST_RUNS);
+    runs = runs < how.most_runs ? runs : how.most_runs;
+    trial t = { ir, lowered, qp_comparison_new(ir, reference, reference->simulated, runs),
+                qp_new_array(ir->ctx, bool, ir->values.count) };
+    uint64_t affordable = how.most_multiply_adds / (program->work * runs + 1);
     if (harms.count > LEAST_SUSPECTS && harms.count > affordable)
         harms.count = affordable > LEAST_SUSPECTS ? (size_t)affordable : LEAST_SUSPECTS;
-    QP_EACH (harm, harms)
-        harm->snr_db = try_alone(program, &t, harm->values, progress_share / (double)harms.count);
+    QP_EACH (harm, harms) {
+        qp_goal reached =
+            try_alone(program, &t, harm->values, how.progress_share / (double)harms.count);
+        harm->snr_db = reached.snr_db;
+        harm->margin = qp_goal_margin(how.goal, reached);
+        harm->guess = (size_t)(harm - harms.items);
+    }
+    qp_comparison_release(&t.comparison);
     sort_harms(harms);
     return harms;
 }

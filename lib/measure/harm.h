@@ -6,6 +6,7 @@
 #define QP_MEASURE_HARM_H
 
 #include "lib/lower/lower.h"
+#include "lib/measure/accuracy.h"
 #include "lib/measure/calibrate.h"
 
 /* The results of one TensorFlow node. In an unrolled loop, it has one for each turn. */
@@ -13,14 +14,24 @@ typedef struct qp_harm {
     qp_str node;
     qp_ir_values values;
     double snr_db; /* of the worst output */
+    double margin; /* to the goal that the tensors are ranked by */
+    size_t guess;  /* its rank before the trials, which breaks ties */
 } qp_harm;
 
 typedef QP_VEC(qp_harm) qp_harms;
 
-/* The worst comes first. Where `most_multiply_adds` does not allow a trial of every tensor, it
- * tries those whose channels are rounded most coarsely for their spread. */
+typedef struct qp_ranking {
+    qp_goal goal;
+    /* Where this does not allow a trial of every tensor, those are tried whose channels are rounded
+     * most coarsely for their spread. */
+    uint64_t most_multiply_adds;
+    size_t most_runs;
+    double progress_share;
+} qp_ranking;
+
+/* The worst comes first. `program` runs on the reference's samples. `calibration` may be NULL. */
 qp_harms qp_measure_harm(qp_program *program, const qp_lowered *lowered,
-                         const qp_calibration *calibration, uint64_t most_multiply_adds,
-                         double progress_share);
+                         const qp_calibration *calibration, const qp_reference *reference,
+                         qp_ranking how);
 
 #endif

@@ -15,13 +15,6 @@ static size_t matrix_size(const qp_patches *p)
     return row_count(p) * p->pixels * sizeof(float);
 }
 
-/* One from each of `count` equal parts, at a place that follows no pattern of the image. */
-static size_t choose_pixel(size_t index, size_t count, size_t total)
-{
-    size_t first = index * total / count, size = (index + 1) * total / count - first;
-    return first + (size_t)((index * UINT64_C(0x9e3779b97f4a7c15)) >> 40) % size;
-}
-
 static size_t packed_size(const qp_patches *p)
 {
     size_t depth =
@@ -92,7 +85,7 @@ qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
            channels = qp_ir_channels(layer->in[0]);
     float *block = qp_alloc_raw(ir->ctx, block_size), scale = quantized->in[0]->quantization.scale;
     for (size_t i = 0; i < p.pixels; i++) {
-        size_t pixel = choose_pixel(i, p.pixels, total), sample = pixel / p.layer.pixels;
+        size_t pixel = qp_scattered_index(i, p.pixels, total), sample = pixel / p.layer.pixels;
         size_t half = (floats->count > 1 ? sample : i) % 2;
         float *restrict real = block + i % BLOCK * rows;
         float *restrict code = block + (BLOCK + i % BLOCK) * rows;

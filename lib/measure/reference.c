@@ -1,97 +1,93 @@
 #include "lib/measure/reference.h"
 
-enum { LEAST_RUNS = 16, EXCERPT_ELEMENTS = 1024, MOST_EXCERPTS = 2048 };
+#include "lib/measure/non_finite.h"
+#include "lib/measure/parts.h"
 
-static void keep(qp_ctx *ctx, qp_excerpt *excerpt, const qp_ir_value *value, size_t runs,
-                 size_t most)
+typedef struct recorder {
+    const qp_ir *ir;
+    qp_expected *outputs;
+} recorder;
+
+static void record(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
-    /* An odd stride meets every channel of a layer whose width is a power of two. */
-    size_t stride = value->count <= most ? 1 : value->count / most | 1;
-    size_t count = (value->count + stride - 1) / stride;
-    *excerpt =
-        (qp_excerpt){ qp_alloc(ctx, runs * count, qp_ir_element_size(value)), runs, count, stride };
+    const recorder *r = user;
+    for (size_t i = 0; value->is_output && i < r->ir->outputs.count; i++)
+        if (r->ir->outputs.items[i].value == value)
+            memcpy((void *)qp_expected_at(&r->outputs[i], visit->position), data,
+                   qp_ir_size(value));
 }
 
-qp_reference qp_reference_new(const qp_program *program)
+/* Returns whether all values are finite. The rows of a batch are samples too. */
+static bool measure_spread(qp_ctx *ctx, qp_expected *e, size_t runs, size_t batch)
 {
-    const uint64_t most_multiply_adds = 4000000000, most_elements = 4 << 20;
-    const qp_ir *ir = program->ir;
-    uint64_t elements = 0;
-    QP_EACH (output, ir->outputs)
-        elements += output->value->count;
-    /* The outputs are kept whole, so their size limits the runs just as the work does. */
-    uint64_t cost = elements * (most_multiply_adds / most_elements);
-    qp_reference r = { qp_runs_within(program->samples, program->work > cost ? program->work : cost,
-                                      most_multiply_adds, LEAST_RUNS),
-                       qp_new_array(ir->ctx, qp_excerpt, ir->values.count) };
-    QP_EACH (output, ir->outputs)
-        keep(ir->ctx, &r.excerpts[output->value->id], output->value, r.runs, SIZE_MAX);
-    /* No run computes an output that is a constant, such as a detector's anchors. */
-    QP_EACH (output, ir->outputs)
-        for (size_t position = 0; output->value->data && position < r.runs; position++)
-            qp_reference_record(&r, position, output->value, output->value->data);
-    size_t count = 0;
-    QP_EACH (op, ir->ops)
-        if ((*op)->provenance.is_layer && !(*op)->out->is_output && count++ < MOST_EXCERPTS)
-            keep(ir->ctx, &r.excerpts[(*op)->out->id], (*op)->out,
-                 r.runs < LEAST_RUNS ? r.runs : LEAST_RUNS, EXCERPT_ELEMENTS);
-    return r;
+    /* Below this share of its energy, a part varies by the rounding of floats alone. */
+    const double least_variation = 1e-12;
+    size_t count = e->type.count;
+    size_t rows = e->type.shape.rank && (size_t)e->type.shape.dims[0] == batch ? batch : 1;
+    size_t width = count / rows;
+    double *means = qp_new_array(ctx, double, width), energies[QP_MOST_OUTPUT_PARTS] = { 0 };
+    for (size_t row = 0; row < runs * rows; row++)
+        for (size_t i = 0; i < width; i++)
+            means[i] += ((const float *)e->data)[row * width + i] / (double)(runs * rows);
+    bool is_finite = true;
+    for (size_t row = 0; row < runs * rows; row++) {
+        const float *x = (const float *)e->data + row * width;
+        const uint8_t *parts = e->parts + row % rows * width;
+        for (size_t i = 0; i < width; i++) {
+            e->energies[row / rows] += (double)x[i] * x[i];
+            energies[parts[i]] += (double)x[i] * x[i];
+            e->variations[parts[i]] += (x[i] - means[i]) * (x[i] - means[i]);
+        }
+        is_finite &= isfinite(e->energies[row / rows]);
+        qp_spend(ctx, width);
+    }
+    for (size_t part = 0; part < e->part_count; part++)
+        e->variations[part] = e->variations[part] > least_variation * energies[part]
+                                  ? e->variations[part] / (double)runs
+                                  : 0;
+    qp_release(ctx, means, width * sizeof *means);
+    return is_finite;
 }
 
-void qp_reference_record(const qp_reference *r, size_t position, const qp_ir_value *value,
-                         const void *data)
+const qp_expected *qp_record_outputs(const qp_ir *ir, const qp_samples *samples,
+                                     double progress_share)
 {
-    const qp_excerpt *e = &r->excerpts[value->id];
-    size_t size = qp_ir_element_size(value);
-    for (size_t i = 0; position < e->runs && i < e->count; i++)
-        memcpy((char *)e->data + (position * e->count + i) * size,
-               (const char *)data + i * e->stride * size, size);
+    qp_ctx *ctx = ir->ctx;
+    size_t runs = samples->runs;
+    recorder r = { ir, qp_new_array(ctx, qp_expected, ir->outputs.count) };
+    for (size_t i = 0; i < ir->outputs.count; i++) {
+        const qp_ir_value *value = ir->outputs.items[i].value;
+        qp_expected *e = &r.outputs[i];
+        *e = (qp_expected){ { value->dtype, value->shape, .count = value->count },
+                            qp_alloc(ctx, runs, qp_ir_size(value)),
+                            .energies = qp_new_array(ctx, double, runs) };
+        /* No run computes an output that is a constant, such as a detector's anchors. */
+        for (size_t run = 0; value->data && run < runs; run++)
+            memcpy((void *)qp_expected_at(e, run), value->data, qp_ir_size(value));
+    }
+    qp_program *program = qp_program_new(ir, samples);
+    qp_program_run(program, &(qp_pass){ runs, record, &r, "calibrating", .share = progress_share });
+    for (size_t i = 0; i < ir->outputs.count; i++) {
+        qp_expected *e = &r.outputs[i];
+        if (!qp_ir_is_real(&e->type))
+            continue;
+        e->parts = qp_find_parts(ir, ir->outputs.items[i].value, &e->part_count);
+        e->variations = qp_new_array(ctx, double, e->part_count);
+        if (measure_spread(ctx, e, runs, samples->inputs.items[0].batch))
+            continue;
+        qp_refuse_non_finite_weights(ir);
+        qp_calibration calibration = qp_calibrate(program, NULL, 0, 0);
+        if (calibration.first_non_finite.op)
+            qp_refuse_non_finite_value(program, &calibration);
+    }
+    qp_program_release(program);
+    return r.outputs;
 }
 
-static size_t largest_at(const float *row, size_t count)
+size_t qp_largest_at(const float *row, size_t count)
 {
     size_t best = 0;
     for (size_t i = 1; i < count; i++)
         best = row[i] > row[best] ? i : best;
     return best;
-}
-
-void qp_reference_compare(const qp_reference *r, size_t position, const qp_ir_value *value,
-                          const qp_ir_value *counterpart, const void *data, qp_difference *d)
-{
-    const qp_excerpt *e = &r->excerpts[value->id];
-    if (position >= e->runs)
-        return;
-    const void *kept = (const char *)e->data + position * e->count * qp_ir_element_size(value);
-    double scale = qp_ir_is_quantized(counterpart) ? counterpart->quantization.scale : 1;
-    for (size_t i = 0; i < e->count; i++) {
-        double expected = qp_ir_get(value, kept, i),
-               error = qp_ir_get(counterpart, data, i * e->stride) * scale - expected;
-        d->signal += expected * expected;
-        d->noise += error * error;
-        d->rows += !qp_ir_is_real(value);
-        d->agreeing_rows += !qp_ir_is_real(value) && error == 0;
-    }
-    size_t classes = qp_ir_channels(value);
-    bool has_classes = value->is_output && qp_ir_is_real(value) && classes > 1;
-    for (size_t first = 0; has_classes && first < value->count; first += classes) {
-        d->rows++;
-        d->agreeing_rows += largest_at((const float *)kept + first, classes) ==
-                            largest_at((const float *)data + first, classes);
-    }
-}
-
-qp_difference qp_difference_total(const qp_difference *parts, size_t stride)
-{
-    qp_difference total = { 0 };
-    for (const qp_difference *d = parts; d < parts + QP_MOST_PARTS * stride; d += stride)
-        total = (qp_difference){ total.signal + d->signal, total.noise + d->noise,
-                                 total.rows + d->rows, total.agreeing_rows + d->agreeing_rows };
-    return total;
-}
-
-double qp_difference_snr(qp_difference d)
-{
-    const double most = QP_BEST_SNR;
-    return d.noise == 0 ? most : fmin(fmax(10 * log10(d.signal / d.noise), -most), most);
 }

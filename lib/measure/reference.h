@@ -1,47 +1,38 @@
-/* What the float model gave on some of the samples, kept to compare quantized models with. */
+/* What the model gave as it was imported, kept to compare quantized models with. It is recorded
+ * before any simplification, so that a mistake there shows as an error too. */
 #ifndef QP_MEASURE_REFERENCE_H
 #define QP_MEASURE_REFERENCE_H
 
-#include "lib/execute/program.h"
+#include "lib/measure/split.h"
 
-/* The elements at even distances of one value, for each of the first runs. */
-typedef struct qp_excerpt {
-    void *data; /* NULL if the value is not kept */
-    size_t runs, count, stride;
-} qp_excerpt;
+/* One output on all the runs. */
+typedef struct qp_expected {
+    qp_ir_value type; /* its type and shape alone */
+    void *data;
+    double *energies;     /* by run: the sum of its squares */
+    const uint8_t *parts; /* by element: see parts.h; NULL for indices and truth values */
+    size_t part_count;
+    /* By part: the energy of an average run about the means over the samples. It is 0 for a part
+     * that does not vary. */
+    double *variations;
+} qp_expected;
 
 typedef struct qp_reference {
-    size_t runs;          /* taken at even distances from all */
-    qp_excerpt *excerpts; /* by id: the outputs whole, and a part of each layer's result */
+    qp_split split;
+    const qp_expected *floats;    /* with the model's own quantizers off */
+    const qp_expected *simulated; /* with them on; the same array if it has none */
 } qp_reference;
 
-/* With room for as many runs as a fixed amount of work allows, and at least 16. */
-qp_reference qp_reference_new(const qp_program *program);
+/* Runs a pruned model, and returns its outputs. Fails if one of them is NaN or infinite. */
+const qp_expected *qp_record_outputs(const qp_ir *ir, const qp_samples *samples,
+                                     double progress_share);
 
-/* Stores a value's excerpt. `position` counts among the reference's runs; a later one is ignored.
- */
-void qp_reference_record(const qp_reference *reference, size_t position, const qp_ir_value *value,
-                         const void *data);
+static inline const void *qp_expected_at(const qp_expected *expected, size_t run)
+{
+    return (const char *)expected->data + run * qp_ir_size(&expected->type);
+}
 
-/* Sums of squares, and how often the largest class was the same. */
-typedef struct qp_difference {
-    double signal, noise;
-    double rows, agreeing_rows;
-} qp_difference;
-
-/* Compares the excerpt of the float `value` with `data`, which holds its `counterpart` in another
- * model, and adds the result to `difference`. */
-void qp_reference_compare(const qp_reference *reference, size_t position, const qp_ir_value *value,
-                          const qp_ir_value *counterpart, const void *data,
-                          qp_difference *difference);
-
-/* Adds up the differences of a pass's parts, each `stride` after the last. */
-qp_difference qp_difference_total(const qp_difference *parts, size_t stride);
-
-/* In dB. Past this ratio, the float model's own rounding would decide. */
-#define QP_BEST_SNR 120
-
-/* In dB, and within QP_BEST_SNR of zero. */
-double qp_difference_snr(qp_difference difference);
+/* The position of the first of the largest values. */
+size_t qp_largest_at(const float *row, size_t count);
 
 #endif

@@ -21,7 +21,7 @@ static bool parse_rule(qp_str text, qp_precision_rule *rule)
         if (qp_str_is(format, formats[i].name)) {
             *rule =
                 (qp_precision_rule){ qp_str_trim(qp_str_head(text, length)), formats[i].precision };
-            return rule->glob.size > 0;
+            return rule->glob.size && !(qp_names_end(rule->glob) && rule->precision.weight_bits);
         }
     return false;
 }
@@ -33,7 +33,8 @@ qp_code qp_precision_check(qp_str option, qp_error *error)
         if (qp_str_trim(text).size && !parse_rule(text, &rule))
             return qp_error_set(error, QP_ERR_INVALID_OPTION,
                                 "each part of the option \"precision\" must be GLOB:FORMAT, with "
-                                "the format w4a8, w8a8, w8a16 or float, not \"%.*s\"",
+                                "the format w4a8, w8a8, w8a16 or float, or else @KEY:float for an "
+                                "input or output, not \"%.*s\"",
                                 QP_SHOW(text));
     return QP_OK;
 }
@@ -56,4 +57,12 @@ const qp_precision_rule *qp_precision_find(qp_ctx *ctx, qp_precision_rules rules
                 return &rules.items[i];
     }
     return NULL;
+}
+
+bool qp_precision_has_float_end(qp_ctx *ctx, qp_precision_rules rules, qp_str key)
+{
+    QP_EACH (rule, rules)
+        if (qp_names_end(rule->glob) && qp_glob(ctx, qp_str_from(rule->glob, 1), key))
+            return true;
+    return false;
 }

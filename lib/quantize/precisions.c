@@ -127,7 +127,7 @@ static demand *find_demands(const qp_recipe *r)
     const qp_ir *ir = r->ir;
     demand *demands = qp_new_array(ir->ctx, demand, ir->values.count);
     QP_EACH (output, ir->outputs)
-        demands[output->value->id].wants_float = r->options->io == QP_IO_FLOAT;
+        demands[output->value->id].wants_float = r->values[output->value->id].is_float_end;
     for (size_t i = ir->ops.count; i-- > 0;) {
         const qp_ir_op *op = ir->ops.items[i];
         const qp_op_recipe *o = &r->ops[i];
@@ -155,7 +155,7 @@ static void choose_input_bits(qp_recipe *r, const demand *demands)
         int bits = d->is_float_by_option ? 16
                    : d->bits             ? d->bits
                                          : (int)r->options->activation_bits;
-        v->input_bits = d->is_cast_to_indices || r->options->io == QP_IO_FLOAT ? 0 : (uint8_t)bits;
+        v->input_bits = d->is_cast_to_indices || v->is_float_end ? 0 : (uint8_t)bits;
         if (!input->value->readers && !qp_is_known(v->range))
             v->range = (qp_interval){ -1, 1 };
         if (qp_ir_is_real(input->value) && !d->is_cast_to_indices && !qp_is_known(v->range))
@@ -191,9 +191,19 @@ static void inherit_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
             (uint8_t)(bits && !has_float_operand ? bits : larger(bits, d->bits));
 }
 
+static void mark_float_ends(qp_recipe *r, qp_precision_rules rules, qp_ir_ports ports)
+{
+    QP_EACH (port, ports)
+        r->values[port->value->id].is_float_end =
+            r->options->io == QP_IO_FLOAT ||
+            qp_precision_has_float_end(r->ir->ctx, rules, port->key);
+}
+
 void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
 {
     qp_precision_rules rules = qp_precision_parse(r->ir->ctx, precision);
+    mark_float_ends(r, rules, r->ir->inputs);
+    mark_float_ends(r, rules, r->ir->outputs);
     bool is_trained = false;
     QP_EACH (op, r->ir->ops)
         is_trained |= (*op)->code == QP_IR_FAKE_QUANT;

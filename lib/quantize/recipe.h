@@ -12,6 +12,7 @@ typedef struct qp_value_recipe {
     qp_interval range;  /* empty if it is not known */
     bool is_given;      /* by training or by the caller, so it is taken as it is */
     bool is_masked;     /* see masks.h */
+    bool is_float_end;  /* an input or output that the options keep in float */
     uint8_t input_bits; /* of an input: 8 or 16, or 0 for float */
 } qp_value_recipe;
 

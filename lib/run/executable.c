@@ -1,6 +1,5 @@
 #include "lib/run/executable.h"
 
-#include "lib/formats/npy.h"
 #include "lib/tensorflow/import/shapes.h"
 #include "lib/tensorflow/prepare/inline/flatten.h"
 
@@ -57,15 +56,20 @@ static qp_import_ports list_ports(qp_ctx *ctx, const qp_graph *graph, qp_termina
 }
 
 typedef struct binding {
-    qp_samples *samples;
-    qp_str bytes;
+    qp_executable *e;
+    const qp_run *run;
 } binding;
 
+/* With no samples, the validation file settles the sizes. */
 static void bind_samples(qp_ctx *ctx, void *argument)
 {
     const binding *b = argument;
-    qp_arrays arrays = b->bytes.data ? qp_npy_read(ctx, b->bytes) : (qp_arrays){ 0 };
-    qp_samples_bind(ctx, b->samples, b->bytes.data ? &arrays : NULL);
+    qp_str samples = b->run->samples, validation = b->run->validation;
+    qp_samples_bind(ctx, &b->e->samples, samples.data ? samples : validation);
+    if (validation.data)
+        b->e->validation = qp_samples_bind_validation(ctx, &b->e->samples, validation);
+    if (!samples.data)
+        b->e->samples.runs = 0;
 }
 
 static qp_sample_input describe_input(qp_ctx *ctx, const qp_graph *graph,
@@ -94,7 +98,7 @@ qp_executable qp_make_executable(qp_ctx *ctx, const qp_run *run, qp_dataflow_hoo
                                                 plan->options->inputs),
                                      list_ports(ctx, graph, plan->outputs, signature->outputs,
                                                 plan->options->outputs),
-                                     hooks, remedy } };
+                                     hooks, remedy, false } };
     if (!e.request.inputs.count)
         qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH,
                             QP_ADVICE("Name its inputs in the option \"inputs\""),
@@ -103,7 +107,7 @@ qp_executable qp_make_executable(qp_ctx *ctx, const qp_run *run, qp_dataflow_hoo
         qp_push(ctx, &e.samples.inputs, describe_input(ctx, run->model.graph, port));
 
     /* If a part of the model must be cut off, its inputs change, so that is said first. */
-    if (qp_try(ctx, bind_samples, &(binding){ &e.samples, run->samples }) != QP_OK) {
+    if (qp_try(ctx, bind_samples, &(binding){ &e, run }) != QP_OK) {
         qp_error error = ctx->error;
         if (error.code == QP_ERR_INVALID_SAMPLES || error.code == QP_ERR_UNSUPPORTED_GRAPH)
             qp_import_check_ops(ctx, &e.request);

@@ -8,7 +8,7 @@
 
 typedef struct qp_executable {
     qp_import_request request; /* its graph has the loops and conds spelled out */
-    qp_samples samples;
+    qp_samples samples, validation;
     qp_ir *ir;
 } qp_executable;
 

@@ -176,8 +176,10 @@ static void rewrite(qp_ctx *ctx, void *argument)
         qp_warn(ctx, "option_ignored", QP_STR("only mode=convert and mode=tflite read ranges"));
     if (run->samples.data && !measures)
         qp_warn(ctx, "option_ignored", QP_STR("only mode=convert and mode=tflite read samples"));
-    if (run->validation.data && options->mode != QP_MODE_TFLITE)
+    if (run->validation.data && options->mode != QP_MODE_TFLITE) {
         qp_warn(ctx, "option_ignored", QP_STR("only mode=tflite reads validation samples"));
+        run->validation = (qp_str){ 0 };
+    }
 
     job->source.tags = options->tags;
     job->source.signature = options->signature;

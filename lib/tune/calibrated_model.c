@@ -17,11 +17,12 @@ static size_t choose_channel_runs(const qp_program *program, const qp_options *o
                          : qp_runs_within(program->samples, program->work, most_multiply_adds, 2);
 }
 
-qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_samples *samples,
+qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_reference *reference,
                                        const qp_options *options)
 {
+    const qp_samples *samples = &reference->split.fitted;
     qp_refuse_non_finite_weights(ir);
-    qp_calibrated_model model = { qp_recipe_new(ir, options, samples->runs > 0), samples, NULL,
+    qp_calibrated_model model = { qp_recipe_new(ir, options, samples->runs > 0), reference, NULL,
                                   NULL };
     if (!samples->runs)
         return model;
@@ -68,6 +69,7 @@ qp_calibrated_model qp_tune_model(const qp_calibrated_model *plain)
     qp_recipe_set_precisions(recipe, QP_STR(""));
     *calibration = qp_equalize_channels(recipe, plain->calibration);
     qp_recipe_set_ranges(recipe, calibration->ranges);
-    return (qp_calibrated_model){ recipe, plain->samples, calibration,
-                                  tune_ranges(recipe, plain->samples, calibration->ranges) };
+    return (qp_calibrated_model){ recipe, plain->reference, calibration,
+                                  tune_ranges(recipe, &plain->reference->split.fitted,
+                                              calibration->ranges) };
 }

@@ -5,16 +5,18 @@
 #define QP_TUNE_CALIBRATED_MODEL_H
 
 #include "lib/measure/calibrate.h"
+#include "lib/measure/reference.h"
 
 typedef struct qp_calibrated_model {
     const qp_recipe *recipe; /* has the float model; each candidate fills in a copy */
-    const qp_samples *samples;
+    const qp_reference *reference;
     const qp_calibration *calibration; /* NULL if there are no samples */
     const qp_interval *tuned_ranges;   /* by id, for 8 bits; NULL if the model is not tuned */
 } qp_calibrated_model;
 
-/* Runs the model on all samples, if there are any. Fails if it computes NaN or infinity. */
-qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_samples *samples,
+/* Runs the model on the samples that are not held out, if there are any. Fails if it computes NaN
+ * or infinity. */
+qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_reference *reference,
                                        const qp_options *options);
 
 /* A copy with its channels equalised, and with the ranges of least error. `plain` has samples. */

@@ -1,5 +1,6 @@
 #include "lib/tune/candidate.h"
 
+#include "lib/measure/layer_errors.h"
 #include "lib/quantize/precisions.h"
 #include "lib/quantize/ranges.h"
 #include "lib/tune/fit_layers.h"
@@ -38,26 +39,39 @@ static qp_recipe make_recipe(const qp_calibrated_model *model, qp_str precision)
     return recipe;
 }
 
-qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precision,
+qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precision, qp_goal goal,
                                double progress_share)
 {
-    const qp_ir *ir = model->recipe->ir;
-    qp_candidate c = { make_recipe(model, precision), model->calibration, precision,
-                       model->tuned_ranges != NULL, .accuracy.snr_db = NAN };
+    const qp_split *split = &model->reference->split;
+    qp_candidate c = { make_recipe(model, precision),
+                       model->reference,
+                       model->calibration,
+                       precision,
+                       model->tuned_ranges != NULL,
+                       .accuracy.reached = QP_NO_GOAL };
     c.lowered = qp_lower(&c.recipe);
     if (c.is_tuned)
-        qp_fit_layers(ir, &c.lowered, model->samples, progress_share * 0.7);
-    if (c.calibration)
-        c.accuracy = qp_measure_accuracy(ir, &c.lowered, model->samples, &c.calibration->reference,
+        qp_fit_layers(c.recipe.ir, &c.lowered, &split->fitted, progress_share * 0.7);
+    if (split->measured.runs)
+        c.accuracy = qp_measure_accuracy(c.lowered.ir, c.reference, goal,
                                          progress_share * (c.is_tuned ? 0.3 : 1));
     return c;
 }
 
-void qp_rank_tensors(qp_candidate *candidate, const qp_samples *samples,
-                     uint64_t most_multiply_adds, double progress_share)
+qp_harms qp_rank_tensors(const qp_candidate *c, qp_ranking how)
 {
-    qp_program *program = qp_program_new(candidate->recipe.ir, samples);
-    candidate->harms = qp_measure_harm(program, &candidate->lowered, candidate->calibration,
-                                       most_multiply_adds, progress_share);
+    qp_program *program = qp_program_new(c->recipe.ir, &c->reference->split.measured);
+    qp_harms harms = qp_measure_harm(program, &c->lowered, c->calibration, c->reference, how);
+    qp_program_release(program);
+    return harms;
+}
+
+void qp_explain_errors(qp_candidate *c)
+{
+    const qp_ranking by_ratio = { { 0, NAN }, 1000000000, 16, 0.9 };
+    qp_program *program = qp_program_new(c->recipe.ir, &c->reference->split.measured);
+    c->layer_snr_db = qp_measure_layers(program, &c->lowered);
+    if (!isnan(c->accuracy.reached.snr_db))
+        c->harms = qp_measure_harm(program, &c->lowered, c->calibration, c->reference, by_ratio);
     qp_program_release(program);
 }

@@ -1,12 +1,12 @@
 /* From the float model to the best quantized one that the options and the samples allow. It makes a
- * plain candidate and a tuned one and keeps the better, raises precisions if that misses min_snr,
- * and ranks the tensors by their harm for the report. */
+ * plain candidate and a tuned one and keeps the better, raises precisions if that misses min_r2 or
+ * min_snr, and ranks the tensors by their harm for the report. */
 #ifndef QP_TUNE_QUANTIZE_H
 #define QP_TUNE_QUANTIZE_H
 
 #include "lib/tune/candidate.h"
 
-/* The IR is simplified and legal. With min_snr, the result may still fall short of it. */
-qp_candidate qp_quantize(const qp_ir *ir, const qp_samples *samples, const qp_options *options);
+/* The IR is simplified and legal. The result may still fall short of min_r2 or min_snr. */
+qp_candidate qp_quantize(const qp_ir *ir, const qp_reference *reference, const qp_options *options);
 
 #endif

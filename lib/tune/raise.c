@@ -1,5 +1,6 @@
 #include "lib/tune/raise.h"
 
+#include "lib/options/precision.h"
 #include "lib/quantize/precisions.h"
 
 typedef struct rule_writer {
@@ -16,12 +17,18 @@ static void append(qp_ctx *ctx, qp_buffer *text, qp_str rule)
 }
 
 /* A glob has no escapes, so `?` replaces each byte of the name that the option cannot hold. */
+static qp_str glob_for(qp_ctx *ctx, qp_str name)
+{
+    qp_str glob = qp_concat(ctx, name);
+    for (char *c = (char *)glob.data; c < glob.data + glob.size; c++)
+        *c = (char)(*c == ',' || *c == '*' || *c <= ' ' || *c > '~' ? '?' : *c);
+    return glob;
+}
+
 static void add_rule(rule_writer *r, const qp_ir_op *op)
 {
     qp_ctx *ctx = r->recipe->ir->ctx;
-    qp_str glob = qp_concat(ctx, qp_ir_name(op));
-    for (char *c = (char *)glob.data; c < glob.data + glob.size; c++)
-        *c = (char)(*c == ',' || *c == '*' || *c <= ' ' || *c > '~' ? '?' : *c);
+    qp_str glob = glob_for(ctx, qp_ir_name(op));
     void **slot = qp_map_slot(ctx, &r->globs, glob);
     if (*slot || !r->recipe->ops[op->id].bits)
         return;
@@ -77,8 +84,18 @@ qp_str qp_raise_all(qp_ctx *ctx, qp_str precision, const char *format)
 {
     qp_buffer text = { 0 };
     append(ctx, &text, qp_format(ctx, "*:%s", format));
-    for (qp_str rule; strcmp(format, "float") != 0 && qp_str_split(&precision, ',', &rule);)
-        if (qp_str_ends(qp_str_trim(rule), QP_STR("float")))
+    for (qp_str rule; qp_str_split(&precision, ',', &rule);)
+        if (qp_str_ends(qp_str_trim(rule), QP_STR("float")) &&
+            (strcmp(format, "float") != 0 || qp_names_end(qp_str_trim(rule))))
             append(ctx, &text, rule);
+    return qp_buffer_str(&text);
+}
+
+qp_str qp_raise_ends(qp_ctx *ctx, qp_str precision, qp_strs keys)
+{
+    qp_buffer text = { 0 };
+    append(ctx, &text, precision);
+    QP_EACH (key, keys)
+        append(ctx, &text, qp_concat(ctx, QP_END_MARK, glob_for(ctx, *key), QP_STR(":float")));
     return qp_buffer_str(&text);
 }

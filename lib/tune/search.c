@@ -1,5 +1,6 @@
 #include "lib/tune/search.h"
 
+#include "lib/options/table.h"
 #include "lib/tune/raise.h"
 
 enum { TO_INT16, TO_FLOAT, LEVELS };
@@ -15,8 +16,9 @@ typedef struct level {
 typedef struct search {
     const qp_calibrated_model *model;
     const qp_candidate *start;
-    double least_snr;
+    qp_goal goal;
     level levels[LEVELS];
+    qp_strs float_ends; /* their keys */
 } search;
 
 static qp_str precision_of(const search *s)
@@ -32,14 +34,14 @@ static qp_str precision_of(const search *s)
                 qp_raise_precision(&s->start->recipe, precision,
                                    (qp_harms){ l->ranking.items, l->count, l->count }, formats[i]);
     }
-    return precision;
+    return qp_raise_ends(ctx, precision, s->float_ends);
 }
 
 static bool suffices(const search *s)
 {
-    qp_candidate trial = qp_make_candidate(s->model, precision_of(s), 0.08);
+    qp_candidate trial = qp_make_candidate(s->model, precision_of(s), s->goal, 0.08);
     qp_lowered_release(&trial.lowered);
-    return trial.accuracy.snr_db >= s->least_snr;
+    return qp_reaches(&trial, s->goal);
 }
 
 /* Sets the smallest count from `least` that suffices, given that raising every op does. Few tensors
@@ -74,32 +76,68 @@ static void drop_needless(search *s, level *l, size_t most_trials)
     }
 }
 
-qp_str qp_search_precision(const qp_calibrated_model *model, qp_candidate *start, double least_snr)
+static void list_real_ends(search *s, qp_ir_ports ports)
 {
-    const uint64_t ranking_multiply_adds = 200000000000, trial_multiply_adds = 20000000000,
-                   most_trials = 24;
-    search s = { model, start, least_snr, { { { 0 }, 0 } } };
-    level *to_int16 = &s.levels[TO_INT16], *to_float = &s.levels[TO_FLOAT];
-    qp_rank_tensors(start, model->samples, ranking_multiply_adds, 0.1);
-    *to_int16 = (level){ start->harms, start->harms.count + 1 };
+    QP_EACH (port, ports)
+        if (qp_ir_is_real(port->value))
+            qp_push(s->model->recipe->ir->ctx, &s->float_ends, port->key);
+}
 
-    qp_candidate all_int16 = qp_make_candidate(model, precision_of(&s), 0.08);
-    bool needs_float = !(all_int16.accuracy.snr_db >= least_snr);
-    if (needs_float) {
-        qp_rank_tensors(&all_int16, model->samples, ranking_multiply_adds, 0.1);
-        *to_float = (level){ all_int16.harms, all_int16.harms.count + 1 };
+/* With every op in float, finds the ends that must be float too. Returns whether that suffices. */
+static bool choose_float_ends(search *s)
+{
+    enum { MOST_TRIALS = 16 };
+    s->float_ends.count = 0;
+    if (suffices(s))
+        return true;
+    if (qp_option_was_given(s->model->recipe->options, "io"))
+        return false;
+    list_real_ends(s, s->model->recipe->ir->inputs);
+    list_real_ends(s, s->model->recipe->ir->outputs);
+    if (!suffices(s))
+        return false;
+    qp_str *keys = s->float_ends.items;
+    for (size_t i = s->float_ends.count, trials = 0; i-- > 0 && trials < MOST_TRIALS; trials++) {
+        qp_str tried = keys[i];
+        keys[i] = keys[--s->float_ends.count];
+        keys[s->float_ends.count] = tried;
+        s->float_ends.count += !suffices(s);
     }
+    return true;
+}
+
+static level raise_everything(const search *s, const qp_candidate *candidate)
+{
+    qp_harms ranking = qp_rank_tensors(candidate, (qp_ranking){ s->goal, 200000000000, 64, 0.1 });
+    return (level){ ranking, ranking.count + 1 };
+}
+
+qp_str qp_search_precision(const qp_calibrated_model *model, const qp_candidate *start, qp_goal aim,
+                           qp_goal least)
+{
+    const uint64_t trial_multiply_adds = 20000000000, most_trials = 24;
+    search s = { model, start, .goal = aim };
+    level *to_int16 = &s.levels[TO_INT16], *to_float = &s.levels[TO_FLOAT];
+    *to_int16 = raise_everything(&s, start);
+
+    qp_candidate all_int16 = qp_make_candidate(model, precision_of(&s), aim, 0.08);
+    bool needs_float = !qp_reaches(&all_int16, aim);
+    if (needs_float)
+        *to_float = raise_everything(&s, &all_int16);
     qp_lowered_release(&all_int16.lowered);
-    if (needs_float && !suffices(&s))
-        return precision_of(&s);
+    if (needs_float && !choose_float_ends(&s)) {
+        s.goal = least;
+        if (!(least.r2 < aim.r2) || !choose_float_ends(&s))
+            return precision_of(&s);
+    }
 
     uint64_t work = 1;
     QP_EACH (op, model->recipe->ir->ops)
-        work += qp_ir_work(*op) * start->calibration->reference.runs;
+        work += qp_ir_work(*op) * model->reference->split.measured.runs;
     size_t trials = (size_t)(trial_multiply_adds / work < most_trials ? trial_multiply_adds / work
                                                                       : most_trials);
     if (needs_float) {
-        shorten(&s, to_float, 1);
+        shorten(&s, to_float, s.goal.r2 < aim.r2 ? 0 : 1);
         drop_needless(&s, to_float, trials);
     }
     shorten(&s, to_int16, !needs_float);

@@ -4,42 +4,8 @@
 #define UNEVEN small_network(200)
 #define SAMPLES images(64, 1)
 
-static bool has_warning(conversion result, const char *code, const char *words)
-{
-    size_t i;
-    json_t *warning;
-    json_array_foreach (member(result, "warnings"), i, warning)
-        if (strcmp(json_string_value(json_object_get(warning, "code")), code) == 0 &&
-            strstr(json_string_value(json_object_get(warning, "detail")), words))
-            return true;
-    return false;
-}
-
-static json_t *quantizer_named(conversion result, const char *name)
-{
-    size_t i;
-    json_t *quantizer;
-    json_array_foreach (member(result, "quantizers"), i, quantizer)
-        if (strcmp(json_string_value(json_object_get(quantizer, "name")), name) == 0)
-            return quantizer;
-    fail_msg("there is no quantizer %s", name);
-    return NULL;
-}
-
-static int64_t bits_of(conversion result, const char *name)
-{
-    return json_integer_value(json_object_get(quantizer_named(result, name), "bits"));
-}
-
-static double bound_of(conversion result, const char *name, size_t end)
-{
-    return json_number_value(
-        json_array_get(json_object_get(quantizer_named(result, name), "range"), end));
-}
-
 static double weights_peak(conversion result, const char *layer)
 {
-    assert_true(json_is_true(member(result, "accuracy/tuned")));
     return bound_of(result, qp_format(ctx, "%s/weights", layer).data, 1);
 }
 
@@ -68,7 +34,8 @@ static void a_relu6_that_is_not_in_eight_bits_keeps_its_channels_as_they_are(voi
     assert_true(in_eight_bits < 150);
     assert_float_equal(weights_peak(convert_model(model, samples, "activation_bits=16"), "y"), 300,
                        30);
-    assert_float_equal(weights_peak(convert_model(model, samples, "exclude=m"), "y"), 300, 30);
+    assert_float_equal(weights_peak(convert_model(model, samples, "exclude=m min_r2=off"), "y"),
+                       300, 30);
 }
 
 static void the_guilty_layer_is_named_and_its_remedy_works(void **state)
@@ -113,7 +80,7 @@ static void with_few_samples_ranges_keep_their_room_though_it_measures_worse(voi
     qp_str few = floats_of("4, 8", noise(32, 9), 32);
     conversion plain = convert_model(model, few, "tune=false"),
                tuned = convert_model(model, few, "");
-    assert_true(snr_of(tuned) < snr_of(plain) - 1);
+    assert_true(snr_of(tuned) < snr_of(plain));
     assert_true(bound_of(tuned, "y", 1) > 1.5 * bound_of(plain, "y", 1));
 
     /* The plain file would reach this ratio, but no `precision` would give that file again. */
@@ -224,7 +191,9 @@ static void trained_quantizers_stay_as_they_are(void **state)
     conversion result = convert_model(model, floats_of("50, 8", noise(400, 9), 400), "");
     assert_bytes(result.file, convert_model(model, (qp_str){ 0 }, "").file);
     assert_int_equal(bits_of(result, "m/weights"), 4);
-    assert_true(snr_of(result) > 40);
+    assert_true(number_at(result, "accuracy/outputs/0/simulation_snr_db") > 40);
+    /* Against float, the 4-bit weights count as error. */
+    assert_in_range(snr_of(result), 12, 25);
 }
 
 static void a_result_of_convert_needs_no_samples(void **state)

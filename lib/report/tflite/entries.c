@@ -49,15 +49,15 @@ static double weights_snr(const qp_ir_value *floats, const qp_ir_weights *w)
     enum { ROWS = 256 };
     size_t channels = qp_ir_channels(floats),
            step = (floats->count / channels / ROWS | 1) * channels;
-    qp_difference d = { 0 };
+    double signal = 0, noise = 0;
     for (size_t first = 0; first < floats->count; first += step)
         for (size_t c = 0; c < channels; c++) {
             double exact = ((const float *)floats->data)[first + c];
             double error = (double)w->codes[first + c] * w->scales[c] - exact;
-            d.signal += exact * exact;
-            d.noise += error * error;
+            signal += exact * exact;
+            noise += error * error;
         }
-    return qp_difference_snr(d);
+    return qp_snr_of(signal, noise);
 }
 
 static void list_weights(lister *l, qp_match *match, const qp_ir_op *op)
@@ -93,9 +93,8 @@ static qp_match *add_match(lister *l, const qp_ir_op *op, qp_node *node)
     }
     if (l->result->lowered.layers[op->id])
         list_weights(l, match, op);
-    match->has_result_snr =
-        l->result->accuracy.samples && !isnan(l->result->accuracy.layer_snr_db[op->out->id]);
-    match->result_snr = match->has_result_snr ? l->result->accuracy.layer_snr_db[op->out->id] : 0;
+    match->has_result_snr = l->result->layer_snr_db && !isnan(l->result->layer_snr_db[op->out->id]);
+    match->result_snr = match->has_result_snr ? l->result->layer_snr_db[op->out->id] : 0;
     return match;
 }
 
@@ -106,7 +105,8 @@ static void add_skip(lister *l, const qp_ir_op *op, const qp_node *node)
     } causes[] = {
         [QP_BY_DEFAULT] = { "float_input", "its operands are float", "" },
         [QP_BY_PRECISION] = { "excluded", "its precision is float",
-                              "Take it out of the option precision, or ask for a lower min_snr" },
+                              "Take it out of the option precision, or ask for a lower min_r2 or "
+                              "min_snr" },
         [QP_BY_EXCLUSION] = { "excluded", "the option scope or exclude leaves it out",
                               "Change those options so that they take it in" },
         [QP_BY_TRAINING] = { "no_range", "it was trained in float",

@@ -6,16 +6,30 @@
 
 enum { MOST_WORST = 8 };
 
-static void write_decibels(qp_json *out, double snr)
+/* Figures are rounded down, so that they pass when they are sent as min_snr or min_r2. */
+static void write_decibels(qp_json *out, const char *key, double snr)
 {
-    qp_json_number(out, "snr_db", floor(snr * 100) / 100);
+    qp_json_number(out, key, floor(snr * 100) / 100);
 }
 
-static void write_output(qp_json *out, const qp_ir_port *output, const qp_output_accuracy *accuracy)
+static void write_fraction(qp_json *out, const char *key, double fraction)
 {
+    qp_json_number(out, key, floor(fraction * 1e4) / 1e4);
+}
+
+static void write_output(qp_json *out, const qp_candidate *result, const qp_ir_port *output)
+{
+    const qp_accuracy *a = &result->accuracy;
+    ptrdiff_t i = output - result->recipe.ir->outputs.items;
+    bool is_real = qp_ir_is_real(output->value);
     qp_json_text(out, "name", output->key);
-    write_decibels(out, accuracy->snr_db);
-    qp_json_number(out, "agreement", round(accuracy->agreement * 1e4) / 1e4);
+    write_decibels(out, "snr_db", a->outputs[i].snr_db);
+    write_fraction(out, "r2", is_real ? a->outputs[i].r2 : NAN);
+    write_fraction(out, "agreement", a->outputs[i].agreement);
+    if (a->simulated == a->outputs)
+        return;
+    write_decibels(out, "simulation_snr_db", a->simulated[i].snr_db);
+    write_fraction(out, "simulation_r2", a->simulated[i].r2);
 }
 
 static void write_harm(qp_json *out, const qp_candidate *result, const qp_harm *harm)
@@ -24,7 +38,7 @@ static void write_harm(qp_json *out, const qp_candidate *result, const qp_harm *
     bool is_int16 = result->lowered.values[value->id]->dtype == QP_INT16;
     qp_json_text(out, "node", harm->node);
     qp_json_text(out, "tensor", value->name);
-    write_decibels(out, harm->snr_db);
+    write_decibels(out, "snr_db", harm->snr_db);
     qp_str precision =
         qp_raise_precision(&result->recipe, result->precision, (qp_harms){ (qp_harm *)harm, 1, 1 },
                            is_int16 ? "float" : "w8a16");
@@ -37,15 +51,16 @@ static void write_harm(qp_json *out, const qp_candidate *result, const qp_harm *
 static void write_accuracy(qp_json *out, const qp_candidate *result)
 {
     const qp_ir_ports outputs = result->recipe.ir->outputs;
+    const qp_split *split = &result->reference->split;
     qp_harms worst = result->harms;
     worst.count = worst.count < MOST_WORST ? worst.count : MOST_WORST;
     while (worst.count && worst.items[worst.count - 1].snr_db >= QP_BEST_SNR)
         worst.count--;
     qp_json_open(out, "accuracy", QP_TALL_OBJECT);
-    qp_json_integer(out, "samples", (int64_t)result->accuracy.samples);
+    qp_json_integer(out, "samples", (int64_t)split->count);
+    qp_json_integer(out, "held_out", (int64_t)qp_samples_count(&split->measured, split->held_out));
     qp_json_bool(out, "tuned", result->is_tuned);
-    QP_WRITE_LIST(out, "outputs", output, outputs,
-                  write_output(out, output, &result->accuracy.outputs[output - outputs.items]));
+    QP_WRITE_LIST(out, "outputs", output, outputs, write_output(out, result, output));
     QP_WRITE_LIST(out, "worst", harm, worst, write_harm(out, result, harm));
     qp_json_close(out);
 }
@@ -101,7 +116,7 @@ void qp_write_tflite_sections(qp_json *out, const void *sections)
 {
     const qp_candidate *result = sections;
     const qp_ir *quantized = result->lowered.ir;
-    if (result->accuracy.samples)
+    if (result->accuracy.outputs)
         write_accuracy(out, result);
     qp_json_open(out, "tflite", QP_TALL_OBJECT);
     QP_WRITE_LIST(out, "inputs", input, quantized->inputs, write_port(out, input));

@@ -12,7 +12,7 @@ static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
     };
     if (!options->tune)
         remedy.options[1] = (qp_setting){ "tune", QP_STR("true") };
-    for (size_t i = 0; result->accuracy.samples && i < result->recipe.ir->outputs.count; i++)
+    for (size_t i = 0; result->accuracy.outputs && i < result->recipe.ir->outputs.count; i++)
         if (result->accuracy.outputs[i].snr_db < low)
             qp_warn_with_remedy(ctx, "low_accuracy",
                                 qp_format(ctx,
@@ -29,32 +29,14 @@ static float magnitude_of(const qp_candidate *result, const qp_ir_value *x)
     return qp_is_activation(x) && qp_is_known(range) ? fmaxf(-range.low, range.high) : 0;
 }
 
-/* The ratio of a whole output hides that its small values are lost. */
-static void warn_of_mixed_sizes(qp_ctx *ctx, const qp_candidate *result, size_t index)
+static void warn_of_few_samples(qp_ctx *ctx, const qp_candidate *result)
 {
-    const qp_ir_port *output = &result->recipe.ir->outputs.items[index];
-    const qp_ir_value *quantized = result->lowered.ir->outputs.items[index].value;
-    const qp_ir_op *join = output->value->producer;
-    while (join && join->in_count == 1 && qp_ir_has(join, QP_IR_COPIES))
-        join = join->in[0]->producer;
-    if (!join || join->code != QP_IR_CONCAT || !qp_ir_is_quantized(quantized))
-        return;
-    const float fewest_steps = 12;
-    for (size_t slot = 0; slot < join->in_count; slot++) {
-        float size = magnitude_of(result, join->in[slot]);
-        if (size == 0 || size >= fewest_steps * quantized->quantization.scale)
-            continue;
-        qp_warn_with_remedy(ctx, "mixed_output",
-                            qp_format(ctx,
-                                      "the output \"%.*s\" joins values of very different sizes: "
-                                      "those of \"%.*s\" reach %.3g, "
-                                      "and the output is rounded to steps of %.3g",
-                                      QP_SHOW(output->key), QP_SHOW(join->in[slot]->name), size,
-                                      quantized->quantization.scale),
-                            QP_ADVICE("Give the model an output for each part, or name the parts "
-                                      "in the option \"outputs\""));
-        return;
-    }
+    if (result->accuracy.outputs && !result->reference->split.held_out)
+        qp_warn_with_remedy(ctx, "nothing_held_out",
+                            QP_STR("there are too few samples to spare any, so the error was "
+                                   "measured on those that the file was made from, and new inputs "
+                                   "may come out much worse"),
+                            QP_ADVICE("Send a hundred samples or more"));
 }
 
 static void add_once(qp_ctx *ctx, qp_strs *names, qp_map *listed, qp_str name)
@@ -63,6 +45,28 @@ static void add_once(qp_ctx *ctx, qp_strs *names, qp_map *listed, qp_str name)
     if (!*slot)
         qp_push(ctx, names, name);
     *slot = names;
+}
+
+static void warn_of_raising(qp_ctx *ctx, const qp_candidate *result)
+{
+    if (!result->under_floor.outputs)
+        return;
+    size_t index = qp_weakest_output(&result->under_floor), wide = 0, floats = 0;
+    const qp_ir_port *output = &result->recipe.ir->outputs.items[index];
+    QP_EACH (op, result->recipe.ir->ops) {
+        const qp_op_recipe *o = &result->recipe.ops[(*op)->id];
+        wide += o->cause == QP_BY_PRECISION && o->bits == 16;
+        floats += o->cause == QP_BY_PRECISION && o->bits == 0;
+    }
+    qp_warn_with_remedy(
+        ctx, "raised",
+        qp_format(ctx,
+                  "the output \"%.*s\" had an %s of only %.3f, which is under min_r2. With %zu of "
+                  "the model's ops in int16 and %zu in float, it has %.3f",
+                  QP_SHOW(output->key), qp_figure_name(output), result->under_floor.reached.r2,
+                  wide, floats, result->accuracy.simulated[index].r2),
+        QP_ADVICE("Check that the device runs these types. The report's \"precision\" names the "
+                  "ops, and min_r2=off gives the file as it was"));
 }
 
 static void warn_of_missing_kernels(qp_ctx *ctx, const qp_candidate *result)
@@ -109,20 +113,25 @@ static void warn_of_trained_widths(qp_ctx *ctx, const qp_ir *ir)
 static void warn_of_ports(qp_ctx *ctx, const qp_candidate *result)
 {
     const qp_ir *quantized = result->lowered.ir;
-    qp_strs int16 = { 0 }, all_zero = { 0 };
+    const qp_options *options = result->recipe.options;
+    qp_strs wide = { 0 }, all_zero = { 0 };
     for (size_t i = 0; i < quantized->inputs.count + quantized->outputs.count; i++) {
         const qp_ir_port *port = i < quantized->inputs.count
                                      ? &quantized->inputs.items[i]
                                      : &quantized->outputs.items[i - quantized->inputs.count];
-        if (qp_ir_is_quantized(port->value) && port->value->dtype == QP_INT16)
-            qp_push(ctx, &int16, port->key);
+        bool is_int16 = qp_ir_is_quantized(port->value) && port->value->dtype == QP_INT16;
+        if ((is_int16 && options->activation_bits == 8) ||
+            (qp_ir_is_real(port->value) && options->io == QP_IO_INTEGER))
+            qp_push(
+                ctx, &wide,
+                qp_format(ctx, "%.*s (%s)", QP_SHOW(port->key), qp_dtype_name(port->value->dtype)));
     }
-    if (int16.count && result->recipe.options->activation_bits == 8)
+    if (wide.count)
         qp_warn(ctx, "wide_ends",
                 qp_format(ctx,
-                          "these inputs and outputs are int16, not int8, because the ops next to "
-                          "them have a higher precision: %s",
-                          qp_str_list(ctx, int16).data));
+                          "these inputs and outputs have a wider type than usual, because the ops "
+                          "next to them have a higher precision: %s",
+                          qp_str_list(ctx, wide).data));
     QP_EACH (input, result->recipe.ir->inputs)
         if (result->calibration && qp_ir_is_real(input->value) && input->value->readers &&
             magnitude_of(result, input->value) == 0)
@@ -139,8 +148,8 @@ void qp_warn_of_tflite(const qp_candidate *result)
 {
     const qp_ir *ir = result->recipe.ir;
     warn_of_low_accuracy(ir->ctx, result);
-    for (size_t i = 0; i < ir->outputs.count; i++)
-        warn_of_mixed_sizes(ir->ctx, result, i);
+    warn_of_raising(ir->ctx, result);
+    warn_of_few_samples(ir->ctx, result);
     warn_of_missing_kernels(ir->ctx, result);
     warn_of_trained_widths(ir->ctx, ir);
     warn_of_ports(ir->ctx, result);

@@ -50,6 +50,7 @@ qp_ir *qp_import(qp_ctx *ctx, const qp_import_request *request)
     ir->earlier_results = qp_new(ctx, qp_map);
     ir->merges_ops = true;
     qp_translator *t = qp_translator_new(ir);
+    t->omits_quantizers = request->omits_quantizers;
     qp_index_release(ctx, qp_index_build(ctx, request->graph));
     qp_dataflow *flow = qp_dataflow_open(t, request->graph, request->hooks);
     QP_EACH (input, request->inputs) {

@@ -30,7 +30,8 @@ typedef struct qp_translator {
     const qp_translation *row;
     qp_operands operands, results;
     bool needs_shapes_only; /* no values are wanted, so weights need not be constants */
-    qp_map rows;            /* of all families, by the name of the op */
+    bool omits_quantizers;
+    qp_map rows; /* of all families, by the name of the op */
 } qp_translator;
 
 /* A row of a family's table, which ends with a row that has no name. */

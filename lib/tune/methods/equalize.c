@@ -289,12 +289,6 @@ static void scale_measurements(equalizer *e, const group *g, const qp_ir_value *
         *lists[i] = copy_of(e->ctx, *lists[i], count * sizeof(float));
         scale_columns(*lists[i], count, factors, g->channels);
     }
-    qp_excerpt *excerpt = &e->calibration.reference.excerpts[value->id];
-    size_t kept = excerpt->runs * excerpt->count;
-    if (kept)
-        excerpt->data = copy_of(e->ctx, excerpt->data, kept * sizeof(float));
-    for (size_t i = 0; i < kept; i++)
-        ((float *)excerpt->data)[i] *= factors[i % excerpt->count * excerpt->stride % g->channels];
 }
 
 static void scale_group(equalizer *e, const group *g, const float *factors)
@@ -317,8 +311,6 @@ qp_calibration qp_equalize_channels(const qp_recipe *recipe, const qp_calibratio
     equalizer e = { ir->ctx, recipe, *measured, NULL };
     e.calibration.ranges = copy_of(e.ctx, measured->ranges, count * sizeof *measured->ranges);
     e.calibration.channels = copy_of(e.ctx, measured->channels, count * sizeof *measured->channels);
-    e.calibration.reference.excerpts =
-        copy_of(e.ctx, measured->reference.excerpts, count * sizeof *measured->reference.excerpts);
     find_groups(&e);
     for (const group *g = e.groups; g < e.groups + count; g++) {
         const float *factors = !g->parent && can_scale(g) ? choose_factors(&e, g) : NULL;

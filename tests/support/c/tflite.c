@@ -80,6 +80,8 @@ conversion try_conversion(job_setup setup)
     qp_job_set_model(job, setup.model.data, setup.model.size);
     if (setup.samples.data)
         qp_job_set_samples(job, setup.samples.data, setup.samples.size);
+    if (setup.validation.data)
+        qp_job_set_validation(job, setup.validation.data, setup.validation.size);
     if (setup.ranges.data)
         qp_job_set_ranges(job, setup.ranges.data, setup.ranges.size);
     if (setup.adjust)
@@ -122,8 +124,46 @@ const char *text_at(conversion result, const char *path)
     return json_string_value(member(result, path));
 }
 
+double number_at(conversion result, const char *path)
+{
+    assert_true(json_is_number(member(result, path)));
+    return json_number_value(member(result, path));
+}
+
 double snr_of(conversion result)
 {
-    assert_true(json_is_number(member(result, "accuracy/outputs/0/snr_db")));
-    return json_number_value(member(result, "accuracy/outputs/0/snr_db"));
+    return number_at(result, "accuracy/outputs/0/snr_db");
+}
+
+bool has_warning(conversion result, const char *code, const char *words)
+{
+    size_t i;
+    json_t *warning;
+    json_array_foreach (member(result, "warnings"), i, warning)
+        if (strcmp(json_string_value(json_object_get(warning, "code")), code) == 0 &&
+            strstr(json_string_value(json_object_get(warning, "detail")), words))
+            return true;
+    return false;
+}
+
+static json_t *quantizer_named(conversion result, const char *name)
+{
+    size_t i;
+    json_t *quantizer;
+    json_array_foreach (member(result, "quantizers"), i, quantizer)
+        if (strcmp(json_string_value(json_object_get(quantizer, "name")), name) == 0)
+            return quantizer;
+    fail_msg("there is no quantizer %s", name);
+    return NULL;
+}
+
+int64_t bits_of(conversion result, const char *name)
+{
+    return json_integer_value(json_object_get(quantizer_named(result, name), "bits"));
+}
+
+double bound_of(conversion result, const char *name, size_t end)
+{
+    return json_number_value(
+        json_array_get(json_object_get(quantizer_named(result, name), "range"), end));
 }

@@ -33,6 +33,7 @@ typedef struct job_setup {
     qp_str model, samples, ranges;
     const char *options; /* such as "tune=false min_snr=30"; the mode is tflite by default */
     void (*adjust)(qp_job *job); /* may be NULL */
+    qp_str validation;
 } job_setup;
 
 typedef struct conversion {
@@ -49,6 +50,14 @@ conversion convert_model(qp_str model, qp_str samples, const char *options);
 /* Follows a path such as "accuracy/outputs/0/snr_db"; NULL if there is no such member. */
 json_t *member(conversion result, const char *path);
 const char *text_at(conversion result, const char *path);
+double number_at(conversion result, const char *path);
 double snr_of(conversion result);
+
+/* Whether there is a warning with this code, whose detail holds these words. */
+bool has_warning(conversion result, const char *code, const char *words);
+
+/* Of the quantizer with this name: its width, and the lower (0) or upper (1) end of its range. */
+int64_t bits_of(conversion result, const char *name);
+double bound_of(conversion result, const char *name, size_t end);
 
 #endif

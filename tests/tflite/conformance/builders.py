@@ -2,6 +2,7 @@
 
 import keras
 import numpy as np
+import tensorflow as tf
 from keras import layers as L
 
 COUNT = 256  # The first half calibrates, and the second judges.
@@ -53,3 +54,39 @@ def scale(weight, channel, factor):
     value = weight.numpy()
     value[..., channel] *= factor
     weight.assign(value)
+
+
+class Apply(L.Layer):
+    """A function of TensorFlow tensors as a layer."""
+
+    def __init__(self, function, **options):
+        super().__init__(**options)
+        self.function = function
+
+    def call(self, *tensors):
+        return self.function(*tensors)
+
+
+def sounds(length=256):
+    """Two tones of random pitch and loudness, over noise."""
+    tones = uniform(2, 1, low=0.05, high=0.45) * np.sin(
+        uniform(2, 1, low=0.1, high=2.5) * np.arange(length) + uniform(2, 1, high=6)
+    )
+    return np.float32(tones.sum(1) + 0.03 * normal(length))
+
+
+def pictures(size=8, channels=3):
+    """Smooth images from 0 to 1."""
+    return tf.image.resize(uniform(3, 3, channels), (size, size)).numpy()
+
+
+def classify(x, classes=3):
+    return L.Dense(classes)(L.Flatten()(x))
+
+
+def served(function, shape, *layers, dtype="float32", **options):
+    """A module whose one signature is the function."""
+    module = tf.Module()
+    module.weights = [each.value for layer in layers for each in layer.variables]
+    module.serve = tf.function(function, input_signature=[tf.TensorSpec(shape, dtype)], **options)
+    return module

@@ -22,7 +22,7 @@ from tests.support.daemon import serving
 
 HERE, MAKERS = Path(__file__).resolve().parent, {}
 # Other people's trained models, which the project does not ship.
-PUBLISHED = HERE.parents[2] / "shared/conformance/published"
+PUBLISHED = HERE.parents[3] / "shared/conformance/published"
 
 
 def attempt(label, suite, peer):
@@ -43,7 +43,8 @@ def apart(*arguments):
 
 
 def gather(arguments):
-    runpy.run_path(str(arguments.cases))
+    for path in arguments.cases or [HERE / name for name in ("cases.py", "tasks.py", "traps.py")]:
+        runpy.run_path(str(path))
     found = {f"keras/{name}": (partial(subjects.built, *case), case[1]) for name, case in builders.CASES.items()}
     indexes = {"noise": "index.json", "real": "real_samples.json"}
     if not arguments.published.is_dir():
@@ -64,7 +65,7 @@ def parse_arguments():
         "suites", nargs="*", help="default: all but baseline, which rewrites the stock converter's figures"
     )
     parser.add_argument("-k", action="append", help="only the cases whose 'group/name' contains one of these")
-    parser.add_argument("--cases", type=Path, default=HERE / "cases.py")
+    parser.add_argument("--cases", type=Path, action="append", help="a file of cases; may be repeated")
     parser.add_argument("--published", type=Path, default=PUBLISHED)
     parser.add_argument("--stock", type=Path, default=HERE / "stock.json")
     return parser.parse_args()

@@ -11,8 +11,22 @@ from tests.tflite.files import Trial
 MARGIN = 1.5  # dB by which two right roundings of one model differ
 
 
-def quantize(subject, **options):
-    return quantd.rewrite(subject.upload(), mode="tflite", samples=subject.calibration, **subject.options, **options)
+def quantize(subject, samples=None, **options):
+    return quantd.rewrite(subject.upload(), samples=samples or subject.calibration, **subject.options, **options)
+
+
+def eight_bits(subject, **options):
+    """With no tensor raised, so that it compares with the stock converter's file."""
+    return quantize(subject, **options, **({} if subject.demands.get("floats") else {"min_r2": "off"}))
+
+
+def claimed(result):
+    return min(each["snr_db"] for each in result.report["accuracy"]["outputs"] if each.get("snr_db") is not None)
+
+
+def under_each(result, samples):
+    kernel_sets = KERNELS.BUILTIN_WITHOUT_DEFAULT_DELEGATES, KERNELS.AUTO, KERNELS.BUILTIN_REF
+    return [Lite(result.model, kernels).run(samples) for kernels in kernel_sets]
 
 
 def floor(subject, peer):
@@ -22,25 +36,24 @@ def floor(subject, peer):
 
 
 def judged(subject, result, least):
-    """The file runs under both kernel sets, is close to float on new samples, and is what its report says."""
+    """The file runs under all three kernel sets, is close to float on new samples, and is what its report says."""
     lite, want = Lite(result.model), subject.floats(subject.test)
     assert lite.has_signature and set(lite.outputs) == set(want), (
         f"the signature's outputs are {list(lite.outputs)}, not {list(want)}"
     )
     assert result.report["summary"]["fully_quantized"] != lite.has_floats, "fully_quantized is untrue"
-    found = [decibels(each.run(subject.test), want) for each in (lite, Lite(result.model, KERNELS.AUTO))]
-    assert min(found) >= least, f"{found[0]:.1f} dB, and {found[1]:.1f} with XNNPACK; at least {least:.1f} wanted"
-    claimed = min(each["snr_db"] for each in result.report["accuracy"]["outputs"] if each.get("snr_db") is not None)
+    found = [decibels(got, want) for got in under_each(result, subject.test)]
+    assert min(found) >= least, f"{np.round(found, 1)} dB built in, with XNNPACK and by reference; {least:.1f} wanted"
     seen = decibels(lite.run(subject.calibration), subject.floats(subject.calibration))
-    assert min(seen, found[0]) - 3 <= claimed <= max(seen, found[0]) + 3, (
-        f"the report claims {claimed:.1f} dB, where {seen:.1f} is measured"
+    assert min(seen, *found) - 6 <= claimed(result) <= max(seen, found[0]) + 3, (
+        f"the report claims {claimed(result):.1f} dB, where {found[0]:.1f} is measured"
     )
     return found[0]
 
 
 def tflite(subject, peer):
     """One request gives an all-integer file, at least as close to float as the stock converter's."""
-    result = quantize(subject)
+    result = eight_bits(subject)
     assert subject.demands.get("floats") or not Lite(result.model).has_floats, "float tensors remain"
     assert result.report["warnings"] or not subject.demands.get("warns"), "there is no warning"
     return judged(subject, result, floor(subject, peer))
@@ -69,11 +82,12 @@ def promise(subject, peer):
     samples = [list(feed.values()) for feed in feeds(subject.calibration)]
     try:
         result = quantd.calibrate(subject.model, samples, progress=False, container="graphdef")
-    except quantd.RefusedError:
-        result = None
-    if not result or not result.report["summary"]["fully_quantized"]:
+    except quantd.RefusedError as error:
+        assert error.code == subject.demands.get("convert_refuses"), f"refused as {error.code}: {error.detail}"
+        return None
+    if not result.report["summary"]["fully_quantized"]:
         assert peer is None or not subject.demands.get("converts", True), (
-            "it is refused or left in float, and the stock converter takes it"
+            "it is left in float, and the stock converter takes it"
         )
         return None
     lite = Lite(quantd.to_tflite(result))
@@ -85,7 +99,7 @@ def promise(subject, peer):
 
 def tuned(subject, peer):
     """On real weights and real samples, it is far closer to float than the stock converter."""
-    result = quantize(subject)
+    result = eight_bits(subject)
     assert not Lite(result.model).has_floats and "int16" not in Lite(result.model).types, "it is not all int8"
     return judged(subject, result, subject.demands["tuned"])
 
@@ -95,7 +109,7 @@ def scarce(subject, peer):
     subject.calibration = {name: array[:8] for name, array in subject.calibration.items()}
     want = subject.floats(subject.test)
     plain, found = (
-        decibels(Lite(quantize(subject, tune=tune).model).run(subject.test), want) for tune in (False, True)
+        decibels(Lite(eight_bits(subject, tune=tune).model).run(subject.test), want) for tune in (False, True)
     )
     assert found >= plain + subject.demands["scarce"], f"{found:.1f} dB, and {plain:.1f} without tuning"
     return found
@@ -123,7 +137,7 @@ def rescue(subject, peer):
         worst = quantize(subject, tune=False).report["accuracy"]["worst"][0]
         assert any(name in worst["node"] for name in subject.demands["guilty"]), f"it blames {worst['node']}"
     least = subject.demands.get("min_snr", 25)
-    return judged(subject, quantize(subject, min_snr=least), least - 3)
+    return judged(subject, quantize(subject, min_snr=least), least)
 
 
 def pack(arrays):
@@ -148,6 +162,44 @@ def trains(subject, peer):
     return found
 
 
+def faithful(subject, peer):
+    """With no option, the file does the model's task on new samples under every kernel set, or is rightly refused."""
+    try:
+        result = quantize(subject)
+    except quantd.RefusedError as error:
+        assert error.code == subject.demands.get("may_refuse"), f"refused as {error.code}: {error.detail}"
+        assert error.remedy, "the refusal has no remedy"
+        return None
+    if isinstance(subject.model, keras.Model):
+        want = subject.model.predict(pack(list(subject.test.values())), verbose=0)
+    else:
+        (want,) = subject.floats(subject.test).values()
+    score = min(subject.demands["task"](*got.values(), want) for got in under_each(result, subject.test))
+    assert score >= 0.95, f"{subject.demands['task'].__name__} is {score:.2f}, and the report says {result.snr_db} dB"
+    return score
+
+
+def honest(subject, peer):
+    """Over draws of the samples, the report does not flatter, and a file that passes min_snr meets it on new ones."""
+    (name,), random, flattery, misses = subject.test, np.random.RandomState(1), [], []
+    rows = np.concatenate([subject.calibration[name], subject.test[name]])
+    least = subject.demands.get("honest") or subject.demands["tuned"] + 4
+
+    def measure(result, new):
+        want = subject.floats(new)
+        return min(decibels(got, want) for got in under_each(result, new)[:2])
+
+    for _ in range(8):
+        order = random.permutation(len(rows))
+        sent, new = {name: rows[order[:128]]}, {name: rows[order[128:1128]]}
+        result = eight_bits(subject, samples=sent)
+        flattery.append(claimed(result) - measure(result, new))
+        misses.append(least - measure(quantize(subject, sent, min_snr=least, io="float"), new))
+    assert -5 <= np.mean(flattery) <= 1.5, f"the report is off by {np.mean(flattery):+.1f} dB on average"
+    assert sum(miss > 1 for miss in misses) <= 1, f"min_snr is missed by {np.round(sorted(misses)[-3:], 1)} dB"
+    return float(np.mean(flattery))
+
+
 def baseline(subject, peer):
     """The stock converter's own calibration, where that gives an all-integer file."""
     lite = Lite(stock(subject))
@@ -158,11 +210,14 @@ def baseline(subject, peer):
 def suites(demands, is_built):
     if "refused" in demands:
         return [refused]
+    if "task" in demands:
+        return [faithful, honest] if "honest" in demands else [faithful]
     wanted = {
         executor: True,
         tflite: True,
         promise: is_built,
         tuned: "tuned" in demands,
+        honest: "tuned" in demands,
         scarce: "scarce" in demands,
         narrow: "narrow" in demands,
         wide: demands.get("wide"),

@@ -59,7 +59,7 @@ static qp_ir_value *quantize(qp_translator *t, grid_rule *rule, int64_t bits, bo
     qp_ir_require(t->ir, qp_ir_is_real(x) && bits >= 2 && bits <= 16,
                   "it does not quantize real numbers to between 2 and 16 bits");
     /* A file cannot store a range that follows each batch, so such a quantizer is dropped. */
-    if (t->needs_shapes_only || !x->count || (!x->data && !has_range))
+    if (t->needs_shapes_only || t->omits_quantizers || !x->count || (!x->data && !has_range))
         return x;
     if (!x->data) {
         qp_ir_require(t->ir, channels == 1, "it has a range for each channel of an activation");

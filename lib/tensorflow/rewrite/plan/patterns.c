@@ -132,5 +132,6 @@ void qp_warn_of_unmatched_patterns(qp_ctx *ctx, const qp_options *options, qp_st
         return;
     qp_precision_rules rules = qp_precision_parse(ctx, options->precision);
     QP_EACH (rule, rules)
-        check(&c, "precision", options->precision, rule->glob);
+        if (!qp_names_end(rule->glob))
+            check(&c, "precision", options->precision, rule->glob);
 }

@@ -1,0 +1,104 @@
+#include "lib/measure/sample_checks.h"
+
+#include "lib/quantize/recipe.h"
+
+static _Noreturn void refuse(qp_ctx *ctx, qp_str problem, const char *advice)
+{
+    qp_fail_with_remedy(
+        ctx, QP_ERR_INVALID_SAMPLES,
+        (qp_remedy){ .text =
+                         qp_format(ctx, "%s, or set min_r2=off to use them as they are", advice) },
+        "%s", problem.data);
+}
+
+static bool has_range(const qp_ir *ir, const qp_ir_value *input)
+{
+    bool is_trained = false;
+    QP_EACH (op, ir->ops)
+        is_trained |= (*op)->code == QP_IR_FAKE_QUANT && (*op)->in[0] == input;
+    return is_trained || qp_is_known(input->given_range);
+}
+
+/* A single sample says nothing of the others, unless it is all zeros. */
+static bool never_varies(const qp_ir *ir, const qp_samples *samples, size_t index)
+{
+    const qp_sample_input *input = &samples->inputs.items[index];
+    size_t count = ir->inputs.items[index].value->count, row = count / input->batch;
+    float *first = qp_new_array(ir->ctx, float, 2 * count), *other = first + count;
+    if (input->length > 1)
+        qp_samples_fill(samples, index, 0, true, first);
+    bool is_same = true;
+    for (size_t run = 0; is_same && run < samples->runs; run++) {
+        qp_samples_fill(samples, index, run, true, other);
+        for (size_t i = 0; is_same && i < count; i++)
+            is_same = other[i] == first[i % row];
+        qp_spend(ir->ctx, count);
+    }
+    qp_release(ir->ctx, first, 2 * count * sizeof *first);
+    return is_same;
+}
+
+/* Whether an output has one softmax or one sigmoid for each sample. */
+static bool is_classifier(const qp_ir_value *output, size_t batch)
+{
+    const qp_ir_value *x = output;
+    while (x->producer && qp_ir_has(x->producer, QP_IR_ALIASES))
+        x = x->producer->in[0];
+    return x->count == batch * qp_ir_channels(x) &&
+           qp_ir_made_by(x, x->count == batch ? QP_IR_LOGISTIC : QP_IR_SOFTMAX);
+}
+
+/* The class that the model gives to all runs with confidence; -1 if there is none. */
+static ptrdiff_t only_class(const qp_expected *e, size_t runs, size_t batch)
+{
+    const double least_confidence = 0.9;
+    size_t width = e->type.count / batch, rows = runs * batch, first = 0;
+    double confidence = 0;
+    for (size_t row = 0; row < rows; row++) {
+        const float *p = (const float *)e->data + row * width;
+        p = width > 1 ? p : (const float[]){ 1 - *p, *p };
+        size_t best = qp_largest_at(p, width > 1 ? width : 2);
+        first = row ? first : best;
+        if (best != first)
+            return -1;
+        confidence += p[best] / (double)rows;
+    }
+    return confidence >= least_confidence ? (ptrdiff_t)first : -1;
+}
+
+static void check_classes(const qp_ir *ir, const qp_samples *samples, const qp_reference *reference,
+                          size_t index)
+{
+    const qp_ir_port *output = &ir->outputs.items[index];
+    size_t batch = samples->inputs.items[0].batch;
+    if (!reference->split.held_out || !is_classifier(output->value, batch) ||
+        only_class(&reference->simulated[index], reference->split.measured.runs, batch) < 0)
+        return;
+    /* Another class may be among the samples that were not measured. */
+    ptrdiff_t found = only_class(&qp_record_outputs(ir, samples, 0)[index], samples->runs, batch);
+    if (found >= 0)
+        refuse(ir->ctx,
+               qp_format(ir->ctx,
+                         "the output \"%.*s\" puts every sample in class %td, so the samples do "
+                         "not show the values that other classes bring",
+                         QP_SHOW(output->key), found),
+               "Draw the samples at random from all classes, and prepare them as in training");
+}
+
+void qp_check_samples(const qp_ir *ir, const qp_samples *samples, const qp_reference *reference)
+{
+    for (size_t i = 0; i < ir->inputs.count; i++) {
+        const qp_ir_port *input = &ir->inputs.items[i];
+        if (qp_ir_is_real(input->value) && input->value->readers && never_varies(ir, samples, i) &&
+            !has_range(ir, input->value))
+            refuse(ir->ctx,
+                   qp_format(ir->ctx,
+                             "the input \"%.*s\" is the same in every sample, so the samples do "
+                             "not show what values it takes",
+                             QP_SHOW(input->key)),
+                   "Send samples in which it varies as it does in use, or send its range");
+    }
+    /* The ranges of a model that was trained with quantizers do not come from the samples. */
+    for (size_t i = 0; reference->floats == reference->simulated && i < ir->outputs.count; i++)
+        check_classes(ir, samples, reference, i);
+}

@@ -1,0 +1,59 @@
+#include "lib/measure/split.h"
+
+#include "lib/execute/program.h"
+
+enum { LEAST_TO_SPARE_ANY = 8, LEAST_RUNS = 16, MOST_RUNS = 2048, VALIDATION_FACTOR = 4 };
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+/* The outputs of each run are kept whole, so their size limits the runs just as the work does. */
+static size_t affordable_runs(const qp_ir *ir)
+{
+    const uint64_t most_multiply_adds = 4000000000, most_elements = 4 << 20;
+    uint64_t work = 1, elements = 1;
+    QP_EACH (op, ir->ops)
+        work += qp_ir_work(*op);
+    QP_EACH (output, ir->outputs)
+        elements += output->value->count;
+    size_t runs = smaller(most_multiply_adds / work, most_elements / elements);
+    return runs < LEAST_RUNS ? LEAST_RUNS : smaller(runs, MOST_RUNS);
+}
+
+static qp_samples with_room(qp_ctx *ctx, const qp_samples *samples, size_t runs)
+{
+    return (qp_samples){ samples->inputs, 0, qp_new_array(ctx, qp_pick, runs) };
+}
+
+/* Takes one run from each of `count` equal stretches, so that sorted samples are covered evenly.
+ * The others go to `rest`, if that is not NULL. */
+static void draw(const qp_samples *from, size_t count, qp_samples *drawn, qp_samples *rest)
+{
+    for (size_t run = 0, taken = 0; run < from->runs; run++) {
+        bool is_drawn = taken < count && run == qp_scattered_index(taken, count, from->runs);
+        qp_samples *to = is_drawn ? drawn : rest;
+        taken += is_drawn;
+        if (to)
+            to->picks[to->runs++] = from->picks[run];
+    }
+}
+
+qp_split qp_split_samples(const qp_ir *ir, const qp_samples *samples, const qp_samples *validation)
+{
+    size_t most = affordable_runs(ir) * (validation->runs ? VALIDATION_FACTOR : 1);
+    qp_split s = { *samples, with_room(ir->ctx, samples, most), 0,
+                   qp_samples_count(samples, samples->runs) +
+                       qp_samples_count(validation, validation->runs) };
+    if (validation->runs) {
+        draw(validation, smaller(validation->runs, most), &s.measured, NULL);
+    } else if (s.count >= LEAST_TO_SPARE_ANY) {
+        s.fitted = with_room(ir->ctx, samples, samples->runs);
+        draw(samples, smaller((samples->runs + 2) / 4, most), &s.measured, &s.fitted);
+    }
+    s.held_out = s.measured.runs;
+    if (!validation->runs)
+        draw(&s.fitted, smaller(s.fitted.runs, most - s.held_out), &s.measured, NULL);
+    return s;
+}
