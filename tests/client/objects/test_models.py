@@ -79,6 +79,24 @@ class Files(Case):
         for samples in (list(SAMPLES), np.split(SAMPLES, 4), iter(np.split(SAMPLES, [8, 16])), dataset, named):
             self.assertEqual(quantd.rewrite(io.BytesIO(FROZEN.read_bytes()), samples=samples).model, want)
 
+    def test_validation_samples_are_the_ones_that_are_measured(self):
+        beyond = 3 * SAMPLES[:12]
+        result = quantd.rewrite(FROZEN, samples=SAMPLES, validation=beyond, min_r2="off")
+        self.assertIn("on 12 held-out samples", repr(result))
+        self.assertLess(result.snr_db, quantd.rewrite(FROZEN, samples=SAMPLES).snr_db - 10)
+        np.save("beyond.npy", beyond)
+        for validation in ("beyond.npy", np.split(beyond, 2), (beyond, np.arange(12))):
+            again = quantd.rewrite(FROZEN, samples=np.split(SAMPLES, 2), validation=validation, min_r2="off")
+            self.assertEqual(again, result)
+
+    def test_a_printed_result_says_how_it_was_measured(self):
+        result = quantd.rewrite(FROZEN, samples=SAMPLES)
+        (output,) = result.report["accuracy"]["outputs"]
+        self.assertEqual((result.snr_db, result.r2), (output["snr_db"], output["r2"]))
+        self.assertIn(f"{output['snr_db']:.1f} dB from float, r2 {output['r2']:.3f}", repr(result))
+        self.assertIn("no sample held out", repr(quantd.rewrite(FROZEN, samples=SAMPLES[:4])))
+        self.assertNotIn("held", repr(quantd.rewrite(FROZEN, mode="weights")))
+
     def test_the_refusal_of_a_list_names_what_is_wrong_with_it(self):
         for samples, message in [
             (list(SAMPLES[:, :3]), "holds 20x3x4x2"),

@@ -39,6 +39,10 @@ def run(result, **arrays):
 
 
 class Files(Case):
+    def assert_estimates(self, result, measured):
+        """The report's ratio is an estimate for new samples, which errs low."""
+        self.assertTrue(measured - 3 < result.snr_db <= measured, (result.snr_db, measured))
+
     def test_the_file_computes_what_was_trained_and_an_export_gives_the_same_one(self):
         model = network(layers.BatchNormalization(), layers.ReLU())
         quantized = self.prepare(model, ROWS, weight_bits=4)
@@ -48,6 +52,16 @@ class Files(Case):
         self.assertEqual({each["bits"] for each in result.report["quantizers"] if each["role"] == "weights"}, {4})
         quantized.export(self.folder, verbose=False)
         self.assertEqual(run_quantd("rewrite", self.folder, "--mode", "tflite", "-o", "-").stdout, result.model)
+
+    def test_the_figures_are_against_float_and_against_the_simulation(self):
+        model, new = network(layers.BatchNormalization(), layers.ReLU()), normal(64, 32, seed=1)
+        quantized = self.prepare(model, ROWS, weight_bits=4)
+        result = quantd.rewrite(quantized, samples=ROWS, validation=new)
+        got, (output,) = run(result, **{model.inputs[0].name: new}), result.report["accuracy"]["outputs"]
+        self.assert_estimates(result, decibels(got, model(new)))
+        self.assertGreater(output["simulation_snr_db"], result.snr_db + 10)
+        self.assertIn(f"{result.snr_db:.1f} dB from float", repr(result))
+        self.assertIn(f"{output['simulation_snr_db']:.1f} dB from the simulation", repr(result))
 
     def test_a_layer_that_was_trained_in_float_stays_in_float(self):
         def quantized_layers(model, **options):
@@ -110,12 +124,12 @@ class Files(Case):
         speed, angle = layers.Input((32,), name="speed"), layers.Input((32,), name="angle")
         model = keras.Model([speed, angle], layers.Dense(4)(speed * 0.01) + layers.Dense(4)(angle))
         samples = [100 * ROWS, ROWS[::-1]]
-        result = quantd.rewrite(model, mode="tflite", samples=samples)
+        result = quantd.rewrite(model, samples=samples, validation=samples)
         measured = decibels(run(result, speed=samples[0], angle=samples[1]), model(samples))
         self.assertGreater(measured, 30)
-        self.assertAlmostEqual(result.snr_db, measured, delta=1)
+        self.assert_estimates(result, measured)
         dataset = tf.data.Dataset.from_tensor_slices(tuple(samples)).batch(24)
-        self.assertEqual(quantd.wait(quantd.submit(model, mode="tflite", samples=dataset)).model, result.model)
+        self.assertEqual(quantd.wait(quantd.submit(model, samples=dataset, validation=dataset)).model, result.model)
         with self.assertRaisesRegex(quantd.InvalidSamplesError, "angle"):
             quantd.inspect(model, mode="tflite", samples={"speed": ROWS, "angle": ROWS[:, :5]})
 
