@@ -52,8 +52,8 @@ static inline bool qp_trains_for_tflite(const qp_options *options)
     return options->target == QP_TARGET_TFLITE && options->mode <= QP_MODE_EVAL;
 }
 
-/* Whether a name is `scope` or lies under it. */
-bool qp_is_in_scope(qp_str name, qp_str scope);
+/* Whether a name is one of these comma-separated scopes, or lies under one. */
+bool qp_is_in_scope(qp_str name, qp_str scopes);
 
 /* Whether one of the globs of `exclude` matches a node. */
 bool qp_options_exclude(qp_ctx *ctx, const qp_options *options, qp_str node_name);

@@ -43,10 +43,40 @@ static void assert_whole(void)
 
 /* Patterns */
 
+static void the_name_of_a_layer_stands_for_its_nodes(void **state)
+{
+    (void)state;
+    rewrite("mode=eval&exclude=pw0&precision=stem:float", keras_names);
+    assert_string_equal(each_of("matches", "layer"), "net/pw1_1/Conv2D");
+    rewrite("mode=eval&scope=stem", keras_names);
+    assert_string_equal(each_of("matches", "layer"), "net/stem_1/Conv2D");
+    assert_string_equal(each_of("warnings", "code"), "");
+}
+
+static void a_layer_is_not_taken_for_its_numbered_namesake(void **state)
+{
+    (void)state;
+    /* The layers "conv" and "conv_1", as Keras 2 and Keras 3 export them. */
+    static const char keras_2[] =
+        INPUT("x") CONV("net/conv", "x") CONV("net/conv_1", "net/conv/Conv2D");
+    static const char keras_3[] =
+        INPUT("x") CONV("net/conv_1", "x") CONV("net/conv_1_2", "net/conv_1/Conv2D");
+    static const char *const cases[][3] = {
+        { keras_2, "mode=eval&exclude=conv", "net/conv_1/Conv2D" },
+        { keras_2, "mode=eval&exclude=conv_1", "net/conv/Conv2D" },
+        { keras_3, "mode=eval&exclude=conv", "net/conv_1_2/Conv2D" },
+        { keras_3, "mode=eval&exclude=conv_1", "net/conv_1/Conv2D" },
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        rewrite(cases[i][1], cases[i][0]);
+        assert_string_equal(each_of("matches", "layer"), cases[i][2]);
+    }
+}
+
 static void a_glob_that_matches_nothing_names_the_nearest_that_does(void **state)
 {
     (void)state;
-    const char *options = "mode=eval&exclude=*/stem_1/*, pw0";
+    const char *options = "mode=eval&exclude=*/stem_1/*, qw0";
     rewrite(options, keras_names);
     assert_string_equal(each_of("warnings", "code"), "unmatched_pattern");
     assert_reported("warnings.0.remedy.options.exclude", "*/stem_1/*, */pw0_1/*");
@@ -67,7 +97,7 @@ static void a_scope_that_matches_nothing_names_the_nearest_that_does(void **stat
 static void a_precision_that_matches_nothing_keeps_its_format(void **state)
 {
     (void)state;
-    rewrite("mode=eval&precision=pw1:float", keras_names);
+    rewrite("mode=eval&precision=qw1:float", keras_names);
     assert_reported("warnings.0.remedy.options.precision", "*/pw1_1/*:float");
     follow_remedy("warnings.0.remedy", "mode=eval", keras_names);
     assert_skipped("net/pw1_1/Conv2D", "excluded");
@@ -251,6 +281,8 @@ static void other_open_sizes_void_the_promise_of_an_eval_graph(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        RULES_TEST(the_name_of_a_layer_stands_for_its_nodes),
+        RULES_TEST(a_layer_is_not_taken_for_its_numbered_namesake),
         RULES_TEST(a_glob_that_matches_nothing_names_the_nearest_that_does),
         RULES_TEST(a_scope_that_matches_nothing_names_the_nearest_that_does),
         RULES_TEST(a_precision_that_matches_nothing_keeps_its_format),

@@ -160,7 +160,7 @@ typedef struct qp_terminal {
 typedef QP_VEC(qp_terminal) qp_terminals;
 
 typedef struct qp_plan {
-    const qp_options *options;
+    qp_options *options;
     qp_terminals inputs, outputs;
     QP_VEC(qp_substitution) substitutions;
     QP_VEC(qp_barrier) barriers;

@@ -1,5 +1,6 @@
 #include "lib/tensorflow/rewrite/analyze/flow/boundary.h"
 
+#include "lib/options/layer_names.h"
 #include "lib/tensorflow/rewrite/analyze/flow/guess_boundary.h"
 #include "lib/tensorflow/rewrite/plan/patterns.h"
 
@@ -139,7 +140,7 @@ static qp_tensors inputs_in_use(const qp_flow *flow)
 }
 
 /* Only ops on data can be left in float, except that mode=weights also looks at constants. */
-static void check_patterns(const qp_flow *flow, const qp_options *options)
+static void check_patterns(const qp_flow *flow, qp_options *options)
 {
     if (!options->scope.size && !options->exclude.size && !options->precision.size)
         return;
@@ -150,12 +151,13 @@ static void check_patterns(const qp_flow *flow, const qp_options *options)
                                                     : options->mode == QP_MODE_WEIGHTS)
             qp_push(flow->ctx, &names, (*node)->name);
     }
+    qp_expand_layer_names(flow->ctx, options, names);
     qp_warn_of_unmatched_patterns(flow->ctx, options, names);
 }
 
 void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan)
 {
-    const qp_options *options = plan->options;
+    qp_options *options = plan->options;
     terminal_set inputs = { .list = &plan->inputs }, outputs = { .list = &plan->outputs };
     add_named(ctx, graph, &inputs, (qp_setting){ "inputs", options->inputs }, true);
     add_named(ctx, graph, &outputs, (qp_setting){ "outputs", options->outputs }, false);

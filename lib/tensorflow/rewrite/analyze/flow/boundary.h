@@ -5,7 +5,8 @@
 
 #include "lib/tensorflow/rewrite/plan/plan.h"
 
-/* Also warns of each `scope`, `exclude` or `precision` that matches no op. */
+/* Also expands the names of layers in `scope`, `exclude` and `precision`, and warns of each pattern
+ * that matches no op. */
 void qp_analyze_boundary(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
 
 #endif
