@@ -1,9 +1,11 @@
 #include "lib/run/freeze_model.h"
 
 #include "lib/tensorflow/graph/random.h"
+#include "lib/tensorflow/import/shapes.h"
 #include "lib/tensorflow/prepare/freeze/fold_constants.h"
 #include "lib/tensorflow/prepare/freeze/freeze.h"
 #include "lib/tensorflow/prepare/inline/flatten.h"
+#include "lib/tensorflow/recognize/moments.h"
 #include "lib/tensorflow/rewrite/analyze/flow/boundary.h"
 #include "lib/tensorflow/rewrite/emit/frozen/observers.h"
 
@@ -56,7 +58,30 @@ static void warn_of_random_numbers(qp_ctx *ctx, const qp_graph *graph)
                             QP_EXPORT_FOR_INFERENCE);
 }
 
-void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+/* A .tflite runs one sample at a time, unless the model or the caller fixes the batch. A value
+ * that is normalized by its own mean is then always zero. */
+static void refuse_norms_of_one_sample(qp_ctx *ctx, const qp_graph *graph, const qp_plan *plan)
+{
+    QP_EACH (input, plan->inputs)
+        if (qp_declared_shape(input->tensor).dims[0] > 1)
+            return;
+    QP_EACH (node, graph->nodes) {
+        double axis;
+        if (!qp_is_variance(*node) || !qp_constant_scalar(ctx, (*node)->inputs[1], &axis) ||
+            axis != 0)
+            continue;
+        qp_shape shape = qp_recorded_shape((*node)->inputs[0]);
+        if (shape.rank != 2 || shape.dims[0] > 1)
+            continue;
+        qp_blame(ctx, *node);
+        qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH, QP_EXPORT_FOR_INFERENCE,
+                            "\"%.*s\" is a variance over the batch, as in a batch norm in training "
+                            "mode, and the file would run a batch of one sample",
+                            QP_SHOW((*node)->name));
+    }
+}
+
+bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     qp_remove_observers(ctx, graph);
     qp_index_release(ctx, qp_index_build(ctx, graph));
@@ -69,9 +94,7 @@ void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     qp_tensors outputs = qp_terminal_tensors(ctx, plan->outputs);
     QP_EACH (input, plan->inputs)
         qp_push(ctx, &feeds, (qp_feed){ input->tensor, input->shape });
-    /* Without those layers other tensors need ranges, and a ranges file must stay enough for
-     * mode=convert. */
-    qp_prepare_freeze(ctx, graph, &feeds, &outputs, plan->options->mode == QP_MODE_TFLITE);
+    bool has_training_layers = qp_prepare_freeze(ctx, graph, &feeds, &outputs);
     for (size_t i = 0; i < feeds.count; i++) {
         plan->inputs.items[i].tensor = feeds.items[i].tensor;
         plan->inputs.items[i].name = qp_tensor_name(ctx, feeds.items[i].tensor);
@@ -80,4 +103,7 @@ void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
         plan->outputs.items[i].tensor = outputs.items[i];
     qp_fold_model_constants(ctx, graph, plan);
     warn_of_random_numbers(ctx, graph);
+    if (plan->options->mode == QP_MODE_TFLITE)
+        refuse_norms_of_one_sample(ctx, graph, plan);
+    return has_training_layers;
 }

@@ -4,8 +4,9 @@
 
 #include "lib/tensorflow/rewrite/plan/plan.h"
 
-/* Finds the plan's inputs and outputs, and leaves the function between them, with no state. */
-void qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);
+/* Finds the plan's inputs and outputs, and leaves the function between them, with no state.
+ * Returns what qp_prepare_freeze does. */
+bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);
 
 /* Computes what depends on constants alone, and drops what the outputs do not need. */
 void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);

@@ -25,10 +25,7 @@ static void follow_full_rules(qp_ctx *ctx, qp_plan *plan)
 {
     if (plan->options->rules == QP_RULES_FULL)
         return;
-    qp_options *options = qp_new(ctx, qp_options);
-    *options = *plan->options;
-    options->rules = QP_RULES_FULL;
-    plan->options = options;
+    plan->options->rules = QP_RULES_FULL;
     qp_warn(ctx, "option_ignored",
             QP_STR("the frozen modes place quantizers by rules=full; rules=contrib only turns "
                    "per_channel off"));
@@ -107,14 +104,14 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
     qp_ranges ranges = qp_ranges_read(ctx, graph, run->ranges);
     note_known_keys(graph, &ranges);
     follow_full_rules(ctx, plan);
-    qp_freeze_model(ctx, graph, plan);
+    bool has_training_layers = qp_freeze_model(ctx, graph, plan);
     place(ctx, graph, substitute(ctx, graph, plan), plan);
     note_known_keys(graph, &ranges);
     qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_existing_quantizers(ctx, index, plan);
     if (run->samples.data)
         qp_measure_ranges(ctx, run, &ranges);
-    qp_analyze_ranges(ctx, index, plan, &ranges);
+    qp_analyze_ranges(ctx, index, plan, &ranges, has_training_layers);
     qp_analyze_product_ranges(ctx, index, plan);
     qp_analyze_schemes(ctx, index, plan);
 

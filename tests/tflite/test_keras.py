@@ -141,8 +141,12 @@ class Layers(unittest.TestCase):
         self.assertIn("augmentation_removed", [warning["code"] for warning in report["warnings"]])
         self.assertLess(max(errors), 0.01)
 
-    def test_augmentation_of_another_name_is_refused_with_a_remedy_that_works(self):
-        model = keras.Sequential([keras.Input(IMAGE), layers.RandomFlip(name="mirror"), layers.Conv2D(2, 3)])
+    def test_a_random_layer_that_also_rescales_is_refused_with_a_remedy_that_works(self):
+        class Jitter(layers.RandomFlip):
+            def call(self, images, training=True):
+                return super().call(images, training=training) * 0.5
+
+        model = keras.Sequential([keras.Input(IMAGE), Jitter(name="random_flip"), layers.Conv2D(2, 3)])
         with make_trial(IMAGE, model) as trial:
             self.assertRaisesRegex(RefusedError, "Export the model with training=False", trial.rewrite)
         self.check(IMAGE, keras.Model(model.inputs, model(model.inputs, training=False)))

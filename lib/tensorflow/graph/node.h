@@ -78,7 +78,7 @@ static inline qp_role qp_role_of(const qp_node *node)
     return qp_info(node)->role;
 }
 
-static inline bool qp_has_trait(const qp_node *node, uint32_t traits)
+static inline bool qp_has_trait(const qp_node *node, uint64_t traits)
 {
     return (qp_info(node)->traits & traits) != 0;
 }

@@ -59,6 +59,11 @@ typedef enum qp_trait {
     QP_MAY_CHANGE = 1 << 30,  /* what it forwards may be fed over, or assigned to */
 } qp_trait;
 
+/* An enumerator has only 31 bits. */
+#define QP_CASTS (UINT64_C(1) << 31)
+#define QP_RESIZES (UINT64_C(1) << 32)
+#define QP_SLICES (UINT64_C(1) << 33)
+
 /* What the stock TensorFlow Lite converter does with an op. */
 typedef enum qp_converter_trait {
     QP_PER_CHANNEL = 1 << 0,     /* takes a weight quantizer with a range for each channel */
@@ -104,11 +109,13 @@ typedef struct qp_op_info {
     uint8_t arity;      /* the fewest inputs that it may have */
     bool gives_indices; /* of QP_ROLE_DECIDES: and not truth values */
     uint8_t converter;  /* qp_converter_trait */
-    uint32_t traits;
-    qp_op variant_of;      /* the op of which this is the V2, Ref, Stateless or resource form */
-    const char *type_attr; /* gives the type of its values; NULL means "T" */
-    float low, high;       /* what its result can be, if high > low */
-    const char *label;     /* its word in the report's patterns, such as "conv" */
+    uint64_t traits;
+    int8_t bounds;            /* 1 for Maximum, which bounds from below, and -1 for Minimum */
+    bool changes_color_space; /* which another op can undo */
+    qp_op variant_of;         /* the op of which this is the V2, Ref, Stateless or resource form */
+    const char *type_attr;    /* gives the type of its values; NULL means "T" */
+    float low, high;          /* what its result can be, if high > low */
+    const char *label;        /* its word in the report's patterns, such as "conv" */
     qp_weight_axes channels;
     uint8_t most_axes;           /* that its int8 kernel takes; 0 for any number */
     uint8_t most_broadcast_axes; /* likewise, for operands of different shapes */

@@ -124,7 +124,7 @@ class Graphs(TrainedCase):
             checkpoint = self.train(session, steps=3)
         stored = self.rewrite(checkpoint, "weights", outputs="updated")
         self.assert_close(stored.run(SAMPLES), self.inference(checkpoint), 0.03)
-        self.assertIn("updates_dropped", stored.warnings())
+        self.assertIn("moving_statistics_used", stored.warnings())
 
     def quantization_aware(self, **options):
         """Trains through the rewrite. Returns the eval graph with that checkpoint, and its results."""

@@ -22,6 +22,10 @@ def chain(shape, *steps, dtype="float32"):
     return keras.Model(x, y)
 
 
+def training(layer):
+    return lambda x: layer(x, training=True)
+
+
 def samples_of(*shape):
     return [{"x": normal(1, *shape, seed=seed)} for seed in range(4)]
 
@@ -69,6 +73,42 @@ class Keras(TrainedCase):
         converted = self.check(model, [{"x": np.int32([[seed + 1, 7, 99, 30, 0, 0]])} for seed in range(4)])
         self.assertEqual(sum("/while/" in match["layer"] for match in converted.report["matches"]), 2)
         self.assertFalse(converted.report["summary"]["fully_quantized"])
+
+    def check_inference(self, *steps):
+        """The frozen modes compute what the model does with training=False, whatever its export does."""
+        model, samples = chain((8, 8, 3), *steps), samples_of(8, 8, 3)
+        randomize(model.weights)
+        want = [model(sample["x"], training=False).numpy() for sample in samples]
+        return self.check_modes(self.export(model), samples, want)
+
+    def test_only_the_random_layers_of_a_block_are_removed(self):
+        random = [layers.RandomFlip(name="a"), layers.RandomRotation(0.3, name="b"), layers.RandomHue(0.3, name="c")]
+        block = keras.Sequential([layers.Rescaling(2.0, -1.0), *random], name="rand_augment")
+        converted = self.check_inference(block, layers.Conv2D(4, 3), layers.BatchNormalization())
+        self.check_int8(converted, samples_of(8, 8, 3))
+
+    def test_a_batch_norm_behind_preprocessing_uses_its_moving_statistics(self):
+        for layer in (layers.Resizing(6, 6, name="a"), layers.CenterCrop(6, 6, name="b")):
+            with self.subTest(type(layer).__name__):
+                converted = self.check_inference(layer, layers.Conv2D(4, 3), layers.BatchNormalization())
+                self.assertIn("moving_statistics_used", converted.warnings())
+
+    def test_a_batch_norm_called_for_training_keeps_the_statistics_of_its_batch(self):
+        steps = (
+            layers.UpSampling2D(interpolation="bilinear"),
+            layers.Conv2D(4, 3),
+            training(layers.BatchNormalization()),
+        )
+        self.assertIn("batch_statistics", self.check(chain((4, 4, 3), *steps), samples_of(4, 4, 3)).warnings())
+
+    def test_a_file_cannot_normalize_one_sample_by_itself(self):
+        folder = self.export(chain((4,), layers.Dense(3), training(layers.BatchNormalization())))
+        np.save(self.folder / "x.npy", normal(16, 4))
+        self.assertIn("a batch of one sample", self.refusal(folder, "tflite", samples=self.folder / "x.npy"))
+
+    def test_random_numbers_that_stay_differ_from_run_to_run(self):
+        stored = self.rewrite(self.export(chain((16, 16, 1), layers.RandomCrop(4, 4))), "weights")
+        self.assertGreater(len({run["output_0"].tobytes() for run in stored.run(samples_of(16, 16, 1)[:1] * 8)}), 1)
 
     def follow(self, commands):
         for command in commands.replace("\\\n", "").splitlines():

@@ -4,7 +4,6 @@
 #include "lib/tensorflow/prepare/freeze/freeze.h"
 #include "lib/tensorflow/prepare/freeze/moving_statistics.h"
 #include "lib/tensorflow/prepare/freeze/remove_augmentation.h"
-#include "lib/tensorflow/prepare/freeze/updates.h"
 #include "lib/tensorflow/prepare/inline/flatten.h"
 #include "tests/support/c/frozen.h"
 
@@ -236,13 +235,16 @@ static void dropout_is_removed_whatever_the_order_of_its_operands(void **state)
     assert_int_equal(result.graph->nodes.count, 2);
 }
 
-/* A scope that adds noise to `x`, and then adds `other`. */
-#define NOISY(scope, other)                                                                        \
-    INPUT("x")                                                                                     \
-    OP(scope "/shape", "Shape", "'x'")                                                             \
-    OP(scope "/noise", "RandomUniform", "'" scope "/shape'")                                       \
-    OP(scope "/noisy", "AddV2", "'x', '" scope "/noise'")                                          \
-    OP(scope "/sum", "AddV2", "'" scope "/noisy', '" other "'") OP("y", "Tanh", "'" scope "/sum'")
+/* clang-format off */
+#define WIDE(width) ATTR("_output_shapes", "list { shape {" DIM(-1) DIM(width) " } }")
+#define ROW(name, op, inputs) NODE(name, op, inputs, FLOATS WIDE(4))
+#define ROWS(name) NODE(name, "Placeholder", "", ATTR("dtype", "type: DT_FLOAT") WIDE(4))
+/* A scope with the node NAME/noisy, which adds noise to `input`. The output reads NAME/last. */
+#define NOISY(scope, input) \
+    ROWS("x") NUMBERS("two", "", "2") NUMBERS("half", "", "0.5") \
+    OP(scope "/shape", "Shape", "'x'") OP(scope "/draw/noise", "RandomUniform", "'" scope "/shape'") \
+    ROW(scope "/noisy", "AddV2", "'" input "', '" scope "/draw/noise'") OP("y", "Tanh", "'" scope "/last'")
+/* clang-format on */
 
 static void assert_without_augmentation(const char *text, const char *operand_of_y)
 {
@@ -251,34 +253,69 @@ static void assert_without_augmentation(const char *text, const char *operand_of
     assert_node(graph, "y", "Tanh", operand_of_y);
 }
 
-static void augmentation_is_removed_if_it_maps_one_tensor_to_one(void **state)
+static void a_layer_that_is_only_random_is_removed_whatever_its_name(void **state)
 {
     (void)state;
-    assert_without_augmentation(NOISY("net/random_flip_2_1", "x"), "x");
-    assert_warned("augmentation_removed", "net/random_flip_2_1");
-    assert_without_augmentation(NOISY("sampling", "x"), "sampling/sum");
-    assert_without_augmentation(INPUT("z") NOISY("random_flip", "z"), "random_flip/sum");
-    assert_without_augmentation(NOISY("random_flip", "x") OP("z", "Tanh", "'random_flip/noisy'"),
-                                "random_flip/sum");
+    /* clang-format off */
+    assert_without_augmentation(NOISY("a/b", "x") ROW("a/b/last", "Identity", "'a/b/noisy'"), "x");
+    assert_warned("augmentation_removed", "a/b");
+    /* It goes to another range of values and back, and clips what the noise pushed out. */
+    assert_without_augmentation(
+        NOISY("a", "a/there") ROW("a/there", "Mul", "'x', 'half'")
+        ROW("a/low", "Maximum", "'a/noisy', 'half'") ROW("a/high", "Minimum", "'a/low', 'two'")
+        ROW("a/last", "Mul", "'two', 'a/high'"), "x");
+    /* The block around it keeps its rescaling. */
+    assert_without_augmentation(
+        NOISY("rand_augment/flip", "rand_augment/scale") ROW("rand_augment/scale", "Mul", "'x', 'two'")
+        ROW("rand_augment/flip/last", "Identity", "'rand_augment/flip/noisy'"), "rand_augment/scale");
+    /* clang-format on */
 }
 
-static void a_scope_with_weights_or_without_noise_is_no_augmentation(void **state)
+static void a_random_layer_that_does_more_stays(void **state)
 {
     (void)state;
-    assert_without_augmentation(VARIABLE("v") OP("gaussian_noise/read", "Identity", "'v'")
-                                    NOISY("gaussian_noise", "gaussian_noise/read"),
-                                "gaussian_noise/sum");
-    assert_without_augmentation(INPUT("x") OP("random_flip/neg", "Neg", "'x'")
-                                    OP("y", "Tanh", "'random_flip/neg'"),
-                                "random_flip/neg");
+    /* clang-format off */
+    static const char *const endings[] = {
+        ROW("random_flip/last", "Mul", "'random_flip/noisy', 'two'"),
+        ROW("random_flip/last", "Sub", "'half', 'random_flip/noisy'"),
+        ROW("random_flip/last", "Maximum", "'random_flip/noisy', 'half'"),
+        ROW("random_flip/last", "Abs", "'random_flip/noisy'"),
+        ROW("random_flip/last", "AddV2", "'random_flip/noisy', 'z'") ROWS("z"),
+        ROW("random_flip/last", "Identity", "'random_flip/noisy'") OP("z", "Tanh", "'random_flip/noisy'"),
+        ROW("random_flip/last", "AddV2", "'x', 'random_flip/product'") VARIABLE("w")
+            ROW("random_flip/product", "MatMul", "'random_flip/noisy', 'w'"),
+        NODE("random_flip/last", "Slice", "'random_flip/noisy', 'random_flip/draw/noise', 'two'", FLOATS WIDE(2)),
+    };
+    /* clang-format on */
+    for (size_t i = 0; i < QP_LENGTH(endings); i++)
+        assert_without_augmentation(qp_format(ctx, NOISY("random_flip", "x") "%s", endings[i]).data,
+                                    "random_flip/last");
 }
 
-static void a_mode_that_returns_a_graph_keeps_augmentation_and_warns(void **state)
+static void random_numbers_that_stay_are_reported(void **state)
 {
     (void)state;
-    outcome result = run_job(QP_STR(NOISY("random_flip", "x")), "mode=weights");
-    assert_node(result.graph, "y", "Tanh", "random_flip/sum");
+    outcome result =
+        run_job(QP_STR(NOISY("a", "x") ROW("a/last", "Abs", "'a/noisy'")), "mode=weights");
+    assert_node(result.graph, "y", "Tanh", "a/last");
     assert_reported(result, "random_outputs");
+}
+
+static void ranges_that_were_observed_with_augmentation_are_enough(void **state)
+{
+    (void)state;
+    /* clang-format off */
+    qp_str model = QP_STR(
+        NOISY("a", "x") ROW("a/last", "Identity", "'a/noisy'") OP("scaled", "Mul", "'a/last', 'two'")
+        OP("z", "Abs", "'scaled'"));
+    /* clang-format on */
+    outcome result = try_job(model, "mode=convert outputs=z",
+                             QP_STR("{\"x\": [0, 1], \"a/noisy\": [0, 2], \"z\": [0, 4]}"));
+    assert_int_equal(result.error.code, QP_OK);
+    assert_null(qp_graph_find(result.graph, QP_STR("a/noisy")));
+    assert_reported(result, "no_range");
+    assert_error(try_job(model, "mode=convert outputs=z", QP_STR("{\"x\": [0, 1]}")).error,
+                 QP_ERR_MISSING_RANGES, "scaled");
 }
 
 /* Constants */
@@ -322,7 +359,7 @@ static void state_that_remembers_inputs_is_refused(void **state)
     };
     for (size_t i = 0; i < QP_LENGTH(models); i++)
         assert_error(refusal(models[i], "mode=weights outputs=y"), QP_ERR_UNSUPPORTED_GRAPH,
-                     "which each run changes by its inputs");
+                     "which each run changes");
 }
 
 static void the_results_of_an_iterator_stay_the_inputs_when_an_op_is_replaced(void **state)
@@ -347,24 +384,40 @@ static void a_record_that_the_outputs_do_not_read_is_dropped(void **state)
     assert_reported(result, "updates_dropped");
 }
 
-static void a_seed_is_dropped_in_silence_unless_the_outputs_read_it(void **state)
+static void a_seed_that_the_outputs_do_not_read_is_dropped_in_silence(void **state)
+{
+    (void)state;
+    outcome result =
+        run_job(QP_STR(INPUT("x") HANDLE("seed_generator_state") NUMBERS("one", "", "1") STORE(
+                    "first", "'seed_generator_state', 'one'") OP("y", "Tanh", "'x', '^first'")),
+                "mode=weights outputs=y");
+    assert_false(qp_str_contains(result.report, QP_STR("updates_dropped")));
+}
+
+static void a_counter_that_the_outputs_read_is_refused(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(STATE NUMBERS("one", "", "1") OP("next", "AddV2", "'old', 'one'")
+                              STORE("update", "'state', 'next'"));
+    assert_error(refusal(model, "mode=weights outputs=y"), QP_ERR_UNSUPPORTED_GRAPH,
+                 "\"state\", which each run changes");
+}
+
+static void a_reduction_is_an_output_unless_the_graph_has_labels(void **state)
 {
     (void)state;
     /* clang-format off */
-#define SEED INPUT("x") HANDLE("seed_generator_state") NUMBERS("one", "", "1") \
-    STORE("first", "'seed_generator_state', 'one'") READ("seed", "'seed_generator_state'")
+#define SCORE(target) INPUT("x") NUMBERS("w", DIM(2) DIM(2), "1, 2, 3, 4") OP("y", "MatMul", "'x', 'w'") \
+    OP("squares", "SquaredDifference", "'y', '" target "'") \
+    CONSTANT("axes", "DT_INT32", DIM(2), "int_val: [0, 1]") OP("score", "Mean", "'squares', 'axes'")
     /* clang-format on */
-    const char *models[] = { SEED OP("y", "Tanh", "'x', '^first'"),
-                             SEED OP("y", "AddV2", "'x', 'seed', '^first'") };
-    for (size_t is_read = 0; is_read < 2; is_read++) {
-        qp_graph *graph = read_bytes(qp_str_of(models[is_read])).graph;
-        qp_check_updates(ctx, graph,
-                         (qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 });
-        assert_int_equal(ctx->warnings.count, is_read);
-    }
+    assert_node(run_job(QP_STR(SCORE("x")), "mode=weights").graph, "score", "Mean", "squares axes");
+    const qp_graph *graph = run_job(QP_STR(SCORE("labels") INPUT("labels")), "mode=weights").graph;
+    assert_null(qp_graph_find(graph, QP_STR("score")));
+    assert_node(graph, "y", "MatMul", "x w");
 }
 
-static void both_forms_of_a_variance_take_their_moving_average(void **state)
+static void both_forms_of_a_variance_take_their_moving_average_if_the_graph_trains(void **state)
 {
     (void)state;
     static const char *const variances[] = {
@@ -383,8 +436,11 @@ static void both_forms_of_a_variance_take_their_moving_average(void **state)
                                 OP("y", "RealDiv", "'centred', 'variance'"),
             variances[i]);
         qp_graph *graph = read_bytes(model).graph;
-        qp_use_moving_statistics(ctx, graph,
-                                 (qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 });
+        const bool *needed = qp_mark_ancestors(
+            ctx, graph, (qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 });
+        assert_false(qp_use_moving_statistics(ctx, graph, needed, false));
+        assert_node(graph, "mean", "Mean", "x axes");
+        assert_true(qp_use_moving_statistics(ctx, graph, needed, true));
         assert_node(graph, "mean", "Identity", "m");
         assert_node(graph, "variance", "Identity", "v");
     }
@@ -398,7 +454,7 @@ static void the_remedy_for_a_missing_input_names_them_all(void **state)
     qp_graph *graph = read_bytes(model).graph;
     qp_feed feed = { qp_output(node_named(graph, "a")), { 2, { -1, 4 } } };
     qp_prepare_freeze(ctx, graph, &(qp_feeds){ &feed, 1, 0 },
-                      &(qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 }, false);
+                      &(qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 });
     assert_warned("unlisted_inputs", "\"z\"");
     assert_bytes(ctx->warnings.items[0].remedy.options[0].value, QP_STR("a@-1x4,z"));
     assert_false(qp_str_contains(run_job(model, "mode=weights inputs=a@-1x4,z").report,
@@ -462,14 +518,17 @@ int main(void)
         CODEC_TEST(a_second_result_can_be_the_input),
         CODEC_TEST(dropout_is_removed_with_its_rate),
         CODEC_TEST(dropout_is_removed_whatever_the_order_of_its_operands),
-        CODEC_TEST(augmentation_is_removed_if_it_maps_one_tensor_to_one),
-        CODEC_TEST(a_scope_with_weights_or_without_noise_is_no_augmentation),
-        CODEC_TEST(a_mode_that_returns_a_graph_keeps_augmentation_and_warns),
+        CODEC_TEST(a_layer_that_is_only_random_is_removed_whatever_its_name),
+        CODEC_TEST(a_random_layer_that_does_more_stays),
+        CODEC_TEST(random_numbers_that_stay_are_reported),
+        CODEC_TEST(ranges_that_were_observed_with_augmentation_are_enough),
         CODEC_TEST(state_that_remembers_inputs_is_refused),
         CODEC_TEST(the_results_of_an_iterator_stay_the_inputs_when_an_op_is_replaced),
         CODEC_TEST(a_record_that_the_outputs_do_not_read_is_dropped),
-        CODEC_TEST(a_seed_is_dropped_in_silence_unless_the_outputs_read_it),
-        CODEC_TEST(both_forms_of_a_variance_take_their_moving_average),
+        CODEC_TEST(a_seed_that_the_outputs_do_not_read_is_dropped_in_silence),
+        CODEC_TEST(a_counter_that_the_outputs_read_is_refused),
+        CODEC_TEST(a_reduction_is_an_output_unless_the_graph_has_labels),
+        CODEC_TEST(both_forms_of_a_variance_take_their_moving_average_if_the_graph_trains),
         CODEC_TEST(the_remedy_for_a_missing_input_names_them_all),
         CODEC_TEST(constants_are_computed_and_their_sources_dropped),
         CODEC_TEST(integers_and_half_floats_are_computed_too),

@@ -78,3 +78,29 @@ class KerasExport(unittest.TestCase):
         before = session.run(weights)
         session.run(tf.global_variables_initializer())
         np.testing.assert_equal(session.run(weights), before)
+
+
+class Refusals(unittest.TestCase):
+    def attempt(self, *stack):
+        with eager_mode(), tempfile.TemporaryDirectory() as place:
+            model = keras.Sequential([layers.Input((4,)), layers.Dense(4), *stack])
+            archive = keras.export.ExportArchive()
+            archive.track(model)
+            archive.add_endpoint("serve", lambda x: model(x, training=True), [tf.TensorSpec((None, 4))])
+            archive.write_out(place, verbose=False)
+            done = run_quantd("inspect", place, "--mode", "training")
+        return done.returncode, done.stderr.decode()
+
+    def test_a_custom_gradient_that_the_forward_ops_cannot_replace(self):
+        for forward in (tf.round, tf.identity):
+            custom = tf.custom_gradient(lambda x, forward=forward: (forward(x), tf.negative))
+            status, message = self.attempt(layers.Lambda(lambda x, custom=custom: custom(x), output_shape=(4,)))
+            self.assertEqual(status, 1)
+            self.assertIn("needs the custom gradient", message)
+        self.assertEqual(self.attempt(layers.Activation("silu"))[0], 0)
+
+    def test_noise_between_a_layer_and_its_batch_norm(self):
+        status, message = self.attempt(layers.GaussianNoise(0.1), layers.BatchNormalization())
+        self.assertEqual(status, 1)
+        self.assertIn("the learned ranges would not fit", message)
+        self.assertEqual(self.attempt(layers.BatchNormalization(), layers.GaussianNoise(0.1))[0], 0)

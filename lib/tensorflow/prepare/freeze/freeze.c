@@ -9,6 +9,7 @@
 #include "lib/tensorflow/prepare/freeze/remove_dropout.h"
 #include "lib/tensorflow/prepare/freeze/updates.h"
 #include "lib/tensorflow/prepare/inline/flatten.h"
+#include "lib/tensorflow/recognize/training_mode.h"
 
 typedef struct freezer {
     qp_ctx *ctx;
@@ -96,8 +97,7 @@ static void forget_training(qp_graph *graph)
             (*collection)->values.count = 0;
 }
 
-void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
-                       bool removes_augmentation)
+bool qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs)
 {
     freezer f = { ctx, graph, { .ctx = ctx, .graph = graph }, { 0 } };
     qp_restores restores = qp_restores_find(ctx, graph);
@@ -107,16 +107,17 @@ void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
     QP_EACH (feed, *feeds)
         qp_push(ctx, &f.roots, feed->tensor);
 
-    qp_use_moving_statistics(ctx, graph, *outputs);
+    const bool *needed = qp_mark_ancestors(ctx, graph, *outputs);
+    bool trains = qp_graph_trains(ctx, graph, needed);
+    bool keeps_batch_statistics = !qp_use_moving_statistics(ctx, graph, needed, trains);
     qp_asset_uses assets = qp_embed_assets(ctx, graph);
     qp_attach_tables(&restores, graph);
     prune(&f);
     qp_flatten(&f.library, QP_PHASE_EVAL, takes_resources);
-    if (removes_augmentation)
-        qp_remove_augmentation(ctx, graph);
     qp_remove_dropout(ctx, graph);
+    bool had_augmentation = qp_remove_augmentation(ctx, graph);
     prune(&f);
-    qp_check_updates(ctx, graph, *outputs);
+    qp_check_updates(ctx, graph, *outputs, trains);
     drop_controls(ctx, graph);
     prune(&f);
     qp_check_assets(ctx, assets);
@@ -132,4 +133,5 @@ void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
 
     qp_check_feeds(ctx, graph, feeds, *outputs, sources);
     qp_name_feeds(ctx, graph, feeds, outputs, sources);
+    return had_augmentation || keeps_batch_statistics;
 }

@@ -5,9 +5,9 @@
 #include "lib/tensorflow/prepare/freeze/feeds.h"
 
 /* Makes each feed a placeholder, drops all that the outputs do not need, and turns variables into
- * constants with the checkpoint's values. Updates the feeds and outputs, whose names still work. */
-void qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
-                       bool removes_augmentation);
+ * constants with the checkpoint's values. Updates the feeds and outputs, whose names still work.
+ * Returns whether it removed augmentation, or left batch norms to their batch's statistics. */
+bool qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs);
 
 /* Has the readers of each identity read its operand, as freezing does. It removes no node.
  * An identity that is `fed` keeps its readers: freezing makes one of an iterator with several

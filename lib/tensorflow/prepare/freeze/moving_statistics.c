@@ -1,11 +1,13 @@
 /* Switches batch norms that were exported in training mode to their moving statistics.
  *
  * A moving statistic is a variable that is assigned a mix of itself and the batch's. One with none,
- * such as a layer norm or a graph frozen without them, stays as it is. */
+ * such as a layer norm or a graph frozen without them, stays as it is. So do those of a model that
+ * is meant to normalize by the batch, as many generators are. */
 #include "lib/tensorflow/prepare/freeze/moving_statistics.h"
 
 #include "lib/tensorflow/graph/branches.h"
 #include "lib/tensorflow/graph/random.h"
+#include "lib/tensorflow/import/shapes.h"
 #include "lib/tensorflow/recognize/averages.h"
 #include "lib/tensorflow/recognize/moments.h"
 #include "lib/tensorflow/recognize/training_mode.h"
@@ -20,6 +22,8 @@ static qp_average find_average(const qp_graph *graph, const qp_kinds *kinds, qp_
     return found.variable && qp_has_trait(found.variable, QP_VARIABLE) ? found : (qp_average){ 0 };
 }
 
+enum { MEAN_SLOT = 3 }; /* of the fused op; the variance follows */
+
 /* A batch norm, with its mean and its variance. */
 typedef struct norm {
     qp_node *node; /* the fused op, or the mean of squares */
@@ -27,29 +31,6 @@ typedef struct norm {
 } norm;
 
 typedef QP_VEC(norm) norms;
-
-/* Those inside conds are left to the learning phase. */
-static norms find_norms(qp_ctx *ctx, const qp_graph *graph, const bool *needed)
-{
-    norms found = { 0 };
-    qp_branches branches = qp_nesting_find(ctx, graph);
-    qp_index *index = qp_index_build(ctx, graph);
-    qp_kinds kinds = qp_kinds_find(ctx, graph, index, (qp_tensors){ 0 });
-    QP_EACH (node, graph->nodes) {
-        if (!needed[(*node)->id] || qp_branch_of(&branches, qp_output(*node)))
-            continue;
-        qp_node *mean = qp_mean_beside(ctx, index, *node);
-        if (!mean && !(qp_role_of(*node) == QP_ROLE_BATCH_NORM && qp_is_training_op(*node)))
-            continue;
-        qp_average variance = find_average(graph, &kinds, (qp_tensor){ *node, mean ? 0 : 2 }, NULL);
-        qp_tensor start = mean ? qp_output(mean) : (qp_tensor){ *node, 1 };
-        qp_push(ctx, &found,
-                (norm){ *node, { find_average(graph, &kinds, start, variance.update), variance } });
-    }
-    qp_kinds_release(&kinds);
-    qp_index_release(ctx, index);
-    return found;
-}
 
 static qp_tensor read_variable(qp_ctx *ctx, qp_graph *graph, qp_node *variable)
 {
@@ -71,49 +52,133 @@ static bool is_stored(qp_tensor tensor)
            (node->op == QP_OP_CONST && qp_shape_count(&value.shape) > 0);
 }
 
-static bool switch_fused(qp_ctx *ctx, qp_graph *graph, qp_node *fused, const qp_average *found)
+static bool is_fused(const norm *each)
 {
-    enum { MEAN_SLOT = 3 };
-    bool averaged = found[0].variable && found[1].variable;
-    if (!averaged &&
-        !(is_stored(fused->inputs[MEAN_SLOT]) && is_stored(fused->inputs[MEAN_SLOT + 1])))
+    return qp_role_of(each->node) == QP_ROLE_BATCH_NORM;
+}
+
+static bool is_averaged(const norm *each)
+{
+    return each->averages[0].variable && each->averages[1].variable;
+}
+
+static bool has_moving_statistics(const norm *each, const bool *needed)
+{
+    qp_tensor *inputs = each->node->inputs;
+    if (is_fused(each))
+        return is_averaged(each) ||
+               (is_stored(inputs[MEAN_SLOT]) && is_stored(inputs[MEAN_SLOT + 1]));
+    return is_averaged(each) && needed[each->averages[0].statistic->id] &&
+           needed[each->averages[1].statistic->id];
+}
+
+/* Those inside conds are left to the learning phase. */
+static norms find_norms(qp_ctx *ctx, const qp_graph *graph, const bool *needed)
+{
+    norms found = { 0 };
+    qp_branches branches = qp_nesting_find(ctx, graph);
+    qp_index *index = qp_index_build(ctx, graph);
+    qp_kinds kinds = qp_kinds_find(ctx, graph, index, (qp_tensors){ 0 });
+    QP_EACH (node, graph->nodes) {
+        if (!needed[(*node)->id] || qp_branch_of(&branches, qp_output(*node)))
+            continue;
+        qp_node *mean = qp_mean_beside(ctx, index, *node);
+        if (!mean && !(qp_role_of(*node) == QP_ROLE_BATCH_NORM && qp_is_training_op(*node)))
+            continue;
+        qp_average variance = find_average(graph, &kinds, (qp_tensor){ *node, mean ? 0 : 2 }, NULL);
+        qp_tensor start = mean ? qp_output(mean) : (qp_tensor){ *node, 1 };
+        norm each = { *node, { find_average(graph, &kinds, start, variance.update), variance } };
+        if (has_moving_statistics(&each, needed))
+            qp_push(ctx, &found, each);
+    }
+    qp_kinds_release(&kinds);
+    qp_index_release(ctx, index);
+    return found;
+}
+
+static void switch_norm(qp_ctx *ctx, qp_graph *graph, const norm *each)
+{
+    for (uint32_t i = 0; is_averaged(each) && i < 2; i++) {
+        const qp_average *average = &each->averages[i];
+        qp_tensor moving = read_variable(ctx, graph, average->variable);
+        qp_dtype dtype = qp_node_type(average->variable);
+        if (is_fused(each))
+            qp_node_set_input(each->node, MEAN_SLOT + i, moving);
+        else
+            qp_node_make_identity(ctx, average->statistic, moving, dtype);
+        qp_node_make_identity(ctx, average->update, moving, dtype);
+    }
+    if (is_fused(each)) {
+        qp_attr_set_bool(ctx, each->node, "is_training", false);
+        qp_attr_delete(ctx, each->node, "_output_shapes");
+    }
+}
+
+/* Whether a node looks like a part of one of Keras' layers that prepare images. Those resize, draw
+ * random numbers or, before the first weights, crop or look at the whole image. */
+static bool prepares_images(const qp_node *node, bool is_after_layer)
+{
+    if (qp_str_contains(node->name, QP_STR("/up_sampling")) ||
+        qp_str_contains(node->name, QP_STR("/cropping")))
         return false;
-    for (uint32_t i = 0; averaged && i < 2; i++)
-        qp_node_set_input(fused, MEAN_SLOT + i, read_variable(ctx, graph, found[i].variable));
-    qp_attr_set_bool(ctx, fused, "is_training", false);
-    qp_attr_delete(ctx, fused, "_output_shapes");
-    return true;
+    bool is_unknown = node->op == QP_OP_UNKNOWN;
+    return qp_has_trait(node, QP_RESIZES) || qp_draws_random_numbers(node) ||
+           (is_unknown && (qp_str_starts(node->op_name, QP_STR("Resize")) ||
+                           qp_str_is(node->op_name, "ScaleAndTranslate"))) ||
+           qp_str_contains(node->name, QP_STR("/pipeline")) ||
+           (!is_after_layer && (is_unknown || qp_has_trait(node, QP_SLICES | QP_REDUCES)) &&
+            node->input_count && qp_declared_shape(node->inputs[0]).rank >= 3);
 }
 
-static bool switch_moments(qp_ctx *ctx, qp_graph *graph, const qp_average *moments,
-                           const bool *needed)
+/* The `training` of those layers defaults to true, and Keras 3 hands that on to every layer that it
+ * calls later. The graph's nodes are in the order of the calls, and its batch norms are not fused.
+ */
+static bool keras_turned_training_on(const qp_graph *graph, const norm *first, const bool *needed)
 {
-    for (size_t i = 0; i < 2; i++)
-        if (!moments[i].variable || !needed[moments[i].statistic->id])
-            return false;
-    for (size_t i = 0; i < 2; i++)
-        qp_node_make_identity(ctx, moments[i].statistic,
-                              read_variable(ctx, graph, moments[i].variable),
-                              qp_node_type(moments[i].variable));
-    return true;
+    bool is_after_layer = false;
+    for (size_t id = 0; !is_fused(first) && id < first->node->id; id++) {
+        const qp_node *node = graph->nodes.items[id];
+        if (needed[id] && prepares_images(node, is_after_layer))
+            return true;
+        is_after_layer |= needed[id] && qp_role_of(node) == QP_ROLE_LAYER;
+    }
+    return false;
 }
 
-void qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs)
+/* Quantizers were trained on the weights that the moving statistics fold into. */
+static bool has_quantizers(const qp_graph *graph)
 {
-    const bool *needed = qp_mark_ancestors(ctx, graph, outputs);
+    QP_EACH (node, graph->nodes)
+        if (qp_role_of(*node) == QP_ROLE_QUANTIZER)
+            return true;
+    return false;
+}
+
+bool qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, const bool *needed, bool trains)
+{
     norms found = find_norms(ctx, graph, needed);
-    qp_strs switched = { 0 };
+    qp_strs names = { 0 };
     QP_EACH (each, found)
-        if (qp_role_of(each->node) == QP_ROLE_BATCH_NORM
-                ? switch_fused(ctx, graph, each->node, each->averages)
-                : switch_moments(ctx, graph, each->averages, needed))
-            qp_push(ctx, &switched, each->node->name);
-    if (switched.count)
-        qp_warn_with_remedy(
-            ctx, "moving_statistics_used",
-            qp_format(ctx,
-                      "batch norms that were exported in training mode now use their moving "
-                      "statistics, and not the batch's: %s",
-                      qp_str_list(ctx, switched).data),
-            QP_EXPORT_FOR_INFERENCE);
+        qp_push(ctx, &names, each->node->name);
+    if (!names.count)
+        return true;
+    if (!trains && !has_quantizers(graph) &&
+        !keras_turned_training_on(graph, found.items, needed)) {
+        qp_warn_with_remedy(ctx, "batch_statistics",
+                            qp_format(ctx,
+                                      "these batch norms are in training mode, so the result "
+                                      "normalizes by each batch, as the model does: %s",
+                                      qp_str_list(ctx, names).data),
+                            QP_EXPORT_FOR_INFERENCE);
+        return false;
+    }
+    QP_EACH (each, found)
+        switch_norm(ctx, graph, each);
+    qp_warn_with_remedy(ctx, "moving_statistics_used",
+                        qp_format(ctx,
+                                  "batch norms that were exported in training mode now use their "
+                                  "moving statistics, and not the batch's: %s",
+                                  qp_str_list(ctx, names).data),
+                        QP_EXPORT_FOR_INFERENCE);
+    return true;
 }

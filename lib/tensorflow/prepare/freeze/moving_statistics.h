@@ -4,8 +4,10 @@
 
 #include "lib/tensorflow/graph/graph.h"
 
-/* Has the batch norms that the outputs need use their moving statistics. It finds
- * those by their update ops, so it comes before pruning. */
-void qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs);
+/* Has the batch norms that are `needed`, by id, use their moving statistics, if training mode is
+ * not meant for inference: the graph `trains` or has quantizers, or Keras turned it on by itself.
+ * It finds those statistics by their update ops, so it comes before pruning. Returns false if it
+ * leaves some in training mode. */
+bool qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, const bool *needed, bool trains);
 
 #endif

@@ -5,7 +5,8 @@
 #include "lib/tensorflow/graph/graph.h"
 
 /* Freezing drops the assignments that the outputs wait for. This warns of them, and refuses a model
- * that needs one to remember its inputs. All functions that take variables must be inlined. */
-void qp_check_updates(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs);
+ * whose outputs depend on one, unless the graph `trains` and it only counts or averages. All
+ * functions that take variables must be inlined. */
+void qp_check_updates(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs, bool trains);
 
 #endif

@@ -161,17 +161,59 @@ static qp_nodes read_nodes(qp_ctx *ctx, const qp_graph *graph)
     return nodes;
 }
 
+static bool is_argument(const qp_node *custom, const qp_node *node)
+{
+    for (uint32_t slot = 1; slot < custom->input_count; slot++)
+        if (qp_skip_identities(custom->inputs[slot]).node == node)
+            return true;
+    return false;
+}
+
+/* Whether the forward ops of a custom gradient have no slope, as in rounding, or do nothing, as in
+ * a reversal of the gradient. Its IdentityN takes their result, and then their arguments. */
+static bool needs_custom_gradient(qp_ctx *ctx, const qp_node *custom)
+{
+    static const char *const steps[] = { "Ceil", "Floor", "Rint", "Round", "Sign" };
+    enum { MOST_NODES = 64 };
+    const qp_node *found[MOST_NODES] = { qp_skip_identities(custom->inputs[0]).node };
+    for (size_t i = 0, count = 1; i < count; i++) {
+        qp_spend(ctx, custom->input_count);
+        if (is_argument(custom, found[i]) && i > 0)
+            continue;
+        bool needs = is_argument(custom, found[i]) || qp_role_of(found[i]) == QP_ROLE_DECIDES;
+        for (size_t k = 0; k < QP_LENGTH(steps); k++)
+            needs |= qp_str_is(found[i]->op_name, steps[k]);
+        if (needs)
+            return true;
+        for (uint32_t slot = 0; slot < found[i]->input_count && count < MOST_NODES; slot++)
+            found[count++] = qp_skip_identities(found[i]->inputs[slot]).node;
+    }
+    return false;
+}
+
 /* A custom gradient is Python code, which a model does not carry: tf.gradients would fail on it. */
 static void drop_custom_gradients(qp_library *library, bool training)
 {
     qp_ctx *ctx = library->ctx;
+    qp_remedy remedy = QP_ADVICE("Write the custom gradient with tf.stop_gradient, as in x + "
+                                 "tf.stop_gradient(tf.round(x) - x)");
     qp_str first = { 0 };
-    QP_EACH (node, library->graph->nodes) {
-        if (!(*node)->added || !qp_attr_find(*node, "_gradient_op_type").data)
+    QP_EACH (each, library->graph->nodes) {
+        qp_node *node = *each;
+        if (!node->added || !qp_attr_find(node, "_gradient_op_type").data)
             continue;
-        qp_attr_delete(ctx, *node, "_gradient_op_type");
-        if ((*node)->op == QP_OP_IDENTITY_N && !first.size)
-            first = (*node)->name;
+        qp_attr_delete(ctx, node, "_gradient_op_type");
+        if (node->op != QP_OP_IDENTITY_N || !training)
+            continue;
+        first = first.size ? first : node->name;
+        if (!needs_custom_gradient(ctx, node))
+            continue;
+        qp_blame(ctx, node);
+        qp_fail_with_remedy(
+            ctx, QP_ERR_UNSUPPORTED_GRAPH, remedy,
+            "training needs the custom gradient of \"%.*s\", which is lost when its "
+            "function is inlined",
+            QP_SHOW(node->name));
     }
     QP_EACH (function, library->graph->functions)
         if ((*function)->gradient.size && qp_map_get(&library->bodies, (*function)->name))
@@ -182,8 +224,7 @@ static void drop_custom_gradients(qp_library *library, bool training)
                                       "inlining drops custom gradients, such as that of \"%.*s\": "
                                       "training differentiates the forward ops instead",
                                       QP_SHOW(first)),
-                            QP_ADVICE("Check that the forward ops have useful gradients, or write "
-                                      "the custom one with tf.stop_gradient"));
+                            remedy);
 }
 
 static void warn_of_calls(qp_library *library)

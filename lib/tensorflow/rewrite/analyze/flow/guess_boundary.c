@@ -1,5 +1,6 @@
 #include "lib/tensorflow/rewrite/analyze/flow/guess_boundary.h"
 
+#include "lib/tensorflow/recognize/training_mode.h"
 #include "lib/tensorflow/rewrite/analyze/flow/shape_queries.h"
 
 qp_tensors qp_guess_inputs(qp_ctx *ctx, const qp_index *index)
@@ -42,6 +43,7 @@ typedef struct marks {
 typedef struct search {
     qp_flow *flow;
     marks *marks;
+    bool may_train; /* it has variables or labels, so a reduction to one number is a loss */
 } search;
 
 /* With no recorded shape, a reduction that drops the axes 0 to n is taken to give one number. */
@@ -113,15 +115,13 @@ static void mark(const search *s, qp_node *node)
         in_model += input->in_model || (input->feeds_layer && !input->has_layer);
         own->has_layer |= input->has_layer;
     }
-    own->trains = own->trains || qp_name_is_gradient(node->name) ||
-                  (node->op == QP_OP_UNKNOWN &&
-                   (qp_op_is_gradient(node->op_name) || qp_op_is_optimizer(node->op_name)));
+    own->trains = own->trains || qp_is_gradient_step(node);
     if (qp_role_of(node) == QP_ROLE_LAYER) {
         own->has_layer = own->in_model = own->is_result = true;
         return;
     }
     own->is_loss = own->is_loss || qp_role_of(node) == QP_ROLE_LOSS || losses == data_count ||
-                   reduces_to_one_number(s->flow, node);
+                   (s->may_train && reduces_to_one_number(s->flow, node));
     own->is_loss &= data_count > 0;
     if (!own->is_loss && own->has_layer && in_model == data_count)
         mark_in_model(s, node, data_count, own);
@@ -214,9 +214,20 @@ static bool is_likely_output(const marks *own, const qp_node *node)
     return source->op != QP_OP_EXIT && (own->has_layer || qp_works_on_floats(node));
 }
 
+/* Labels come from an input that feeds no layer, or from a later result of an iterator. */
+static bool gives_labels(const search *s, const qp_node *node)
+{
+    qp_edges readers = qp_readers(s->flow->index, node);
+    if (qp_facts_of(s->flow, node)->is_input)
+        QP_EACH (edge, readers)
+            if (!s->marks[node->id].feeds_layer || qp_edge_tensor(*edge).port > 0)
+                return true;
+    return false;
+}
+
 qp_tensors qp_guess_outputs(qp_flow *flow)
 {
-    search s = { flow, qp_new_array(flow->ctx, marks, flow->graph->nodes.count) };
+    search s = { flow, .marks = qp_new_array(flow->ctx, marks, flow->graph->nodes.count) };
     const qp_collection *losses = qp_graph_collection(flow->graph, QP_STR("losses"));
     for (size_t i = 0; losses && i < losses->values.count; i++) {
         qp_tensor loss = qp_graph_find_tensor(flow->graph, losses->values.items[i]);
@@ -228,6 +239,7 @@ qp_tensors qp_guess_outputs(qp_flow *flow)
         if (s.marks[node->id].feeds_layer || qp_role_of(node) == QP_ROLE_LAYER)
             for (uint32_t slot = 0; slot < node->input_count; slot++)
                 s.marks[node->inputs[slot].node->id].feeds_layer = true;
+        s.may_train |= qp_has_trait(node, QP_VARIABLE) || gives_labels(&s, node);
     }
     QP_EACH (node, flow->index->order)
         mark(&s, *node);

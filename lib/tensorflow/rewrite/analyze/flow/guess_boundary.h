@@ -9,7 +9,8 @@
 qp_tensors qp_guess_inputs(qp_ctx *ctx, const qp_index *index);
 
 /* The data that nothing reads. A loss, a metric or a tensor that only a summary reads is replaced
- * by the last layer results that feed it, unless they lead to another output anyway. */
+ * by the last layer results that feed it, unless they lead to another output anyway. A graph
+ * with neither variables nor labels cannot train, so a reduction is no loss there. */
 qp_tensors qp_guess_outputs(qp_flow *flow);
 
 #endif

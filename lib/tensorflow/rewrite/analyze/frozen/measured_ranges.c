@@ -77,8 +77,8 @@ static void drop_unmeasured(qp_ctx *ctx, const qp_index *index, qp_plan *plan,
             continue;
         left_out[node->id] = true;
         qp_plan_skip_float(ctx, plan, node, "no_range",
-                           QP_STR("training gave it no range: measure one with mode=observe, and "
-                                  "send the ranges"));
+                           QP_STR("neither training nor the ranges that were sent gave it a range: "
+                                  "measure one with mode=observe"));
         if ((*each)->match) {
             qp_skip *skip = &plan->skipped.items[plan->skipped.count - 1];
             skip->name = (*each)->match->name;
@@ -145,8 +145,13 @@ static void give_inputs_ranges(qp_ctx *ctx, qp_plan *plan)
     }
 }
 
-void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const qp_ranges *ranges)
+void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const qp_ranges *ranges,
+                       bool has_training_layers)
 {
+    size_t known = 0;
+    QP_EACH (range, ranges->all)
+        known += (*range)->in_graph;
+    bool may_differ = has_training_layers && known > plan->inputs.count;
     bool is_trained = false, gives_inner_range = false, any_needed = false;
     QP_EACH (each, plan->quantizers) {
         is_trained |= (*each)->is_existing && (*each)->role != QP_ON_WEIGHTS;
@@ -154,7 +159,7 @@ void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const 
             needs_range(*each) && (*each)->role != QP_ON_INPUT && !lacks_range(*each, ranges);
         any_needed |= needs_range(*each);
     }
-    if (is_trained && !gives_inner_range)
+    if ((is_trained && !gives_inner_range) || may_differ)
         drop_unmeasured(ctx, index, plan, ranges);
     refuse_missing(ctx, plan, ranges);
 
@@ -165,7 +170,7 @@ void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const 
     QP_EACH (each, plan->quantizers)
         if (needs_range(*each) && fix_range(*each))
             qp_push(ctx, &dead, (*each)->tensor_name);
-    check_unused(ctx, ranges, any_needed);
+    check_unused(ctx, ranges, any_needed && !may_differ);
     if (dead.count)
         qp_warn(ctx, "dead_tensors",
                 qp_format(ctx,

@@ -19,7 +19,11 @@ typedef struct qp_ranges {
 } qp_ranges;
 
 /* Gives each activation's quantizer, and each input, its final range. A graph that has quantizers
- * of its own may come without ranges: what would need one is then left in float, and reported. */
-void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const qp_ranges *ranges);
+ * of its own may come without ranges: what would need one is then left in float, and reported.
+ *
+ * The same holds for a model that `has_training_layers`. The ranges files of version 0.1 were
+ * observed with its augmentation in place and its batch norms folded, and so have other keys. */
+void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const qp_ranges *ranges,
+                       bool has_training_layers);
 
 #endif

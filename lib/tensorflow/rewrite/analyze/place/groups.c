@@ -120,14 +120,25 @@ static bool steps_are_ungrouped(const qp_placement *p, qp_steps steps)
     return true;
 }
 
-/* Warns of a batch norm that only training cannot fold. The eval graph then needs other ranges. */
-static void warn_of_late_fold(qp_placement *p, const qp_fold *fold)
+/* A batch norm that only training cannot fold leaves the eval graph with ranges of the same names,
+ * learned on other values. quantd.prepare, which trains for mode=tflite, measures them anew. */
+static void check_late_fold(qp_placement *p, const qp_fold *fold)
 {
     qp_tensor input = qp_fold_input(fold);
     const qp_node *source = qp_source_of(&p->flow, input).node;
     qp_steps lead = { 0 };
-    if (qp_noise_before(&p->flow, input) &&
-        (qp_role_of(source) == QP_ROLE_LAYER || source->op == QP_OP_BIAS_ADD))
+    bool is_noisy = qp_noise_before(&p->flow, input) &&
+                    (qp_role_of(source) == QP_ROLE_LAYER || source->op == QP_OP_BIAS_ADD);
+    if (is_noisy && p->plan->options->rules == QP_RULES_FULL &&
+        !qp_trains_for_tflite(p->plan->options) && qp_is_selected(p, source) &&
+        qp_sole_use(&p->flow, source).reader && !qp_find_layer_before(&p->flow, fold, false, &lead))
+        qp_fail_with_remedy(p->ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                            QP_ADVICE("Move the noise behind the batch norm, or train in float and "
+                                      "use mode=tflite"),
+                            "noise keeps the batch norm \"%.*s\" from folding, but the eval graph "
+                            "would fold it, and the learned ranges would not fit",
+                            QP_SHOW(fold->scope));
+    if (is_noisy)
         qp_warn(p->ctx, "batch_norm_not_folded",
                 qp_format(p->ctx,
                           "noise keeps the batch norm \"%.*s\" from folding, but the eval graph "
@@ -160,7 +171,7 @@ static void find_fold(qp_placement *p, qp_node *node)
         qp_fold_into(&p->flow, fold, group->match, lead);
     } else if (!needs_layer) {
         if (p->plan->options->mode == QP_MODE_TRAINING)
-            warn_of_late_fold(p, fold);
+            check_late_fold(p, fold);
         group = begin(p, fold->steps.items[0].node, "batch_norm");
         group->fold = fold;
         group->operand = qp_fold_input(fold);
