@@ -5,7 +5,8 @@ static uint32_t *find_last_uses(const qp_ir *ir)
 {
     uint32_t *last = qp_new_array(ir->ctx, uint32_t, ir->values.count);
     QP_EACH (op, ir->ops) {
-        last[(*op)->out->id] = (*op)->id;
+        QP_EACH_RESULT (result, *op)
+            last[result->id] = (*op)->id;
         for (size_t slot = 0; slot < (*op)->in_count; slot++)
             last[(*op)->in[slot]->id] = (*op)->id;
     }
@@ -70,6 +71,15 @@ static void give_back(planner *p, const qp_ir_value *value)
     *next = freed;
 }
 
+static void give_back_after(planner *p, const qp_ir_op *op, const qp_ir_value *owner,
+                            uint32_t *last)
+{
+    if (owner && last[owner->id] == op->id) {
+        give_back(p, owner);
+        last[owner->id] = UINT32_MAX;
+    }
+}
+
 static bool aliases(const qp_ir_op *op)
 {
     return qp_ir_has(op, QP_IR_ALIASES) && !is_constant(op->in[0]);
@@ -84,12 +94,13 @@ qp_buffers qp_buffers_plan(const qp_ir *ir)
     const qp_ir_value **owners = qp_new_array(ir->ctx, const qp_ir_value *, ir->values.count);
     QP_EACH (input, ir->inputs)
         take(&p, owners[input->value->id] = input->value);
-    QP_EACH (each, ir->ops) {
-        const qp_ir_value *result = (*each)->out;
-        const qp_ir_value *owner = aliases(*each) ? owners[(*each)->in[0]->id] : result;
-        owners[result->id] = owner;
-        last[owner->id] = last[result->id] > last[owner->id] ? last[result->id] : last[owner->id];
-    }
+    QP_EACH (op, ir->ops)
+        QP_EACH_RESULT (result, *op) {
+            const qp_ir_value *owner = aliases(*op) ? owners[(*op)->in[0]->id] : result;
+            owners[result->id] = owner;
+            if (last[result->id] > last[owner->id])
+                last[owner->id] = last[result->id];
+        }
     QP_EACH (each, ir->ops) {
         const qp_ir_op *op = *each;
         if (op->id % 1024 == 0)
@@ -97,14 +108,12 @@ qp_buffers qp_buffers_plan(const qp_ir *ir)
         if (aliases(op))
             p.buffers.offsets[op->out->id] = p.buffers.offsets[op->in[0]->id];
         else
-            take(&p, op->out);
-        for (size_t slot = 0; slot <= op->in_count; slot++) {
-            const qp_ir_value *owner = owners[(slot < op->in_count ? op->in[slot] : op->out)->id];
-            if (owner && last[owner->id] == op->id) {
-                give_back(&p, owner);
-                last[owner->id] = UINT32_MAX;
-            }
-        }
+            QP_EACH_RESULT (result, op)
+                take(&p, result);
+        for (size_t slot = 0; slot < op->in_count; slot++)
+            give_back_after(&p, op, owners[op->in[slot]->id], last);
+        QP_EACH_RESULT (result, op)
+            give_back_after(&p, op, owners[result->id], last);
     }
     return p.buffers;
 }
@@ -123,8 +132,11 @@ uint64_t qp_peak_activation_bytes(const qp_ir *ir)
     uint64_t peak = held;
     QP_EACH (each, ir->ops) {
         const qp_ir_op *op = *each;
-        held += stored_size(op->out);
+        QP_EACH_RESULT (result, op)
+            held += stored_size(result);
         peak = held > peak ? held : peak;
+        QP_EACH_RESULT (result, op)
+            held -= result->readers ? 0 : stored_size(result);
         for (size_t slot = 0; slot < op->in_count; slot++)
             if (last[op->in[slot]->id] == op->id && !op->in[slot]->is_output) {
                 held -= stored_size(op->in[slot]);

@@ -8,7 +8,8 @@ size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget,
     return count < samples->runs ? (size_t)count : samples->runs;
 }
 
-/* A thread's workspace holds the values, then a kernel's operand list, then its scratch memory. */
+/* A thread's workspace holds the values, then a kernel's operands and further results, then its
+ * scratch memory. */
 static size_t workspace_size(const qp_program *p)
 {
     return QP_CACHE_LINE + p->buffers.size + p->most_operands * sizeof(void *) + p->scratch_size;
@@ -32,8 +33,10 @@ static void prepare_ops(qp_program *p)
         qp_kernel_prepare(ir, op, prepared);
         if (prepared->scratch_size > p->scratch_size)
             p->scratch_size = prepared->scratch_size;
-        if (op->in_count > p->most_operands)
-            p->most_operands = op->in_count;
+        size_t count = op->in_count;
+        QP_EACH_RESULT (result, op)
+            count += result != op->out;
+        p->most_operands = count > p->most_operands ? count : p->most_operands;
         p->work += qp_ir_work(op);
     }
 }
@@ -109,7 +112,7 @@ void *qp_program_load(const qp_program *p, size_t index, size_t run, char *memor
     return data;
 }
 
-void *qp_runner_run(qp_runner *runner, const qp_ir_op *op)
+void qp_runner_run(qp_runner *runner, const qp_ir_op *op)
 {
     enum { POLLED_WORK = 1 << 22 };
     const qp_program *p = runner->program;
@@ -126,7 +129,11 @@ void *qp_runner_run(qp_runner *runner, const qp_ir_op *op)
                         p->ir->simd,
                         p->ir->ctx,
                         runner->rounding,
-                        NULL };
+                        NULL,
+                        (void **)in + op->in_count };
+    size_t count = 0;
+    for (const qp_ir_value *result = op->out->next_result; result; result = result->next_result)
+        call.further_out[count++] = place_of(p, runner->memory, result);
     if (call.out != in[0])
         qp_kernel_run(&call);
     runner->fault = call.fault;
@@ -136,7 +143,6 @@ void *qp_runner_run(qp_runner *runner, const qp_ir_op *op)
         runner->has_stopped = qp_must_stop(p->ir->ctx);
         runner->work = 0;
     }
-    return call.out;
 }
 
 typedef struct execution {
@@ -160,12 +166,13 @@ static bool run_once(execution *e, const qp_visit *visit)
         pass->observe(pass->user, visit, p->ir->inputs.items[i].value,
                       qp_program_load(p, i, run, runner.memory));
     QP_EACH (op, p->ir->ops) {
-        void *result = qp_runner_run(&runner, *op);
+        qp_runner_run(&runner, *op);
         if (runner.fault)
             e->faults[visit->part] = (qp_fault){ *op, run, runner.fault };
         if (runner.fault || runner.has_stopped)
             return false;
-        pass->observe(pass->user, visit, (*op)->out, result);
+        QP_EACH_RESULT (result, *op)
+            pass->observe(pass->user, visit, result, place_of(p, runner.memory, result));
     }
     return !qp_must_stop(p->ir->ctx);
 }

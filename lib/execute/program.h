@@ -49,8 +49,7 @@ typedef struct qp_runner {
     const char *fault; /* of the last op: see qp_ir_call */
 } qp_runner;
 
-/* Runs one op. Returns the place of its result. */
-void *qp_runner_run(qp_runner *runner, const qp_ir_op *op);
+void qp_runner_run(qp_runner *runner, const qp_ir_op *op);
 
 /* Which run an observer is shown. */
 typedef struct qp_visit {

@@ -44,7 +44,11 @@ static void compute(qp_ir *ir, const qp_ir_op *op)
         x->owns_data = false;
         return;
     }
-    qp_ir_allocate(ir, result);
+    QP_VEC(void *) results = { 0 };
+    QP_EACH_RESULT (each, op) {
+        qp_ir_allocate(ir, each);
+        qp_push(ir->ctx, &results, each->data);
+    }
     qp_ir_prepared prepared = { 0 };
     if (info->prepare)
         info->prepare(ir, op, &prepared);
@@ -55,7 +59,8 @@ static void compute(qp_ir *ir, const qp_ir_op *op)
                         .prepared = &prepared,
                         .scratch = qp_alloc_raw(ir->ctx, prepared.scratch_size),
                         .simd = ir->simd,
-                        .ctx = ir->ctx };
+                        .ctx = ir->ctx,
+                        .further_out = results.items + 1 };
     for (size_t i = 0; i < op->in_count; i++)
         call.in[i] = op->in[i]->data;
     if (result->count)
@@ -84,7 +89,8 @@ static void append(qp_ir *ir, const qp_ir_op *draft)
     }
     op->provenance = ir->provenance;
     op->provenance.is_layer &= qp_ir_multiply_adds(op) > 0;
-    op->out->producer = op;
+    QP_EACH_RESULT (result, op)
+        result->producer = op;
     qp_push(ir->ctx, &ir->ops, op);
 }
 
@@ -95,26 +101,32 @@ qp_ir_value *qp_ir_add(qp_ir *ir, const qp_ir_draft *draft)
                     .in_count = draft->in_count,
                     .params = draft->params,
                     .clamp = draft->clamp ? *draft->clamp : QP_UNBOUNDED };
-    qp_ir_type type = { draft->dtype ? draft->dtype : draft->in[0]->dtype, draft->shape };
+    qp_ir_type type = { draft->dtype ? draft->dtype : draft->in[0]->dtype, draft->shape, NULL };
     qp_ir_info_of(&op)->shape(ir, &op, &type);
     bool is_constant = (size_t)qp_shape_count(&type.shape) <= ir->largest_computed;
     for (size_t i = 0; i < op.in_count; i++)
         is_constant &= op.in[i]->data != NULL;
-    void **slot = ir->earlier_results && (is_constant || ir->merges_ops)
+    void **slot = ir->earlier_results && (is_constant ? !type.next : ir->merges_ops)
                       ? earlier_result(ir, &op, &type)
                       : NULL;
     qp_ir_value *earlier = slot ? *slot : NULL;
     if (earlier && (earlier->data || !is_constant))
         return earlier;
 
-    op.out = qp_ir_new_value(ir, type.dtype, &type.shape);
+    size_t elements = 0;
+    qp_ir_value **link = &op.out;
+    for (const qp_ir_type *each = &type; each; each = each->next, link = &(*link)->next_result) {
+        *link = qp_ir_new_value(ir, each->dtype, &each->shape);
+        elements += (*link)->count;
+    }
     op.out->quantization = draft->quantization;
     if (is_constant)
         compute(ir, &op);
-    else if (op.out->count == 0)
-        qp_ir_allocate(ir, op.out);
-    else
+    else if (elements)
         append(ir, &op);
+    else
+        QP_EACH_RESULT (result, &op)
+            qp_ir_allocate(ir, result);
     if (slot)
         *slot = op.out;
     return op.out;
@@ -217,7 +229,7 @@ qp_ir_value *qp_ir_transpose(qp_ir *ir, qp_ir_value *x, const int32_t *order)
 qp_ir_value *qp_ir_broadcast(qp_ir *ir, qp_ir_value *x, const qp_shape *shape)
 {
     qp_ir_table[QP_IR_BROADCAST].shape(ir, &(qp_ir_op){ .in = &x },
-                                       &(qp_ir_type){ x->dtype, *shape });
+                                       &(qp_ir_type){ x->dtype, *shape, NULL });
     return qp_shape_count(shape) == (int64_t)x->count
                ? qp_ir_reshape(ir, x, shape)
                : move(ir, QP_IR_BROADCAST, x, &(qp_ir_params){ 0 }, shape);

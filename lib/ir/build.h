@@ -1,4 +1,4 @@
-/* Adds ops to an IR. Each call returns the result, or refuses operands that do not fit the op.
+/* Adds ops to an IR. Each call returns the first result, or refuses operands that do not fit.
  *
  * An op on constants alone is computed at once, and one that changes nothing is not added. So shape
  * arithmetic never reaches the IR. */

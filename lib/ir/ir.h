@@ -1,7 +1,7 @@
 /* The IR: a frozen model as a list of ops over values with static types and shapes.
  *
- * Images are NHWC, each op has one result, and ops stand in an order in which they can run. The
- * same structures hold the float model and its quantized form, which is the .tflite file op for op.
+ * Images are NHWC, and ops stand in an order in which they can run. The same structures hold the
+ * float model and its quantized form, which is the .tflite file op for op.
  *
  * In memory, an integer is an int64_t and everything else is a float: a real number, a truth value
  * as 0 or 1, and a quantized value as its code less the zero point. So the kernels that move floats
@@ -40,8 +40,9 @@ struct qp_ir_value {
 
     qp_str name; /* of the TensorFlow tensor that it came from */
     qp_ir_op *producer;
-    uint32_t id;      /* its position among the IR's values */
-    uint32_t readers; /* how often it is an op's operand or the model's output */
+    qp_ir_value *next_result; /* of that op, if it has several */
+    uint32_t id;              /* its position among the IR's values */
+    uint32_t readers;         /* how often it is an op's operand or the model's output */
 
     qp_interval given_range; /* from the caller's ranges file; empty if that has none */
     uint8_t trained_bits;    /* of a constant that went through a fake quantizer; else 0 */
@@ -115,11 +116,14 @@ struct qp_ir_op {
     uint32_t id;      /* its position among the IR's ops */
     qp_ir_value **in; /* has room for one more, which a layer's bias may take */
     size_t in_count;
-    qp_ir_value *out;
+    qp_ir_value *out; /* the first result, which the traits speak of */
     qp_ir_params params;
     qp_interval clamp; /* of the result, in real numbers: a fused activation */
     qp_ir_provenance provenance;
 };
+
+#define QP_EACH_RESULT(result, op)                                                                 \
+    for (qp_ir_value *result = (op)->out; result; result = result->next_result)
 
 /* An input or output of the model. */
 typedef struct qp_ir_port {

@@ -78,7 +78,7 @@ OP(REDUCE_ANY,      "reduce_any",   reduce,    reduce,      QP_IR_REDUCES, .prep
 OP(REDUCE_ALL,      "reduce_all",   reduce,    reduce,      QP_IR_REDUCES, .prepare = qp_ir_reduce_prepare, .formula = both, .start = 1)
 OP(ARG_MAX,         "arg_max",      arg,       arg,         QP_IR_DECIDES | QP_IR_TAKES_LARGEST, .formula = is_less)
 OP(ARG_MIN,         "arg_min",      arg,       arg,         QP_IR_DECIDES, .formula = is_greater)
-OP(TOP_K,           "top_k",        top_k,     top_k,       QP_IR_DECIDES | QP_IR_TAKES_LARGEST) /* the indices */
+OP(TOP_K,           "top_k",        top_k,     top_k,       QP_IR_DECIDES | QP_IR_TAKES_LARGEST | QP_IR_AVERAGES) /* gives the values, and their indices */
 OP(CUMSUM,          "cumsum",       same,      cumsum,      0)
 OP(SOFTMAX,         "softmax",      normalize, softmax,     QP_IR_TAKES_LARGEST)
 OP(LOG_SOFTMAX,     "log_softmax",  normalize, log_softmax, 0)

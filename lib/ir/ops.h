@@ -43,6 +43,7 @@ typedef enum qp_ir_trait {
 typedef struct qp_ir_type {
     qp_dtype dtype;
     qp_shape shape;
+    const struct qp_ir_type *next; /* of the next result; the rule sets it if there are several */
 } qp_ir_type;
 
 /* What a kernel works out once, before its first run. */
@@ -67,6 +68,7 @@ typedef struct qp_ir_call {
     qp_rounding rounding; /* of an op on quantized values */
     /* Set by a kernel that meets a value it cannot take: words that follow the node's name. */
     const char *fault;
+    void **further_out; /* for the results after the first */
 } qp_ir_call;
 
 typedef void qp_ir_shape_rule(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result);

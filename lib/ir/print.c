@@ -24,20 +24,25 @@ static void print_operand(printer *p, const char *before, const qp_ir_value *x)
         PRINT(p, "%s%%%u", before, p->numbers[x->id]);
 }
 
-static void print_definition(printer *p, const qp_ir_value *x)
+static void print_definition(printer *p, const qp_ir_value *first)
 {
-    const qp_ir_op *op = x->producer;
-    p->numbers[x->id] = p->count++;
-    PRINT(p, "%%%u = %s", p->numbers[x->id], op ? qp_ir_info_of(op)->name : "input");
+    const qp_ir_op *op = first->producer;
+    for (const qp_ir_value *x = first; x; x = x->next_result) {
+        p->numbers[x->id] = p->count++;
+        print_operand(p, x == first ? "" : ", ", x);
+    }
+    PRINT(p, " = %s", op ? qp_ir_info_of(op)->name : "input");
     for (size_t slot = 0; op && slot < op->in_count; slot++)
         print_operand(p, slot ? ", " : "(", op->in[slot]);
     PRINT(p, "%s", op ? ")" : "");
     if (op && !qp_interval_equal(op->clamp, QP_UNBOUNDED))
         PRINT(p, " clamp(%g, %g)", op->clamp.low, op->clamp.high);
-    PRINT(p, " %s [%s]", qp_dtype_name(x->dtype), sizes_of(p, x));
-    if (qp_ir_is_quantized(x))
-        PRINT(p, " scale %g zero %d", x->quantization.scale, x->quantization.zero_point);
-    PRINT(p, "%s\n", x->is_exact ? " exact" : "");
+    for (const qp_ir_value *x = first; x; x = x->next_result) {
+        PRINT(p, " %s [%s]", qp_dtype_name(x->dtype), sizes_of(p, x));
+        if (qp_ir_is_quantized(x))
+            PRINT(p, " scale %g zero %d", x->quantization.scale, x->quantization.zero_point);
+        PRINT(p, "%s%s", x->is_exact ? " exact" : "", x->next_result ? "," : "\n");
+    }
 }
 
 qp_str qp_ir_print(const qp_ir *ir)

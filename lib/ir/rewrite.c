@@ -9,15 +9,24 @@ static void free_data(qp_ir *ir, qp_ir_value *value)
     value->owns_data = false;
 }
 
-/* A value that loses its last reader is freed. The op that computes it becomes QP_IR_NONE, and its
- * operands lose a reader in turn. */
+static bool is_read(const qp_ir_op *op)
+{
+    QP_EACH_RESULT (result, op)
+        if (result->readers)
+            return true;
+    return false;
+}
+
+/* A value that loses its last reader is freed. An op whose results all have becomes QP_IR_NONE, and
+ * its operands lose a reader in turn. */
 static void drop_reader(qp_ir *ir, qp_ir_value *value)
 {
     qp_ir_values pending = { 0 };
     for (;; value = qp_pop(pending)) {
-        qp_ir_op *op = --value->readers ? NULL : value->producer;
-        if (!value->readers)
+        if (!--value->readers)
             free_data(ir, value);
+        qp_ir_op *op = value->producer;
+        op = op && op->code && !is_read(op) ? op : NULL;
         for (size_t i = 0; op && i < op->in_count; i++)
             qp_push(ir->ctx, &pending, op->in[i]);
         if (op)
@@ -62,12 +71,12 @@ void qp_ir_prune(qp_ir *ir)
         output->value->readers++;
     for (size_t i = ir->ops.count; i-- > 0;) {
         const qp_ir_op *op = ir->ops.items[i];
-        for (size_t slot = 0; op->out->readers && slot < op->in_count; slot++)
+        for (size_t slot = 0; is_read(op) && slot < op->in_count; slot++)
             op->in[slot]->readers++;
     }
     size_t kept = 0;
     QP_EACH (op, ir->ops)
-        if ((*op)->out->readers) {
+        if (is_read(*op)) {
             (*op)->id = (uint32_t)kept;
             ir->ops.items[kept++] = *op;
         }
@@ -78,7 +87,7 @@ void qp_ir_prune(qp_ir *ir)
         input->value->readers++;
     kept = 0;
     QP_EACH (value, ir->values) {
-        if (!(*value)->readers) {
+        if (!(*value)->readers && !((*value)->producer && is_read((*value)->producer))) {
             free_data(ir, *value);
             continue;
         }
@@ -113,9 +122,17 @@ static bool reads_only_constants(const qp_ir_op *op)
     return true;
 }
 
-static void replace(qp_ir *ir, qp_ir_value *old, qp_ir_value *fresh)
+qp_ir_value *qp_ir_add_instead(qp_ir *ir, const qp_ir_op *op, const qp_ir_draft *draft)
 {
-    old->replacement = fresh;
+    qp_ir_value *first = qp_ir_add(ir, draft), *fresh = first;
+    for (qp_ir_value *old = op->out->next_result; old; old = old->next_result)
+        old->replacement = fresh = fresh->next_result;
+    return first;
+}
+
+static void replace(qp_ir *ir, qp_ir_value *old)
+{
+    qp_ir_value *fresh = old->replacement;
     fresh->readers += old->readers;
     fresh->is_output |= old->is_output;
     fresh->is_exact |= old->is_exact;
@@ -141,9 +158,11 @@ void qp_ir_run_pass(qp_ir *ir, qp_ir_rule *rule, const char *name)
         ir->provenance = op->provenance;
         put_constant_second(op);
         qp_ir_draft draft = qp_ir_draft_of(op);
-        qp_ir_value *fresh = reads_only_constants(op) ? qp_ir_add(ir, &draft) : rule(ir, op);
-        if (fresh) {
-            replace(ir, op->out, fresh);
+        op->out->replacement =
+            reads_only_constants(op) ? qp_ir_add_instead(ir, op, &draft) : rule(ir, op);
+        if (op->out->replacement) {
+            QP_EACH_RESULT (result, op)
+                replace(ir, result);
         } else {
             op->id = (uint32_t)ir->ops.count;
             qp_push(ir->ctx, &ir->ops, op);
@@ -183,7 +202,11 @@ qp_ir *qp_ir_copy(const qp_ir *ir)
         for (size_t slot = 0; slot < op->in_count; slot++)
             op->in[slot] = copy->values.items[(*original)->in[slot]->id];
         op->out = copy->values.items[op->out->id];
-        op->out->producer = op;
+        QP_EACH_RESULT (result, op) {
+            result->producer = op;
+            if (result->next_result)
+                result->next_result = copy->values.items[result->next_result->id];
+        }
         qp_push(ctx, &copy->ops, op);
     }
     copy->inputs = copy_ports(copy, ir->inputs);

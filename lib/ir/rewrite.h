@@ -8,6 +8,10 @@
  * which come before this one, and change this op or the ones before it. */
 typedef qp_ir_value *qp_ir_rule(qp_ir *ir, qp_ir_op *op);
 
+/* For a rule that may meet an op with several results: adds a changed draft of that op, whose
+ * further results replace the op's own. Returns the first. */
+qp_ir_value *qp_ir_add_instead(qp_ir *ir, const qp_ir_op *op, const qp_ir_draft *draft);
+
 /* Applies a rule to each op in order, and then prunes. The counts of readers are right at every
  * step. An op whose operands have all become constants is computed, and the rule does not see it.
  */

@@ -34,11 +34,18 @@ static void verify_op(verifier *v, const qp_ir_op *op)
     qp_ir_require(ir, qp_ir_info_of(op)->shape && op->in_count, "it is no op");
     for (size_t slot = 0; slot < op->in_count; slot++)
         use(v, op->in[slot]);
-    define(v, op->out, op);
-    qp_ir_type type = { op->out->dtype, op->out->shape };
-    qp_ir_info_of(op)->shape(ir, op, &type);
-    qp_ir_require(ir, type.dtype == op->out->dtype && qp_shapes_equal(&type.shape, &op->out->shape),
-                  "its result's type or shape does not follow from its operands");
+    qp_ir_type first = { op->out->dtype, op->out->shape, NULL };
+    qp_ir_info_of(op)->shape(ir, op, &first);
+    const qp_ir_type *type = &first;
+    QP_EACH_RESULT (result, op) {
+        define(v, result, op);
+        qp_ir_require(ir,
+                      type->dtype == result->dtype &&
+                          qp_shapes_equal(&type->shape, &result->shape) &&
+                          !type->next == !result->next_result,
+                      "its results do not follow from its operands");
+        type = type->next;
+    }
     qp_ir_require(ir,
                   qp_ir_has(op, QP_IR_TAKES_CLAMP) || qp_interval_equal(op->clamp, QP_UNBOUNDED),
                   "it cannot have a fused activation");

@@ -221,7 +221,7 @@ static qp_ir_value *change_integer_type(qp_ir *ir, qp_ir_op *op)
     draft.in = in;
     draft.dtype = draft.dtype == from ? to : draft.dtype;
     draft.params = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? check : draft.params;
-    return qp_ir_cast(ir, qp_ir_add(ir, &draft), op->out->dtype);
+    return qp_ir_cast(ir, qp_ir_add_instead(ir, op, &draft), op->out->dtype);
 }
 
 static bool is_legal(const qp_ir_op *op)

@@ -184,8 +184,9 @@ static qp_quantization common_grid(lowering *l, const qp_ir_op *op, int bits)
     }
     if (agree)
         return common;
-    qp_quantization own = qp_ir_is_real(op->out) ? qp_recipe_quantization(l->recipe, op->out, bits)
-                                                 : qp_quantization_for(all, bits);
+    qp_quantization own = qp_ir_has(op, QP_IR_DECIDES)
+                              ? qp_quantization_for(all, bits)
+                              : qp_recipe_quantization(l->recipe, op->out, bits);
     return at_least(own, coarsest / LARGEST_MULTIPLIER);
 }
 
@@ -412,8 +413,12 @@ qp_lowered qp_lower(const qp_recipe *recipe)
         add_input(&l, input);
     QP_EACH (op, floats->ops) {
         l.ir->provenance = (*op)->provenance;
-        qp_ir_value *result = l.result.values[(*op)->out->id] = lower_op(&l, *op);
-        result->name = result->producer ? (*op)->out->name : result->name;
+        qp_ir_value *result = lower_op(&l, *op);
+        QP_EACH_RESULT (original, *op) {
+            l.result.values[original->id] = result;
+            result->name = result->producer ? original->name : result->name;
+            result = result->next_result;
+        }
     }
     QP_EACH (output, floats->outputs)
         add_output(&l, output);

@@ -18,7 +18,8 @@ static bool passes_size_on(const qp_ir_op *op, size_t slot)
         [QP_IR_GATHER_ND] = 1 << 1,
         [QP_IR_UPDATE_SLICE] = 1 << 2,
     };
-    return !qp_ir_has(op, QP_IR_DECIDES) && !(slot < 8 && bounded_slots[op->code] >> slot & 1);
+    bool only_decides = qp_ir_has(op, QP_IR_DECIDES) && !qp_ir_has(op, QP_IR_AVERAGES);
+    return !only_decides && !(slot < 8 && bounded_slots[op->code] >> slot & 1);
 }
 
 /* By the id of a value: a cast to int32 that its values reach, or NULL. */

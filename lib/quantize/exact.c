@@ -19,7 +19,7 @@ static bool is_light_arithmetic(const qp_ir_op *op)
     if (qp_ir_has(op, QP_IR_IS_LAYER))
         return !op->provenance.is_layer;
     return op->code != QP_IR_FAKE_QUANT && !qp_ir_is_integer(op->out) &&
-           qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_COPIES | QP_IR_REDUCES);
+           qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_COPIES | QP_IR_REDUCES | QP_IR_DECIDES);
 }
 
 static bool joins_exact_values(const qp_ir_op *op, const bool *is_exact)

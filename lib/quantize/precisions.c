@@ -184,7 +184,7 @@ static void inherit_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
         has_float_operand |= !own;
     }
     qp_op_recipe *o = &r->ops[op->id];
-    if (has_float_operand && (d->wants_float || !qp_ir_is_real(op->out)))
+    if (has_float_operand && (d->wants_float || qp_ir_has(op, QP_IR_DECIDES)))
         *o = (qp_op_recipe){ .cause = QP_BY_NEIGHBOURS };
     else if (bits || d->bits)
         o->bits = o->wanted_bits =

@@ -38,7 +38,8 @@ static origin origin_of(const qp_ir_op *op, const origin *origins)
     if (is_trained_layer(op))
         return LAYER;
     origin found = NO_LAYER;
-    for (size_t slot = 0; need_of(op) == NOTHING && slot < op->in_count; slot++)
+    bool is_discrete = !qp_ir_is_real(op->out) || need_of(op) > ORDER;
+    for (size_t slot = 0; !is_discrete && slot < op->in_count; slot++)
         found = origins[op->in[slot]->id] ? AFTER_LAYER : found;
     bool folds = op->in_count == 1 ? qp_ir_has(op, QP_IR_COPIES)
                                    : qp_ir_has(op, QP_IR_IS_AFFINE) && op->in[1]->data;

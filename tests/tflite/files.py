@@ -86,7 +86,7 @@ def interpret(data, kernels, samples, preserves):
     operators, kept, has_floats = [], [], False
     if kernels == REFERENCE:
         operators = lite._get_ops_details()
-        kept = [tensor["index"] for tensor in lite.get_input_details()] + [op["outputs"][-1] for op in operators]
+        kept = [tensor["index"] for tensor in lite.get_input_details()] + [i for op in operators for i in op["outputs"]]
         has_floats = any(tensor["dtype"] == np.float32 for tensor in lite.get_tensor_details())
     lite.allocate_tensors()
     results, codes = collections.defaultdict(list), io.BytesIO()

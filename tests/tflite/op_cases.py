@@ -681,6 +681,15 @@ def top_k(g):
     return list(tf.math.top_k(g.choice(g.reals, g.reals, g.integers)([*g.shape(0, 4), 7]), g.between(1, 7)))
 
 
+@case(seeds=1, error=0.15)
+def top_k_with_one_result_read(g):
+    def top(x=None):
+        return tf.math.top_k(g.reals([3, 7]) if x is None else x, 3)
+
+    folded, narrow = top(g.weights(3, 7)), top(g.integers([3, 7], dtype=np.int16))
+    return top().values * 2, top().indices + 1, top().values + folded.values, folded.indices, narrow.indices
+
+
 @each("Softmax LogSoftmax", seeds=4)
 def rows(g, op):
     return op(logits=g.reals([*g.shape(1, 4), g.between(2, 12)]))

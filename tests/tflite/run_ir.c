@@ -9,7 +9,7 @@
  * doubles.
  *
  * `file` runs the result of mode=tflite. CODES holds what the runtime computed, as doubles: for
- * each sample, the file's inputs and then the result of each operator. Each op gets the runtime's
+ * each sample, the file's inputs and then the results of each operator. Each op gets the runtime's
  * operands, so that one difference does not spread, and the line "OPERATOR DTYPE DIFFERENCE".
  *
  * Both verify each IR that they see. */
@@ -127,7 +127,8 @@ static void write_differences(qp_ctx *ctx, const qp_ir *file, const qp_samples *
     QP_EACH (input, file->inputs)
         add_to_record(&r, input->value);
     QP_EACH (op, file->ops)
-        add_to_record(&r, (*op)->out);
+        QP_EACH_RESULT (result, *op)
+            add_to_record(&r, result);
     qp_str codes = read_all(ctx, stdin);
     if (codes.size != samples->runs * r.run_size * sizeof(double))
         qp_fail(ctx, QP_ERR_INVALID_SAMPLES, "the runtime's tensors have other sizes than ours");
@@ -135,8 +136,9 @@ static void write_differences(qp_ctx *ctx, const qp_ir *file, const qp_samples *
     qp_program_run(qp_program_new(file, samples),
                    &(qp_pass){ .count = samples->runs, .observe = compare, .user = &r });
     QP_EACH (op, file->ops)
-        printf("%s %s %g\n", qp_operator_of(*op)->name, qp_dtype_name((*op)->out->dtype),
-               r.differences[(*op)->out->id]);
+        QP_EACH_RESULT (result, *op)
+            printf("%s %s %g\n", qp_operator_of(*op)->name, qp_dtype_name(result->dtype),
+                   r.differences[result->id]);
 }
 
 static void run(qp_ctx *ctx, void *argument)

@@ -69,6 +69,10 @@ class Simplify(unittest.TestCase):
         for norm, gain in zip(OTHER_NORMS, ("1e+06", "1e+06", "10")):
             self.assertEqual(ops_of(norm), [f"mul(%0, {gain})", "l2_normalize(%1)"])
 
+    def test_an_op_keeps_all_its_results_while_one_is_read(self):
+        text = simplified(lambda g: tf.math.top_k(g.reals([2, 5]), 3).indices)
+        self.assertIn("%1, %2 = top_k(%0) float32 [2x3], int32 [2x3]\noutput y0 = %2", text)
+
     def test_a_trained_layer_before_a_decision_still_takes_in_its_batch_norm(self):
         def build(g):
             y = tf.matmul(g.reals([2, 4]) / 255, g.weights(4, 3)) / g.weights(3) + g.weights(3)

@@ -7,7 +7,7 @@
 static void broadcast_operands(qp_ir *ir, const qp_ir_op *op, size_t first_alike,
                                qp_ir_type *result)
 {
-    *result = (qp_ir_type){ op->in[first_alike]->dtype, QP_SCALAR_SHAPE };
+    *result = (qp_ir_type){ op->in[first_alike]->dtype, QP_SCALAR_SHAPE, NULL };
     for (size_t i = 0; i < op->in_count; i++) {
         qp_ir_require(ir, qp_broadcast_shapes(&result->shape, &op->in[i]->shape),
                       "the shapes of its operands do not broadcast");

@@ -93,16 +93,19 @@ void qp_ir_top_k_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
     int64_t wanted = result->shape.dims[last];
     qp_ir_require(ir, wanted > 0 && wanted <= op->in[0]->shape.dims[last],
                   "it asks for no elements, or for more than there are");
+    qp_ir_type *indices = qp_new(ir->ctx, qp_ir_type);
+    *indices = (qp_ir_type){ QP_INT32, result->shape, NULL };
+    result->next = indices;
 }
 
-/* An insertion sort into the result. Of equal values, the first comes first. */
+/* An insertion sort into the indices. Of equal values, the first comes first. */
 void qp_ir_top_k_run(qp_ir_call *call)
 {
     const qp_ir_value *x = call->op->in[0];
     size_t length = qp_ir_channels(x), wanted = qp_ir_channels(call->op->out);
     for (size_t i = 0; i < x->count; i++) {
         size_t first = i - i % length, place = i % length < wanted ? i % length : wanted;
-        int64_t *best = (int64_t *)call->out + i / length * wanted;
+        int64_t *best = (int64_t *)call->further_out[0] + i / length * wanted;
         double value = qp_ir_get(x, call->in[0], i);
         for (; place > 0 && qp_ir_get(x, call->in[0], first + (size_t)best[place - 1]) < value;
              place--)
@@ -110,11 +113,14 @@ void qp_ir_top_k_run(qp_ir_call *call)
                 best[place] = best[place - 1];
         if (place < wanted)
             best[place] = (int64_t)(i % length);
-        if (i % 4096 == 4095 && qp_must_stop(call->ctx)) {
-            memset(call->out, 0, qp_ir_size(call->op->out));
+        if (i % 4096 == 4095 && qp_must_stop(call->ctx))
             return;
-        }
     }
+    const int64_t *indices = call->further_out[0];
+    size_t size = qp_ir_element_size(x);
+    for (size_t i = 0; i < call->op->out->count; i++)
+        memcpy((char *)call->out + i * size,
+               (const char *)call->in[0] + (i / wanted * length + (size_t)indices[i]) * size, size);
 }
 
 void qp_ir_cumsum_run(qp_ir_call *call)

@@ -138,15 +138,8 @@ static void list_operation(writer *w, const qp_ir_op *op)
                             : setting_of(w, &o.settings.tensors[slot - op->in_count]);
         qp_push(w->ctx, &o.inputs, index);
     }
-    /* TOPK_V2 also gives the values. Nothing reads them, since the IR gathers them by the indices.
-     */
-    if (op->code == QP_IR_TOP_K) {
-        qp_ir_value *values = qp_new(w->ctx, qp_ir_value);
-        *values = (qp_ir_value){ op->in[0]->dtype, op->out->shape, op->out->count,
-                                 .quantization = op->in[0]->quantization };
-        qp_push(w->ctx, &o.outputs, add_tensor(w, values, NULL));
-    }
-    qp_push(w->ctx, &o.outputs, tensor_of(w, op->out));
+    QP_EACH_RESULT (result, op)
+        qp_push(w->ctx, &o.outputs, tensor_of(w, result));
     qp_push(w->ctx, &w->operations, o);
     w->size += 128 + 4 * count;
 }

@@ -56,13 +56,12 @@ static qp_ir_value *top_k(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
     int last = qp_resolve_axis(t, -1, x->shape.rank);
-    qp_ir_draft order = { QP_IR_TOP_K, QP_IR_IN(x), .dtype = QP_INT32, .shape = x->shape };
-    order.shape.dims[last] = qp_in_integer(t, 1);
-    qp_ir_value *indices = qp_ir_add(t->ir, &order);
-    qp_ir_draft values = { QP_IR_GATHER, QP_IR_IN(x, indices) };
-    values.params.axis = values.params.batch_axes = last;
-    qp_give(t, qp_ir_add(t->ir, &values));
-    qp_give(t, qp_ir_cast(t->ir, indices, qp_attr_type(t->node, "index_type", QP_INT32)));
+    qp_ir_draft draft = { QP_IR_TOP_K, QP_IR_IN(x), .shape = x->shape };
+    draft.shape.dims[last] = qp_in_integer(t, 1);
+    qp_ir_value *values = qp_ir_add(t->ir, &draft);
+    qp_give(t, values);
+    qp_give(t,
+            qp_ir_cast(t->ir, values->next_result, qp_attr_type(t->node, "index_type", QP_INT32)));
     return NULL;
 }
 
