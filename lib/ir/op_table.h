@@ -4,11 +4,11 @@
 /* clang-format off */
 
 /* layers.c */
-OP(CONV,            "conv",            conv,            conv,            QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP | QP_IR_HAS_WINDOW, .prepare = qp_ir_conv_prepare)
-OP(DEPTHWISE,       "depthwise_conv",  conv,            depthwise,       QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP | QP_IR_HAS_WINDOW, .prepare = qp_ir_depthwise_prepare)
-OP(TRANSPOSED_CONV, "transposed_conv", transposed_conv, transposed_conv, QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP, .prepare = qp_ir_transposed_conv_prepare)
-OP(DENSE,           "matmul",          dense,           conv,            QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP, .prepare = qp_ir_conv_prepare)
-OP(MATMUL,          "matmul",          matmul,          matmul,          0, .prepare = qp_ir_matmul_prepare)
+OP(CONV,            "conv",            conv,            conv,            QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP | QP_IR_HAS_WINDOW, .prepare = qp_ir_conv_prepare, .multiply_adds = layer_products)
+OP(DEPTHWISE,       "depthwise_conv",  conv,            depthwise,       QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP | QP_IR_HAS_WINDOW, .prepare = qp_ir_depthwise_prepare, .multiply_adds = layer_products)
+OP(TRANSPOSED_CONV, "transposed_conv", transposed_conv, transposed_conv, QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP, .prepare = qp_ir_transposed_conv_prepare, .multiply_adds = scattered_products)
+OP(DENSE,           "matmul",          dense,           conv,            QP_IR_IS_LAYER | QP_IR_TAKES_CLAMP, .prepare = qp_ir_conv_prepare, .multiply_adds = layer_products)
+OP(MATMUL,          "matmul",          matmul,          matmul,          0, .prepare = qp_ir_matmul_prepare, .multiply_adds = matrix_products)
 
 /* images.c */
 OP(MAX_POOL,        "max_pool",        pool,   pool,     QP_IR_HAS_WINDOW | QP_IR_COPIES | QP_IR_TAKES_LARGEST | QP_IR_KEEPS_SCALE, .span = QP_SPAN_MAXIMUM)
@@ -20,9 +20,9 @@ OP(BATCH_TO_SPACE,  "batch_to_space",  batch_to_space, blocks, QP_IR_COPIES | QP
 
 /* elementwise.c, with the formulas in table.c: MAP(id, name, shape rule, traits, formula, ...) */
 #define MAP(id, name, rule, traits, ...) OP(id, name, rule, elementwise, QP_IR_IS_ELEMENTWISE | (traits), .formula = __VA_ARGS__)
-MAP(ADD,            "add",          elementwise, QP_IR_IS_AFFINE | QP_IR_COMMUTES | QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, sum, .exact = exact_sum, .span = QP_SPAN_ADD)
-MAP(SUB,            "sub",          elementwise, QP_IR_IS_AFFINE | QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, difference, .exact = exact_difference, .span = QP_SPAN_SUBTRACT)
-MAP(MUL,            "mul",          elementwise, QP_IR_IS_AFFINE | QP_IR_COMMUTES | QP_IR_TAKES_CLAMP, product, .exact = exact_product, .span = QP_SPAN_MULTIPLY)
+MAP(ADD,            "add",          elementwise, QP_IR_ADDS | QP_IR_IS_AFFINE | QP_IR_COMMUTES | QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, sum, .exact = exact_sum, .span = QP_SPAN_ADD)
+MAP(SUB,            "sub",          elementwise, QP_IR_ADDS | QP_IR_IS_AFFINE | QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, difference, .exact = exact_difference, .span = QP_SPAN_SUBTRACT)
+MAP(MUL,            "mul",          elementwise, QP_IR_IS_AFFINE | QP_IR_COMMUTES | QP_IR_TAKES_CLAMP, product, .start = 1, .exact = exact_product, .span = QP_SPAN_MULTIPLY)
 MAP(DIV,            "div",          elementwise, QP_IR_IS_AFFINE, quotient, .exact = exact_quotient, .span = QP_SPAN_DIVIDE)
 MAP(DIV_OR_ZERO,    "div_or_zero",  elementwise, QP_IR_IS_AFFINE, quotient_or_zero)
 MAP(FLOOR_DIV,      "floor_div",    elementwise, QP_IR_MAKES_STEPS, floor_quotient, .exact = exact_floor_quotient)
@@ -47,7 +47,7 @@ MAP(GELU,           "gelu",         elementwise, 0, gelu)
 MAP(GELU_BY_TANH,   "gelu_by_tanh", elementwise, 0, gelu_by_tanh)
 MAP(TANH,           "tanh",         elementwise, 0, of_tanh)
 MAP(ABS,            "abs",          elementwise, 0, of_fabs)
-MAP(SIGN,           "sign",         elementwise, 0, sign)
+MAP(SIGN,           "sign",         elementwise, QP_IR_MAKES_STEPS, sign)
 MAP(SQRT,           "sqrt",         elementwise, 0, of_sqrt)
 MAP(RSQRT,          "rsqrt",        elementwise, 0, inverse_root)
 MAP(EXP,            "exp",          elementwise, 0, of_exp)

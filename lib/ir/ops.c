@@ -14,12 +14,7 @@ bool qp_ir_stops_after(const qp_ir_call *call, uint64_t steps, uint64_t *since_a
 
 uint64_t qp_ir_multiply_adds(const qp_ir_op *op)
 {
-    if (op->code == QP_IR_MATMUL)
-        return (uint64_t)op->out->count * qp_ir_channels(op->in[0]);
-    if (!qp_ir_has(op, QP_IR_IS_LAYER))
-        return 0;
-    const qp_ir_value *image = op->code == QP_IR_TRANSPOSED_CONV ? op->in[0] : op->out;
-    return (uint64_t)(image->count / qp_ir_channels(image)) * op->in[1]->count;
+    return qp_ir_info_of(op)->multiply_adds ? qp_ir_info_of(op)->multiply_adds(op) : 0;
 }
 
 uint64_t qp_ir_work(const qp_ir_op *op)

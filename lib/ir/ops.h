@@ -36,6 +36,7 @@ typedef enum qp_ir_trait {
     QP_IR_PADS = 1 << 12,        /* by params.pad */
     QP_IR_IS_AFFINE = 1 << 13,   /* in its first operand */
     QP_IR_MAKES_STEPS = 1 << 14, /* it rounds, or jumps at whole numbers */
+    QP_IR_ADDS = 1 << 15,        /* a sum, or a difference if it does not commute */
 } qp_ir_trait;
 
 /* The type and shape of a result. A shape rule gets them as the op's draft has them, and changes
@@ -82,12 +83,13 @@ typedef struct qp_ir_info {
     qp_ir_shape_rule *shape; /* also checks the operands, so that the kernel can trust them */
     qp_ir_kernel *run;
     uint64_t traits;
-    qp_ir_preparer *prepare; /* may be NULL */
-    qp_ir_formula *formula;  /* of an elementwise op; of a reduction, how it joins two values */
+    qp_ir_preparer *prepare;                       /* may be NULL */
+    uint64_t (*multiply_adds)(const qp_ir_op *op); /* of a layer or a matrix product */
+    qp_ir_formula *formula; /* of an elementwise op; of a reduction, how it joins two values */
     /* For integers, if set. A double holds only 53 bits, and the products of a hash have more. */
     qp_ir_integer_formula *exact;
     qp_span_kernel span; /* vector code for the formula on floats, if there is any */
-    double start;        /* of a reduction: its result over no values */
+    double start;        /* of a reduction, a sum or a product: its result over no values */
 } qp_ir_info;
 
 extern const qp_ir_info qp_ir_table[QP_IR_COUNT];

@@ -43,7 +43,7 @@ static qp_ir_value *with_constant(qp_ir *ir, qp_ir_op *op, qp_ir_code code, qp_i
     qp_ir_value *x = op->in[0];
     double number = NAN;
     qp_ir_is_scalar(constant, &number);
-    double neutral = code == QP_IR_MUL ? 1 : 0;
+    double neutral = qp_ir_table[code].start;
     if (number == neutral)
         return qp_ir_broadcast(ir, x, &op->out->shape);
     if (number == 0)

@@ -28,7 +28,7 @@ static need need_of(const qp_ir_op *op)
 {
     if (!qp_ir_is_real(op->in[0]))
         return NOTHING;
-    if (qp_ir_has(op, QP_IR_DECIDES) || op->code == QP_IR_SIGN)
+    if (qp_ir_has(op, QP_IR_DECIDES))
         return qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? THRESHOLD : ORDER;
     return qp_ir_has(op, QP_IR_MAKES_STEPS) || qp_ir_is_integer(op->out) ? LEVEL : NOTHING;
 }

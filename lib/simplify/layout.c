@@ -93,18 +93,35 @@ static qp_ir_value *sink_transpose(qp_ir *ir, const qp_ir_op *op, const qp_ir_op
     return qp_ir_transpose(ir, add_moved_up(ir, op, &draft, in), order);
 }
 
-qp_ir_value *qp_sink_layout(qp_ir *ir, qp_ir_op *op)
+/* The builder makes one op of two in a row. */
+static qp_ir_value *join_reshapes(qp_ir *ir, qp_ir_op *op)
 {
-    if (op->code == QP_IR_RESHAPE && qp_ir_made_by(op->in[0], QP_IR_RESHAPE))
-        return qp_ir_reshape(ir, op->in[0], &op->out->shape);
-    if (op->code == QP_IR_TRANSPOSE && qp_ir_made_by(op->in[0], QP_IR_TRANSPOSE))
-        return qp_ir_transpose(ir, op->in[0], op->params.order);
-    bool is_elementwise = qp_ir_has(op, QP_IR_IS_ELEMENTWISE);
-    if (!is_elementwise && op->code != QP_IR_CONCAT && !qp_ir_has(op, QP_IR_PADS))
-        return NULL;
+    return qp_ir_made_by(op->in[0], op->code) ? qp_ir_reshape(ir, op->in[0], &op->out->shape)
+                                              : NULL;
+}
+
+static qp_ir_value *join_transposes(qp_ir *ir, qp_ir_op *op)
+{
+    return qp_ir_made_by(op->in[0], op->code) ? qp_ir_transpose(ir, op->in[0], op->params.order)
+                                              : NULL;
+}
+
+static qp_ir_value *move_up(qp_ir *ir, qp_ir_op *op)
+{
     const qp_ir_op *before = common_producer(op, QP_IR_TRANSPOSE);
     if (before)
         return sink_transpose(ir, op, before);
-    before = is_elementwise ? common_producer(op, QP_IR_RESHAPE) : NULL;
+    before = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? common_producer(op, QP_IR_RESHAPE) : NULL;
     return before ? sink_reshape(ir, op, before) : NULL;
+}
+
+qp_ir_value *qp_sink_layout(qp_ir *ir, qp_ir_op *op)
+{
+    static qp_ir_rule *const rules[QP_IR_COUNT] = {
+        [QP_IR_RESHAPE] = join_reshapes,
+        [QP_IR_TRANSPOSE] = join_transposes,
+        [QP_IR_CONCAT] = move_up,
+    };
+    qp_ir_rule *rule = qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_PADS) ? move_up : rules[op->code];
+    return rule ? rule(ir, op) : NULL;
 }

@@ -78,11 +78,6 @@ typedef struct term {
     bool is_negative;
 } term;
 
-static bool is_sum(const qp_ir_op *op)
-{
-    return op->code == QP_IR_ADD || op->code == QP_IR_SUB;
-}
-
 /* Splits a sum, nested up to `depth` deep, into its terms. False if there are more than three. */
 static bool list_terms(const qp_ir_op *sum, bool is_negative, term *terms, size_t *count,
                        size_t depth)
@@ -90,7 +85,7 @@ static bool list_terms(const qp_ir_op *sum, bool is_negative, term *terms, size_
     for (size_t slot = 0; slot < 2; slot++) {
         term t = { sum->in[slot], is_negative != (slot == 1 && !qp_ir_has(sum, QP_IR_COMMUTES)) };
         const qp_ir_op *inner = t.value->readers == 1 ? t.value->producer : NULL;
-        if (inner && is_sum(inner)) {
+        if (inner && qp_ir_has(inner, QP_IR_ADDS)) {
             if (depth < 2 || !list_terms(inner, t.is_negative, terms, count, depth - 1))
                 return false;
         } else if (*count < 3) {
@@ -132,7 +127,7 @@ qp_ir_value *qp_centre_before_scaling(qp_ir *ir, qp_ir_op *op)
 {
     term terms[3], products[3];
     size_t count = 0, product_count = 0;
-    if (!is_sum(op) || !qp_ir_is_real(op->out) || op->out->is_exact ||
+    if (!qp_ir_has(op, QP_IR_ADDS) || !qp_ir_is_real(op->out) || op->out->is_exact ||
         !list_terms(op, false, terms, &count, 2))
         return NULL;
     qp_ir_value *beta = NULL;

@@ -138,11 +138,19 @@ static int64_t tap_position(const qp_ir_op *op, int side, int64_t position, int6
     return found >= 0 && found < op->in[0]->shape.dims[side + 1] ? found : -1;
 }
 
+/* Whether each patch is one pixel of the operand, so that none needs to be copied. */
+static bool is_pointwise(const qp_ir_op *op)
+{
+    const qp_ir_window *w = &op->params.window;
+    return op->code == QP_IR_DENSE || (w->size[0] == 1 && w->size[1] == 1 && w->stride[0] == 1 &&
+                                       w->stride[1] == 1 && qp_ir_is_unpadded(w));
+}
+
 void qp_ir_patch(const qp_ir_op *op, const float *image, size_t pixel, size_t first, size_t count,
                  float *patch)
 {
     size_t channels = qp_ir_channels(op->in[0]);
-    if (op->code == QP_IR_DENSE) {
+    if (is_pointwise(op)) {
         memcpy(patch, image + pixel * channels + first, count * sizeof(float));
         return;
     }
@@ -167,14 +175,6 @@ void qp_ir_patch(const qp_ir_op *op, const float *image, size_t pixel, size_t fi
                 memcpy(patch, image + (y * in[2] + x) * in[3], size * sizeof(float));
         }
     }
-}
-
-/* Whether each patch is one pixel of the operand, so that none needs to be copied. */
-static bool is_pointwise(const qp_ir_op *op)
-{
-    const qp_ir_window *w = &op->params.window;
-    return op->code == QP_IR_DENSE || (w->size[0] == 1 && w->size[1] == 1 && w->stride[0] == 1 &&
-                                       w->stride[1] == 1 && qp_ir_is_unpadded(w));
 }
 
 void qp_ir_conv_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared)

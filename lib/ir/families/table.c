@@ -73,6 +73,16 @@ EXACT(rounds_up, exact_remainder(a, b) != 0 && (a < 0) != (b < 0))
 EXACT(exact_floor_quotient, exact_quotient(a, b) - rounds_up(a, b))
 EXACT(exact_floor_remainder, exact_remainder(a, b) + rounds_up(a, b) * b)
 
+#define PRODUCTS(name, expression)                                                                 \
+    static uint64_t name(const qp_ir_op *op)                                                       \
+    {                                                                                              \
+        return (uint64_t)expression;                                                               \
+    }
+
+PRODUCTS(layer_products, op->out->count / qp_ir_channels(op->out) * op->in[1]->count)
+PRODUCTS(scattered_products, op->in[0]->count / qp_ir_channels(op->in[0]) * op->in[1]->count)
+PRODUCTS(matrix_products, op->out->count *qp_ir_channels(op->in[0]))
+
 const qp_ir_info qp_ir_table[QP_IR_COUNT] = {
 #define OP(id, text, rule, kernel, ...)                                                            \
     [QP_IR_##id] = { .name = (text),                                                               \

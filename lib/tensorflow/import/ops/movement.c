@@ -85,14 +85,19 @@ static qp_ir_value *pad(qp_translator *t)
     qp_ir_value *x = qp_in(t, 0);
     int32_t before[QP_MAX_RANK], after[QP_MAX_RANK];
     qp_in_pairs(t, 1, x->shape.rank, before, after);
-    if (t->row->code == QP_IR_PAD)
-        return qp_ir_pad(t->ir, x, before, after, t->operands.count > 2 ? qp_in(t, 2) : NULL);
+    return qp_ir_pad(t->ir, x, before, after, t->operands.count > 2 ? qp_in(t, 2) : NULL);
+}
+
+static qp_ir_value *mirror_pad(qp_translator *t)
+{
+    qp_ir_value *x = qp_in(t, 0);
+    int32_t after[QP_MAX_RANK];
     qp_ir_draft draft = { QP_IR_MIRROR_PAD, QP_IR_IN(x), .shape = x->shape };
+    int32_t *before = draft.params.pad.before;
+    qp_in_pairs(t, 1, x->shape.rank, before, after);
     draft.params.pad.repeats_edge = qp_str_is(qp_attr_string(t->node, "mode"), "SYMMETRIC");
-    for (int axis = 0; axis < x->shape.rank; axis++) {
-        draft.params.pad.before[axis] = before[axis];
+    for (int axis = 0; axis < x->shape.rank; axis++)
         draft.shape.dims[axis] += (int64_t)before[axis] + after[axis];
-    }
     return qp_ir_add(t->ir, &draft);
 }
 
@@ -131,9 +136,9 @@ const qp_translation qp_movement_translations[] = {
     { "ZerosLike", filled_like, 0, 0 },
     { "OnesLike", filled_like, 0, 1 },
     { "Tile", tile, 0, 0 },
-    { "Pad", pad, QP_IR_PAD, 0 },
-    { "PadV2", pad, QP_IR_PAD, 0 },
-    { "MirrorPad", pad, QP_IR_MIRROR_PAD, 0 },
+    { "Pad", pad, 0, 0 },
+    { "PadV2", pad, 0, 0 },
+    { "MirrorPad", mirror_pad, 0, 0 },
     { "Concat", concat, 0, AXIS_FIRST },
     { "ConcatV2", concat, 0, AXIS_LAST },
     { "Pack", pack, 0, 0 },
