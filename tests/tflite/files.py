@@ -128,6 +128,15 @@ def error_of(got, want):
     return min(noise / signal, 1e6) if signal else 1e6 * (noise != 0)
 
 
+def cautious_error_of(got, want):
+    """Like error_of, with two standard errors over the runs added to the noise, as in the report."""
+    if want.dtype.kind in "iub" or not want.any():
+        return error_of(got, want)
+    noises, signals = (np.sum(np.float64(x).reshape(len(x), -1) ** 2, 1) for x in (got - np.float64(want), want))
+    spread = np.linalg.norm(noises - noises.sum() / signals.sum() * signals)
+    return min(np.sqrt((noises.sum() + 2 * spread) / signals.sum()), 1e6)
+
+
 def worst_error(got, want):
     """The largest error of any element, in parts of the largest finite value of the same run."""
     got, want = got.reshape(len(got), -1), want.reshape(len(want), -1)
@@ -229,14 +238,19 @@ class Trial:
         return is_exact
 
     def check_file(self, **options):
-        """The file runs and is what its report says. Returns the report, and each kernel set's worst error."""
-        data, report = self.rewrite(**options)
+        """The file runs and is what its report says. Returns the report, and each kernel set's worst error.
+
+        The samples are its validation samples too, so that it is fitted to them all, and measured on them all.
+        """
+        data, report = self.rewrite(validation=self.samples_path, **options)
         runs = self.run_file(data, report)
         is_exact = self.check_kernels(runs[0], **options)
-        seen = self.errors(runs[0])
         for output in report["accuracy"]["outputs"]:
-            found, snr = seen[output["name"]], output["snr_db"]
+            name, snr = output["name"], output.get("simulation_snr_db", output["snr_db"])
             claimed = 1 - output["agreement"] if snr is None else 10 ** (-snr / 20)
-            slack = 0.02 * found + self.tolerance if is_exact else 0.5 * max(found, claimed) + (0.002 if snr else 0.05)
-            assert abs(found - claimed) <= slack, f"the report claims an error of {claimed:.3g}, not {found:.3g}"
+            found = [cautious_error_of(run.outputs[name], self.want[name]) for run in runs]
+            # The figure is for the worst set of kernels, and only the reference's bytes are known.
+            wide = 0.5 * max(*found, claimed) + (0.002 if snr else 0.05)
+            least = found[0] - (0.02 * found[0] + self.tolerance if is_exact else wide)
+            assert least <= claimed <= max(found) + wide, f"the report claims an error of {claimed:.3g}, not {found}"
         return report, [max(self.errors(run).values()) for run in runs]

@@ -147,7 +147,7 @@ static void run(qp_ctx *ctx, void *argument)
     const qp_options *options = r->run.plan.options;
     qp_source source = { .upload.bytes = read_all(ctx, fopen(r->model, "rb")),
                          .needs_signature = options->outputs.size == 0 };
-    r->run.samples = read_all(ctx, fopen(r->samples, "rb"));
+    r->run.samples = r->run.validation = read_all(ctx, fopen(r->samples, "rb"));
     r->run.model = qp_model_read(ctx, &source);
     bool is_file = strcmp(r->stage, "file") == 0;
     if (is_file)
