@@ -107,8 +107,7 @@ static const char *read_ends(reader *r, qp_named_range *range)
         return "is not two finite numbers: check the samples and the model for NaN and overflow";
     if (fmax(fabs(min), fabs(max)) > FLT_MAX / 4)
         return "is too wide for float32: check the samples and the model for overflow";
-    range->min = (float)min;
-    range->max = (float)max;
+    range->bounds = (qp_interval){ (float)min, (float)max };
     return min > max ? "is reversed: write it as [min, max]" : NULL;
 }
 

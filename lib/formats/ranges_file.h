@@ -4,11 +4,12 @@
 #define QP_FORMATS_RANGES_FILE_H
 
 #include "lib/base/context.h"
+#include "lib/base/interval.h"
 
 /* The ends are finite and in order. */
 typedef struct qp_named_range {
     qp_str name;
-    float min, max;
+    qp_interval bounds;
 } qp_named_range;
 
 typedef QP_VEC(qp_named_range) qp_named_ranges;

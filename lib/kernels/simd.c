@@ -19,7 +19,7 @@ static inline vector lesser(vector a, vector b)
     return (vector)((mask & (integers)a) | (~mask & (integers)b));
 }
 
-static inline vector load_part(const float *from, size_t count)
+static inline vector load_part(const void *from, size_t count)
 {
     vector loaded = { 0 };
     memcpy(&loaded, from, count * sizeof(float));

@@ -6,10 +6,10 @@
 #define QP_KERNELS_SIMD_H
 
 #include "lib/base/context.h"
+#include "lib/base/interval.h"
 #include "lib/kernels/fixed_point.h"
-#include "lib/kernels/interval.h"
 
-enum { QP_CACHE_LINE = 64, QP_SPARE_BINS = 16 };
+enum { QP_CACHE_LINE = 64, QP_SPARE_BINS = 16, QP_PARTIAL_SUMS = 32 };
 
 /* The first aligned address in a block, which must be QP_CACHE_LINE larger than its content. */
 static inline void *qp_cache_aligned(void *block)
@@ -87,6 +87,24 @@ typedef struct qp_scaled_sum {
     qp_interval clamp;
 } qp_scaled_sum;
 
+/* Consecutive weights, which are finite floats at any alignment. Each becomes the code
+ * clamp(round(weight / step)), with ties to even. */
+typedef struct qp_weight_span {
+    const char *weights;
+    size_t count;
+    const float *steps;
+    size_t stride; /* 1 if each weight has a step, and 0 if the first serves them all */
+    qp_interval codes;
+    char *out;
+    size_t out_size; /* 1 or 2 for the codes, 4 for code * step as a float, and 0 for nothing */
+    float unit;      /* multiplies what is squared, so that no square overflows */
+} qp_weight_span;
+
+/* Sums of the squares of weights and of their errors. Weight i adds to sum i % QP_PARTIAL_SUMS. */
+typedef struct qp_squares {
+    float signal[QP_PARTIAL_SUMS], noise[QP_PARTIAL_SUMS];
+} qp_squares;
+
 typedef struct qp_simd {
     size_t lanes, panel_width;
     /* `right` is one packed panel: see matrix.h. */
@@ -103,6 +121,9 @@ typedef struct qp_simd {
     /* out = clamp(round(value / step)) * unit, with ties to even */
     void (*round)(const float *values, size_t count, float step, qp_interval clamp, float unit,
                   float *out);
+    /* Raises peaks[i * stride] to the magnitude of weight i. A NaN counts as above infinity. */
+    void (*raise_peaks)(const char *weights, size_t count, float *peaks, size_t stride);
+    void (*round_weights)(const qp_weight_span *span, qp_squares *squares);
     void (*rescale)(const qp_rescaling *rescaling);
     void (*add_scaled)(const qp_scaled_sum *sum);
 } qp_simd;

@@ -19,7 +19,7 @@ KERNEL inline __m256i first_lanes(size_t count)
     return (__m256i)((integers){ 0, 1, 2, 3, 4, 5, 6, 7 } < (int32_t)count);
 }
 
-KERNEL inline vector load_part(const float *from, size_t count)
+KERNEL inline vector load_part(const void *from, size_t count)
 {
     return _mm256_maskload_ps(from, first_lanes(count));
 }

@@ -14,7 +14,7 @@ typedef int32_t integers __attribute__((vector_size(64)));
 #define greater _mm512_max_ps
 #define lesser _mm512_min_ps
 
-KERNEL inline vector load_part(const float *from, size_t count)
+KERNEL inline vector load_part(const void *from, size_t count)
 {
     return _mm512_maskz_loadu_ps((__mmask16)((1U << count) - 1), from);
 }

@@ -2,18 +2,23 @@
 
 #define LEAST_SCALE 0x1p-60F
 
+/* Its steps are yet to be set. */
+static qp_grid grid_for(const qp_ir_value *weights, int bits)
+{
+    return qp_grid_over(&weights->shape, weights->shape.rank - 1, 1, bits);
+}
+
+static qp_str bytes_of(const qp_ir_value *weights)
+{
+    return (qp_str){ weights->data, qp_ir_size(weights) };
+}
+
 static float *find_peaks(const qp_ir *ir, const qp_ir_value *weights, bool per_channel)
 {
-    size_t channels = qp_ir_channels(weights);
-    float *restrict peaks = qp_new_array(ir->ctx, float, channels), largest = 0;
-    for (size_t first = 0; first < weights->count; first += channels) {
-        const float *restrict row = (const float *)weights->data + first;
-        for (size_t c = 0; c < channels; c++)
-            peaks[c] = fabsf(row[c]) > peaks[c] ? fabsf(row[c]) : peaks[c];
-    }
-    for (size_t c = 0; c < channels; c++)
-        largest = fmaxf(largest, peaks[c]);
-    for (size_t c = 0; !per_channel && c < channels; c++)
+    qp_grid grid = grid_for(weights, 8);
+    float *peaks = qp_grid_peaks(ir->ctx, &grid, bytes_of(weights));
+    float largest = ir->simd->extremes(peaks, grid.channels).high;
+    for (size_t c = 0; !per_channel && c < grid.channels; c++)
         peaks[c] = largest;
     return peaks;
 }
@@ -63,8 +68,7 @@ qp_ir_weights *qp_scale_weights(const qp_ir *ir, const qp_ir_value *weights, int
     size_t channels = qp_ir_channels(weights);
     const float *peaks = find_peaks(ir, weights, per_channel);
     qp_ir_weights *w = qp_new(ir->ctx, qp_ir_weights);
-    *w = (qp_ir_weights){ qp_alloc_raw(ir->ctx, weights->count),
-                          qp_new_array(ir->ctx, float, channels), per_channel, bits };
+    *w = (qp_ir_weights){ NULL, qp_new_array(ir->ctx, float, channels), per_channel, bits };
     for (size_t c = 0; c < channels; c++)
         w->scales[c] = fmaxf(peaks[c] / qp_largest_code(bits), LEAST_SCALE);
     if (weights->trained_bits && !keep_trained_grid(weights, peaks, w) &&
@@ -79,15 +83,9 @@ qp_ir_weights *qp_round_weights(const qp_ir *ir, const qp_ir_value *weights, int
                                 bool per_channel)
 {
     qp_ir_weights *w = qp_scale_weights(ir, weights, bits, per_channel);
-    size_t channels = qp_ir_channels(weights);
-    const float *restrict scales = w->scales;
-    for (size_t first = 0; first < weights->count; first += channels) {
-        const float *restrict row = (const float *)weights->data + first;
-        int8_t *restrict codes = w->codes + first;
-        /* Adding 1.5 * 2^23 leaves no bits for a fraction, so it rounds, and in vector code. */
-        for (size_t c = 0; c < channels; c++)
-            codes[c] = (int8_t)(int32_t)((row[c] / scales[c] + 0x1.8p23F) - 0x1.8p23F);
-    }
+    qp_grid grid = grid_for(weights, w->bits);
+    grid.steps = w->scales;
+    w->codes = (int8_t *)qp_grid_round(ir->ctx, &grid, bytes_of(weights), QP_INT8).data;
     qp_spend(ir->ctx, weights->count);
     return w;
 }
@@ -120,15 +118,13 @@ static qp_ir_value *with_coarser_scales(qp_ir *ir, const qp_ir_value *value, con
 qp_layer_constants qp_quantize_bias(qp_ir *ir, const qp_ir_value *x, qp_ir_value *weights,
                                     const float *bias)
 {
-    /* With int8, the products need the other half of the 32-bit accumulator. That of int16 is
-     * wider, but the runtime takes a multiplier below 2^-32 for zero, which would drop the bias. */
     bool is_int16 = x->dtype == QP_INT16;
-    double most = is_int16 ? 0x1p32 : 0x1p30, scale = x->quantization.scale;
+    double scale = x->quantization.scale;
     size_t channels = qp_ir_channels(weights);
     float *least = qp_new_array(ir->ctx, float, channels);
     bool overflows = false;
     for (size_t c = 0; bias && c < channels; c++) {
-        least[c] = (float)fmin(fabsf(bias[c]) / (scale * most), 0x1p100);
+        least[c] = qp_least_step_for_bias(bias[c], scale, is_int16 ? 16 : 8);
         overflows |= least[c] > weights->weights->scales[c];
     }
     qp_layer_constants result = { overflows ? with_coarser_scales(ir, weights, least) : weights,

@@ -3,23 +3,19 @@
 #define QP_QUANTIZE_WEIGHTS_H
 
 #include "lib/ir/ir.h"
+#include "lib/quantize/rounding.h"
 
 /* Symmetric, with the largest weight on the last code. Weights that were trained with a quantizer
  * keep its grid, where that fits. Trained ones may get 8 bits where 4 were asked for. */
 qp_ir_weights *qp_round_weights(const qp_ir *ir, const qp_ir_value *weights, int bits,
                                 bool per_channel);
 
-/* The scales alone, for the caller to fill the codes. */
+/* The scales alone, with no codes yet. */
 qp_ir_weights *qp_scale_weights(const qp_ir *ir, const qp_ir_value *weights, int bits,
                                 bool per_channel);
 
 /* Whether each channel's values already lie on a grid of 8 bits or fewer. */
 bool qp_lies_on_grid(const qp_ir *ir, const qp_ir_value *weights);
-
-static inline float qp_largest_code(int bits)
-{
-    return (float)((1 << (bits - 1)) - 1);
-}
 
 /* The constant operands of a quantized layer. */
 typedef struct qp_layer_constants {

@@ -14,8 +14,7 @@ qp_ranges qp_ranges_read(qp_ctx *ctx, const qp_graph *graph, qp_str json)
         if (qp_str_ends(name, QP_STR(":0")))
             name.size -= 2;
         qp_range *range = qp_new(ctx, qp_range);
-        *range =
-            (qp_range){ .name = qp_concat(ctx, name), .low = record->min, .high = record->max };
+        *range = (qp_range){ .name = qp_concat(ctx, name), .bounds = record->bounds };
         void **slot = qp_map_slot(ctx, &ranges.by_name, range->name);
         if (*slot)
             qp_fail(ctx, QP_ERR_INVALID_RANGES,

@@ -62,8 +62,9 @@ void qp_measure_ranges(qp_ctx *ctx, const qp_run *run, qp_ranges *ranges)
         if (!isfinite(all.high - all.low) && calibration.first_non_finite.op)
             qp_refuse_non_finite_value(program, &calibration);
         qp_range *range = qp_new(ctx, qp_range);
-        *range = (qp_range){ (*each)->key, isfinite(all.low) ? all.low : 0,
-                             isfinite(all.high) ? all.high : 0, .in_graph = true };
+        *range = (qp_range){ (*each)->key,
+                             { isfinite(all.low) ? all.low : 0, isfinite(all.high) ? all.high : 0 },
+                             .in_graph = true };
         qp_push(ctx, &ranges->all, range);
         *qp_map_slot(ctx, &ranges->by_name, range->name) = range;
     }

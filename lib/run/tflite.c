@@ -27,8 +27,7 @@ static void give_range(void *user, qp_tensor tensor, qp_ir_value *value)
     if (!range)
         return;
     range->used = true;
-    value->given_range =
-        qp_interval_union(value->given_range, (qp_interval){ range->low, range->high });
+    value->given_range = qp_interval_union(value->given_range, range->bounds);
 }
 
 /* The file of mode=observe also names tensors that only mode=convert makes. */

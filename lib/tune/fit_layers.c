@@ -39,6 +39,7 @@ static void round_anew(qp_ir *ir, const qp_patches *patches, const qp_ir_op *lay
     if (is_worth_refitting(patches, layer))
         qp_refit_weights(patches, fitted.data);
     qp_ir_weights *rounded = qp_scale_weights(ir, &fitted, old->bits, old->per_channel);
+    rounded->codes = qp_alloc_raw(ir->ctx, fitted.count);
     qp_round_with_feedback(patches, fitted.data, rounded);
     qp_release(ir->ctx, fitted.data, qp_ir_size(&fitted));
 

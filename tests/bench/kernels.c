@@ -1,5 +1,5 @@
 /* Gigabytes of input a second, on one core, for each kernel: over 64 MiB in rows of 1024 values. */
-#include "lib/tensorflow/numbers/kernels.h"
+#include "lib/kernels/simd.h"
 #include "lib/tensorflow/codec/checkpoint/crc32c.h"
 
 #include <stdio.h>
@@ -8,7 +8,7 @@
 enum { ROW = 1024, ROWS = 16384, ROW_BYTES = ROW * sizeof(float), REPEATS = 5 };
 
 typedef struct bench {
-    const qp_kernels *kernels;
+    const qp_simd *kernels;
     const qp_crc32c *crc;
     uint32_t (*extend)(const qp_crc32c *crc, uint32_t sum, qp_str bytes);
     float steps[ROW], peaks[ROW];
@@ -19,13 +19,13 @@ typedef struct bench {
 
 static void find_range(bench *b, const char *row)
 {
-    b->kernels->peak(row, ROW, b->peaks, 1);
+    b->kernels->raise_peaks(row, ROW, b->peaks, 1);
 }
 
 static void round_values(bench *b, const char *row)
 {
-    b->kernels->round(row, ROW, &(qp_rounding){ b->steps, 1, -127, 127, 1, QP_INT8 }, b->out,
-                      &b->squares);
+    b->kernels->round_weights(
+        &(qp_weight_span){ row, ROW, b->steps, 1, { -127, 127 }, b->out, 1, 1 }, &b->squares);
 }
 
 static void add_to_checksum(bench *b, const char *row)
@@ -62,19 +62,20 @@ static void run(qp_ctx *ctx, void *unused)
                  { "scale, round and error", round_values },
                  { "CRC32C", add_to_checksum } };
     (void)unused;
-    bench best = { qp_best_kernels(), .crc = qp_crc32c_new(ctx), .extend = qp_crc32c_extend };
-    char *values = qp_alloc(ctx, ROWS, ROW_BYTES);
+    bench best = { qp_simd_choose(ctx), .crc = qp_crc32c_new(ctx), .extend = qp_crc32c_extend };
+    float *values = qp_alloc(ctx, ROWS, ROW_BYTES);
     for (size_t i = 0; i < (size_t)ROWS * ROW; i++)
-        qp_store_float(values, i, (float)(i * 7919 % 2001) / 1000 - 1);
+        values[i] = (float)(i * 7919 % 2001) / 1000 - 1;
     for (size_t i = 0; i < ROW; i++)
         best.steps[i] = 1.0F / 127;
     bench portable = best;
-    portable.kernels = &qp_portable_kernels;
+    portable.kernels = &qp_simd_portable;
     portable.extend = qp_crc32c_extend_portably;
     printf("| Kernel | Portable | Chosen at run time |\n|---|---|---|\n");
     for (size_t i = 0; i < QP_LENGTH(rows); i++)
         printf("| %s | %.1f GB/s | %.1f GB/s |\n", rows[i].name,
-               rate(&portable, rows[i].work, values), rate(&best, rows[i].work, values));
+               rate(&portable, rows[i].work, (char *)values),
+               rate(&best, rows[i].work, (char *)values));
 }
 
 int main(void)

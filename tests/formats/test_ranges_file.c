@@ -7,7 +7,7 @@ static void assert_one(qp_str file, qp_str name, float min, float max)
     qp_named_ranges ranges = qp_ranges_file_read(ctx, file);
     assert_int_equal(ranges.count, 1);
     assert_bytes(ranges.items[0].name, name);
-    assert_true(ranges.items[0].min == min && ranges.items[0].max == max);
+    assert_true(ranges.items[0].bounds.low == min && ranges.items[0].bounds.high == max);
 }
 
 static void read_file(qp_ctx *context, void *file)

@@ -213,9 +213,21 @@ static void the_checksum_is_crc32c_however_the_bytes_are_split(void **state)
     }
 }
 
+static void the_fast_checksum_is_the_portable_one(void **state)
+{
+    (void)state;
+    const qp_crc32c *crc = qp_crc32c_new(ctx);
+    char data[70];
+    for (size_t i = 0; i < sizeof data; i++)
+        data[i] = (char)(i * i * 37);
+    for (qp_str bytes = { data + 3, 0 }; bytes.size <= sizeof data - 3; bytes.size++)
+        assert_int_equal(qp_crc32c_extend(crc, 7, bytes), qp_crc32c_extend_portably(crc, 7, bytes));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        CODEC_TEST(the_fast_checksum_is_the_portable_one),
         CODEC_TEST(a_value_is_read_in_place),
         CODEC_TEST(partitions_come_whole),
         CODEC_TEST(a_changed_value_fails_its_checksum_and_spares_the_others),

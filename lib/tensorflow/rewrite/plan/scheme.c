@@ -20,7 +20,7 @@ qp_scheme *qp_scheme_new(qp_ctx *ctx, qp_node *constant)
 void qp_scheme_fit(qp_ctx *ctx, qp_scheme *scheme, int bits, qp_str name)
 {
     scheme->grid = qp_grid_over(&scheme->value.shape, scheme->first_axis, scheme->axis_count, bits);
-    if (qp_grid_fit(ctx, &scheme->grid, &scheme->value))
+    if (qp_grid_fit(ctx, &scheme->grid, scheme->value.data))
         return;
     size_t at = 0;
     while (isfinite(qp_value_at(&scheme->value, at)))
@@ -36,8 +36,9 @@ void qp_scheme_fit(qp_ctx *ctx, qp_scheme *scheme, int bits, qp_str name)
 
 qp_value qp_scheme_round(qp_ctx *ctx, qp_scheme *scheme, qp_dtype dtype)
 {
-    qp_rounded rounded = qp_grid_round(ctx, &scheme->grid, &scheme->value, dtype);
+    qp_rounded rounded = qp_grid_round(ctx, &scheme->grid, scheme->value.data, dtype);
     scheme->has_snr = true;
     scheme->snr = rounded.snr;
-    return rounded.value;
+    size_t size = scheme->value.data.size / sizeof(float) * qp_dtype_size(dtype);
+    return (qp_value){ dtype, scheme->value.shape, { rounded.data, size } };
 }

@@ -2,8 +2,9 @@
 #ifndef QP_TENSORFLOW_REWRITE_PLAN_SCHEME_H
 #define QP_TENSORFLOW_REWRITE_PLAN_SCHEME_H
 
+#include "lib/quantize/rounding.h"
 #include "lib/tensorflow/graph/node.h"
-#include "lib/tensorflow/numbers/grid.h"
+#include "lib/tensorflow/graph/value.h"
 
 typedef struct qp_scheme {
     qp_node *constant;

@@ -102,8 +102,8 @@ static void drop_unmeasured(qp_ctx *ctx, const qp_index *index, qp_plan *plan,
 static void take_range(qp_quantizer *quantizer, qp_range *range)
 {
     range->used = true;
-    quantizer->low = fminf(range->low, 0);
-    quantizer->high = fmaxf(range->high, 0);
+    quantizer->low = fminf(range->bounds.low, 0);
+    quantizer->high = fmaxf(range->bounds.high, 0);
     QP_EACH (covered, quantizer->covers) {
         quantizer->low = fminf(quantizer->low, (*covered)->low);
         quantizer->high = fmaxf(quantizer->high, (*covered)->high);

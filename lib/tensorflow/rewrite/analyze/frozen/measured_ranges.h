@@ -7,7 +7,7 @@
 /* What the caller measured of one tensor. */
 typedef struct qp_range {
     qp_str name; /* without ":0" */
-    float low, high;
+    qp_interval bounds;
     bool in_graph; /* the model has such a tensor, before or after inlining */
     bool used;
 } qp_range;

@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#define LARGEST_BIAS 0x1p28 /* in steps; it leaves room for the sum that is added to it */
-#define LEAST_REACH 1e-6f   /* the converter cannot take a range of no width */
+#define LEAST_REACH 1e-6f /* the converter cannot take a range of no width */
 
 enum { LONGEST_DETOUR = 8 };
 
@@ -85,9 +84,9 @@ static void make_room_for_bias(const planner *p, qp_grid *grid, qp_edge use)
     size_t count = bias.data.size / sizeof(float),
            all = count > grid->channels ? count : grid->channels;
     for (size_t i = 0; count && input_step > 0 && i < all; i++) {
-        double least = fabs(qp_value_at(&bias, i % count)) / input_step / LARGEST_BIAS;
-        if (least > grid->steps[i % grid->channels] && least < 0x1p100)
-            grid->steps[i % grid->channels] = (float)least;
+        /* The converter may give the operand a finer step than the one that is foreseen here. */
+        float least = qp_least_step_for_bias(qp_value_at(&bias, i % count), input_step / 4, 8);
+        grid->steps[i % grid->channels] = fmaxf(grid->steps[i % grid->channels], least);
     }
 }
 
@@ -131,7 +130,7 @@ static qp_scheme *choose_scheme(planner *p, const qp_quantizer *quantizer, qp_no
     qp_scheme_fit(p->ctx, scheme, quantizer->bits,
                   weights && weights->source.size ? weights->source : constant->name);
     for (size_t i = 0; !scheme->is_prerounded && i < scheme->grid.channels; i++)
-        scheme->grid.steps[i] = fmaxf(scheme->grid.steps[i], LEAST_REACH / scheme->grid.most);
+        scheme->grid.steps[i] = fmaxf(scheme->grid.steps[i], LEAST_REACH / scheme->grid.codes.high);
     return *known = scheme;
 }
 

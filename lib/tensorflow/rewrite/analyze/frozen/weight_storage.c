@@ -109,7 +109,8 @@ static qp_scheme *learned_scheme(const planner *p, const qp_node *constant)
     const qp_node *quantizer = p->infos[constant->id].quantizer;
     qp_scheme *scheme = quantizer ? qp_fake_quant_scheme(p->ctx, quantizer) : NULL;
     float most = (float)((1 << (p->plan->options->weight_bits - 1)) - 1);
-    return scheme && scheme->grid.most <= most && scheme->grid.least >= -most - 1 ? scheme : NULL;
+    return scheme && scheme->grid.codes.high <= most && scheme->grid.codes.low >= -most - 1 ? scheme
+                                                                                            : NULL;
 }
 
 static bool is_worth_storing(const planner *p, const qp_node *constant, qp_scheme *axes)

@@ -89,11 +89,10 @@ qp_scheme *qp_fake_quant_scheme(qp_ctx *ctx, const qp_node *quantizer)
         if (step == 0)
             continue;
         float least = (float)-steps_below_zero(&b, i, levels);
-        if (i > 0 && least != grid->least)
+        if (i > 0 && least != grid->codes.low)
             return NULL;
         grid->steps[i] = (float)step;
-        grid->least = least;
-        grid->most = least + (float)levels;
+        grid->codes = (qp_interval){ least, least + (float)levels };
     }
     return b.count == grid->channels ? scheme : NULL;
 }

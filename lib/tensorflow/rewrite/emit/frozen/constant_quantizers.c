@@ -53,8 +53,8 @@ static qp_tensor build(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, 
         return build_rounded(b, quantizer, input);
     if (!scheme || !quantizer->per_channel)
         return qp_build_fixed_quant(b, quantizer, input, (qp_tensor){ 0 });
-    qp_tensor low = build_bound(b, "min", &scheme->grid, scheme->grid.least);
-    qp_tensor high = build_bound(b, "max", &scheme->grid, scheme->grid.most);
+    qp_tensor low = build_bound(b, "min", &scheme->grid, scheme->grid.codes.low);
+    qp_tensor high = build_bound(b, "max", &scheme->grid, scheme->grid.codes.high);
     return qp_build_fake_quant(b, quantizer, input, low, high, (qp_tensor){ 0 });
 }
 

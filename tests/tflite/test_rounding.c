@@ -1,7 +1,7 @@
 /* The kernels over weights, and the grids that are built on them. */
-#include "lib/tensorflow/codec/checkpoint/crc32c.h"
-#include "lib/tensorflow/numbers/grid.h"
-#include "lib/tensorflow/numbers/kernels.h"
+#include "lib/kernels/simd.h"
+#include "lib/quantize/rounding.h"
+#include "lib/tensorflow/graph/value.h"
 #include "tests/support/c/codec.h"
 
 #include <float.h>
@@ -9,13 +9,18 @@
 
 enum { LONGEST = 67, ODD_OFFSET = 3 };
 
+static void store_float(char *values, size_t index, float value)
+{
+    memcpy(values + index * sizeof value, &value, sizeof value);
+}
+
 /* Seeded, from -1 to 1, and at an odd address. */
 static char *noise(size_t count, uint32_t seed)
 {
     char *values = (char *)qp_alloc_raw(ctx, count * sizeof(float) + ODD_OFFSET) + ODD_OFFSET;
     for (size_t i = 0; i < count; i++) {
         seed = seed * 1664525 + 1013904223;
-        qp_store_float(values, i, (float)(seed >> 8) / 0x1p23f - 1);
+        store_float(values, i, (float)(seed >> 8) / 0x1p23f - 1);
     }
     return values;
 }
@@ -27,69 +32,76 @@ static char *awkward_values(void)
                                      -1e-3f,    9,         -9,         FLT_TRUE_MIN, 1e30f };
     char *values = noise(LONGEST, 1);
     for (size_t i = 0; i < QP_LENGTH(awkward); i++)
-        qp_store_float(values, 5 * i + 1, awkward[i]);
+        store_float(values, 5 * i + 1, awkward[i]);
     return values;
 }
 
-static const qp_kernels *vector_kernels(void)
+/* The widest set of this processor with at most so many lanes. */
+static const qp_simd *kernels_with(size_t lanes)
 {
-    if (qp_best_kernels() == &qp_portable_kernels)
-        skip();
-    return qp_best_kernels();
+    ctx->most_lanes = lanes;
+    return qp_simd_choose(ctx);
 }
 
-static void vector_peaks_have_the_portable_bits(void **state)
+static void peaks_are_the_largest_magnitudes(void **state)
 {
     (void)state;
-    const qp_kernels *kernels[] = { &qp_portable_kernels, vector_kernels() };
     char *values = awkward_values();
-    qp_store_float(values, 50, -INFINITY);
-    qp_store_float(values, 58, NAN);
-    for (size_t stride = 0; stride < 2; stride++) {
-        for (size_t count = 0; count <= LONGEST; count++) {
-            float peaks[2][LONGEST] = { { 0.25f }, { 0.25f } };
-            for (int k = 0; k < 2; k++)
-                kernels[k]->peak(values, count, peaks[k], stride);
-            assert_memory_equal(peaks[0], peaks[1], sizeof peaks[0]);
-        }
-    }
+    store_float(values, 50, -INFINITY);
+    store_float(values, 58, NAN);
+    for (size_t lanes = 4; lanes <= 16; lanes *= 2)
+        for (size_t stride = 0; stride < 2; stride++)
+            for (size_t count = 0; count <= LONGEST; count++) {
+                float got[LONGEST] = { 0.25f }, want[LONGEST] = { 0.25f }, x;
+                kernels_with(lanes)->raise_peaks(values, count, got, stride);
+                for (size_t i = 0; i < count; i++) {
+                    memcpy(&x, values + i * sizeof x, sizeof x);
+                    if (isnan(x) || fabsf(x) > want[i * stride])
+                        want[i * stride] = fabsf(x);
+                }
+                assert_memory_equal(got, want, sizeof got);
+            }
 }
 
-static void compare_rounding(const qp_rounding *how)
+static void round_one_by_one(const qp_weight_span *s, char *out, qp_squares *squares)
 {
-    const qp_kernels *kernels[] = { &qp_portable_kernels, vector_kernels() };
-    const char *values = awkward_values();
-    for (size_t count = 0; count <= LONGEST; count++) {
-        char out[2][LONGEST * sizeof(float)] = { 0 };
-        qp_squares squares[2] = { 0 };
-        for (int k = 0; k < 2; k++)
-            kernels[k]->round(values, count, how, out[k], &squares[k]);
-        assert_memory_equal(out[0], out[1], sizeof out[0]);
-        assert_memory_equal(&squares[0], &squares[1], sizeof squares[0]);
+    for (size_t i = 0; i < s->count; i++) {
+        float x, step = s->steps[i * s->stride];
+        memcpy(&x, s->weights + i * sizeof x, sizeof x);
+        int32_t code = (int32_t)rintf(qp_clamp(x / step, s->codes));
+        float rounded = (float)code * step, size = x * s->unit, error = (x - rounded) * s->unit;
+        squares->signal[i % QP_PARTIAL_SUMS] += size * size;
+        squares->noise[i % QP_PARTIAL_SUMS] += error * error;
+        memcpy(out + i * s->out_size, s->out_size == 4 ? (void *)&rounded : &code, s->out_size);
     }
 }
 
-static void vector_rounding_has_the_portable_bits(void **state)
+static void compare_rounding(qp_weight_span span)
+{
+    for (size_t lanes = 4; lanes <= 16; lanes *= 2)
+        for (span.count = 0; span.count <= LONGEST; span.count++) {
+            char out[2][LONGEST * sizeof(float)] = { 0 };
+            qp_squares squares[2] = { 0 };
+            span.out = out[0];
+            kernels_with(lanes)->round_weights(&span, &squares[0]);
+            round_one_by_one(&span, out[1], &squares[1]);
+            assert_memory_equal(out[0], out[1], sizeof out[0]);
+            assert_memory_equal(&squares[0], &squares[1], sizeof squares[0]);
+        }
+}
+
+static void every_set_rounds_to_the_same_bits(void **state)
 {
     (void)state;
-    static const qp_dtype types[] = { QP_INT8, QP_INT16, QP_FLOAT32, QP_NO_TYPE };
     float steps[LONGEST];
     for (size_t i = 0; i < LONGEST; i++)
         steps[i] = i % 5 == 1 || i == 0 ? 1.0f / 64 : 0.003f * (float)i;
-    for (size_t stride = 0; stride < 2; stride++) {
-        for (size_t i = 0; i < QP_LENGTH(types); i++) {
-            float most = types[i] == QP_INT16 ? INT16_MAX : INT8_MAX;
-            compare_rounding(&(qp_rounding){ steps, stride, -most, most, 0.37f, types[i] });
+    for (size_t stride = 0; stride < 2; stride++)
+        for (size_t size = 0; size <= 4; size += size ? size : 1) {
+            float most = size == 2 ? INT16_MAX : INT8_MAX;
+            compare_rounding((qp_weight_span){
+                awkward_values(), 0, steps, stride, { -most, most }, NULL, size, 0.37f });
         }
-    }
-}
-
-static void the_fast_checksum_is_the_portable_one(void **state)
-{
-    (void)state;
-    const qp_crc32c *crc = qp_crc32c_new(ctx);
-    for (qp_str bytes = { noise(LONGEST, 6), 0 }; bytes.size <= LONGEST; bytes.size++)
-        assert_int_equal(qp_crc32c_extend(crc, 7, bytes), qp_crc32c_extend_portably(crc, 7, bytes));
 }
 
 static qp_value matrix(int64_t rows, int64_t columns, const void *values)
@@ -102,17 +114,17 @@ static qp_value matrix(int64_t rows, int64_t columns, const void *values)
 static qp_rounded round_along(const qp_value *tensor, int axis, qp_dtype dtype)
 {
     qp_grid grid = qp_grid_over(&tensor->shape, axis, 1, 8);
-    assert_true(qp_grid_fit(ctx, &grid, tensor));
-    return qp_grid_round(ctx, &grid, tensor, dtype);
+    assert_true(qp_grid_fit(ctx, &grid, tensor->data));
+    return qp_grid_round(ctx, &grid, tensor->data, dtype);
 }
 
 static void each_channel_has_its_own_step(void **state)
 {
     (void)state;
     qp_value tensor = matrix(2, 3, (float[]){ 127, -1, 0, 2.5f, 0.25f, 0 });
-    assert_memory_equal(round_along(&tensor, 1, QP_INT8).value.data.data,
+    assert_memory_equal(round_along(&tensor, 1, QP_INT8).data,
                         ((int8_t[]){ 127, -127, 0, 2, 32, 0 }), 6);
-    assert_memory_equal(round_along(&tensor, 0, QP_INT8).value.data.data,
+    assert_memory_equal(round_along(&tensor, 0, QP_INT8).data,
                         ((int8_t[]){ 127, -1, 0, 127, 13, 0 }), 6);
 }
 
@@ -128,9 +140,9 @@ static void rounded_values_stay_as_they_are(void **state)
 {
     (void)state;
     qp_value tensor = matrix(9, 301, noise((size_t)9 * 301, 4));
-    qp_value once = round_along(&tensor, 1, QP_FLOAT32).value;
+    qp_value once = matrix(9, 301, round_along(&tensor, 1, QP_FLOAT32).data);
     qp_rounded twice = round_along(&once, 1, QP_FLOAT32);
-    assert_bytes(twice.value.data, once.data);
+    assert_memory_equal(twice.data, once.data.data, once.data.size);
     assert_true(twice.snr == QP_EXACT_SNR);
 }
 
@@ -139,8 +151,9 @@ static void the_largest_floats_stay_finite(void **state)
     (void)state;
     qp_value tensor = matrix(2, 2, (float[]){ FLT_MAX, FLT_TRUE_MIN, -FLT_MAX, 0 });
     qp_rounded rounded = round_along(&tensor, 1, QP_FLOAT32);
-    assert_float_equal(qp_value_at(&rounded.value, 2) / FLT_MAX, -1, 1e-4);
-    assert_true(qp_value_at(&rounded.value, 1) == 0 && rounded.snr > 80);
+    qp_value values = matrix(2, 2, rounded.data);
+    assert_float_equal(qp_value_at(&values, 2) / FLT_MAX, -1, 1e-4);
+    assert_true(qp_value_at(&values, 1) == 0 && rounded.snr > 80);
 }
 
 static void run_backwards(void *calls, qp_task *task, void *argument, size_t count)
@@ -162,16 +175,15 @@ static void the_order_of_tasks_changes_no_bit(void **state)
         ctx->parallel_user = &calls;
         qp_rounded shared = round_along(&tensor, axis, QP_INT8);
         assert_true(calls > 2 && alone.snr == shared.snr);
-        assert_bytes(shared.value.data, alone.value.data);
+        assert_memory_equal(shared.data, alone.data, tensor.data.size / sizeof(float));
     }
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CODEC_TEST(vector_peaks_have_the_portable_bits),
-        CODEC_TEST(vector_rounding_has_the_portable_bits),
-        CODEC_TEST(the_fast_checksum_is_the_portable_one),
+        CODEC_TEST(peaks_are_the_largest_magnitudes),
+        CODEC_TEST(every_set_rounds_to_the_same_bits),
         CODEC_TEST(each_channel_has_its_own_step),
         CODEC_TEST(uniform_noise_has_its_known_ratio),
         CODEC_TEST(rounded_values_stay_as_they_are),

@@ -1,6 +1,6 @@
 /* Closed intervals of floats: the range of a value, or the bounds of an activation. */
-#ifndef QP_KERNELS_INTERVAL_H
-#define QP_KERNELS_INTERVAL_H
+#ifndef QP_BASE_INTERVAL_H
+#define QP_BASE_INTERVAL_H
 
 #include <math.h>
 #include <stdbool.h>
