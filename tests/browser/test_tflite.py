@@ -34,7 +34,9 @@ class Tflite(OwnDaemonTest):
         ran = subprocess.run(command, capture_output=True, text=True, check=False)
         self.assertEqual(ran.returncode, 0, ran.stderr)
         self.assertGreater(float(ran.stdout), 30)
-        self.assertAlmostEqual(float(ran.stdout), shown, delta=1)
+        self.assertAlmostEqual(shown, self.report()["accuracy"]["outputs"][0]["snr_db"], delta=0.051)
+        # The figure is for new samples and errs low, while the interpreter also ran those that tuned the file.
+        self.assertTrue(shown <= float(ran.stdout) < shown + 3, (shown, ran.stdout))
 
     def test_the_sample_and_the_same_files_dropped_apart_and_curl_give_one_file(self):
         self.page.press("Try the sample")
@@ -52,9 +54,22 @@ class Tflite(OwnDaemonTest):
         self.page.drop(*(self.page.file(content, name) for name, content in files.items()))
         self.assertEqual(self.page.texts(".slot strong"), [*files, ""])
         self.page.wait_for("#curl", "-F validation=@validation.npy")
+        self.page.press("Make .tflite")
+        accuracy = self.report(validation=content)["accuracy"]
+        self.page.wait_for(".closeness", f"On {accuracy['held_out']} held-out samples")
+        self.page.wait_for(".closeness", f"an R² of {accuracy['outputs'][0]['r2']:g},")
         self.page.find("#modes [value=convert]").click()
         self.page.wait_for("#hint", "reads no validation")
         self.assertNotIn("validation", self.page.texts("#curl")[0])
+
+    def test_a_model_with_quantizers_is_also_compared_with_its_simulation(self):
+        parts = form(model=TRAINED.read_bytes(), samples=SAMPLES.read_bytes())
+        self.page.drop(
+            self.page.file(self.daemon.request("POST", "/v1/rewrite?mode=convert", *parts).body, "q.pb"), SAMPLES
+        )
+        self.page.press("Make .tflite")
+        self.page.find(".closeness")
+        self.assertRegex(self.page.texts(".closeness")[0], r"trained quantizers on, it has [\d.]+ dB and an R² of \d")
 
     def test_a_file_that_is_refused_for_its_accuracy_is_not_called_close(self):
         self.page.drop(SAMPLES)

@@ -67,19 +67,30 @@ class Routes(SharedDaemonCase):
             self.assertEqual(self.daemon.post(frozen_only, *sampled).status, status)
             self.assert_problem(self.daemon.post(frozen_only, FROZEN), 400, "invalid_option", "precision")
 
-    def test_validation_reaches_the_library_on_every_route(self):
+    def test_the_file_is_measured_on_the_validation_samples_on_every_route(self):
         body, headers = form(model=FROZEN, samples=SAMPLES, validation=VALIDATION)
-        path = self.daemon.submit(body, "?mode=convert", headers)
+        path = self.daemon.submit(body, "", headers)
         identity = self.daemon.wait(path)["id"]
         for report in [
-            self.daemon.post("/v1/rewrite?mode=convert", body, {**headers, "Accept": "application/json"}).json()[
-                "report"
-            ],
-            self.daemon.post("/v1/inspect?mode=convert", body, headers).json(),
+            self.daemon.post("/v1/rewrite", body, {**headers, "Accept": "application/json"}).json()["report"],
+            self.daemon.post("/v1/inspect", body, headers).json(),
             self.daemon.get(f"{path}/report").json(),
         ]:
-            self.assertIn("reads validation samples", json.dumps(report["warnings"]))
+            self.assertEqual((report["accuracy"]["samples"], report["accuracy"]["held_out"]), (32 + 12, 12))
         wait_until(lambda: f"{identity}.validation" not in self.daemon.files(), "the validation samples to be removed")
+
+    def test_validation_samples_that_do_not_fit_are_refused_by_name(self):
+        for validation in (npy(8, 5, 5, 2), VALIDATION[:-10], b""):
+            reply = self.daemon.post("/v1/rewrite", *form(model=FROZEN, samples=SAMPLES, validation=validation))
+            self.assert_problem(reply, 400, "invalid_samples", "validation")
+
+    def test_the_summary_says_when_nothing_was_held_out(self):
+        for count, is_said in ((4, True), (32, False)):
+            body, headers = form(model=FROZEN, samples=npy(count, 4, 4, 2))
+            path = self.daemon.submit(body, "", headers)
+            self.daemon.wait(path)
+            for reply in (self.daemon.post("/v1/rewrite", body, headers), self.daemon.get(f"{path}/model")):
+                self.assertEqual("held-out=0" in reply.headers["Quantd-Summary"], is_said)
 
     def test_a_key_covers_the_validation_samples(self):
         def submit(**parts):
@@ -261,7 +272,8 @@ class CommandLine(Case):
         table = run_quantd("inspect", *self.arguments()).stdout.decode()
         (output,), worst = report["accuracy"]["outputs"], report["accuracy"]["worst"][0]
         for pattern in [
-            rf"output +{output['snr_db']:.1f} dB .*{100 * output['agreement']:.1f}%",
+            rf"on {report['accuracy']['held_out']} held-out samples",
+            rf"output +{output['snr_db']:.1f} dB +{output['r2']:.4f} +{100 * output['agreement']:.1f}%",
             rf"{re.escape(worst['node'])} +{worst['snr_db']:.1f} dB",
             rf"Remedy for {re.escape(worst['node'])}: .*\n +Flags: +--precision ",
             r"input +1x4x4x2 +int8",
@@ -270,6 +282,19 @@ class CommandLine(Case):
             rf"Peak memory +{report['tflite']['peak_activation_bytes']} bytes",
         ]:
             self.assertRegex(table, pattern)
+
+    def test_both_commands_say_when_nothing_was_held_out(self):
+        arguments = self.arguments(samples=npy(4, 4, 4, 2))
+        shown = run_quantd("rewrite", *arguments, "-o", "-").stderr.decode()
+        self.assertRegex(shown, r"warning \(nothing_held_out\): .*\nquantd: +Remedy: .*\n.*, held-out=0, snr-db=")
+        self.assertRegex(run_quantd("inspect", *arguments).stdout.decode(), "on 4 samples .* none is held out")
+
+    def test_inspect_prints_the_figures_against_a_models_own_quantizers(self):
+        arguments = self.arguments(run_quantd("rewrite", *self.arguments(mode="convert"), "-o", "-").stdout)
+        (output,) = json.loads(run_quantd("inspect", *arguments, "--json").stdout)["accuracy"]["outputs"]
+        figures = rf"{output['simulation_snr_db']:.1f} dB +{output['simulation_r2']:.4f}\n"
+        table = run_quantd("inspect", *arguments).stdout.decode()
+        self.assertRegex(table, f"SNR TO SIMULATION +R2 TO SIMULATION\n.*{figures}")
 
     def test_the_flags_of_a_remedy_can_be_pasted_into_a_shell(self):
         model = models.SMALL + models.node("it's *odd*", "Relu", "dense1/Relu").encode()
