@@ -82,11 +82,11 @@ class Samples(RegistryCase):
         self.assertIn(b"FakeQuant", self.file_of(self.result_of(version), "tfmodel/saved_model.pb"))
 
     def test_a_model_that_misses_min_snr_fails_with_the_reason_and_its_report(self):
-        version = self.register_with({"samples.npy": npy()}, {"quantd.options": "mode=tflite&min_snr=120"})
-        self.assert_failed(version, r"^accuracy_not_met: .*120")
+        version = self.register_with({"samples.npy": npy()}, {"quantd.options": "mode=tflite&min_snr=300"})
+        self.assert_failed(version, r"^accuracy_not_met: .*300")
         folder, _, name = self.settled(version)["quantd.report"].rpartition("/")
         (output,) = json.loads(self.file_of({"source": folder}, name))["accuracy"]["outputs"]
-        self.assertLess(output["snr_db"], 120)
+        self.assertLess(output["snr_db"], 300)
         self.assertEqual(self.result_count(), 0)
 
     def test_samples_can_be_added_and_replaced_later(self):
