@@ -38,7 +38,7 @@ struct qp_ir_value {
     qp_quantization quantization;
     const qp_ir_weights *weights; /* in place of `data`, for a quantized layer */
 
-    qp_str name; /* of the TensorFlow tensor that it came from */
+    qp_str name; /* of the source's tensor that it came from */
     qp_ir_op *producer;
     qp_ir_value *next_result; /* of that op, if it has several */
     uint32_t id;              /* its position among the IR's values */
@@ -102,11 +102,13 @@ typedef union qp_ir_params {
     } fake;
 } qp_ir_params;
 
-/* The TensorFlow nodes that an op came from. Messages and the report name them, and the options
+/* The source's nodes that an op came from. Messages and the report name them, and the options
  * `scope`, `exclude` and `precision` match them. */
 typedef struct qp_ir_provenance {
     qp_strs nodes; /* the first is the one that it is named after */
     qp_str op_name;
+    const char
+        *label;    /* of a layer, in the report: conv, depthwise_conv, transposed_conv, matmul */
     bool is_layer; /* the node is a layer, unlike a Cumsum that became a matrix product */
     bool has_batch_norm;
 } qp_ir_provenance;

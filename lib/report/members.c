@@ -1,5 +1,21 @@
 #include "lib/report/members.h"
 
+void qp_write_names(qp_json *out, const char *key, qp_strs names)
+{
+    qp_json_open(out, key, QP_ARRAY);
+    QP_EACH (name, names)
+        qp_json_text(out, NULL, *name);
+    qp_json_close(out);
+}
+
+void qp_write_pair(qp_json *out, const char *key, double first, double second)
+{
+    qp_json_open(out, key, QP_ARRAY);
+    qp_json_number(out, NULL, first);
+    qp_json_number(out, NULL, second);
+    qp_json_close(out);
+}
+
 void qp_write_shape(qp_json *out, const char *key, const qp_shape *shape)
 {
     if (shape->rank < 0) {

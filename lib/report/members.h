@@ -2,8 +2,8 @@
 #ifndef QP_REPORT_MEMBERS_H
 #define QP_REPORT_MEMBERS_H
 
+#include "lib/base/types.h"
 #include "lib/formats/json.h"
-#include "lib/tensorflow/graph/value.h"
 
 /* An array with a line for each item: an object whose members `write` writes. */
 #define QP_WRITE_LIST(out, key, item, vec, write)                                                  \
@@ -16,6 +16,9 @@
         }                                                                                          \
         qp_json_close(out);                                                                        \
     } while (0)
+
+void qp_write_names(qp_json *out, const char *key, qp_strs names);
+void qp_write_pair(qp_json *out, const char *key, double first, double second);
 
 /* An unknown rank or dimension is null. */
 void qp_write_shape(qp_json *out, const char *key, const qp_shape *shape);

@@ -1,25 +1,17 @@
-/* The plan as JSON, and a failure as JSON. docs/api.md describes the fields. */
+/* A result's records as JSON, and a failure as JSON. docs/api.md describes the fields. */
 #ifndef QP_REPORT_REPORT_H
 #define QP_REPORT_REPORT_H
 
 #include "lib/report/members.h"
-#include "lib/tensorflow/rewrite/plan/plan.h"
+#include "lib/report/records.h"
 
-/* What the report says beside the plan. */
-typedef struct qp_outcome {
-    const char *mode;
-    qp_str options; /* a JSON object */
-    uint64_t nodes_before, nodes_after, bytes_before, bytes_after;
-    const qp_signature *signature; /* of a result that is a SavedModel; else NULL */
-    qp_strs tags;
-    /* Writes the members that a mode has in place of "converter"; NULL if it has none. */
-    void (*write_sections)(qp_json *out, const void *sections);
-    const void *sections;
-} qp_outcome;
+/* Completes the summary's counts of layers, quantizers and float ops, once the skips are recorded.
+ * `is_integer` says that nothing but those skips leaves a float tensor. */
+void qp_summarize(qp_report *report, size_t matches, size_t quantizers, bool is_integer);
 
 /* All end their text with a NUL. */
-qp_str qp_report_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outcome);
-qp_str qp_summary_write(qp_ctx *ctx, const qp_plan *plan, const qp_outcome *outcome);
+qp_str qp_report_write(qp_ctx *ctx, const qp_report *report);
+qp_str qp_summary_write(qp_ctx *ctx, const qp_summary *summary);
 qp_str qp_warnings_write(qp_ctx *ctx);
 
 /* `report` may be empty. */

@@ -1,10 +1,9 @@
 /* The frozen modes: observe, convert and weights. */
 #include "lib/run/modes.h"
 
-#include "lib/run/freeze_model.h"
-#include "lib/run/ranges.h"
 #include "lib/run/sample_ranges.h"
 #include "lib/run/signature.h"
+#include "lib/tensorflow/front_end/freeze_model.h"
 #include "lib/tensorflow/prepare/freeze/freeze.h"
 #include "lib/tensorflow/rewrite/analyze/converter/substitutions.h"
 #include "lib/tensorflow/rewrite/analyze/flow/lineage.h"
@@ -101,17 +100,18 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
 {
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
-    qp_ranges ranges = qp_ranges_read(ctx, graph, run->ranges);
-    note_known_keys(graph, &ranges);
+    qp_ranges *ranges = &run->source->ranges;
+    qp_tensorflow_read_ranges(run->source, graph);
+    note_known_keys(graph, ranges);
     follow_full_rules(ctx, plan);
     bool has_training_layers = qp_freeze_model(ctx, graph, plan);
     place(ctx, graph, substitute(ctx, graph, plan), plan);
-    note_known_keys(graph, &ranges);
+    note_known_keys(graph, ranges);
     qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_existing_quantizers(ctx, index, plan);
-    if (run->samples.data)
-        qp_measure_ranges(ctx, run, &ranges);
-    qp_analyze_ranges(ctx, index, plan, &ranges, has_training_layers);
+    if (run->source->samples_file.data)
+        qp_measure_ranges(ctx, run, ranges);
+    qp_analyze_ranges(ctx, index, plan, ranges, has_training_layers);
     qp_analyze_product_ranges(ctx, index, plan);
     qp_analyze_schemes(ctx, index, plan);
 

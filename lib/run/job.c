@@ -1,28 +1,28 @@
 /* The public face of a job: read the model, run the mode's pipeline, write the result. */
 #include "lib/run/job.h"
 
+#include "lib/formats/identify.h"
 #include "lib/options/table.h"
 #include "lib/report/report.h"
 #include "lib/run/modes.h"
-#include "lib/run/verdict.h"
+#include "lib/run/tflite.h"
+#include "lib/tensorflow/rewrite/plan/record.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-static qp_mode_pipeline *const pipelines[QP_MODE_TFLITE + 1] = {
-    [QP_MODE_TRAINING] = qp_run_training, [QP_MODE_EVAL] = qp_run_training,
-    [QP_MODE_OBSERVE] = qp_run_observe,   [QP_MODE_CONVERT] = qp_run_convert,
-    [QP_MODE_WEIGHTS] = qp_run_weights,   [QP_MODE_QDQ_TRAINING] = qp_run_qdq,
-    [QP_MODE_TFLITE] = qp_run_tflite,
+/* A format with no row goes to TensorFlow's reader, which says what to do about it. */
+static const qp_front_end *const front_ends[QP_FILE_TFLITE + 1] = {
+    [QP_FILE_OTHER] = &qp_tensorflow_front_end,
 };
 
 struct qp_job {
     qp_ctx ctx;
     qp_source source;
     qp_options options; /* the caller's, with the mode settled */
-    qp_run run;
+    qp_run run;         /* of a mode that returns a graph */
     qp_written written;
-    qp_summary summary;
+    qp_report records;
     qp_error error; /* of the run; the context's may later be that of a report */
     bool has_run;
     qp_str report, summary_text, warnings, problem;
@@ -38,7 +38,9 @@ qp_job *qp_job_new(void)
     qp_job *job = calloc(1, sizeof *job);
     if (job) {
         qp_ctx_init(&job->ctx);
-        job->run.snr_db = NAN;
+        job->source = (qp_source){ &job->ctx, .options = &job->options };
+        job->run.source = &job->source;
+        job->records = (qp_report){ &job->options, .summary.snr_db = NAN };
     }
     return job;
 }
@@ -85,17 +87,17 @@ void qp_job_add_file(qp_job *job, const char *path, const void *data, size_t siz
 
 void qp_job_set_ranges(qp_job *job, const void *json, size_t size)
 {
-    job->run.ranges = borrow(json, size);
+    job->source.ranges_file = borrow(json, size);
 }
 
 void qp_job_set_samples(qp_job *job, const void *data, size_t size)
 {
-    job->run.samples = borrow(data, size);
+    job->source.samples_file = borrow(data, size);
 }
 
 void qp_job_set_validation(qp_job *job, const void *data, size_t size)
 {
-    job->run.validation = borrow(data, size);
+    job->source.validation_file = borrow(data, size);
 }
 
 void qp_job_set_limit(qp_job *job, qp_limit limit, uint64_t value)
@@ -131,78 +133,54 @@ void qp_job_cancel(qp_job *job)
     atomic_store(&job->ctx.cancelled, true);
 }
 
-/* Variables need a MetaGraphDef, and a frozen graph needs no checkpoint. */
-static qp_container choose_container(const qp_options *options, qp_container arrived)
+/* Settles the front end, and the mode if the caller named none. */
+static void open_source(qp_ctx *ctx, qp_source *source)
 {
-    if (options->container != QP_CONTAINER_SAME)
-        return options->container;
-    if (arrived != QP_CONTAINER_CHECKPOINT && arrived != QP_CONTAINER_SAVEDMODEL)
-        return arrived;
-    if (!qp_mode_is_frozen(options->mode))
-        return QP_CONTAINER_METAGRAPH;
-    return arrived == QP_CONTAINER_CHECKPOINT ? QP_CONTAINER_GRAPHDEF : arrived;
-}
-
-static void take_file(qp_ctx *ctx, qp_job *job)
-{
-    qp_str file = job->run.file;
-    job->written = (qp_written){ .size = file.size, .suffix = ".tflite" };
-    qp_push(ctx, &job->written.pieces, (qp_bytes){ (const uint8_t *)file.data, file.size });
-}
-
-static void write_graph(qp_ctx *ctx, qp_job *job)
-{
-    qp_run *run = &job->run;
-    const qp_options *options = run->plan.options;
-    qp_encoding encoding =
-        options->encoding == QP_ENCODING_SAME ? run->model.encoding : options->encoding;
-    job->written = qp_model_write(ctx, &run->model, run->container, encoding);
-    job->run.outcome.bytes_after = job->written.size;
-    if (run->container == QP_CONTAINER_SAVEDMODEL) {
-        job->run.outcome.signature = &run->model.graph->signature;
-        job->run.outcome.tags = job->written.tags;
-    }
+    qp_options *options = source->options;
+    qp_upload_open(ctx, &source->upload);
+    qp_identity found = qp_identify(ctx, &source->upload);
+    bool is_foreign = found.kind != QP_FILE_OTHER;
+    if (!qp_option_was_given(options, "mode") &&
+        (is_foreign || source->samples_file.data || source->validation_file.data))
+        options->mode = QP_MODE_TFLITE;
+    bool has_row = options->mode == QP_MODE_TFLITE && front_ends[found.kind];
+    source->front_end = front_ends[has_row ? found.kind : QP_FILE_OTHER];
+    source->file = found.file;
+    qp_error error;
+    if (qp_options_check(options, &error) != QP_OK)
+        qp_fail(ctx, error.code, "%s", error.message);
 }
 
 static void rewrite(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
-    qp_run *run = &job->run;
-    const qp_options *options = run->plan.options;
+    qp_source *source = &job->source;
+    qp_summary *summary = &job->records.summary;
+    const qp_options *options = &job->options;
     qp_poll(ctx);
+    summary->bytes_before = source->upload.bytes.size;
+    QP_EACH (file, source->upload.files)
+        summary->bytes_before += file->bytes.size;
+    open_source(ctx, source);
     qp_options_warn_ignored(ctx, options);
     bool measures = options->mode == QP_MODE_CONVERT || options->mode == QP_MODE_TFLITE;
-    if (run->ranges.data && !measures)
+    if (source->ranges_file.data && !measures)
         qp_warn(ctx, "option_ignored", QP_STR("only mode=convert and mode=tflite read ranges"));
-    if (run->samples.data && !measures)
+    if (source->samples_file.data && !measures)
         qp_warn(ctx, "option_ignored", QP_STR("only mode=convert and mode=tflite read samples"));
-    if (run->validation.data && options->mode != QP_MODE_TFLITE) {
+    if (source->validation_file.data && options->mode != QP_MODE_TFLITE) {
         qp_warn(ctx, "option_ignored", QP_STR("only mode=tflite reads validation samples"));
-        run->validation = (qp_str){ 0 };
+        source->validation_file = (qp_str){ 0 };
     }
 
-    job->source.tags = options->tags;
-    job->source.signature = options->signature;
-    job->source.needs_signature = options->outputs.size == 0;
-    job->run.outcome.bytes_before = job->source.upload.bytes.size;
-    QP_EACH (file, job->source.upload.files)
-        job->run.outcome.bytes_before += file->bytes.size;
-    qp_upload_open(ctx, &job->source.upload);
-    run->model = qp_model_read(ctx, &job->source);
-    run->container = choose_container(options, run->model.container);
-    job->run.outcome.nodes_before = run->model.graph->nodes.count;
-
-    qp_set_progress(ctx, "rewriting", 0.02);
-    pipelines[options->mode](ctx, run);
-    if (!run->file.data)
-        run->outcome.nodes_after = run->model.graph->nodes.count;
-    job->summary = qp_plan_summarize(&run->plan);
-    qp_judge_result(ctx, run->model.graph, &run->plan);
-
-    if (run->file.data)
-        take_file(ctx, job);
-    else
-        write_graph(ctx, job);
+    if (options->mode == QP_MODE_TFLITE) {
+        qp_str file = qp_run_tflite(ctx, source, &job->records);
+        job->written = (qp_written){ .size = file.size, .suffix = ".tflite" };
+        qp_push(ctx, &job->written.pieces, (qp_bytes){ (const uint8_t *)file.data, file.size });
+    } else {
+        job->written = qp_run_graph_mode(ctx, &job->run, &job->records);
+        summary->bytes_after = job->written.size;
+    }
 }
 
 qp_code qp_job_rewrite(qp_job *job, const qp_options *options)
@@ -212,11 +190,7 @@ qp_code qp_job_rewrite(qp_job *job, const qp_options *options)
         return job->error.code;
     job->has_run = true;
     job->options = *options;
-    if (!qp_option_was_given(options, "mode") &&
-        (job->run.samples.data || job->run.validation.data))
-        job->options.mode = QP_MODE_TFLITE;
-    job->run.plan.options = &job->options;
-    if (ctx->error.code == QP_OK && qp_options_check(&job->options, &ctx->error) == QP_OK) {
+    if (ctx->error.code == QP_OK) {
         qp_clock_start(ctx);
         qp_try(ctx, rewrite, job);
         ctx->started = 0;
@@ -248,29 +222,30 @@ const char *qp_job_model_suffix(const qp_job *job)
 
 uint64_t qp_job_count(const qp_job *job, qp_count what)
 {
+    const qp_summary *summary = &job->records.summary;
     const uint64_t counts[] = {
-        [QP_COUNT_LAYERS] = job->summary.layers,
-        [QP_COUNT_LAYERS_QUANTIZED] = job->summary.layers_quantized,
-        [QP_COUNT_BATCH_NORMS_FOLDED] = job->summary.batch_norms_folded,
-        [QP_COUNT_QUANTIZERS] = job->summary.quantizers,
-        [QP_COUNT_FLOAT_OPS] = job->summary.float_ops,
+        [QP_COUNT_LAYERS] = summary->layers,
+        [QP_COUNT_LAYERS_QUANTIZED] = summary->layers_quantized,
+        [QP_COUNT_BATCH_NORMS_FOLDED] = summary->batch_norms_folded,
+        [QP_COUNT_QUANTIZERS] = summary->quantizers,
+        [QP_COUNT_FLOAT_OPS] = summary->float_ops,
         [QP_COUNT_WARNINGS] = job->ctx.warnings.count,
-        [QP_COUNT_NODES_BEFORE] = job->run.outcome.nodes_before,
-        [QP_COUNT_NODES_AFTER] = job->run.outcome.nodes_after,
-        [QP_COUNT_HELD_OUT] = job->run.held_out,
+        [QP_COUNT_NODES_BEFORE] = summary->nodes_before,
+        [QP_COUNT_NODES_AFTER] = summary->nodes_after,
+        [QP_COUNT_HELD_OUT] = summary->held_out,
     };
     return (size_t)what < QP_LENGTH(counts) ? counts[what] : 0;
 }
 
 double qp_job_snr_db(const qp_job *job)
 {
-    return job->run.snr_db;
+    return job->records.summary.snr_db;
 }
 
 static void write_summary(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
-    job->summary_text = qp_summary_write(ctx, &job->run.plan, &job->run.outcome);
+    job->summary_text = qp_summary_write(ctx, &job->records.summary);
 }
 
 static void write_warnings(qp_ctx *ctx, void *argument)
@@ -282,9 +257,12 @@ static void write_warnings(qp_ctx *ctx, void *argument)
 static void write_report(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
-    job->run.outcome.mode = qp_mode_name(job->run.plan.options->mode);
-    job->run.outcome.options = qp_options_describe(ctx, job->run.plan.options);
-    job->report = qp_report_write(ctx, &job->run.plan, &job->run.outcome);
+    const qp_run *run = &job->run;
+    bool has_signature = job->written.size && run->container == QP_CONTAINER_SAVEDMODEL;
+    if (run->model.graph)
+        qp_record_details(ctx, &run->plan, has_signature ? &run->model.graph->signature : NULL,
+                          job->written.tags, &job->records);
+    job->report = qp_report_write(ctx, &job->records);
 }
 
 static void write_problem(qp_ctx *ctx, void *argument)

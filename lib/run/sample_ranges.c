@@ -1,7 +1,6 @@
 #include "lib/run/sample_ranges.h"
 
 #include "lib/measure/non_finite.h"
-#include "lib/run/executable.h"
 
 /* A tensor in a loop has a value for each turn. */
 typedef struct watched {
@@ -42,13 +41,15 @@ void qp_measure_ranges(qp_ctx *ctx, const qp_run *run, qp_ranges *ranges)
             !qp_map_get(&w.by_tensor, qp_tensor_name(ctx, quantizer->tensor)))
             watch_tensor(&w, quantizer);
     }
-    qp_remedy remedy = { QP_STR(
-                             "Get a graph that measures itself with mode=observe, run that on the "
-                             "samples in TensorFlow, and send its ranges in place of the samples"),
-                         { { "mode", QP_STR("observe") } } };
-    qp_executable e =
-        qp_make_executable(ctx, run, (qp_dataflow_hooks){ .see = see, .user = &w }, remedy);
-    qp_program *program = qp_program_new(e.ir, &e.samples);
+    qp_import_request *request = qp_tensorflow_describe(run->source, run->model.graph, &run->plan);
+    request->hooks = (qp_dataflow_hooks){ .see = see, .user = &w };
+    request->remedy = (qp_remedy){
+        QP_STR("Get a graph that measures itself with mode=observe, run that on the samples in "
+               "TensorFlow, and send its ranges in place of the samples"),
+        { { "mode", QP_STR("observe") } }
+    };
+    const qp_ir *ir = qp_source_import(run->source);
+    qp_program *program = qp_program_new(ir, &run->source->samples);
     qp_calibration calibration = qp_calibrate(program, NULL, 0, 0.9);
 
     ranges->given = true;
@@ -57,16 +58,12 @@ void qp_measure_ranges(qp_ctx *ctx, const qp_run *run, qp_ranges *ranges)
         qp_interval all = (*each)->values.count ? QP_EMPTY_INTERVAL : (qp_interval){ 0, 0 };
         QP_EACH (value, (*each)->values)
             all = qp_interval_union(all, (*value)->data
-                                             ? e.ir->simd->extremes((*value)->data, (*value)->count)
+                                             ? ir->simd->extremes((*value)->data, (*value)->count)
                                              : calibration.ranges[(*value)->id]);
         if (!isfinite(all.high - all.low) && calibration.first_non_finite.op)
             qp_refuse_non_finite_value(program, &calibration);
-        qp_range *range = qp_new(ctx, qp_range);
-        *range = (qp_range){ (*each)->key,
-                             { isfinite(all.low) ? all.low : 0, isfinite(all.high) ? all.high : 0 },
-                             .in_graph = true };
-        qp_push(ctx, &ranges->all, range);
-        *qp_map_slot(ctx, &ranges->by_name, range->name) = range;
+        all = (qp_interval){ isfinite(all.low) ? all.low : 0, isfinite(all.high) ? all.high : 0 };
+        qp_ranges_add(ctx, ranges, (*each)->key, all)->in_graph = true;
     }
     qp_program_release(program);
 }

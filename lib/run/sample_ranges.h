@@ -3,7 +3,6 @@
 #define QP_RUN_SAMPLE_RANGES_H
 
 #include "lib/run/modes.h"
-#include "lib/tensorflow/rewrite/analyze/frozen/measured_ranges.h"
 
 /* Adds a range for each of the plan's quantizers that needs one and has none. The graph is folded.
  */

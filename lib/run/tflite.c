@@ -1,65 +1,35 @@
-/* mode=tflite: a trained model and samples in, a TensorFlow Lite file out. */
-#include "lib/run/modes.h"
+#include "lib/run/tflite.h"
 
 #include "lib/lower/legalize.h"
 #include "lib/measure/sample_checks.h"
 #include "lib/options/table.h"
 #include "lib/report/tflite/entries.h"
-#include "lib/report/tflite/sections.h"
 #include "lib/report/tflite/warnings.h"
-#include "lib/run/executable.h"
-#include "lib/run/freeze_model.h"
-#include "lib/run/ranges.h"
+#include "lib/run/verdict.h"
 #include "lib/simplify/simplify.h"
-#include "lib/tensorflow/rewrite/analyze/flow/lineage.h"
 #include "lib/tflite/write/write.h"
-
-typedef struct given_ranges {
-    qp_ctx *ctx;
-    qp_ranges ranges;
-} given_ranges;
-
-/* Sees each tensor as it is imported. */
-static void give_range(void *user, qp_tensor tensor, qp_ir_value *value)
-{
-    given_ranges *g = user;
-    qp_range *range = qp_map_get(&g->ranges.by_name, qp_tensor_name(g->ctx, tensor));
-    if (!range)
-        return;
-    range->used = true;
-    value->given_range = qp_interval_union(value->given_range, range->bounds);
-}
 
 /* The file of mode=observe also names tensors that only mode=convert makes. */
 static void check_ranges(qp_ctx *ctx, const qp_ranges *ranges)
 {
-    qp_strs unknown = { 0 };
+    bool any_used = false;
     QP_EACH (range, ranges->all)
-        if (!(*range)->used)
-            qp_push(ctx, &unknown, (*range)->name);
-    if (unknown.count && unknown.count == ranges->all.count)
-        qp_fail(ctx, QP_ERR_INVALID_RANGES,
-                "the ranges name tensors that the model does not have: %s. Use the names in "
-                "quantd/names, observed on this model",
-                qp_str_list(ctx, unknown).data);
-    if (unknown.count)
-        qp_warn(ctx, "unused_ranges",
-                qp_format(ctx, "the model has no tensors for the ranges of %s",
-                          qp_str_list(ctx, unknown).data));
+        any_used |= (*range)->used;
+    qp_ranges_check_unused(ctx, ranges, !any_used, "the model has no tensors for the ranges of");
 }
 
-static void refuse_illegal_ops(qp_ctx *ctx, const qp_executable *e, qp_illegal_ops illegal)
+static void refuse_illegal_ops(qp_ctx *ctx, const qp_source *source, qp_illegal_ops illegal)
 {
-    qp_nodes nodes = { 0 };
+    qp_strs nodes = { 0 };
     QP_EACH (op, illegal)
-        qp_push(ctx, &nodes, qp_graph_find(e->request.graph, qp_ir_name(*op)));
+        qp_push(ctx, &nodes, qp_ir_name(*op));
     if (nodes.count)
-        qp_import_refuse(ctx, &e->request, nodes,
-                         qp_format(ctx,
-                                   "TensorFlow Lite has no operator for \"%.*s\", a %.*s, with its "
-                                   "settings, its type and its number of axes",
-                                   QP_SHOW(nodes.items[0]->name),
-                                   QP_SHOW(nodes.items[0]->op_name)));
+        source->front_end->refuse(
+            source, nodes,
+            qp_format(ctx,
+                      "TensorFlow Lite has no operator for \"%.*s\", a %.*s, with its "
+                      "settings, its type and its number of axes",
+                      QP_SHOW(nodes.items[0]), QP_SHOW(illegal.items[0]->provenance.op_name)));
 }
 
 /* A model that was trained with quantizers may have left layers out on purpose. */
@@ -88,19 +58,16 @@ static bool has_quantizers(const qp_ir *ir)
     return false;
 }
 
-static const qp_reference *make_reference(qp_ctx *ctx, const qp_executable *e)
+static const qp_reference *make_reference(qp_ctx *ctx, qp_source *source, qp_ir *ir)
 {
-    qp_ir_prune(e->ir);
+    qp_ir_prune(ir);
     qp_reference *r = qp_new(ctx, qp_reference);
-    r->split = qp_split_samples(e->ir, &e->samples, &e->validation);
+    r->split = qp_split_samples(ir, &source->samples, &source->validation);
     if (!r->split.measured.runs)
         return r;
-    r->floats = r->simulated = qp_record_outputs(e->ir, &r->split.measured, 0.1);
-    if (has_quantizers(e->ir)) {
-        qp_import_request request = e->request;
-        request.hooks = (qp_dataflow_hooks){ 0 };
-        request.omits_quantizers = true;
-        qp_ir *floats = qp_import(ctx, &request);
+    r->floats = r->simulated = qp_record_outputs(ir, &r->split.measured, 0.1);
+    if (has_quantizers(ir)) {
+        qp_ir *floats = source->front_end->import(source, true);
         qp_ir_prune(floats);
         r->floats = qp_record_outputs(floats, &r->split.measured, 0.1);
     }
@@ -146,40 +113,34 @@ static void refuse_low_ratio(qp_ctx *ctx, const qp_options *options, double snr_
                             : "");
 }
 
-void qp_run_tflite(qp_ctx *ctx, qp_run *run)
+qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
 {
-    qp_plan *plan = &run->plan;
-    const qp_options *options = plan->options;
-    if (!run->samples.data && !run->validation.data && !isnan(options->min_snr))
+    const qp_options *options = source->options;
+    if (!source->samples_file.data && !source->validation_file.data && !isnan(options->min_snr))
         qp_fail(ctx, QP_ERR_INVALID_SAMPLES, "min_snr is measured on samples, and none were sent");
-    given_ranges given = { ctx, qp_ranges_read(ctx, run->model.graph, run->ranges) };
-    qp_freeze_model(ctx, run->model.graph, plan);
-    qp_executable e = qp_make_executable(
-        ctx, run,
-        (qp_dataflow_hooks){ .see = given.ranges.given ? give_range : NULL, .user = &given },
-        (qp_remedy){ 0 });
-    check_ranges(ctx, &given.ranges);
-    const qp_reference *reference = make_reference(ctx, &e);
-    if (e.samples.runs && !isnan(options->min_r2))
-        qp_check_samples(e.ir, &e.samples, reference);
+    source->front_end->read(source);
+    qp_ir *ir = qp_source_import(source);
+    check_ranges(ctx, &source->ranges);
+    const qp_reference *reference = make_reference(ctx, source, ir);
+    if (source->samples.runs && !isnan(options->min_r2))
+        qp_check_samples(ir, &source->samples, reference);
 
-    qp_simplify(e.ir, (qp_simplification){ e.samples.runs > 0, options->activation_bits == 8 });
-    refuse_illegal_ops(ctx, &e, qp_tflite_legalize(e.ir));
+    qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8 });
+    refuse_illegal_ops(ctx, source, qp_tflite_legalize(ir));
     qp_candidate *result = qp_new(ctx, qp_candidate);
-    *result = qp_quantize(e.ir, reference, options);
+    *result = qp_quantize(ir, reference, options);
     refuse_layers_without_ranges(ctx, &result->recipe);
 
     qp_set_progress(ctx, "writing", 0.99);
-    run->file = qp_tflite_write(result->lowered.ir);
-    run->snr_db = result->accuracy.reached.snr_db;
-    run->held_out = qp_samples_count(&reference->split.measured, reference->split.held_out);
-    run->outcome.nodes_after = result->lowered.ir->ops.count;
-    run->outcome.bytes_after = run->file.size;
-    run->outcome.write_sections = qp_write_tflite_sections;
-    run->outcome.sections = result;
-    qp_list_tflite_entries(plan, e.request.graph, result);
-    qp_analyze_lineage(ctx, qp_index_build(ctx, e.request.graph), plan);
+    qp_str file = qp_tflite_write(result->lowered.ir);
+    report->inputs = source->inputs;
+    report->outputs = source->outputs;
+    report->summary.nodes_before = source->node_count;
+    report->summary.bytes_after = file.size;
+    qp_record_tflite(result, report);
     qp_warn_of_tflite(result);
     refuse_file_under_floor(ctx, result);
-    refuse_low_ratio(ctx, options, run->snr_db);
+    refuse_low_ratio(ctx, options, report->summary.snr_db);
+    qp_judge_result(ctx, report);
+    return file;
 }

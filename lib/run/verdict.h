@@ -1,11 +1,10 @@
-/* Judges the finished plan as a whole, in every mode. */
+/* Judges a finished result by its records, in every mode. */
 #ifndef QP_RUN_VERDICT_H
 #define QP_RUN_VERDICT_H
 
-#include "lib/tensorflow/rewrite/plan/plan.h"
+#include "lib/report/records.h"
 
-/* Warns of a result that is unlikely to be what the caller wants, gives each skip its remedy, and
- * under `strict` refuses a model that keeps a float op. */
-void qp_judge_result(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan);
+/* Warns of a result with no layer, and under `strict` refuses one that keeps a float op. */
+void qp_judge_result(qp_ctx *ctx, const qp_report *report);
 
 #endif

@@ -59,7 +59,7 @@ static void read_result(qp_ctx *ctx, void *job)
     const qp_bytes *pieces = qp_job_model(job, &count);
     qp_str bytes = join_pieces(ctx, pieces, count);
     require(bytes.size == qp_job_model_size(job), "the pieces do not add up", NULL);
-    qp_model model = qp_model_read(ctx, &(qp_source){ .upload.bytes = bytes });
+    qp_model model = qp_model_read(ctx, &(qp_model_request){ .upload.bytes = bytes });
     qp_index_build(ctx, model.graph);
     require(model.graph->nodes.count == qp_job_count(job, QP_COUNT_NODES_AFTER),
             "the result has other nodes than the report says", NULL);

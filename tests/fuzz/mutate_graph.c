@@ -194,7 +194,7 @@ qp_str mutate_graph(qp_ctx *ctx, qp_str input)
     };
     /* Functions and collections are written as they came, so they change as fields. */
     bool by_fields = pick(8) == 0;
-    qp_source source = { .upload.bytes = by_fields ? mutate_fields(ctx, input) : input };
+    qp_model_request source = { .upload.bytes = by_fields ? mutate_fields(ctx, input) : input };
     qp_model model = qp_model_read(ctx, &source);
     for (size_t left = by_fields || !model.graph->nodes.count ? 0 : 1 + pick(3); left; left--)
         edits[pick(QP_LENGTH(edits))](ctx, model.graph, any_node(model.graph));

@@ -36,7 +36,7 @@ static qp_str invent_array(qp_ctx *ctx, qp_node *input, size_t runs)
 }
 
 typedef struct invention {
-    const qp_source *source;
+    const qp_model_request *source;
     size_t runs;
     qp_files arrays;
 } invention;
@@ -73,7 +73,7 @@ static size_t pack(qp_files files, char *packed)
     return size;
 }
 
-qp_str invent_samples(qp_ctx *ctx, const qp_source *source, size_t runs)
+qp_str invent_samples(qp_ctx *ctx, const qp_model_request *source, size_t runs)
 {
     qp_ctx reading;
     qp_ctx_init(&reading);

@@ -100,7 +100,7 @@ static qp_str invent_ranges(qp_ctx *ctx, const qp_job *observed)
     size_t count;
     const qp_bytes *pieces = qp_job_model(observed, &count);
     qp_model model =
-        qp_model_read(ctx, &(qp_source){ .upload.bytes = join_pieces(ctx, pieces, count) });
+        qp_model_read(ctx, &(qp_model_request){ .upload.bytes = join_pieces(ctx, pieces, count) });
     const qp_node *node = qp_graph_find(model.graph, QP_STR("quantd/names"));
     qp_value names = { 0 };
     if (node)

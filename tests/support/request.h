@@ -18,7 +18,7 @@ typedef struct option_setting {
 typedef struct request {
     qp_ctx memory;
     QP_VEC(option_setting) settings;
-    qp_source source;
+    qp_model_request source;
     qp_str ranges, samples;
 } request;
 

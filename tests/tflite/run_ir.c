@@ -18,10 +18,10 @@
 #include "lib/ir/print.h"
 #include "lib/ir/verify.h"
 #include "lib/lower/legalize.h"
-#include "lib/run/executable.h"
-#include "lib/run/freeze_model.h"
 #include "lib/run/job.h"
+#include "lib/run/tflite.h"
 #include "lib/simplify/simplify.h"
+#include "lib/tensorflow/front_end/front_end.h"
 #include "lib/tune/quantize.h"
 
 #include <inttypes.h>
@@ -29,7 +29,7 @@
 
 typedef struct request {
     const char *stage, *model, *samples;
-    qp_run run;
+    qp_options *options;
 } request;
 
 /* The values of interest of all runs, one run after another. */
@@ -144,29 +144,26 @@ static void write_differences(qp_ctx *ctx, const qp_ir *file, const qp_samples *
 static void run(qp_ctx *ctx, void *argument)
 {
     request *r = argument;
-    const qp_options *options = r->run.plan.options;
-    qp_source source = { .upload.bytes = read_all(ctx, fopen(r->model, "rb")),
-                         .needs_signature = options->outputs.size == 0 };
-    r->run.samples = r->run.validation = read_all(ctx, fopen(r->samples, "rb"));
-    r->run.model = qp_model_read(ctx, &source);
-    bool is_file = strcmp(r->stage, "file") == 0;
-    if (is_file)
-        qp_run_tflite(ctx, &r->run);
-    else
-        qp_freeze_model(ctx, r->run.model.graph, &r->run.plan);
-    qp_executable e = qp_make_executable(ctx, &r->run, (qp_dataflow_hooks){ 0 }, (qp_remedy){ 0 });
-    if (is_file) {
-        const qp_candidate *result = r->run.outcome.sections;
+    qp_source source = { ctx, &qp_tensorflow_front_end, r->options,
+                         .upload.bytes = read_all(ctx, fopen(r->model, "rb")),
+                         .samples_file = read_all(ctx, fopen(r->samples, "rb")) };
+    source.validation_file = source.samples_file;
+    if (strcmp(r->stage, "file") == 0) {
+        qp_report report = { .options = r->options };
+        qp_run_tflite(ctx, &source, &report);
+        const qp_candidate *result = report.file;
         latest_pass = "lowering";
         qp_ir_verify(result->lowered.ir);
-        write_differences(ctx, result->lowered.ir, &e.samples);
+        write_differences(ctx, result->lowered.ir, &source.samples);
         return;
     }
-    samples_for_passes = &e.samples;
-    write_outputs(e.ir, "import");
-    e.ir->after_pass = write_outputs;
-    qp_simplify(e.ir, (qp_simplification){ true, true });
-    qp_tflite_legalize(e.ir);
+    source.front_end->read(&source);
+    qp_ir *ir = qp_source_import(&source);
+    samples_for_passes = &source.samples;
+    write_outputs(ir, "import");
+    ir->after_pass = write_outputs;
+    qp_simplify(ir, (qp_simplification){ true, true });
+    qp_tflite_legalize(ir);
 }
 
 int main(int argc, char **argv)
@@ -181,8 +178,7 @@ int main(int argc, char **argv)
         code = qp_options_set(options, name, argv[i] ? argv[i] : "", &ctx->error);
     }
     if (code == QP_OK)
-        code =
-            qp_try(ctx, run, &(request){ argv[1], argv[2], argv[3], { .plan.options = options } });
+        code = qp_try(ctx, run, &(request){ argv[1], argv[2], argv[3], options });
     if (code != QP_OK)
         (void)fprintf(stderr, "run_ir, after %s: %s\n", latest_pass,
                       argc < 4 ? "too few arguments" : ctx->error.message);

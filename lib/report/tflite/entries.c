@@ -3,44 +3,55 @@
 #include "lib/execute/integer.h"
 #include "lib/quantize/precisions.h"
 #include "lib/quantize/weights.h"
+#include "lib/report/report.h"
+
+/* A node that has an entry. */
+typedef struct node {
+    qp_entry entry;
+    bool is_listed;            /* as a match or a skip; else it is a join */
+    const struct node *reader; /* the last one that was linked to it */
+} node;
 
 typedef struct lister {
     qp_ctx *ctx;
-    qp_plan *plan;
-    const qp_graph *graph;
+    qp_report *report;
     const qp_candidate *result;
-    qp_map entries, quantizers;
+    qp_map nodes, layers, quantizers; /* by name: a node, an op, and a position among the records */
+    QP_VEC(node *) order;
+    node **nearest; /* by value: the entry whose result it carries */
 } lister;
 
-static qp_quantizer *add_quantizer(lister *l, qp_match *match, qp_str name, qp_quantizer_role role,
-                                   int bits, qp_interval range, const char *rule)
+static void add_quantizer(lister *l, qp_match_record *match, qp_quantizer_record record)
 {
-    qp_quantizer **slot = (qp_quantizer **)qp_map_slot(l->ctx, &l->quantizers, name);
-    if (!*slot)
-        *slot = qp_plan_add_quantizer(l->ctx, l->plan,
-                                      &(qp_quantizer){ .name = name,
-                                                       .tensor_name = name,
-                                                       .role = role,
-                                                       .rule = rule,
-                                                       .match = match,
-                                                       .bits = bits,
-                                                       .range = QP_RANGE_FIXED });
-    (*slot)->low = fminf((*slot)->low, range.low);
-    (*slot)->high = fmaxf((*slot)->high, range.high);
-    return *slot;
+    size_t **slot = (size_t **)qp_map_slot(l->ctx, &l->quantizers, record.name);
+    if (!*slot) {
+        *slot = qp_new(l->ctx, size_t);
+        **slot = l->report->quantizers.count;
+        record.tensor = record.name;
+        record.has_range = true;
+        qp_push(l->ctx, &l->report->quantizers, record);
+        if (match)
+            qp_push(l->ctx, &match->quantizers, record.name);
+    }
+    qp_quantizer_record *first = &l->report->quantizers.items[**slot];
+    first->low = fminf(fminf(first->low, record.low), 0);
+    first->high = fmaxf(fmaxf(first->high, record.high), 0);
 }
 
-static void list_activation(lister *l, qp_match *match, const qp_ir_value *value)
+static void list_activation(lister *l, qp_match_record *match, const qp_ir_value *value)
 {
     const qp_ir_value *quantized = l->result->lowered.values[value->id];
     if (!qp_ir_is_real(value) || !qp_ir_is_quantized(quantized))
         return;
     qp_interval codes = qp_code_range(quantized->dtype, quantized->quantization);
     float scale = quantized->quantization.scale;
-    add_quantizer(l, match, value->name, value->producer ? QP_ON_ACTIVATION : QP_ON_INPUT,
-                  8 * (int)qp_dtype_size(quantized->dtype),
-                  (qp_interval){ codes.low * scale, codes.high * scale },
-                  l->result->recipe.values[value->id].is_given ? "given" : "measured");
+    add_quantizer(l, match,
+                  (qp_quantizer_record){
+                      value->name,
+                      .rule = l->result->recipe.values[value->id].is_given ? "given" : "measured",
+                      .role = value->producer ? QP_ON_ACTIVATION : QP_ON_INPUT,
+                      .bits = 8 * (int)qp_dtype_size(quantized->dtype), .low = codes.low * scale,
+                      .high = codes.high * scale });
 }
 
 /* On about 256 of the rows. */
@@ -60,45 +71,51 @@ static double weights_snr(const qp_ir_value *floats, const qp_ir_weights *w)
     return qp_snr_of(signal, noise);
 }
 
-static void list_weights(lister *l, qp_match *match, const qp_ir_op *op)
+static void list_weights(lister *l, qp_match_record *match, const qp_ir_op *op)
 {
     const qp_ir_value *floats = op->in[1];
     const qp_ir_weights *w = l->result->lowered.layers[op->id]->in[1]->weights;
-    match->weights = (qp_weights){ 1, floats->shape, .source = floats->name, .kind = "constant" };
-    match->scheme = qp_new(l->ctx, qp_scheme);
-    match->scheme->snr = weights_snr(floats, w);
+    match->weights_kind = "constant";
+    match->weights_source = floats->name;
+    match->weights_shape = &floats->shape;
+    match->has_snr = true;
+    match->snr_db = weights_snr(floats, w);
     float peak =
         op->in[1]->count
             ? l->result->recipe.ir->simd->extremes(w->scales, qp_ir_channels(floats)).high *
                   qp_largest_code(w->bits)
             : 0;
-    add_quantizer(l, match, qp_name_in(l->ctx, match->name, QP_STR("weights")), QP_ON_WEIGHTS,
-                  w->bits, (qp_interval){ -peak, peak }, "weights")
-        ->per_channel = w->per_channel;
+    add_quantizer(l, match,
+                  (qp_quantizer_record){ qp_concat(l->ctx, match->entry.name, QP_STR("/weights")),
+                                         .rule = "weights", .role = QP_ON_WEIGHTS, .bits = w->bits,
+                                         .per_channel = w->per_channel, .low = -peak,
+                                         .high = peak });
 }
 
-static qp_match *add_match(lister *l, const qp_ir_op *op, qp_node *node)
+static void add_match(lister *l, const qp_ir_op *op)
 {
-    qp_match *match = qp_plan_add_match(l->ctx, l->plan, node);
-    for (size_t i = 1; i < op->provenance.nodes.count; i++)
-        qp_push(l->ctx, &match->nodes, qp_graph_find(l->graph, op->provenance.nodes.items[i]));
-    match->has_bias = op->in_count > 2 && !op->provenance.has_batch_norm;
-    match->activation = op->clamp.low != 0         ? QP_OP_UNKNOWN
-                        : isfinite(op->clamp.high) ? QP_OP_RELU6
-                                                   : QP_OP_RELU;
-    if (op->provenance.has_batch_norm) {
-        qp_fold *fold = qp_new(l->ctx, qp_fold);
-        qp_push(l->ctx, &l->plan->folds, fold);
-        match->fold = fold;
-    }
+    const qp_ir_provenance *from = &op->provenance;
+    const double *snr_db = l->result->layer_snr_db;
+    qp_match_record match = { .entry.name = qp_ir_name(op),
+                              .label = !from->is_layer ? NULL
+                                       : from->label   ? from->label
+                                                       : qp_ir_info_of(op)->name,
+                              .activation = op->clamp.low != 0         ? NULL
+                                            : isfinite(op->clamp.high) ? "relu6"
+                                                                       : "relu",
+                              .has_bias = op->in_count > 2 && !from->has_batch_norm,
+                              .is_folded = from->has_batch_norm,
+                              .nodes = from->nodes,
+                              .result_snr_db = snr_db ? snr_db[op->out->id] : NAN };
+    match.has_result_snr = !isnan(match.result_snr_db);
     if (l->result->lowered.layers[op->id])
-        list_weights(l, match, op);
-    match->has_result_snr = l->result->layer_snr_db && !isnan(l->result->layer_snr_db[op->out->id]);
-    match->result_snr = match->has_result_snr ? l->result->layer_snr_db[op->out->id] : 0;
-    return match;
+        list_weights(l, &match, op);
+    list_activation(l, &match, op->out);
+    l->report->summary.batch_norms_folded += match.is_folded;
+    qp_push(l->ctx, &l->report->matches, match);
 }
 
-static void add_skip(lister *l, const qp_ir_op *op, const qp_node *node)
+static void add_skip(lister *l, const qp_ir_op *op)
 {
     static const struct {
         const char *reason, *detail, *remedy;
@@ -120,49 +137,96 @@ static void add_skip(lister *l, const qp_ir_op *op, const qp_node *node)
         [QP_BY_NEIGHBOURS] = { "float_input", "it lies between ops that stay in float", "" },
     };
     qp_precision_cause cause = l->result->recipe.ops[op->id].cause;
-    qp_plan_skip_float(l->ctx, l->plan, node, causes[cause].reason,
-                       qp_str_of(causes[cause].detail));
-    qp_skip *skip = &l->plan->skipped.items[l->plan->skipped.count - 1];
-    skip->is_layer = op->provenance.is_layer;
-    skip->remedy.text = qp_str_of(causes[cause].remedy);
+    qp_push(l->ctx, &l->report->skipped,
+            (qp_skip_record){ { .name = qp_ir_name(op) },
+                              causes[cause].reason,
+                              qp_str_of(causes[cause].detail),
+                              { .text = qp_str_of(causes[cause].remedy) },
+                              op->provenance.is_layer,
+                              .is_float = true });
 }
 
-static void list_op(lister *l, const qp_ir_op *op)
+/* Whether the op makes its node a match or a skip. */
+static bool stands_for_node(const lister *l, const qp_ir_op *op)
 {
     const qp_op_recipe *o = &l->result->recipe.ops[op->id];
     bool is_lookup = op->code == QP_IR_GATHER && op->in[0]->data && op->in[0]->shape.rank > 1;
     /* With io=float, a float reshape next to an input or an output is no fault to report. */
-    bool is_end = o->cause == QP_BY_NEIGHBOURS && l->plan->options->io == QP_IO_FLOAT;
-    qp_match *match = NULL;
-    if (qp_works_on_reals(op) && (o->bits ? op->provenance.is_layer || is_lookup : !is_end)) {
-        /* The reshapes around a layer have its name, and must not take its place. */
-        qp_str name = qp_ir_name(op);
-        qp_node *node = qp_graph_find(l->graph, name);
-        void **slot = qp_map_slot(l->ctx, &l->entries, name);
-        if (!*slot && (op->provenance.is_layer || qp_role_of(node) != QP_ROLE_LAYER)) {
-            *slot = node;
-            if (o->bits)
-                match = add_match(l, op, node);
-            else
-                add_skip(l, op, node);
-        }
-    }
-    if (match || !qp_takes_operands_bits(op) || op->in_count > 1)
-        list_activation(l, match, op->out);
+    bool is_end = o->cause == QP_BY_NEIGHBOURS && l->report->options->io == QP_IO_FLOAT;
+    /* The reshapes around a layer have its name, and must not take its place. */
+    return qp_works_on_reals(op) && (o->bits ? op->provenance.is_layer || is_lookup : !is_end) &&
+           (op->provenance.is_layer || !qp_map_get(&l->layers, qp_ir_name(op)));
 }
 
-void qp_list_tflite_entries(qp_plan *plan, const qp_graph *graph, const qp_candidate *result)
+/* Notes which entry's result the op carries, and returns its own node if it has to have one. Only
+ * the newest node takes links, so that the later turns of a loop add no cycle. */
+static node *link_op(lister *l, const qp_ir_op *op, bool is_entry)
+{
+    node **nearest = &l->nearest[op->out->id];
+    for (size_t i = 0; i < op->in_count; i++) {
+        node *source = l->nearest[op->in[i]->id];
+        is_entry |= source && *nearest && source != *nearest;
+        *nearest = source ? source : *nearest;
+    }
+    if (!is_entry)
+        return NULL;
+    node **slot = (node **)qp_map_slot(l->ctx, &l->nodes, qp_ir_name(op));
+    if (!*slot) {
+        *slot = qp_new(l->ctx, node);
+        (*slot)->entry = (qp_entry){ qp_ir_name(op), .op_name = op->provenance.op_name };
+        qp_push(l->ctx, &l->order, *slot);
+    }
+    node *own = *nearest = *slot;
+    for (size_t i = 0; own == l->order.items[l->order.count - 1] && i < op->in_count; i++) {
+        node *source = l->nearest[op->in[i]->id];
+        if (!source || source == own || source->reader == own)
+            continue;
+        source->reader = own;
+        qp_push(l->ctx, &own->entry.after, source->entry.name);
+    }
+    return own;
+}
+
+static void list_op(lister *l, const qp_ir_op *op)
+{
+    bool stands = stands_for_node(l, op);
+    node *own = link_op(l, op, stands);
+    if (stands && !own->is_listed) {
+        own->is_listed = true;
+        (l->result->recipe.ops[op->id].bits ? add_match : add_skip)(l, op);
+    }
+    if (!qp_takes_operands_bits(op) || op->in_count > 1)
+        list_activation(l, NULL, op->out);
+}
+
+void qp_record_tflite(const qp_candidate *result, qp_report *report)
 {
     const qp_ir *ir = result->recipe.ir;
-    lister l = { .ctx = ir->ctx, .plan = plan, .graph = graph, .result = result };
+    lister l = { ir->ctx, report, result,
+                 .nearest = qp_new_array(ir->ctx, node *, ir->values.count) };
+    QP_EACH (op, ir->ops)
+        if ((*op)->provenance.is_layer)
+            *qp_map_slot(l.ctx, &l.layers, qp_ir_name(*op)) = *op;
     QP_EACH (input, ir->inputs)
         list_activation(&l, NULL, input->value);
     QP_EACH (op, ir->ops)
         list_op(&l, *op);
-    plan->converts = true;
-    QP_EACH (value, result->lowered.ir->values) {
-        /* The slope of a leaky ReLU is no tensor of the file. */
-        bool is_tensor = !(*value)->data;
-        plan->converts &= !is_tensor || !qp_ir_is_real(*value);
-    }
+    QP_EACH (match, report->matches)
+        match->entry = ((node *)qp_map_get(&l.nodes, match->entry.name))->entry;
+    QP_EACH (skip, report->skipped)
+        skip->entry = ((node *)qp_map_get(&l.nodes, skip->entry.name))->entry;
+    QP_EACH (each, l.order)
+        if (!(*each)->is_listed)
+            qp_push(l.ctx, &report->joins, (*each)->entry);
+
+    /* A constant does not count: the slope of a leaky ReLU is no tensor of the file. */
+    bool is_integer = true;
+    QP_EACH (value, result->lowered.ir->values)
+        is_integer &= (*value)->data || !qp_ir_is_real(*value);
+    const qp_split *split = &result->reference->split;
+    qp_summarize(report, report->matches.count, report->quantizers.count, is_integer);
+    report->summary.nodes_after = result->lowered.ir->ops.count;
+    report->summary.held_out = qp_samples_count(&split->measured, split->held_out);
+    report->summary.snr_db = result->accuracy.reached.snr_db;
+    report->file = result;
 }

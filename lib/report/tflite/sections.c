@@ -1,7 +1,6 @@
 #include "lib/report/tflite/sections.h"
 
 #include "lib/device/operators.h"
-#include "lib/tune/quantize.h"
 #include "lib/tune/raise.h"
 
 enum { MOST_WORST = 8 };
@@ -112,9 +111,8 @@ static void write_operators(qp_json *out, const qp_ir *quantized)
     qp_json_close(out);
 }
 
-void qp_write_tflite_sections(qp_json *out, const void *sections)
+void qp_write_tflite_sections(qp_json *out, const qp_candidate *result)
 {
-    const qp_candidate *result = sections;
     const qp_ir *quantized = result->lowered.ir;
     if (result->accuracy.outputs)
         write_accuracy(out, result);

@@ -3,8 +3,8 @@
 #define QP_REPORT_TFLITE_SECTIONS_H
 
 #include "lib/report/members.h"
+#include "lib/tune/candidate.h"
 
-/* `sections` is the qp_candidate that became the file. */
-void qp_write_tflite_sections(qp_json *out, const void *sections);
+void qp_write_tflite_sections(qp_json *out, const qp_candidate *result);
 
 #endif

@@ -51,7 +51,7 @@ static qp_document read_document(qp_ctx *ctx, const qp_file *file)
     qp_fail(ctx, error.code, "%s", error.message);
 }
 
-qp_model qp_model_read(qp_ctx *ctx, const qp_source *source)
+qp_model qp_model_read(qp_ctx *ctx, const qp_model_request *source)
 {
     qp_location location = { 0 };
     qp_file file = find_document(ctx, source->upload, &location);

@@ -6,11 +6,11 @@
 #include "lib/options/container.h"
 #include "lib/tensorflow/graph/graph.h"
 
-typedef struct qp_source {
+typedef struct qp_model_request {
     qp_upload upload;       /* open or not */
     qp_str tags, signature; /* which part of a SavedModel; empty for the default */
     bool needs_signature;   /* the options name no outputs */
-} qp_source;
+} qp_model_request;
 
 typedef struct qp_model {
     qp_graph *graph;
@@ -27,7 +27,7 @@ typedef struct qp_written {
 } qp_written;
 
 /* Every input of the graph's nodes exists. Cycles are left to qp_index_build. */
-qp_model qp_model_read(qp_ctx *ctx, const qp_source *source);
+qp_model qp_model_read(qp_ctx *ctx, const qp_model_request *source);
 
 /* The graph must be swept, and neither form may be "same". */
 qp_written qp_model_write(qp_ctx *ctx, const qp_model *model, qp_container container,

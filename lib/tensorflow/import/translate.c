@@ -82,6 +82,7 @@ void qp_translator_enter(qp_translator *t, const qp_node *node)
     t->node = node;
     t->ir->provenance = (qp_ir_provenance){ .nodes = { (qp_str *)&node->name, 1, 1 },
                                             .op_name = node->op_name,
+                                            .label = qp_info(node)->label,
                                             .is_layer = qp_role_of(node) == QP_ROLE_LAYER };
 }
 

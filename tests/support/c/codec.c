@@ -109,7 +109,7 @@ size_t offset_of(qp_str bytes, qp_str part)
 }
 
 typedef struct reading {
-    qp_source source;
+    qp_model_request source;
     qp_model model;
 } reading;
 
@@ -119,7 +119,7 @@ static void read_step(qp_ctx *context, void *argument)
     r->model = qp_model_read(context, &r->source);
 }
 
-qp_model read_source(qp_source source)
+qp_model read_source(qp_model_request source)
 {
     reading r = { .source = source };
     if (qp_try(ctx, read_step, &r) != QP_OK)
@@ -129,12 +129,12 @@ qp_model read_source(qp_source source)
 
 qp_model read_bytes(qp_str bytes)
 {
-    return read_source((qp_source){ .upload.bytes = bytes });
+    return read_source((qp_model_request){ .upload.bytes = bytes });
 }
 
 qp_model read_files(qp_files files)
 {
-    return read_source((qp_source){ .upload.files = files });
+    return read_source((qp_model_request){ .upload.files = files });
 }
 
 qp_str write_model(qp_model model, qp_container container, qp_encoding encoding)
@@ -147,19 +147,19 @@ qp_str write_model(qp_model model, qp_container container, qp_encoding encoding)
     return qp_buffer_str(&bytes);
 }
 
-qp_error try_source(qp_source source)
+qp_error try_source(qp_model_request source)
 {
     return qp_try(ctx, read_step, &(reading){ .source = source }) ? ctx->error : (qp_error){ 0 };
 }
 
 qp_error try_bytes(qp_str bytes)
 {
-    return try_source((qp_source){ .upload.bytes = bytes });
+    return try_source((qp_model_request){ .upload.bytes = bytes });
 }
 
 qp_error try_files(qp_files files)
 {
-    return try_source((qp_source){ .upload.files = files });
+    return try_source((qp_model_request){ .upload.files = files });
 }
 
 void assert_bytes(qp_str found, qp_str expected)

@@ -34,13 +34,13 @@ qp_str archive_of(const char *format, qp_files files);
 qp_str flipped(qp_str bytes, size_t offset);
 size_t offset_of(qp_str bytes, qp_str part);
 
-qp_model read_source(qp_source source);
+qp_model read_source(qp_model_request source);
 qp_model read_bytes(qp_str bytes);
 qp_model read_files(qp_files files);
 qp_str write_model(qp_model model, qp_container container, qp_encoding encoding);
 
 /* The error that reading ends with; its code is QP_OK if there is none. */
-qp_error try_source(qp_source source);
+qp_error try_source(qp_model_request source);
 qp_error try_bytes(qp_str bytes);
 qp_error try_files(qp_files files);
 

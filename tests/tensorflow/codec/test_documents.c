@@ -182,8 +182,8 @@ static void a_saved_model_of_tensorflow_2_needs_a_signature(void **state)
 {
     (void)state;
 #define GRAPH "meta_graphs { graph_def { node { name: 'saver_filename' op: 'Placeholder' } } "
-    qp_source source = { .upload.bytes = QP_STR(GRAPH "object_graph_def { nodes {} } }"),
-                         .needs_signature = true };
+    qp_model_request source = { .upload.bytes = QP_STR(GRAPH "object_graph_def { nodes {} } }"),
+                                .needs_signature = true };
     assert_error(try_source(source), QP_ERR_NO_OUTPUTS, "model.export");
     /* In 1.x the graph is the model, whose outputs can be guessed. */
     source.upload.bytes = QP_STR(GRAPH "}");
@@ -207,8 +207,8 @@ static void a_node_may_be_named_like_a_format(void **state)
 static void tags_choose_the_graph(void **state)
 {
     (void)state;
-    qp_source source = { .upload.bytes =
-                             QP_STR(TAGGED("'serve', 'gpu'", "a", "") TAGGED("'serve'", "b", "")) };
+    qp_model_request source = { .upload.bytes = QP_STR(TAGGED("'serve', 'gpu'", "a", "")
+                                                           TAGGED("'serve'", "b", "")) };
     assert_graph(read_source(source), "b");
     source.tags = QP_STR("gpu, serve");
     assert_graph(read_source(source), "a");
@@ -225,8 +225,8 @@ static void tags_choose_the_graph(void **state)
 static void a_signature_is_chosen_or_asked_for(void **state)
 {
     (void)state;
-    qp_source source = { .upload.bytes =
-                             QP_STR(TAGGED("'serve'", "a", SIGNATURE("two") SIGNATURE("one"))) };
+    qp_model_request source = { .upload.bytes = QP_STR(
+                                    TAGGED("'serve'", "a", SIGNATURE("two") SIGNATURE("one"))) };
     assert_int_equal(read_source(source).graph->signature.name.size, 0);
     source.needs_signature = true;
     assert_error(try_source(source), QP_ERR_INVALID_OPTION, "one of \"one\", \"two\"");
@@ -248,7 +248,8 @@ static void a_written_saved_model_keeps_its_names_and_extra_assets(void **state)
     for (qp_encoding e = QP_ENCODING_BINARY; e <= QP_ENCODING_TEXT; e++) {
         qp_str packed = write_model(model, QP_CONTAINER_SAVEDMODEL, e);
         assert_bytes(qp_str_head(qp_str_from(packed, 4), 4), QP_STR("\0\0\0\0")); /* gzip's time */
-        qp_model again = read_source((qp_source){ .upload.bytes = packed, .tags = QP_STR("edge") });
+        qp_model again =
+            read_source((qp_model_request){ .upload.bytes = packed, .tags = QP_STR("edge") });
         const qp_signature *signature = &again.graph->signature;
         assert_int_equal(again.encoding, e);
         assert_bytes(signature->name, QP_STR("go"));

@@ -67,18 +67,12 @@ void qp_plan_add_obstacle(qp_ctx *ctx, qp_plan *plan, qp_str detail, qp_remedy r
     plan->converts = false;
 }
 
-qp_summary qp_plan_summarize(const qp_plan *plan)
+qp_strs qp_terminal_names(qp_ctx *ctx, qp_terminals terminals)
 {
-    qp_summary summary = { .layers = plan->matches.count,
-                           .layers_quantized = plan->matches.count,
-                           .batch_norms_folded = plan->folds.count,
-                           .quantizers = plan->quantizers.count + plan->existing_quantizers };
-    QP_EACH (skip, plan->skipped) {
-        summary.layers += skip->is_layer;
-        summary.float_ops += skip->is_float;
-    }
-    summary.fully_quantized = plan->converts && summary.float_ops == 0;
-    return summary;
+    qp_strs names = { 0 };
+    QP_EACH (terminal, terminals)
+        qp_push(ctx, &names, terminal->name);
+    return names;
 }
 
 qp_tensors qp_terminal_tensors(qp_ctx *ctx, qp_terminals terminals)

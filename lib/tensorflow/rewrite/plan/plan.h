@@ -1,9 +1,10 @@
 /* The plan: plain data that says what will be done to a graph, and why. Analyses fill it, emitters
- * carry it out and note what they made, and the report prints it. */
+ * carry it out and note what they made, and the report is copied from it. */
 #ifndef QP_TENSORFLOW_REWRITE_PLAN_PLAN_H
 #define QP_TENSORFLOW_REWRITE_PLAN_PLAN_H
 
 #include "lib/options/options.h"
+#include "lib/report/records.h"
 #include "lib/tensorflow/graph/index.h"
 #include "lib/tensorflow/rewrite/plan/fold.h"
 #include "lib/tensorflow/rewrite/plan/scheme.h"
@@ -11,8 +12,6 @@
 typedef struct qp_match qp_match;
 typedef struct qp_quantizer qp_quantizer;
 typedef QP_VEC(qp_quantizer *) qp_quantizers;
-
-typedef enum qp_quantizer_role { QP_ON_WEIGHTS, QP_ON_ACTIVATION, QP_ON_INPUT } qp_quantizer_role;
 
 typedef enum qp_range_kind {
     QP_RANGE_CURRENT, /* this step's least and greatest value */
@@ -76,8 +75,6 @@ struct qp_match {
     qp_quantizers quantizers;
     qp_strs after; /* the nearest matches, skips and joins that feed it */
     bool has_bias;
-    bool has_result_snr;
-    double result_snr; /* mode=tflite: of its result in the file, against the float model's */
     /* The converter will not fuse its bias or Relu, because an input has open sizes. */
     bool is_unfused;
     qp_op activation; /* the fused one, if any */
@@ -94,12 +91,6 @@ typedef struct qp_skip {
     bool is_layer;
     bool is_float; /* it leaves a float tensor between the inputs and the outputs */
 } qp_skip;
-
-/* Where the results of several matches, skips or joins meet, as at a residual add. */
-typedef struct qp_join {
-    qp_str name, op_name;
-    qp_strs after;
-} qp_join;
 
 typedef enum qp_substitution_kind {
     QP_AS_ARITHMETIC,     /* `op` over the operands, from left to right; one with no node is -1 */
@@ -168,7 +159,7 @@ typedef struct qp_plan {
     QP_VEC(qp_match *) matches;
     qp_quantizers quantizers; /* each after those that it covers */
     QP_VEC(qp_skip) skipped;
-    QP_VEC(qp_join) joins;
+    qp_entries joins;
     QP_VEC(qp_variable) variables;
     qp_nodes init_ops;          /* the graph's own, which are to initialize those variables too */
     size_t existing_quantizers; /* in the graph already, between the inputs and the outputs */
@@ -199,13 +190,7 @@ void qp_plan_skip(qp_ctx *ctx, qp_plan *plan, const qp_node *node, const char *r
 /* Warns that the stock converter will not make a right int8 model, and withdraws the promise. */
 void qp_plan_add_obstacle(qp_ctx *ctx, qp_plan *plan, qp_str detail, qp_remedy remedy);
 
-typedef struct qp_summary {
-    size_t layers, layers_quantized, batch_norms_folded, quantizers, float_ops;
-    bool fully_quantized;
-} qp_summary;
-
-qp_summary qp_plan_summarize(const qp_plan *plan);
-
+qp_strs qp_terminal_names(qp_ctx *ctx, qp_terminals terminals);
 qp_tensors qp_terminal_tensors(qp_ctx *ctx, qp_terminals terminals);
 
 #endif

@@ -63,7 +63,7 @@ void qp_analyze_lineage(qp_ctx *ctx, const qp_index *index, qp_plan *plan)
             *here->after = sources;
         } else {
             here->name = node->name;
-            qp_push(ctx, &plan->joins, (qp_join){ node->name, node->op_name, sources });
+            qp_push(ctx, &plan->joins, (qp_entry){ node->name, node->op_name, sources });
         }
         here->nearest = here;
         sources = (qp_strs){ 0 };

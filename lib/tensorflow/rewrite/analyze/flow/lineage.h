@@ -1,5 +1,4 @@
-/* Links the entries of the report. An entry is a match, a skip, or a join: any other node at which
- * the results of several entries meet. So each node carries the result of at most one entry, and
+/* Links the entries of the report on a graph. Each node carries the result of at most one entry, so
  * there are no more links than edges. */
 #ifndef QP_TENSORFLOW_REWRITE_ANALYZE_FLOW_LINEAGE_H
 #define QP_TENSORFLOW_REWRITE_ANALYZE_FLOW_LINEAGE_H

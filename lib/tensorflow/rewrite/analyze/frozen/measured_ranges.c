@@ -44,27 +44,6 @@ static void refuse_missing(qp_ctx *ctx, const qp_plan *plan, const qp_ranges *ra
             unknown.count ? qp_str_list(ctx, unknown).data : "");
 }
 
-/* An unused range is only a warning, since `exclude` leaves some over. An unknown name is an error
- * unless no range is needed, as when a converted model is converted again. */
-static void check_unused(qp_ctx *ctx, const qp_ranges *ranges, bool any_needed)
-{
-    qp_strs unknown = { 0 }, unused = { 0 };
-    QP_EACH (range, ranges->all) {
-        qp_strs *list = any_needed && !(*range)->in_graph ? &unknown : &unused;
-        if (!(*range)->used)
-            qp_push(ctx, list, (*range)->name);
-    }
-    if (unknown.count)
-        qp_fail(ctx, QP_ERR_INVALID_RANGES,
-                "the ranges name tensors that the model does not have: %s. Use the names in "
-                "quantd/names, observed on this model",
-                qp_str_list(ctx, unknown).data);
-    if (unused.count)
-        qp_warn(
-            ctx, "unused_ranges",
-            qp_format(ctx, "no quantizer needs the range of %s", qp_str_list(ctx, unused).data));
-}
-
 /* A trained graph has every range but those of the inputs, unless it was trained under
  * rules=contrib or with `exclude`. A layer that has no range stays in float, with its weights. */
 static void drop_unmeasured(qp_ctx *ctx, const qp_index *index, qp_plan *plan,
@@ -170,7 +149,10 @@ void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const 
     QP_EACH (each, plan->quantizers)
         if (needs_range(*each) && fix_range(*each))
             qp_push(ctx, &dead, (*each)->tensor_name);
-    check_unused(ctx, ranges, any_needed && !may_differ);
+    /* An unused range is only a warning, since `exclude` leaves some over. An unknown name is an
+     * error unless no range is needed, as when a converted model is converted again. */
+    qp_ranges_check_unused(ctx, ranges, any_needed && !may_differ,
+                           "no quantizer needs the range of");
     if (dead.count)
         qp_warn(ctx, "dead_tensors",
                 qp_format(ctx,

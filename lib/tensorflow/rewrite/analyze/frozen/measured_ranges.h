@@ -2,21 +2,8 @@
 #ifndef QP_TENSORFLOW_REWRITE_ANALYZE_FROZEN_MEASURED_RANGES_H
 #define QP_TENSORFLOW_REWRITE_ANALYZE_FROZEN_MEASURED_RANGES_H
 
+#include "lib/source/ranges.h"
 #include "lib/tensorflow/rewrite/plan/plan.h"
-
-/* What the caller measured of one tensor. */
-typedef struct qp_range {
-    qp_str name; /* without ":0" */
-    qp_interval bounds;
-    bool in_graph; /* the model has such a tensor, before or after inlining */
-    bool used;
-} qp_range;
-
-typedef struct qp_ranges {
-    bool given;
-    QP_VEC(qp_range *) all;
-    qp_map by_name;
-} qp_ranges;
 
 /* Gives each activation's quantizer, and each input, its final range. A graph that has quantizers
  * of its own may come without ranges: what would need one is then left in float, and reported.

@@ -1,6 +1,6 @@
 /* The start of every frozen mode. */
-#ifndef QP_RUN_FREEZE_MODEL_H
-#define QP_RUN_FREEZE_MODEL_H
+#ifndef QP_TENSORFLOW_FRONT_END_FREEZE_MODEL_H
+#define QP_TENSORFLOW_FRONT_END_FREEZE_MODEL_H
 
 #include "lib/tensorflow/rewrite/plan/plan.h"
 

@@ -1,4 +1,4 @@
-#include "lib/run/freeze_model.h"
+#include "lib/tensorflow/front_end/freeze_model.h"
 
 #include "lib/tensorflow/graph/random.h"
 #include "lib/tensorflow/import/shapes.h"
