@@ -15,6 +15,21 @@ function layer_of(path) {
     return path
 }
 
+function format_of(path) {
+    return match(path "/", /^lib\/(tensorflow|tflite|onnx)\//) ? substr(path, 1, RLENGTH - 1) : ""
+}
+
+# Only lib/run may use a format that is not its own, and nothing may reach one through lib/run. This
+# holds whatever the table allows.
+function check_formats(user, used) {
+    if (user "/" ~ /^lib\/run\//)
+        return
+    if (format_of(used) != "" && format_of(used) != format_of(user))
+        complain(user " may not use the format " format_of(used) ": only lib/run joins formats")
+    if (used "/" ~ /^lib\/run\//)
+        complain(user " may not use lib/run, which joins formats")
+}
+
 function complain(text) {
     print FILENAME ":" FNR ": " text
     failed = 1
@@ -28,6 +43,7 @@ NR == FNR {
             libraries[$i]
         else if (!($i in layers))
             complain($i " is not above " $1)
+        check_formats($1, $i)
         allowed[$1, $i]
     }
     layers[$1]
@@ -41,8 +57,11 @@ FNR == 1 {
         complain(here " has no row in .ci/layers")
 }
 
-/^ *# *include +"/ {
-    split($0, quoted, "\"")
+/^ *# *include *("|<(lib|daemon|proto|api)\/)/ {
+    split($0, quoted, /["<>]/)
+    if (quoted[2] ~ /(^|\/)\.\.?\//)
+        complain("write the path of " quoted[2] " from the top folder, with no dots")
+    check_formats(here, quoted[2])
     if (!((here, layer_of(quoted[2])) in allowed))
         complain(here " may not include " quoted[2])
 }
