@@ -98,3 +98,11 @@ void **qp_map_slot(qp_ctx *ctx, qp_map *map, qp_str key)
     }
     return &map->entries.items[bucket->entry - 1].value;
 }
+
+void qp_add_once(qp_ctx *ctx, qp_strs *names, qp_map *listed, qp_str name)
+{
+    void **slot = qp_map_slot(ctx, listed, name);
+    if (!*slot)
+        qp_push(ctx, names, name);
+    *slot = names;
+}

@@ -30,4 +30,7 @@ void qp_map_reserve(qp_ctx *ctx, qp_map *map, size_t count);
 uint64_t qp_hash_seed(const void *address);
 uint32_t qp_hash(uint64_t seed, qp_str key);
 
+/* Appends a name to a list, unless it is in `listed`, the set of the list's names. */
+void qp_add_once(qp_ctx *ctx, qp_strs *names, qp_map *listed, qp_str name);
+
 #endif

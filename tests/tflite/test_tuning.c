@@ -57,6 +57,23 @@ static void the_guilty_layer_is_named_and_its_remedy_works(void **state)
     assert_int_equal(bits_of(mended, "r1"), 8);
 }
 
+static void a_residual_sum_joins_the_layers_that_feed_it(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(SHAPED_INPUT("x", DIM(2)) NUMBERS("w", DIM(2) DIM(2), "1, 2, -3, 1")
+                              OP("a", "MatMul", "'x', 'w'") OP("t", "Tanh", "'a'")
+                                  OP("b", "MatMul", "'t', 'w'") OP("sum", "AddV2", "'t', 'b'")
+                                      OP("y", "MatMul", "'sum', 'w'"));
+    conversion result = convert_model(model, floats_of("16, 2", noise(32, 9), 32), "exclude=b");
+    assert_null(member(result, "matches/0/after/0"));
+    assert_string_equal(text_at(result, "skipped/0/node"), "b");
+    assert_string_equal(text_at(result, "skipped/0/after/0"), "a");
+    assert_string_equal(text_at(result, "joins/0/op"), "AddV2");
+    assert_string_equal(text_at(result, "joins/0/after/0"), "a");
+    assert_string_equal(text_at(result, "joins/0/after/1"), "b");
+    assert_string_equal(text_at(result, "matches/1/after/0"), "sum");
+}
+
 static void min_snr_raises_the_fewest_and_its_precision_repeats_the_file(void **state)
 {
     (void)state;
@@ -245,6 +262,7 @@ int main(void)
         CODEC_TEST(oversized_channels_are_mended_also_from_few_samples),
         CODEC_TEST(a_relu6_that_is_not_in_eight_bits_keeps_its_channels_as_they_are),
         CODEC_TEST(the_guilty_layer_is_named_and_its_remedy_works),
+        CODEC_TEST(a_residual_sum_joins_the_layers_that_feed_it),
         CODEC_TEST(min_snr_raises_the_fewest_and_its_precision_repeats_the_file),
         CODEC_TEST(with_few_samples_ranges_keep_their_room_though_it_measures_worse),
         CODEC_TEST(a_ratio_out_of_reach_is_refused_with_the_report),

@@ -8,8 +8,9 @@
 /* A node that has an entry. */
 typedef struct node {
     qp_entry entry;
-    bool is_listed;            /* as a match or a skip; else it is a join */
-    const struct node *reader; /* the last one that was linked to it */
+    qp_map sources; /* the names in `after` */
+    size_t rank;    /* in the order in which they are met */
+    bool is_listed; /* as a match or a skip; else it is a join */
 } node;
 
 typedef struct lister {
@@ -158,8 +159,8 @@ static bool stands_for_node(const lister *l, const qp_ir_op *op)
            (op->provenance.is_layer || !qp_map_get(&l->layers, qp_ir_name(op)));
 }
 
-/* Notes which entry's result the op carries, and returns its own node if it has to have one. Only
- * the newest node takes links, so that the later turns of a loop add no cycle. */
+/* Notes which entry's result the op carries, and returns its own node if it has to have one. Links
+ * come only from nodes that were met earlier, so that the turns of a loop make no cycle. */
 static node *link_op(lister *l, const qp_ir_op *op, bool is_entry)
 {
     node **nearest = &l->nearest[op->out->id];
@@ -173,16 +174,15 @@ static node *link_op(lister *l, const qp_ir_op *op, bool is_entry)
     node **slot = (node **)qp_map_slot(l->ctx, &l->nodes, qp_ir_name(op));
     if (!*slot) {
         *slot = qp_new(l->ctx, node);
-        (*slot)->entry = (qp_entry){ qp_ir_name(op), .op_name = op->provenance.op_name };
+        **slot =
+            (node){ { qp_ir_name(op), .op_name = op->provenance.op_name }, .rank = l->order.count };
         qp_push(l->ctx, &l->order, *slot);
     }
     node *own = *nearest = *slot;
-    for (size_t i = 0; own == l->order.items[l->order.count - 1] && i < op->in_count; i++) {
-        node *source = l->nearest[op->in[i]->id];
-        if (!source || source == own || source->reader == own)
-            continue;
-        source->reader = own;
-        qp_push(l->ctx, &own->entry.after, source->entry.name);
+    for (size_t i = 0; i < op->in_count; i++) {
+        const node *source = l->nearest[op->in[i]->id];
+        if (source && source->rank < own->rank)
+            qp_add_once(l->ctx, &own->entry.after, &own->sources, source->entry.name);
     }
     return own;
 }

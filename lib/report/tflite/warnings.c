@@ -39,14 +39,6 @@ static void warn_of_few_samples(qp_ctx *ctx, const qp_candidate *result)
                             QP_ADVICE("Send a hundred samples or more"));
 }
 
-static void add_once(qp_ctx *ctx, qp_strs *names, qp_map *listed, qp_str name)
-{
-    void **slot = qp_map_slot(ctx, listed, name);
-    if (!*slot)
-        qp_push(ctx, names, name);
-    *slot = names;
-}
-
 static void warn_of_raising(qp_ctx *ctx, const qp_candidate *result)
 {
     if (!result->under_floor.outputs)
@@ -77,9 +69,9 @@ static void warn_of_missing_kernels(qp_ctx *ctx, const qp_candidate *result)
         const qp_op_recipe *o = &result->recipe.ops[(*op)->id];
         const qp_ir_op *layer = result->lowered.layers[(*op)->id];
         if (o->bits && o->bits != o->wanted_bits)
-            add_once(ctx, &activations, &listed, qp_ir_name(*op));
+            qp_add_once(ctx, &activations, &listed, qp_ir_name(*op));
         if (layer && layer->in[1]->weights->bits != o->wanted_weight_bits)
-            add_once(ctx, &weights, &listed, qp_ir_name(*op));
+            qp_add_once(ctx, &weights, &listed, qp_ir_name(*op));
     }
     if (activations.count)
         qp_warn(ctx, "precision_not_supported",
