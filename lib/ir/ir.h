@@ -135,12 +135,22 @@ typedef struct qp_ir_port {
 
 typedef QP_VEC(qp_ir_port) qp_ir_ports;
 
+/* A batch norm, with the statistics that it stored in training. */
+typedef struct qp_ir_norm {
+    qp_str node, input_name;
+    const float *means, *variances;
+    size_t channels;
+    int trailing_axes; /* of its input, after that of the channels */
+    const qp_ir_value *input;
+} qp_ir_norm;
+
 struct qp_ir {
     qp_ctx *ctx;
     const qp_simd *simd;
     QP_VEC(qp_ir_op *) ops;
     qp_ir_values values;
     qp_ir_ports inputs, outputs;
+    qp_ir_norm first_norm; /* until the IR is simplified; with no `input` if the model has none */
 
     /* How qp_ir_add works. */
     qp_ir_provenance provenance; /* of the ops that are added next */

@@ -1,5 +1,6 @@
 #include "lib/measure/sample_checks.h"
 
+#include "lib/execute/program.h"
 #include "lib/quantize/recipe.h"
 
 static _Noreturn void refuse(qp_ctx *ctx, qp_str problem, const char *advice)
@@ -101,4 +102,75 @@ void qp_check_samples(const qp_ir *ir, const qp_samples *samples, const qp_refer
     /* The ranges of a model that was trained with quantizers do not come from the samples. */
     for (size_t i = 0; reference->floats == reference->simulated && i < ir->outputs.count; i++)
         check_classes(ir, samples, reference, i);
+}
+
+typedef struct deviations {
+    const qp_ir_norm *norm;
+    size_t stride;                 /* from one channel to the next */
+    double *sums;                  /* from the stored means, by part and channel */
+    double squares[QP_MOST_PARTS]; /* over all channels */
+} deviations;
+
+static void add_deviations(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
+{
+    deviations *d = user;
+    for (size_t i = 0; value == d->norm->input && i < value->count; i++) {
+        size_t channel = i / d->stride % d->norm->channels;
+        double deviation = qp_ir_get(value, data, i) - d->norm->means[channel];
+        d->sums[visit->part * d->norm->channels + channel] += deviation;
+        d->squares[visit->part] += deviation * deviation;
+    }
+}
+
+/* The channels are pooled, so that dead ones, whose variance is nearly zero, do not count. */
+void qp_warn_of_unusual_samples(const qp_ir *ir, const qp_samples *samples)
+{
+    enum { LEAST_RUNS = 16, LEAST_VALUES = 16, WORK = 1 << 24 };
+    /* Photographs give spreads of 0.4 to 1.3 and shifts of up to 1, in stored deviations. */
+    const double widest = 4, narrowest = 1.0 / 8, farthest = 3;
+    const qp_ir_norm *norm = &ir->first_norm;
+    const qp_ir_value *x = norm->input;
+    int axis = x ? x->shape.rank - 1 - norm->trailing_axes : -1;
+    if (!samples->runs || axis < 0 || x->data || !x->readers ||
+        x->shape.dims[axis] != (int64_t)norm->channels)
+        return;
+    double stored = 0, shifts = 0, squares = 0;
+    bool is_trained = false;
+    for (size_t c = 0; c < norm->channels; c++) {
+        stored += norm->variances[c];
+        is_trained |= norm->means[c] != 0 || norm->variances[c] != 1;
+    }
+    if (!is_trained || !(stored > 0))
+        return;
+
+    qp_ir front = *ir;
+    front.ops.count = x->producer ? x->producer->id + 1 : 0;
+    qp_program *program = qp_program_new(&front, samples);
+    size_t runs = qp_runs_within(samples, program->work + x->count, WORK, LEAST_RUNS);
+    deviations d = { norm, qp_shape_product(&x->shape, axis + 1, x->shape.rank),
+                     .sums =
+                         qp_new_array(ir->ctx, double, (qp_part_count(runs) * norm->channels)) };
+    qp_program_run(program, &(qp_pass){ .count = runs, .observe = add_deviations, .user = &d });
+    qp_program_release(program);
+
+    double values = (double)(runs * x->count) / (double)norm->channels;
+    for (size_t c = 0; c < norm->channels; c++) {
+        double sum = 0;
+        for (size_t part = 0; part < qp_part_count(runs); part++)
+            sum += d.sums[part * norm->channels + c];
+        shifts += sum * sum / values / values;
+    }
+    for (size_t part = 0; part < qp_part_count(runs); part++)
+        squares += d.squares[part] / values;
+    double shift = sqrt(shifts / stored), spread = sqrt(fmax(squares - shifts, 0) / stored);
+    if (values >= LEAST_VALUES && (spread > widest || spread < narrowest || shift > farthest))
+        qp_warn_with_remedy(
+            ir->ctx, "unusual_samples",
+            qp_format(ir->ctx,
+                      "the samples are far from the data that the model was trained on: at its "
+                      "first batch norm, \"%.*s\", their standard deviation is %.3g times the "
+                      "stored one, and their mean is off by %.3g times that",
+                      QP_SHOW(norm->node), spread, shift),
+            QP_ADVICE("Prepare the samples as in training. For pictures, check whether the model "
+                      "takes pixels of 0..255, 0..1 or -1..1"));
 }

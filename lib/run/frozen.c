@@ -78,7 +78,7 @@ void qp_run_observe(qp_ctx *ctx, qp_run *run)
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
     follow_full_rules(ctx, plan);
-    qp_freeze_model(ctx, graph, plan);
+    qp_freeze_model(ctx, graph, plan, NULL);
     place(ctx, graph, substitute(ctx, graph, plan), plan);
     qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_existing_quantizers(ctx, index, plan);
@@ -104,7 +104,7 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
     qp_tensorflow_read_ranges(run->source, graph);
     note_known_keys(graph, ranges);
     follow_full_rules(ctx, plan);
-    bool has_training_layers = qp_freeze_model(ctx, graph, plan);
+    bool has_training_layers = qp_freeze_model(ctx, graph, plan, NULL);
     place(ctx, graph, substitute(ctx, graph, plan), plan);
     note_known_keys(graph, ranges);
     qp_index *index = fold_weights(ctx, graph, plan);
@@ -125,7 +125,7 @@ void qp_run_weights(qp_ctx *ctx, qp_run *run)
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
     follow_full_rules(ctx, plan);
-    qp_freeze_model(ctx, graph, plan);
+    qp_freeze_model(ctx, graph, plan, NULL);
     place(ctx, graph, qp_index_build(ctx, graph), plan);
     /* A fold scales each channel apart, which one range for all of them cannot follow. */
     if (!plan->options->per_channel) {

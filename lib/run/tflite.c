@@ -122,6 +122,7 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     qp_ir *ir = qp_source_import(source);
     check_ranges(ctx, &source->ranges);
     const qp_reference *reference = make_reference(ctx, source, ir);
+    qp_warn_of_unusual_samples(ir, &source->samples);
     if (source->samples.runs && !isnan(options->min_r2))
         qp_check_samples(ir, &source->samples, reference);
 

@@ -17,7 +17,8 @@ typedef struct qp_front_end {
     /* Fails with unsupported_graph for the ops that no translation knows. It needs no shapes. */
     void (*check_ops)(const qp_source *source);
     /* Translates the model at the shapes of `samples.inputs`, or fails with unsupported_graph. It
-     * shows each value to qp_ranges_give. The quantizers are those that it was trained with. */
+     * shows each value to qp_ranges_give, and notes the first batch norm. The quantizers are those
+     * that it was trained with. */
     qp_ir *(*import)(qp_source *source, bool omits_quantizers);
     /* Fails with unsupported_graph for nodes that the IR's provenance names, perhaps more than
      * once each, with a remedy that cuts them off. */

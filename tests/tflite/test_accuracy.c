@@ -224,6 +224,59 @@ static void an_input_that_never_varies_needs_a_range(void **state)
     assert_int_equal(try_conversion(setup).error.code, QP_OK);
 }
 
+/* Each normalizes the two channels of "x", whose statistics are those of noise from -1 to 1, but
+ * for a mean of 50 in the second. */
+#define STATISTICS(dims, means, variances)                                                         \
+    NUMBERS("mean", dims, means)                                                                   \
+    NUMBERS("variance", dims, variances) NUMBERS("one", dims, "1, 1")                              \
+        NUMBERS("epsilon", "", "0.001") OP("padded", "AddV2", "'variance', 'epsilon'")
+#define TRAINED(dims) STATISTICS(dims, "0, 50", "0.33, 0.33")
+#define FUSED(format)                                                                              \
+    NODE("y", "FusedBatchNormV3", "'x', 'one', 'one', 'mean', 'variance'",                         \
+         FLOATS ATTR("is_training", "b: false") ATTR("data_format", "s: '" format "'"))
+#define AS_IN_KERAS                                                                                \
+    OP("inverse", "Rsqrt", "'padded'")                                                             \
+    OP("factor", "Mul", "'inverse', 'one'") OP("scaled", "Mul", "'x', 'factor'")                   \
+        OP("shift", "Mul", "'mean', 'factor'") OP("offset", "Sub", "'one', 'shift'")               \
+            OP("y", "AddV2", "'scaled', 'offset'")
+#define AS_QUOTIENT                                                                                \
+    OP("root", "Sqrt", "'padded'")                                                                 \
+    OP("centred", "Sub", "'x', 'mean'") OP("y", "RealDiv", "'centred', 'root'")
+
+/* `stride` is the distance from one channel to the next. */
+static bool is_unusual(const char *norm, size_t stride, float spread, float shift)
+{
+    enum { COUNT = 16 * 8 };
+    float *x = scaled(noise(COUNT, 9), COUNT, spread);
+    for (size_t i = 0; i < COUNT; i++)
+        x[i] += shift + 50 * (float)(i / stride % 2);
+    qp_str model = qp_format(ctx, "%s%s", SHAPED_INPUT("x", DIM(2) DIM(2) DIM(2)), norm);
+    return has_warning(
+        convert_model(model, floats_of("16, 2, 2, 2", x, COUNT), "outputs=y tune=false"),
+        "unusual_samples", "\"y\"");
+}
+
+static void samples_far_from_the_first_batch_norm_get_a_warning(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *norm;
+        size_t stride;
+    } forms[] = {
+        { TRAINED(DIM(2)) FUSED("NHWC"), 1 }, { TRAINED(DIM(2)) FUSED("NCHW"), 4 },
+        { TRAINED(DIM(2)) AS_IN_KERAS, 1 },   { TRAINED(DIM(2) DIM(1) DIM(1)) AS_IN_KERAS, 4 },
+        { TRAINED(DIM(2)) AS_QUOTIENT, 1 },
+    };
+    for (size_t i = 0; i < QP_LENGTH(forms); i++) {
+        assert_false(is_unusual(forms[i].norm, forms[i].stride, 1, 0));
+        assert_false(is_unusual(forms[i].norm, forms[i].stride, 0.4F, 0.5F));
+        assert_true(is_unusual(forms[i].norm, forms[i].stride, 127, 0));
+        assert_true(is_unusual(forms[i].norm, forms[i].stride, 1.0F / 127, 0));
+        assert_true(is_unusual(forms[i].norm, forms[i].stride, 1, 5));
+    }
+    assert_false(is_unusual(STATISTICS(DIM(2), "0, 0", "1, 1") FUSED("NHWC"), 1, 127, 0));
+}
+
 static void samples_of_one_class_are_refused_if_the_model_is_sure(void **state)
 {
     (void)state;
@@ -279,6 +332,7 @@ int main(void)
         CODEC_TEST(a_file_that_cannot_reach_the_floor_is_refused),
         CODEC_TEST(indices_are_held_to_the_floor_by_their_agreement),
         CODEC_TEST(an_input_that_never_varies_needs_a_range),
+        CODEC_TEST(samples_far_from_the_first_batch_norm_get_a_warning),
         CODEC_TEST(samples_of_one_class_are_refused_if_the_model_is_sure),
         CODEC_TEST(an_error_score_has_room_for_larger_errors),
     };

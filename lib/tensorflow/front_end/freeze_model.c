@@ -81,7 +81,7 @@ static void refuse_norms_of_one_sample(qp_ctx *ctx, const qp_graph *graph, const
     }
 }
 
-bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
+bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_ir_norm *first_norm)
 {
     qp_remove_observers(ctx, graph);
     qp_index_release(ctx, qp_index_build(ctx, graph));
@@ -101,6 +101,8 @@ bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     }
     for (size_t i = 0; i < outputs.count; i++)
         plan->outputs.items[i].tensor = outputs.items[i];
+    if (first_norm)
+        *first_norm = qp_find_first_norm(ctx, graph);
     qp_fold_model_constants(ctx, graph, plan);
     warn_of_random_numbers(ctx, graph);
     if (plan->options->mode == QP_MODE_TFLITE)

@@ -124,11 +124,13 @@ static void read_source(qp_source *source)
     qp_graph *graph = qp_tensorflow_read_model(source).graph;
     qp_plan plan = { .options = source->options };
     qp_tensorflow_read_ranges(source, graph);
-    qp_freeze_model(source->ctx, graph, &plan);
+    qp_ir_norm first_norm;
+    qp_freeze_model(source->ctx, graph, &plan, &first_norm);
     source->inputs = qp_terminal_names(source->ctx, plan.inputs);
     source->outputs = qp_terminal_names(source->ctx, plan.outputs);
-    qp_tensorflow_describe(source, graph, &plan)->hooks =
-        (qp_dataflow_hooks){ .see = give_range, .user = source };
+    qp_import_request *request = qp_tensorflow_describe(source, graph, &plan);
+    request->hooks = (qp_dataflow_hooks){ .see = give_range, .user = source };
+    request->first_norm = first_norm;
 }
 
 static void check_ops(const qp_source *source)

@@ -69,6 +69,10 @@ qp_ir *qp_import(qp_ctx *ctx, const qp_import_request *request)
                       "is not taken");
         qp_ir_add_output(ir, output->key, result.value);
     }
+    ir->first_norm = request->first_norm;
+    qp_tensor normalized = qp_graph_find_tensor(request->graph, ir->first_norm.input_name);
+    if (ir->first_norm.channels && normalized.node)
+        ir->first_norm.input = qp_dataflow_peek(flow, normalized).value;
     ir->earlier_results = NULL;
     ir->merges_ops = false;
     return ir;

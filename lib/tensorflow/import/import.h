@@ -18,7 +18,8 @@ typedef struct qp_import_request {
     const qp_graph *graph; /* with no calls left, and its conds and loops as Switch and Merge */
     qp_import_ports inputs, outputs;
     qp_dataflow_hooks hooks;
-    qp_remedy remedy;      /* for a node that cannot run; by default, to cut the model there */
+    qp_remedy remedy; /* for a node that cannot run; by default, to cut the model there */
+    qp_ir_norm first_norm;
     bool omits_quantizers; /* those that the model was trained with */
 } qp_import_request;
 
