@@ -10,9 +10,10 @@ static char *memory_of(const qp_lockstep *lockstep, size_t position)
     return (char *)qp_cache_aligned(lockstep->memory) + position * lockstep->program->buffers.size;
 }
 
-qp_lockstep qp_lockstep_new(qp_program *program, size_t count)
+qp_lockstep qp_lockstep_new(qp_program *program, size_t count, qp_rounding first,
+                            qp_rounding second)
 {
-    qp_lockstep lockstep = { program, count, 0, NULL };
+    qp_lockstep lockstep = { program, count, 0, NULL, { first, second } };
     lockstep.memory = qp_alloc_raw(program->ir->ctx, memory_size(&lockstep));
     for (size_t position = 0; position < count; position++)
         for (size_t i = 0; i < program->ir->inputs.count; i++)
@@ -40,7 +41,7 @@ static void advance_on_thread(void *argument, size_t thread)
     qp_runner runner = { program, thread, .memory = NULL };
     for (size_t position; !runner.has_stopped && (position = a->next_run++) < a->lockstep->count;) {
         runner.memory = memory_of(a->lockstep, position);
-        runner.rounding = position / 2 % 2 ? QP_ROUNDS_ONCE : QP_ROUNDS_TWICE;
+        runner.rounding = a->lockstep->roundings[position / 2 % 2];
         for (size_t id = a->lockstep->next_op; id < a->end && !runner.has_stopped; id++)
             qp_runner_run(&runner, program->ir->ops.items[id]);
     }

@@ -1,8 +1,8 @@
 /* Several runs of a program that advance together, some ops at a time, so that the caller can look
  * at the values of all of them in between. Each run has memory of its own.
  *
- * Pairs of runs round twice and once in turn, so that what is fitted to them suits every set of
- * kernels, and so that the even and the odd runs are alike. */
+ * Pairs of runs round in one way and in another in turn, so that what is fitted to them suits every
+ * set of kernels, and so that the even and the odd runs are alike. */
 #ifndef QP_EXECUTE_LOCKSTEP_H
 #define QP_EXECUTE_LOCKSTEP_H
 
@@ -13,9 +13,11 @@ typedef struct qp_lockstep {
     size_t count; /* of its runs, which are spread evenly over the samples */
     size_t next_op;
     char *memory;
+    qp_rounding roundings[2];
 } qp_lockstep;
 
-qp_lockstep qp_lockstep_new(qp_program *program, size_t count);
+qp_lockstep qp_lockstep_new(qp_program *program, size_t count, qp_rounding first,
+                            qp_rounding second);
 void qp_lockstep_release(const qp_lockstep *lockstep);
 
 /* Runs the ops up to the one at position `end`, but not that one. */

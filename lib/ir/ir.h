@@ -159,6 +159,8 @@ struct qp_ir {
     size_t largest_constant; /* in elements; computing a larger one fails */
     size_t largest_computed; /* an op on constants with a larger result is added, not computed */
 
+    const void *rule_data; /* what the rule of a pass needs beside the IR */
+
     /* If set, it sees the IR after each pass. The tests verify and run it there. */
     void (*after_pass)(qp_ir *ir, const char *pass);
 };

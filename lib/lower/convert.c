@@ -71,18 +71,15 @@ qp_ir_value *qp_convert(qp_ir *ir, qp_ir_value *x, qp_dtype dtype, qp_quantizati
                : add(ir, QP_IR_CONVERT, x, dtype, quantization);
 }
 
-qp_ir_value *qp_quantize_integers(qp_ir *ir, qp_ir_value *x, qp_interval range)
+qp_ir_value *qp_quantize_integers(qp_ir *ir, qp_ir_value *x, qp_coding to)
 {
+    qp_dtype dtype = to.dtype;
     if (qp_ir_is_quantized(x))
-        return qp_convert(ir, x, QP_INT8, (qp_quantization){ 1, INT8_MIN });
-    /* The samples may not show all that the integers can be, so the range has room to double. */
-    bool is_small = x->dtype == QP_BOOL || x->dtype == QP_INT8 ||
-                    (2 * range.low >= INT8_MIN && 2 * range.high <= INT8_MAX);
-    qp_dtype dtype = is_small ? QP_INT8 : QP_INT16;
+        return qp_convert(ir, x, dtype, to.grid);
     if (qp_dtype_greatest(x->dtype) > qp_dtype_greatest(dtype)) {
         x = qp_dtype_size(x->dtype) < 4 ? qp_ir_cast(ir, x, QP_INT32) : x;
         x = qp_ir_with_number(ir, QP_IR_MAXIMUM, x, qp_dtype_least(dtype));
         x = qp_ir_with_number(ir, QP_IR_MINIMUM, x, qp_dtype_greatest(dtype));
     }
-    return add(ir, QP_IR_CAST, x, dtype, (qp_quantization){ 1, 0 });
+    return add(ir, QP_IR_CAST, x, dtype, to.grid);
 }

@@ -1,22 +1,21 @@
 #include "lib/lower/in_place.h"
 
-#include "lib/device/operators.h"
 #include "lib/ir/rewrite.h"
 
 /* Whether the planner may put the op's result in the memory of this operand. */
-static bool may_take_memory(const qp_ir_op *op, const qp_ir_value *x)
+static bool may_take_memory(const qp_device *device, const qp_ir_op *op, const qp_ir_value *x)
 {
     if (!x->producer || op->out->is_output)
         return false;
-    return qp_ir_has(op, QP_IR_ALIASES) || (qp_has_rule(op->code, QP_WORKS_IN_PLACE) &&
+    return qp_ir_has(op, QP_IR_ALIASES) || (qp_has_rule(device, op, QP_WORKS_IN_PLACE) &&
                                             x->readers == 1 && x->count == op->out->count);
 }
 
-static bool may_have_earlier_tenant(const qp_ir_value *value)
+static bool may_have_earlier_tenant(const qp_device *device, const qp_ir_value *value)
 {
     const qp_ir_op *op = value->producer;
     for (size_t slot = 0; op && slot < op->in_count; slot++)
-        if (may_take_memory(op, op->in[slot]))
+        if (may_take_memory(device, op, op->in[slot]))
             return true;
     return false;
 }
@@ -24,11 +23,11 @@ static bool may_have_earlier_tenant(const qp_ir_value *value)
 /* Whether a value shares its memory with one whose other readers the planner would overlook. A
  * delegate may take any op, and then its result is the first in its memory. So no tensor further
  * back can be relied on to stop the planner. */
-static bool shares_unseen(const qp_ir_value *x)
+static bool shares_unseen(const qp_device *device, const qp_ir_value *x)
 {
     while (x->readers == 1 && x->producer && qp_ir_has(x->producer, QP_IR_ALIASES))
         x = x->producer->in[0];
-    return x->readers > 1 && may_have_earlier_tenant(x);
+    return x->readers > 1 && may_have_earlier_tenant(device, x);
 }
 
 /* A slice of all of it, which no runtime takes for an alias. */
@@ -43,7 +42,7 @@ static qp_ir_value *copy_of(qp_ir *ir, qp_ir_value *x)
     return copy;
 }
 
-void qp_protect_shared_memory(qp_ir *file)
+void qp_protect_shared_memory(qp_ir *file, const qp_device *device)
 {
     enum { MOST_SLICED_AXES = 4 }; /* in TensorFlow Lite Micro */
     __typeof__(file->ops) ops = file->ops;
@@ -51,11 +50,11 @@ void qp_protect_shared_memory(qp_ir *file)
     QP_EACH (each, ops) {
         qp_ir_op *op = *each;
         file->provenance = op->provenance;
-        for (size_t slot = 0; qp_has_rule(op->code, QP_WORKS_IN_PLACE) && slot < op->in_count;
+        for (size_t slot = 0; qp_has_rule(device, op, QP_WORKS_IN_PLACE) && slot < op->in_count;
              slot++) {
             qp_ir_value *x = op->in[slot];
             /* The planner leaves scalars alone. */
-            if (x->count == 1 || !may_take_memory(op, x) || !shares_unseen(x))
+            if (x->count == 1 || !may_take_memory(device, op, x) || !shares_unseen(device, x))
                 continue;
             qp_ir_value *flat = x->shape.rank <= MOST_SLICED_AXES
                                     ? x

@@ -12,9 +12,9 @@
 #ifndef QP_LOWER_IN_PLACE_H
 #define QP_LOWER_IN_PLACE_H
 
-#include "lib/ir/ir.h"
+#include "lib/device/device.h"
 
 /* `file` is a pruned quantized model, and is pruned again. */
-void qp_protect_shared_memory(qp_ir *file);
+void qp_protect_shared_memory(qp_ir *file, const qp_device *device);
 
 #endif

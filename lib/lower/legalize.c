@@ -1,13 +1,16 @@
 #include "lib/lower/legalize.h"
 
 #include "lib/ir/region.h"
+#include "lib/ir/rewrite.h"
 #include "lib/ir/window.h"
 #include "lib/lower/narrow_inputs.h"
 #include "lib/lower/ranks.h"
 
 /* The reference kernel of SUM ignores the scales, and that of MEAN does not. */
-static qp_ir_value *sum_by_mean(qp_ir *ir, const qp_ir_op *op)
+static qp_ir_value *sum_by_mean(qp_ir *ir, qp_ir_op *op)
 {
+    if (op->out->is_exact)
+        return NULL;
     float terms = (float)op->in[0]->count / (float)op->out->count;
     qp_ir_value *mean = qp_ir_reduce(ir, QP_IR_MEAN, op->in[0], op->params.axes);
     mean->given_range =
@@ -16,8 +19,10 @@ static qp_ir_value *sum_by_mean(qp_ir *ir, const qp_ir_op *op)
 }
 
 /* Each step adds what lies twice as far back as in the step before. */
-static qp_ir_value *cumsum_by_shifts(qp_ir *ir, qp_ir_value *x, int axis)
+static qp_ir_value *cumsum_by_shifts(qp_ir *ir, qp_ir_op *op)
 {
+    qp_ir_value *x = op->in[0];
+    int axis = op->params.axis;
     int32_t before[QP_MAX_RANK] = { 0 }, after[QP_MAX_RANK] = { 0 };
     for (int64_t size = x->shape.dims[axis], shift = 1; shift < size; shift *= 2) {
         before[axis] = (int32_t)shift;
@@ -35,10 +40,47 @@ static qp_ir_value *floor_of(qp_ir *ir, double factor, qp_ir_value *x, double of
                        offset == 0 ? x : qp_ir_with_number(ir, QP_IR_ADD, x, offset));
 }
 
-static qp_ir_value *clamp_integers(qp_ir *ir, qp_ir_value *x, qp_interval bounds)
+static qp_ir_value *ceiling_by_floor(qp_ir *ir, qp_ir_op *op)
 {
-    x = qp_ir_with_number(ir, QP_IR_MAXIMUM, x, bounds.low);
-    return isfinite(bounds.high) ? qp_ir_with_number(ir, QP_IR_MINIMUM, x, bounds.high) : x;
+    return qp_ir_with_number(ir, QP_IR_MUL, floor_of(ir, -1, op->in[0], 0), -1);
+}
+
+/* With ties to even. */
+static qp_ir_value *round_by_floors(qp_ir *ir, qp_ir_op *op)
+{
+    return qp_ir_binary(ir, QP_IR_SUB, floor_of(ir, 0.5, op->in[0], 0.25),
+                        floor_of(ir, -0.5, op->in[0], 0.25));
+}
+
+static qp_ir_value *keep_operand(qp_ir *ir, qp_ir_op *op)
+{
+    (void)ir;
+    return op->in[0];
+}
+
+static qp_ir_value *clamp_integers(qp_ir *ir, qp_ir_op *op)
+{
+    qp_ir_value *x = qp_ir_with_number(ir, QP_IR_MAXIMUM, op->in[0], op->clamp.low);
+    return isfinite(op->clamp.high) ? qp_ir_with_number(ir, QP_IR_MINIMUM, x, op->clamp.high) : x;
+}
+
+static qp_ir_value *sign_by_bounds(qp_ir *ir, qp_ir_op *op)
+{
+    return clamp_integers(ir, &(qp_ir_op){ .in = op->in, .clamp = { -1, 1 } });
+}
+
+static qp_ir_value *abs_by_maximum(qp_ir *ir, qp_ir_op *op)
+{
+    return qp_ir_binary(ir, QP_IR_MAXIMUM, op->in[0],
+                        qp_ir_with_number(ir, QP_IR_MUL, op->in[0], -1));
+}
+
+/* Quantizing integers clamps them first, and MAXIMUM takes no uint32. */
+static qp_ir_value *cast_through_int64(qp_ir *ir, qp_ir_op *op)
+{
+    return op->in[0]->dtype == QP_UINT32 && qp_ir_is_real(op->out)
+               ? qp_ir_cast(ir, qp_ir_cast(ir, op->in[0], QP_INT64), QP_FLOAT32)
+               : NULL;
 }
 
 /* log(1 + x), plus what that sum has lost of a small x. */
@@ -88,50 +130,36 @@ static qp_ir_value *exact_mean(qp_ir *ir, qp_ir_op *op)
 /* Writes an op that one of the runtime's kernel sets lacks in terms of others. */
 static qp_ir_value *substitute(qp_ir *ir, qp_ir_op *op)
 {
-    qp_ir_value *x = op->in[0];
-    bool is_real = qp_ir_is_real(x);
-    static qp_ir_rule *const rules_for_reals[QP_IR_COUNT] = {
-        [QP_IR_LOG1P] = log1p_by_log,
-        [QP_IR_EXPM1] = expm1_by_tanh,
-        [QP_IR_DIV_OR_ZERO] = divide_or_zero,
-        [QP_IR_FLOOR_DIV] = floor_of_quotient,
-        [QP_IR_MEAN] = exact_mean,
+    /* For reals, and for integers. */
+    static qp_ir_rule *const rules[QP_IR_COUNT][2] = {
+        [QP_IR_DIV_OR_ZERO] = { divide_or_zero, NULL },
+        [QP_IR_FLOOR_DIV] = { floor_of_quotient, NULL },
+        [QP_IR_CLAMP] = { NULL, clamp_integers },
+        [QP_IR_ABS] = { NULL, abs_by_maximum },
+        [QP_IR_SIGN] = { NULL, sign_by_bounds },
+        [QP_IR_EXPM1] = { expm1_by_tanh, NULL },
+        [QP_IR_LOG1P] = { log1p_by_log, NULL },
+        [QP_IR_CEIL] = { ceiling_by_floor, keep_operand },
+        [QP_IR_ROUND] = { round_by_floors, keep_operand },
+        [QP_IR_CAST] = { NULL, cast_through_int64 },
+        [QP_IR_SUM] = { sum_by_mean, NULL },
+        [QP_IR_MEAN] = { exact_mean, NULL },
+        [QP_IR_CUMSUM] = { cumsum_by_shifts, cumsum_by_shifts },
     };
-    if (is_real && rules_for_reals[op->code])
-        return rules_for_reals[op->code](ir, op);
-    switch (op->code) {
-    case QP_IR_SUM:
-        return is_real && !op->out->is_exact ? sum_by_mean(ir, op) : NULL;
-    case QP_IR_CUMSUM:
-        return cumsum_by_shifts(ir, x, op->params.axis);
-    case QP_IR_CEIL:
-        return is_real ? qp_ir_with_number(ir, QP_IR_MUL, floor_of(ir, -1, x, 0), -1) : x;
-    case QP_IR_ROUND: /* with ties to even */
-        return is_real ? qp_ir_binary(ir, QP_IR_SUB, floor_of(ir, 0.5, x, 0.25),
-                                      floor_of(ir, -0.5, x, 0.25))
-                       : x;
-    case QP_IR_CLAMP:
-        return is_real ? NULL : clamp_integers(ir, x, op->clamp);
-    case QP_IR_CAST: /* Quantizing integers clamps them first, and MAXIMUM takes no uint32. */
-        return x->dtype == QP_UINT32 && qp_ir_is_real(op->out)
-                   ? qp_ir_cast(ir, qp_ir_cast(ir, x, QP_INT64), QP_FLOAT32)
-                   : NULL;
-    case QP_IR_ABS:
-        return is_real
-                   ? NULL
-                   : qp_ir_binary(ir, QP_IR_MAXIMUM, x, qp_ir_with_number(ir, QP_IR_MUL, x, -1));
-    case QP_IR_SIGN:
-        return is_real ? NULL
-                       : qp_ir_with_number(ir, QP_IR_MINIMUM,
-                                           qp_ir_with_number(ir, QP_IR_MAXIMUM, x, -1), 1);
-    default:
-        return NULL;
-    }
+    qp_ir_rule *rule = rules[op->code][!qp_ir_is_real(op->in[0])];
+    return rule ? rule(ir, op) : NULL;
 }
 
-static bool needs_table(const qp_ir_op *op)
+static const qp_kernel *kernel_of(const qp_ir *ir, const qp_ir_op *op)
 {
-    return qp_ir_is_real(op->out) && !qp_operator_of(op)->versions[QP_KERNEL_INT8];
+    return qp_kernel_of(ir->rule_data, op);
+}
+
+/* A selection counts too, since a table makes its comparison needless. */
+static bool needs_table(const qp_ir *ir, const qp_ir_op *op)
+{
+    return op->code == QP_IR_SELECT ||
+           (qp_ir_is_real(op->out) && !(kernel_of(ir, op)->types & QP_KERNEL_INT8));
 }
 
 /* Turns the elementwise ops that end in this one into a QP_IR_FUNCTION, if one of them needs a
@@ -144,7 +172,7 @@ static qp_ir_value *make_function(qp_ir *ir, qp_ir_op *op)
         largest = region;
     bool is_needed = false;
     for (size_t i = 0; i < largest.count; i++)
-        is_needed |= needs_table(largest.ops[i]) || largest.ops[i]->code == QP_IR_SELECT;
+        is_needed |= needs_table(ir, largest.ops[i]);
     if (!is_needed)
         return NULL;
     qp_ir_draft draft = { QP_IR_FUNCTION, QP_IR_IN(largest.input) };
@@ -186,29 +214,29 @@ static qp_ir_value *drop_unread_edges(qp_ir *ir, qp_ir_op *op)
     return NULL;
 }
 
-static bool takes_type(const qp_ir_op *op)
+static bool takes_type(const qp_kernel *kernel, const qp_ir_op *op)
 {
     const qp_ir_value *x = qp_main_operand(op);
     qp_kernel_type type = qp_kernel_type_of(x);
-    if (op->code == QP_IR_CAST)
+    if (kernel->rules & QP_TAKES_ALL_INTEGERS)
         return x->dtype != QP_UINT64 && op->out->dtype != QP_UINT64;
-    if (type != QP_KERNEL_TYPES)
-        return type == QP_KERNEL_FLOAT || qp_operator_of(op)->versions[type];
+    if (type != QP_KERNEL_SMALL_INTEGER)
+        return type == QP_KERNEL_FLOAT || kernel->types & type;
     bool is_small = qp_dtype_size(x->dtype) == 1 || x->dtype == QP_INT16;
-    return qp_ir_has(op, QP_IR_ALIASES) ||
-           (is_small && qp_has_rule(op->code, QP_TAKES_SMALL_INTEGERS));
+    return qp_ir_has(op, QP_IR_ALIASES) || (is_small && kernel->rules & QP_TAKES_SMALL_INTEGERS);
 }
 
 /* Integers and truth values of a type that the operator lacks are computed as int32 or int64. If
  * int32 must stand in for a wider type, a sample whose values do not fit is refused. */
 static qp_ir_value *change_integer_type(qp_ir *ir, qp_ir_op *op)
 {
-    const uint8_t *versions = qp_operator_of(op)->versions;
-    if (op->code == QP_IR_CAST || takes_type(op) || !versions[QP_KERNEL_INT32])
+    const qp_kernel *kernel = kernel_of(ir, op);
+    if (kernel->rules & QP_TAKES_ALL_INTEGERS || takes_type(kernel, op) ||
+        !(kernel->types & QP_KERNEL_INT32))
         return NULL;
     qp_dtype from = qp_main_operand(op)->dtype;
     bool exceeds_int32 = qp_dtype_size(from) >= 4;
-    qp_dtype to = exceeds_int32 && versions[QP_KERNEL_INT64] ? QP_INT64 : QP_INT32;
+    qp_dtype to = exceeds_int32 && kernel->types & QP_KERNEL_INT64 ? QP_INT64 : QP_INT32;
     qp_ir_params check = { 0 };
     check.must_fit = exceeds_int32 && to == QP_INT32;
 
@@ -224,27 +252,31 @@ static qp_ir_value *change_integer_type(qp_ir *ir, qp_ir_op *op)
     return qp_ir_cast(ir, qp_ir_add_instead(ir, op, &draft), op->out->dtype);
 }
 
-static bool is_legal(const qp_ir_op *op)
+static qp_ir_value *merge_axes(qp_ir *ir, qp_ir_op *op)
 {
-    /* qp_lower replaces these two. */
-    if (op->code == QP_IR_FUNCTION || op->code == QP_IR_FAKE_QUANT)
-        return true;
-    return qp_operator_of(op)->name && takes_type(op) && qp_is_rank_supported(op);
+    return qp_merge_axes(ir, op, kernel_of(ir, op)->most_axes);
 }
 
-qp_illegal_ops qp_tflite_legalize(qp_ir *ir)
+static bool is_legal(const qp_kernel *kernel, const qp_ir_op *op)
 {
+    return (kernel->types || kernel->rules & QP_COMPOSED) && takes_type(kernel, op) &&
+           (!kernel->most_axes || op->out->shape.rank <= kernel->most_axes);
+}
+
+qp_illegal_ops qp_legalize(qp_ir *ir, const qp_device *device)
+{
+    ir->rule_data = device;
     qp_ir_rewrite(ir, substitute);
     qp_ir_rewrite(ir, make_function);
     qp_ir_rewrite(ir, separate_padding);
     qp_ir_rewrite(ir, drop_unread_edges);
     qp_ir_rewrite(ir, change_integer_type);
     qp_narrow_inputs(ir);
-    qp_ir_rewrite(ir, qp_merge_axes);
+    qp_ir_rewrite(ir, merge_axes);
     qp_check_table_count(ir->ctx, qp_least_table_count(ir));
     qp_illegal_ops illegal = { 0 };
     QP_EACH (op, ir->ops)
-        if (!is_legal(*op))
+        if (!is_legal(qp_kernel_of(device, *op), *op))
             qp_push(ir->ctx, &illegal, *op);
     return illegal;
 }

@@ -1,6 +1,7 @@
 /* Carries out a recipe: turns the float model into the quantized model, a second IR whose ops are
- * the operators of the .tflite file. It adds the conversions between ops of different precisions,
- * and raises a scale wherever the runtime's kernels would overflow with it. */
+ * the operators of the .tflite file. It adds the conversions between ops, and builds the ops that
+ * the device has no kernel for from others. It decides no scale, and its weights are the recipe's
+ * own. */
 #ifndef QP_LOWER_LOWER_H
 #define QP_LOWER_LOWER_H
 
@@ -14,7 +15,11 @@ typedef struct qp_lowered {
 
 qp_lowered qp_lower(const qp_recipe *recipe);
 
-/* Frees the weights of a quantized model that is not kept. */
+/* Gives a lowered layer the weights and the bias that the recipe now has for it. Returns whether
+ * they are other weights than before, rather than the same ones with other codes. */
+bool qp_lower_constants(const qp_lowered *lowered, const qp_recipe *recipe, const qp_ir_op *layer);
+
+/* Frees the constants that lowering made, of a quantized model that is not kept. */
 void qp_lowered_release(const qp_lowered *lowered);
 
 #endif

@@ -2,11 +2,22 @@
 
 enum { USUAL_RANK = 4 };
 
-bool qp_is_rank_supported(const qp_ir_op *op)
-{
-    int most = qp_operator_of(op)->most_axes;
-    return !most || op->out->shape.rank <= most;
-}
+typedef qp_ir_value *merger(qp_ir *ir, const qp_ir_op *op);
+static merger merge_transpose, merge_concat;
+
+/* What the traits do not tell of an op's axes. */
+static const struct {
+    merger *merge;   /* if it has a way of its own */
+    bool broadcasts; /* its operands, as an elementwise op does */
+    int matrix_axes; /* the last ones, which do not broadcast */
+    bool has_strides;
+} rows[QP_IR_COUNT] = {
+    [QP_IR_MATMUL] = { .broadcasts = true, .matrix_axes = 2 },
+    [QP_IR_TRANSPOSE] = { .merge = merge_transpose },
+    [QP_IR_SLICE] = { .has_strides = true },
+    [QP_IR_BROADCAST] = { .broadcasts = true },
+    [QP_IR_CONCAT] = { .merge = merge_concat },
+};
 
 /* The size of an operand along an axis of the result, as it broadcasts. */
 static int64_t size_along(const qp_ir_value *x, const qp_ir_op *op, int axis)
@@ -23,11 +34,9 @@ static int class_of(const qp_ir_op *op, size_t operands, int axis)
     int rank = op->out->shape.rank, differences = 0;
     for (size_t slot = 0; slot < operands; slot++)
         differences |= (size_along(op->in[slot], op, axis) != op->out->shape.dims[axis]) << slot;
-    if (op->code == QP_IR_MATMUL)
-        return axis < rank - 2 ? differences : -1;
-    if (qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_REDUCES) || op->code == QP_IR_BROADCAST)
-        return differences;
-    if (op->code == QP_IR_SLICE)
+    if (qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_REDUCES) || rows[op->code].broadcasts)
+        return axis < rank - rows[op->code].matrix_axes ? differences : -1;
+    if (rows[op->code].has_strides)
         return differences || op->params.slice.stride[axis] != 1 ? -1 : 0;
     if (qp_ir_has(op, QP_IR_COPIES))
         return differences ? -1 : 0;
@@ -108,7 +117,7 @@ static qp_ir_value *merge_concat(qp_ir *ir, const qp_ir_op *op)
 static qp_ir_value *broadcast_first(qp_ir *ir, const qp_ir_op *op)
 {
     qp_ir_value *in[3];
-    int rank = op->out->shape.rank, first_kept = op->code == QP_IR_MATMUL ? rank - 2 : rank;
+    int rank = op->out->shape.rank, first_kept = rank - rows[op->code].matrix_axes;
     for (size_t slot = 0; slot < op->in_count; slot++) {
         qp_shape wide = op->out->shape;
         qp_shape merged = QP_VECTOR_SHAPE(qp_shape_product(&wide, 0, first_kept));
@@ -126,7 +135,7 @@ static void copy_axis(const qp_ir_op *op, int from, qp_ir_params *params, int to
 {
     if (qp_ir_has(op, QP_IR_REDUCES)) {
         params->axes |= 1U << to;
-    } else if (op->code == QP_IR_SLICE) {
+    } else if (rows[op->code].has_strides) {
         params->slice.start[to] = op->params.slice.start[from];
         params->slice.stride[to] = op->params.slice.stride[from];
     } else if (qp_ir_has(op, QP_IR_PADS)) {
@@ -138,7 +147,7 @@ static void copy_axis(const qp_ir_op *op, int from, qp_ir_params *params, int to
 static qp_ir_params neutral_params(const qp_ir_op *op, int rank)
 {
     qp_ir_params params = { 0 };
-    for (int axis = 0; op->code == QP_IR_SLICE && axis < rank; axis++)
+    for (int axis = 0; rows[op->code].has_strides && axis < rank; axis++)
         params.slice.stride[axis] = 1;
     return params;
 }
@@ -163,13 +172,12 @@ static qp_ir_value *one_axis_at_a_time(qp_ir *ir, const qp_ir_op *op)
     return in[0];
 }
 
-static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op)
+static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op, int most)
 {
     /* Of any other op, only the first operand has the axes of the result. */
-    bool broadcasts = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) || op->code == QP_IR_MATMUL;
+    bool broadcasts = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) || rows[op->code].broadcasts;
     size_t operands = broadcasts ? op->in_count : 1;
     int groups[QP_MAX_RANK], count = group_axes(op, operands, groups);
-    int most = qp_operator_of(op)->most_axes;
     if (most && count > most)
         return broadcasts ? broadcast_first(ir, op) : one_axis_at_a_time(ir, op);
     if (count == op->out->shape.rank)
@@ -192,14 +200,12 @@ static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op)
     return qp_ir_add(ir, &draft);
 }
 
-qp_ir_value *qp_merge_axes(qp_ir *ir, qp_ir_op *op)
+qp_ir_value *qp_merge_axes(qp_ir *ir, const qp_ir_op *op, int most)
 {
-    int most = qp_operator_of(op)->most_axes;
-    if (op->out->shape.rank <= USUAL_RANK || (!most && op->code != QP_IR_BROADCAST))
+    if (op->out->shape.rank <= USUAL_RANK || (!most && !rows[op->code].broadcasts))
         return NULL;
-    qp_ir_value *merged = op->code == QP_IR_TRANSPOSE ? merge_transpose(ir, op)
-                          : op->code == QP_IR_CONCAT  ? merge_concat(ir, op)
-                                                      : merge_in_groups(ir, op);
+    merger *merge = rows[op->code].merge;
+    qp_ir_value *merged = merge ? merge(ir, op) : merge_in_groups(ir, op, most);
     if (merged)
         merged->given_range = op->out->given_range;
     return merged ? qp_ir_reshape(ir, merged, &op->out->shape) : NULL;

@@ -2,14 +2,11 @@
 #ifndef QP_LOWER_RANKS_H
 #define QP_LOWER_RANKS_H
 
-#include "lib/device/operators.h"
-#include "lib/ir/rewrite.h"
+#include "lib/ir/build.h"
 
 /* An op with more than four axes merges the neighbouring ones that it treats alike, between two
- * reshapes. TensorFlow Lite Micro and XNNPACK take fewer axes than the built-in kernels do. */
-qp_ir_rule qp_merge_axes;
-
-/* Whether an op has no more axes than its operator takes. */
-bool qp_is_rank_supported(const qp_ir_op *op);
+ * reshapes. TensorFlow Lite Micro and XNNPACK take fewer axes than the built-in kernels do. `most`
+ * is the kernel's limit, or 0. Returns the value that replaces the op's result, or NULL. */
+qp_ir_value *qp_merge_axes(qp_ir *ir, const qp_ir_op *op, int most);
 
 #endif

@@ -27,8 +27,8 @@ static void keep_worse(qp_output_accuracy *worst, qp_output_accuracy found, bool
                                               fmin(worst->agreement, found.agreement) };
 }
 
-qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_reference *reference, qp_goal goal,
-                                double progress_share)
+qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_device *device,
+                                const qp_reference *reference, qp_goal goal, double progress_share)
 {
     const qp_samples *samples = &reference->split.measured;
     const qp_expected *expected[TARGETS] = { reference->floats, reference->simulated };
@@ -41,13 +41,14 @@ qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_reference *refe
         comparisons[t] = qp_comparison_new(quantized, reference, expected[t], samples->runs);
 
     /* The sets of kernels differ only at 8 bits. */
-    qp_rounding end = 1;
+    size_t end = 1;
     QP_EACH (op, quantized->ops)
-        end = (*op)->out->dtype == QP_INT8 ? QP_ROUNDING_COUNT : end;
+        end = (*op)->out->dtype == QP_INT8 ? device->rounding_count : end;
     qp_program *program = qp_program_new(quantized, samples);
-    for (qp_rounding r = 0; r < end && qp_goal_margin(goal, a.reached) >= 0; r++) {
+    for (size_t r = 0; r < end && qp_goal_margin(goal, a.reached) >= 0; r++) {
         qp_program_run(program, &(qp_pass){ samples->runs, observe, comparisons, "measuring",
-                                            progress_share / end, .rounding = r });
+                                            progress_share / (double)end,
+                                            .rounding = device->roundings[r] });
         for (size_t i = 0; i < targets * count; i++)
             keep_worse(&worst[i], qp_comparison_result(&comparisons[i / count], i % count), r == 0);
         for (size_t i = 0; i < count; i++)

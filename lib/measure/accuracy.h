@@ -3,6 +3,7 @@
 #ifndef QP_MEASURE_ACCURACY_H
 #define QP_MEASURE_ACCURACY_H
 
+#include "lib/device/device.h"
 #include "lib/measure/comparison.h"
 
 /* The least figures of a model's outputs, as they are wanted or found. NaN stands for none. */
@@ -24,8 +25,8 @@ typedef struct qp_accuracy {
 
 /* It stops at the first set of kernels that misses `goal`, so the figures are final only if they
  * reach it. */
-qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_reference *reference, qp_goal goal,
-                                double progress_share);
+qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_device *device,
+                                const qp_reference *reference, qp_goal goal, double progress_share);
 
 /* The output with the least r2. */
 size_t qp_weakest_output(const qp_accuracy *accuracy);

@@ -1,6 +1,5 @@
 #include "lib/measure/distributions.h"
 
-#include "lib/device/operators.h"
 #include "lib/quantize/ranges.h"
 
 enum {
@@ -39,7 +38,7 @@ static bool has_own_range(const qp_recipe *recipe, const qp_ir_value *value, qp_
     return qp_is_activation(value) && !v->is_given && !v->is_masked &&
            !qp_range_inherited_from(recipe, value) &&
            (double)extremes.high - extremes.low > 1e-30 && isfinite(extremes.high - extremes.low) &&
-           !(op && qp_operator_for(op->code)->fixed.scale != 0);
+           !(op && qp_kernel_of(recipe->device, op)->fixed.scale != 0);
 }
 
 static size_t rows_to_keep(const qp_recipe *recipe, const qp_ir_value *value, size_t runs)

@@ -1,16 +1,16 @@
 #include "lib/quantize/exact.h"
 
-#include "lib/device/operators.h"
+#include "lib/quantize/recipe.h"
 
 static bool makes_steps(const qp_ir_op *op)
 {
     if (!qp_ir_is_real(op->in[0]))
         return false;
     for (size_t i = 0; op->code == QP_IR_FUNCTION && i < op->params.function.count; i++)
-        if (qp_has_rule(op->params.function.steps[i].code, QP_ROUNDS_DOWN))
+        if (qp_ir_table[op->params.function.steps[i].code].traits & QP_IR_ROUNDS)
             return true;
-    return qp_has_rule(op->code, QP_ROUNDS_DOWN) ||
-           (op->code == QP_IR_CAST && qp_ir_is_integer(op->out));
+    return qp_ir_has(op, QP_IR_ROUNDS) ||
+           (qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && qp_ir_is_integer(op->out));
 }
 
 /* A factor for each channel has become a layer by now, and still is such arithmetic. */
@@ -18,7 +18,7 @@ static bool is_light_arithmetic(const qp_ir_op *op)
 {
     if (qp_ir_has(op, QP_IR_IS_LAYER))
         return !op->provenance.is_layer;
-    return op->code != QP_IR_FAKE_QUANT && !qp_ir_is_integer(op->out) &&
+    return !qp_is_quantizer(op) && !qp_ir_is_integer(op->out) &&
            qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_COPIES | QP_IR_REDUCES | QP_IR_DECIDES);
 }
 

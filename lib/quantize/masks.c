@@ -2,17 +2,28 @@
 
 #include <float.h>
 
+/* What an op does to a mask, where its traits do not tell. */
+enum { PASSES = 1, IGNORES_LOW_VALUES, GIVES_FLAGS, SELECTS, CLIPS_BELOW, CLIPS_ABOVE };
+static const uint8_t roles[QP_IR_COUNT] = {
+    [QP_IR_MUL] = PASSES,
+    [QP_IR_FAKE_QUANT] = PASSES,
+    [QP_IR_LOGISTIC] = IGNORES_LOW_VALUES,
+    [QP_IR_CAST] = GIVES_FLAGS,
+    [QP_IR_SELECT] = SELECTS,
+    [QP_IR_MAXIMUM] = CLIPS_BELOW,
+    [QP_IR_MINIMUM] = CLIPS_ABOVE,
+};
+
 /* Whether a huge operand may give a huge result. */
 static bool carries_masks(const qp_ir_op *op)
 {
-    return qp_ir_has(op, QP_IR_COPIES) || op->code == QP_IR_ADD || op->code == QP_IR_SUB ||
-           op->code == QP_IR_MUL || op->code == QP_IR_FAKE_QUANT;
+    return qp_ir_has(op, QP_IR_COPIES | QP_IR_ADDS) || roles[op->code] == PASSES;
 }
 
 /* Whether all very low values of its operand have the same effect. */
 static bool ends_masks(const qp_ir_op *op)
 {
-    return qp_ir_has(op, QP_IR_TAKES_LARGEST) || op->code == QP_IR_LOGISTIC;
+    return qp_ir_has(op, QP_IR_TAKES_LARGEST) || roles[op->code] == IGNORES_LOW_VALUES;
 }
 
 #define LEAST_MASK (2 * QP_MASK_MAGNITUDE)
@@ -51,7 +62,7 @@ static void derive_bounds(const qp_ir *ir, const qp_ir_op *op, facts *all)
     facts *result = &all[op->out->id];
     qp_interval joined = QP_EMPTY_INTERVAL;
     bool is_known = carries_masks(op);
-    result->is_guess = op->code == QP_IR_CAST && op->in[0]->dtype != QP_BOOL;
+    result->is_guess = roles[op->code] == GIVES_FLAGS && op->in[0]->dtype != QP_BOOL;
     for (size_t slot = 0; carries_masks(op) && slot < op->in_count; slot++) {
         const qp_ir_value *x = op->in[slot];
         if (!qp_ir_is_real(x))
@@ -62,7 +73,7 @@ static void derive_bounds(const qp_ir *ir, const qp_ir_op *op, facts *all)
         joined = qp_interval_union(joined, all[x->id].bounds);
         result->is_guess |= all[x->id].is_guess;
     }
-    if (op->code == QP_IR_CAST)
+    if (roles[op->code] == GIVES_FLAGS)
         result->bounds = (qp_interval){ 0, 1 };
     else if (is_known && (qp_ir_has(op, QP_IR_COPIES) || op->in_count == 1))
         result->bounds = joined;
@@ -85,7 +96,7 @@ static facts *find_facts(const qp_ir *ir)
         for (size_t slot = 0; slot < op->in_count; slot++) {
             all[op->in[slot]->id].needs_low_values |= readers.needs_low_values;
             all[op->in[slot]->id].is_pooled |= readers.is_pooled;
-            all[op->in[slot]->id].is_selected |= op->code == QP_IR_SELECT;
+            all[op->in[slot]->id].is_selected |= roles[op->code] == SELECTS;
         }
     }
     QP_EACH (op, ir->ops)
@@ -101,15 +112,15 @@ static bool is_mask(const qp_ir_op *op, size_t slot, const facts *all)
     const facts *f = &all[op->in[slot]->id];
     if (!qp_is_known(f->bounds))
         return false;
-    bool is_subtracted = op->code == QP_IR_SUB && slot == 1;
+    bool is_subtracted = qp_ir_has(op, QP_IR_ADDS) && !qp_ir_has(op, QP_IR_COMMUTES) && slot == 1;
     qp_interval b = is_subtracted ? (qp_interval){ -f->bounds.high, -f->bounds.low } : f->bounds;
     if (b.low > -(f->is_guess && f->is_pooled ? SURE_MASK : LEAST_MASK))
         return false;
-    if (op->code == QP_IR_ADD || op->code == QP_IR_SUB)
+    if (qp_ir_has(op, QP_IR_ADDS))
         return fabsf(b.high) < QP_MASK_MAGNITUDE || all[op->out->id].is_selected;
     /* A maximum with a constant only clips. */
-    return qp_ir_has(op, QP_IR_COPIES) && op->in_count > 1 && op->code != QP_IR_MAXIMUM &&
-           (b.high < QP_MASK_MAGNITUDE || op->code == QP_IR_MINIMUM);
+    return qp_ir_has(op, QP_IR_COPIES) && op->in_count > 1 && roles[op->code] != CLIPS_BELOW &&
+           (b.high < QP_MASK_MAGNITUDE || roles[op->code] == CLIPS_ABOVE);
 }
 
 /* Marks a mask, and the huge values that it is made of. */
@@ -155,6 +166,16 @@ qp_interval qp_unmasked_extremes(const float *values, size_t count)
         else if (fabsf(values[i]) < QP_MASK_MAGNITUDE)
             found = qp_interval_union(found, (qp_interval){ values[i], values[i] });
     return found;
+}
+
+qp_interval qp_range_of_constant(const qp_recipe *r, const qp_ir_value *constant)
+{
+    qp_interval all = r->ir->simd->extremes(constant->data, constant->count);
+    qp_interval masks = { all.low > -QP_MASK_MAGNITUDE ? 0 : -r->mask_size,
+                          all.high < QP_MASK_MAGNITUDE ? 0 : r->mask_size };
+    return r->values[constant->id].is_masked
+               ? qp_interval_union(qp_unmasked_extremes(constant->data, constant->count), masks)
+               : all;
 }
 
 /* How far below the others a hidden value must lie. For a softmax, all hidden values together then

@@ -17,6 +17,9 @@ void qp_find_masked_values(qp_recipe *recipe);
 /* The extremes of the elements that do not come from a mask. */
 qp_interval qp_unmasked_extremes(const float *values, size_t count);
 
+/* A constant's extremes. That of a mask ends at `mask_size`, where its huge values saturate. */
+qp_interval qp_range_of_constant(const qp_recipe *recipe, const qp_ir_value *constant);
+
 /* Widens the ranges of the masked values, which have left the masks out so far. */
 void qp_make_room_for_masks(qp_recipe *recipe);
 

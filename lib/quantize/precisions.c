@@ -1,6 +1,5 @@
 #include "lib/quantize/precisions.h"
 
-#include "lib/device/operators.h"
 #include "lib/options/precision.h"
 #include "lib/quantize/exact.h"
 #include "lib/quantize/weights.h"
@@ -10,9 +9,9 @@ bool qp_works_on_reals(const qp_ir_op *op)
     return qp_ir_is_real(op->out) || qp_ir_is_real(qp_main_operand(op));
 }
 
-bool qp_takes_operands_bits(const qp_ir_op *op)
+bool qp_takes_operands_bits(const qp_recipe *r, const qp_ir_op *op)
 {
-    return qp_has_rule(op->code, QP_SHARES_GRID) || qp_ir_has(op, QP_IR_DECIDES);
+    return qp_has_rule(r->device, op, QP_SHARES_GRID) || qp_ir_has(op, QP_IR_DECIDES);
 }
 
 static int larger(int a, int b)
@@ -30,9 +29,9 @@ static int trained_bits(const qp_recipe *r, const qp_ir_value *value, bool looks
         const qp_ir_op *op = !looks_ahead     ? value->producer
                              : readers->count ? readers->items[0]
                                               : NULL;
-        if (op && op->code == QP_IR_FAKE_QUANT)
+        if (op && qp_is_quantizer(op))
             return op->params.fake.bits;
-        if (!op || !qp_has_rule(op->code, QP_SHARES_GRID))
+        if (!op || !qp_has_rule(r->device, op, QP_SHARES_GRID))
             return 0;
         value = looks_ahead ? op->out : qp_main_operand(op);
     }
@@ -42,8 +41,8 @@ static int trained_bits(const qp_recipe *r, const qp_ir_value *value, bool looks
 static void follow_training(const qp_recipe *r, const qp_ir_op *op, bool is_trained,
                             qp_op_recipe *o)
 {
-    int bits = op->code == QP_IR_FAKE_QUANT ? op->params.fake.bits : trained_bits(r, op->out, true);
-    for (size_t slot = 0; op->code != QP_IR_FAKE_QUANT && slot < op->in_count; slot++)
+    int bits = qp_is_quantizer(op) ? op->params.fake.bits : trained_bits(r, op->out, true);
+    for (size_t slot = 0; !qp_is_quantizer(op) && slot < op->in_count; slot++)
         bits = larger(bits, trained_bits(r, op->in[slot], false));
     if (bits)
         o->bits = bits > 8 ? 16 : 8;
@@ -76,20 +75,19 @@ static bool has_kernel(const qp_recipe *r, const qp_ir_op *op, int bits)
         return !qp_ir_is_real(x) && range.low >= INT16_MIN && range.high <= INT16_MAX;
     for (size_t i = 0; op->code == QP_IR_FUNCTION && !bits && i < op->params.function.count; i++) {
         qp_ir_code step = op->params.function.steps[i].code;
-        if (step && !qp_operator_for(step)->name)
+        if (step && !r->device->kernels[step].types)
             return false;
     }
-    /* Any function of one value can be a table, and a PReLU can be four ops. */
+    /* Any function of one value can be a table. */
     bool is_function = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && op->in_count == 1;
-    return !bits || is_function || op->code == QP_IR_PRELU ||
-           qp_has_rule(op->code, QP_CODES_AS_INT32) ||
-           qp_operator_of(op)->versions[bits == 8 ? QP_KERNEL_INT8 : QP_KERNEL_INT16];
+    return !bits || is_function || qp_has_rule(r->device, op, QP_CODES_AS_INT32 | QP_COMPOSED) ||
+           qp_has_kernel(r->device, op, bits);
 }
 
 static bool has_ranges(const qp_recipe *r, const qp_ir_op *op)
 {
     bool is_known = !qp_ir_is_real(op->out) || qp_is_known(r->values[op->out->id].range);
-    for (size_t slot = 0; op->code != QP_IR_FAKE_QUANT && slot < op->in_count; slot++)
+    for (size_t slot = 0; !qp_is_quantizer(op) && slot < op->in_count; slot++)
         is_known &=
             !qp_is_activation(op->in[slot]) || qp_is_known(r->values[op->in[slot]->id].range);
     return is_known;
@@ -105,7 +103,7 @@ static void follow_kernels(const qp_recipe *r, const qp_ir_op *op, qp_op_recipe 
     }
     if (o->bits && !has_ranges(r, op))
         *o = (qp_op_recipe){ .cause = QP_BY_NO_RANGE };
-    if (qp_has_rule(op->code, o->bits == 16 ? QP_NO_INT4 | QP_NO_INT4_WITH_INT16 : QP_NO_INT4))
+    if (qp_has_rule(r->device, op, o->bits == 16 ? QP_NO_INT4 | QP_NO_INT4_WITH_INT16 : QP_NO_INT4))
         o->weight_bits = 8;
 }
 
@@ -119,7 +117,7 @@ typedef struct demand {
 
 static bool inherits_bits(const qp_recipe *r, const qp_ir_op *op)
 {
-    return qp_takes_operands_bits(op) && r->ops[op->id].cause == QP_BY_DEFAULT;
+    return qp_takes_operands_bits(r, op) && r->ops[op->id].cause == QP_BY_DEFAULT;
 }
 
 static demand *find_demands(const qp_recipe *r)
@@ -206,7 +204,7 @@ void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
     mark_float_ends(r, rules, r->ir->outputs);
     bool is_trained = false;
     QP_EACH (op, r->ir->ops)
-        is_trained |= (*op)->code == QP_IR_FAKE_QUANT;
+        is_trained |= qp_is_quantizer(*op);
     const bool *is_exact = qp_find_exact_ops(r->ir);
     QP_EACH (each, r->ir->ops) {
         const qp_ir_op *op = *each;
@@ -217,7 +215,7 @@ void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
         o->bits = (uint8_t)r->options->activation_bits;
         o->weight_bits = op->provenance.is_layer ? (uint8_t)r->options->weight_bits : 8;
         follow_training(r, op, is_trained, o);
-        if (op->code != QP_IR_FAKE_QUANT)
+        if (!qp_is_quantizer(op))
             follow_options(r, op, rules, o);
         if (is_exact[op->id])
             *o = (qp_op_recipe){ .cause = QP_BY_INDICES };

@@ -10,7 +10,7 @@
 void qp_recipe_set_precisions(qp_recipe *recipe, qp_str precision);
 
 /* Whether an op takes the width of its operands, unless an option names it. */
-bool qp_takes_operands_bits(const qp_ir_op *op);
+bool qp_takes_operands_bits(const qp_recipe *recipe, const qp_ir_op *op);
 
 /* Whether an op reads or gives real numbers. */
 bool qp_works_on_reals(const qp_ir_op *op);

@@ -1,6 +1,5 @@
 #include "lib/quantize/ranges.h"
 
-#include "lib/device/operators.h"
 #include "lib/ir/families/elementwise.h"
 #include "lib/kernels/elements.h"
 #include "lib/quantize/masks.h"
@@ -37,12 +36,14 @@ static qp_interval image_of(const qp_ir *ir, const qp_ir_op *op, qp_interval ran
 static qp_interval range_from_operands(const qp_recipe *r, const qp_ir_op *op)
 {
     const qp_ir_value *x = op->in[0];
-    qp_quantization fixed = qp_operator_for(op->code)->fixed;
+    qp_quantization fixed = qp_kernel_of(r->device, op)->fixed;
     if (fixed.scale != 0)
         return (qp_interval){ fixed.scale * (float)(INT8_MIN - fixed.zero_point),
                               fixed.scale * (float)(INT8_MAX - fixed.zero_point) };
-    if (op->code == QP_IR_CAST && qp_dtype_size(x->dtype) == 1)
-        return (qp_interval){ (float)qp_dtype_least(x->dtype), (float)qp_dtype_greatest(x->dtype) };
+    if (op->code == QP_IR_CAST)
+        return qp_dtype_size(x->dtype) > 1 ? QP_EMPTY_INTERVAL
+                                           : (qp_interval){ (float)qp_dtype_least(x->dtype),
+                                                            (float)qp_dtype_greatest(x->dtype) };
     qp_interval all = QP_EMPTY_INTERVAL;
     for (size_t slot = 0; slot < op->in_count; slot++) {
         qp_interval own =
@@ -56,12 +57,12 @@ static qp_interval range_from_operands(const qp_recipe *r, const qp_ir_op *op)
     if (op->code == QP_IR_DEPTHWISE && op->in[1]->count == qp_ir_channels(op->out))
         return qp_corners(QP_IR_ADD, qp_corners(QP_IR_MUL, range_of(r, x), range_of(r, op->in[1])),
                           op->in_count > 2 ? range_of(r, op->in[2]) : (qp_interval){ 0, 0 });
-    if (!qp_ir_has(op, QP_IR_IS_ELEMENTWISE) || op->code == QP_IR_CAST)
+    if (!qp_ir_has(op, QP_IR_IS_ELEMENTWISE))
         return QP_EMPTY_INTERVAL;
     if (op->in_count == 1 || x == op->in[1] || (op->in[1]->data && op->in[1]->count == 1))
         return image_of(r->ir, op, range_of(r, x));
     /* That holds for the binary ops with an int8 kernel, such as sums and products. */
-    bool peaks_at_corners = qp_operator_for(op->code)->versions[QP_KERNEL_INT8];
+    bool peaks_at_corners = qp_has_kernel(r->device, op, 8);
     qp_interval first = qp_interval_union(range_of(r, x), (qp_interval){ 0, 0 });
     return peaks_at_corners ? qp_corners(op->code, first, range_of(r, op->in[1]))
                             : QP_EMPTY_INTERVAL;
@@ -72,11 +73,11 @@ const qp_ir_op *qp_range_inherited_from(const qp_recipe *r, const qp_ir_value *v
     if (value->readers != 1 || value->is_output)
         return NULL;
     const qp_ir_op *reader = r->readers[value->id].items[0];
-    bool only_clips = qp_ir_has(reader, QP_IR_COPIES) || reader->code == QP_IR_CLAMP ||
-                      reader->code == QP_IR_FAKE_QUANT;
+    bool only_clips =
+        qp_ir_has(reader, QP_IR_COPIES) || reader->code == QP_IR_CLAMP || qp_is_quantizer(reader);
     /* An input keeps its own, since callers choose its codes. */
     bool is_narrowed_input =
-        !value->producer && reader->code != QP_IR_FAKE_QUANT && reader->out->count < value->count;
+        !value->producer && !qp_is_quantizer(reader) && reader->out->count < value->count;
     return only_clips && !is_narrowed_input ? reader : NULL;
 }
 
@@ -87,7 +88,7 @@ static void take_readers_ranges(qp_recipe *r, const qp_ir_value *value)
         return;
     const qp_ir_op *reader_with_range = qp_range_inherited_from(r, value);
     QP_EACH (reader, r->readers[value->id])
-        if (!reader_with_range && !qp_is_known(v->range) && (*reader)->code == QP_IR_FAKE_QUANT)
+        if (!reader_with_range && !qp_is_known(v->range) && qp_is_quantizer(*reader))
             reader_with_range = *reader;
     const qp_value_recipe *given =
         reader_with_range ? &r->values[reader_with_range->out->id] : NULL;

@@ -4,16 +4,17 @@
 
 #include <float.h>
 
-qp_recipe *qp_recipe_new(const qp_ir *ir, const qp_options *options, bool has_samples)
+qp_recipe *qp_recipe_new(const qp_ir *ir, const qp_options *options, const qp_device *device,
+                         bool has_samples)
 {
     qp_recipe *r = qp_new(ir->ctx, qp_recipe);
     *r = (qp_recipe){ ir,
                       options,
+                      device,
                       qp_ir_find_readers(ir),
                       has_samples,
-                      qp_new_array(ir->ctx, qp_value_recipe, ir->values.count),
-                      qp_new_array(ir->ctx, qp_op_recipe, ir->ops.count),
-                      0 };
+                      .values = qp_new_array(ir->ctx, qp_value_recipe, ir->values.count),
+                      .ops = qp_new_array(ir->ctx, qp_op_recipe, ir->ops.count) };
     qp_find_masked_values(r);
     return r;
 }
@@ -27,21 +28,6 @@ qp_quantization qp_quantization_for(qp_interval range, int bits)
     double scale = bits == 8 ? (high - low) / 255 : fmax(high / 32767, low / -32768);
     scale = scale > 0 ? fmax(scale, least_scale) : scale_of_zeros;
     return (qp_quantization){ (float)scale, bits == 8 ? (int32_t)round(-low / scale) - 128 : 0 };
-}
-
-qp_quantization qp_recipe_quantization(const qp_recipe *r, const qp_ir_value *value, int bits)
-{
-    const qp_value_recipe *v = &r->values[value->id];
-    qp_interval range = v->range;
-    if (!v->is_given && bits == 16) {
-        /* Doubling the range costs one bit of 16, and holds values that the samples did not show.
-         */
-        range = (qp_interval){ fmaxf(2 * range.low, -FLT_MAX), fminf(2 * range.high, FLT_MAX) };
-    } else if (!v->is_given && r->options->symmetric) {
-        float step = fmaxf(range.high / 127, range.low / -128);
-        range = (qp_interval){ -128 * step, 127 * step };
-    }
-    return qp_quantization_for(range, bits);
 }
 
 qp_interval qp_corners(qp_ir_code code, qp_interval a, qp_interval b)

@@ -90,18 +90,10 @@ qp_ir_weights *qp_round_weights(const qp_ir *ir, const qp_ir_value *weights, int
     return w;
 }
 
-qp_ir_value *qp_weights_value(qp_ir *ir, const qp_ir_value *floats, const qp_ir_weights *rounded)
+/* A copy of the rounded weights of `value` in which each channel's scale is at least `least`. */
+static qp_ir_weights *with_coarser_scales(const qp_ir *ir, const qp_ir_value *value,
+                                          const qp_ir_weights *old, const float *least)
 {
-    qp_ir_value *value = qp_ir_new_value(ir, QP_INT8, &floats->shape);
-    value->weights = rounded;
-    value->name = floats->name;
-    return value;
-}
-
-/* A copy of quantized weights in which each channel's scale is at least `least`. */
-static qp_ir_value *with_coarser_scales(qp_ir *ir, const qp_ir_value *value, const float *least)
-{
-    const qp_ir_weights *old = value->weights;
     size_t channels = qp_ir_channels(value);
     qp_ir_weights *w = qp_new(ir->ctx, qp_ir_weights);
     *w = (qp_ir_weights){ qp_alloc_raw(ir->ctx, value->count),
@@ -112,26 +104,34 @@ static qp_ir_value *with_coarser_scales(qp_ir *ir, const qp_ir_value *value, con
     for (size_t i = 0; i < value->count; i++)
         w->codes[i] = (int8_t)lrintf((float)old->codes[i] *
                                      (old->scales[i % channels] / w->scales[i % channels]));
-    return qp_weights_value(ir, value, w);
+    return w;
 }
 
-qp_layer_constants qp_quantize_bias(qp_ir *ir, const qp_ir_value *x, qp_ir_value *weights,
-                                    const float *bias)
+void qp_recipe_set_bias(qp_recipe *r, const qp_ir_op *layer, const float *bias)
 {
-    bool is_int16 = x->dtype == QP_INT16;
-    double scale = x->quantization.scale;
-    size_t channels = qp_ir_channels(weights);
-    float *least = qp_new_array(ir->ctx, float, channels);
+    qp_op_recipe *o = &r->ops[layer->id];
+    double scale = o->operands[0].grid.scale;
+    size_t channels = qp_ir_channels(layer->out);
+    float *least = qp_new_array(r->ir->ctx, float, channels);
     bool overflows = false;
     for (size_t c = 0; bias && c < channels; c++) {
-        least[c] = qp_least_step_for_bias(bias[c], scale, is_int16 ? 16 : 8);
-        overflows |= least[c] > weights->weights->scales[c];
+        least[c] = qp_least_step_for_bias(bias[c], scale, o->bits);
+        overflows |= least[c] > o->weights->scales[c];
     }
-    qp_layer_constants result = { overflows ? with_coarser_scales(ir, weights, least) : weights,
-                                  qp_ir_new_constant(ir, is_int16 ? QP_INT64 : QP_INT32,
-                                                     &QP_VECTOR_SHAPE(channels)) };
-    for (size_t c = 0; c < channels; c++)
-        qp_ir_set(result.bias, result.bias->data, c,
-                  bias ? round(bias[c] / (scale * result.weights->weights->scales[c])) : 0);
-    return result;
+    if (overflows)
+        o->weights = with_coarser_scales(r->ir, layer->in[1], o->weights, least);
+    o->bias = qp_new_array(r->ir->ctx, int64_t, channels);
+    for (size_t c = 0; bias && c < channels; c++)
+        o->bias[c] = llround(bias[c] / (scale * o->weights->scales[c]));
+}
+
+void qp_recipe_release_weights(const qp_recipe *r)
+{
+    QP_EACH (op, r->ir->ops) {
+        qp_ir_weights *w = r->ops[(*op)->id].weights;
+        if (w && w->codes) {
+            qp_release(r->ir->ctx, w->codes, (*op)->in[1]->count);
+            w->codes = NULL;
+        }
+    }
 }

@@ -1,5 +1,6 @@
 #include "lib/run/tflite.h"
 
+#include "lib/device/litert.h"
 #include "lib/lower/legalize.h"
 #include "lib/measure/sample_checks.h"
 #include "lib/options/table.h"
@@ -127,9 +128,9 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
         qp_check_samples(ir, &source->samples, reference);
 
     qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8 });
-    refuse_illegal_ops(ctx, source, qp_tflite_legalize(ir));
+    refuse_illegal_ops(ctx, source, qp_legalize(ir, &qp_litert));
     qp_candidate *result = qp_new(ctx, qp_candidate);
-    *result = qp_quantize(ir, reference, options);
+    *result = qp_quantize(ir, &qp_litert, reference, options);
     refuse_layers_without_ranges(ctx, &result->recipe);
 
     qp_set_progress(ctx, "writing", 0.99);

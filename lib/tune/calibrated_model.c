@@ -17,13 +17,13 @@ static size_t choose_channel_runs(const qp_program *program, const qp_options *o
                          : qp_runs_within(program->samples, program->work, most_multiply_adds, 2);
 }
 
-qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_reference *reference,
-                                       const qp_options *options)
+qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_device *device,
+                                       const qp_reference *reference, const qp_options *options)
 {
     const qp_samples *samples = &reference->split.fitted;
     qp_refuse_non_finite_weights(ir);
-    qp_calibrated_model model = { qp_recipe_new(ir, options, samples->runs > 0), reference, NULL,
-                                  NULL };
+    qp_calibrated_model model = { qp_recipe_new(ir, options, device, samples->runs > 0), reference,
+                                  NULL, NULL };
     if (!samples->runs)
         return model;
     qp_program *program = qp_program_new(ir, samples);
@@ -61,7 +61,7 @@ static qp_interval *tune_ranges(const qp_recipe *recipe, const qp_samples *sampl
 qp_calibrated_model qp_tune_model(const qp_calibrated_model *plain)
 {
     const qp_ir *ir = qp_ir_copy(plain->recipe->ir);
-    qp_recipe *recipe = qp_recipe_new(ir, plain->recipe->options, true);
+    qp_recipe *recipe = qp_recipe_new(ir, plain->recipe->options, plain->recipe->device, true);
     qp_calibration *calibration = qp_new(ir->ctx, qp_calibration);
     /* The option `precision` is left out: the rules that min_snr finds for this model must give the
      * same model again when they are sent as that option. */

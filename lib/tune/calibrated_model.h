@@ -16,8 +16,8 @@ typedef struct qp_calibrated_model {
 
 /* Runs the model on the samples that are not held out, if there are any. Fails if it computes NaN
  * or infinity. */
-qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_reference *reference,
-                                       const qp_options *options);
+qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_device *device,
+                                       const qp_reference *reference, const qp_options *options);
 
 /* A copy with its channels equalised, and with the ranges of least error. `plain` has samples. */
 qp_calibrated_model qp_tune_model(const qp_calibrated_model *plain);

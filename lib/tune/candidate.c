@@ -3,6 +3,8 @@
 #include "lib/measure/layer_errors.h"
 #include "lib/quantize/precisions.h"
 #include "lib/quantize/ranges.h"
+#include "lib/quantize/scales.h"
+#include "lib/quantize/weights.h"
 #include "lib/tune/fit_layers.h"
 
 /* The tuned ranges trade clipping against the rounding of 8 bits. Values of 16 bits need no such
@@ -36,6 +38,7 @@ static qp_recipe make_recipe(const qp_calibrated_model *model, qp_str precision)
         take_tuned_ranges(&recipe, model);
         qp_recipe_set_precisions(&recipe, precision);
     }
+    qp_recipe_set_scales(&recipe);
     return recipe;
 }
 
@@ -49,13 +52,19 @@ qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precisio
                        precision,
                        model->tuned_ranges != NULL,
                        .accuracy.reached = QP_NO_GOAL };
-    c.lowered = qp_lower(&c.recipe);
     if (c.is_tuned)
-        qp_fit_layers(c.recipe.ir, &c.lowered, &split->fitted, progress_share * 0.7);
+        qp_fit_layers(&c.recipe, &split->fitted, progress_share * 0.7);
+    c.lowered = qp_lower(&c.recipe);
     if (split->measured.runs)
-        c.accuracy = qp_measure_accuracy(c.lowered.ir, c.reference, goal,
+        c.accuracy = qp_measure_accuracy(c.lowered.ir, c.recipe.device, c.reference, goal,
                                          progress_share * (c.is_tuned ? 0.3 : 1));
     return c;
+}
+
+void qp_candidate_release(const qp_candidate *c)
+{
+    qp_lowered_release(&c->lowered);
+    qp_recipe_release_weights(&c->recipe);
 }
 
 qp_harms qp_rank_tensors(const qp_candidate *c, qp_ranking how)

@@ -23,10 +23,14 @@ typedef struct qp_candidate {
     qp_accuracy under_floor;    /* what it measured before it was raised for min_r2, if it was */
 } qp_candidate;
 
-/* Lowers the model, fits its layers if it is tuned, and measures it if there are samples, as far as
- * it reaches `goal`. The job's progress advances by `progress_share` of what is left. */
+/* Fills in a recipe, fits its layers if it is tuned, lowers it, and measures it if there are
+ * samples, as far as it reaches `goal`. The job's progress advances by `progress_share` of what is
+ * left. */
 qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precision, qp_goal goal,
                                double progress_share);
+
+/* Frees the constants of one that is not kept. */
+void qp_candidate_release(const qp_candidate *candidate);
 
 static inline bool qp_reaches(const qp_candidate *candidate, qp_goal goal)
 {

@@ -1,23 +1,25 @@
 #include "lib/tune/fit_layers.h"
 
+#include "lib/lower/lower.h"
 #include "lib/quantize/weights.h"
 #include "lib/tune/methods/bias.h"
 #include "lib/tune/methods/feedback.h"
 #include "lib/tune/methods/refit.h"
 
 typedef struct fitter {
-    qp_ir *ir;                 /* the quantized model */
+    qp_recipe *recipe;
+    qp_lowered lowered;        /* to run the recipe as far as it is fitted */
     qp_lockstep floats, codes; /* the samples in the float model, and in the quantized one */
     bool *is_visited;          /* by the id of float weights, which several layers may share */
 } fitter;
 
 /* At 8 bits, rounding a deep layer with more care gains little, and costs the cube of its depth. */
-static bool is_worth_rounding_anew(const qp_ir_op *layer, const qp_ir_op *quantized)
+static bool is_worth_rounding_anew(const qp_ir_op *layer, const qp_ir_weights *weights)
 {
     const size_t most_multiply_adds = 200000000, most_rows = (size_t)64 * QP_MOST_COVARIANCE_ROWS;
     qp_ir_layer l = qp_ir_layer_of(layer);
     return l.depth > 1 && l.depth * l.groups <= most_rows &&
-           (quantized->in[1]->weights->bits < 8 ||
+           (weights->bits < 8 ||
             l.depth * l.depth * (l.depth / 3 + l.outputs) <= most_multiply_adds);
 }
 
@@ -29,47 +31,46 @@ static bool is_worth_refitting(const qp_patches *patches, const qp_ir_op *layer)
 }
 
 /* Replaces the codes and scales of the quantized `weights`, for all the layers that share them. */
-static void round_anew(qp_ir *ir, const qp_patches *patches, const qp_ir_op *layer,
-                       qp_ir_value *weights)
+static void round_anew(const qp_ir *ir, const qp_patches *patches, const qp_ir_op *layer,
+                       qp_ir_weights *weights)
 {
-    const qp_ir_weights *old = weights->weights;
     qp_ir_value fitted = *layer->in[1];
     fitted.data =
         memcpy(qp_alloc_raw(ir->ctx, qp_ir_size(&fitted)), fitted.data, qp_ir_size(&fitted));
     if (is_worth_refitting(patches, layer))
         qp_refit_weights(patches, fitted.data);
-    qp_ir_weights *rounded = qp_scale_weights(ir, &fitted, old->bits, old->per_channel);
+    qp_ir_weights *rounded = qp_scale_weights(ir, &fitted, weights->bits, weights->per_channel);
     rounded->codes = qp_alloc_raw(ir->ctx, fitted.count);
     qp_round_with_feedback(patches, fitted.data, rounded);
     qp_release(ir->ctx, fitted.data, qp_ir_size(&fitted));
 
     /* The scale of the layer's result was chosen for the old weights. If the new scales are more
      * than twice the old ones, its kernel may overflow, so the old weights stay. */
-    size_t channels = qp_ir_channels(weights);
+    size_t channels = qp_ir_channels(&fitted);
     bool fits = ir->simd->extremes(rounded->scales, channels).high <=
-                2 * ir->simd->extremes(old->scales, channels).high;
-    qp_release(ir->ctx, fits ? old->codes : rounded->codes, weights->count);
-    weights->weights = fits ? rounded : old;
+                2 * ir->simd->extremes(weights->scales, channels).high;
+    qp_release(ir->ctx, fits ? weights->codes : rounded->codes, fitted.count);
+    if (fits)
+        *weights = *rounded;
 }
 
-static void fit_layer(fitter *f, const qp_ir_op *layer, qp_ir_op *quantized)
+static void fit_layer(fitter *f, const qp_ir_op *layer, const qp_ir_op *quantized)
 {
-    bool rounds_anew = !f->is_visited[layer->in[1]->id] && is_worth_rounding_anew(layer, quantized);
+    const qp_ir *ir = f->recipe->ir;
+    qp_ir_weights *weights = f->recipe->ops[layer->id].weights;
+    bool rounds_anew = !f->is_visited[layer->in[1]->id] && is_worth_rounding_anew(layer, weights);
     f->is_visited[layer->in[1]->id] = true;
     qp_patches patches = qp_gather_patches(&f->floats, layer, &f->codes, quantized, !rounds_anew);
-    qp_ir_value *weights = quantized->in[1];
     if (rounds_anew) {
-        round_anew(f->ir, &patches, layer, weights);
+        round_anew(ir, &patches, layer, weights);
         qp_program_repack(f->codes.program, quantized);
     }
-    float *bias = qp_new_array(f->ir->ctx, float, qp_ir_channels(layer->out));
-    qp_correct_bias(&patches, layer, weights->weights, bias);
+    float *bias = qp_new_array(ir->ctx, float, qp_ir_channels(layer->out));
+    qp_correct_bias(&patches, layer, weights, bias);
     qp_patches_release(&patches);
-
-    qp_layer_constants constants = qp_quantize_bias(f->ir, quantized->in[0], weights, bias);
-    quantized->in[1] = constants.weights;
-    quantized->in[2] = constants.bias;
-    qp_program_refresh(f->codes.program, quantized, constants.weights != weights);
+    qp_recipe_set_bias(f->recipe, layer, bias);
+    qp_program_refresh(f->codes.program, quantized,
+                       qp_lower_constants(&f->lowered, f->recipe, layer));
 }
 
 /* Both models hold their activations for all these runs at once. A small model gets as many runs as
@@ -86,17 +87,22 @@ static size_t choose_runs(const qp_program *floats, const qp_program *codes)
     return runs < most ? runs : (size_t)most;
 }
 
-void qp_fit_layers(const qp_ir *ir, const qp_lowered *lowered, const qp_samples *samples,
-                   double progress_share)
+void qp_fit_layers(qp_recipe *recipe, const qp_samples *samples, double progress_share)
 {
-    qp_program *floats = qp_program_new(ir, samples), *codes = qp_program_new(lowered->ir, samples);
+    const qp_ir *ir = recipe->ir;
+    const qp_device *device = recipe->device;
+    qp_lowered lowered = qp_lower(recipe);
+    qp_program *floats = qp_program_new(ir, samples), *codes = qp_program_new(lowered.ir, samples);
     size_t runs = choose_runs(floats, codes);
-    fitter f = { lowered->ir, qp_lockstep_new(floats, runs), qp_lockstep_new(codes, runs),
+    qp_rounding first = device->roundings[0],
+                second = device->roundings[device->rounding_count > 1];
+    fitter f = { recipe, lowered, qp_lockstep_new(floats, runs, first, second),
+                 qp_lockstep_new(codes, runs, first, second),
                  qp_new_array(ir->ctx, bool, ir->values.count) };
     double start = ir->ctx->fraction;
     QP_EACH (each, ir->ops) {
         const qp_ir_op *layer = *each;
-        qp_ir_op *quantized = lowered->layers[layer->id];
+        const qp_ir_op *quantized = lowered.layers[layer->id];
         if (!quantized || layer->in[1]->trained_bits)
             continue;
         qp_lockstep_advance(&f.floats, layer->id);
@@ -109,5 +115,5 @@ void qp_fit_layers(const qp_ir *ir, const qp_lowered *lowered, const qp_samples 
     qp_lockstep_release(&f.codes);
     qp_program_release(codes);
     qp_program_release(floats);
-    qp_ir_prune(lowered->ir);
+    qp_lowered_release(&lowered);
 }

@@ -5,11 +5,10 @@
 #define QP_TUNE_FIT_LAYERS_H
 
 #include "lib/execute/samples.h"
-#include "lib/lower/lower.h"
+#include "lib/quantize/recipe.h"
 
-/* `ir` is the float model that was lowered. Weights that were trained with quantizers stay as they
- * are. */
-void qp_fit_layers(const qp_ir *ir, const qp_lowered *lowered, const qp_samples *samples,
-                   double progress_share);
+/* Changes the weights and biases of a recipe that has its scales. Weights that were trained with
+ * quantizers stay as they are. */
+void qp_fit_layers(qp_recipe *recipe, const qp_samples *samples, double progress_share);
 
 #endif

@@ -18,13 +18,14 @@ static qp_candidate make_best(const qp_calibrated_model *plain, const qp_calibra
     qp_goal to_beat = first.accuracy.reached;
     qp_candidate second = qp_make_candidate(plain, precision, to_beat, 0.3);
     bool is_better = qp_reaches(&second, to_beat) && !qp_reaches(&first, second.accuracy.reached);
-    qp_lowered_release(is_better ? &first.lowered : &second.lowered);
+    qp_candidate_release(is_better ? &first : &second);
     return is_better ? second : first;
 }
 
-qp_candidate qp_quantize(const qp_ir *ir, const qp_reference *reference, const qp_options *options)
+qp_candidate qp_quantize(const qp_ir *ir, const qp_device *device, const qp_reference *reference,
+                         const qp_options *options)
 {
-    qp_calibrated_model plain = qp_calibrate_model(ir, reference, options), tuned = { 0 };
+    qp_calibrated_model plain = qp_calibrate_model(ir, device, reference, options), tuned = { 0 };
     bool tunes = plain.calibration && options->tune;
     if (tunes)
         tuned = qp_tune_model(&plain);
@@ -37,7 +38,7 @@ qp_candidate qp_quantize(const qp_ir *ir, const qp_reference *reference, const q
             aim.r2 = fmax(least.r2, AIMED_R2);
         }
         qp_str precision = qp_search_precision(tunes ? &tuned : &plain, &best, aim, least);
-        qp_lowered_release(&best.lowered);
+        qp_candidate_release(&best);
         best = make_best(&plain, tunes ? &tuned : NULL, precision);
         best.under_floor = under_floor;
     }

@@ -7,6 +7,7 @@
 #include "lib/tune/candidate.h"
 
 /* The IR is simplified and legal. The result may still fall short of min_r2 or min_snr. */
-qp_candidate qp_quantize(const qp_ir *ir, const qp_reference *reference, const qp_options *options);
+qp_candidate qp_quantize(const qp_ir *ir, const qp_device *device, const qp_reference *reference,
+                         const qp_options *options);
 
 #endif

@@ -45,7 +45,7 @@ static void add_readers(rule_writer *r, qp_ir_values pending)
         const qp_ir_value *value = qp_pop(pending);
         QP_EACH (reader, r->recipe->readers[value->id]) {
             qp_ir_value *result = (*reader)->out;
-            if (!qp_takes_operands_bits(*reader))
+            if (!qp_takes_operands_bits(r->recipe, *reader))
                 add_rule(r, *reader);
             else if (qp_ir_is_real(result) && !is_seen[result->id])
                 qp_push(ir->ctx, &pending, result);

@@ -40,7 +40,7 @@ static qp_str precision_of(const search *s)
 static bool suffices(const search *s)
 {
     qp_candidate trial = qp_make_candidate(s->model, precision_of(s), s->goal, 0.08);
-    qp_lowered_release(&trial.lowered);
+    qp_candidate_release(&trial);
     return qp_reaches(&trial, s->goal);
 }
 
@@ -124,7 +124,7 @@ qp_str qp_search_precision(const qp_calibrated_model *model, const qp_candidate 
     bool needs_float = !qp_reaches(&all_int16, aim);
     if (needs_float)
         *to_float = raise_everything(&s, &all_int16);
-    qp_lowered_release(&all_int16.lowered);
+    qp_candidate_release(&all_int16);
     if (needs_float && !choose_float_ends(&s)) {
         s.goal = least;
         if (!(least.r2 < aim.r2) || !choose_float_ends(&s))

@@ -13,7 +13,7 @@
  * operands, so that one difference does not spread, and the line "OPERATOR DTYPE DIFFERENCE".
  *
  * Both verify each IR that they see. */
-#include "lib/device/operators.h"
+#include "lib/device/litert.h"
 #include "lib/execute/program.h"
 #include "lib/ir/print.h"
 #include "lib/ir/verify.h"
@@ -163,7 +163,7 @@ static void run(qp_ctx *ctx, void *argument)
     write_outputs(ir, "import");
     ir->after_pass = write_outputs;
     qp_simplify(ir, (qp_simplification){ true, true });
-    qp_tflite_legalize(ir);
+    qp_legalize(ir, &qp_litert);
 }
 
 int main(int argc, char **argv)

@@ -195,7 +195,7 @@ static void list_op(lister *l, const qp_ir_op *op)
         own->is_listed = true;
         (l->result->recipe.ops[op->id].bits ? add_match : add_skip)(l, op);
     }
-    if (!qp_takes_operands_bits(op) || op->in_count > 1)
+    if (!qp_takes_operands_bits(&l->result->recipe, op) || op->in_count > 1)
         list_activation(l, NULL, op->out);
 }
 

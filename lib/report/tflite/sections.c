@@ -1,6 +1,7 @@
 #include "lib/report/tflite/sections.h"
 
 #include "lib/device/operators.h"
+#include "lib/device/versions.h"
 #include "lib/tune/raise.h"
 
 enum { MOST_WORST = 8 };

@@ -12,13 +12,9 @@ typedef struct qp_setting_tensor {
 } qp_setting_tensor;
 
 typedef struct qp_settings {
-    uint8_t options_type; /* in the schema's BuiltinOptions; 0 for none */
     qp_flat_table options;
     qp_setting_tensor tensors[3];
     size_t tensor_count;
-    /* The operator's operands in order: a digit is one of the op's, and a letter from "a" one of
-     * the tensors. NULL means the op's, and then the tensors. */
-    const char *operand_order;
 } qp_settings;
 
 qp_settings qp_settings_of(const qp_ir_op *op);

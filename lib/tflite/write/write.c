@@ -3,6 +3,7 @@
 #include "lib/tflite/write/write.h"
 
 #include "lib/device/operators.h"
+#include "lib/device/versions.h"
 #include "lib/tflite/write/settings.h"
 
 /* The slots of the schema's tables. */
@@ -33,6 +34,7 @@ typedef struct tensor {
 } tensor;
 
 typedef struct operation {
+    const qp_operator *row;
     qp_settings settings;
     QP_VEC(int32_t) inputs, outputs;
     uint32_t code;
@@ -80,14 +82,19 @@ static int32_t tensor_of(writer *w, const qp_ir_value *value)
     return w->indices[value->id] - 1;
 }
 
-/* A depthwise convolution stores its weights in another order, so it shares them only with its
- * like. */
+/* The runtime wants a layer's output channels first, unless it is depthwise. */
+static bool transposes_weights(const qp_ir_op *layer)
+{
+    return layer->code != QP_IR_DEPTHWISE;
+}
+
+/* Layers share weights only if they store them in the same order. */
 static int32_t operand_of(writer *w, const qp_ir_op *op, size_t slot)
 {
     const qp_ir_value *value = op->in[slot];
     if (slot == 0 || !qp_ir_has(op, QP_IR_IS_LAYER))
         return tensor_of(w, value);
-    qp_str key = qp_format(w->ctx, "%u %d", value->id, op->code == QP_IR_DEPTHWISE);
+    qp_str key = qp_format(w->ctx, "%u %d", value->id, transposes_weights(op));
     int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->shared, key);
     if (!*index) {
         *index = qp_new(w->ctx, int32_t);
@@ -126,8 +133,8 @@ static uint32_t code_of(writer *w, const qp_ir_op *op)
 
 static void list_operation(writer *w, const qp_ir_op *op)
 {
-    operation o = { qp_settings_of(op), .code = code_of(w, op) };
-    const char *order = o.settings.operand_order;
+    operation o = { qp_operator_of(op), qp_settings_of(op), .code = code_of(w, op) };
+    const char *order = o.row->operand_order;
     size_t count = order ? strlen(order) : op->in_count + o.settings.tensor_count;
     for (size_t i = 0; i < count; i++) {
         size_t slot = !order            ? i
@@ -173,10 +180,9 @@ static qp_flat_table with_links(unsigned slots)
     return (qp_flat_table){ .present = slots };
 }
 
-/* The runtime wants a layer's output channels first, unless it is depthwise. */
 static bool is_transposed(const tensor *t)
 {
-    return t->layer && t->value == t->layer->in[1] && t->layer->code != QP_IR_DEPTHWISE;
+    return t->layer && t->value == t->layer->in[1] && transposes_weights(t->layer);
 }
 
 static void write_quantization(writer *w, size_t from, const tensor *t)
@@ -254,14 +260,14 @@ static void write_operation(writer *w, size_t from, operation *o)
 {
     qp_flat_table table = with_links(1 << OPERATOR_INPUTS | 1 << OPERATOR_OUTPUTS);
     qp_flat_set(&table, OPERATOR_CODE, o->code);
-    if (o->settings.options_type) {
-        qp_flat_set(&table, OPERATOR_OPTIONS_TYPE, o->settings.options_type);
+    if (o->row->options_type) {
+        qp_flat_set(&table, OPERATOR_OPTIONS_TYPE, o->row->options_type);
         qp_flat_set(&table, OPERATOR_OPTIONS, 0);
     }
     qp_flat_add_table(&w->flat, from, &table);
     add_int32s(w, qp_flat_field(&table, OPERATOR_INPUTS), o->inputs.items, o->inputs.count);
     add_int32s(w, qp_flat_field(&table, OPERATOR_OUTPUTS), o->outputs.items, o->outputs.count);
-    if (o->settings.options_type)
+    if (o->row->options_type)
         qp_flat_add_table(&w->flat, qp_flat_field(&table, OPERATOR_OPTIONS), &o->settings.options);
 }
 

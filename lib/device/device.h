@@ -1,0 +1,55 @@
+/* A device is data: which operators it runs with which types, within which limits, and how it
+ * rounds. Its kernels check few of those limits, and compute garbage or abort instead. The passes
+ * get the device from their caller, and name none. */
+#ifndef QP_DEVICE_DEVICE_H
+#define QP_DEVICE_DEVICE_H
+
+#include "lib/device/operators.h"
+
+typedef enum qp_kernel_rule {
+    QP_SHARES_GRID = 1 << 0, /* it cannot rescale: operands and result share scale and zero point */
+    QP_TAKES_SMALL_INTEGERS = 1 << 1, /* also int8, uint8 and int16 that are not quantized */
+    QP_TAKES_ALL_INTEGERS = 1 << 2,   /* but uint64 */
+    QP_NO_INT4 = 1 << 3,
+    QP_NO_INT4_WITH_INT16 = 1 << 4,
+    QP_NEEDS_COARSE_INPUT = 1 << 5, /* it aborts on an operand with less than `least_input_scale` */
+    QP_CODES_AS_INT32 = 1 << 6,     /* where it has no kernel for codes, they are cast to int32 */
+    QP_COMPOSED = 1 << 7,           /* where it has no kernel, lowering builds it from others */
+    QP_WORKS_IN_PLACE = 1 << 8,     /* it may write over an operand */
+    QP_WRONG_IF_RESCALING = 1 << 9, /* it ignores the grid of its result */
+} qp_kernel_rule;
+
+typedef struct qp_kernel {
+    uint32_t types; /* of qp_kernel_type; 0 if the device lacks the operator */
+    int most_axes;  /* 0 for any number; with a limit, ranks.c must know how to merge its axes */
+    uint32_t rules;
+    qp_quantization fixed; /* of its int8 result, if the kernel dictates that */
+} qp_kernel;
+
+typedef struct qp_device {
+    const qp_kernel *kernels; /* as qp_operator_index numbers them */
+    float largest_multiplier; /* of a kernel: its operands' scales over its result's */
+    float least_input_scale;
+    /* One for each set of kernels. A file is measured with all, and tuned with the first two. */
+    qp_rounding roundings[QP_ROUNDING_COUNT];
+    size_t rounding_count;
+} qp_device;
+
+static inline const qp_kernel *qp_kernel_of(const qp_device *device, const qp_ir_op *op)
+{
+    return &device->kernels[qp_operator_index(op)];
+}
+
+/* Whether the op's kernel has any of these rules. */
+static inline bool qp_has_rule(const qp_device *device, const qp_ir_op *op, uint32_t rules)
+{
+    return (qp_kernel_of(device, op)->rules & rules) != 0;
+}
+
+/* Whether the device runs an op on codes of 8 or 16 bits. */
+static inline bool qp_has_kernel(const qp_device *device, const qp_ir_op *op, int bits)
+{
+    return qp_kernel_of(device, op)->types & (bits == 8 ? QP_KERNEL_INT8 : QP_KERNEL_INT16);
+}
+
+#endif

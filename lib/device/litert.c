@@ -1,0 +1,108 @@
+#include "lib/device/litert.h"
+
+enum {
+    F32 = QP_KERNEL_FLOAT,
+    I8 = QP_KERNEL_INT8,
+    I16 = QP_KERNEL_INT16,
+    I32 = QP_KERNEL_INT32,
+    BOOL = QP_KERNEL_BOOL,
+    REALS = F32 | I8 | I16,
+    INTEGERS = I32 | QP_KERNEL_INT64,
+    ALL = REALS | INTEGERS | BOOL,
+    MOVES_BYTES = QP_SHARES_GRID | QP_TAKES_SMALL_INTEGERS
+};
+
+/* A row has the types, the most axes, the rules, and any fixed grid. */
+/* clang-format off */
+static const qp_kernel kernels[QP_OPERATOR_COUNT] = {
+    [QP_IR_CONV]            = { .types = REALS,                      0, 0 },
+    [QP_IR_DEPTHWISE]       = { .types = REALS,                      0, QP_NO_INT4_WITH_INT16 },
+    [QP_IR_TRANSPOSED_CONV] = { .types = REALS,                      0, QP_NO_INT4 },
+    [QP_IR_DENSE]           = { .types = REALS,                      5, 0 },
+    [QP_IR_MATMUL]          = { .types = REALS,                      5, 0 },
+
+    [QP_IR_MAX_POOL]        = { .types = REALS,                      0, QP_SHARES_GRID },
+    [QP_IR_AVERAGE_POOL]    = { .types = REALS,                      0, QP_SHARES_GRID },
+    [QP_IR_RESIZE_NEAREST]  = { .types = REALS,                      0, QP_SHARES_GRID },
+    [QP_IR_RESIZE_BILINEAR] = { .types = REALS,                      0, QP_SHARES_GRID },
+    [QP_IR_SPACE_TO_BATCH]  = { .types = REALS,                      0, QP_SHARES_GRID },
+    [QP_IR_BATCH_TO_SPACE]  = { .types = REALS,                      0, QP_SHARES_GRID },
+
+    [QP_IR_ADD]             = { .types = REALS | INTEGERS,           4, QP_WORKS_IN_PLACE },
+    [QP_IR_SUB]             = { .types = REALS | INTEGERS,           4, QP_WORKS_IN_PLACE },
+    [QP_IR_MUL]             = { .types = REALS | INTEGERS,           4, QP_WORKS_IN_PLACE },
+    [QP_IR_DIV]             = { .types = F32 | I32,                  4, QP_WORKS_IN_PLACE },
+    [QP_IR_FLOOR_DIV]       = { .types = F32 | I32,                  4, 0 },
+    [QP_IR_FLOOR_MOD]       = { .types = F32 | INTEGERS,             4, 0 },
+    [QP_IR_POW]             = { .types = F32 | I32,                  4, 0 },
+    [QP_IR_MAXIMUM]         = { .types = REALS | INTEGERS,           4, QP_SHARES_GRID },
+    [QP_IR_MINIMUM]         = { .types = REALS | INTEGERS,           4, QP_SHARES_GRID },
+    [QP_IR_SELECT]          = { .types = ALL,                        4, QP_SHARES_GRID },
+    [QP_IR_EQUAL]           = { .types = F32 | INTEGERS | BOOL,      4, QP_CODES_AS_INT32 },
+    [QP_IR_NOT_EQUAL]       = { .types = F32 | INTEGERS | BOOL,      4, QP_CODES_AS_INT32 },
+    [QP_IR_LESS]            = { .types = F32 | INTEGERS,             4, QP_CODES_AS_INT32 },
+    [QP_IR_LESS_EQUAL]      = { .types = F32 | INTEGERS,             4, QP_CODES_AS_INT32 },
+    [QP_IR_AND]             = { .types = BOOL,                       4, 0 },
+    [QP_IR_OR]              = { .types = BOOL,                       4, 0 },
+    [QP_IR_NOT]             = { .types = BOOL,                       0, 0 },
+    [QP_IR_CLAMP]           = { .types = REALS,                      0, 0 },
+    [QP_IR_LEAKY_RELU]      = { .types = REALS,                      0, 0 },
+    [QP_IR_PRELU]           = { .types = F32 | I8,                   4, QP_COMPOSED },
+    [QP_IR_LOGISTIC]        = { .types = REALS,                      0, QP_NEEDS_COARSE_INPUT, { 0x1p-8F, -128 } },
+    [QP_IR_TANH]            = { .types = REALS,                      0, QP_NEEDS_COARSE_INPUT, { 0x1p-7F, 0 } },
+    [QP_IR_HARD_SWISH]      = { .types = F32 | I8,                   0, QP_NEEDS_COARSE_INPUT },
+    [QP_IR_GELU]            = { .types = F32 | I8,                   0, 0 },
+    [QP_IR_GELU_BY_TANH]    = { .types = F32 | I8,                   0, 0 },
+    [QP_IR_ABS]             = { .types = REALS,                      0, 0 },
+    [QP_IR_SIGN]            = { .types = F32,                        0, 0 },
+    [QP_IR_SQRT]            = { .types = F32,                        0, 0 },
+    [QP_IR_RSQRT]           = { .types = F32,                        0, 0 },
+    [QP_IR_EXP]             = { .types = F32,                        0, 0 },
+    [QP_IR_LOG]             = { .types = F32,                        0, 0 },
+    [QP_IR_SIN]             = { .types = F32,                        0, 0 },
+    [QP_IR_COS]             = { .types = F32,                        0, 0 },
+    [QP_IR_FLOOR]           = { .types = F32,                        0, 0 },
+    [QP_IR_CAST]            = { .types = ALL,                        0, QP_TAKES_ALL_INTEGERS },
+    [QP_IR_FUNCTION]        = { .rules = QP_COMPOSED },
+    [QP_IR_FAKE_QUANT]      = { .rules = QP_COMPOSED },
+    [QP_IR_CONVERT]         = { .types = REALS,                      0, 0 },
+
+    [QP_IR_SUM]             = { .types = F32 | INTEGERS,             4, 0 },
+    [QP_IR_MEAN]            = { .types = REALS | INTEGERS,           4, 0 },
+    [QP_IR_REDUCE_PROD]     = { .types = F32 | INTEGERS,             0, 0 },
+    [QP_IR_REDUCE_MAX]      = { .types = REALS | INTEGERS,           0, QP_SHARES_GRID },
+    [QP_IR_REDUCE_MIN]      = { .types = REALS | INTEGERS,           0, QP_SHARES_GRID },
+    [QP_IR_REDUCE_ANY]      = { .types = BOOL,                       0, 0 },
+    [QP_IR_REDUCE_ALL]      = { .types = BOOL,                       0, 0 },
+    [QP_IR_ARG_MAX]         = { .types = F32 | I8 | I32,             0, QP_CODES_AS_INT32 },
+    [QP_IR_ARG_MIN]         = { .types = F32 | I8 | I32,             0, QP_CODES_AS_INT32 },
+    [QP_IR_TOP_K]           = { .types = REALS | INTEGERS,           0, 0 },
+    [QP_IR_SOFTMAX]         = { .types = REALS,                      4, QP_NEEDS_COARSE_INPUT | QP_WORKS_IN_PLACE, { 0x1p-8F, -128 } },
+    [QP_IR_LOG_SOFTMAX]     = { .types = F32 | I8,                   4, QP_NEEDS_COARSE_INPUT, { 0x1p-4F, 127 } },
+    [QP_IR_L2_NORMALIZE]    = { .types = F32 | I8,                   4, 0, { 0x1p-7F, 0 } },
+
+    [QP_IR_RESHAPE]         = { .types = ALL,                        0, MOVES_BYTES },
+    [QP_IR_TRANSPOSE]       = { .types = ALL,                        6, MOVES_BYTES },
+    [QP_IR_SLICE]           = { .types = ALL,                        5, MOVES_BYTES },
+    [QP_IR_UPDATE_SLICE]    = { .types = F32 | I8 | INTEGERS | BOOL, 0, QP_SHARES_GRID | QP_CODES_AS_INT32 | QP_WORKS_IN_PLACE },
+    [QP_IR_BROADCAST]       = { .types = ALL,                        0, MOVES_BYTES },
+    [QP_IR_CONCAT]          = { .types = ALL,                        4, QP_SHARES_GRID },
+    [QP_IR_PAD]             = { .types = REALS | INTEGERS,           5, QP_SHARES_GRID },
+    [QP_IR_MIRROR_PAD]      = { .types = REALS | INTEGERS,           0, QP_SHARES_GRID },
+    [QP_IR_GATHER]          = { .types = ALL,                        0, MOVES_BYTES },
+    [QP_IR_GATHER_ND]       = { .types = REALS | INTEGERS,           0, QP_SHARES_GRID },
+
+    [QP_RELU6]              = { .types = REALS,                      0, QP_WRONG_IF_RESCALING },
+    [QP_RELU_N1_TO_1]       = { .types = F32 | I8,                   0, 0 },
+    [QP_PAD_WITH_VALUE]     = { .types = REALS | INTEGERS,           5, QP_SHARES_GRID },
+    [QP_DEQUANTIZE]         = { .types = I8 | I16,                   0, 0 },
+};
+/* clang-format on */
+
+const qp_device qp_litert = {
+    kernels,
+    .largest_multiplier = 100, /* the kernels take up to 128 */
+    .least_input_scale = 0x1p-18F,
+    .roundings = { QP_ROUNDS_TWICE, QP_ROUNDS_ONCE, QP_ROUNDS_TWICE_UPWARD },
+    .rounding_count = 3,
+};
