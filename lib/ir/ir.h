@@ -124,8 +124,10 @@ struct qp_ir_op {
     qp_ir_provenance provenance;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `result` is a name that it declares
 #define QP_EACH_RESULT(result, op)                                                                 \
     for (qp_ir_value *result = (op)->out; result; result = result->next_result)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* An input or output of the model. */
 typedef struct qp_ir_port {

@@ -80,11 +80,11 @@ static qp_ir_value *recognize(qp_ir *ir, const qp_region *region)
         ir, &(qp_ir_draft){ found->code, QP_IR_IN(region->input), .clamp = &found->clamp });
 }
 
-/* A maximum or a minimum gives one of its operands, so a ReLU made of those rounds nothing. */
+/* Maxima, minima, comparisons and choices round nothing. */
 static bool only_copies(const qp_region *region)
 {
     for (size_t i = 0; i < region->count; i++)
-        if (!qp_ir_has(region->ops[i], QP_IR_COPIES))
+        if (!qp_ir_has(region->ops[i], QP_IR_COPIES) && qp_ir_is_real(region->ops[i]->out))
             return false;
     return true;
 }

@@ -249,8 +249,10 @@ class Trial:
             name, snr = output["name"], output.get("simulation_snr_db", output["snr_db"])
             claimed = 1 - output["agreement"] if snr is None else 10 ** (-snr / 20)
             found = [cautious_error_of(run.outputs[name], self.want[name]) for run in runs]
-            # The figure is for the worst set of kernels, and only the reference's bytes are known.
+            # The figure is for the worst of the executor's roundings, which may be worse than any set of kernels.
             wide = 0.5 * max(*found, claimed) + (0.002 if snr else 0.05)
-            least = found[0] - (0.02 * found[0] + self.tolerance if is_exact else wide)
-            assert least <= claimed <= max(found) + wide, f"the report claims an error of {claimed:.3g}, not {found}"
+            least, most = found[0] - wide, max(found) + wide
+            if is_exact:
+                least, most = 0.98 * found[0] - self.tolerance, 1.25 * max(found) + self.tolerance
+            assert least <= claimed <= most, f"the report claims an error of {claimed:.3g}, not {found}"
         return report, [max(self.errors(run).values()) for run in runs]

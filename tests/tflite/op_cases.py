@@ -701,6 +701,12 @@ def l2_normalize(g):
     return tf.math.l2_normalize(x, -1), tf.math.l2_normalize(x, [0, -1])
 
 
+@case(seeds=1, floats=True)
+def l2_normalize_under_its_epsilon(g):
+    """The int8 kernel has no epsilon, and would give these vectors the length 1."""
+    return tf.math.l2_normalize(g.reals([4, 12], -1e-8, 1e-8), -1)
+
+
 @each("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3")
 def batch_norm(g, op):
     stored = {name: np.abs(g.weights(4)) + 0.5 for name in ("scale", "offset", "mean", "variance")}

@@ -95,7 +95,7 @@ class Ops(unittest.TestCase):
                 return op(g.integers([3, 4], 1, most, dtype))
 
             with self.subTest(words), make_trial(build, 0) as trial:
-                self.assertRaisesRegex(RefusedError, words, trial.rewrite)
+                self.assertRaisesRegex(RefusedError, words, trial.rewrite, validation=trial.samples_path)
 
 
 for label, each in CASES.items():

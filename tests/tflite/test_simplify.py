@@ -3,6 +3,7 @@
 import re
 import unittest
 
+import keras
 import numpy as np
 import tensorflow as tf2
 import tensorflow.compat.v1 as tf
@@ -63,6 +64,9 @@ class Simplify(unittest.TestCase):
     def test_guards_against_nan_and_infinity_stay(self):
         for test in (tf.is_nan, tf.is_inf, lambda x: ~(x < np.inf), lambda x: ~(x <= x)):
             self.assertRegex(ops_of(lambda x, test=test: tf.where(test(x), tf.zeros_like(x), x))[-1], "^select")
+
+    def test_keras_guard_against_negative_zero_goes(self):
+        self.assertEqual(ops_of(lambda x: keras.ops.argmax(x, -1)), ["arg_max(%0)"])
 
     def test_a_norm_is_one_op_if_a_factor_gives_it_the_kernels_epsilon(self):
         self.assertEqual(ops_of(lambda x: tf.math.l2_normalize(x, -1)), ["l2_normalize(%0)"])

@@ -113,14 +113,17 @@ void qp_ir_top_k_run(qp_ir_call *call)
                 best[place] = best[place - 1];
         if (place < wanted)
             best[place] = (int64_t)(i % length);
-        if (i % 4096 == 4095 && qp_must_stop(call->ctx))
-            return;
+        if (i % 4096 == 4095 && qp_must_stop(call->ctx)) {
+            memset(call->further_out[0], 0, call->op->out->count * sizeof *best);
+            break;
+        }
     }
-    const int64_t *indices = call->further_out[0];
+    const int64_t *index = call->further_out[0];
     size_t size = qp_ir_element_size(x);
-    for (size_t i = 0; i < call->op->out->count; i++)
-        memcpy((char *)call->out + i * size,
-               (const char *)call->in[0] + (i / wanted * length + (size_t)indices[i]) * size, size);
+    char *out = call->out;
+    for (size_t first = 0; first < x->count; first += length)
+        for (size_t i = 0; i < wanted; i++, out += size)
+            memcpy(out, (const char *)call->in[0] + (first + (size_t)*index++) * size, size);
 }
 
 void qp_ir_cumsum_run(qp_ir_call *call)

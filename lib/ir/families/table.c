@@ -76,7 +76,7 @@ EXACT(exact_floor_remainder, exact_remainder(a, b) + rounds_up(a, b) * b)
 #define PRODUCTS(name, expression)                                                                 \
     static uint64_t name(const qp_ir_op *op)                                                       \
     {                                                                                              \
-        return (uint64_t)expression;                                                               \
+        return expression;                                                                         \
     }
 
 PRODUCTS(layer_products, op->out->count / qp_ir_channels(op->out) * op->in[1]->count)
