@@ -257,6 +257,18 @@ void qp_attr_set_shape(qp_ctx *ctx, qp_node *node, const char *name, const qp_sh
     qp_attr_set_shared(ctx, node, name, qp_buffer_str(&encoded));
 }
 
+void qp_attr_set_list(qp_ctx *ctx, qp_node *node, const char *name, qp_str encoded_items)
+{
+    qp_buffer list = { 0 };
+    qp_put_bytes(ctx, &list, QP_ATTR_LIST, encoded_items);
+    qp_attr_set(ctx, node, name, qp_buffer_str(&list));
+}
+
+void qp_node_set_type(qp_ctx *ctx, qp_node *node, qp_dtype dtype)
+{
+    qp_attr_set_type(ctx, node, qp_info(node)->type_attr ? qp_info(node)->type_attr : "T", dtype);
+}
+
 void qp_attr_delete(qp_ctx *ctx, qp_node *node, const char *name)
 {
     if (qp_attr_find(node, name).data)

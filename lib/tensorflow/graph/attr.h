@@ -49,6 +49,7 @@ qp_repeated qp_attr_list(const qp_node *node, const char *name, uint32_t kind);
 
 /* The type of the values that a node works on, by its attributes; QP_NO_TYPE if they do not say. */
 qp_dtype qp_node_type(const qp_node *node);
+void qp_node_set_type(qp_ctx *ctx, qp_node *node, qp_dtype dtype);
 
 /* The type of one result. That of an op which states none, such as Mfcc, is taken to be float32. */
 qp_dtype qp_tensor_type(qp_tensor tensor);
@@ -73,6 +74,7 @@ void qp_attr_set_bool(qp_ctx *ctx, qp_node *node, const char *name, bool value);
 void qp_attr_set_type(qp_ctx *ctx, qp_node *node, const char *name, qp_dtype value);
 void qp_attr_set_string(qp_ctx *ctx, qp_node *node, const char *name, qp_str value);
 void qp_attr_set_shape(qp_ctx *ctx, qp_node *node, const char *name, const qp_shape *value);
+void qp_attr_set_list(qp_ctx *ctx, qp_node *node, const char *name, qp_str encoded_items);
 void qp_attr_delete(qp_ctx *ctx, qp_node *node, const char *name);
 void qp_attr_clear(qp_node *node);
 

@@ -84,7 +84,7 @@ static void open_sides(search *s, qp_node *node, const qp_branch *outer)
         if (qp_edge_tensor(*edge).port != QP_CONTROL)
             read[qp_edge_tensor(*edge).port == 1] = true;
     /* What leaves a loop is still in it, until its Exit. */
-    read[0] &= node->inputs[1].node->op != QP_OP_LOOP_COND;
+    read[0] &= !qp_switches_loop(node);
     bool is_pivot = qp_tensor_equal(node->inputs[0], node->inputs[1]);
     if (read[0] && read[1] && !is_pivot && !s->every_switch)
         return;
@@ -115,7 +115,7 @@ static void place(search *s, qp_node *node)
     if (qp_is_exit(node) && branch)
         branch = branch->parent;
     s->found.sides[node->id][0] = s->found.sides[node->id][1] = branch;
-    if (qp_is_switch(node) && (s->every_switch || node->inputs[1].node->op != QP_OP_LOOP_COND))
+    if (qp_is_switch(node) && (s->every_switch || !qp_switches_loop(node)))
         open_sides(s, node, branch);
 }
 

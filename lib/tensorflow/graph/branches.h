@@ -36,9 +36,10 @@ static inline uint32_t qp_depth_of(const qp_branches *branches, qp_tensor tensor
     return branch ? branch->depth : 0;
 }
 
-static inline bool qp_is_loop_body(const qp_branch *branch)
+/* Whether a Switch chooses between a loop's body and its end. */
+static inline bool qp_switches_loop(const qp_node *node)
 {
-    return !branch->enter && branch->entry.node->inputs[1].node->op == QP_OP_LOOP_COND;
+    return node->inputs[1].node->op == QP_OP_LOOP_COND;
 }
 
 #endif

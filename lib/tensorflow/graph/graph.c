@@ -91,6 +91,13 @@ qp_node *qp_graph_add(qp_ctx *ctx, qp_graph *graph, qp_str name, qp_op op)
     return append(ctx, graph, name, &content);
 }
 
+qp_node *qp_graph_add_constant(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_value *value)
+{
+    qp_node *node = qp_graph_add(ctx, graph, name, QP_OP_CONST);
+    qp_node_make_constant(ctx, node, value);
+    return node;
+}
+
 qp_node *qp_graph_add_def(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node_def *def)
 {
     qp_node content = { .op = qp_graph_op(graph, def->op_name),

@@ -119,6 +119,9 @@ void qp_graph_reserve(qp_ctx *ctx, qp_graph *graph, size_t more);
 /* Adds a node with no inputs or attributes. A taken name gets a counter, as in "name_1". */
 qp_node *qp_graph_add(qp_ctx *ctx, qp_graph *graph, qp_str name, qp_op op);
 
+/* The same for a Const, which borrows the value's data. */
+qp_node *qp_graph_add_constant(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_value *value);
+
 /* The same for a node of the input or of a function's body, which keeps its attributes and device.
  * If the result is not `edited`, it got the name that it asked for and is written as it came. */
 qp_node *qp_graph_add_def(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node_def *def);

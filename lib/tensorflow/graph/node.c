@@ -3,7 +3,7 @@
 /* Follows at most this many steps, so that a pass stays linear on a chain of identities. */
 enum { LONGEST_DETOUR = 256 };
 
-qp_tensor qp_follow(qp_tensor tensor, uint32_t traits, uint32_t stop_traits)
+qp_tensor qp_follow(qp_tensor tensor, uint64_t traits, uint64_t stop_traits)
 {
     for (int step = 0; step < LONGEST_DETOUR; step++) {
         const qp_node *node = tensor.node;

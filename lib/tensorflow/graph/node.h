@@ -170,7 +170,7 @@ bool qp_has_one_result(const qp_node *node);
 
 /* Follows a tensor back through IdentityN nodes, and through the first input of ops that have one
  * of `traits` and none of `stop_traits`. */
-qp_tensor qp_follow(qp_tensor tensor, uint32_t traits, uint32_t stop_traits);
+qp_tensor qp_follow(qp_tensor tensor, uint64_t traits, uint64_t stop_traits);
 
 /* Follows a tensor back through ops that only hand it on, within its branch and loop. */
 qp_tensor qp_skip_identities(qp_tensor tensor);

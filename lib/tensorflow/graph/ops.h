@@ -59,10 +59,15 @@ typedef enum qp_trait {
     QP_MAY_CHANGE = 1 << 30,  /* what it forwards may be fed over, or assigned to */
 } qp_trait;
 
-/* An enumerator has only 31 bits. */
+/* More traits, since an enumerator has only 31 bits. */
 #define QP_CASTS (UINT64_C(1) << 31)
 #define QP_RESIZES (UINT64_C(1) << 32)
 #define QP_SLICES (UINT64_C(1) << 33)
+#define QP_GIVES_REFERENCE (UINT64_C(1) << 34) /* to a variable, and not its value */
+#define QP_NAMES_FILE (UINT64_C(1) << 35)      /* after the one in input 0, as a sharded Saver does */
+#define QP_DIFFERS (UINT64_C(1) << 36)         /* is zero where its two operands are equal */
+#define QP_CAN_BE_FED (UINT64_C(1) << 37)      /* is a placeholder, with or without a default */
+#define QP_TAKES_SHAPE (UINT64_C(1) << 38)     /* its first input that is no operand is its shape */
 
 /* What the stock TensorFlow Lite converter does with an op. */
 typedef enum qp_converter_trait {
@@ -112,14 +117,18 @@ typedef struct qp_op_info {
     uint64_t traits;
     int8_t bounds;            /* 1 for Maximum, which bounds from below, and -1 for Minimum */
     bool changes_color_space; /* which another op can undo */
-    qp_op variant_of;         /* the op of which this is the V2, Ref, Stateless or resource form */
+    int8_t decided_by; /* of And and Or: 1 plus the truth value of an operand that settles it */
+    float power; /* that it raises its one operand to; 0 for any other op */
+    qp_op variant_of;         /* the op of which this is the V2, N, Ref, Stateless or resource form */
     const char *type_attr;    /* gives the type of its values; NULL means "T" */
     float low, high;          /* what its result can be, if high > low */
     const char *label;        /* its word in the report's patterns, such as "conv" */
     qp_weight_axes channels;
     uint8_t most_axes;           /* that its int8 kernel takes; 0 for any number */
     uint8_t most_broadcast_axes; /* likewise, for operands of different shapes */
-    qp_op on_values; /* of an op that takes a variable: the one that does the same with a value */
+    qp_op read_by; /* of a variable: the op that gives its value */
+    const char *functions[2]; /* the attributes that name an If's or a While's, in their order */
+    qp_op on_values; /* of an op that takes a variable or a file: the one that takes its values */
 } qp_op_info;
 
 extern const qp_op_info qp_op_table[QP_OP_COUNT];

@@ -14,7 +14,7 @@ static const qp_node *file_name_of(qp_tensor tensor)
     enum { MOST_DERIVATIONS = 4 };
     const qp_node *node = qp_origin(tensor).node;
     for (int i = 0; i < MOST_DERIVATIONS; i++)
-        if (node->op == QP_OP_SHARDED_FILENAME || node->op == QP_OP_STRING_JOIN)
+        if (qp_has_trait(node, QP_NAMES_FILE))
             node = qp_origin(node->inputs[0]).node;
     return node;
 }

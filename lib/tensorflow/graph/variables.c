@@ -9,11 +9,21 @@ qp_node *qp_variable_of(qp_tensor tensor)
     enum { MOST_LOOPS = 64 };
     qp_node *node = qp_origin(tensor).node;
     for (int i = 0; i < MOST_LOOPS && qp_is_merge(node) &&
-                    (node->op == QP_OP_REF_MERGE || qp_node_type(node) == QP_RESOURCE);
+                    (qp_has_trait(node, QP_GIVES_REFERENCE) || qp_node_type(node) == QP_RESOURCE);
          i++)
         node = qp_origin(node->inputs[qp_is_back_edge(node->inputs[0]) ? node->input_count - 1 : 0])
                    .node;
     return qp_has_trait(node, QP_VARIABLE) ? node : NULL;
+}
+
+qp_node *qp_add_read(qp_ctx *ctx, qp_graph *graph, qp_node *variable, const char *leaf)
+{
+    qp_str name = qp_name_in(ctx, variable->name, qp_str_of(leaf));
+    qp_node *read = qp_graph_add(ctx, graph, name, qp_info(variable)->read_by);
+    read->device = variable->device;
+    qp_node_set_inputs(ctx, read, &(qp_tensor){ variable, 0 }, 1);
+    qp_node_set_type(ctx, read, qp_node_type(variable));
+    return read;
 }
 
 bool qp_stores_in_variable(const qp_node *node)
@@ -102,7 +112,7 @@ static qp_str encode(qp_ctx *ctx, const qp_variable_def *def)
     qp_put_tensor_name(ctx, &out, SNAPSHOT, qp_output(def->snapshot));
     if (def->slice.size)
         qp_put_bytes(ctx, &out, SLICE, def->slice);
-    if (def->variable->op == QP_OP_VAR_HANDLE)
+    if (!qp_has_trait(def->variable, QP_GIVES_REFERENCE))
         qp_put_varint(ctx, &out, IS_RESOURCE, true);
     if (qp_has_trait(def->initializer, QP_ASSIGNS))
         qp_put_tensor_name(ctx, &out, INITIAL_VALUE, def->initializer->inputs[1]);

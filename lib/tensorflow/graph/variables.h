@@ -7,6 +7,9 @@
 /* The variable that a tensor reads or refers to; NULL if there is none. */
 qp_node *qp_variable_of(qp_tensor tensor);
 
+/* Adds the node VARIABLE/leaf, which gives a variable's value. */
+qp_node *qp_add_read(qp_ctx *ctx, qp_graph *graph, qp_node *variable, const char *leaf);
+
 /* Whether a node assigns to the variable in its input 0, or to a part of it. Optimizers do not
  * count. */
 bool qp_stores_in_variable(const qp_node *node);

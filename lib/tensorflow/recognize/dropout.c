@@ -38,17 +38,15 @@ static qp_node *placeholder_behind(qp_ctx *ctx, qp_tensor tensor)
         if (qp_role_of(node) == QP_ROLE_INPUT)
             return node->op == QP_OP_PLACEHOLDER && qp_attr_shape(node, "shape").rank <= 0 ? node
                                                                                            : NULL;
-        if (node->op != QP_OP_SUB && node->op != QP_OP_CAST)
+        if (!qp_has_trait(node, QP_SUBTRACTS | QP_CASTS))
             break;
-        tensor = node->inputs[node->op == QP_OP_SUB];
+        tensor = node->inputs[qp_has_trait(node, QP_SUBTRACTS)];
     }
     return NULL;
 }
 
 qp_node *qp_dropout_rate(qp_ctx *ctx, const qp_node *node)
 {
-    if (!qp_has_trait(node, QP_ORDERS) && node->op != QP_OP_FLOOR)
-        return NULL;
     qp_matcher m = { .look_through = qp_past_identities };
     return qp_pattern_match(&m, &threshold, qp_output((qp_node *)node))
                ? placeholder_behind(ctx, m.captured[RATE])

@@ -9,7 +9,7 @@ static bool is_scale(qp_ctx *ctx, qp_tensor tensor)
     double value;
     if (qp_constant_scalar(ctx, tensor, &value))
         return value >= 1;
-    return node->op == QP_OP_REAL_DIV && qp_constant_scalar(ctx, node->inputs[0], &value);
+    return qp_has_trait(node, QP_DIVIDES) && qp_constant_scalar(ctx, node->inputs[0], &value);
 }
 
 static bool is_zero(qp_ctx *ctx, qp_tensor tensor)

@@ -12,7 +12,7 @@ typedef struct qp_matcher qp_matcher;
 /* A tensor matches if it passes each test that is set. An empty pattern matches any. */
 typedef struct qp_pattern {
     qp_op ops[QP_PATTERN_WIDTH]; /* its op is one of these */
-    uint32_t traits;             /* its op has one of these */
+    uint64_t traits;             /* its op has one of these */
     bool (*where)(const qp_matcher *matcher, qp_tensor tensor);
     const struct qp_pattern *one_of[QP_PATTERN_WIDTH]; /* the first that matches counts */
     const struct qp_pattern *in[3];                    /* its inputs; NULL matches any */

@@ -66,10 +66,8 @@ static qp_str without_returns(qp_ctx *ctx, qp_str text)
 static qp_tensor add_column(qp_ctx *ctx, qp_graph *graph, const qp_node *filler, qp_str leaf,
                             const column *c, int64_t count)
 {
-    qp_node *node = qp_graph_add(ctx, graph, qp_name_in(ctx, filler->name, leaf), QP_OP_CONST);
-    qp_node_make_constant(ctx, node,
-                          &(qp_value){ c->dtype, QP_VECTOR_SHAPE(count), qp_buffer_str(&c->data) });
-    return qp_output(node);
+    qp_value value = { c->dtype, QP_VECTOR_SHAPE(count), qp_buffer_str(&c->data) };
+    return qp_output(qp_graph_add_constant(ctx, graph, qp_name_in(ctx, filler->name, leaf), &value));
 }
 
 /* Returns what is wrong, or NULL. That is an error only if the outputs need the table. */
@@ -99,8 +97,7 @@ static const char *fill_from_constants(qp_ctx *ctx, qp_graph *graph, qp_node *fi
     qp_tensor inputs[] = { filler->inputs[0],
                            add_column(ctx, graph, filler, QP_STR("keys"), &keys, count),
                            add_column(ctx, graph, filler, QP_STR("values"), &values, count) };
-    qp_node_set_op(filler,
-                   filler->op == QP_OP_TABLE_FROM_FILE ? QP_OP_FILL_TABLE : QP_OP_FILL_TABLE_V2);
+    qp_node_set_op(filler, qp_info(filler)->on_values);
     qp_node_set_inputs(ctx, filler, inputs, QP_LENGTH(inputs));
     qp_attr_clear(filler);
     qp_attr_set_type(ctx, filler, "Tkey", keys.dtype);

@@ -161,11 +161,10 @@ static qp_map group_by_source(qp_ctx *ctx, const qp_feeds *feeds, qp_tensors sou
 static qp_node *add_tuple(qp_ctx *ctx, qp_graph *graph, qp_str name, qp_tensors ports)
 {
     qp_node *tuple = qp_graph_add(ctx, graph, name, QP_OP_IDENTITY_N);
-    qp_buffer types = { 0 }, list = { 0 };
+    qp_buffer types = { 0 };
     QP_EACH (port, ports)
         qp_put_varint(ctx, &types, QP_ATTR_TYPE, qp_node_type(port->node));
-    qp_put_bytes(ctx, &list, QP_ATTR_LIST, qp_buffer_str(&types));
-    qp_attr_set(ctx, tuple, "T", qp_buffer_str(&list));
+    qp_attr_set_list(ctx, tuple, "T", qp_buffer_str(&types));
     qp_node_set_inputs(ctx, tuple, ports.items, ports.count);
     return tuple;
 }

@@ -223,18 +223,16 @@ static bool is_foldable(const folder *f, const qp_node *node)
 static bool visit(folder *f, qp_node *node)
 {
     bool forwards = node->op == QP_OP_ENTER ||
-                    (qp_has_trait(node, QP_FORWARDS) && !qp_has_trait(node, QP_ROUTES) &&
-                     node->op != QP_OP_PLACEHOLDER_DEFAULT);
+                    (qp_has_trait(node, QP_FORWARDS) && !qp_has_trait(node, QP_ROUTES | QP_CAN_BE_FED));
     controls waits = { 0 };
-    if (!gather_controls(f, node, &waits) ||
-        !(node->op == QP_OP_CONST || forwards || is_foldable(f, node)))
+    if (!gather_controls(f, node, &waits))
         return false;
     qp_poll(f->ctx);
     if (node->op == QP_OP_CONST)
         mark_constant(f, node, NULL, &waits);
     else if (forwards)
         pass_on(f, node, waits);
-    else
+    else if (is_foldable(f, node))
         return compute(f, node, &waits);
     return false;
 }

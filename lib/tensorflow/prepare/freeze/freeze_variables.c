@@ -58,10 +58,8 @@ static void add_axis(qp_ctx *ctx, qp_graph *graph, qp_node *gather)
 {
     int32_t *axis = qp_new(ctx, int32_t);
     *axis = (int32_t)qp_attr_int(gather, "batch_dims", 0);
-    qp_node *node =
-        qp_graph_add(ctx, graph, qp_name_in(ctx, gather->name, QP_STR("axis")), QP_OP_CONST);
-    qp_node_make_constant(ctx, node,
-                          &(qp_value){ QP_INT32, QP_SCALAR_SHAPE, { (char *)axis, sizeof *axis } });
+    qp_value value = { QP_INT32, QP_SCALAR_SHAPE, { (char *)axis, sizeof *axis } };
+    qp_node *node = qp_graph_add_constant(ctx, graph, qp_name_in(ctx, gather->name, QP_STR("axis")), &value);
     if (gather->frame)
         qp_node_add_inputs(ctx, node, &(qp_tensor){ gather->inputs[0].node, QP_CONTROL }, 1);
     qp_node_add_inputs(ctx, gather, &(qp_tensor){ node, 0 }, 1);
@@ -98,7 +96,7 @@ static bool rewrite_reader(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_dtype
     bool reads = node->op == QP_OP_READ_VARIABLE;
     qp_node_set_op(node, qp_info(node)->on_values ? qp_info(node)->on_values : node->op);
     bool routes = node->op == QP_OP_IDENTITY || qp_has_trait(node, QP_ROUTES);
-    qp_attr_set_type(ctx, node, qp_info(node)->type_attr ? qp_info(node)->type_attr : "T", dtype);
+    qp_node_set_type(ctx, node, dtype);
     qp_attr_delete(ctx, node, "dtype");
     qp_attr_delete(ctx, node, "validate_indices");
     if (routes && !reads)

@@ -24,8 +24,7 @@ static void read_entries(qp_restores *restores, qp_graph *graph, qp_node *filler
             continue;
         qp_str name =
             qp_name_in(restores->ctx, filler->name, slot == 1 ? QP_STR("keys") : QP_STR("values"));
-        qp_node *entries = qp_graph_add(restores->ctx, graph, name, QP_OP_CONST);
-        qp_node_make_constant(restores->ctx, entries, &value);
+        qp_node *entries = qp_graph_add_constant(restores->ctx, graph, name, &value);
         qp_node_set_input(filler, slot, qp_output(entries));
     }
 }

@@ -7,6 +7,7 @@
 
 #include "lib/tensorflow/graph/branches.h"
 #include "lib/tensorflow/graph/random.h"
+#include "lib/tensorflow/graph/variables.h"
 #include "lib/tensorflow/import/shapes.h"
 #include "lib/tensorflow/recognize/averages.h"
 #include "lib/tensorflow/recognize/moments.h"
@@ -31,17 +32,6 @@ typedef struct norm {
 } norm;
 
 typedef QP_VEC(norm) norms;
-
-static qp_tensor read_variable(qp_ctx *ctx, qp_graph *graph, qp_node *variable)
-{
-    if (variable->op != QP_OP_VAR_HANDLE)
-        return qp_output(variable);
-    qp_str name = qp_name_in(ctx, variable->name, QP_STR("read"));
-    qp_node *read = qp_graph_add(ctx, graph, name, QP_OP_READ_VARIABLE);
-    qp_node_set_inputs(ctx, read, &(qp_tensor){ variable, 0 }, 1);
-    qp_attr_set_type(ctx, read, "dtype", qp_node_type(variable));
-    return qp_output(read);
-}
 
 /* An op that averages by itself takes the moving statistics; any other takes empty constants. */
 static bool is_stored(qp_tensor tensor)
@@ -100,7 +90,8 @@ static void switch_norm(qp_ctx *ctx, qp_graph *graph, const norm *each)
 {
     for (uint32_t i = 0; is_averaged(each) && i < 2; i++) {
         const qp_average *average = &each->averages[i];
-        qp_tensor moving = read_variable(ctx, graph, average->variable);
+        qp_tensor moving = qp_output(qp_has_trait(average->variable, QP_GIVES_REFERENCE)
+ ? average->variable : qp_add_read(ctx, graph, average->variable, "read"));
         qp_dtype dtype = qp_node_type(average->variable);
         if (is_fused(each))
             qp_node_set_input(each->node, MEAN_SLOT + i, moving);
@@ -164,21 +155,11 @@ bool qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, const bool *needed, 
         return true;
     if (!trains && !has_quantizers(graph) &&
         !keras_turned_training_on(graph, found.items, needed)) {
-        qp_warn_with_remedy(ctx, "batch_statistics",
-                            qp_format(ctx,
-                                      "these batch norms are in training mode, so the result "
-                                      "normalizes by each batch, as the model does: %s",
-                                      qp_str_list(ctx, names).data),
-                            QP_EXPORT_FOR_INFERENCE);
+        qp_warn_of_training(ctx, "batch_statistics", "these batch norms are in training mode, so the result normalizes by each batch, as the model does", names);
         return false;
     }
     QP_EACH (each, found)
         switch_norm(ctx, graph, each);
-    qp_warn_with_remedy(ctx, "moving_statistics_used",
-                        qp_format(ctx,
-                                  "batch norms that were exported in training mode now use their "
-                                  "moving statistics, and not the batch's: %s",
-                                  qp_str_list(ctx, names).data),
-                        QP_EXPORT_FOR_INFERENCE);
+    qp_warn_of_training(ctx, "moving_statistics_used", "batch norms that were exported in training mode now use their moving statistics, and not the batch's", names);
     return true;
 }

@@ -257,12 +257,6 @@ bool qp_remove_augmentation(qp_ctx *ctx, qp_graph *graph)
     qp_kinds_release(&s.kinds);
     qp_index_release(ctx, index);
     qp_rewire_apply(ctx, &rewire, graph, graph->nodes.count);
-    if (scopes.count)
-        qp_warn_with_remedy(ctx, "augmentation_removed",
-                            qp_format(ctx,
-                                      "these layers change their input at random, for training, "
-                                      "and now pass it on unchanged: %s",
-                                      qp_str_list(ctx, scopes).data),
-                            QP_EXPORT_FOR_INFERENCE);
+    qp_warn_of_training(ctx, "augmentation_removed", "these layers change their input at random, for training, and now pass it on unchanged", scopes);
     return scopes.count > 0;
 }

@@ -17,9 +17,5 @@ void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph)
     }
     qp_kinds_release(&kinds);
     qp_index_release(ctx, index);
-    if (removed.count)
-        qp_warn_with_remedy(ctx, "dropout_removed",
-                            qp_format(ctx, "dropout is for training, and now keeps every value: %s",
-                                      qp_str_list(ctx, removed).data),
-                            QP_EXPORT_FOR_INFERENCE);
+    qp_warn_of_training(ctx, "dropout_removed", "dropout is for training, and now keeps every value", removed);
 }

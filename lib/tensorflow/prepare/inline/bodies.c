@@ -136,10 +136,9 @@ static qp_strs callee_names(qp_library *library, const qp_node *node)
     qp_strs names = { 0 };
     if (qp_is_call(library->graph, node)) {
         qp_push(library->ctx, &names, node->op ? qp_attr_function(node, "f") : node->op_name);
-    } else if (qp_is_if(node) || qp_is_while(node)) {
-        static const char *const attrs[] = { "else_branch", "then_branch", "cond", "body" };
-        for (size_t i = qp_is_while(node) ? 2 : 0, end = i + 2; i < end; i++)
-            qp_push(library->ctx, &names, qp_attr_function(node, attrs[i]));
+    } else if (qp_info(node)->functions[0]) {
+        for (size_t i = 0; i < 2; i++)
+            qp_push(library->ctx, &names, qp_attr_function(node, qp_info(node)->functions[i]));
     } else if (qp_is_case(node)) {
         qp_str list = qp_wire_find(qp_attr_find(node, "branches"), QP_ATTR_LIST).bytes;
         for (qp_field branch; qp_wire_next(&list, &branch);)

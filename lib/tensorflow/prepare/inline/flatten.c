@@ -55,7 +55,7 @@ static void split_tuple(qp_ctx *ctx, qp_graph *graph, qp_node *tuple, qp_rewire 
 static void take_out_resources(qp_ctx *ctx, qp_node *tuple, qp_rewire *rewire)
 {
     qp_repeated types = qp_attr_list(tuple, "T", QP_ATTR_TYPE);
-    qp_buffer kept = { 0 }, list = { 0 };
+    qp_buffer kept = { 0 };
     uint64_t first = QP_RESOURCE, dtype;
     bool changed = false;
     for (uint32_t port = 0; port < tuple->input_count && qp_repeated_next(&types, &dtype); port++) {
@@ -70,9 +70,8 @@ static void take_out_resources(qp_ctx *ctx, qp_node *tuple, qp_rewire *rewire)
     }
     if (!changed)
         return;
-    qp_put_bytes(ctx, &list, QP_ATTR_LIST, qp_buffer_str(&kept));
     qp_attr_clear(tuple);
-    qp_attr_set(ctx, tuple, "T", qp_buffer_str(&list));
+    qp_attr_set_list(ctx, tuple, "T", qp_buffer_str(&kept));
 }
 
 static void split_tuples(qp_ctx *ctx, qp_graph *graph)
@@ -122,7 +121,7 @@ static bool *mark_training_values(qp_ctx *ctx, const qp_graph *graph)
         bool follows = false;
         for (uint32_t slot = 0; slot < node->input_count; slot++)
             follows |= marked[node->inputs[slot].node->id];
-        bool moves = qp_has_trait(node, QP_FORWARDS | QP_RESHAPES) || node->op == QP_OP_CAST;
+        bool moves = qp_has_trait(node, QP_FORWARDS | QP_RESHAPES | QP_CASTS);
         marked[node->id] = qp_is_training_op(node) || node->op == QP_OP_MEAN ||
                            (follows && (moves || node->op == QP_OP_SQUARED_DIFFERENCE));
     }

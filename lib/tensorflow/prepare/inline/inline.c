@@ -41,12 +41,10 @@ static qp_str plain_name(qp_ctx *ctx, qp_str name)
 
 static const char *function_attr(const qp_node *node, size_t callee)
 {
-    if (qp_is_while(node))
-        return callee ? "body" : "cond";
+    if (qp_info(node)->functions[0])
+        return qp_info(node)->functions[callee];
     if (qp_is_case(node))
         return "branches";
-    if (qp_is_if(node))
-        return callee ? "then_branch" : "else_branch";
     return node->op ? "f" : NULL;
 }
 

@@ -200,10 +200,8 @@ void qp_site_return(qp_inliner *inliner, const qp_site *site, const qp_instance 
     if (shapes.data)
         qp_attr_set(ctx, node, "_output_shapes", shapes);
 
-    qp_buffer list = { 0 };
-    qp_put_bytes(ctx, &list, QP_ATTR_LIST, types);
     if (node->input_count)
-        qp_attr_set(ctx, node, "T", node->input_count == 1 ? types : qp_buffer_str(&list));
+        (node->input_count == 1 ? qp_attr_set : qp_attr_set_list)(ctx, node, "T", types);
     qp_node_set_op(node, node->input_count == 0   ? QP_OP_NO_OP
                          : node->input_count == 1 ? QP_OP_IDENTITY
                                                   : QP_OP_IDENTITY_N);

@@ -30,8 +30,8 @@ static uint8_t value_bit(qp_predicate holding)
 
 static bool is_arithmetic(const qp_node *node)
 {
-    return qp_has_trait(node, QP_ADDS | QP_SUBTRACTS | QP_MULTIPLIES | QP_RESHAPES | QP_FORWARDS) ||
-           node->op == QP_OP_RSQRT || node->op == QP_OP_CAST;
+    return qp_has_trait(node, QP_ADDS | QP_SUBTRACTS | QP_MULTIPLIES | QP_RESHAPES | QP_FORWARDS | QP_CASTS) ||
+           node->op == QP_OP_RSQRT;
 }
 
 static void visit_if(search *s, const qp_node *node)
@@ -86,8 +86,7 @@ static void visit(search *s, qp_node *node)
 
 static bool is_flag(const qp_node *node)
 {
-    bool is_placeholder = qp_is(node, QP_OP_PLACEHOLDER) || node->op == QP_OP_PLACEHOLDER_DEFAULT;
-    return is_placeholder && qp_node_type(node) == QP_BOOL &&
+    return qp_has_trait(node, QP_CAN_BE_FED) && qp_node_type(node) == QP_BOOL &&
            qp_attr_shape(node, "shape").rank <= 0;
 }
 

@@ -16,12 +16,10 @@ static int constant_truth(qp_ctx *ctx, qp_node *node)
 /* The operand that alone decides an And or an Or, because one of the two is constant. */
 static const qp_tensor *deciding_operand(qp_ctx *ctx, const qp_node *node)
 {
-    if (node->op != QP_OP_LOGICAL_AND && node->op != QP_OP_LOGICAL_OR)
-        return NULL;
-    for (int side = 0; side < 2; side++) {
+    for (int side = 0; qp_info(node)->decided_by && side < 2; side++) {
         int truth = constant_truth(ctx, skip_forwarding(node->inputs[side]).node);
         if (truth >= 0)
-            return &node->inputs[truth == (node->op == QP_OP_LOGICAL_OR) ? side : !side];
+            return &node->inputs[1 + truth == qp_info(node)->decided_by ? side : !side];
     }
     return NULL;
 }

@@ -23,6 +23,10 @@ typedef struct resolver {
     qp_tensors live; /* the inputs of the node at hand */
 } resolver;
 
+/* The ops that tf.cond puts between a constant and its Switch. */
+static const bool prepares_predicate[QP_OP_COUNT] = {
+    [QP_OP_IDENTITY] = true, [QP_OP_LOGICAL_NOT] = true, [QP_OP_SQUEEZE] = true };
+
 static bool is_dead(const resolver *r, qp_tensor tensor)
 {
     node_state source = r->states[tensor.node->id];
@@ -59,13 +63,13 @@ static bool keep_live_inputs(resolver *r, qp_node *node)
     return runs;
 }
 
-static void become_identity(qp_ctx *ctx, qp_node *node, qp_op op)
+static void become_identity(qp_ctx *ctx, qp_node *node)
 {
     qp_dtype dtype = qp_node_type(node);
     qp_tensor *inputs = node->inputs + node->input_count - 1;
     *inputs = node->inputs[0];
     qp_node_set_inputs(ctx, node, inputs, node->control_count + 1);
-    qp_node_set_op(node, op);
+    qp_node_set_op(node, qp_has_trait(node, QP_GIVES_REFERENCE) ? QP_OP_REF_IDENTITY : QP_OP_IDENTITY);
     qp_attr_clear(node);
     qp_attr_set_type(ctx, node, "T", dtype);
 }
@@ -79,8 +83,7 @@ static void resolve_switch(resolver *r, qp_node *node, const qp_index *index)
     qp_tensor taken = { node, r->states[node->id].taken };
     qp_rewire_add(r->ctx, &r->rewire, taken, stays ? qp_output(node) : node->inputs[0]);
     if (stays)
-        become_identity(r->ctx, node,
-                        node->op == QP_OP_SWITCH ? QP_OP_IDENTITY : QP_OP_REF_IDENTITY);
+        become_identity(r->ctx, node);
     else
         qp_graph_remove(r->ctx, r->graph, node, NULL);
 }
@@ -92,8 +95,7 @@ static void resolve_merge(resolver *r, qp_node *node, const qp_index *index)
         if (qp_edge_tensor(*edge).node == node && qp_edge_tensor(*edge).port == 1)
             fail_at(r->ctx, node, "the index of its branch is read");
     if (node->input_count == 1)
-        become_identity(r->ctx, node,
-                        node->op == QP_OP_MERGE ? QP_OP_IDENTITY : QP_OP_REF_IDENTITY);
+        become_identity(r->ctx, node);
     else
         qp_attr_set_int(r->ctx, node, "N", node->input_count);
 }
@@ -109,11 +111,8 @@ static void resolve(resolver *r, qp_node *node, const qp_index *index)
         resolve_switch(r, node, index);
     else if (node->input_count < inputs_before)
         resolve_merge(r, node, index);
-    own->idle =
-        !own->dead && !node->control_count &&
-        (node->op == QP_OP_CONST || ((node->op == QP_OP_IDENTITY || node->op == QP_OP_LOGICAL_NOT ||
-                                      node->op == QP_OP_SQUEEZE) &&
-                                     r->states[node->inputs[0].node->id].idle));
+    own->idle = !own->dead && !node->control_count &&
+                (node->op == QP_OP_CONST || (prepares_predicate[node->op] && r->states[node->inputs[0].node->id].idle));
 }
 
 bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph)

@@ -102,26 +102,13 @@ static bool is_trainable(const guess *g, const qp_node *variable)
     return facts & OPTIMIZED || !(facts & UNTRAINED);
 }
 
-static qp_node *add_beside(guess *g, const qp_node *variable, const char *leaf, qp_op op)
-{
-    qp_str name = qp_name_in(g->ctx, variable->name, qp_str_of(leaf));
-    qp_node *node = qp_graph_add(g->ctx, g->graph, name, op);
-    node->device = variable->device;
-    return node;
-}
-
 static qp_node *snapshot_of(guess *g, qp_node *variable)
 {
-    bool is_resource = variable->op == QP_OP_VAR_HANDLE;
-    qp_op op = is_resource ? QP_OP_READ_VARIABLE : QP_OP_IDENTITY;
     qp_edges readers = qp_readers(g->index, variable);
     QP_EACH (edge, readers)
-        if (edge->reader->op == op && qp_edge_count(edge->reader) == 1)
+        if (edge->reader->op == qp_info(variable)->read_by && qp_edge_count(edge->reader) == 1)
             return edge->reader;
-    qp_node *read = add_beside(g, variable, is_resource ? "Read/ReadVariableOp" : "read", op);
-    qp_node_set_inputs(g->ctx, read, &(qp_tensor){ variable, 0 }, 1);
-    qp_attr_set_type(g->ctx, read, is_resource ? "dtype" : "T", qp_node_type(variable));
-    return read;
+    return qp_add_read(g->ctx, g->graph, variable, qp_has_trait(variable, QP_GIVES_REFERENCE) ? "read" : "Read/ReadVariableOp");
 }
 
 static bool is_global_step(const qp_node *variable)
@@ -144,7 +131,8 @@ static void collect_variables(guess *g)
         qp_variable_def def = { node, g->initializers[id], snapshot_of(g, node),
                                 is_trainable(g, node), slices[id] };
         if (!def.initializer) {
-            def.initializer = add_beside(g, node, "no_initializer", QP_OP_NO_OP);
+            def.initializer = qp_graph_add(g->ctx, g->graph, qp_name_in(g->ctx, node->name, QP_STR("no_initializer")), QP_OP_NO_OP);
+            def.initializer->device = node->device;
             uninitialized++;
         }
         qp_collect_variable(g->ctx, g->graph, "variables", &def);

@@ -12,6 +12,24 @@ typedef struct source {
     float low, high; /* their bounds, if high > low */
 } source;
 
+/* What TensorFlow's own rewriter knows. It gives any other op a signed, averaged range, even one
+ * that could pass a range on, so its checkpoints have variables for those. */
+static const struct {
+    source own;
+    bool passes_range_on;
+} known_ops[QP_OP_COUNT] = {
+    [QP_OP_RELU] = { .own = { .is_unsigned = true } },
+    [QP_OP_RELU6] = { .own = { true, 0, 6 } },
+    [QP_OP_SIGMOID] = { .own = { true, 0, 1 } },
+    [QP_OP_TANH] = { .own = { false, -1, 1 } },
+    [QP_OP_IDENTITY] = { .passes_range_on = true },
+    [QP_OP_IDENTITY_N] = { .passes_range_on = true },
+    [QP_OP_RESHAPE] = { .passes_range_on = true },
+    [QP_OP_CONCAT_V2] = { .passes_range_on = true },
+    [QP_OP_MAX_POOL] = { .passes_range_on = true },
+    [QP_OP_AVG_POOL] = { .passes_range_on = true },
+};
+
 typedef struct planner {
     qp_ctx *ctx;
     qp_flow flow;
@@ -19,14 +37,6 @@ typedef struct planner {
     source *sources;   /* by id */
     qp_map quantizers; /* by the name of their tensor */
 } planner;
-
-/* Only these ops pass a range on in TensorFlow's own rewriter. It gives the others that could a
- * signed, averaged range, so its checkpoints have variables for them. */
-static bool passes_range_on(const qp_node *node)
-{
-    return node->op == QP_OP_IDENTITY || node->op == QP_OP_IDENTITY_N ||
-           node->op == QP_OP_RESHAPE || node->op == QP_OP_CONCAT_V2 || qp_has_trait(node, QP_POOLS);
-}
 
 static bool is_bounded(const source *s)
 {
@@ -43,15 +53,11 @@ static void widen(source *sum, const source *part)
 
 static source describe(const planner *p, const qp_node *node)
 {
-    const qp_op_info *info = qp_info(node);
-    source s = { .is_unsigned = node->op == QP_OP_RELU };
-    if (node->op == QP_OP_RELU6 || node->op == QP_OP_SIGMOID || node->op == QP_OP_TANH)
-        s = (source){ .is_unsigned = info->low >= 0, .low = info->low, .high = info->high };
-    if (passes_range_on(node)) {
-        s = p->sources[node->inputs[0].node->id];
-        for (uint32_t slot = 1; qp_is_operand(node, slot); slot++)
-            widen(&s, &p->sources[node->inputs[slot].node->id]);
-    }
+    if (!known_ops[node->op].passes_range_on)
+        return known_ops[node->op].own;
+    source s = p->sources[node->inputs[0].node->id];
+    for (uint32_t slot = 1; qp_is_operand(node, slot); slot++)
+        widen(&s, &p->sources[node->inputs[slot].node->id]);
     return s;
 }
 

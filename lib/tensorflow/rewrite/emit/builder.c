@@ -22,8 +22,7 @@ static qp_node *add_node(qp_builder *b, const char *name, qp_op op)
 static qp_tensor enter(qp_builder *b, qp_tensor tensor, const qp_frame *frame)
 {
     const qp_node *source = tensor.node;
-    bool is_reference = source->op == QP_OP_VARIABLE_V2 || source->op == QP_OP_REF_ENTER ||
-                        source->op == QP_OP_REF_MERGE;
+    bool is_reference = qp_has_trait(source, QP_GIVES_REFERENCE);
     qp_dtype dtype = source->op == QP_OP_VAR_HANDLE ? QP_RESOURCE : qp_node_type(source);
     if (qp_role_of(source) == QP_ROLE_DECIDES)
         dtype = QP_BOOL;

@@ -60,7 +60,7 @@ static void stop_update(qp_builder *b, const qp_statistic *statistic, qp_tensor 
 {
     qp_node *update = statistic->update;
     qp_tensor value = update->inputs[1];
-    bool replaces = update->op == QP_OP_ASSIGN || update->op == QP_OP_ASSIGN_VARIABLE;
+    bool replaces = qp_is(update, QP_OP_ASSIGN);
     qp_tensor idle = replaces ? moving : qp_build(b, "freeze/no_change", QP_OP_ZEROS_LIKE, value);
     qp_node_set_input(update, 1, qp_build(b, "freeze/update", QP_OP_SELECT, frozen, idle, value));
 }

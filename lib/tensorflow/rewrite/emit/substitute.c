@@ -13,8 +13,7 @@ static void become(qp_builder *b, qp_node *node, qp_op op, const qp_tensor *oper
     qp_node_set_inputs(b->ctx, node, inputs.items, inputs.count);
     qp_node_set_op(node, op);
     qp_attr_clear(node);
-    if (op != QP_OP_IDENTITY_N)
-        qp_attr_set_type(b->ctx, node, "T", QP_FLOAT32);
+    qp_attr_set_type(b->ctx, node, "T", QP_FLOAT32);
 }
 
 static void substitute_arithmetic(qp_builder *b, const qp_substitution *substitution)
@@ -137,17 +136,16 @@ static void slice_by_sizes(qp_builder *b, const qp_substitution *substitution, q
 
 static void substitute_split(qp_builder *b, const qp_substitution *substitution)
 {
+    static void (*const slicers[])(qp_builder *, const qp_substitution *, qp_tensors *) = {
+        [QP_OP_UNPACK] = slice_unpack, [QP_OP_SPLIT] = slice_evenly, [QP_OP_SPLIT_V] = slice_by_sizes };
     qp_node *node = substitution->node;
     qp_tensors slices = { 0 };
-    (node->op == QP_OP_UNPACK  ? slice_unpack
-     : node->op == QP_OP_SPLIT ? slice_evenly
-                               : slice_by_sizes)(b, substitution, &slices);
-    qp_buffer types = { 0 }, list = { 0 };
+    slicers[node->op](b, substitution, &slices);
+    qp_buffer types = { 0 };
     for (size_t i = 0; i < slices.count; i++)
         qp_put_varint(b->ctx, &types, QP_ATTR_TYPE, QP_FLOAT32);
     become(b, node, QP_OP_IDENTITY_N, slices.items, slices.count);
-    qp_put_bytes(b->ctx, &list, QP_ATTR_LIST, qp_buffer_str(&types));
-    qp_attr_set(b->ctx, node, "T", qp_buffer_str(&list));
+    qp_attr_set_list(b->ctx, node, "T", qp_buffer_str(&types));
 }
 
 static void substitute_reversal(qp_builder *b, const qp_substitution *substitution)

@@ -64,6 +64,24 @@ static const struct form {
     { &separable, LAYER },
 };
 
+/* How the rule for other arithmetic treats an op. */
+static const struct {
+    const char *quantizer; /* its name, if the op gets one when a quantizer feeds it */
+    bool passes_on;        /* a quantizer before it counts as feeding its readers */
+    bool passes_back;      /* a quantizer after it counts as its operand's */
+    bool ends_quantizer;   /* it may be the last node of one */
+} arithmetic_rules[QP_OP_COUNT] = {
+    [QP_OP_ADD] = { .quantizer = "activation_Add_quant" },
+    [QP_OP_MUL] = { .quantizer = "activation_Mul_quant" },
+    [QP_OP_RESHAPE] = { .passes_on = true, .passes_back = true },
+    [QP_OP_IDENTITY] = { .passes_on = true, .passes_back = true },
+    [QP_OP_BATCH_TO_SPACE] = { .passes_on = true },
+    [QP_OP_SPACE_TO_BATCH] = { .passes_on = true },
+    [QP_OP_FAKE_QUANT] = { .ends_quantizer = true },
+    [QP_OP_SELECT] = { .ends_quantizer = true },
+    [QP_OP_MERGE] = { .ends_quantizer = true },
+};
+
 /* Quantizers */
 
 typedef struct marks {
@@ -89,7 +107,7 @@ static void mark_followed(search *s, const qp_node *node)
 {
     while (!s->marks[node->id].has_quantizer) {
         s->marks[node->id].has_quantizer = true;
-        if (node->op == QP_OP_RESHAPE || node->op == QP_OP_IDENTITY)
+        if (arithmetic_rules[node->op].passes_back)
             node = node->inputs[0].node;
     }
 }
@@ -258,7 +276,8 @@ static void place_layers(search *s, const struct form *form)
 static void place_arithmetic(search *s, qp_node *node)
 {
     marks *own = &s->marks[node->id];
-    if (node->op == QP_OP_ADD || node->op == QP_OP_MUL) {
+    const char *name = arithmetic_rules[node->op].quantizer;
+    if (name) {
         qp_edges readers = qp_readers(s->flow.index, node);
         const marks *x = &s->marks[node->inputs[0].node->id],
                     *y = &s->marks[node->inputs[1].node->id];
@@ -266,14 +285,11 @@ static void place_arithmetic(search *s, qp_node *node)
                            !(readers.count == 1 && fuses(s, readers.items[0].reader));
         own->is_transparent =
             (x->is_eligible && !x->is_quantized) || (y->is_eligible && !y->is_quantized);
-    } else if (node->op == QP_OP_RESHAPE || node->op == QP_OP_IDENTITY ||
-               node->op == QP_OP_BATCH_TO_SPACE || node->op == QP_OP_SPACE_TO_BATCH) {
+    } else if (arithmetic_rules[node->op].passes_on) {
         own->is_transparent = s->marks[node->inputs[0].node->id].is_transparent;
-    } else if (node->op == QP_OP_FAKE_QUANT || node->op == QP_OP_SELECT ||
-               node->op == QP_OP_MERGE) {
+    } else if (arithmetic_rules[node->op].ends_quantizer) {
         own->is_transparent = qp_source_of(&s->flow, qp_output(node)).node->op == QP_OP_FAKE_QUANT;
     }
-    const char *name = node->op == QP_OP_ADD ? "activation_Add_quant" : "activation_Mul_quant";
     qp_quantizer *quantizer =
         own->is_eligible && is_selected(s, node) ? quantize(s, node, node->name, name, NULL) : NULL;
     if (quantizer)

@@ -46,12 +46,13 @@ static void substitute_negation(search *s, qp_node *node)
 
 static void substitute_power(search *s, qp_node *node)
 {
-    double power = 2;
+    double power = qp_info(node)->power;
     qp_tensor x = node->inputs[0];
-    if (node->op == QP_OP_POW && !qp_constant_scalar(s->flow.ctx, node->inputs[1], &power))
+    bool has_exponent = power == 0;
+    if (has_exponent && !qp_constant_scalar(s->flow.ctx, node->inputs[1], &power))
         return;
     /* An exponent such as [[[2]]] broadcasts x to its own rank. Data has at least a batch axis. */
-    int needed = node->op == QP_OP_POW ? qp_parameter_shape(&s->flow, node->inputs[1]).rank : 0;
+    int needed = has_exponent ? qp_parameter_shape(&s->flow, node->inputs[1]).rank : 0;
     int rank = needed > 0 ? qp_data_shape(&s->flow, x).rank : 0;
     if ((power != 2 && power != 3) || (rank < 0 && needed > 1))
         return;
@@ -119,18 +120,20 @@ static void substitute_uneven_split(search *s, qp_node *node)
 static void substitute_even_split(search *s, qp_node *node)
 {
     double axis;
-    if (node->op == QP_OP_UNPACK)
-        substitute_as_slices(s, node, 0, (double)qp_attr_int(node, "axis", 0),
-                             qp_attr_int(node, "num", 0));
-    else if (qp_constant_scalar(s->flow.ctx, node->inputs[0], &axis))
+    if (qp_constant_scalar(s->flow.ctx, node->inputs[0], &axis))
         substitute_as_slices(s, node, 1, axis, qp_attr_int(node, "num_split", 0));
+}
+
+static void substitute_unpack(search *s, qp_node *node)
+{
+    substitute_as_slices(s, node, 0, (double)qp_attr_int(node, "axis", 0), qp_attr_int(node, "num", 0));
 }
 
 static void (*const finders[QP_OP_COUNT])(search *s, qp_node *node) = {
     [QP_OP_NEG] = substitute_negation,      [QP_OP_SQUARE] = substitute_power,
     [QP_OP_POW] = substitute_power,         [QP_OP_ADD_N] = substitute_sum,
     [QP_OP_REAL_DIV] = substitute_division, [QP_OP_SPLIT_V] = substitute_uneven_split,
-    [QP_OP_SPLIT] = substitute_even_split,  [QP_OP_UNPACK] = substitute_even_split,
+    [QP_OP_SPLIT] = substitute_even_split,  [QP_OP_UNPACK] = substitute_unpack,
     [QP_OP_REVERSE] = substitute_reversal,
 };
 

@@ -88,8 +88,7 @@ static void mark_in_model(const search *s, qp_node *node, uint32_t data_count, m
 /* A tensor that is compared with labels, by a cross-entropy or a difference, is a prediction. */
 static void mark_prediction(const search *s, const qp_node *node)
 {
-    if (qp_role_of(node) != QP_ROLE_LOSS && node->op != QP_OP_SUB &&
-        node->op != QP_OP_SQUARED_DIFFERENCE)
+    if (qp_role_of(node) != QP_ROLE_LOSS && !qp_has_trait(node, QP_DIFFERS))
         return;
     for (uint32_t slot = 0; slot < 2 && node->input_count > 1; slot++) {
         marks *own = &s->marks[qp_source_of(s->flow, node->inputs[slot]).node->id];

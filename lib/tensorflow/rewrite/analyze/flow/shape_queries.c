@@ -36,11 +36,9 @@ static bool is_plain(qp_flow *flow, qp_tensor tensor, int depth)
     if (facts->is_plain_known)
         return facts->is_plain;
     qp_shape recorded = qp_declared_shape(tensor);
-    bool takes_shape =
-        node->op == QP_OP_RESHAPE || node->op == QP_OP_FILL || qp_has_trait(node, QP_RANDOM);
     bool plain = qp_role_of(node) == QP_ROLE_STORAGE || recorded.rank >= 0;
-    if (!plain && takes_shape) {
-        plain = qp_origin(node->inputs[node->op == QP_OP_RESHAPE]).node->op == QP_OP_CONST;
+    if (!plain && qp_has_trait(node, QP_TAKES_SHAPE)) {
+        plain = qp_origin(node->inputs[qp_is_operand(node, 0)]).node->op == QP_OP_CONST;
     } else if (!plain && depth < DEEPEST && !qp_is_data(flow, tensor)) {
         plain = qp_role_of(node) == QP_ROLE_QUANTIZER ||
                 qp_has_trait(node, QP_ELEMENTWISE | QP_FORWARDS | QP_RESHAPES | QP_PERMUTES |

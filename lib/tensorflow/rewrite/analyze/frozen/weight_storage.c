@@ -93,7 +93,7 @@ static void pass_back(planner *p, const qp_node *node, uint32_t slot)
         demand(p, input, here->kind, here->first_axis, here->axis_count);
     else if (here->kind == DIRECT || here->kind == COMPUTED)
         demand(p, input, COMPUTED, -1, 1);
-    else if (role == QP_ROLE_KEEPS_RANGE || role == QP_ROLE_JOIN || node->op == QP_OP_CAST)
+    else if (role == QP_ROLE_KEEPS_RANGE || role == QP_ROLE_JOIN || qp_has_trait(node, QP_CASTS))
         demand(p, input, here->kind, -1, 1);
 }
 

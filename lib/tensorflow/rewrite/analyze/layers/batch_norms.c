@@ -87,7 +87,7 @@ typedef struct product {
 
 static bool take_root(qp_flow *flow, product *p, const qp_node *node, bool divides)
 {
-    double power = node->op == QP_OP_RSQRT ? -0.5 : node->op == QP_OP_SQRT ? 0.5 : 0, epsilon;
+    double power = qp_info(node)->power, epsilon;
     if (node->op == QP_OP_POW && !qp_constant_scalar(flow->ctx, node->inputs[1], &power))
         return false;
     if (power != (divides ? 0.5 : -0.5) || p->variance.reader)
@@ -111,12 +111,13 @@ static bool take_apart(qp_flow *flow, qp_factor whole, product *p)
         qp_factor factor = pending[--count];
         const qp_node *node = qp_source_of(flow, factor.value.tensor).node;
         bool is_binary = qp_has_trait(node, QP_MULTIPLIES | QP_DIVIDES);
+        bool inverts = qp_info(node)->power == -1;
         if (is_binary)
             pending[count++] = (qp_factor){ { .tensor = node->inputs[1] },
-                                            factor.divides != (node->op == QP_OP_REAL_DIV) };
-        if (is_binary || node->op == QP_OP_RECIPROCAL || qp_has_trait(node, QP_RESHAPES))
+                                            factor.divides != qp_has_trait(node, QP_DIVIDES) };
+        if (is_binary || inverts || qp_has_trait(node, QP_RESHAPES))
             pending[count++] = (qp_factor){ { .tensor = node->inputs[0] },
-                                            factor.divides != (node->op == QP_OP_RECIPROCAL) };
+                                            factor.divides != inverts };
         else if (!take_root(flow, p, node, factor.divides))
             p->factors[p->count++] = factor;
     }
@@ -175,9 +176,9 @@ static bool fits(const qp_fold *fold, qp_channel_layout layout)
 static bool fitting_step(qp_flow *flow, const qp_fold *fold, qp_node *node, qp_step *step)
 {
     qp_channel_layout layout;
-    bool is_centred = fold->steps.count && fold->steps.items[0].node->op == QP_OP_SUB;
+    bool is_centred = fold->steps.count && qp_has_trait(fold->steps.items[0].node, QP_SUBTRACTS);
     return qp_channel_step(flow, node, step, &layout) && fits(fold, layout) &&
-           (layout.size == fold->channels || is_centred || node->op == QP_OP_MUL);
+           (layout.size == fold->channels || is_centred || qp_has_trait(node, QP_MULTIPLIES));
 }
 
 /* Adds the step after the fold's last one, if it reads that directly and is of this kind. */
@@ -211,8 +212,8 @@ static bool list_factors(qp_flow *flow, qp_fold *fold, const product *p)
 /* (x - mean) / root * gamma + beta, or x * multiplier + offset. */
 static qp_fold *find_arithmetic(qp_flow *flow, qp_node *node)
 {
-    uint32_t slot = node->op == QP_OP_MUL && !qp_is_data(flow, node->inputs[0]);
-    qp_factor whole = { { .tensor = node->inputs[1 - slot] }, node->op == QP_OP_REAL_DIV };
+    uint32_t slot = qp_has_trait(node, QP_MULTIPLIES) && !qp_is_data(flow, node->inputs[0]);
+    qp_factor whole = { { .tensor = node->inputs[1 - slot] }, qp_has_trait(node, QP_DIVIDES) };
     qp_kind kind = qp_kind_of(flow, whole.value.tensor);
     product p = { .count = 0 };
     if ((kind != QP_PARAMETER && kind != QP_STATISTIC) || !take_apart(flow, whole, &p))
@@ -231,7 +232,7 @@ static qp_fold *find_arithmetic(qp_flow *flow, qp_node *node)
         qp_push(flow->ctx, &fold.factors, (qp_factor){ core.operand, whole.divides });
 
     qp_node *before = qp_skip_identities(node->inputs[slot]).node;
-    bool centres = before->op == QP_OP_SUB && qp_sole_use(flow, before).reader &&
+    bool centres = qp_has_trait(before, QP_SUBTRACTS) && qp_sole_use(flow, before).reader &&
                    fitting_step(flow, &fold, before, &centring);
     if (centres)
         qp_push(flow->ctx, &fold.steps, centring);
@@ -255,7 +256,7 @@ qp_fold *qp_find_scale_and_shift(qp_flow *flow, qp_node *node)
 {
     qp_step core;
     qp_channel_layout layout;
-    if (node->op != QP_OP_MUL || !qp_channel_step(flow, node, &core, &layout) || layout.size < 2 ||
+    if (!qp_has_trait(node, QP_MULTIPLIES) || !qp_channel_step(flow, node, &core, &layout) || layout.size < 2 ||
         qp_kind_of(flow, core.operand.tensor) != QP_PARAMETER)
         return NULL;
     qp_fold fold = { .channels = layout.size, .trailing_axes = layout.trailing_axes };
@@ -285,7 +286,7 @@ static size_t pass_dropout(qp_flow *flow, qp_tensor *input, qp_step *found)
     size_t count = 0;
     qp_node *node = qp_skip_identities(*input).node;
     if (!qp_facts_of(flow, node)->is_dropout ||
-        (node->op != QP_OP_MUL && node->op != QP_OP_SELECT_V2))
+        (!qp_has_trait(node, QP_MULTIPLIES) && node->op != QP_OP_SELECT_V2))
         return 0;
     qp_noise noise = qp_noise_match(&flow->kinds, node);
     found[count++] = (qp_step){ node, noise.applied.slot, .is_dropout = true };

@@ -68,11 +68,7 @@ static void describe_source(const qp_flow *flow, qp_tensor tensor, qp_weights *w
 {
     trail found = follow(flow, tensor);
     weights->source = (found.storage ? found.storage : tensor.node)->name;
-    weights->kind = !found.storage || found.is_computed     ? "computed"
-                    : found.is_joined                       ? "partitioned"
-                    : found.storage->op == QP_OP_CONST      ? "constant"
-                    : found.storage->op == QP_OP_VAR_HANDLE ? "resource"
-                                                            : "variable";
+    weights->kind = !found.storage || found.is_computed ? "computed" : found.is_joined ? "partitioned" : qp_info(found.storage)->label;
     if (qp_str_ends(weights->source, QP_STR("/part_0")))
         weights->source = qp_name_scope(weights->source);
 }

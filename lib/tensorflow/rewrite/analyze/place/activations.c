@@ -34,7 +34,7 @@ static qp_edges unserved_readers(const qp_placement *p, qp_tensor tensor)
     return edges;
 }
 
-bool qp_is_read_by(const qp_placement *p, const qp_node *node, uint32_t traits)
+bool qp_is_read_by(const qp_placement *p, const qp_node *node, uint64_t traits)
 {
     for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next)
         if (use->edge.reader && qp_has_trait(use->edge.reader, traits))
@@ -52,7 +52,7 @@ static bool must_stay_positive(const qp_placement *p, const qp_node *node)
             return true;
         qp_edge use = qp_sole_use(&p->flow, node);
         node = use.reader;
-        bool pads = node && (qp_has_trait(node, QP_ADDS) || node->op == QP_OP_MAXIMUM) &&
+        bool pads = node && (qp_has_trait(node, QP_ADDS) || qp_info(node)->bounds > 0) &&
                     !qp_is_data(&p->flow, node->inputs[!use.slot]);
         if (!pads && !(node && qp_has_trait(node, QP_REDUCES | QP_RESHAPES)))
             break;

@@ -13,6 +13,6 @@ qp_quantizer *qp_add_activation(qp_placement *p, qp_tensor tensor, qp_match *mat
 qp_quantizer *qp_quantize_result(qp_placement *p, const qp_group *group);
 
 /* Whether an op with one of these traits reads the node on the path. */
-bool qp_is_read_by(const qp_placement *p, const qp_node *node, uint32_t traits);
+bool qp_is_read_by(const qp_placement *p, const qp_node *node, uint64_t traits);
 
 #endif

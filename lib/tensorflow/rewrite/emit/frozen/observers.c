@@ -83,7 +83,7 @@ static qp_tensor carry_out(qp_builder *b, const observer *o, qp_tensor tensor, q
 {
     for (const qp_branch *branch = qp_branch_of(&o->branches, tensor); branch;
          branch = branch->parent) {
-        if (qp_is_loop_body(branch))
+        if (!branch->enter && qp_switches_loop(branch->entry.node))
             continue;
         const loop *l = &o->loops[branch->index];
         if (branch->enter && !(l->enter && l->condition))

@@ -8,11 +8,6 @@ static const struct {
     [QP_DECREASE] = { QP_OP_ASSIGN_SUB, QP_OP_ASSIGN_SUB_VARIABLE },
 };
 
-static bool is_resource(const qp_node *variable)
-{
-    return variable->op == QP_OP_VAR_HANDLE;
-}
-
 /* The first input is the variable. The last is a control edge, and is left out if it has no node.
  */
 static qp_node *build_access(qp_builder *b, const char *name, qp_op op, const qp_tensor *inputs,
@@ -20,7 +15,7 @@ static qp_node *build_access(qp_builder *b, const char *name, qp_op op, const qp
 {
     const qp_node *variable = inputs[0].node;
     count -= !inputs[count - 1].node;
-    if (!is_resource(variable))
+    if (qp_has_trait(variable, QP_GIVES_REFERENCE))
         return qp_build_typed(b, name, op, qp_node_type(variable), inputs, count).node;
     qp_node *node = qp_build_node(b, name, op, inputs, count);
     qp_attr_set_type(b->ctx, node, "dtype", qp_node_type(variable));
@@ -29,16 +24,14 @@ static qp_node *build_access(qp_builder *b, const char *name, qp_op op, const qp
 
 qp_tensor qp_build_read(qp_builder *b, const char *name, qp_node *variable, qp_node *after)
 {
-    qp_op op = is_resource(variable) ? QP_OP_READ_VARIABLE : QP_OP_IDENTITY;
-    return qp_output(
-        build_access(b, name, op, QP_INPUTS(qp_output(variable), { after, QP_CONTROL })));
+    return qp_output(build_access(b, name, qp_info(variable)->read_by, QP_INPUTS(qp_output(variable), { after, QP_CONTROL })));
 }
 
 qp_node *qp_build_assignment(qp_builder *b, const char *name, qp_assignment kind, qp_node *variable,
                              qp_tensor value, qp_node *after)
 {
     qp_op op =
-        is_resource(variable) ? assignments[kind].of_resource : assignments[kind].of_reference;
+        qp_has_trait(variable, QP_GIVES_REFERENCE) ? assignments[kind].of_reference : assignments[kind].of_resource;
     qp_node *node =
         build_access(b, name, op, QP_INPUTS(qp_output(variable), value, { after, QP_CONTROL }));
     /* It runs where its variable is, whichever tower asks for it. */
@@ -50,7 +43,7 @@ qp_tensor qp_build_update(qp_builder *b, const char *name, qp_assignment kind, q
                           qp_tensor value, qp_node *after)
 {
     qp_node *node = qp_build_assignment(b, name, kind, variable, value, after);
-    if (!is_resource(variable))
+    if (qp_has_trait(variable, QP_GIVES_REFERENCE))
         return qp_output(node);
     qp_str read_name = qp_concat(b->ctx, qp_str_of(name), QP_STR("/read"));
     qp_tensor result = qp_build_read(b, read_name.data, variable, node);

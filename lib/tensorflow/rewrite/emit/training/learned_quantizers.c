@@ -120,7 +120,7 @@ static qp_tensor build_average(qp_builder *b, const learner *l, const qp_quantiz
 {
     /* A reference is read by the op that takes it. A resource is read anew in each turn of a loop.
      */
-    qp_tensor biased = variables->biased->op == QP_OP_VAR_HANDLE
+    qp_tensor biased = !qp_has_trait(variables->biased, QP_GIVES_REFERENCE)
                            ? qp_build_read(b, "biased", variables->biased, batch.node)
                            : qp_output(variables->biased);
     qp_tensor gap = qp_build(b, "gap", QP_OP_SUB, biased, batch);

@@ -47,11 +47,7 @@ static void append_dtypes(qp_ctx *ctx, qp_node *node, const entries *added)
 {
     const char *name = qp_info(node)->type_attr;
     qp_str old = qp_wire_find(qp_attr_find(node, name), QP_ATTR_LIST).bytes;
-    qp_buffer value = { 0 };
-    qp_put_head(ctx, &value, QP_ATTR_LIST, old.size + added->dtypes.count);
-    qp_buffer_add(ctx, &value, old);
-    qp_buffer_add(ctx, &value, qp_buffer_str(&added->dtypes));
-    qp_attr_set(ctx, node, name, qp_buffer_str(&value));
+    qp_attr_set_list(ctx, node, name, qp_concat(ctx, old, qp_buffer_str(&added->dtypes)));
 }
 
 static void append_strings(qp_builder *b, const qp_index *index, qp_edge edge, qp_strs strings)
@@ -117,7 +113,7 @@ void qp_emit_saver_entries(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, const qp
         return;
     entries added = { 0 };
     QP_EACH (variable, plan->variables) {
-        bool is_resource = variable->node->op == QP_OP_VAR_HANDLE;
+        bool is_resource = !qp_has_trait(variable->node, QP_GIVES_REFERENCE);
         qp_push(ctx, &added.tensors, qp_output(is_resource ? variable->snapshot : variable->node));
         qp_push(ctx, &added.keys, variable->node->name);
         qp_push(ctx, &added.slices, QP_STR(""));
