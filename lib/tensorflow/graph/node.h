@@ -83,11 +83,6 @@ static inline bool qp_has_trait(const qp_node *node, uint64_t traits)
     return (qp_info(node)->traits & traits) != 0;
 }
 
-static inline bool qp_has_converter_trait(const qp_node *node, qp_converter_trait trait)
-{
-    return (qp_info(node)->converter & trait) != 0;
-}
-
 /* Whether a node has this op, or a variant of it. */
 static inline bool qp_is(const qp_node *node, qp_op op)
 {

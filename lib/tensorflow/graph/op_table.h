@@ -28,15 +28,15 @@ OP(FILL,                 "Fill",                   KEEPS_RANGE, QP_IN1, 2, QP_TA
 
 /* Layers */
 OP(CONV2D,               "Conv2D",                 LAYER, QP_IN01, 2, QP_CONVOLVES,
-   .label = "conv", .channels = { .first = -1, .count = 1 }, .converter = QP_FUSES_BIAS | QP_PER_CHANNEL)
+   .label = "conv", .channels = { .first = -1, .count = 1 })
 OP(CONV3D,               "Conv3D",                 LAYER, QP_IN01, 2, QP_CONVOLVES,
-   .label = "conv", .channels = { .first = -1, .count = 1 }, .converter = QP_FUSES_BIAS | QP_STAYS_FLOAT)
+   .label = "conv", .channels = { .first = -1, .count = 1 })
 OP(DEPTHWISE,            "DepthwiseConv2dNative",  LAYER, QP_IN01, 2, QP_CONVOLVES,
-   .label = "depthwise_conv", .channels = { .first = -2, .count = 2 }, .converter = QP_FUSES_BIAS | QP_PER_CHANNEL)
+   .label = "depthwise_conv", .channels = { .first = -2, .count = 2 })
 OP(CONV2D_TRANSPOSE,     "Conv2DBackpropInput",    LAYER, QP_IN12, 3, QP_CONVOLVES,
-   .label = "transposed_conv", .channels = { .first = -2, .count = 1 }, .converter = QP_FUSES_BIAS | QP_RELU_NEEDS_BIAS | QP_ROUNDS_CONSTANT)
+   .label = "transposed_conv", .channels = { .first = -2, .count = 1 })
 OP(MATMUL,               "MatMul",                 LAYER, QP_IN01, 2, 0,
-   .label = "matmul", .channels = { 0, 1, { "transpose_a", "transpose_b" } }, .converter = QP_FUSES_BIAS)
+   .label = "matmul", .channels = { 0, 1, { "transpose_a", "transpose_b" } })
 OP(BATCH_MATMUL,         "BatchMatMul",            LAYER, QP_IN01, 2, 0,
    .label = "matmul", .channels = { 0, 1, { "adj_x", "adj_y" } })
 OP(BATCH_MATMUL_V2,      "BatchMatMulV2",          LAYER, QP_IN01, 2, 0,
@@ -44,7 +44,7 @@ OP(BATCH_MATMUL_V2,      "BatchMatMulV2",          LAYER, QP_IN01, 2, 0,
 OP(BATCH_MATMUL_V3,      "BatchMatMulV3",          LAYER, QP_IN01, 2, 0, .type_attr = "Tout",
    .label = "matmul", .channels = { 0, 1, { "adj_x", "adj_y" } })
 OP(EINSUM,               "Einsum",                 LAYER, QP_IN01, 2, 0,
-   .label = "matmul", .channels = { 0, 1, { "adj_x", "adj_y" } }, .converter = QP_FUSES_NOTHING)
+   .label = "matmul", .channels = { 0, 1, { "adj_x", "adj_y" } })
 OP(FUSED_BATCH_NORM,     "FusedBatchNorm",         BATCH_NORM, QP_IN0, 5, 0)
 OP(FUSED_BATCH_NORM_V2,  "FusedBatchNormV2",       BATCH_NORM, QP_IN0, 5, 0)
 OP(FUSED_BATCH_NORM_V3,  "FusedBatchNormV3",       BATCH_NORM, QP_IN0, 5, 0)
@@ -57,7 +57,7 @@ OP(SUB,                  "Sub",                    OWN_RANGE, QP_IN01, 2, QP_ELE
 OP(MUL,                  "Mul",                    OWN_RANGE, QP_IN01, 2, QP_ELEMENTWISE | QP_TAKES_FUSED | QP_MULTIPLIES | QP_COMMUTES)
 OP(REAL_DIV,             "RealDiv",                FLOAT,     QP_IN01, 2, QP_ELEMENTWISE | QP_DIVIDES)
 OP(FLOOR_DIV,            "FloorDiv",               FLOAT,     QP_IN01, 2, QP_ELEMENTWISE)
-OP(SQUARED_DIFFERENCE,   "SquaredDifference",      OWN_RANGE, QP_IN01, 2, QP_ELEMENTWISE | QP_COMMUTES | QP_DIFFERS, .most_broadcast_axes = 4)
+OP(SQUARED_DIFFERENCE,   "SquaredDifference",      OWN_RANGE, QP_IN01, 2, QP_ELEMENTWISE | QP_COMMUTES | QP_DIFFERS)
 OP(SQUARE,               "Square",                 FLOAT,     QP_IN0, 1, QP_ELEMENTWISE, .power = 2)
 OP(SQRT,                 "Sqrt",                   FLOAT,     QP_IN0, 1, QP_ELEMENTWISE, .power = 0.5F)
 OP(RSQRT,                "Rsqrt",                  OWN_RANGE, QP_IN0, 1, QP_ELEMENTWISE | QP_SHUNS_ZERO, .power = -0.5F)
@@ -89,7 +89,7 @@ OP(MAX,                  "Max",                    KEEPS_RANGE, QP_IN0, 2, QP_RE
 OP(MIN,                  "Min",                    KEEPS_RANGE, QP_IN0, 2, QP_REDUCES)
 OP(PROD,                 "Prod",                   OWN_RANGE,   QP_IN0, 2, QP_REDUCES)
 OP(TOP_K,                "TopKV2",                 KEEPS_RANGE, QP_IN0, 2, 0)
-OP(MAX_POOL,             "MaxPool",                KEEPS_RANGE, QP_IN0, 1, QP_POOLS, .converter = QP_SWAPS_QUANTIZER)
+OP(MAX_POOL,             "MaxPool",                KEEPS_RANGE, QP_IN0, 1, QP_POOLS)
 OP(AVG_POOL,             "AvgPool",                KEEPS_RANGE, QP_IN0, 1, QP_POOLS)
 
 /* Ops that move values. The converter carries no range through those with one of their own. */
@@ -108,7 +108,7 @@ OP(TRANSPOSE,            "Transpose",              KEEPS_RANGE, QP_IN0, 2, QP_PE
 OP(PAD,                  "Pad",                    KEEPS_RANGE, QP_IN0, 2, 0)
 OP(MIRROR_PAD,           "MirrorPad",              KEEPS_RANGE, QP_IN0, 2, 0)
 OP(SLICE,                "Slice",                  KEEPS_RANGE, QP_IN0, 3, QP_SLICES)
-OP(STRIDED_SLICE,        "StridedSlice",           KEEPS_RANGE, QP_IN0, 4, QP_SLICES, .most_axes = 5)
+OP(STRIDED_SLICE,        "StridedSlice",           KEEPS_RANGE, QP_IN0, 4, QP_SLICES)
 OP(SPLIT,                "Split",                  KEEPS_RANGE, QP_IN1, 2, 0)
 OP(SPLIT_V,              "SplitV",                 FLOAT,       QP_IN0, 3, 0)
 OP(UNPACK,               "Unpack",                 KEEPS_RANGE, QP_IN0, 1, 0)
@@ -118,8 +118,8 @@ OP(GATHER_ND,            "GatherNd",               KEEPS_RANGE, QP_IN0, 2, 0, .t
 OP(RESOURCE_GATHER,      "ResourceGather",         KEEPS_RANGE, QP_IN0, 2, 0, .type_attr = "dtype", .on_values = QP_OP_GATHER_V2)
 OP(RESOURCE_GATHER_ND,   "ResourceGatherNd",       KEEPS_RANGE, QP_IN0, 2, 0, .type_attr = "dtype", .on_values = QP_OP_GATHER_ND)
 OP(TILE,                 "Tile",                   KEEPS_RANGE, QP_IN0, 2, 0)
-OP(BROADCAST_TO,         "BroadcastTo",            OWN_RANGE,   QP_IN0, 2, 0, .converter = QP_NEVER_RESCALES)
-OP(REVERSE,              "ReverseV2",              OWN_RANGE,   QP_IN0, 2, 0, .converter = QP_NEVER_RESCALES)
+OP(BROADCAST_TO,         "BroadcastTo",            OWN_RANGE,   QP_IN0, 2, 0)
+OP(REVERSE,              "ReverseV2",              OWN_RANGE,   QP_IN0, 2, 0)
 OP(RESIZE_BILINEAR,      "ResizeBilinear",         KEEPS_RANGE, QP_IN0, 2, QP_RESIZES)
 OP(RESIZE_NEAREST,       "ResizeNearestNeighbor",  KEEPS_RANGE, QP_IN0, 2, QP_RESIZES)
 OP(DEPTH_TO_SPACE,       "DepthToSpace",           KEEPS_RANGE, QP_IN0, 1, 0)
@@ -140,7 +140,7 @@ OP(SELECT_V2,            "SelectV2",               JOIN, QP_IN12, 3, QP_ELEMENTW
 /* Ops that give no values */
 OP(ARG_MAX,              "ArgMax",                 DECIDES, QP_IN0, 2, 0, .gives_indices = true)
 OP(ARG_MIN,              "ArgMin",                 DECIDES, QP_IN0, 2, 0, .gives_indices = true)
-OP(IS_FINITE,            "IsFinite",               DECIDES, QP_IN0, 1, 0, .converter = QP_STAYS_FLOAT)
+OP(IS_FINITE,            "IsFinite",               DECIDES, QP_IN0, 1, 0)
 OP(GREATER,              "Greater",                DECIDES, QP_IN01, 2, QP_ORDERS)
 OP(GREATER_EQUAL,        "GreaterEqual",           DECIDES, QP_IN01, 2, QP_ORDERS)
 OP(LESS,                 "Less",                   DECIDES, QP_IN01, 2, QP_ORDERS)

@@ -64,22 +64,10 @@ typedef enum qp_trait {
 #define QP_RESIZES (UINT64_C(1) << 32)
 #define QP_SLICES (UINT64_C(1) << 33)
 #define QP_GIVES_REFERENCE (UINT64_C(1) << 34) /* to a variable, and not its value */
-#define QP_NAMES_FILE (UINT64_C(1) << 35)      /* after the one in input 0, as a sharded Saver does */
-#define QP_DIFFERS (UINT64_C(1) << 36)         /* is zero where its two operands are equal */
-#define QP_CAN_BE_FED (UINT64_C(1) << 37)      /* is a placeholder, with or without a default */
-#define QP_TAKES_SHAPE (UINT64_C(1) << 38)     /* its first input that is no operand is its shape */
-
-/* What the stock TensorFlow Lite converter does with an op. */
-typedef enum qp_converter_trait {
-    QP_PER_CHANNEL = 1 << 0,     /* takes a weight quantizer with a range for each channel */
-    QP_FUSES_BIAS = 1 << 1,      /* takes in a bias and a Relu, whatever the rank of its weights */
-    QP_FUSES_NOTHING = 1 << 2,   /* takes in neither, even with a matrix for weights */
-    QP_RELU_NEEDS_BIAS = 1 << 3, /* takes in a Relu only together with a bias */
-    QP_ROUNDS_CONSTANT = 1 << 4, /* gives constant weights of any rank a range for each channel */
-    QP_STAYS_FLOAT = 1 << 5,     /* even between quantizers */
-    QP_NEVER_RESCALES = 1 << 6,  /* gives wrong values if its result's range is not its operand's */
-    QP_SWAPS_QUANTIZER = 1 << 7, /* a quantizer after it is moved before it */
-} qp_converter_trait;
+#define QP_NAMES_FILE (UINT64_C(1) << 35)  /* after the one in input 0, as a sharded Saver does */
+#define QP_DIFFERS (UINT64_C(1) << 36)     /* is zero where its two operands are equal */
+#define QP_CAN_BE_FED (UINT64_C(1) << 37)  /* is a placeholder, with or without a default */
+#define QP_TAKES_SHAPE (UINT64_C(1) << 38) /* its first input that is no operand is its shape */
 
 /* Where a layer's weights have their output channels. */
 typedef struct qp_weight_axes {
@@ -113,20 +101,17 @@ typedef struct qp_op_info {
     uint8_t operands;
     uint8_t arity;      /* the fewest inputs that it may have */
     bool gives_indices; /* of QP_ROLE_DECIDES: and not truth values */
-    uint8_t converter;  /* qp_converter_trait */
     uint64_t traits;
     int8_t bounds;            /* 1 for Maximum, which bounds from below, and -1 for Minimum */
     bool changes_color_space; /* which another op can undo */
-    int8_t decided_by; /* of And and Or: 1 plus the truth value of an operand that settles it */
-    float power; /* that it raises its one operand to; 0 for any other op */
-    qp_op variant_of;         /* the op of which this is the V2, N, Ref, Stateless or resource form */
-    const char *type_attr;    /* gives the type of its values; NULL means "T" */
-    float low, high;          /* what its result can be, if high > low */
-    const char *label;        /* its word in the report's patterns, such as "conv" */
+    int8_t decided_by;     /* of And and Or: 1 plus the truth value of an operand that settles it */
+    float power;           /* that it raises its one operand to; 0 for any other op */
+    qp_op variant_of;      /* the op of which this is the V2, N, Ref, Stateless or resource form */
+    const char *type_attr; /* gives the type of its values; NULL means "T" */
+    float low, high;       /* what its result can be, if high > low */
+    const char *label;     /* its word in the report's patterns, such as "conv" */
     qp_weight_axes channels;
-    uint8_t most_axes;           /* that its int8 kernel takes; 0 for any number */
-    uint8_t most_broadcast_axes; /* likewise, for operands of different shapes */
-    qp_op read_by; /* of a variable: the op that gives its value */
+    qp_op read_by;            /* of a variable: the op that gives its value */
     const char *functions[2]; /* the attributes that name an If's or a While's, in their order */
     qp_op on_values; /* of an op that takes a variable or a file: the one that takes its values */
 } qp_op_info;

@@ -10,7 +10,8 @@
               "keras.Model(model.inputs, model(model.inputs, training=False))")
 
 /* Warns of these nodes, if there are any, with that remedy. */
-static inline void qp_warn_of_training(qp_ctx *ctx, const char *code, const char *text, qp_strs names)
+static inline void qp_warn_of_training(qp_ctx *ctx, const char *code, const char *text,
+                                       qp_strs names)
 {
     if (names.count)
         qp_warn_with_remedy(ctx, code, qp_format(ctx, "%s: %s", text, qp_str_list(ctx, names).data),

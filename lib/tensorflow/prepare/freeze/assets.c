@@ -67,7 +67,8 @@ static qp_tensor add_column(qp_ctx *ctx, qp_graph *graph, const qp_node *filler,
                             const column *c, int64_t count)
 {
     qp_value value = { c->dtype, QP_VECTOR_SHAPE(count), qp_buffer_str(&c->data) };
-    return qp_output(qp_graph_add_constant(ctx, graph, qp_name_in(ctx, filler->name, leaf), &value));
+    return qp_output(
+        qp_graph_add_constant(ctx, graph, qp_name_in(ctx, filler->name, leaf), &value));
 }
 
 /* Returns what is wrong, or NULL. That is an error only if the outputs need the table. */

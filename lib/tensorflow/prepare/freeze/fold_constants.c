@@ -222,8 +222,8 @@ static bool is_foldable(const folder *f, const qp_node *node)
 /* Returns whether it made parts. */
 static bool visit(folder *f, qp_node *node)
 {
-    bool forwards = node->op == QP_OP_ENTER ||
-                    (qp_has_trait(node, QP_FORWARDS) && !qp_has_trait(node, QP_ROUTES | QP_CAN_BE_FED));
+    bool forwards = node->op == QP_OP_ENTER || (qp_has_trait(node, QP_FORWARDS) &&
+                                                !qp_has_trait(node, QP_ROUTES | QP_CAN_BE_FED));
     controls waits = { 0 };
     if (!gather_controls(f, node, &waits))
         return false;

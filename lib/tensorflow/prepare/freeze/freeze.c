@@ -53,8 +53,8 @@ void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph, qp_tensors fed)
         for (uint32_t slot = 0; slot < node->input_count; slot++) {
             const qp_node *source = node->inputs[slot].node;
             uint32_t port = (uint32_t)node->inputs[slot].port;
-            if (qp_is(source, QP_OP_IDENTITY) &&
-                !is_fed[source->id] && port < source->input_count && !source->control_count &&
+            if (qp_is(source, QP_OP_IDENTITY) && !is_fed[source->id] &&
+                port < source->input_count && !source->control_count &&
                 !qp_is_switch(source->inputs[port].node))
                 qp_node_set_input(node, slot, source->inputs[port]);
         }

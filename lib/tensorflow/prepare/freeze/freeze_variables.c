@@ -59,7 +59,8 @@ static void add_axis(qp_ctx *ctx, qp_graph *graph, qp_node *gather)
     int32_t *axis = qp_new(ctx, int32_t);
     *axis = (int32_t)qp_attr_int(gather, "batch_dims", 0);
     qp_value value = { QP_INT32, QP_SCALAR_SHAPE, { (char *)axis, sizeof *axis } };
-    qp_node *node = qp_graph_add_constant(ctx, graph, qp_name_in(ctx, gather->name, QP_STR("axis")), &value);
+    qp_node *node =
+        qp_graph_add_constant(ctx, graph, qp_name_in(ctx, gather->name, QP_STR("axis")), &value);
     if (gather->frame)
         qp_node_add_inputs(ctx, node, &(qp_tensor){ gather->inputs[0].node, QP_CONTROL }, 1);
     qp_node_add_inputs(ctx, gather, &(qp_tensor){ node, 0 }, 1);

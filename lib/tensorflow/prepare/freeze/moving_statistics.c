@@ -91,7 +91,8 @@ static void switch_norm(qp_ctx *ctx, qp_graph *graph, const norm *each)
     for (uint32_t i = 0; is_averaged(each) && i < 2; i++) {
         const qp_average *average = &each->averages[i];
         qp_tensor moving = qp_output(qp_has_trait(average->variable, QP_GIVES_REFERENCE)
- ? average->variable : qp_add_read(ctx, graph, average->variable, "read"));
+                                         ? average->variable
+                                         : qp_add_read(ctx, graph, average->variable, "read"));
         qp_dtype dtype = qp_node_type(average->variable);
         if (is_fused(each))
             qp_node_set_input(each->node, MEAN_SLOT + i, moving);
@@ -155,11 +156,17 @@ bool qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, const bool *needed, 
         return true;
     if (!trains && !has_quantizers(graph) &&
         !keras_turned_training_on(graph, found.items, needed)) {
-        qp_warn_of_training(ctx, "batch_statistics", "these batch norms are in training mode, so the result normalizes by each batch, as the model does", names);
+        qp_warn_of_training(ctx, "batch_statistics",
+                            "these batch norms are in training mode, so the result normalizes by "
+                            "each batch, as the model does",
+                            names);
         return false;
     }
     QP_EACH (each, found)
         switch_norm(ctx, graph, each);
-    qp_warn_of_training(ctx, "moving_statistics_used", "batch norms that were exported in training mode now use their moving statistics, and not the batch's", names);
+    qp_warn_of_training(ctx, "moving_statistics_used",
+                        "batch norms that were exported in training mode now use their moving "
+                        "statistics, and not the batch's",
+                        names);
     return true;
 }

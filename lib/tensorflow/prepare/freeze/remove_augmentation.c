@@ -257,6 +257,9 @@ bool qp_remove_augmentation(qp_ctx *ctx, qp_graph *graph)
     qp_kinds_release(&s.kinds);
     qp_index_release(ctx, index);
     qp_rewire_apply(ctx, &rewire, graph, graph->nodes.count);
-    qp_warn_of_training(ctx, "augmentation_removed", "these layers change their input at random, for training, and now pass it on unchanged", scopes);
+    qp_warn_of_training(
+        ctx, "augmentation_removed",
+        "these layers change their input at random, for training, and now pass it on unchanged",
+        scopes);
     return scopes.count > 0;
 }

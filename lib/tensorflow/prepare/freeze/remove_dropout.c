@@ -17,5 +17,6 @@ void qp_remove_dropout(qp_ctx *ctx, qp_graph *graph)
     }
     qp_kinds_release(&kinds);
     qp_index_release(ctx, index);
-    qp_warn_of_training(ctx, "dropout_removed", "dropout is for training, and now keeps every value", removed);
+    qp_warn_of_training(ctx, "dropout_removed",
+                        "dropout is for training, and now keeps every value", removed);
 }

@@ -30,7 +30,8 @@ static uint8_t value_bit(qp_predicate holding)
 
 static bool is_arithmetic(const qp_node *node)
 {
-    return qp_has_trait(node, QP_ADDS | QP_SUBTRACTS | QP_MULTIPLIES | QP_RESHAPES | QP_FORWARDS | QP_CASTS) ||
+    return qp_has_trait(node, QP_ADDS | QP_SUBTRACTS | QP_MULTIPLIES | QP_RESHAPES | QP_FORWARDS |
+                                  QP_CASTS) ||
            node->op == QP_OP_RSQRT;
 }
 

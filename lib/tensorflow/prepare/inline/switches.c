@@ -25,7 +25,8 @@ typedef struct resolver {
 
 /* The ops that tf.cond puts between a constant and its Switch. */
 static const bool prepares_predicate[QP_OP_COUNT] = {
-    [QP_OP_IDENTITY] = true, [QP_OP_LOGICAL_NOT] = true, [QP_OP_SQUEEZE] = true };
+    [QP_OP_IDENTITY] = true, [QP_OP_LOGICAL_NOT] = true, [QP_OP_SQUEEZE] = true
+};
 
 static bool is_dead(const resolver *r, qp_tensor tensor)
 {
@@ -69,7 +70,8 @@ static void become_identity(qp_ctx *ctx, qp_node *node)
     qp_tensor *inputs = node->inputs + node->input_count - 1;
     *inputs = node->inputs[0];
     qp_node_set_inputs(ctx, node, inputs, node->control_count + 1);
-    qp_node_set_op(node, qp_has_trait(node, QP_GIVES_REFERENCE) ? QP_OP_REF_IDENTITY : QP_OP_IDENTITY);
+    qp_node_set_op(node,
+                   qp_has_trait(node, QP_GIVES_REFERENCE) ? QP_OP_REF_IDENTITY : QP_OP_IDENTITY);
     qp_attr_clear(node);
     qp_attr_set_type(ctx, node, "T", dtype);
 }
@@ -112,7 +114,8 @@ static void resolve(resolver *r, qp_node *node, const qp_index *index)
     else if (node->input_count < inputs_before)
         resolve_merge(r, node, index);
     own->idle = !own->dead && !node->control_count &&
-                (node->op == QP_OP_CONST || (prepares_predicate[node->op] && r->states[node->inputs[0].node->id].idle));
+                (node->op == QP_OP_CONST ||
+                 (prepares_predicate[node->op] && r->states[node->inputs[0].node->id].idle));
 }
 
 bool qp_resolve_switches(qp_ctx *ctx, qp_graph *graph)

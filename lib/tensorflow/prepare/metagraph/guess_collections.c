@@ -108,7 +108,8 @@ static qp_node *snapshot_of(guess *g, qp_node *variable)
     QP_EACH (edge, readers)
         if (edge->reader->op == qp_info(variable)->read_by && qp_edge_count(edge->reader) == 1)
             return edge->reader;
-    return qp_add_read(g->ctx, g->graph, variable, qp_has_trait(variable, QP_GIVES_REFERENCE) ? "read" : "Read/ReadVariableOp");
+    return qp_add_read(g->ctx, g->graph, variable,
+                       qp_has_trait(variable, QP_GIVES_REFERENCE) ? "read" : "Read/ReadVariableOp");
 }
 
 static bool is_global_step(const qp_node *variable)
@@ -131,7 +132,9 @@ static void collect_variables(guess *g)
         qp_variable_def def = { node, g->initializers[id], snapshot_of(g, node),
                                 is_trainable(g, node), slices[id] };
         if (!def.initializer) {
-            def.initializer = qp_graph_add(g->ctx, g->graph, qp_name_in(g->ctx, node->name, QP_STR("no_initializer")), QP_OP_NO_OP);
+            def.initializer =
+                qp_graph_add(g->ctx, g->graph,
+                             qp_name_in(g->ctx, node->name, QP_STR("no_initializer")), QP_OP_NO_OP);
             def.initializer->device = node->device;
             uninitialized++;
         }

@@ -136,8 +136,10 @@ static void slice_by_sizes(qp_builder *b, const qp_substitution *substitution, q
 
 static void substitute_split(qp_builder *b, const qp_substitution *substitution)
 {
-    static void (*const slicers[])(qp_builder *, const qp_substitution *, qp_tensors *) = {
-        [QP_OP_UNPACK] = slice_unpack, [QP_OP_SPLIT] = slice_evenly, [QP_OP_SPLIT_V] = slice_by_sizes };
+    static void (*const slicers[])(qp_builder *, const qp_substitution *,
+                                   qp_tensors *) = { [QP_OP_UNPACK] = slice_unpack,
+                                                     [QP_OP_SPLIT] = slice_evenly,
+                                                     [QP_OP_SPLIT_V] = slice_by_sizes };
     qp_node *node = substitution->node;
     qp_tensors slices = { 0 };
     slicers[node->op](b, substitution, &slices);

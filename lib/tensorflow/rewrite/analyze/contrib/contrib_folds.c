@@ -20,7 +20,9 @@ static qp_terminals all_ends(const qp_flow *flow)
 static bool is_known_lead(const qp_node *layer, qp_steps lead)
 {
     /* The layers that fold, and the one op that may come between each and its batch norm. */
-    static const qp_op between[QP_OP_COUNT] = { [QP_OP_CONV2D] = QP_OP_BATCH_TO_SPACE, [QP_OP_DEPTHWISE] = QP_OP_BATCH_TO_SPACE, [QP_OP_MATMUL] = QP_OP_RESHAPE };
+    static const qp_op between[QP_OP_COUNT] = { [QP_OP_CONV2D] = QP_OP_BATCH_TO_SPACE,
+                                                [QP_OP_DEPTHWISE] = QP_OP_BATCH_TO_SPACE,
+                                                [QP_OP_MATMUL] = QP_OP_RESHAPE };
     qp_op allowed = between[layer->op];
     return allowed && (lead.count == 0 || (lead.count == 1 && lead.items[0].node->op == allowed));
 }

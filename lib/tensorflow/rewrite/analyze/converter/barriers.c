@@ -41,3 +41,19 @@ void qp_guard_repeated_operand(qp_flow *flow, qp_plan *plan, qp_node *node)
     if (qp_has_trait(x.node, QP_RESHAPES))
         qp_push(flow->ctx, &plan->barriers, (qp_barrier){ { node, 1 }, QP_SLICE_BARRIER });
 }
+
+bool qp_feeds_two_joins(const qp_flow *flow, const qp_node *node)
+{
+    if (qp_has_trait(node, QP_RESHAPES | QP_PERMUTES | QP_ROUTES))
+        return false;
+    const qp_node *join = NULL;
+    for (const qp_use *use = qp_facts_of(flow, node)->uses; use; use = use->next) {
+        const qp_node *reader = use->edge.reader;
+        if (!reader || qp_role_of(reader) != QP_ROLE_JOIN)
+            continue;
+        if (join && join != reader)
+            return true;
+        join = reader;
+    }
+    return false;
+}

@@ -17,4 +17,8 @@ bool qp_is_kept_in_float(const qp_node *node);
  * reshape, leave its quantizer behind, and fail. */
 void qp_guard_repeated_operand(qp_flow *flow, qp_plan *plan, qp_node *node);
 
+/* The converter fails where it has to rescale the result of a pool or a slice for two joins,
+ * unless that result has a quantizer. It moves quantizers past reshapes itself. */
+bool qp_feeds_two_joins(const qp_flow *flow, const qp_node *node);
+
 #endif

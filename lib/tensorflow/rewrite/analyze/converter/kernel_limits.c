@@ -1,5 +1,7 @@
 #include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
 
+#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
+
 #include <math.h>
 
 enum { MOST_NODES = 12, MOST_VALUES = 1 << 16 };
@@ -52,14 +54,14 @@ static bool masks_border(const qp_flow *flow, const qp_node *node)
 
 static bool has_many_axes(qp_flow *flow, qp_node *node, qp_shape_source *shape_of)
 {
-    int most = qp_info(node)->most_axes;
+    int most = qp_converter_ops[node->op].most_axes;
     return most && (shape_of(flow, qp_output(node)).rank > most ||
                     shape_of(flow, node->inputs[0]).rank > most);
 }
 
 static bool broadcasts_many_axes(qp_flow *flow, qp_node *node, qp_shape_source *shape_of)
 {
-    int most = qp_info(node)->most_broadcast_axes;
+    int most = qp_converter_ops[node->op].most_broadcast_axes;
     if (!most)
         return false;
     qp_shape x = shape_of(flow, node->inputs[0]), y = shape_of(flow, node->inputs[1]);

@@ -1,5 +1,6 @@
 #include "lib/tensorflow/rewrite/analyze/converter/obstacles.h"
 
+#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
 #include "lib/tensorflow/rewrite/analyze/converter/open_sizes.h"
 #include "lib/tensorflow/rewrite/analyze/flow/shape_queries.h"
 #include "lib/tensorflow/rewrite/analyze/layers/fake_quant.h"
@@ -45,7 +46,7 @@ static bool cannot_rescale(qp_flow *flow, qp_node *node)
 {
     return qp_has_converter_trait(node, QP_NEVER_RESCALES) && qp_node_type(node) == QP_FLOAT32 &&
            qp_is_data(flow, node->inputs[0]) &&
-           (node->op != QP_OP_BROADCAST_TO ||
+           (!qp_has_converter_trait(node, QP_BECOMES_PRODUCT) ||
             qp_data_shape(flow, qp_output(node)).rank > MOST_MULTIPLIED_AXES);
 }
 

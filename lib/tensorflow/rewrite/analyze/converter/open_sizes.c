@@ -1,5 +1,7 @@
 #include "lib/tensorflow/rewrite/analyze/converter/open_sizes.h"
 
+#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
+
 /* Whether a layer's bias or Relu comes after an op that moves its result. With only the batch open,
  * the converter still fuses across a Squeeze, as in Conv1D. */
 static bool fuses_across_move(const qp_match *match, bool only_batch_is_open)
@@ -7,7 +9,7 @@ static bool fuses_across_move(const qp_match *match, bool only_batch_is_open)
     for (size_t i = 1; i + 1 < match->nodes.count; i++) {
         const qp_node *node = match->nodes.items[i];
         if (qp_has_trait(node, QP_RESHAPES | QP_UNDILATES) &&
-            !(only_batch_is_open && node->op == QP_OP_SQUEEZE))
+            !(only_batch_is_open && qp_has_converter_trait(node, QP_FUSES_ACROSS)))
             return true;
     }
     return false;
@@ -26,9 +28,8 @@ static qp_strs find_readers_of_shapes(const qp_flow *flow)
             bool is_shape = is_from_shape[node->inputs[slot].node->id];
             reads_shape |= is_shape || (qp_role_of(node) == QP_ROLE_SHAPE &&
                                         qp_is_data(flow, node->inputs[slot]));
-            /* The converter writes a BroadcastTo as a product with a Fill. */
-            computes_with_shape |=
-                is_shape && (qp_is_operand(node, slot) || node->op == QP_OP_BROADCAST_TO);
+            computes_with_shape |= is_shape && (qp_is_operand(node, slot) ||
+                                                qp_has_converter_trait(node, QP_BECOMES_PRODUCT));
         }
         is_from_shape[node->id] = reads_shape && qp_kind_of_node(flow, node) == QP_PARAMETER;
         if (computes_with_shape && facts->on_path && !facts->is_input &&

@@ -2,6 +2,7 @@
 
 #include "lib/tensorflow/rewrite/analyze/converter/composites.h"
 #include "lib/tensorflow/rewrite/analyze/converter/obstacles.h"
+#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
 #include "lib/tensorflow/rewrite/analyze/flow/shape_queries.h"
 #include "lib/tensorflow/rewrite/analyze/layers/fake_quant.h"
 
@@ -79,7 +80,7 @@ static void substitute_division(search *s, qp_node *node)
 static bool can_slice(int rank, double axis)
 {
     return axis > -QP_MAX_RANK && axis < QP_MAX_RANK &&
-           rank <= qp_op_table[QP_OP_STRIDED_SLICE].most_axes;
+           rank <= qp_converter_ops[QP_OP_STRIDED_SLICE].most_axes;
 }
 
 static void substitute_as_slices(search *s, qp_node *node, uint32_t slot, double axis,
@@ -126,7 +127,8 @@ static void substitute_even_split(search *s, qp_node *node)
 
 static void substitute_unpack(search *s, qp_node *node)
 {
-    substitute_as_slices(s, node, 0, (double)qp_attr_int(node, "axis", 0), qp_attr_int(node, "num", 0));
+    substitute_as_slices(s, node, 0, (double)qp_attr_int(node, "axis", 0),
+                         qp_attr_int(node, "num", 0));
 }
 
 static void (*const finders[QP_OP_COUNT])(search *s, qp_node *node) = {

@@ -3,6 +3,7 @@
 #include "lib/tensorflow/recognize/averages.h"
 #include "lib/tensorflow/recognize/moments.h"
 #include "lib/tensorflow/recognize/noise.h"
+#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
 #include "lib/tensorflow/rewrite/analyze/layers/channel_steps.h"
 #include "lib/tensorflow/rewrite/analyze/layers/weights.h"
 
@@ -116,8 +117,8 @@ static bool take_apart(qp_flow *flow, qp_factor whole, product *p)
             pending[count++] = (qp_factor){ { .tensor = node->inputs[1] },
                                             factor.divides != qp_has_trait(node, QP_DIVIDES) };
         if (is_binary || inverts || qp_has_trait(node, QP_RESHAPES))
-            pending[count++] = (qp_factor){ { .tensor = node->inputs[0] },
-                                            factor.divides != inverts };
+            pending[count++] =
+                (qp_factor){ { .tensor = node->inputs[0] }, factor.divides != inverts };
         else if (!take_root(flow, p, node, factor.divides))
             p->factors[p->count++] = factor;
     }
@@ -256,8 +257,8 @@ qp_fold *qp_find_scale_and_shift(qp_flow *flow, qp_node *node)
 {
     qp_step core;
     qp_channel_layout layout;
-    if (!qp_has_trait(node, QP_MULTIPLIES) || !qp_channel_step(flow, node, &core, &layout) || layout.size < 2 ||
-        qp_kind_of(flow, core.operand.tensor) != QP_PARAMETER)
+    if (!qp_has_trait(node, QP_MULTIPLIES) || !qp_channel_step(flow, node, &core, &layout) ||
+        layout.size < 2 || qp_kind_of(flow, core.operand.tensor) != QP_PARAMETER)
         return NULL;
     qp_fold fold = { .channels = layout.size, .trailing_axes = layout.trailing_axes };
     qp_push(flow->ctx, &fold.steps, core);

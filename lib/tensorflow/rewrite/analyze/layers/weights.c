@@ -68,7 +68,9 @@ static void describe_source(const qp_flow *flow, qp_tensor tensor, qp_weights *w
 {
     trail found = follow(flow, tensor);
     weights->source = (found.storage ? found.storage : tensor.node)->name;
-    weights->kind = !found.storage || found.is_computed ? "computed" : found.is_joined ? "partitioned" : qp_info(found.storage)->label;
+    weights->kind = !found.storage || found.is_computed ? "computed"
+                    : found.is_joined                   ? "partitioned"
+                                                        : qp_info(found.storage)->label;
     if (qp_str_ends(weights->source, QP_STR("/part_0")))
         weights->source = qp_name_scope(weights->source);
 }
@@ -106,13 +108,4 @@ int qp_axes_after_channels(const qp_node *node, int weights_slot)
     if (qp_str_starts(format, QP_STR("NC")) && format.size <= 5)
         return (int)format.size - 2;
     return weights_slot == 0;
-}
-
-bool qp_takes_fused(const qp_node *layer, const qp_weights *weights)
-{
-    if (qp_has_converter_trait(layer, QP_FUSES_NOTHING) ||
-        (weights->slot != 1 && !qp_has_trait(layer, QP_CONVOLVES)))
-        return false;
-    /* To the converter, a batch of matrices times one matrix is a plain product. */
-    return qp_has_converter_trait(layer, QP_FUSES_BIAS) || weights->shape.rank == 2;
 }

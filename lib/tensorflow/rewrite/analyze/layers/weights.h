@@ -16,9 +16,6 @@ const qp_node *qp_storage_behind(const qp_flow *flow, qp_tensor parameter);
  * or NULL. */
 const qp_node *qp_quantizer_behind(const qp_flow *flow, qp_tensor parameter);
 
-/* Whether the converter makes a bias and a Relu part of this layer. */
-bool qp_takes_fused(const qp_node *layer, const qp_weights *weights);
-
 /* How many axes of a layer's or a fused batch norm's result follow the channels. */
 int qp_axes_after_channels(const qp_node *node, int weights_slot);
 

@@ -1,6 +1,7 @@
 #include "lib/tensorflow/rewrite/analyze/place/groups.h"
 
 #include "lib/tensorflow/rewrite/analyze/converter/composites.h"
+#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
 #include "lib/tensorflow/rewrite/analyze/layers/batch_norms.h"
 #include "lib/tensorflow/rewrite/analyze/layers/channel_steps.h"
 #include "lib/tensorflow/rewrite/analyze/layers/weights.h"

@@ -2,6 +2,7 @@
 
 #include "lib/tensorflow/rewrite/analyze/converter/barriers.h"
 #include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
+#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
 #include "lib/tensorflow/rewrite/analyze/flow/shape_queries.h"
 #include "lib/tensorflow/rewrite/analyze/layers/weights.h"
 #include "lib/tensorflow/rewrite/analyze/place/activations.h"
@@ -186,25 +187,6 @@ static void place_own_range(qp_placement *p, const qp_group *group, const operan
     qp_quantize_result(p, group);
 }
 
-/* The converter fails where it has to rescale the result of a pool or a slice for two joins,
- * unless that result has a quantizer. It moves quantizers past reshapes itself. */
-static bool feeds_two_joins(const qp_placement *p, const qp_node *node)
-{
-    if (qp_has_trait(node, QP_RESHAPES | QP_PERMUTES | QP_ROUTES) ||
-        !gives_only_first_result(p, node))
-        return false;
-    const qp_node *join = NULL;
-    for (const qp_use *use = qp_facts_of(&p->flow, node)->uses; use; use = use->next) {
-        const qp_node *reader = use->edge.reader;
-        if (!reader || qp_role_of(reader) != QP_ROLE_JOIN)
-            continue;
-        if (join && join != reader)
-            return true;
-        join = reader;
-    }
-    return false;
-}
-
 static void place_kept_range(qp_placement *p, const qp_group *group, const operands *all)
 {
     const qp_node *node = group->first;
@@ -213,7 +195,8 @@ static void place_kept_range(qp_placement *p, const qp_group *group, const opera
     state->range = qp_has_trait(node, QP_ROUTES) ? NULL : all->range;
     if (all->data == 0 && !qp_has_trait(node, QP_ROUTES))
         qp_quantize_result(p, &(qp_group){ group->first, group->result, .rule = "lookup" });
-    if (all->quantized && qp_is_selected(p, node) && feeds_two_joins(p, node)) {
+    if (all->quantized && qp_is_selected(p, node) && gives_only_first_result(p, node) &&
+        qp_feeds_two_joins(&p->flow, node)) {
         qp_quantizer *own =
             qp_quantize_result(p, &(qp_group){ group->first, group->result, .rule = "join" });
         if (own && !is_training(p) && qp_has_converter_trait(node, QP_SWAPS_QUANTIZER))

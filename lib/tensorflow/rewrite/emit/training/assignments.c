@@ -24,14 +24,15 @@ static qp_node *build_access(qp_builder *b, const char *name, qp_op op, const qp
 
 qp_tensor qp_build_read(qp_builder *b, const char *name, qp_node *variable, qp_node *after)
 {
-    return qp_output(build_access(b, name, qp_info(variable)->read_by, QP_INPUTS(qp_output(variable), { after, QP_CONTROL })));
+    return qp_output(build_access(b, name, qp_info(variable)->read_by,
+                                  QP_INPUTS(qp_output(variable), { after, QP_CONTROL })));
 }
 
 qp_node *qp_build_assignment(qp_builder *b, const char *name, qp_assignment kind, qp_node *variable,
                              qp_tensor value, qp_node *after)
 {
-    qp_op op =
-        qp_has_trait(variable, QP_GIVES_REFERENCE) ? assignments[kind].of_reference : assignments[kind].of_resource;
+    qp_op op = qp_has_trait(variable, QP_GIVES_REFERENCE) ? assignments[kind].of_reference
+                                                          : assignments[kind].of_resource;
     qp_node *node =
         build_access(b, name, op, QP_INPUTS(qp_output(variable), value, { after, QP_CONTROL }));
     /* It runs where its variable is, whichever tower asks for it. */

@@ -2,8 +2,8 @@
  *
  * Its range needs no measuring. If the result after the bias is clipped to [low, high], a product
  * outside [low - largest bias, high - least bias] is clipped anyway. */
-#ifndef QP_TENSORFLOW_REWRITE_ANALYZE_FROZEN_PRODUCT_RANGES_H
-#define QP_TENSORFLOW_REWRITE_ANALYZE_FROZEN_PRODUCT_RANGES_H
+#ifndef QP_TENSORFLOW_REWRITE_ANALYZE_CONVERTER_PRODUCT_RANGES_H
+#define QP_TENSORFLOW_REWRITE_ANALYZE_CONVERTER_PRODUCT_RANGES_H
 
 #include "lib/tensorflow/rewrite/plan/plan.h"
 

@@ -1,4 +1,6 @@
-#include "lib/tensorflow/rewrite/analyze/frozen/weight_schemes.h"
+#include "lib/tensorflow/rewrite/analyze/converter/weight_schemes.h"
+
+#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
 
 #include <math.h>
 

@@ -1,4 +1,4 @@
-#include "lib/tensorflow/rewrite/analyze/frozen/product_ranges.h"
+#include "lib/tensorflow/rewrite/analyze/converter/product_ranges.h"
 
 #include "lib/tensorflow/rewrite/analyze/converter/open_sizes.h"
 

@@ -3,8 +3,8 @@
  * The converter stores a bias as an int32 multiple of input step * weight step, and lets it
  * overflow in silence. That happens in a channel whose weights are nearly zero, as they are behind
  * a batch norm that has switched the channel off. So the weight step has a floor. */
-#ifndef QP_TENSORFLOW_REWRITE_ANALYZE_FROZEN_WEIGHT_SCHEMES_H
-#define QP_TENSORFLOW_REWRITE_ANALYZE_FROZEN_WEIGHT_SCHEMES_H
+#ifndef QP_TENSORFLOW_REWRITE_ANALYZE_CONVERTER_WEIGHT_SCHEMES_H
+#define QP_TENSORFLOW_REWRITE_ANALYZE_CONVERTER_WEIGHT_SCHEMES_H
 
 #include "lib/tensorflow/rewrite/plan/plan.h"
 
