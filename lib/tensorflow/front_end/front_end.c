@@ -87,14 +87,10 @@ static qp_import_ports list_ports(qp_ctx *ctx, const qp_graph *graph, qp_termina
 static qp_sample_input describe_input(qp_ctx *ctx, const qp_graph *graph,
                                       const qp_import_port *port)
 {
-    enum { FIRST_WITH_SCALAR_INPUTS = 22 };
     qp_tensor source = port->tensor;
     if (source.node->op == QP_OP_IDENTITY_N)
         source = source.node->inputs[source.port];
-    qp_shape shape = qp_declared_shape(source);
-    /* Old graphs write an unknown shape as a scalar's. */
-    if (shape.rank == 0 && graph->producer < FIRST_WITH_SCALAR_INPUTS)
-        shape = QP_UNKNOWN_SHAPE;
+    qp_shape shape = qp_graph_shape(graph, qp_declared_shape(source));
     return (qp_sample_input){ port->key, qp_tensor_name(ctx, port->tensor), qp_tensor_type(source),
                               .shape = shape };
 }

@@ -54,6 +54,12 @@ const qp_binding *qp_graph_find_binding(qp_ctx *ctx, const qp_graph *graph, qp_b
     return NULL;
 }
 
+qp_shape qp_graph_shape(const qp_graph *graph, qp_shape written)
+{
+    enum { FIRST_WITH_SCALARS = 22 }; /* GraphDef version */
+    return written.rank == 0 && graph->producer < FIRST_WITH_SCALARS ? QP_UNKNOWN_SHAPE : written;
+}
+
 void qp_graph_reserve(qp_ctx *ctx, qp_graph *graph, size_t more)
 {
     qp_reserve(ctx, &graph->nodes, more);

@@ -113,6 +113,10 @@ qp_tensor qp_graph_find_tensor(const qp_graph *graph, qp_str tensor_name);
 const qp_binding *qp_graph_find_binding(qp_ctx *ctx, const qp_graph *graph, qp_bindings bindings,
                                         qp_str key);
 
+/* What the shape of one of this graph's placeholders or variables means. Old graphs write an
+ * unknown shape as a scalar's. */
+qp_shape qp_graph_shape(const qp_graph *graph, qp_shape written);
+
 /* Makes room for this many more nodes. */
 void qp_graph_reserve(qp_ctx *ctx, qp_graph *graph, size_t more);
 

@@ -7,13 +7,12 @@
 #include <inttypes.h>
 
 /* Completes the feed's shape, and returns whether the graph's recorded shapes still hold. */
-static bool settle_shape(qp_ctx *ctx, qp_feed *feed)
+static bool settle_shape(qp_ctx *ctx, const qp_graph *graph, qp_feed *feed)
 {
     qp_shape known = qp_declared_shape(feed->tensor);
     if (feed->shape.rank < 0)
         feed->shape = known;
-    /* Old graphs write an unknown shape as a scalar's. */
-    if (known.rank > 0 && known.rank != feed->shape.rank)
+    if (qp_graph_shape(graph, known).rank >= 0 && known.rank != feed->shape.rank)
         qp_fail_with_remedy(ctx, QP_ERR_INVALID_OPTION,
                             QP_ADVICE("Give one size for each dimension, the batch too"),
                             "inputs: \"%.*s\" has %d dimensions, but its shape was given with %d",
@@ -58,7 +57,7 @@ qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_ten
             qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH, QP_ADVICE("Name a tensor before it"),
                                 "the input \"%.*s\" is inside a cond or a loop",
                                 QP_SHOW(node->name));
-        shapes_hold &= settle_shape(ctx, feed);
+        shapes_hold &= settle_shape(ctx, graph, feed);
         qp_push(ctx, &sources, source);
         if (node->op != QP_OP_PLACEHOLDER) {
             qp_str name = qp_concat(ctx, node->name, qp_format(ctx, "_input_%d", source.port));

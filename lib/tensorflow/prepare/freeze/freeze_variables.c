@@ -5,11 +5,10 @@
 #include "lib/tensorflow/graph/index.h"
 #include "lib/tensorflow/graph/variables.h"
 
-static bool fits(const qp_node *variable, const qp_value *value)
+static bool fits(const qp_graph *graph, const qp_node *variable, const qp_value *value)
 {
-    qp_shape shape = qp_attr_shape(variable, "shape");
-    /* Old graphs write an unknown shape as a scalar's. */
-    bool agrees = shape.rank <= 0 || shape.rank == value->shape.rank;
+    qp_shape shape = qp_graph_shape(graph, qp_attr_shape(variable, "shape"));
+    bool agrees = shape.rank < 0 || shape.rank == value->shape.rank;
     for (int i = 0; agrees && i < shape.rank; i++)
         agrees = shape.dims[i] < 0 || shape.dims[i] == value->shape.dims[i];
     return agrees && value->dtype == qp_node_type(variable);
@@ -30,7 +29,7 @@ static qp_dtype *make_constants(qp_restores *restores, qp_graph *graph)
             qp_push(ctx, &missing, (*node)->name);
             continue;
         }
-        if (!fits(*node, &value))
+        if (!fits(graph, *node, &value))
             qp_fail_with_remedy(ctx, QP_ERR_INVALID_WEIGHTS,
                                 QP_ADVICE("Send the checkpoint that was saved from this graph"),
                                 "variable \"%.*s\" has another shape or type in the checkpoint",

@@ -21,9 +21,9 @@ static void add_existing(qp_ctx *ctx, qp_plan *plan, qp_node *node)
                            .range = b.count ? QP_RANGE_FIXED : QP_RANGE_CURRENT,
                            .is_existing = true,
                            .scheme = qp_fake_quant_scheme(ctx, node) };
-    for (size_t i = 0; i < b.count; i++) {
-        found.low = fminf(found.low, (float)qp_value_at(&b.low, i));
-        found.high = fmaxf(found.high, (float)qp_value_at(&b.high, i));
+    QP_EACH (range, b) {
+        found.low = fminf(found.low, range->low);
+        found.high = fmaxf(found.high, range->high);
     }
     qp_plan_add_quantizer(ctx, plan, &found);
 }

@@ -1,38 +1,24 @@
 #include "lib/tensorflow/rewrite/analyze/layers/fake_quant.h"
 
 #include "lib/tensorflow/graph/attr.h"
+#include "lib/tensorflow/import/ops/quantizers.h"
 
-#include <math.h>
-
-enum { DEFAULT_BITS = 8, DEFAULT_BOUND = 6 };
-
-static qp_value attribute_value(qp_ctx *ctx, const qp_node *node, const char *name, float fallback)
-{
-    float *number = qp_new(ctx, float);
-    *number = qp_attr_float(node, name, fallback);
-    return (qp_value){ QP_FLOAT32, QP_SCALAR_SHAPE, { (const char *)number, sizeof *number } };
-}
+enum { DEFAULT_BITS = 8 };
 
 qp_bounds qp_fake_quant_bounds(qp_ctx *ctx, const qp_node *node)
 {
     qp_bounds b = { 0 };
+    qp_value low, high;
     if (node->op == QP_OP_FAKE_QUANT_ARGS)
-        b = (qp_bounds){ attribute_value(ctx, node, "min", -DEFAULT_BOUND),
-                         attribute_value(ctx, node, "max", DEFAULT_BOUND), 1 };
-    else if (qp_constant_value(ctx, qp_origin(node->inputs[1]).node, &b.low) &&
-             qp_constant_value(ctx, qp_origin(node->inputs[2]).node, &b.high) &&
-             b.low.dtype == QP_FLOAT32 && b.high.data.size == b.low.data.size)
-        b.count = b.low.data.size / sizeof(float);
-
-    for (size_t i = 0; i < b.count; i++) {
-        if (isfinite(qp_value_at(&b.high, i) - qp_value_at(&b.low, i)))
-            continue;
-        qp_blame(ctx, node);
-        qp_fail(ctx, QP_ERR_INVALID_WEIGHTS,
-                "the range of the quantizer \"%.*s\" is NaN or infinite. Training has probably "
-                "diverged: use an earlier checkpoint",
-                QP_SHOW(node->name));
-    }
+        qp_push(ctx, &b, qp_fake_quant_fixed_range(node));
+    else if (qp_constant_value(ctx, qp_origin(node->inputs[1]).node, &low) &&
+             qp_constant_value(ctx, qp_origin(node->inputs[2]).node, &high) &&
+             low.dtype == QP_FLOAT32 && high.data.size == low.data.size)
+        for (size_t i = 0; i < low.data.size / sizeof(float); i++)
+            qp_push(ctx, &b,
+                    (qp_interval){ (float)qp_value_at(&low, i), (float)qp_value_at(&high, i) });
+    QP_EACH (range, b)
+        qp_check_quantizer_range(ctx, node, *range);
     return b;
 }
 
@@ -42,28 +28,19 @@ int qp_fake_quant_bits(const qp_node *node)
     return bits >= 2 && bits <= 16 ? (int)bits : DEFAULT_BITS;
 }
 
-static double count_steps(const qp_node *node)
+/* False if the range has no width to speak of. */
+static bool find_levels(const qp_node *node, qp_interval range, qp_levels *levels)
 {
-    return (1 << qp_fake_quant_bits(node)) - 1 - qp_attr_bool(node, "narrow_range", false);
-}
-
-/* The size of a channel's steps; 0 if its range has no width. */
-static double step_of(const qp_bounds *b, size_t channel, double steps)
-{
-    double step = (qp_value_at(&b->high, channel) - qp_value_at(&b->low, channel)) / steps;
-    return step > 0x1p-100 ? step : 0;
-}
-
-static double steps_below_zero(const qp_bounds *b, size_t channel, double steps)
-{
-    return fmin(fmax(round(-qp_value_at(&b->low, channel) / step_of(b, channel, steps)), 0), steps);
+    *levels = qp_fake_quant_levels(node, qp_fake_quant_bits(node), range);
+    return levels->codes.high > levels->codes.low && levels->step > 0x1p-100F;
 }
 
 bool qp_fake_quant_is_symmetric(const qp_node *node, const qp_bounds *bounds)
 {
-    double steps = count_steps(node);
-    for (size_t i = 0; i < bounds->count; i++)
-        if (step_of(bounds, i, steps) > 0 && steps_below_zero(bounds, i, steps) != ceil(steps / 2))
+    qp_levels levels;
+    QP_EACH (range, *bounds)
+        if (find_levels(node, *range, &levels) &&
+            levels.codes.high != (float)((1 << (qp_fake_quant_bits(node) - 1)) - 1))
             return false;
     return true;
 }
@@ -83,16 +60,14 @@ qp_scheme *qp_fake_quant_scheme(qp_ctx *ctx, const qp_node *quantizer)
     qp_scheme_fit(ctx, scheme, qp_fake_quant_bits(quantizer), constant->name);
 
     qp_grid *grid = &scheme->grid;
-    double levels = count_steps(quantizer);
     for (size_t i = 0; i < b.count && b.count == grid->channels; i++) {
-        double step = step_of(&b, i, levels);
-        if (step == 0)
+        qp_levels levels;
+        if (!find_levels(quantizer, b.items[i], &levels))
             continue;
-        float least = (float)-steps_below_zero(&b, i, levels);
-        if (i > 0 && least != grid->codes.low)
+        if (i > 0 && levels.codes.low != grid->codes.low)
             return NULL;
-        grid->steps[i] = (float)step;
-        grid->codes = (qp_interval){ least, least + (float)levels };
+        grid->steps[i] = levels.step;
+        grid->codes = levels.codes;
     }
     return b.count == grid->channels ? scheme : NULL;
 }

@@ -4,12 +4,8 @@
 
 #include "lib/tensorflow/rewrite/plan/scheme.h"
 
-typedef struct qp_bounds {
-    qp_value low, high;
-    size_t count; /* of channels; 0 unless the bounds are constants */
-} qp_bounds;
-
-/* Fails if one is NaN or infinite. */
+/* The range of each channel; none unless they are constants. Fails if one is NaN or infinite. */
+typedef QP_VEC(qp_interval) qp_bounds;
 qp_bounds qp_fake_quant_bounds(qp_ctx *ctx, const qp_node *node);
 
 int qp_fake_quant_bits(const qp_node *node);
