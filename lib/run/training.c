@@ -86,7 +86,9 @@ void qp_run_training(qp_ctx *ctx, qp_run *run)
     qp_refuse_training_ops(ctx, graph, run->model.container == QP_CONTAINER_SAVEDMODEL);
     if (qp_drop_repeated_signatures(ctx, graph, index, plan->options->outputs))
         index = refresh(ctx, graph, index);
-    if (is_full && qp_prepare_flatten(ctx, graph, plan->options->mode == QP_MODE_TRAINING))
+    if (is_full && qp_prepare_flatten(ctx, graph,
+                                      plan->options->mode == QP_MODE_TRAINING ? QP_PHASE_TRAINING
+                                                                              : QP_PHASE_EVAL))
         index = refresh(ctx, graph, index);
     index = supply_collections(ctx, run, index);
     qp_analyze_boundary(ctx, graph, index, plan);
@@ -101,7 +103,7 @@ void qp_run_qdq(qp_ctx *ctx, qp_run *run)
     qp_index *index = qp_index_build(ctx, graph);
     if (qp_drop_repeated_signatures(ctx, graph, index, plan->options->outputs))
         index = refresh(ctx, graph, index);
-    if (qp_prepare_inline(ctx, graph))
+    if (qp_prepare_flatten(ctx, graph, QP_PHASE_OPEN))
         index = refresh(ctx, graph, index);
     index = supply_collections(ctx, run, index);
     qp_analyze_boundary(ctx, graph, index, plan);

@@ -49,13 +49,10 @@ static void warn_of_random_numbers(qp_ctx *ctx, const qp_graph *graph)
     QP_EACH (node, graph->nodes)
         if (qp_draws_random_numbers(*node))
             qp_push(ctx, &names, (*node)->name);
-    if (names.count)
-        qp_warn_with_remedy(ctx, "random_outputs",
-                            qp_format(ctx,
-                                      "the outputs depend on random numbers, as they do when "
-                                      "augmentation or noise is left on after training: %s",
-                                      qp_str_list(ctx, names).data),
-                            QP_EXPORT_FOR_INFERENCE);
+    qp_warn_of_training(ctx, "random_outputs",
+                        "the outputs depend on random numbers, as they do when augmentation or "
+                        "noise is left on after training",
+                        names);
 }
 
 /* A .tflite runs one sample at a time, unless the model or the caller fixes the batch. A value
@@ -85,7 +82,7 @@ bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_ir_norm *fi
 {
     qp_remove_observers(ctx, graph);
     qp_index_release(ctx, qp_index_build(ctx, graph));
-    qp_prepare_flatten(ctx, graph, false);
+    qp_prepare_flatten(ctx, graph, QP_PHASE_EVAL);
     qp_index *index = qp_index_build(ctx, graph);
     qp_analyze_boundary(ctx, graph, index, plan);
     qp_index_release(ctx, index);

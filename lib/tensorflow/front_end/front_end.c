@@ -32,9 +32,9 @@ void qp_tensorflow_read_ranges(qp_source *source, const qp_graph *graph)
     }
 }
 
-static bool always(const qp_node *node, qp_bodies callees)
+static bool always(qp_bodies callees)
 {
-    (void)node, (void)callees;
+    (void)callees;
     return true;
 }
 

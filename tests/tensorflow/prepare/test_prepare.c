@@ -23,7 +23,7 @@ static qp_graph *flattened(const char *text, bool training)
 {
     qp_graph *graph = read_bytes(qp_str_of(text)).graph;
     qp_index_release(ctx, qp_index_build(ctx, graph));
-    qp_prepare_flatten(ctx, graph, training);
+    qp_prepare_flatten(ctx, graph, training ? QP_PHASE_TRAINING : QP_PHASE_EVAL);
     return graph;
 }
 
@@ -104,7 +104,7 @@ static qp_str tower_of_calls(int height, int calls)
 
 static void flatten_step(qp_ctx *context, void *graph)
 {
-    qp_prepare_flatten(context, graph, false);
+    qp_prepare_flatten(context, graph, QP_PHASE_EVAL);
 }
 
 static void exponential_inlining_is_refused_before_it_starts(void **state)

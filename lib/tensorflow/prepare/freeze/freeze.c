@@ -75,9 +75,8 @@ static void prune(freezer *f)
 }
 
 /* A function cannot be edited, so one that takes a variable must be inlined before that freezes. */
-static bool takes_resources(const qp_node *node, qp_bodies callees)
+static bool takes_resources(qp_bodies callees)
 {
-    (void)node;
     QP_EACH (argument, callees.items[0]->function->arguments)
         if (argument->dtype == QP_RESOURCE)
             return true;

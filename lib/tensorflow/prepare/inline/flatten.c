@@ -244,9 +244,8 @@ static void warn_of_calls(qp_library *library)
     }
 }
 
-static bool holds_layers(const qp_node *node, qp_bodies callees)
+static bool holds_layers(qp_bodies callees)
 {
-    (void)node;
     QP_EACH (callee, callees)
         if ((*callee)->contents & QP_HOLDS_LAYER)
             return true;
@@ -261,7 +260,7 @@ static bool is_flat(const qp_graph *graph)
     return true;
 }
 
-static bool flatten(qp_ctx *ctx, qp_graph *graph, qp_phase phase)
+bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, qp_phase phase)
 {
     if (is_flat(graph))
         return false;
@@ -278,14 +277,4 @@ static bool flatten(qp_ctx *ctx, qp_graph *graph, qp_phase phase)
     }
     warn_of_calls(&library);
     return changed;
-}
-
-bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, bool training)
-{
-    return flatten(ctx, graph, training ? QP_PHASE_TRAINING : QP_PHASE_EVAL);
-}
-
-bool qp_prepare_inline(qp_ctx *ctx, qp_graph *graph)
-{
-    return flatten(ctx, graph, QP_PHASE_OPEN);
 }

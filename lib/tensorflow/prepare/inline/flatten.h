@@ -6,17 +6,17 @@
 
 #include "lib/tensorflow/prepare/inline/inline.h"
 
-/* Replaces calls by the bodies of their functions, and conds on a learning phase or a constant by
- * the branch that `training` selects. Any other If, Case or While with layers inside is lowered to
- * Switch and Merge nodes. The name of a call, a cond or a loop still gives its results. */
-bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, bool training);
+/* With the phase left open, every cond keeps both branches: the graph may have gradients through
+ * them. */
+typedef enum qp_phase { QP_PHASE_EVAL, QP_PHASE_TRAINING, QP_PHASE_OPEN } qp_phase;
 
-/* The same, but every cond keeps both branches: the graph may have gradients through them. */
-bool qp_prepare_inline(qp_ctx *ctx, qp_graph *graph);
+/* Replaces calls by the bodies of their functions, and conds on a learning phase or a constant by
+ * the branch that `phase` selects. Any other If, Case or While with layers inside is lowered to
+ * Switch and Merge nodes. The name of a call, a cond or a loop still gives its results. */
+bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, qp_phase phase);
 
 /* Inlines calls, fixes learning phases and resolves constant conds until nothing changes, and
- * leaves the nodes that become unread. With the phase left open, it only inlines. */
-typedef enum qp_phase { QP_PHASE_EVAL, QP_PHASE_TRAINING, QP_PHASE_OPEN } qp_phase;
+ * leaves the nodes that become unread. */
 bool qp_flatten(qp_library *library, qp_phase phase, qp_lowers *lowers);
 
 #endif

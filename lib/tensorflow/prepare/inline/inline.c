@@ -151,7 +151,7 @@ static bool inline_site(qp_inliner *inliner, qp_library *library, qp_site site, 
     int chosen = known_callee(inliner->ctx, node, callees.count);
     if (chosen >= 0)
         inline_body(inliner, &site, callees, (size_t)chosen);
-    else if (!lowers || !can_lower(node, callees) || !lowers(node, callees))
+    else if (!lowers || !can_lower(node, callees) || !lowers(callees))
         return false;
     else if (qp_is_while(node))
         qp_lower_while(inliner, &site, callees);

@@ -6,7 +6,7 @@
 
 /* Inlines calls, and conds on constants. Lowers the other conds, and the loops, for which
  * `lowers`, which may be NULL, holds. */
-typedef bool qp_lowers(const qp_node *node, qp_bodies callees);
+typedef bool qp_lowers(qp_bodies callees);
 bool qp_inline_calls(qp_library *library, qp_lowers *lowers);
 
 /* Why a node's functions cannot be inlined; empty if they can. */
