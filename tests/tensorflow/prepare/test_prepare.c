@@ -264,6 +264,10 @@ static void a_layer_that_is_only_random_is_removed_whatever_its_name(void **stat
         NOISY("a", "a/there") ROW("a/there", "Mul", "'x', 'half'")
         ROW("a/low", "Maximum", "'a/noisy', 'half'") ROW("a/high", "Minimum", "'a/low', 'two'")
         ROW("a/last", "Mul", "'two', 'a/high'"), "x");
+    /* In an eval graph it ends with a quantizer. */
+    assert_without_augmentation(
+        NOISY("a", "x") VARIABLE("a/max")
+        NODE("a/last", "FakeQuantWithMinMaxVars", "'a/noisy', 'half', 'a/max'", ""), "x");
     /* The block around it keeps its rescaling. */
     assert_without_augmentation(
         NOISY("rand_augment/flip", "rand_augment/scale") ROW("rand_augment/scale", "Mul", "'x', 'two'")

@@ -181,7 +181,9 @@ static void prepend(const search *s, effect *e, const qp_node *node)
 
 static bool keeps_shape(const layer *own)
 {
-    qp_shape before = qp_declared_shape(own->input), after = qp_declared_shape(own->output);
+    /* The quantizers of an eval graph record no shape. */
+    qp_shape before = qp_declared_shape(qp_follow(own->input, QP_FAKE_QUANTIZES, 0));
+    qp_shape after = qp_declared_shape(qp_follow(own->output, QP_FAKE_QUANTIZES, 0));
     bool same = before.rank > 0 && before.rank == after.rank;
     for (int axis = 1; same && axis < after.rank; axis++)
         same = after.dims[axis] < 0 || after.dims[axis] == before.dims[axis];
