@@ -169,7 +169,7 @@ void qp_warn_of_unusual_samples(const qp_ir *ir, const qp_samples *samples)
             qp_format(ir->ctx,
                       "the samples are far from the data that the model was trained on: at its "
                       "first batch norm, \"%.*s\", their standard deviation is %.3g times the "
-                      "stored one, and their mean is off by %.3g times that",
+                      "stored one, and their mean is off by %.3g stored standard deviations",
                       QP_SHOW(norm->node), spread, shift),
             QP_ADVICE("Prepare the samples as in training. For pictures, check whether the model "
                       "takes pixels of 0..255, 0..1 or -1..1"));

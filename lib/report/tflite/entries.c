@@ -97,17 +97,13 @@ static void add_match(lister *l, const qp_ir_op *op)
 {
     const qp_ir_provenance *from = &op->provenance;
     const double *snr_db = l->result->layer_snr_db;
-    qp_match_record match = { .entry.name = qp_ir_name(op),
-                              .label = !from->is_layer ? NULL
-                                       : from->label   ? from->label
-                                                       : qp_ir_info_of(op)->name,
-                              .activation = op->clamp.low != 0         ? NULL
-                                            : isfinite(op->clamp.high) ? "relu6"
-                                                                       : "relu",
-                              .has_bias = op->in_count > 2 && !from->has_batch_norm,
-                              .is_folded = from->has_batch_norm,
-                              .nodes = from->nodes,
-                              .result_snr_db = snr_db ? snr_db[op->out->id] : NAN };
+    qp_match_record match = { .entry.name = qp_ir_name(op), .nodes = from->nodes };
+    if (from->is_layer)
+        match.label = from->label ? from->label : qp_ir_info_of(op)->name;
+    match.activation = op->clamp.low != 0 ? NULL : isfinite(op->clamp.high) ? "relu6" : "relu";
+    match.has_bias = op->in_count > 2 && !from->has_batch_norm;
+    match.is_folded = from->has_batch_norm;
+    match.result_snr_db = snr_db ? snr_db[op->out->id] : NAN;
     match.has_result_snr = !isnan(match.result_snr_db);
     if (l->result->lowered.layers[op->id])
         list_weights(l, &match, op);
@@ -191,6 +187,8 @@ static void list_op(lister *l, const qp_ir_op *op)
 {
     bool stands = stands_for_node(l, op);
     node *own = link_op(l, op, stands);
+    QP_EACH_RESULT (result, op)
+        l->nearest[result->id] = l->nearest[op->out->id];
     if (stands && !own->is_listed) {
         own->is_listed = true;
         (l->result->recipe.ops[op->id].bits ? add_match : add_skip)(l, op);

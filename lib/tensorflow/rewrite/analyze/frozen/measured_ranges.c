@@ -12,7 +12,7 @@ static bool needs_range(const qp_quantizer *quantizer)
     return quantizer->range == QP_RANGE_AVERAGE && !quantizer->is_existing;
 }
 
-static bool lacks_range(const qp_quantizer *quantizer, const qp_ranges *ranges)
+bool qp_lacks_range(const qp_quantizer *quantizer, const qp_ranges *ranges)
 {
     return needs_range(quantizer) && !qp_map_get(&ranges->by_name, quantizer->tensor_name);
 }
@@ -22,7 +22,7 @@ static void refuse_missing(qp_ctx *ctx, const qp_plan *plan, const qp_ranges *ra
     qp_strs missing = { 0 }, unknown = { 0 };
     QP_EACH (each, plan->quantizers) {
         const qp_quantizer *quantizer = *each;
-        if (!lacks_range(quantizer, ranges))
+        if (!qp_lacks_range(quantizer, ranges))
             continue;
         qp_push(ctx, &missing, quantizer->tensor_name);
         qp_push(ctx, &ctx->culprits,
@@ -52,7 +52,7 @@ static void drop_unmeasured(qp_ctx *ctx, const qp_index *index, qp_plan *plan,
     bool *left_out = qp_new_array(ctx, bool, index->order.count);
     QP_EACH (each, plan->quantizers) {
         const qp_node *node = (*each)->match ? (*each)->match->layer : (*each)->tensor.node;
-        if (!lacks_range(*each, ranges) || (*each)->role == QP_ON_INPUT || left_out[node->id])
+        if (!qp_lacks_range(*each, ranges) || (*each)->role == QP_ON_INPUT || left_out[node->id])
             continue;
         left_out[node->id] = true;
         qp_plan_skip_float(ctx, plan, node, "no_range",
@@ -67,7 +67,7 @@ static void drop_unmeasured(qp_ctx *ctx, const qp_index *index, qp_plan *plan,
     size_t kept = 0;
     QP_EACH (each, plan->quantizers) {
         bool is_left_out = (*each)->match && left_out[(*each)->match->layer->id];
-        if ((*each)->is_existing || !(is_left_out || lacks_range(*each, ranges)))
+        if ((*each)->is_existing || !(is_left_out || qp_lacks_range(*each, ranges)))
             plan->quantizers.items[kept++] = *each;
     }
     plan->quantizers.count = kept;
@@ -135,7 +135,7 @@ void qp_analyze_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan, const 
     QP_EACH (each, plan->quantizers) {
         is_trained |= (*each)->is_existing && (*each)->role != QP_ON_WEIGHTS;
         gives_inner_range |=
-            needs_range(*each) && (*each)->role != QP_ON_INPUT && !lacks_range(*each, ranges);
+            needs_range(*each) && (*each)->role != QP_ON_INPUT && !qp_lacks_range(*each, ranges);
         any_needed |= needs_range(*each);
     }
     if ((is_trained && !gives_inner_range) || may_differ)

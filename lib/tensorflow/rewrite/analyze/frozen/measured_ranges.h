@@ -5,6 +5,9 @@
 #include "lib/source/ranges.h"
 #include "lib/tensorflow/rewrite/plan/plan.h"
 
+/* Whether a quantizer needs a measured range, and has none. */
+bool qp_lacks_range(const qp_quantizer *quantizer, const qp_ranges *ranges);
+
 /* Gives each activation's quantizer, and each input, its final range. A graph that has quantizers
  * of its own may come without ranges: what would need one is then left in float, and reported.
  *
