@@ -19,12 +19,12 @@ OP(VARIABLE,             "Variable",               STORAGE, 0, 0, QP_VARIABLE | 
 OP(VARIABLE_V2,          "VariableV2",             STORAGE, 0, 0, QP_VARIABLE | QP_GIVES_REFERENCE, .type_attr = "dtype", .label = "variable", .read_by = QP_OP_IDENTITY)
 OP(VAR_HANDLE,           "VarHandleOp",            STORAGE, 0, 0, QP_VARIABLE, .type_attr = "dtype", .label = "resource", .read_by = QP_OP_READ_VARIABLE)
 OP(READ_VARIABLE,        "ReadVariableOp",         KEEPS_RANGE, QP_IN0, 1, QP_FORWARDS | QP_MAY_CHANGE, .type_attr = "dtype", .on_values = QP_OP_IDENTITY)
-OP(RANDOM_UNIFORM,       "RandomUniform",          FLOAT,   0, 1, QP_RANDOM | QP_TAKES_SHAPE, .type_attr = "dtype")
-OP(RANDOM_NORMAL,        "RandomStandardNormal",   FLOAT,   0, 1, QP_RANDOM | QP_TAKES_SHAPE, .type_attr = "dtype")
-OP(TRUNCATED_NORMAL,     "TruncatedNormal",        FLOAT,   0, 1, QP_RANDOM | QP_TAKES_SHAPE, .type_attr = "dtype")
-OP(STATELESS_UNIFORM,    "StatelessRandomUniformV2", FLOAT, 0, 1, QP_RANDOM | QP_TAKES_SHAPE, .type_attr = "dtype", .variant_of = QP_OP_RANDOM_UNIFORM)
-OP(STATELESS_NORMAL,     "StatelessRandomNormalV2", FLOAT,  0, 1, QP_RANDOM | QP_TAKES_SHAPE, .type_attr = "dtype", .variant_of = QP_OP_RANDOM_NORMAL)
-OP(FILL,                 "Fill",                   KEEPS_RANGE, QP_IN1, 2, QP_TAKES_SHAPE)
+OP(RANDOM_UNIFORM,       "RandomUniform",          FLOAT,   0, 1, QP_RANDOM | QP_SHAPED_BY_INPUT, .type_attr = "dtype")
+OP(RANDOM_NORMAL,        "RandomStandardNormal",   FLOAT,   0, 1, QP_RANDOM | QP_SHAPED_BY_INPUT, .type_attr = "dtype")
+OP(TRUNCATED_NORMAL,     "TruncatedNormal",        FLOAT,   0, 1, QP_RANDOM | QP_SHAPED_BY_INPUT, .type_attr = "dtype")
+OP(STATELESS_UNIFORM,    "StatelessRandomUniformV2", FLOAT, 0, 1, QP_RANDOM | QP_SHAPED_BY_INPUT, .type_attr = "dtype", .variant_of = QP_OP_RANDOM_UNIFORM)
+OP(STATELESS_NORMAL,     "StatelessRandomNormalV2", FLOAT,  0, 1, QP_RANDOM | QP_SHAPED_BY_INPUT, .type_attr = "dtype", .variant_of = QP_OP_RANDOM_NORMAL)
+OP(FILL,                 "Fill",                   KEEPS_RANGE, QP_IN1, 2, QP_SHAPED_BY_INPUT)
 
 /* Layers */
 OP(CONV2D,               "Conv2D",                 LAYER, QP_IN01, 2, QP_CONVOLVES,
@@ -101,7 +101,7 @@ OP(PREVENT_GRADIENT,     "PreventGradient",        KEEPS_RANGE, QP_IN0, 1, QP_FO
 OP(SNAPSHOT,             "Snapshot",               KEEPS_RANGE, QP_IN0, 1, QP_FORWARDS)
 OP(ENSURE_SHAPE,         "EnsureShape",            KEEPS_RANGE, QP_IN0, 1, QP_FORWARDS)
 OP(CHECK_NUMERICS,       "CheckNumerics",          KEEPS_RANGE, QP_IN0, 1, QP_FORWARDS)
-OP(RESHAPE,              "Reshape",                KEEPS_RANGE, QP_IN0, 2, QP_RESHAPES | QP_TAKES_SHAPE)
+OP(RESHAPE,              "Reshape",                KEEPS_RANGE, QP_IN0, 2, QP_RESHAPES | QP_SHAPED_BY_INPUT)
 OP(EXPAND_DIMS,          "ExpandDims",             KEEPS_RANGE, QP_IN0, 2, QP_RESHAPES)
 OP(SQUEEZE,              "Squeeze",                KEEPS_RANGE, QP_IN0, 1, QP_RESHAPES)
 OP(TRANSPOSE,            "Transpose",              KEEPS_RANGE, QP_IN0, 2, QP_PERMUTES)

@@ -64,10 +64,11 @@ typedef enum qp_trait {
 #define QP_RESIZES (UINT64_C(1) << 32)
 #define QP_SLICES (UINT64_C(1) << 33)
 #define QP_GIVES_REFERENCE (UINT64_C(1) << 34) /* to a variable, and not its value */
-#define QP_NAMES_FILE (UINT64_C(1) << 35)  /* after the one in input 0, as a sharded Saver does */
-#define QP_DIFFERS (UINT64_C(1) << 36)     /* is zero where its two operands are equal */
-#define QP_CAN_BE_FED (UINT64_C(1) << 37)  /* is a placeholder, with or without a default */
-#define QP_TAKES_SHAPE (UINT64_C(1) << 38) /* its first input that is no operand is its shape */
+#define QP_NAMES_FILE (UINT64_C(1) << 35) /* after the one in input 0, as a sharded Saver does */
+#define QP_DIFFERS (UINT64_C(1) << 36)    /* is zero where its two operands are equal */
+#define QP_CAN_BE_FED (UINT64_C(1) << 37) /* is a placeholder, with or without a default */
+#define QP_SHAPED_BY_INPUT (UINT64_C(1) << 38) /* its first input that is no operand is its shape  \
+                                                */
 
 /* Where a layer's weights have their output channels. */
 typedef struct qp_weight_axes {

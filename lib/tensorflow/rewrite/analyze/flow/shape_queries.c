@@ -37,7 +37,7 @@ static bool is_plain(qp_flow *flow, qp_tensor tensor, int depth)
         return facts->is_plain;
     qp_shape recorded = qp_declared_shape(tensor);
     bool plain = qp_role_of(node) == QP_ROLE_STORAGE || recorded.rank >= 0;
-    if (!plain && qp_has_trait(node, QP_TAKES_SHAPE)) {
+    if (!plain && qp_has_trait(node, QP_SHAPED_BY_INPUT)) {
         plain = qp_origin(node->inputs[qp_is_operand(node, 0)]).node->op == QP_OP_CONST;
     } else if (!plain && depth < DEEPEST && !qp_is_data(flow, tensor)) {
         plain = qp_role_of(node) == QP_ROLE_QUANTIZER ||
