@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdio.h>
 
-static void add(qp_json *out, const char *text)
+static inline void add(qp_json *out, const char *text)
 {
     qp_buffer_add(out->ctx, &out->text, qp_str_of(text));
 }
