@@ -67,8 +67,9 @@ typedef enum qp_trait {
 #define QP_NAMES_FILE (UINT64_C(1) << 35) /* after the one in input 0, as a sharded Saver does */
 #define QP_DIFFERS (UINT64_C(1) << 36)    /* is zero where its two operands are equal */
 #define QP_CAN_BE_FED (UINT64_C(1) << 37) /* is a placeholder, with or without a default */
-#define QP_SHAPED_BY_INPUT (UINT64_C(1) << 38) /* its first input that is no operand is its shape  \
-                                                */
+#define QP_SHAPED_BY_INPUT                                                                         \
+    (UINT64_C(1) << 38) /* its first input that is no operand is its shape                         \
+                         */
 
 /* Where a layer's weights have their output channels. */
 typedef struct qp_weight_axes {
@@ -105,16 +106,16 @@ typedef struct qp_op_info {
     uint64_t traits;
     int8_t bounds;            /* 1 for Maximum, which bounds from below, and -1 for Minimum */
     bool changes_color_space; /* which another op can undo */
-    int8_t decided_by;     /* of And and Or: 1 plus the truth value of an operand that settles it */
-    float power;           /* that it raises its one operand to; 0 for any other op */
-    qp_op variant_of;      /* the op of which this is the V2, N, Ref, Stateless or resource form */
+    int8_t decided_by; /* of And and Or: 1 plus the truth value of an operand that settles it */
+    float power;       /* that it raises its one operand to; 0 for any other op */
+    qp_op variant_of;  /* the op of which this is the V2, N, Ref, Stateless or resource form */
+    qp_op read_by;     /* of a variable: the op that gives its value */
+    qp_op on_values;   /* of an op that takes a variable or a file: the one that takes its values */
     const char *type_attr; /* gives the type of its values; NULL means "T" */
     float low, high;       /* what its result can be, if high > low */
     const char *label;     /* its word in the report's patterns, such as "conv" */
     qp_weight_axes channels;
-    qp_op read_by;            /* of a variable: the op that gives its value */
     const char *functions[2]; /* the attributes that name an If's or a While's, in their order */
-    qp_op on_values; /* of an op that takes a variable or a file: the one that takes its values */
 } qp_op_info;
 
 extern const qp_op_info qp_op_table[QP_OP_COUNT];

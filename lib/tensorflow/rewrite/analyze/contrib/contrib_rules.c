@@ -290,8 +290,9 @@ static void place_arithmetic(search *s, qp_node *node)
     } else if (arithmetic_rules[node->op].ends_quantizer) {
         own->is_transparent = qp_source_of(&s->flow, qp_output(node)).node->op == QP_OP_FAKE_QUANT;
     }
-    qp_quantizer *quantizer =
-        own->is_eligible && is_selected(s, node) ? quantize(s, node, node->name, name, NULL) : NULL;
+    qp_quantizer *quantizer = name && own->is_eligible && is_selected(s, node)
+                                  ? quantize(s, node, node->name, name, NULL)
+                                  : NULL;
     if (quantizer)
         quantizer->symmetric = false;
     own->is_transparent |= own->is_quantized;
