@@ -30,14 +30,13 @@ typedef enum qp_ir_trait {
     QP_IR_DECIDES = 1 << 7,       /* it compares values, and gives truth values or indices */
     /* Scaling a channel of its data by a positive number scales that channel of its result. */
     QP_IR_KEEPS_SCALE = 1 << 8,
-    QP_IR_REDUCES = 1 << 9,      /* over params.axes */
-    QP_IR_HAS_WINDOW = 1 << 10,  /* params.window slides over its operand */
-    QP_IR_ALIASES = 1 << 11,     /* its result is its operand's memory */
-    QP_IR_PADS = 1 << 12,        /* by params.pad */
-    QP_IR_IS_AFFINE = 1 << 13,   /* in its first operand */
-    QP_IR_MAKES_STEPS = 1 << 14, /* it rounds, or jumps at whole numbers */
-    QP_IR_ADDS = 1 << 15,        /* a sum, or a difference if it does not commute */
-    QP_IR_ROUNDS = 1 << 16,      /* to a whole number, or gives what is left after that */
+    QP_IR_REDUCES = 1 << 9,     /* over params.axes */
+    QP_IR_HAS_WINDOW = 1 << 10, /* params.window slides over its operand */
+    QP_IR_ALIASES = 1 << 11,    /* its result is its operand's memory */
+    QP_IR_PADS = 1 << 12,       /* by params.pad */
+    QP_IR_IS_AFFINE = 1 << 13,  /* in its first operand */
+    QP_IR_ADDS = 1 << 14,       /* a sum, or a difference if it does not commute */
+    QP_IR_ROUNDS = 1 << 15,     /* to a whole number, or gives what is left after that */
 } qp_ir_trait;
 
 /* The type and shape of a result. A shape rule gets them as the op's draft has them, and changes

@@ -28,9 +28,9 @@ static need need_of(const qp_ir_op *op)
 {
     if (!qp_ir_is_real(op->in[0]))
         return NOTHING;
-    if (qp_ir_has(op, QP_IR_DECIDES))
+    if (qp_ir_has(op, QP_IR_DECIDES) || op->code == QP_IR_SIGN)
         return qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? THRESHOLD : ORDER;
-    return qp_ir_has(op, QP_IR_MAKES_STEPS) || qp_ir_is_integer(op->out) ? LEVEL : NOTHING;
+    return qp_ir_has(op, QP_IR_ROUNDS) || qp_ir_is_integer(op->out) ? LEVEL : NOTHING;
 }
 
 static origin origin_of(const qp_ir_op *op, const origin *origins)
