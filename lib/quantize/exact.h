@@ -8,6 +8,8 @@
 /* By the id of an op, whether it is one of these:
  * - a floor, a remainder or a cast of reals to integers. Legalizing has written a ceiling and a
  *   rounding as floors;
+ * - a comparison whose truth values become integers, as in Bucketize, unless it follows a layer,
+ *   whose own error is larger;
  * - the arithmetic that leads to one, back to a layer, a quantizer or an input;
  * - an op that joins the results of such ops, as x - floor(x) does. */
 bool *qp_find_exact_ops(const qp_ir *ir);

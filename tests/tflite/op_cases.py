@@ -961,7 +961,7 @@ def counts(g):
     )
 
 
-@case
+@case(error=0, floats=True)
 def buckets(g):
     return raw.Bucketize(input=g.reals([4, 20]), boundaries=[-1.0, 0.0, 0.5])
 

@@ -87,7 +87,7 @@ LAYERS = {
     "one_hot": (TOKENS, lambda x: layers.Dense(4)(ops.one_hot(x, 20))),
     "category_encoding": (TOKENS, lambda x: layers.CategoryEncoding(20, "multi_hot")(x)),
     "category_counts": (TOKENS, lambda x: layers.CategoryEncoding(20, "count")(x)),
-    "discretization": (VECTOR, lambda x: layers.Discretization([-1.0, 0.0, 1.5])(x)),
+    "discretization": (VECTOR, lambda x: layers.Discretization([-1.0, 0.0, 1.5])(layers.Dense(8)(x))),
     "matrix_parts": ((5, 5), lambda x: [ops.tril(x), ops.diagonal(x, 0, 1, 2), x + ops.eye(5), ops.trace(x, 0, 1, 2)]),
     "statistics": (SEQUENCE, lambda x: [ops.std(x, 1), ops.logsumexp(x, -1), ops.norm(x, axis=-1), ops.sort(x)]),
     "take_along_axis": (SEQUENCE, lambda x: ops.take_along_axis(x, ops.argmax(x, -1, keepdims=True), -1)),

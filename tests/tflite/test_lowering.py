@@ -97,6 +97,7 @@ class WholeNumbers(unittest.TestCase):
             "cast": lambda g: tf.sigmoid(g.reals([200])) * 7 + 0.5,
             "remainder": lambda g: g.reals([200], 0, 90) % 7,
             "factor for each channel": lambda g: tf.floor(g.reals([50, 2], 0, 1) * np.float32([3, 7])),
+            "bucket": lambda g: tf.raw_ops.Bucketize(input=g.reals([200], 0, 9), boundaries=[2, 3, 5]),
             "quotient": lambda g: tf.cast(g.integers([200], 0, 7) * 41, tf.float32) // 41,
         }.items():
             for options in WIDTHS:
@@ -114,6 +115,11 @@ class WholeNumbers(unittest.TestCase):
         report, error = run(build)
         self.assertEqual(report["summary"]["layers_quantized"], 1)
         self.assertLess(error, 0.01)
+
+    def test_a_threshold_on_a_layer_stays_in_integers(self):
+        report, error = run(lambda g: tf.cast(tf.sigmoid(convolve(g, g.reals([1, 6, 6, 3]), 3)) > 0.5, tf.int32))
+        self.assertTrue(report["summary"]["fully_quantized"])
+        self.assertLess(error, 0.02)
 
     def test_an_input_that_is_computed_in_int32_is_int32(self):
         for dtype, most, compute in (
