@@ -17,6 +17,8 @@ typedef enum qp_kernel_rule {
     QP_COMPOSED = 1 << 7,           /* where it has no kernel, lowering builds it from others */
     QP_WORKS_IN_PLACE = 1 << 8,     /* it may write over an operand */
     QP_WRONG_IF_RESCALING = 1 << 9, /* it ignores the grid of its result */
+    QP_PADS_WRONGLY = 1 << 10,      /* with the code 0, and not with the zero point */
+    QP_TWO_AXES_IN_INT16 = 1 << 11, /* with more, runtimes before 2.19 give garbage */
 } qp_kernel_rule;
 
 typedef struct qp_kernel {

@@ -18,14 +18,14 @@ static const qp_kernel kernels[QP_OPERATOR_COUNT] = {
     [QP_IR_CONV]            = { .types = REALS,                      0, 0 },
     [QP_IR_DEPTHWISE]       = { .types = REALS,                      0, QP_NO_INT4_WITH_INT16 },
     [QP_IR_TRANSPOSED_CONV] = { .types = REALS,                      0, QP_NO_INT4 },
-    [QP_IR_DENSE]           = { .types = REALS,                      5, 0 },
+    [QP_IR_DENSE]           = { .types = REALS,                      5, QP_TWO_AXES_IN_INT16 },
     [QP_IR_MATMUL]          = { .types = REALS,                      5, 0 },
 
     [QP_IR_MAX_POOL]        = { .types = REALS,                      0, QP_SHARES_GRID },
     [QP_IR_AVERAGE_POOL]    = { .types = REALS,                      0, QP_SHARES_GRID },
     [QP_IR_RESIZE_NEAREST]  = { .types = REALS,                      0, QP_SHARES_GRID },
     [QP_IR_RESIZE_BILINEAR] = { .types = REALS,                      0, QP_SHARES_GRID },
-    [QP_IR_SPACE_TO_BATCH]  = { .types = REALS,                      0, QP_SHARES_GRID },
+    [QP_IR_SPACE_TO_BATCH]  = { .types = REALS,                      0, QP_SHARES_GRID | QP_PADS_WRONGLY },
     [QP_IR_BATCH_TO_SPACE]  = { .types = REALS,                      0, QP_SHARES_GRID },
 
     [QP_IR_ADD]             = { .types = REALS | INTEGERS,           4, QP_WORKS_IN_PLACE },

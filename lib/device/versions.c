@@ -22,8 +22,8 @@ typedef enum feature {
 } feature;
 
 /* A row applies to an op that has all its features, and whose last operand has its type, if it
- * names one. `release` is the minor number of the TensorFlow Lite 2.x that first computes that
- * rightly. Where a version is older than its release, the reference kernels load no newer one. */
+ * names one. `release` is the minor number of a TensorFlow Lite 2.x from which on it is computed
+ * correctly. Where a version is older than its release, the reference kernels load no newer one. */
 static const struct requirement {
     qp_ir_code code;
     uint32_t features;
@@ -31,44 +31,43 @@ static const struct requirement {
     qp_dtype dtype;
 } requirements[] = {
     { QP_IR_CONV, GROUPS, 6, 9, 0 },
-    { QP_IR_CONV, INT4_WEIGHTS, 7, 11, 0 },
-    { QP_IR_CONV, INT4_WEIGHTS | INT16, 8, 19,
-      0 }, /* 2.14 would load version 7, and give garbage */
+    { QP_IR_CONV, INT4_WEIGHTS, 7, 13, 0 },
+    { QP_IR_CONV, INT4_WEIGHTS | INT16, 8, 19, 0 }, /* 2.14 to 2.18 give garbage */
     { QP_IR_DEPTHWISE, DILATION, 2, 0, 0 },
-    { QP_IR_DEPTHWISE, INT4_WEIGHTS, 6, 11, 0 },
+    { QP_IR_DEPTHWISE, INT4_WEIGHTS, 6, 13, 0 },
     { QP_IR_TRANSPOSED_CONV, ANY, 3, 0, 0 },
     { QP_IR_TRANSPOSED_CONV, ACTIVATION, 4, 13, 0 },
     { QP_IR_DENSE, NOT_TWO_AXES, 5, 0, 0 },
-    { QP_IR_DENSE, INT4_WEIGHTS, 10, 11, 0 },
-    { QP_IR_DENSE, SCALE_PER_CHANNEL, 10, 11,
-      0 }, /* 2.7 would load version 4, and give a constant */
-    { QP_IR_DENSE, INT4_WEIGHTS | INT16, 11, 18, 0 },
+    { QP_IR_DENSE, INT4_WEIGHTS, 10, 13, 0 },
+    { QP_IR_DENSE, SCALE_PER_CHANNEL, 10, 13, 0 }, /* 2.7 gives a constant */
+    { QP_IR_DENSE, INT4_WEIGHTS | SCALE_PER_CHANNEL, 11, 19, 0 },
+    { QP_IR_DENSE, INT4_WEIGHTS | INT16, 11, 19, 0 },
     { QP_IR_RESIZE_NEAREST, ALIGNED_CORNERS, 3, 0, 0 },
     { QP_IR_RESIZE_NEAREST, HALF_PIXELS, 3, 0, 0 },
     { QP_IR_RESIZE_BILINEAR, HALF_PIXELS, 3, 0, 0 },
-    { QP_IR_SPACE_TO_BATCH, INT16, 0, 12, 0 },
-    { QP_IR_BATCH_TO_SPACE, INT16, 0, 12, 0 },
+    { QP_IR_SPACE_TO_BATCH, INT16, 0, 13, 0 },
+    { QP_IR_BATCH_TO_SPACE, INT16, 0, 13, 0 },
     { QP_IR_ADD, ANY, 4, 0, QP_INT64 },
     { QP_IR_SUB, ANY, 4, 0, QP_INT64 },
     { QP_IR_MUL, ANY, 5, 0, QP_INT64 },
     { QP_IR_MUL, MULTIPLIER_OVER_ONE, 3, 0, 0 },
     { QP_IR_GELU, ANY, 0, 9, 0 },
     { QP_IR_GELU_BY_TANH, ANY, 0, 9, 0 },
-    { QP_IR_SIGN, ANY, 0, 11, 0 },
+    { QP_IR_SIGN, ANY, 0, 13, 0 },
     { QP_IR_CAST, ANY, 2, 0, QP_UINT32 },
     { QP_IR_CAST, ANY, 3, 8, QP_INT8 },
     { QP_IR_CAST, ANY, 4, 9, QP_UINT16 },
     { QP_IR_TOP_K, INT16, 0, 13, 0 },
     { QP_IR_TRANSPOSE, TRUTH_VALUES, 3, 0, 0 },
     { QP_IR_TRANSPOSE, FIVE_AXES, 4, 0, 0 },
-    { QP_IR_TRANSPOSE, SIX_AXES, 5, 12, 0 },
+    { QP_IR_TRANSPOSE, SIX_AXES, 5, 13, 0 },
     { QP_IR_SLICE, TRUTH_VALUES, 3, 0, 0 },
     { QP_IR_SLICE, FIVE_AXES, 4, 0, 0 },
     { QP_IR_UPDATE_SLICE, ANY, 0, 9, 0 },
     { QP_IR_UPDATE_SLICE, ANY, 0, 17, QP_INT64 },
     { QP_IR_BROADCAST, ANY, 2, 0, 0 },
     { QP_IR_PAD, FIVE_AXES, 4, 0, 0 },
-    { QP_IR_MIRROR_PAD, INT16, 0, 12, 0 },
+    { QP_IR_MIRROR_PAD, INT16, 0, 13, 0 },
     { QP_IR_GATHER, TRUTH_VALUES, 3, 0, 0 },
     { QP_IR_GATHER, BATCH_AXES, 5, 0, 0 },
     { QP_IR_GATHER, ANY, 6, 13, QP_INT16 },

@@ -6,7 +6,7 @@
 
 typedef struct qp_operator_age {
     int version; /* in the file, so that runtimes too old for the op refuse to load it */
-    int release; /* the minor number of the first TensorFlow Lite 2.x that computes it correctly */
+    int release; /* the minor number of the TensorFlow Lite 2.x that it needs */
 } qp_operator_age;
 
 qp_operator_age qp_operator_age_of(const qp_ir_op *op);

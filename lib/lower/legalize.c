@@ -187,8 +187,10 @@ static qp_ir_value *make_function(qp_ir *ir, qp_ir_op *op)
 static qp_ir_value *separate_padding(qp_ir *ir, qp_ir_op *op)
 {
     qp_ir_window *w = &op->params.window;
-    if (!qp_ir_has(op, QP_IR_HAS_WINDOW) || qp_ir_is_unpadded(w) ||
-        qp_ir_is_padded_same(w, &op->in[0]->shape))
+    bool cannot_pad =
+        kernel_of(ir, op)->rules & QP_PADS_WRONGLY ||
+        (qp_ir_has(op, QP_IR_HAS_WINDOW) && !qp_ir_is_padded_same(w, &op->in[0]->shape));
+    if (!cannot_pad || qp_ir_is_unpadded(w))
         return NULL;
     qp_ir_set_operand(ir, op, 0,
                       qp_ir_pad(ir, op->in[0], (int32_t[]){ 0, w->before[0], w->before[1], 0 },

@@ -156,6 +156,9 @@ static qp_ir_value *lower_layer(lowering *l, const qp_ir_op *op)
 {
     const qp_op_recipe *o = &l->recipe->ops[op->id];
     qp_ir_value *in[3] = { operand(l, op, 0) };
+    int64_t depth = (int64_t)qp_ir_channels(in[0]);
+    if (o->bits == 16 && qp_has_rule(l->recipe->device, op, QP_TWO_AXES_IN_INT16))
+        in[0] = qp_ir_reshape(l->ir, in[0], QP_SHAPE((int64_t)in[0]->count / depth, depth));
     in[1] = o->bits ? shared_weights(l, op->in[1], o->weights) : operand(l, op, 1);
     if (!o->bits && op->in_count > 2) {
         in[2] = operand(l, op, 2);
@@ -167,7 +170,7 @@ static qp_ir_value *lower_layer(lowering *l, const qp_ir_op *op)
     }
     qp_ir_value *result = add_lowered(l, op, in, 3, result_of(l, op));
     l->result.layers[op->id] = o->bits ? result->producer : NULL;
-    return result;
+    return qp_ir_reshape(l->ir, result, &op->out->shape);
 }
 
 /* A ReLU changes nothing if its operand is on the same grid, and no code lies beyond its bounds. */
@@ -236,18 +239,15 @@ static qp_ir_value *lower_quantizer(lowering *l, const qp_ir_op *op)
 static void lower_op(lowering *l, const qp_ir_op *op)
 {
     static handler *const rows[QP_IR_COUNT] = {
-        [QP_IR_CONV] = lower_layer,
-        [QP_IR_DEPTHWISE] = lower_layer,
-        [QP_IR_TRANSPOSED_CONV] = lower_layer,
-        [QP_IR_DENSE] = lower_layer,
         [QP_IR_CLAMP] = lower_clamp,
         [QP_IR_PRELU] = lower_prelu,
         [QP_IR_CAST] = lower_cast,
         [QP_IR_FUNCTION] = lower_function,
         [QP_IR_FAKE_QUANT] = lower_quantizer,
     };
+    handler *lower = qp_ir_has(op, QP_IR_IS_LAYER) ? lower_layer : rows[op->code];
     l->ir->provenance = op->provenance;
-    qp_ir_value *result = (rows[op->code] ? rows[op->code] : lower_plainly)(l, op);
+    qp_ir_value *result = (lower ? lower : lower_plainly)(l, op);
     QP_EACH_RESULT (original, op) {
         assert(has_coding(result, l->recipe->values[original->id].coding));
         l->result.values[original->id] = result;

@@ -201,10 +201,6 @@ static qp_coding for_quantizer(const choice *c)
 static chooser *chooser_of(const choice *c)
 {
     static chooser *const rows[QP_IR_COUNT] = {
-        [QP_IR_CONV] = for_layer,
-        [QP_IR_DEPTHWISE] = for_layer,
-        [QP_IR_TRANSPOSED_CONV] = for_layer,
-        [QP_IR_DENSE] = for_layer,
         [QP_IR_MATMUL] = for_matrix_product,
         [QP_IR_MUL] = for_product,
         [QP_IR_LEAKY_RELU] = for_leaky_relu,
@@ -213,8 +209,9 @@ static chooser *chooser_of(const choice *c)
         [QP_IR_FAKE_QUANT] = for_quantizer,
         [QP_IR_MEAN] = for_mean,
     };
-    if (rows[c->op->code])
-        return rows[c->op->code];
+    chooser *own = qp_ir_has(c->op, QP_IR_IS_LAYER) ? for_layer : rows[c->op->code];
+    if (own)
+        return own;
     if (qp_takes_operands_bits(c->recipe, c->op))
         return for_one_grid;
     return qp_has_kernel(c->recipe->device, c->op, c->bits) ? for_sum : for_table;

@@ -205,10 +205,11 @@ class Runtimes(unittest.TestCase):
         narrow_and_wide = {"weight_bits": 4, "activation_bits": 16}
         for build, options, name, version, release in (
             (dense, {"per_channel": "false"}, "FULLY_CONNECTED", 4, "2.7.0"),
-            (dense, {}, "FULLY_CONNECTED", 10, "2.11.0"),
-            (dense, narrow_and_wide, "FULLY_CONNECTED", 11, "2.18.0"),
+            (dense, {}, "FULLY_CONNECTED", 10, "2.13.0"),
+            (dense, narrow_and_wide, "FULLY_CONNECTED", 11, "2.19.0"),
+            (dense, {"weight_bits": 4}, "FULLY_CONNECTED", 11, "2.19.0"),
             (conv, {}, "CONV_2D", 3, "2.7.0"),
-            (conv, {"weight_bits": 4}, "CONV_2D", 7, "2.11.0"),
+            (conv, {"weight_bits": 4}, "CONV_2D", 7, "2.13.0"),
             (conv, narrow_and_wide, "CONV_2D", 8, "2.19.0"),
             (cast(np.uint32), {}, "CAST", 2, "2.7.0"),
             (cast(np.uint16), {}, "CAST", 4, "2.9.0"),
@@ -222,6 +223,26 @@ class Runtimes(unittest.TestCase):
                 self.assertEqual(entry.name, b"min_runtime_version")
                 self.assertEqual(bytes(model.buffers[entry.buffer].data), release.encode().ljust(16, b"\0"))
                 self.assertEqual(report["tflite"]["min_runtime_version"], release)
+
+    def test_a_dense_layer_of_16_bits_has_two_axes(self):
+        """With more, TensorFlow Lite before 2.19 gives garbage."""
+
+        def build(g):
+            return tf.matmul(g.reals([2, 3, 8]), g.weights(8, 4))
+
+        ends = [ends for name, _, *ends in operators(parse(build, activation_bits=16)[0]) if name == "FULLY_CONNECTED"]
+        self.assertEqual([[list(end.shape) for end in each] for each in ends], [[[6, 8], [6, 4]]])
+        self.assertLess(run(build, activation_bits=16)[1], 0.01)
+
+    def test_space_to_batch_never_pads(self):
+        """TensorFlow Lite Micro's kernel pads with the code 0, whatever the zero point is."""
+
+        def build(g):
+            return tf.space_to_batch_nd(g.reals([1, 4, 4, 2]), [2, 2], [[1, 1], [2, 0]])
+
+        (pad, blocks) = operators(parse(build)[0])
+        self.assertEqual((pad[0], blocks[0], list(blocks[2].shape)), ("PAD", "SPACE_TO_BATCH_ND", [1, 6, 6, 2]))
+        self.assertLess(run(build)[1], 0.01)
 
     def test_no_product_broadcasts_over_five_axes(self):
         """TensorFlow Lite 2.14 aborts on one."""
