@@ -48,11 +48,11 @@ typedef struct qp_operator {
     uint8_t options_type;                /* in its BuiltinOptions; 0 for none */
     uint8_t int8_version, int16_version; /* 0 if it has no such kernel */
     uint8_t options[8];                  /* of qp_option_field, in the schema's order */
+    bool is_not_in_micro;
     qp_constant_operands constants;
     /* Its operands in order: a digit is one of the op's, and a letter from "a" one of the
      * constants. NULL means the op's, and then the constants. */
     const char *operand_order;
-    bool is_not_in_micro;
 } qp_operator;
 
 size_t qp_operator_index(const qp_ir_op *op);

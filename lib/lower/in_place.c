@@ -11,7 +11,7 @@ static bool may_take_memory(const qp_device *device, const qp_ir_op *op, const q
                                             x->readers == 1 && x->count == op->out->count);
 }
 
-static bool may_have_earlier_tenant(const qp_device *device, const qp_ir_value *value)
+static bool may_reuse_memory(const qp_device *device, const qp_ir_value *value)
 {
     const qp_ir_op *op = value->producer;
     for (size_t slot = 0; op && slot < op->in_count; slot++)
@@ -27,7 +27,7 @@ static bool shares_unseen(const qp_device *device, const qp_ir_value *x)
 {
     while (x->readers == 1 && x->producer && qp_ir_has(x->producer, QP_IR_ALIASES))
         x = x->producer->in[0];
-    return x->readers > 1 && may_have_earlier_tenant(device, x);
+    return x->readers > 1 && may_reuse_memory(device, x);
 }
 
 /* A slice of all of it, which no runtime takes for an alias. */

@@ -8,8 +8,8 @@ static merger merge_transpose, merge_concat;
 /* What the traits do not tell of an op's axes. */
 static const struct {
     merger *merge;   /* if it has a way of its own */
-    bool broadcasts; /* its operands, as an elementwise op does */
     int matrix_axes; /* the last ones, which do not broadcast */
+    bool broadcasts; /* its operands, as an elementwise op does */
     bool has_strides;
 } rows[QP_IR_COUNT] = {
     [QP_IR_MATMUL] = { .broadcasts = true, .matrix_axes = 2 },

@@ -49,8 +49,9 @@ qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_device *device,
         qp_program_run(program, &(qp_pass){ samples->runs, observe, comparisons, "measuring",
                                             progress_share / (double)end,
                                             .rounding = device->roundings[r] });
-        for (size_t i = 0; i < targets * count; i++)
-            keep_worse(&worst[i], qp_comparison_result(&comparisons[i / count], i % count), r == 0);
+        for (size_t t = 0; t < targets; t++)
+            for (size_t i = 0; i < count; i++)
+                keep_worse(&worst[t * count + i], qp_comparison_result(&comparisons[t], i), r == 0);
         for (size_t i = 0; i < count; i++)
             a.reached = (qp_goal){ fmin(a.reached.snr_db, a.outputs[i].snr_db),
                                    fmin(a.reached.r2, a.simulated[i].r2) };

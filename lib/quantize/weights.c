@@ -101,9 +101,9 @@ static qp_ir_weights *with_coarser_scales(const qp_ir *ir, const qp_ir_value *va
     float largest = ir->simd->extremes(least, channels).high;
     for (size_t c = 0; c < channels; c++)
         w->scales[c] = fmaxf(old->scales[c], w->per_channel ? least[c] : largest);
-    for (size_t i = 0; i < value->count; i++)
-        w->codes[i] = (int8_t)lrintf((float)old->codes[i] *
-                                     (old->scales[i % channels] / w->scales[i % channels]));
+    for (size_t i = 0; i < value->count;)
+        for (size_t c = 0; c < channels; c++, i++)
+            w->codes[i] = (int8_t)lrintf((float)old->codes[i] * (old->scales[c] / w->scales[c]));
     return w;
 }
 
