@@ -79,7 +79,7 @@ static double error_in(const qp_comparison *c, size_t output, size_t column)
     return fmax(sum / (double)c->runs, held_out / (double)c->held_out);
 }
 
-static double cautious_snr(const qp_comparison *c, size_t output, size_t runs)
+static double snr_in(const qp_comparison *c, size_t output, size_t runs, double caution)
 {
     const double *energies = c->expected[output].energies, *errors = c->errors[output] + NOISE;
     size_t stride = row_length(c, output);
@@ -90,7 +90,7 @@ static double cautious_snr(const qp_comparison *c, size_t output, size_t runs)
     }
     for (size_t run = 0; signal > 0 && run < runs; run++)
         squares += pow(errors[run * stride] - noise / signal * energies[run], 2);
-    return qp_snr_of(signal, noise + CAUTION * sqrt(squares));
+    return qp_snr_of(signal, noise + caution * sqrt(squares));
 }
 
 qp_output_accuracy qp_comparison_result(const qp_comparison *c, size_t output)
@@ -104,7 +104,7 @@ qp_output_accuracy qp_comparison_result(const qp_comparison *c, size_t output)
     for (size_t part = 0; part < e->part_count; part++)
         if (e->variations[part] > 0)
             r2 = fmin(r2, 1 - error_in(c, output, FIRST_PART + part) / e->variations[part]);
-    return (qp_output_accuracy){ fmin(cautious_snr(c, output, c->held_out),
-                                      cautious_snr(c, output, c->runs)),
+    return (qp_output_accuracy){ fmin(snr_in(c, output, c->held_out, 0),
+                                      snr_in(c, output, c->runs, CAUTION)),
                                  r2, classes > 1 ? agreement : NAN };
 }

@@ -1,7 +1,8 @@
 /* Compares a model's outputs with the expected ones, and estimates the error on new samples.
  *
- * Each error is the larger of that on the held-out runs and that on all runs. The signal-to-noise
- * ratio also allows for chance, the more so the more the runs' errors differ. */
+ * Each error is the larger of that on the held-out runs and that on all runs. For the
+ * signal-to-noise ratio, the latter also allows for chance, the more so the more the runs' errors
+ * differ. */
 #ifndef QP_MEASURE_COMPARISON_H
 #define QP_MEASURE_COMPARISON_H
 

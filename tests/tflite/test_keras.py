@@ -125,7 +125,7 @@ class Layers(unittest.TestCase):
         with make_trial(VECTOR, layers.Dense(2)) as trial:
             ranges = Path(trial.folder.name, "ranges.json")
             ranges.write_text('{"x": [0, 255]}')
-            self.assertEqual(trial.rewrite(ranges=ranges)[1]["tflite"]["inputs"][0]["scale"], 1)
+            self.assertEqual(trial.rewrite(ranges=ranges, min_r2="off")[1]["tflite"]["inputs"][0]["scale"], 1)
             quantizers = trial.rewrite(mode="convert", ranges=ranges)[1]["quantizers"]
             self.assertEqual([each["range"] for each in quantizers if each["role"] == "input"], [[0, 255]])
 

@@ -173,6 +173,27 @@ static void what_a_softmax_or_a_sigmoid_ignores_takes_no_range(void **state)
     }
 }
 
+/* The two logits are 1 apart, and share a level with a heavy tail. If both were clipped, they would
+ * tie. */
+static void logits_with_a_heavy_tail_get_room_above_their_extremes(void **state)
+{
+    (void)state;
+    qp_str model = QP_STR(SHAPED_INPUT("x", DIM(1)) NUMBERS("w", DIM(1) DIM(2), "1, 1")
+                              NUMBERS("b", DIM(2), "0, 1") OP("m", "MatMul", "'x', 'w'")
+                                  OP("z", "BiasAdd", "'m', 'b'") OP("y", "Softmax", "'z'"));
+    float heavy[100], light[100];
+    for (size_t i = 0; i < 100; i++) {
+        heavy[i] = 10 / sqrtf((float)i + 1);
+        light[i] = (float)i / 10;
+    }
+    qp_str validation = floats_of("2, 1", (float[]){ 1, 14 }, 2);
+    job_setup setup = { model, floats_of("100, 1", heavy, 100), .validation = validation,
+                        .options = "min_r2=off" };
+    assert_true(bound_of(try_conversion(setup), "z", 1) > 20);
+    setup.samples = floats_of("100, 1", light, 100);
+    assert_true(bound_of(try_conversion(setup), "z", 1) < 14);
+}
+
 /* The rounding errors of the weights, times the input's large mean, would shift every result. */
 static void biases_take_back_the_shift_of_rounding(void **state)
 {
@@ -270,6 +291,7 @@ int main(void)
         CODEC_TEST(a_combination_that_the_runtime_gets_wrong_keeps_eight_bits),
         CODEC_TEST(an_excluded_layer_stays_in_float_and_is_reported),
         CODEC_TEST(what_a_softmax_or_a_sigmoid_ignores_takes_no_range),
+        CODEC_TEST(logits_with_a_heavy_tail_get_room_above_their_extremes),
         CODEC_TEST(biases_take_back_the_shift_of_rounding),
         CODEC_TEST(trained_quantizers_stay_as_they_are),
         CODEC_TEST(activations_trained_under_eight_bits_get_a_warning),

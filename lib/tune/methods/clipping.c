@@ -26,15 +26,8 @@ static double bound_at(const end *e, int choice)
 static double tail_scale(const qp_distribution *d, size_t runs, int sign, double *largest)
 {
     double top[TAIL_RUNS] = { 0 }, excess = 0;
-    for (size_t run = 0; run < runs; run++) {
-        double x = sign > 0 ? d->extremes[run].high : -d->extremes[run].low;
-        for (size_t i = 0; i < TAIL_RUNS; i++)
-            if (x > top[i]) {
-                double displaced = top[i];
-                top[i] = x;
-                x = displaced;
-            }
-    }
+    for (size_t run = 0; run < runs; run++)
+        qp_keep_largest(top, TAIL_RUNS, sign > 0 ? d->extremes[run].high : -d->extremes[run].low);
     *largest = top[0];
     size_t count = runs < TAIL_RUNS ? runs : TAIL_RUNS;
     for (size_t i = 0; i + 1 < count; i++)

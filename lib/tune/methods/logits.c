@@ -59,6 +59,34 @@ static void narrow_end(const search *s, qp_interval *range, float *end)
     *end = best;
 }
 
+/* A new row whose two largest logits both pass the upper end becomes a tie, with a squared error of
+ * a half. The share of such rows is taken from a power law through the largest runners-up (Hill's
+ * estimator). Returns the upper end, from the range's own up, with the least expected error. */
+static float end_for_ties(const search *s, qp_interval range)
+{
+    enum { TAIL = 8, MOST_STEPS = 16 };
+    double tail[TAIL + 1] = { 0 }, logarithms = 0, least = INFINITY;
+    for (size_t first = 0; first < s->rows * s->classes; first += s->classes) {
+        double top[2] = { 0 };
+        for (size_t c = 0; c < s->classes; c++)
+            qp_keep_largest(top, 2, s->logits[first + c]);
+        qp_keep_largest(tail, TAIL + 1, top[1]);
+    }
+    if (s->rows < 4 * TAIL || tail[TAIL] == 0)
+        return range.high;
+    for (size_t i = 0; i < TAIL; i++)
+        logarithms += log(tail[i] / tail[TAIL]);
+    float best = range.high, end = range.high;
+    for (int i = 0; i < MOST_STEPS && isfinite(end); i++, end *= 1.1F) {
+        double step = (end - range.low) / 255;
+        double ties = TAIL * pow(tail[TAIL] / end, TAIL / logarithms);
+        double error = ties / 2 + step * step / 12 * s->sensitivity;
+        best = error < least ? end : best;
+        least = fmin(error, least);
+    }
+    return best;
+}
+
 qp_interval qp_narrow_logits(qp_ctx *ctx, const qp_ir_value *logits, const qp_distribution *d,
                              size_t runs, qp_interval range)
 {
@@ -78,6 +106,7 @@ qp_interval qp_narrow_logits(qp_ctx *ctx, const qp_ir_value *logits, const qp_di
     qp_release(ctx, s.probabilities, size);
     /* Only the rows with a close call say where the ends belong, and few runs have few of those. */
     float room = 1 + 16 / (float)runs;
-    return (qp_interval){ fmaxf(narrow.low * room, range.low),
-                          fminf(narrow.high * room, range.high) };
+    narrow =
+        (qp_interval){ fmaxf(narrow.low * room, range.low), fminf(narrow.high * room, range.high) };
+    return (qp_interval){ narrow.low, end_for_ties(&s, narrow) };
 }

@@ -6,7 +6,7 @@
 
 #include "lib/measure/distributions.h"
 
-/* `range` is the widest that it may give. */
+/* The result lies within `range`, unless the upper end needs room to keep new rows from ties. */
 qp_interval qp_narrow_logits(qp_ctx *ctx, const qp_ir_value *logits,
                              const qp_distribution *distribution, size_t runs, qp_interval range);
 
