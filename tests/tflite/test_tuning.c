@@ -1,6 +1,8 @@
 /* Tuning, the tensors that are blamed, precisions and min_snr, by the report of mode=tflite. */
 #include "tests/support/c/tflite.h"
 
+#include <math.h>
+
 #define UNEVEN small_network(200)
 #define SAMPLES images(64, 1)
 
@@ -188,7 +190,7 @@ static void logits_with_a_heavy_tail_get_room_above_their_extremes(void **state)
     }
     qp_str validation = floats_of("2, 1", (float[]){ 1, 14 }, 2);
     job_setup setup = { model, floats_of("100, 1", heavy, 100), .validation = validation,
-                        .options = "min_r2=off" };
+                        .ranges = QP_STR("{\"x\": [0, 16]}"), .options = "min_r2=off" };
     assert_true(bound_of(try_conversion(setup), "z", 1) > 20);
     setup.samples = floats_of("100, 1", light, 100);
     assert_true(bound_of(try_conversion(setup), "z", 1) < 14);
