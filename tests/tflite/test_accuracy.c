@@ -127,6 +127,7 @@ static void a_large_mean_does_not_hide_a_lost_result(void **state)
     conversion plain = convert_model(with_large_mean(), rows(64), "min_r2=off");
     assert_true(snr_of(plain) > 45 && r2_of(plain) < 0.5);
     assert_string_equal(text_at(plain, "precision"), "");
+    assert_true(has_warning(plain, "low_accuracy", "R squared"));
 
     conversion raised = convert_model(with_large_mean(), rows(64), "");
     assert_true(r2_of(raised) >= 0.99 && has_warning(raised, "raised", "\"y\""));
@@ -228,17 +229,18 @@ static void an_input_that_never_varies_needs_a_range(void **state)
  * for a mean of 50 in the second. */
 #define STATISTICS(dims, means, variances)                                                         \
     NUMBERS("mean", dims, means)                                                                   \
-    NUMBERS("variance", dims, variances) NUMBERS("one", dims, "1, 1")                              \
-        NUMBERS("epsilon", "", "0.001") OP("padded", "AddV2", "'variance', 'epsilon'")
+    NUMBERS("variance", dims, variances)                                                           \
+    NUMBERS("one", dims, "1, 1") NUMBERS("epsilon", "", "0.001")                                   \
+        OP("padded", "AddV2", "'variance', 'epsilon'")
 #define TRAINED(dims) STATISTICS(dims, "0, 50", "0.33, 0.33")
 #define FUSED(format)                                                                              \
     NODE("y", "FusedBatchNormV3", "'x', 'one', 'one', 'mean', 'variance'",                         \
          FLOATS ATTR("is_training", "b: false") ATTR("data_format", "s: '" format "'"))
 #define AS_IN_KERAS                                                                                \
     OP("inverse", "Rsqrt", "'padded'")                                                             \
-    OP("factor", "Mul", "'inverse', 'one'") OP("scaled", "Mul", "'x', 'factor'")                   \
-        OP("shift", "Mul", "'mean', 'factor'") OP("offset", "Sub", "'one', 'shift'")               \
-            OP("y", "AddV2", "'scaled', 'offset'")
+    OP("factor", "Mul", "'inverse', 'one'")                                                        \
+    OP("scaled", "Mul", "'x', 'factor'") OP("shift", "Mul", "'mean', 'factor'")                    \
+        OP("offset", "Sub", "'one', 'shift'") OP("y", "AddV2", "'scaled', 'offset'")
 #define AS_QUOTIENT                                                                                \
     OP("root", "Sqrt", "'padded'")                                                                 \
     OP("centred", "Sub", "'x', 'mean'") OP("y", "RealDiv", "'centred', 'root'")

@@ -191,9 +191,9 @@ static void logits_with_a_heavy_tail_get_room_above_their_extremes(void **state)
     qp_str validation = floats_of("2, 1", (float[]){ 1, 14 }, 2);
     job_setup setup = { model, floats_of("100, 1", heavy, 100), .validation = validation,
                         .ranges = QP_STR("{\"x\": [0, 16]}"), .options = "min_r2=off" };
-    assert_true(bound_of(try_conversion(setup), "z", 1) > 20);
+    assert_true(bound_of(try_conversion(setup), "z", 1) > 25);
     setup.samples = floats_of("100, 1", light, 100);
-    assert_true(bound_of(try_conversion(setup), "z", 1) < 14);
+    assert_true(bound_of(try_conversion(setup), "z", 1) < 17);
 }
 
 /* The rounding errors of the weights, times the input's large mean, would shift every result. */

@@ -4,7 +4,7 @@
 
 static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
 {
-    const double low = 20, good = 25;
+    const double low = 20, good = 25, low_r2 = 0.9;
     const qp_options *options = result->recipe.options;
     qp_remedy remedy = {
         QP_STR("Let quantd raise as few tensors as it can to 16 bits, or to float, to reach 25 dB"),
@@ -12,15 +12,27 @@ static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
     };
     if (!options->tune)
         remedy.options[1] = (qp_setting){ "tune", QP_STR("true") };
-    for (size_t i = 0; result->accuracy.outputs && i < result->recipe.ir->outputs.count; i++)
-        if (result->accuracy.outputs[i].snr_db < low)
+    for (size_t i = 0; result->accuracy.outputs && i < result->recipe.ir->outputs.count; i++) {
+        const qp_ir_port *output = &result->recipe.ir->outputs.items[i];
+        double snr_db = result->accuracy.outputs[i].snr_db, r2 = result->accuracy.simulated[i].r2;
+        if (r2 < low_r2)
+            qp_warn_with_remedy(
+                ctx, "low_accuracy",
+                qp_format(ctx,
+                          "the output \"%.*s\" may have lost its task: it has an %s "
+                          "of only %.3f",
+                          QP_SHOW(output->key), qp_figure_name(output), r2),
+                (qp_remedy){ QP_STR("Let quantd raise as few tensors as it can to "
+                                    "16 bits, or to float"),
+                             { { "min_r2", qp_format(ctx, "%g", low_r2) } } });
+        else if (snr_db < low)
             qp_warn_with_remedy(ctx, "low_accuracy",
                                 qp_format(ctx,
                                           "the output \"%.*s\" is far from the float model's: its "
                                           "signal-to-noise ratio is only %.1f dB",
-                                          QP_SHOW(result->recipe.ir->outputs.items[i].key),
-                                          result->accuracy.outputs[i].snr_db),
+                                          QP_SHOW(output->key), snr_db),
                                 remedy);
+    }
 }
 
 static float magnitude_of(const qp_candidate *result, const qp_ir_value *x)

@@ -171,7 +171,8 @@ def faithful(subject, peer):
         assert error.remedy, "the refusal has no remedy"
         return None
     if isinstance(subject.model, keras.Model):
-        want = subject.model.predict(pack(list(subject.test.values())), verbose=0)
+        # Not by predict: its graph optimizer turns x / 41 into x * (1 / 41), which changes a floor.
+        want = np.asarray(subject.model(pack(list(subject.test.values())), training=False))
     else:
         (want,) = subject.floats(subject.test).values()
     score = min(subject.demands["task"](*got.values(), want) for got in under_each(result, subject.test))
