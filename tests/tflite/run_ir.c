@@ -15,14 +15,14 @@
  * Both verify each IR that they see. */
 #include "lib/device/litert.h"
 #include "lib/execute/program.h"
-#include "lib/ir/print.h"
-#include "lib/ir/verify.h"
 #include "lib/lower/legalize.h"
 #include "lib/run/job.h"
 #include "lib/run/tflite.h"
 #include "lib/simplify/simplify.h"
 #include "lib/tensorflow/front_end/front_end.h"
 #include "lib/tune/quantize.h"
+#include "tests/support/c/ir_print.h"
+#include "tests/support/c/ir_verify.h"
 
 #include <inttypes.h>
 #include <stdio.h>

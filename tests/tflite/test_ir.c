@@ -1,9 +1,9 @@
 /* The IR's printer and verifier, and the passes' handling of an op with several results. */
 #include "tests/support/c/codec.h"
 
-#include "lib/ir/print.h"
 #include "lib/ir/rewrite.h"
-#include "lib/ir/verify.h"
+#include "tests/support/c/ir_print.h"
+#include "tests/support/c/ir_verify.h"
 
 static const char *const TEXT = "%0 = input float32 [1x4]\n"
                                 "%1 = mul(%0, 0.5) float32 [1x4]\n"

@@ -69,13 +69,3 @@ qp_shape qp_shapes_get(qp_shapes *s, qp_tensor tensor)
     const qp_ir_value *value = qp_dataflow_get(s->flow, tensor).value;
     return value ? value->shape : QP_UNKNOWN_SHAPE;
 }
-
-bool qp_shapes_get_integers(qp_shapes *s, qp_tensor tensor, qp_shape *list)
-{
-    const qp_ir_value *value = qp_dataflow_get(s->flow, tensor).value;
-    if (!value || !value->data || !qp_ir_is_integer(value) || value->count > QP_MAX_RANK)
-        return false;
-    list->rank = (int)value->count;
-    memcpy(list->dims, value->data, qp_ir_size(value));
-    return true;
-}

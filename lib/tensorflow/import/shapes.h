@@ -21,9 +21,6 @@ void qp_shapes_feed(qp_shapes *shapes, qp_tensor tensor, const qp_shape *shape);
 /* With every size, or else of unknown rank. */
 qp_shape qp_shapes_get(qp_shapes *shapes, qp_tensor tensor);
 
-/* Whether the shapes settle a tensor's values, of which there are at most QP_MAX_RANK integers. */
-bool qp_shapes_get_integers(qp_shapes *shapes, qp_tensor tensor, qp_shape *list);
-
 /* What the graph says of a tensor, with no rules: its `_output_shapes`, or an input's or a
  * variable's own attribute. Open sizes stay -1. */
 qp_shape qp_declared_shape(qp_tensor tensor);

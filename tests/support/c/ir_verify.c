@@ -1,4 +1,4 @@
-#include "lib/ir/verify.h"
+#include "tests/support/c/ir_verify.h"
 
 typedef struct verifier {
     qp_ir *ir;

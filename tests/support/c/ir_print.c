@@ -1,4 +1,4 @@
-#include "lib/ir/print.h"
+#include "tests/support/c/ir_print.h"
 
 typedef struct printer {
     qp_ctx *ctx;

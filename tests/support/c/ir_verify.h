@@ -1,6 +1,6 @@
 /* Checks what every pass may assume of an IR, and must leave true. */
-#ifndef QP_IR_VERIFY_H
-#define QP_IR_VERIFY_H
+#ifndef TESTS_IR_VERIFY_H
+#define TESTS_IR_VERIFY_H
 
 #include "lib/ir/ir.h"
 
