@@ -73,3 +73,14 @@ qp_str qp_first_text(qp_ctx *ctx, qp_str bytes)
     enum { ENOUGH = 256 };
     return qp_str_trim(qp_to_utf8(ctx, bytes.size > ENOUGH ? qp_str_head(bytes, ENOUGH) : bytes));
 }
+
+static void release(void *locale)
+{
+    freelocale(locale);
+}
+
+locale_t qp_locale(qp_ctx *ctx, const char *name)
+{
+    void **locale = qp_defer(ctx, release);
+    return *locale = newlocale(LC_CTYPE_MASK, name, NULL);
+}

@@ -2,6 +2,8 @@
 #ifndef QP_BASE_UNICODE_H
 #define QP_BASE_UNICODE_H
 
+#include <locale.h>
+
 #include "lib/base/context.h"
 
 /* UTF-8 with no byte order mark. Any other bytes come back as they are. The start of a file is
@@ -16,5 +18,10 @@ bool qp_has_control_bytes(qp_str bytes);
 
 /* The first few lines of a file, in UTF-8 and trimmed: enough to tell what it is. */
 qp_str qp_first_text(qp_ctx *ctx, qp_str bytes);
+
+/* A locale that does not depend on the one that the program has set. Its numbers are those of "C",
+ * and its characters those of `name`. It is 0, which uselocale ignores, if the system cannot load
+ * that one; "C" needs no loading. The job frees it. */
+locale_t qp_locale(qp_ctx *ctx, const char *name);
 
 #endif

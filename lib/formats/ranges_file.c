@@ -3,7 +3,6 @@
  * a tag or a deeper level is never the token that is expected, so reading stops there. */
 #include "lib/formats/ranges_file.h"
 
-#include "lib/base/locale.h"
 #include "lib/base/unicode.h"
 
 #include <float.h>

@@ -3,7 +3,6 @@
 #define QP_OPTIONS_OPTIONS_H
 
 #include "lib/base/context.h"
-#include "lib/options/container.h"
 
 typedef enum qp_mode {
     QP_MODE_TRAINING,
@@ -19,6 +18,17 @@ typedef enum qp_rules { QP_RULES_FULL, QP_RULES_CONTRIB } qp_rules;
 typedef enum qp_io { QP_IO_INTEGER, QP_IO_FLOAT } qp_io;
 typedef enum qp_variable_kind { QP_VARIABLES_REF, QP_VARIABLES_RESOURCE } qp_variable_kind;
 typedef enum qp_target { QP_TARGET_CONVERTER, QP_TARGET_TFLITE } qp_target;
+
+/* The forms that a model comes and goes in. */
+typedef enum qp_container {
+    QP_CONTAINER_SAME,
+    QP_CONTAINER_GRAPHDEF,
+    QP_CONTAINER_METAGRAPH,
+    QP_CONTAINER_SAVEDMODEL,
+    QP_CONTAINER_CHECKPOINT, /* a MetaGraphDef with its variables' values; read only */
+} qp_container;
+
+typedef enum qp_encoding { QP_ENCODING_SAME, QP_ENCODING_BINARY, QP_ENCODING_TEXT } qp_encoding;
 
 enum { QP_NEVER = -1 };
 

@@ -226,7 +226,7 @@ static qp_coding for_input(const qp_recipe *r, const qp_ir_value *x)
     /* Pixels that are only cast to float are codes with a step of 1. */
     if (is_only_cast && x->dtype == QP_UINT8 && r->ops[reader->id].bits)
         return (qp_coding){ QP_UINT8, { 1, 0 } };
-    if (is_only_cast && reader->params.must_fit) /* see narrow_inputs.h */
+    if (is_only_cast && reader->params.must_fit) /* see narrow_inputs in legalize.c */
         return (qp_coding){ .dtype = reader->out->dtype };
     return with_bits(r, x, r->values[x->id].input_bits);
 }

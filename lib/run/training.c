@@ -4,7 +4,6 @@
 #include "lib/tensorflow/prepare/inline/flatten.h"
 #include "lib/tensorflow/prepare/metagraph/export_copies.h"
 #include "lib/tensorflow/prepare/metagraph/guess_collections.h"
-#include "lib/tensorflow/rewrite/analyze/contrib/contrib_folds.h"
 #include "lib/tensorflow/rewrite/analyze/contrib/contrib_misses.h"
 #include "lib/tensorflow/rewrite/analyze/contrib/contrib_rules.h"
 #include "lib/tensorflow/rewrite/analyze/converter/substitutions.h"
@@ -19,7 +18,6 @@
 #include "lib/tensorflow/rewrite/emit/training/learned_quantizers.h"
 #include "lib/tensorflow/rewrite/emit/training/qdq_quantizers.h"
 #include "lib/tensorflow/rewrite/emit/training/register_variables.h"
-#include "lib/tensorflow/rewrite/emit/training/saver_entries.h"
 
 static qp_index *refresh(qp_ctx *ctx, const qp_graph *graph, qp_index *stale)
 {
@@ -72,7 +70,6 @@ static void register_variables(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     if (plan->variables.count == 0)
         return;
     qp_savers savers = qp_savers_find(ctx, graph, NULL);
-    qp_savers_check(ctx, graph, &savers);
     qp_analyze_init_ops(ctx, graph, plan, &savers);
     qp_emit_variables(ctx, graph, plan, &savers);
 }

@@ -1,7 +1,7 @@
 #include "lib/formats/archive/unpack.h"
 
-#include "lib/base/locale.h"
 #include "lib/base/map.h"
+#include "lib/base/unicode.h"
 #include "lib/base/wire.h"
 #include "lib/formats/archive/gzip.h"
 

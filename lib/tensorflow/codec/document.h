@@ -3,7 +3,7 @@
 #define QP_TENSORFLOW_CODEC_DOCUMENT_H
 
 #include "lib/formats/protobuf/rope.h"
-#include "lib/options/container.h"
+#include "lib/options/options.h"
 
 typedef struct qp_document {
     qp_container container;

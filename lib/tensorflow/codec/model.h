@@ -3,7 +3,7 @@
 #define QP_TENSORFLOW_CODEC_MODEL_H
 
 #include "lib/formats/archive/unpack.h"
-#include "lib/options/container.h"
+#include "lib/options/options.h"
 #include "lib/tensorflow/graph/graph.h"
 
 typedef struct qp_model_request {

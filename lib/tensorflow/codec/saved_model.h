@@ -2,8 +2,8 @@
 #ifndef QP_TENSORFLOW_CODEC_SAVED_MODEL_H
 #define QP_TENSORFLOW_CODEC_SAVED_MODEL_H
 
-#include "lib/tensorflow/codec/envelope.h"
 #include "lib/tensorflow/codec/locate.h"
+#include "lib/tensorflow/codec/meta_graph.h"
 
 /* The MetaGraphDef with exactly these comma-separated tags; with none, the only one or `serve`. */
 qp_str qp_saved_model_choose(qp_ctx *ctx, qp_str saved_model, qp_str tags);

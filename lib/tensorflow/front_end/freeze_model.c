@@ -5,7 +5,7 @@
 #include "lib/tensorflow/prepare/freeze/fold_constants.h"
 #include "lib/tensorflow/prepare/freeze/freeze.h"
 #include "lib/tensorflow/prepare/inline/flatten.h"
-#include "lib/tensorflow/recognize/moments.h"
+#include "lib/tensorflow/recognize/averages.h"
 #include "lib/tensorflow/rewrite/analyze/flow/boundary.h"
 #include "lib/tensorflow/rewrite/emit/frozen/observers.h"
 

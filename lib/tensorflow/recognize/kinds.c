@@ -1,7 +1,7 @@
 #include "lib/tensorflow/recognize/kinds.h"
 
-#include "lib/tensorflow/recognize/dropout.h"
-#include "lib/tensorflow/recognize/moments.h"
+#include "lib/tensorflow/recognize/averages.h"
+#include "lib/tensorflow/recognize/noise.h"
 
 enum { LONGEST_DETOUR = 64 };
 

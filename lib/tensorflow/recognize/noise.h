@@ -8,6 +8,7 @@
 #ifndef QP_TENSORFLOW_RECOGNIZE_NOISE_H
 #define QP_TENSORFLOW_RECOGNIZE_NOISE_H
 
+#include "lib/tensorflow/graph/graph.h"
 #include "lib/tensorflow/recognize/kinds.h"
 
 typedef struct qp_noise {
@@ -21,5 +22,8 @@ qp_noise qp_noise_match(const qp_kinds *kinds, const qp_node *node);
 
 /* Whether the node is the scaling before some noise. */
 bool qp_scales_for_noise(const qp_kinds *kinds, const qp_node *node);
+
+/* If the node compares noise with a rate that is fed, that placeholder. */
+qp_node *qp_dropout_rate(qp_ctx *ctx, const qp_node *node);
 
 #endif

@@ -1,6 +1,6 @@
 #include "lib/tensorflow/recognize/training_mode.h"
 
-#include "lib/tensorflow/recognize/moments.h"
+#include "lib/tensorflow/recognize/averages.h"
 
 bool qp_is_training_op(const qp_node *node)
 {

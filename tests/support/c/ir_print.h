@@ -6,8 +6,8 @@
  *     output y = %2
  *
  * It leaves out the ops' parameters, and the elements of constants that have several. */
-#ifndef TESTS_IR_PRINT_H
-#define TESTS_IR_PRINT_H
+#ifndef TESTS_SUPPORT_C_IR_PRINT_H
+#define TESTS_SUPPORT_C_IR_PRINT_H
 
 #include "lib/ir/ir.h"
 

@@ -1,6 +1,6 @@
 /* Checks what every pass may assume of an IR, and must leave true. */
-#ifndef TESTS_IR_VERIFY_H
-#define TESTS_IR_VERIFY_H
+#ifndef TESTS_SUPPORT_C_IR_VERIFY_H
+#define TESTS_SUPPORT_C_IR_VERIFY_H
 
 #include "lib/ir/ir.h"
 

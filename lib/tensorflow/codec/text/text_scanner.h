@@ -2,7 +2,7 @@
 #ifndef QP_TENSORFLOW_CODEC_TEXT_TEXT_SCANNER_H
 #define QP_TENSORFLOW_CODEC_TEXT_TEXT_SCANNER_H
 
-#include "lib/base/locale.h"
+#include "lib/base/unicode.h"
 #include "lib/formats/protobuf/schema.h"
 
 typedef struct qp_scanner {

@@ -1,14 +1,16 @@
 #include "lib/tensorflow/prepare/freeze/freeze.h"
 
 #include "lib/tensorflow/graph/branches.h"
+#include "lib/tensorflow/graph/graph.h"
+#include "lib/tensorflow/graph/random.h"
 #include "lib/tensorflow/prepare/freeze/assets.h"
 #include "lib/tensorflow/prepare/freeze/freeze_variables.h"
 #include "lib/tensorflow/prepare/freeze/lookup_tables.h"
 #include "lib/tensorflow/prepare/freeze/moving_statistics.h"
 #include "lib/tensorflow/prepare/freeze/remove_augmentation.h"
-#include "lib/tensorflow/prepare/freeze/remove_dropout.h"
 #include "lib/tensorflow/prepare/freeze/updates.h"
 #include "lib/tensorflow/prepare/inline/flatten.h"
+#include "lib/tensorflow/recognize/noise.h"
 #include "lib/tensorflow/recognize/training_mode.h"
 
 typedef struct freezer {
@@ -63,6 +65,26 @@ void qp_prepare_bypass_identities(qp_ctx *ctx, qp_graph *graph, qp_tensors fed)
     qp_index_release(ctx, index);
 }
 
+/* Takes dropout out of a graph that was exported in training mode. Whatever its rate, the last node
+ * of each becomes an Identity of its input. */
+static void remove_dropout(qp_ctx *ctx, qp_graph *graph)
+{
+    qp_index *index = qp_index_build(ctx, graph);
+    qp_kinds kinds = qp_kinds_find(ctx, graph, index, (qp_tensors){ 0 });
+    qp_strs removed = { 0 };
+    QP_EACH (node, graph->nodes) {
+        qp_noise noise = qp_noise_match(&kinds, *node);
+        if (!noise.is_dropout)
+            continue;
+        qp_node_make_identity(ctx, *node, noise.input, qp_node_type(*node));
+        qp_push(ctx, &removed, (*node)->name);
+    }
+    qp_kinds_release(&kinds);
+    qp_index_release(ctx, index);
+    qp_warn_of_training(ctx, "dropout_removed",
+                        "dropout is for training, and now keeps every value", removed);
+}
+
 static void prune(freezer *f)
 {
     QP_EACH (root, f->roots)
@@ -113,7 +135,7 @@ bool qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
     qp_attach_tables(&restores, graph);
     prune(&f);
     qp_flatten(&f.library, QP_PHASE_EVAL, takes_resources);
-    qp_remove_dropout(ctx, graph);
+    remove_dropout(ctx, graph);
     bool had_augmentation = qp_remove_augmentation(ctx, graph);
     prune(&f);
     qp_check_updates(ctx, graph, *outputs, trains);

@@ -10,7 +10,6 @@
 #include "lib/tensorflow/graph/variables.h"
 #include "lib/tensorflow/import/shapes.h"
 #include "lib/tensorflow/recognize/averages.h"
-#include "lib/tensorflow/recognize/moments.h"
 #include "lib/tensorflow/recognize/training_mode.h"
 
 /* With zero debiasing, the batch goes to "NAME/biased", from which NAME is computed. */

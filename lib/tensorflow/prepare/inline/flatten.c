@@ -4,7 +4,6 @@
 
 #include "lib/tensorflow/graph/rewire.h"
 #include "lib/tensorflow/prepare/inline/phases.h"
-#include "lib/tensorflow/prepare/inline/predicates.h"
 #include "lib/tensorflow/prepare/inline/switches.h"
 #include "lib/tensorflow/prepare/metagraph/build_contexts.h"
 #include "lib/tensorflow/recognize/training_mode.h"

@@ -10,7 +10,7 @@
 #include "lib/tensorflow/graph/branches.h"
 #include "lib/tensorflow/prepare/inline/instance.h"
 #include "lib/tensorflow/prepare/inline/lower.h"
-#include "lib/tensorflow/prepare/inline/predicates.h"
+#include "lib/tensorflow/prepare/inline/switches.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -6,7 +6,7 @@
 
 #include "lib/tensorflow/graph/branches.h"
 #include "lib/tensorflow/prepare/inline/inline.h"
-#include "lib/tensorflow/prepare/inline/predicates.h"
+#include "lib/tensorflow/prepare/inline/switches.h"
 #include "lib/tensorflow/recognize/training_mode.h"
 
 /* What a bool placeholder controls. Each field is a set of its values: bit 0 is false, and bit 1

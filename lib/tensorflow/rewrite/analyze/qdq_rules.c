@@ -1,8 +1,8 @@
 #include "lib/tensorflow/rewrite/analyze/qdq_rules.h"
 
-#include "lib/tensorflow/rewrite/analyze/flow/function_layers.h"
 #include "lib/tensorflow/rewrite/analyze/flow/lineage.h"
 #include "lib/tensorflow/rewrite/analyze/layers/weights.h"
+#include "lib/tensorflow/rewrite/plan/plan.h"
 
 #include <math.h>
 

@@ -8,7 +8,7 @@
 #include "lib/tensorflow/rewrite/emit/folds.h"
 
 #include "lib/tensorflow/rewrite/emit/statistics.h"
-#include "lib/tensorflow/rewrite/emit/training/step_counter.h"
+#include "lib/tensorflow/rewrite/emit/training/assignments.h"
 
 typedef struct folder {
     qp_builder b;

@@ -1,5 +1,7 @@
 #include "lib/tensorflow/rewrite/plan/plan.h"
 
+#include "lib/tensorflow/graph/calls.h"
+
 qp_match *qp_plan_add_match(qp_ctx *ctx, qp_plan *plan, qp_node *layer)
 {
     qp_match *match = qp_new(ctx, qp_match);
@@ -81,4 +83,21 @@ qp_tensors qp_terminal_tensors(qp_ctx *ctx, qp_terminals terminals)
     QP_EACH (terminal, terminals)
         qp_push(ctx, &tensors, terminal->tensor);
     return tensors;
+}
+
+void qp_skip_layers_in_functions(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan)
+{
+    qp_str advice = plan->options->rules == QP_RULES_CONTRIB
+                        ? QP_STR("it is inside a function; rules=full inlines calls")
+                        : QP_STR("it is inside a function that cannot be inlined");
+    qp_functions functions = qp_called_functions(ctx, graph);
+    QP_EACH (function, functions)
+        QP_EACH (def, (*function)->nodes)
+            if (qp_op_table[qp_graph_op(graph, def->op_name)].role == QP_ROLE_LAYER)
+                qp_push(ctx, &plan->skipped,
+                        (qp_skip){ .name = qp_name_in(ctx, (*function)->name, def->name),
+                                   .op_name = def->op_name,
+                                   .reason = "in_function",
+                                   .detail = advice,
+                                   .is_layer = true });
 }

@@ -193,4 +193,6 @@ void qp_plan_add_obstacle(qp_ctx *ctx, qp_plan *plan, qp_str detail, qp_remedy r
 qp_strs qp_terminal_names(qp_ctx *ctx, qp_terminals terminals);
 qp_tensors qp_terminal_tensors(qp_ctx *ctx, qp_terminals terminals);
 
+void qp_skip_layers_in_functions(qp_ctx *ctx, const qp_graph *graph, qp_plan *plan);
+
 #endif

@@ -10,4 +10,9 @@
 /* tf.contrib.quantize matches layers in the folded graph, so carry out the folds first. */
 void qp_analyze_contrib(qp_ctx *ctx, const qp_graph *graph, const qp_index *index, qp_plan *plan);
 
+/* The batch norms that tf.contrib.quantize folds: those right after a layer with no bias, anywhere
+ * in the graph, whatever the scope. It knows an unfused one by the name that slim gives it. */
+void qp_analyze_contrib_folds(qp_ctx *ctx, const qp_graph *graph, const qp_index *index,
+                              qp_plan *plan);
+
 #endif

@@ -1,6 +1,6 @@
 #include "lib/tensorflow/rewrite/analyze/converter/obstacles.h"
 
-#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
+#include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
 #include "lib/tensorflow/rewrite/analyze/converter/open_sizes.h"
 #include "lib/tensorflow/rewrite/analyze/flow/shape_queries.h"
 #include "lib/tensorflow/rewrite/analyze/layers/fake_quant.h"

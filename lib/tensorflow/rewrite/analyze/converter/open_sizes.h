@@ -7,12 +7,18 @@
 #define QP_TENSORFLOW_REWRITE_ANALYZE_CONVERTER_OPEN_SIZES_H
 
 #include "lib/tensorflow/rewrite/analyze/flow/flow.h"
+#include "lib/tensorflow/rewrite/plan/plan.h"
 
 /* Gives each input the shape for the converter, with a batch of 1 where that is needed. Where other
  * sizes are open, it marks the layers that will not fuse, and warns of what stays in float. */
 void qp_check_open_sizes(qp_flow *flow, qp_plan *plan);
 
-/* Warns that these ops stay in float for want of static shapes. */
-void qp_blame_open_sizes(qp_ctx *ctx, qp_plan *plan, qp_strs names);
+/* Gives a layer whose bias and Relu the converter will not fuse a quantizer of its own.
+ *
+ * Its range needs no measuring. If the result after the bias is clipped to [low, high], a product
+ * outside [low - largest bias, high - least bias] is clipped anyway.
+ *
+ * Call it once the activations have their final ranges. */
+void qp_analyze_product_ranges(qp_ctx *ctx, const qp_index *index, qp_plan *plan);
 
 #endif

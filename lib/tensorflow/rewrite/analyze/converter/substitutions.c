@@ -1,8 +1,8 @@
 #include "lib/tensorflow/rewrite/analyze/converter/substitutions.h"
 
 #include "lib/tensorflow/rewrite/analyze/converter/composites.h"
+#include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
 #include "lib/tensorflow/rewrite/analyze/converter/obstacles.h"
-#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
 #include "lib/tensorflow/rewrite/analyze/flow/shape_queries.h"
 #include "lib/tensorflow/rewrite/analyze/layers/fake_quant.h"
 

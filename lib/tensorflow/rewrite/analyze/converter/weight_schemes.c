@@ -1,6 +1,6 @@
 #include "lib/tensorflow/rewrite/analyze/converter/weight_schemes.h"
 
-#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
+#include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
 
 #include <math.h>
 

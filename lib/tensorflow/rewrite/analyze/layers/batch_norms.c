@@ -1,9 +1,8 @@
 #include "lib/tensorflow/rewrite/analyze/layers/batch_norms.h"
 
 #include "lib/tensorflow/recognize/averages.h"
-#include "lib/tensorflow/recognize/moments.h"
 #include "lib/tensorflow/recognize/noise.h"
-#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
+#include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
 #include "lib/tensorflow/rewrite/analyze/layers/channel_steps.h"
 #include "lib/tensorflow/rewrite/analyze/layers/weights.h"
 

@@ -3,13 +3,12 @@
 #include "lib/tensorflow/rewrite/analyze/advice/skip_remedies.h"
 #include "lib/tensorflow/rewrite/analyze/converter/barriers.h"
 #include "lib/tensorflow/rewrite/analyze/converter/obstacles.h"
-#include "lib/tensorflow/rewrite/analyze/flow/function_layers.h"
 #include "lib/tensorflow/rewrite/analyze/place/activations.h"
 #include "lib/tensorflow/rewrite/analyze/place/groups.h"
 #include "lib/tensorflow/rewrite/analyze/place/naming.h"
 #include "lib/tensorflow/rewrite/analyze/place/placement.h"
 #include "lib/tensorflow/rewrite/analyze/place/range_rules.h"
-#include "lib/tensorflow/rewrite/analyze/place/selection.h"
+#include "lib/tensorflow/rewrite/plan/plan.h"
 
 static void mark_quantized(qp_placement *p, const qp_node *quantizer)
 {

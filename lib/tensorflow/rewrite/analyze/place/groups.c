@@ -1,12 +1,12 @@
 #include "lib/tensorflow/rewrite/analyze/place/groups.h"
 
 #include "lib/tensorflow/rewrite/analyze/converter/composites.h"
-#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
+#include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
 #include "lib/tensorflow/rewrite/analyze/layers/batch_norms.h"
 #include "lib/tensorflow/rewrite/analyze/layers/channel_steps.h"
 #include "lib/tensorflow/rewrite/analyze/layers/weights.h"
+#include "lib/tensorflow/rewrite/analyze/place/activations.h"
 #include "lib/tensorflow/rewrite/analyze/place/naming.h"
-#include "lib/tensorflow/rewrite/analyze/place/selection.h"
 
 enum { LONGEST_CHAIN = 12 };
 

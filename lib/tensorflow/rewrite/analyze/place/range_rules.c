@@ -2,12 +2,10 @@
 
 #include "lib/tensorflow/rewrite/analyze/converter/barriers.h"
 #include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
-#include "lib/tensorflow/rewrite/analyze/converter/op_facts.h"
 #include "lib/tensorflow/rewrite/analyze/flow/shape_queries.h"
 #include "lib/tensorflow/rewrite/analyze/layers/weights.h"
 #include "lib/tensorflow/rewrite/analyze/place/activations.h"
 #include "lib/tensorflow/rewrite/analyze/place/naming.h"
-#include "lib/tensorflow/rewrite/analyze/place/selection.h"
 
 #include <math.h>
 

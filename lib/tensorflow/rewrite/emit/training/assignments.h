@@ -22,4 +22,8 @@ qp_node *qp_build_assignment(qp_builder *b, const char *name, qp_assignment kind
 qp_tensor qp_build_update(qp_builder *b, const char *name, qp_assignment kind, qp_node *variable,
                           qp_tensor value, qp_node *after);
 
+/* A scalar that is true from this step on, which ends a delay. The count of steps goes up before it
+ * is read, in each run that reads it; a graph has only one. */
+qp_tensor qp_build_step_reached(qp_builder *b, const char *name, int64_t step);
+
 #endif

@@ -9,7 +9,6 @@
 
 #include "lib/tensorflow/rewrite/emit/quantizers.h"
 #include "lib/tensorflow/rewrite/emit/training/assignments.h"
-#include "lib/tensorflow/rewrite/emit/training/step_counter.h"
 
 #include <math.h>
 
