@@ -13,9 +13,19 @@ double qp_goal_margin(qp_goal goal, qp_goal reached)
     return fmin(fmin(reached.snr_db - goal.snr_db, by_r2), INFINITY);
 }
 
+typedef struct measurement {
+    const qp_interval *bounds;
+    size_t held_out;
+    qp_comparison comparisons[TARGETS + 1]; /* up to the first with no model */
+} measurement;
+
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
-    for (const qp_comparison *c = user; c->ir; c++)
+    const measurement *m = user;
+    const qp_comparison *c = m->comparisons;
+    if (m->bounds && visit->position >= m->held_out && isfinite(m->bounds[value->id].high))
+        c->ir->simd->round(data, value->count, 1, m->bounds[value->id], 1, data);
+    for (; c->ir; c++)
         qp_compare(c, visit->position, value, data);
 }
 
@@ -28,7 +38,8 @@ static void keep_worse(qp_output_accuracy *worst, qp_output_accuracy found, bool
 }
 
 qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_device *device,
-                                const qp_reference *reference, qp_goal goal, double progress_share)
+                                const qp_reference *reference, const qp_interval *bounds,
+                                qp_goal goal, double progress_share)
 {
     const qp_samples *samples = &reference->split.measured;
     const qp_expected *expected[TARGETS] = { reference->floats, reference->simulated };
@@ -36,7 +47,8 @@ qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_device *device,
     size_t targets = reference->simulated == reference->floats ? 1 : TARGETS;
     qp_output_accuracy *worst = qp_new_array(quantized->ctx, qp_output_accuracy, targets * count);
     qp_accuracy a = { worst, worst + (targets - 1) * count, QP_NO_GOAL };
-    qp_comparison comparisons[TARGETS + 1] = { { 0 } };
+    measurement m = { bounds, .held_out = reference->split.held_out };
+    qp_comparison *comparisons = m.comparisons;
     for (size_t t = 0; t < targets; t++)
         comparisons[t] = qp_comparison_new(quantized, reference, expected[t], samples->runs);
 
@@ -46,7 +58,7 @@ qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_device *device,
         end = (*op)->out->dtype == QP_INT8 ? device->rounding_count : end;
     qp_program *program = qp_program_new(quantized, samples);
     for (size_t r = 0; r < end && qp_goal_margin(goal, a.reached) >= 0; r++) {
-        qp_program_run(program, &(qp_pass){ samples->runs, observe, comparisons, "measuring",
+        qp_program_run(program, &(qp_pass){ samples->runs, observe, &m, "measuring",
                                             progress_share / (double)end,
                                             .rounding = device->roundings[r] });
         for (size_t t = 0; t < targets; t++)

@@ -24,17 +24,18 @@ typedef struct qp_accuracy {
 } qp_accuracy;
 
 /* It stops at the first set of kernels that misses `goal`, so the figures are final only if they
- * reach it. */
+ * reach it. `bounds` are for the fitted runs, and may be NULL: see leave_one_out.h. */
 qp_accuracy qp_measure_accuracy(const qp_ir *quantized, const qp_device *device,
-                                const qp_reference *reference, qp_goal goal, double progress_share);
+                                const qp_reference *reference, const qp_interval *bounds,
+                                qp_goal goal, double progress_share);
 
 /* The output with the least r2. */
 size_t qp_weakest_output(const qp_accuracy *accuracy);
 
-/* What messages call an output's r2, after "an". */
+/* What messages call an output's r2. */
 static inline const char *qp_figure_name(const qp_ir_port *output)
 {
-    return qp_ir_is_real(output->value) ? "R squared" : "agreement";
+    return qp_ir_is_real(output->value) ? "an R squared" : "an agreement beyond chance";
 }
 
 #endif

@@ -9,7 +9,7 @@ typedef struct calibrator {
     const qp_program *program;
     const qp_recipe *recipe;
     qp_calibration result;
-    qp_interval *ranges; /* by thread and id */
+    qp_interval *ranges, *seconds; /* by thread and id: of the most extreme run, and the next */
     size_t channel_runs, channel_count;
     size_t *first_channels; /* by id, or NO_CHANNELS */
     float *sums;            /* by part */
@@ -30,6 +30,20 @@ static qp_channel_sums sums_of(const calibrator *c, size_t part, size_t first_ch
     return (qp_channel_sums){ low, low + n, low + 2 * n, low + 3 * n, low + 4 * n };
 }
 
+static void add_extremes(const calibrator *c, size_t index, qp_interval found)
+{
+    qp_interval first = c->ranges[index];
+    c->seconds[index] =
+        qp_interval_union(c->seconds[index], (qp_interval){ fmaxf(first.low, found.low),
+                                                            fminf(first.high, found.high) });
+    c->ranges[index] = qp_interval_union(first, found);
+}
+
+static float share_of(float second, float first)
+{
+    return first > 0 && isfinite(second) ? fmaxf(second / first, 0) : 1;
+}
+
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
     calibrator *c = user;
@@ -45,8 +59,7 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
         if (!c->faults[visit->part].op)
             c->faults[visit->part] = (qp_fault){ value->producer, .run = visit->position };
     }
-    qp_interval *range = &c->ranges[visit->thread * ir->values.count + value->id];
-    *range = qp_interval_union(*range, found);
+    add_extremes(c, visit->thread * ir->values.count + value->id, found);
 
     if (c->first_channels[value->id] == NO_CHANNELS ||
         position_among(samples, visit->position, c->channel_runs) == c->channel_runs)
@@ -104,9 +117,10 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     size_t count = ir->values.count;
     calibrator c = { program, recipe,
                      .ranges = qp_new_array(ir->ctx, qp_interval, program->thread_count * count),
+                     .seconds = qp_new_array(ir->ctx, qp_interval, program->thread_count * count),
                      .channel_runs = recipe ? channel_runs : 0 };
     for (size_t i = 0; i < program->thread_count * count; i++)
-        c.ranges[i] = QP_EMPTY_INTERVAL;
+        c.ranges[i] = c.seconds[i] = QP_EMPTY_INTERVAL;
     make_room_for_channels(&c);
     qp_program_run(program, &(qp_pass){ program->samples->runs, observe, &c, "calibrating",
                                         .share = progress_share });
@@ -114,8 +128,14 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     c.result.ranges = c.ranges;
     c.result.channel_runs = c.channel_runs;
     c.result.channels = qp_new_array(ir->ctx, qp_channel_statistics, count);
-    for (size_t i = count; i < program->thread_count * count; i++)
-        c.ranges[i % count] = qp_interval_union(c.ranges[i % count], c.ranges[i]);
+    for (size_t i = count; i < program->thread_count * count; i++) {
+        add_extremes(&c, i % count, c.ranges[i]);
+        add_extremes(&c, i % count, c.seconds[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        c.seconds[i] = (qp_interval){ share_of(-c.seconds[i].low, -c.ranges[i].low),
+                                      share_of(c.seconds[i].high, c.ranges[i].high) };
+    c.result.runners_up = c.seconds;
     QP_EACH (value, ir->values)
         if (c.first_channels[(*value)->id] != NO_CHANNELS)
             c.result.channels[(*value)->id] = total_channels(&c, *value);

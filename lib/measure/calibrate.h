@@ -14,6 +14,8 @@ typedef struct qp_channel_statistics {
 
 typedef struct qp_calibration {
     qp_interval *ranges; /* by id: the extremes; unbounded if a value was NaN or infinite */
+    /* By id, for each end: the second most extreme run's extreme, as a share of the first's. */
+    qp_interval *runners_up;
     qp_channel_statistics *channels; /* by id */
     size_t channel_runs;             /* the runs that `channels` is from */
     qp_fault first_non_finite;       /* where NaN or infinity first arose, if it did */

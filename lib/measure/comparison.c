@@ -47,7 +47,8 @@ static void compare_output(const qp_expected *e, size_t run, const qp_ir_value *
     const float *want = wanted, *got = data;
     double scale = qp_ir_is_quantized(value) ? value->quantization.scale : 1;
     for (size_t i = 0; i < value->count; i++) {
-        double error = got[i] * scale - want[i];
+        double error =
+            want[i] < e->least ? fmax(got[i] * scale - e->least, 0) : got[i] * scale - want[i];
         errors[FIRST_PART + e->parts[i]] += isnan(error) ? INFINITY : error * error;
     }
     for (size_t part = 0; part < e->part_count; part++)
@@ -99,7 +100,9 @@ qp_output_accuracy qp_comparison_result(const qp_comparison *c, size_t output)
     double classes = e->parts ? (double)qp_ir_channels(&e->type) : 1;
     double agreement = 1 - error_in(c, output, MISMATCHES) * classes / (double)e->type.count;
     if (!e->parts)
-        return (qp_output_accuracy){ NAN, agreement, agreement };
+        return (qp_output_accuracy){ NAN,
+                                     e->chance > 0 ? 1 - (1 - agreement) / e->chance : agreement,
+                                     agreement };
     double r2 = NAN;
     for (size_t part = 0; part < e->part_count; part++)
         if (e->variations[part] > 0)

@@ -16,7 +16,8 @@ double qp_snr_of(double signal, double noise);
 
 typedef struct qp_output_accuracy {
     double snr_db; /* NaN for indices and truth values */
-    /* Of the worst part; NaN if none varies. For indices and truth values, it is the agreement. */
+    /* Of the worst part; NaN if none varies. For indices and truth values, it is the agreement
+     * beyond chance (Cohen's kappa), since a rare class counts for little in the plain one. */
     double r2;
     double agreement; /* how often the largest class is the expected one; NaN with no classes */
 } qp_output_accuracy;

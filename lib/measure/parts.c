@@ -2,14 +2,14 @@
 
 #include "lib/ir/rewrite.h"
 
-enum { MOST_COLUMNS = 32, FARTHEST = 12 };
+enum { MOST_COLUMNS = 128, FARTHEST = 12 };
 
 /* The ops that move the parts into place are run on constants that hold the parts' numbers. */
 typedef struct finder {
     qp_ir *scratch;
     qp_ir_value **numbers; /* by the id of a value that was visited */
     qp_map firsts;         /* by the name of a node, since the turns of a loop make one part */
-    size_t count;
+    size_t count, most_columns;
 } finder;
 
 static bool only_moves(const qp_ir_op *op)
@@ -24,9 +24,10 @@ static bool only_moves(const qp_ir_op *op)
 static qp_ir_value *number_anew(finder *f, const qp_ir_value *value)
 {
     const qp_ir_op *op = value->producer;
-    /* After an activation, a column that hardly varies is a rare class or a dead unit. */
-    bool is_linear = op && qp_ir_has(op, QP_IR_TAKES_CLAMP) && op->in_count > 1;
-    size_t columns = is_linear && qp_ir_channels(value) <= MOST_COLUMNS ? qp_ir_channels(value) : 1;
+    /* Among probabilities, a column that hardly varies is a rare class. */
+    bool has_units = op && op->code != QP_IR_SOFTMAX && op->code != QP_IR_LOGISTIC;
+    size_t columns =
+        has_units && qp_ir_channels(value) <= f->most_columns ? qp_ir_channels(value) : 1;
     size_t **first = (size_t **)qp_map_slot(f->scratch->ctx, &f->firsts, value->name);
     if (!*first) {
         *first = qp_new(f->scratch->ctx, size_t);
@@ -60,10 +61,11 @@ static qp_ir_value *numbers_of(finder *f, const qp_ir_value *value, int distance
     return *numbers = qp_ir_add(f->scratch, &draft);
 }
 
-const uint8_t *qp_find_parts(const qp_ir *ir, const qp_ir_value *output, size_t *count)
+const uint8_t *qp_find_parts(const qp_ir *ir, const qp_ir_value *output, bool splits_columns,
+                             size_t *count)
 {
     finder f = { qp_ir_new(ir->ctx), qp_new_array(ir->ctx, qp_ir_value *, ir->values.count),
-                 .count = 0 };
+                 .most_columns = splits_columns ? MOST_COLUMNS : 1 };
     f.scratch->largest_constant = f.scratch->largest_computed = SIZE_MAX;
     const float *numbers = numbers_of(&f, output, 0)->data;
     *count = f.count < QP_MOST_OUTPUT_PARTS ? f.count : QP_MOST_OUTPUT_PARTS;

@@ -15,6 +15,10 @@ typedef struct qp_expected {
     /* By part: the energy of an average run about the means over the samples. It is 0 for a part
      * that does not vary. */
     double *variations;
+    /* If the output holds masks such as -1e9, the least of its other values; else -infinity. What
+     * lies below it only has to stay there. */
+    float least;
+    double chance; /* of indices and truth values: how often two samples differ in an element */
 } qp_expected;
 
 typedef struct qp_reference {

@@ -60,7 +60,8 @@ static ptrdiff_t only_class(const qp_expected *e, size_t runs, size_t batch)
         p = width > 1 ? p : (const float[]){ 1 - *p, *p };
         size_t best = qp_largest_at(p, width > 1 ? width : 2);
         first = row ? first : best;
-        if (best != first)
+        /* A rare event's probability is of use though it never passes a half. */
+        if (best != first || (width == 1 && p[best] < least_confidence))
             return -1;
         confidence += p[best] / (double)rows;
     }
@@ -76,7 +77,10 @@ static void check_classes(const qp_ir *ir, const qp_samples *samples, const qp_r
         only_class(&reference->simulated[index], reference->split.measured.runs, batch) < 0)
         return;
     /* Another class may be among the samples that were not measured. */
-    ptrdiff_t found = only_class(&qp_record_outputs(ir, samples, 0)[index], samples->runs, batch);
+    qp_ir alone = *ir;
+    alone.outputs.items += index;
+    alone.outputs.count = 1;
+    ptrdiff_t found = only_class(qp_record_outputs(&alone, samples, 0), samples->runs, batch);
     if (found >= 0)
         refuse(ir->ctx,
                qp_format(ir->ctx,

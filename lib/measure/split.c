@@ -2,7 +2,13 @@
 
 #include "lib/execute/program.h"
 
-enum { LEAST_TO_SPARE_ANY = 8, LEAST_RUNS = 16, MOST_RUNS = 2048, VALIDATION_FACTOR = 4 };
+enum {
+    LEAST_TO_SPARE_ANY = 8,
+    LEAST_TO_JUDGE = 4,
+    LEAST_RUNS = 16,
+    MOST_RUNS = 2048,
+    VALIDATION_FACTOR = 4
+};
 
 static size_t smaller(size_t a, size_t b)
 {
@@ -45,7 +51,8 @@ qp_split qp_split_samples(const qp_ir *ir, const qp_samples *samples, const qp_s
     size_t most = affordable_runs(ir) * (validation->runs ? VALIDATION_FACTOR : 1);
     qp_split s = { *samples, with_room(ir->ctx, samples, most), 0,
                    qp_samples_count(samples, samples->runs) +
-                       qp_samples_count(validation, validation->runs) };
+                       qp_samples_count(validation, validation->runs),
+                   validation->runs >= LEAST_TO_JUDGE };
     if (validation->runs) {
         draw(validation, smaller(validation->runs, most), &s.measured, NULL);
     } else if (s.count >= LEAST_TO_SPARE_ANY) {
@@ -53,7 +60,7 @@ qp_split qp_split_samples(const qp_ir *ir, const qp_samples *samples, const qp_s
         draw(samples, smaller((samples->runs + 2) / 4, most), &s.measured, &s.fitted);
     }
     s.held_out = s.measured.runs;
-    if (!validation->runs)
+    if (!s.is_validated)
         draw(&s.fitted, smaller(s.fitted.runs, most - s.held_out), &s.measured, NULL);
     return s;
 }

@@ -9,8 +9,9 @@ typedef struct qp_split {
     /* The held-out runs, and then as many fitted ones as the time allows. Those cannot show that a
      * model is good, but they show rare errors that a few held-out runs miss. */
     qp_samples measured;
-    size_t held_out; /* in runs */
-    size_t count;    /* of all the samples that were sent */
+    size_t held_out;   /* in runs */
+    size_t count;      /* of all the samples that were sent */
+    bool is_validated; /* there are enough validation samples to judge by those alone */
 } qp_split;
 
 /* Holds out the validation samples if there are any, and else up to a quarter of the samples, which

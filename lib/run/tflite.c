@@ -88,7 +88,7 @@ static void refuse_file_under_floor(qp_ctx *ctx, const qp_candidate *result)
         remedy = (qp_remedy){ QP_STR("Let the inputs and outputs be float"),
                               { { "io", QP_STR("float") } } };
     qp_fail_with_remedy(ctx, QP_ERR_ACCURACY_NOT_MET, remedy,
-                        "even in the most precise file, the output \"%.*s\" has an %s of %.3f, "
+                        "even in the most precise file, the output \"%.*s\" has %s of %.3f, "
                         "where min_r2 asks for %g",
                         QP_SHOW(output->key), qp_figure_name(output), accuracy->reached.r2,
                         options->min_r2);

@@ -1,6 +1,7 @@
 #include "lib/tune/candidate.h"
 
 #include "lib/measure/layer_errors.h"
+#include "lib/measure/leave_one_out.h"
 #include "lib/quantize/precisions.h"
 #include "lib/quantize/ranges.h"
 #include "lib/quantize/scales.h"
@@ -55,9 +56,15 @@ qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precisio
     if (c.is_tuned)
         qp_fit_layers(&c.recipe, &split->fitted, progress_share * 0.7);
     c.lowered = qp_lower(&c.recipe);
-    if (split->measured.runs)
-        c.accuracy = qp_measure_accuracy(c.lowered.ir, c.recipe.device, c.reference, goal,
-                                         progress_share * (c.is_tuned ? 0.3 : 1));
+    if (!split->measured.runs)
+        return c;
+    qp_interval *bounds = c.calibration && !split->is_validated
+                              ? qp_bounds_leaving_one_out(&c.recipe, &c.lowered, c.calibration)
+                              : NULL;
+    c.accuracy = qp_measure_accuracy(c.lowered.ir, c.recipe.device, c.reference, bounds, goal,
+                                     progress_share * (c.is_tuned ? 0.3 : 1));
+    if (bounds)
+        qp_release(c.recipe.ir->ctx, bounds, c.lowered.ir->values.count * sizeof *bounds);
     return c;
 }
 

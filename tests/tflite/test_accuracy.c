@@ -78,8 +78,9 @@ static void a_quarter_is_held_out_but_none_of_under_eight_samples(void **state)
     assert_true(has_warning(result, "nothing_held_out", "too few"));
 }
 
-/* One sample is a hundred times the others, and it is each of the 16 in turn. */
-static void held_out_samples_set_no_range_and_show_in_the_figure(void **state)
+/* One sample is a hundred times the others, and it is each of the 16 in turn. Held out or not, it
+ * shows that new samples may be clipped. */
+static void held_out_samples_set_no_range_and_an_outlier_always_shows(void **state)
 {
     (void)state;
     size_t unseen = 0;
@@ -87,9 +88,8 @@ static void held_out_samples_set_no_range_and_show_in_the_figure(void **state)
         float *values = noise(128, 9);
         values[row * 8] = 100;
         conversion result = convert_model(dense(), floats_of("16, 8", values, 128), "tune=false");
-        bool is_unseen = bound_of(result, "x", 1) < 2;
-        assert_int_equal(is_unseen, snr_of(result) < 3);
-        unseen += is_unseen;
+        unseen += bound_of(result, "x", 1) < 2;
+        assert_true(snr_of(result) < 3);
     }
     assert_int_equal(unseen, 4);
 }
@@ -163,7 +163,8 @@ static void a_small_column_of_a_regression_counts_by_itself(void **state)
 {
     (void)state;
     qp_str model = QP_STR(SHAPED_INPUT("x", DIM(2)) NUMBERS("w", DIM(2) DIM(2), "500, 0, 0, 1")
-                              OP("y", "MatMul", "'x', 'w'"));
+                              NUMBERS("b", DIM(2), "500, 1") OP("m", "MatMul", "'x', 'w'")
+                                  OP("z", "BiasAdd", "'m', 'b'") OP("y", "Relu", "'z'"));
     qp_str samples = floats_of("64, 2", noise(128, 9), 128);
     assert_true(r2_of(convert_model(model, samples, "min_r2=off")) < 0.5);
     assert_true(r2_of(convert_model(model, samples, "")) >= 0.99);
@@ -212,6 +213,35 @@ static void indices_are_held_to_the_floor_by_their_agreement(void **state)
                 0.99);
 }
 
+static void a_rare_truth_value_is_not_lost_in_the_common_one(void **state)
+{
+    (void)state;
+    qp_str model =
+        qp_concat(ctx, with_large_mean(),
+                  QP_STR(NUMBERS("limit", "", "902") OP("is", "Greater", "'y', 'limit'")));
+    conversion plain = convert_model(model, rows(400), "min_r2=off");
+    assert_true(number_at(plain, "accuracy/outputs/0/agreement") > 0.9);
+    assert_true(has_warning(plain, "low_accuracy", "beyond chance"));
+    assert_true(has_warning(convert_model(model, rows(400), ""), "raised", "beyond chance"));
+}
+
+static void masks_in_an_output_do_not_hide_its_other_values(void **state)
+{
+    (void)state;
+    qp_str model =
+        QP_STR(SHAPED_INPUT("x", DIM(8)) NUMBERS("zero", "", "0") NUMBERS("mask", "", "-1e9")
+                   OP("keep", "Greater", "'x', 'zero'") OP("y", "SelectV2", "'keep', 'x', 'mask'"));
+    assert_true(r2_of(convert_model(model, rows(64), "min_r2=off")) < 0.5);
+    assert_true(r2_of(convert_model(model, rows(64), "")) >= 0.99);
+}
+
+static void one_validation_sample_leaves_the_floor_on(void **state)
+{
+    (void)state;
+    job_setup setup = { with_large_mean(), rows(64), .options = "", .validation = rows(1) };
+    assert_true(has_warning(try_conversion(setup), "raised", "\"y\""));
+}
+
 static void an_input_that_never_varies_needs_a_range(void **state)
 {
     (void)state;
@@ -230,8 +260,8 @@ static void an_input_that_never_varies_needs_a_range(void **state)
 #define STATISTICS(dims, means, variances)                                                         \
     NUMBERS("mean", dims, means)                                                                   \
     NUMBERS("variance", dims, variances)                                                           \
-    NUMBERS("one", dims, "1, 1") NUMBERS("epsilon", "", "0.001")                                   \
-        OP("padded", "AddV2", "'variance', 'epsilon'")
+    NUMBERS("one", dims, "1, 1")                                                                   \
+    NUMBERS("epsilon", "", "0.001") OP("padded", "AddV2", "'variance', 'epsilon'")
 #define TRAINED(dims) STATISTICS(dims, "0, 50", "0.33, 0.33")
 #define FUSED(format)                                                                              \
     NODE("y", "FusedBatchNormV3", "'x', 'one', 'one', 'mean', 'variance'",                         \
@@ -239,8 +269,9 @@ static void an_input_that_never_varies_needs_a_range(void **state)
 #define AS_IN_KERAS                                                                                \
     OP("inverse", "Rsqrt", "'padded'")                                                             \
     OP("factor", "Mul", "'inverse', 'one'")                                                        \
-    OP("scaled", "Mul", "'x', 'factor'") OP("shift", "Mul", "'mean', 'factor'")                    \
-        OP("offset", "Sub", "'one', 'shift'") OP("y", "AddV2", "'scaled', 'offset'")
+    OP("scaled", "Mul", "'x', 'factor'")                                                           \
+    OP("shift", "Mul", "'mean', 'factor'") OP("offset", "Sub", "'one', 'shift'")                   \
+        OP("y", "AddV2", "'scaled', 'offset'")
 #define AS_QUOTIENT                                                                                \
     OP("root", "Sqrt", "'padded'")                                                                 \
     OP("centred", "Sub", "'x', 'mean'") OP("y", "RealDiv", "'centred', 'root'")
@@ -322,7 +353,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CODEC_TEST(a_quarter_is_held_out_but_none_of_under_eight_samples),
-        CODEC_TEST(held_out_samples_set_no_range_and_show_in_the_figure),
+        CODEC_TEST(held_out_samples_set_no_range_and_an_outlier_always_shows),
         CODEC_TEST(validation_samples_take_the_place_of_held_out_ones),
         CODEC_TEST(validation_samples_alone_judge_given_ranges),
         CODEC_TEST(a_large_mean_does_not_hide_a_lost_result),
@@ -333,6 +364,9 @@ int main(void)
         CODEC_TEST(an_input_becomes_float_if_nothing_else_will_do),
         CODEC_TEST(a_file_that_cannot_reach_the_floor_is_refused),
         CODEC_TEST(indices_are_held_to_the_floor_by_their_agreement),
+        CODEC_TEST(a_rare_truth_value_is_not_lost_in_the_common_one),
+        CODEC_TEST(masks_in_an_output_do_not_hide_its_other_values),
+        CODEC_TEST(one_validation_sample_leaves_the_floor_on),
         CODEC_TEST(an_input_that_never_varies_needs_a_range),
         CODEC_TEST(samples_far_from_the_first_batch_norm_get_a_warning),
         CODEC_TEST(samples_of_one_class_are_refused_if_the_model_is_sure),

@@ -90,7 +90,7 @@ static void min_snr_raises_the_fewest_and_its_precision_repeats_the_file(void **
 }
 
 /* The extremes of few samples fit those samples closely, and would clip most new ones. */
-static void with_few_samples_ranges_keep_their_room_though_it_measures_worse(void **state)
+static void with_few_samples_ranges_keep_their_room_and_the_figure_shows_why(void **state)
 {
     (void)state;
     qp_str model = qp_concat(ctx, QP_STR(SHAPED_INPUT("x", DIM(8))),
@@ -99,12 +99,12 @@ static void with_few_samples_ranges_keep_their_room_though_it_measures_worse(voi
     qp_str few = floats_of("4, 8", noise(32, 9), 32);
     conversion plain = convert_model(model, few, "tune=false"),
                tuned = convert_model(model, few, "");
-    assert_true(snr_of(tuned) < snr_of(plain));
+    assert_true(snr_of(tuned) > snr_of(plain));
     assert_true(bound_of(tuned, "y", 1) > 1.5 * bound_of(plain, "y", 1));
 
-    /* The plain file would reach this ratio, but no `precision` would give that file again. */
+    /* Whichever file reaches a ratio, its `precision` gives it again. */
     conversion found =
-        convert_model(model, few, qp_format(ctx, "min_snr=%g", snr_of(plain) - 0.5).data);
+        convert_model(model, few, qp_format(ctx, "min_snr=%g", snr_of(tuned) + 3).data);
     const char *repeated = qp_format(ctx, "precision=%s", text_at(found, "precision")).data;
     assert_bytes(convert_model(model, few, repeated).file, found.file);
 }
@@ -287,7 +287,7 @@ int main(void)
         CODEC_TEST(the_guilty_layer_is_named_and_its_remedy_works),
         CODEC_TEST(a_residual_sum_joins_the_layers_that_feed_it),
         CODEC_TEST(min_snr_raises_the_fewest_and_its_precision_repeats_the_file),
-        CODEC_TEST(with_few_samples_ranges_keep_their_room_though_it_measures_worse),
+        CODEC_TEST(with_few_samples_ranges_keep_their_room_and_the_figure_shows_why),
         CODEC_TEST(a_ratio_out_of_reach_is_refused_with_the_report),
         CODEC_TEST(four_bit_weights_are_packed_and_gain_from_tuning),
         CODEC_TEST(a_combination_that_the_runtime_gets_wrong_keeps_eight_bits),

@@ -16,15 +16,14 @@ static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
         const qp_ir_port *output = &result->recipe.ir->outputs.items[i];
         double snr_db = result->accuracy.outputs[i].snr_db, r2 = result->accuracy.simulated[i].r2;
         if (r2 < low_r2)
-            qp_warn_with_remedy(
-                ctx, "low_accuracy",
-                qp_format(ctx,
-                          "the output \"%.*s\" may have lost its task: it has an %s "
-                          "of only %.3f",
-                          QP_SHOW(output->key), qp_figure_name(output), r2),
-                (qp_remedy){ QP_STR("Let quantd raise as few tensors as it can to "
-                                    "16 bits, or to float"),
-                             { { "min_r2", qp_format(ctx, "%g", low_r2) } } });
+            qp_warn_with_remedy(ctx, "low_accuracy",
+                                qp_format(ctx,
+                                          "the output \"%.*s\" may have lost its task: it has %s "
+                                          "of only %.3f",
+                                          QP_SHOW(output->key), qp_figure_name(output), r2),
+                                (qp_remedy){ QP_STR("Let quantd raise as few tensors as it can to "
+                                                    "16 bits, or to float"),
+                                             { { "min_r2", qp_format(ctx, "%g", low_r2) } } });
         else if (snr_db < low)
             qp_warn_with_remedy(ctx, "low_accuracy",
                                 qp_format(ctx,
@@ -65,7 +64,7 @@ static void warn_of_raising(qp_ctx *ctx, const qp_candidate *result)
     qp_warn_with_remedy(
         ctx, "raised",
         qp_format(ctx,
-                  "the output \"%.*s\" had an %s of only %.3f, which is under min_r2. With %zu of "
+                  "the output \"%.*s\" had %s of only %.3f, which is under min_r2. With %zu of "
                   "the model's ops in int16 and %zu in float, it has %.3f",
                   QP_SHOW(output->key), qp_figure_name(output), result->under_floor.reached.r2,
                   wide, floats, result->accuracy.simulated[index].r2),

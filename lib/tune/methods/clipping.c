@@ -5,10 +5,11 @@ enum { STEPS = 128, OUTER_STEPS = 128, CHOICES = STEPS + OUTER_STEPS + 1, TAIL_R
 /* A clipped value errs the same way each time, and large values tend to be those that matter. */
 static const double CLIPPING_WEIGHT = 8;
 /* Most tails fall off faster than an exponential one does. */
-static const double TAIL_WEIGHT = 0.1;
-/* A range may pass the extremes by MOST_ROOM / (runs + 1) of them: 70% for 16 runs, and 9% for 128.
+static const double TAIL_WEIGHT = 0.5;
+/* A range may pass the extremes by MOST_ROOM / (runs + 1) of them: 140% for 16 runs, and 19% for
+ * 128.
  */
-static const double MOST_ROOM = 12;
+static const double MOST_ROOM = 24;
 
 /* One end of a range, as magnitudes. Choice i puts it at i / STEPS of the extreme. */
 typedef struct end {
