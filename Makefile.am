@@ -6,7 +6,7 @@ AM_CFLAGS = -std=c11 $(WARNINGS)
 
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = README.md api/python/pyproject.toml api/python/quantd docs
+EXTRA_DIST = README.md CHANGELOG.md api/python/pyproject.toml api/python/quantd docs
 
 include lib/lib.am
 include proto/proto.am

@@ -26,11 +26,11 @@ class Links(unittest.TestCase):
     pages = sorted((ROOT / "docs").glob("*.md"))
 
     def test_each_leads_to_a_file_and_a_heading(self):
-        for page in [ROOT / "README.md", *self.pages]:
+        for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *self.pages]:
             for target, anchor in links(page):
                 self.assertTrue(target.exists(), f"{page.name} links to {target}")
                 if anchor:
                     self.assertIn(anchor, anchors(target), f"{page.name} links to {target.name}")
 
     def test_the_readme_links_to_every_page(self):
-        self.assertEqual({target for target, _ in links(ROOT / "README.md") if target.suffix == ".md"}, set(self.pages))
+        self.assertEqual({target for target, _ in links(ROOT / "README.md") if target.suffix == ".md"}, {*self.pages, ROOT / "CHANGELOG.md"})
