@@ -2,14 +2,20 @@
 
 #include "lib/quantize/masks.h"
 
-enum { SUMS_PER_CHANNEL = 5, MOST_CHANNELS = 1 << 17 };
+enum { SUMS_PER_CHANNEL = 5, MOST_CHANNELS = 1 << 17, TAIL_RUNS = 5 };
 static const size_t NO_CHANNELS = SIZE_MAX;
+
+/* The sizes of the most extreme runs' extremes. */
+typedef struct tails {
+    double low[TAIL_RUNS], high[TAIL_RUNS];
+} tails;
 
 typedef struct calibrator {
     const qp_program *program;
     const qp_recipe *recipe;
     qp_calibration result;
-    qp_interval *ranges, *seconds; /* by thread and id: of the most extreme run, and the next */
+    qp_interval *ranges; /* by thread and id */
+    tails *tails;        /* likewise */
     size_t channel_runs, channel_count;
     size_t *first_channels; /* by id, or NO_CHANNELS */
     float *sums;            /* by part */
@@ -32,16 +38,15 @@ static qp_channel_sums sums_of(const calibrator *c, size_t part, size_t first_ch
 
 static void add_extremes(const calibrator *c, size_t index, qp_interval found)
 {
-    qp_interval first = c->ranges[index];
-    c->seconds[index] =
-        qp_interval_union(c->seconds[index], (qp_interval){ fmaxf(first.low, found.low),
-                                                            fminf(first.high, found.high) });
-    c->ranges[index] = qp_interval_union(first, found);
+    c->ranges[index] = qp_interval_union(c->ranges[index], found);
+    qp_keep_largest(c->tails[index].low, TAIL_RUNS, -found.low);
+    qp_keep_largest(c->tails[index].high, TAIL_RUNS, found.high);
 }
 
-static float share_of(float second, float first)
+static float share_of(const double *tail, size_t runs)
 {
-    return first > 0 && isfinite(second) ? fmaxf(second / first, 0) : 1;
+    double scale = qp_tail_scale(tail, runs < TAIL_RUNS ? runs : TAIL_RUNS);
+    return tail[0] > 0 && isfinite(tail[0]) ? (float)(1 - scale / tail[0]) : 1;
 }
 
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
@@ -117,10 +122,10 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     size_t count = ir->values.count;
     calibrator c = { program, recipe,
                      .ranges = qp_new_array(ir->ctx, qp_interval, program->thread_count * count),
-                     .seconds = qp_new_array(ir->ctx, qp_interval, program->thread_count * count),
+                     .tails = qp_new_array(ir->ctx, tails, program->thread_count * count),
                      .channel_runs = recipe ? channel_runs : 0 };
     for (size_t i = 0; i < program->thread_count * count; i++)
-        c.ranges[i] = c.seconds[i] = QP_EMPTY_INTERVAL;
+        c.ranges[i] = QP_EMPTY_INTERVAL;
     make_room_for_channels(&c);
     qp_program_run(program, &(qp_pass){ program->samples->runs, observe, &c, "calibrating",
                                         .share = progress_share });
@@ -129,13 +134,17 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     c.result.channel_runs = c.channel_runs;
     c.result.channels = qp_new_array(ir->ctx, qp_channel_statistics, count);
     for (size_t i = count; i < program->thread_count * count; i++) {
-        add_extremes(&c, i % count, c.ranges[i]);
-        add_extremes(&c, i % count, c.seconds[i]);
+        c.ranges[i % count] = qp_interval_union(c.ranges[i % count], c.ranges[i]);
+        for (size_t place = 0; place < TAIL_RUNS; place++) {
+            qp_keep_largest(c.tails[i % count].low, TAIL_RUNS, c.tails[i].low[place]);
+            qp_keep_largest(c.tails[i % count].high, TAIL_RUNS, c.tails[i].high[place]);
+        }
     }
+    c.result.shares = qp_new_array(ir->ctx, qp_interval, count);
     for (size_t i = 0; i < count; i++)
-        c.seconds[i] = (qp_interval){ share_of(-c.seconds[i].low, -c.ranges[i].low),
-                                      share_of(c.seconds[i].high, c.ranges[i].high) };
-    c.result.runners_up = c.seconds;
+        c.result.shares[i] = (qp_interval){ share_of(c.tails[i].low, program->samples->runs),
+                                            share_of(c.tails[i].high, program->samples->runs) };
+    qp_release(ir->ctx, c.tails, program->thread_count * count * sizeof *c.tails);
     QP_EACH (value, ir->values)
         if (c.first_channels[(*value)->id] != NO_CHANNELS)
             c.result.channels[(*value)->id] = total_channels(&c, *value);

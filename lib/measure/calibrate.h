@@ -14,8 +14,9 @@ typedef struct qp_channel_statistics {
 
 typedef struct qp_calibration {
     qp_interval *ranges; /* by id: the extremes; unbounded if a value was NaN or infinite */
-    /* By id, for each end: the second most extreme run's extreme, as a share of the first's. */
-    qp_interval *runners_up;
+    /* By id, for each end: the share of the extreme that would be left, as a rule, without the run
+     * that has it. */
+    qp_interval *shares;
     qp_channel_statistics *channels; /* by id */
     size_t channel_runs;             /* the runs that `channels` is from */
     qp_fault first_non_finite;       /* where NaN or infinity first arose, if it did */
@@ -25,5 +26,26 @@ typedef struct qp_calibration {
  * looks at the channels in `channel_runs` of the runs. */
 qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, size_t channel_runs,
                             double progress_share);
+
+/* Keeps the `count` largest numbers so far, the largest first. */
+static inline void qp_keep_largest(double *largest, size_t count, double x)
+{
+    for (size_t i = 0; i < count; i++)
+        if (x > largest[i]) {
+            double displaced = largest[i];
+            largest[i] = x;
+            x = displaced;
+        }
+}
+
+/* The scale of an exponential tail: how far the others of those numbers lie, on average, beyond the
+ * last one. */
+static inline double qp_tail_scale(const double *largest, size_t count)
+{
+    double excess = 0;
+    for (size_t i = 0; i + 1 < count; i++)
+        excess += (largest[i] - largest[count - 1]) / (double)(count - 1);
+    return excess;
+}
 
 #endif

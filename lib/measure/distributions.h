@@ -23,15 +23,4 @@ typedef struct qp_distributions {
 qp_distributions qp_measure_distributions(const qp_program *program, const qp_recipe *recipe,
                                           const qp_interval *extremes, double progress_share);
 
-/* Keeps the `count` largest numbers so far, the largest first. */
-static inline void qp_keep_largest(double *largest, size_t count, double x)
-{
-    for (size_t i = 0; i < count; i++)
-        if (x > largest[i]) {
-            double displaced = largest[i];
-            largest[i] = x;
-            x = displaced;
-        }
-}
-
 #endif

@@ -11,8 +11,7 @@ static bool is_ranged_by_samples(const qp_recipe *recipe, const qp_ir_value *val
                     qp_ir_has(op, QP_IR_COPIES) || !qp_ir_is_real(op->in[0])));
 }
 
-/* All are magnitudes, in codes. An end that lies within the extreme moves only if the second most
- * extreme run lies within it too. */
+/* Both are magnitudes, in codes. An end that already clips moves less, or not at all. */
 static float end_without_extreme(float end, float extreme, float share)
 {
     return ceilf(share * fmaxf(end, extreme));
@@ -31,7 +30,7 @@ qp_interval *qp_bounds_leaving_one_out(const qp_recipe *recipe, const qp_lowered
             continue;
         qp_interval codes = qp_code_range(x->dtype, x->quantization);
         qp_interval seen = calibration->ranges[(*value)->id];
-        qp_interval shares = calibration->runners_up[(*value)->id];
+        qp_interval shares = calibration->shares[(*value)->id];
         float scale = x->quantization.scale;
         bounds[x->id] =
             (qp_interval){ -end_without_extreme(-codes.low, -seen.low / scale, shares.low),

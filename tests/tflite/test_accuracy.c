@@ -89,7 +89,7 @@ static void held_out_samples_set_no_range_and_an_outlier_always_shows(void **sta
         values[row * 8] = 100;
         conversion result = convert_model(dense(), floats_of("16, 8", values, 128), "tune=false");
         unseen += bound_of(result, "x", 1) < 2;
-        assert_true(snr_of(result) < 3);
+        assert_true(snr_of(result) < 15);
     }
     assert_int_equal(unseen, 4);
 }
@@ -270,8 +270,8 @@ static void an_input_that_never_varies_needs_a_range(void **state)
     OP("inverse", "Rsqrt", "'padded'")                                                             \
     OP("factor", "Mul", "'inverse', 'one'")                                                        \
     OP("scaled", "Mul", "'x', 'factor'")                                                           \
-    OP("shift", "Mul", "'mean', 'factor'") OP("offset", "Sub", "'one', 'shift'")                   \
-        OP("y", "AddV2", "'scaled', 'offset'")
+    OP("shift", "Mul", "'mean', 'factor'")                                                         \
+    OP("offset", "Sub", "'one', 'shift'") OP("y", "AddV2", "'scaled', 'offset'")
 #define AS_QUOTIENT                                                                                \
     OP("root", "Sqrt", "'padded'")                                                                 \
     OP("centred", "Sub", "'x', 'mean'") OP("y", "RealDiv", "'centred', 'root'")

@@ -22,17 +22,14 @@ static double bound_at(const end *e, int choice)
     return e->extreme * choice / STEPS;
 }
 
-/* The scale of an exponential tail: how far the largest of the runs' extremes lie, on average,
- * beyond the next one. `sign` is 1 for the upper end and -1 for the lower. */
+/* Of the runs' extremes. `sign` is 1 for the upper end and -1 for the lower. */
 static double tail_scale(const qp_distribution *d, size_t runs, int sign, double *largest)
 {
-    double top[TAIL_RUNS] = { 0 }, excess = 0;
+    double top[TAIL_RUNS] = { 0 };
     for (size_t run = 0; run < runs; run++)
         qp_keep_largest(top, TAIL_RUNS, sign > 0 ? d->extremes[run].high : -d->extremes[run].low);
     *largest = top[0];
-    size_t count = runs < TAIL_RUNS ? runs : TAIL_RUNS;
-    for (size_t i = 0; i + 1 < count; i++)
-        excess += (top[i] - top[count - 1]) / (double)(count - 1);
+    double excess = qp_tail_scale(top, runs < TAIL_RUNS ? runs : TAIL_RUNS);
     return runs > 2 ? excess : fmax(excess, top[0] / 8);
 }
 
