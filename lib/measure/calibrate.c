@@ -46,7 +46,7 @@ static void add_extremes(const calibrator *c, size_t index, qp_interval found)
 static float share_of(const double *tail, size_t runs)
 {
     double scale = qp_tail_scale(tail, runs < TAIL_RUNS ? runs : TAIL_RUNS);
-    return tail[0] > 0 && isfinite(tail[0]) ? (float)(1 - scale / tail[0]) : 1;
+    return tail[0] > 0 && isfinite(tail[0]) ? (float)(fmax(tail[0] - scale, tail[1]) / tail[0]) : 1;
 }
 
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)

@@ -2,8 +2,8 @@
  *
  * No range clips the run that it was taken from, and a few held-out runs seldom pass a range. So a
  * fitted run is measured with each range as it would be without its most extreme run, which is
- * then clipped as if it were new. The range shrinks by the usual gap between the most extreme runs,
- * and not by the actual one, which is widest just where the range is safest. */
+ * then clipped as if it were new. The range shrinks by no more than the usual gap between the most
+ * extreme runs, since the actual one is widest just where the range is safest. */
 #ifndef QP_MEASURE_LEAVE_ONE_OUT_H
 #define QP_MEASURE_LEAVE_ONE_OUT_H
 

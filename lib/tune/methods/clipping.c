@@ -5,7 +5,7 @@ enum { STEPS = 128, OUTER_STEPS = 128, CHOICES = STEPS + OUTER_STEPS + 1, TAIL_R
 /* A clipped value errs the same way each time, and large values tend to be those that matter. */
 static const double CLIPPING_WEIGHT = 8;
 /* Most tails fall off faster than an exponential one does. */
-static const double TAIL_WEIGHT = 0.5;
+static const double TAIL_WEIGHT = 0.3;
 /* A range may pass the extremes by MOST_ROOM / (runs + 1) of them: 140% for 16 runs, and 19% for
  * 128.
  */
