@@ -3,6 +3,7 @@
 #include "lib/ir/families/elementwise.h"
 #include "lib/kernels/elements.h"
 #include "lib/quantize/masks.h"
+#include "lib/quantize/scores.h"
 
 static qp_interval trained_range(const qp_ir_op *op)
 {
@@ -122,63 +123,6 @@ static void derive_missing_ranges(qp_recipe *r)
     }
 }
 
-/* Gives an error score room. An output that is a sum or a mean of squared or absolute differences
- * is calibrated on normal data, and is there to pass every value that those show. */
-
-enum { ROOM = 3, FARTHEST = 12 };
-
-static bool is_function_of_one_value(const qp_ir_op *op)
-{
-    double number;
-    return qp_ir_has(op, QP_IR_IS_ELEMENTWISE) &&
-           (op->in_count == 1 ||
-            (op->in_count == 2 && (op->in[0] == op->in[1] || qp_ir_is_scalar(op->in[1], &number))));
-}
-
-static float apply(const qp_ir *ir, const qp_ir_op *op, float x)
-{
-    float y;
-    qp_ir_apply(ir->simd, op, &x, 1, &y);
-    return y;
-}
-
-/* Whether it grows with the size of its operand, whatever the sign, as a square does. */
-static bool takes_size(const qp_ir *ir, const qp_ir_op *op)
-{
-    return is_function_of_one_value(op) && apply(ir, op, -1) == apply(ir, op, 1) &&
-           apply(ir, op, 2) > apply(ir, op, 1);
-}
-
-/* Widens the measured ranges from the differences to the score, for differences that are three
- * times the largest one seen. */
-static void widen_score(qp_recipe *r, const qp_ir_value *output)
-{
-    const qp_ir_op *chain[FARTHEST], *op = output->producer;
-    size_t length = 0;
-    bool is_summed = false, is_score = false;
-    for (; op && length + 1 < FARTHEST && qp_ir_is_real(op->out); op = op->in[0]->producer) {
-        bool sums = qp_ir_has(op, QP_IR_REDUCES) && qp_ir_has(op, QP_IR_KEEPS_SCALE);
-        if (!sums && !qp_ir_has(op, QP_IR_ALIASES) && !is_function_of_one_value(op))
-            break;
-        chain[length++] = op;
-        is_score |= is_summed && takes_size(r->ir, op);
-        is_summed |= sums;
-    }
-    if (!is_score || !op || op->code != QP_IR_SUB)
-        return;
-    chain[length++] = op;
-    float factor = ROOM, size = 0; /* of the operand */
-    while (length-- > 0) {
-        op = chain[length];
-        if (size > 0 && is_function_of_one_value(op))
-            factor = fmaxf(apply(r->ir, op, size * factor) / apply(r->ir, op, size), 1);
-        qp_value_recipe *v = &r->values[op->out->id];
-        size = fmaxf(-v->range.low, v->range.high);
-        if (!v->is_given && isfinite(2 * size * factor))
-            v->range = (qp_interval){ v->range.low * factor, v->range.high * factor };
-    }
-}
-
 void qp_recipe_set_ranges(qp_recipe *r, const qp_interval *measured)
 {
     QP_EACH (each, r->ir->values) {
@@ -193,8 +137,7 @@ void qp_recipe_set_ranges(qp_recipe *r, const qp_interval *measured)
     if (!measured)
         take_ranges_backwards(r);
     else
-        QP_EACH (output, r->ir->outputs)
-            widen_score(r, output->value);
+        qp_make_room_for_scores(r);
     derive_missing_ranges(r);
     qp_make_room_for_masks(r);
     take_ranges_backwards(r);
