@@ -114,12 +114,27 @@ static void cover_threshold(qp_recipe *r, const qp_ir_value *x, const qp_ir_valu
         widen(r, x, including(all, PAST * all.low, PAST * all.high));
 }
 
+/* Where a threshold lies beyond the room, the operand must grow until the result can reach it. */
+static void keep_up(const qp_recipe *r, const qp_ir_op *op, const part *p, qp_interval *operand)
+{
+    float goal = fmaxf(r->values[op->out->id].range.high, p->wide.high), *high = &operand->high;
+    if (qp_ir_has(op, QP_IR_ALIASES))
+        *high = fmaxf(*high, goal);
+    while (is_function_of(op, p->source) && apply(r, op, *high) < goal &&
+           apply(r, op, PAST * *high) > apply(r, op, *high))
+        *high *= PAST;
+}
+
 void qp_make_room_for_scores(qp_recipe *r)
 {
     const qp_ir *ir = r->ir;
     part *parts = qp_new_array(ir->ctx, part, ir->values.count);
     QP_EACH (op, ir->ops)
         parts[(*op)->out->id] = part_of(r, *op, parts);
+    QP_EACH (op, ir->ops)
+        if (qp_ir_has(*op, QP_IR_DECIDES) && qp_ir_has(*op, QP_IR_IS_ELEMENTWISE))
+            for (size_t slot = 0; slot < 2; slot++)
+                cover_threshold(r, (*op)->in[slot], (*op)->in[!slot]);
     for (size_t i = ir->ops.count; i-- > 0;) {
         const qp_ir_op *op = ir->ops.items[i];
         const part *p = &parts[op->out->id];
@@ -128,12 +143,10 @@ void qp_make_room_for_scores(qp_recipe *r)
             part *operand = &parts[op->in[slot]->id];
             operand->is_needed |= operand->stage == parts[p->source->id].stage;
         }
+        if (is_needed && p->source && parts[p->source->id].stage == SCORE)
+            keep_up(r, op, p, &parts[p->source->id].wide);
         if (is_needed)
             widen(r, op->out, p->wide);
     }
-    QP_EACH (op, ir->ops)
-        if (qp_ir_has(*op, QP_IR_DECIDES) && qp_ir_has(*op, QP_IR_IS_ELEMENTWISE))
-            for (size_t slot = 0; slot < 2; slot++)
-                cover_threshold(r, (*op)->in[slot], (*op)->in[!slot]);
     qp_release(ir->ctx, parts, ir->values.count * sizeof *parts);
 }

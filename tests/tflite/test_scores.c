@@ -90,6 +90,14 @@ static void a_range_goes_past_a_threshold_that_no_sample_reaches(void **state)
     assert_reaches(convert_with(NUMBERS("c", "", "1e30") OP("y", "Less", "'t', 'c'")), "t", 1);
 }
 
+static void a_score_can_reach_a_far_threshold_behind_a_function(void **state)
+{
+    (void)state;
+    conversion result = convert_with(MSE NUMBERS("c", "", "2") OP("r", "Sqrt", "'s'")
+                                         OP("y", "Greater", "'r', 'c'"));
+    assert_true(bound_of(result, "s", 1) > 4.5 && bound_of(result, "s", 1) < 6);
+}
+
 static void the_variance_of_a_norm_has_no_room(void **state)
 {
     (void)state;
@@ -121,6 +129,7 @@ int main(void)
         CODEC_TEST(room_is_carried_through_joins_sums_and_functions),
         CODEC_TEST(a_score_that_is_only_compared_has_room),
         CODEC_TEST(a_range_goes_past_a_threshold_that_no_sample_reaches),
+        CODEC_TEST(a_score_can_reach_a_far_threshold_behind_a_function),
         CODEC_TEST(the_variance_of_a_norm_has_no_room),
         CODEC_TEST(a_score_that_passes_a_layer_or_a_quantizer_has_no_room),
     };
