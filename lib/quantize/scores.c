@@ -12,6 +12,7 @@ typedef struct part {
     const qp_ir_op *difference;
     qp_interval wide;          /* its range with the room */
     const qp_ir_value *source; /* the operand that is furthest on; NULL for the difference itself */
+    float goal;                /* that it must reach to pass a threshold; 0 if there is none */
     bool is_needed;            /* by a score that reaches an output */
 } part;
 
@@ -28,6 +29,13 @@ static float apply(const qp_recipe *r, const qp_ir_op *op, float x)
     float y;
     qp_ir_apply(r->ir->simd, op, &x, 1, &y);
     return y;
+}
+
+/* Whether it grows with the size of its operand, whatever the sign, as a square does. */
+static bool takes_size(const qp_recipe *r, const qp_ir_op *op, const qp_ir_value *x)
+{
+    return is_function_of(op, x) && apply(r, op, -1) == apply(r, op, 1) &&
+           apply(r, op, 2) > apply(r, op, 1);
 }
 
 static float size_of(qp_interval range)
@@ -76,11 +84,17 @@ static part part_of(const qp_recipe *r, const qp_ir_op *op, const part *parts)
         return (part){ .wide = seen };
 
     part p = { from->stage, from->difference, seen, .source = x };
-    float growth = fmaxf(size_of(from->wide) / size_of(r->values[x->id].range), 1);
+    float size = size_of(r->values[x->id].range), growth = size_of(from->wide) / size;
     growth *= squares ? growth : 1;
-    if (is_function_of(op, x)) {
-        squares = apply(r, op, -1) == apply(r, op, 1) && apply(r, op, 2) > apply(r, op, 1);
-        p.wide = including(seen, apply(r, op, from->wide.low), apply(r, op, from->wide.high));
+    if (from->stage == DIFFERENCE && takes_size(r, op, x)) {
+        squares = true;
+        growth = apply(r, op, size_of(from->wide)) / apply(r, op, size);
+    }
+    growth = fmaxf(growth, 1);
+    if (!squares && is_function_of(op, x)) {
+        /* A tuned range may start at 0, which no score is near and a logarithm takes far away. */
+        float low = from->wide.low < 0 ? from->wide.low : from->wide.high;
+        p.wide = including(seen, apply(r, op, low), apply(r, op, from->wide.high));
     } else if (qp_ir_has(op, QP_IR_COPIES) && op->out->count >= x->count) {
         for (size_t slot = 0; slot < op->in_count; slot++)
             if (parts[op->in[slot]->id].stage && qp_ir_is_real(op->in[slot]))
@@ -88,7 +102,7 @@ static part part_of(const qp_recipe *r, const qp_ir_op *op, const part *parts)
     } else if (qp_ir_is_real(x)) {
         p.wide = including(seen, growth * seen.low, growth * seen.high);
     }
-    if (p.stage == DIFFERENCE && squares)
+    if (squares)
         p.stage = SIZE;
     if (p.stage == SIZE && (qp_ir_has(op, QP_IR_REDUCES) || op->code == QP_IR_MATMUL))
         p.stage = SCORE;
@@ -104,25 +118,27 @@ static void widen(qp_recipe *r, const qp_ir_value *x, qp_interval range)
 }
 
 /* A value saturates at the end of its range, and so would never pass a threshold beyond that. */
-static void cover_threshold(qp_recipe *r, const qp_ir_value *x, const qp_ir_value *threshold)
+static void cover_threshold(qp_recipe *r, const qp_ir_value *x, const qp_ir_value *threshold,
+                            part *parts)
 {
     if (!threshold->data || !qp_ir_is_real(threshold))
         return;
     qp_interval all = qp_unmasked_extremes(threshold->data, threshold->count);
+    parts[x->id].goal = fmaxf(parts[x->id].goal, PAST * all.high);
     qp_interval have = including(r->values[x->id].range, 0, 0);
     if (all.low < have.low || all.high > have.high)
         widen(r, x, including(all, PAST * all.low, PAST * all.high));
 }
 
 /* Where a threshold lies beyond the room, the operand must grow until the result can reach it. */
-static void keep_up(const qp_recipe *r, const qp_ir_op *op, const part *p, qp_interval *operand)
+static void keep_up(const qp_recipe *r, const qp_ir_op *op, const part *p, part *operand)
 {
-    float goal = fmaxf(r->values[op->out->id].range.high, p->wide.high), *high = &operand->high;
+    float *high = &operand->wide.high;
     if (qp_ir_has(op, QP_IR_ALIASES))
-        *high = fmaxf(*high, goal);
-    while (is_function_of(op, p->source) && apply(r, op, *high) < goal &&
+        operand->goal = *high = fmaxf(*high, p->goal);
+    while (is_function_of(op, p->source) && apply(r, op, *high) < p->goal &&
            apply(r, op, PAST * *high) > apply(r, op, *high))
-        *high *= PAST;
+        operand->goal = *high *= PAST;
 }
 
 void qp_make_room_for_scores(qp_recipe *r)
@@ -134,7 +150,7 @@ void qp_make_room_for_scores(qp_recipe *r)
     QP_EACH (op, ir->ops)
         if (qp_ir_has(*op, QP_IR_DECIDES) && qp_ir_has(*op, QP_IR_IS_ELEMENTWISE))
             for (size_t slot = 0; slot < 2; slot++)
-                cover_threshold(r, (*op)->in[slot], (*op)->in[!slot]);
+                cover_threshold(r, (*op)->in[slot], (*op)->in[!slot], parts);
     for (size_t i = ir->ops.count; i-- > 0;) {
         const qp_ir_op *op = ir->ops.items[i];
         const part *p = &parts[op->out->id];
@@ -143,8 +159,8 @@ void qp_make_room_for_scores(qp_recipe *r)
             part *operand = &parts[op->in[slot]->id];
             operand->is_needed |= operand->stage == parts[p->source->id].stage;
         }
-        if (is_needed && p->source && parts[p->source->id].stage == SCORE)
-            keep_up(r, op, p, &parts[p->source->id].wide);
+        if (is_needed && p->goal > 0 && p->source && parts[p->source->id].stage == SCORE)
+            keep_up(r, op, p, &parts[p->source->id]);
         if (is_needed)
             widen(r, op->out, p->wide);
     }

@@ -8,11 +8,14 @@
 #define MSE SQUARES MEAN("s", "e")
 
 /* `t` is near `x`: no difference passes 0.25, and so no square passes 1/16. */
+#define START                                                                                      \
+    SHAPED_INPUT("x", DIM(2))                                                                      \
+    AXIS("axis", 1) NUMBERS("w", DIM(2) DIM(2), "0.875, 0.125, 0.125, 0.875")                      \
+        OP("t", "MatMul", "'x', 'w'")
+
 static conversion convert_with(const char *nodes)
 {
-    static const char start[] = SHAPED_INPUT("x", DIM(2)) AXIS("axis", 1)
-        NUMBERS("w", DIM(2) DIM(2), "0.875, 0.125, 0.125, 0.875") OP("t", "MatMul", "'x', 'w'");
-    return convert_model(qp_format(ctx, "%s%s", start, nodes),
+    return convert_model(qp_format(ctx, "%s%s", START, nodes),
                          floats_of("400, 2", noise(800, 9), 800), "tune=false");
 }
 
@@ -98,6 +101,15 @@ static void a_score_can_reach_a_far_threshold_behind_a_function(void **state)
     assert_true(bound_of(result, "s", 1) > 4.5 && bound_of(result, "s", 1) < 6);
 }
 
+static void a_logarithm_asks_no_more_room_of_a_tuned_score(void **state)
+{
+    (void)state;
+    conversion result = convert_model(
+        QP_STR(START MSE NUMBERS("c", "", "0.1") OP("v", "Add", "'s', 'c'") OP("y", "Log", "'v'")),
+        floats_of("400, 2", noise(800, 9), 800), "min_r2=off");
+    assert_true(bound_of(result, "s", 1) > 0.4 && bound_of(result, "s", 1) < 0.75);
+}
+
 static void the_variance_of_a_norm_has_no_room(void **state)
 {
     (void)state;
@@ -130,6 +142,7 @@ int main(void)
         CODEC_TEST(a_score_that_is_only_compared_has_room),
         CODEC_TEST(a_range_goes_past_a_threshold_that_no_sample_reaches),
         CODEC_TEST(a_score_can_reach_a_far_threshold_behind_a_function),
+        CODEC_TEST(a_logarithm_asks_no_more_room_of_a_tuned_score),
         CODEC_TEST(the_variance_of_a_norm_has_no_room),
         CODEC_TEST(a_score_that_passes_a_layer_or_a_quantizer_has_no_room),
     };
