@@ -235,14 +235,18 @@ qp_ir_value *qp_ir_broadcast(qp_ir *ir, qp_ir_value *x, const qp_shape *shape)
                : move(ir, QP_IR_BROADCAST, x, &(qp_ir_params){ 0 }, shape);
 }
 
-/* The operand of a concat that a slice along its axis takes whole; NULL if there is none. */
-static qp_ir_value *find_part(const qp_ir_value *x, int axis, int64_t start, int64_t size)
+/* The operand of a concat that holds all of a slice along its axis, and where the slice starts in
+ * it; NULL if there is none. That operand is rounded for its own range alone. */
+static qp_ir_value *find_part(const qp_ir_value *x, int axis, int64_t *start, int64_t size)
 {
     const qp_ir_op *concat = qp_ir_made_by(x, QP_IR_CONCAT);
+    int64_t first = *start;
     for (size_t i = 0; concat && concat->params.axis == axis && i < concat->in_count; i++) {
-        if (start == 0 && concat->in[i]->shape.dims[axis] == size)
+        if (first >= 0 && size > 0 && size <= concat->in[i]->shape.dims[axis] - first) {
+            *start = first;
             return concat->in[i];
-        start -= concat->in[i]->shape.dims[axis];
+        }
+        first -= concat->in[i]->shape.dims[axis];
     }
     return NULL;
 }
@@ -254,11 +258,10 @@ qp_ir_value *qp_ir_slice_axis(qp_ir *ir, qp_ir_value *x, int axis, int64_t start
     qp_ir_require(ir,
                   start >= 0 && start <= INT32_MAX && stride <= INT32_MAX && stride >= -INT32_MAX,
                   "its slice reaches outside its operand");
+    for (qp_ir_value *part; stride == 1 && (part = find_part(x, axis, &start, size));)
+        x = part;
     if (start == 0 && stride == 1 && size == x->shape.dims[axis])
         return x;
-    qp_ir_value *part = stride == 1 ? find_part(x, axis, start, size) : NULL;
-    if (part)
-        return part;
 
     qp_ir_params params = { 0 };
     qp_shape shape = x->shape;

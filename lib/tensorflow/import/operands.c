@@ -52,18 +52,12 @@ void qp_in_pairs(qp_translator *t, size_t slot, int rows, int32_t *first, int32_
     }
 }
 
-int qp_resolve_axis(qp_translator *t, int64_t axis, int rank)
-{
-    qp_ir_require(t->ir, axis >= -rank && axis < rank, "it names an axis that its operand lacks");
-    return (int)(axis < 0 ? axis + rank : axis);
-}
-
 uint32_t qp_in_axes(qp_translator *t, size_t slot, int rank)
 {
     qp_shape list = qp_in_list(t, slot);
     uint32_t axes = 0;
     for (int i = 0; i < list.rank; i++)
-        axes |= 1U << qp_resolve_axis(t, list.dims[i], rank);
+        axes |= 1U << qp_ir_resolve_axis(t->ir, list.dims[i], rank);
     return axes;
 }
 
@@ -84,40 +78,6 @@ void qp_attr_integers(qp_translator *t, const char *name, int count, int32_t fal
 bool qp_is_channels_first(const qp_translator *t)
 {
     return qp_str_starts(qp_attr_string(t->node, "data_format"), QP_STR("NC"));
-}
-
-qp_ir_value *qp_move_to_end(qp_ir *ir, qp_ir_value *x, int axis)
-{
-    int32_t order[QP_MAX_RANK] = { 0 };
-    for (int i = 0; i < x->shape.rank; i++)
-        order[i] = i + 1 == x->shape.rank ? axis : i + (i >= axis);
-    return qp_ir_transpose(ir, x, order);
-}
-
-qp_ir_value *qp_move_from_end(qp_ir *ir, qp_ir_value *x, int axis)
-{
-    int32_t order[QP_MAX_RANK] = { 0 };
-    for (int i = 0; i < x->shape.rank; i++)
-        order[i] = i == axis ? x->shape.rank - 1 : i - (i > axis);
-    return qp_ir_transpose(ir, x, order);
-}
-
-qp_ir_value *qp_constant_list(qp_ir *ir, qp_dtype dtype, const int64_t *integers, size_t count)
-{
-    qp_ir_value *list = qp_ir_new_constant(ir, dtype, &QP_VECTOR_SHAPE(count));
-    for (size_t i = 0; i < count; i++)
-        qp_ir_set(list, list->data, i, (double)integers[i]);
-    return list;
-}
-
-qp_ir_value *qp_constant_sequence(qp_ir *ir, qp_dtype dtype, double start, double step,
-                                  double count)
-{
-    qp_ir_require(ir, count >= 0 && count <= INT32_MAX, "its length is negative or too large");
-    qp_ir_value *numbers = qp_ir_new_constant(ir, dtype, &QP_VECTOR_SHAPE(count));
-    for (size_t i = 0; i < numbers->count; i++)
-        qp_ir_set(numbers, numbers->data, i, start + step * (double)i);
-    return numbers;
 }
 
 void qp_give(qp_translator *t, qp_ir_value *result)

@@ -2,7 +2,8 @@
 #ifndef QP_TENSORFLOW_IMPORT_OPERANDS_H
 #define QP_TENSORFLOW_IMPORT_OPERANDS_H
 
-#include "lib/ir/build.h"
+#include "lib/ir/compose/axes.h"
+#include "lib/ir/compose/constants.h"
 #include "lib/tensorflow/graph/attr.h"
 
 /* Why a node could not be translated. It fails the job only if an output depends on that node. */
@@ -59,24 +60,12 @@ void qp_in_pairs(qp_translator *t, size_t slot, int rows, int32_t *first, int32_
 /* A constant list of axes, as bits. */
 uint32_t qp_in_axes(qp_translator *t, size_t slot, int rank);
 
-/* Checks an axis that may count from the end, and counts it from the start. */
-int qp_resolve_axis(qp_translator *t, int64_t axis, int rank);
-
 /* An attribute that lists `count` integers; each is `fallback` if there is none. */
 void qp_attr_integers(qp_translator *t, const char *name, int count, int32_t fallback,
                       int32_t *integers);
 
 /* Whether the node's data_format has the channels before the height and width. */
 bool qp_is_channels_first(const qp_translator *t);
-
-/* Transposes that move an axis to the end, and the last axis back to `axis`. */
-qp_ir_value *qp_move_to_end(qp_ir *ir, qp_ir_value *x, int axis);
-qp_ir_value *qp_move_from_end(qp_ir *ir, qp_ir_value *x, int axis);
-
-/* Constant vectors. */
-qp_ir_value *qp_constant_list(qp_ir *ir, qp_dtype dtype, const int64_t *integers, size_t count);
-qp_ir_value *qp_constant_sequence(qp_ir *ir, qp_dtype dtype, double start, double step,
-                                  double count);
 
 /* Appends a result of the node. */
 void qp_give(qp_translator *t, qp_ir_value *result);

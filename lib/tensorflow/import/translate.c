@@ -1,6 +1,5 @@
 #include "lib/tensorflow/import/translate.h"
 
-#include "lib/kernels/elements.h"
 #include "lib/tensorflow/graph/random.h"
 #include "lib/tensorflow/import/ops/families.h"
 
@@ -8,21 +7,7 @@
 
 qp_ir_value *qp_import_constant(qp_ir *ir, const qp_value *value)
 {
-    qp_ir_value *constant = qp_ir_new_value(ir, value->dtype, &value->shape);
-    size_t size = qp_dtype_size(value->dtype);
-    bool is_native = value->dtype == QP_FLOAT32 || value->dtype == QP_INT64;
-    if (is_native && constant->count && (uintptr_t)value->data.data % size == 0) {
-        constant->data = (void *)value->data.data;
-        return constant;
-    }
-    qp_ir_allocate(ir, constant);
-    if (is_native && constant->count)
-        memcpy(constant->data, value->data.data, value->data.size);
-    for (size_t i = 0; !is_native && i < constant->count; i++)
-        qp_ir_set(
-            constant, constant->data, i,
-            qp_element_value(value->dtype, qp_little_endian(value->data.data + i * size, size)));
-    return constant;
+    return qp_ir_stored_constant(ir, value->dtype, &value->shape, value->data);
 }
 
 static qp_ir_value *constant(qp_translator *t)

@@ -1,6 +1,8 @@
 /* Elementwise ops. Those that the IR lacks are written as their formulas. */
 #include "lib/tensorflow/import/ops/families.h"
 
+#include "lib/ir/compose/formulas.h"
+
 /* Variants. */
 enum { SWAPPED = 1, MAY_CHOOSE_ROWS = 1 };
 
@@ -55,7 +57,7 @@ static qp_ir_value *with_itself(qp_translator *t)
 
 static qp_ir_value *reciprocal(qp_translator *t)
 {
-    return qp_ir_binary(t->ir, QP_IR_DIV, qp_ir_scalar(t->ir, qp_in(t, 0)->dtype, 1), qp_in(t, 0));
+    return qp_ir_with_number_first(t->ir, QP_IR_DIV, 1, qp_in(t, 0));
 }
 
 static qp_ir_value *squared_difference(qp_translator *t)
@@ -85,49 +87,28 @@ static qp_ir_value *clip(qp_translator *t)
 
 static qp_ir_value *tangent(qp_translator *t)
 {
-    return qp_ir_binary(t->ir, QP_IR_DIV, qp_ir_unary(t->ir, QP_IR_SIN, qp_in(t, 0)),
-                        qp_ir_unary(t->ir, QP_IR_COS, qp_in(t, 0)));
-}
-
-static qp_ir_value *positive_part(qp_translator *t)
-{
-    return qp_ir_with_number(t->ir, QP_IR_MAXIMUM, qp_in(t, 0), 0);
-}
-
-/* max(x, 0) + alpha * (exp(min(x, 0)) - 1) */
-static qp_ir_value *elu_with(qp_translator *t, double alpha)
-{
-    qp_ir_value *tail = qp_ir_with_number(t->ir, QP_IR_MINIMUM, qp_in(t, 0), 0);
-    tail = qp_ir_with_number(t->ir, QP_IR_ADD, qp_ir_unary(t->ir, QP_IR_EXP, tail), -1);
-    tail = alpha == 1 ? tail : qp_ir_with_number(t->ir, QP_IR_MUL, tail, alpha);
-    return qp_ir_binary(t->ir, QP_IR_ADD, positive_part(t), tail);
+    return qp_ir_tan(t->ir, qp_in(t, 0));
 }
 
 static qp_ir_value *elu(qp_translator *t)
 {
-    return elu_with(t, 1);
+    return qp_ir_elu(t->ir, qp_in(t, 0), 1);
 }
 
 static qp_ir_value *selu(qp_translator *t)
 {
-    return qp_ir_with_number(t->ir, QP_IR_MUL, elu_with(t, 1.6732632423543772), 1.0507009873554805);
+    return qp_ir_with_number(t->ir, QP_IR_MUL, qp_ir_elu(t->ir, qp_in(t, 0), 1.6732632423543772),
+                             1.0507009873554805);
 }
 
-/* max(x, 0) + log(1 + exp(-|x|)), which cannot overflow */
 static qp_ir_value *softplus(qp_translator *t)
 {
-    qp_ir *ir = t->ir;
-    qp_ir_value *below =
-        qp_ir_with_number(ir, QP_IR_MUL, qp_ir_unary(ir, QP_IR_ABS, qp_in(t, 0)), -1);
-    qp_ir_value *tail = qp_ir_unary(ir, QP_IR_LOG1P, qp_ir_unary(ir, QP_IR_EXP, below));
-    return qp_ir_binary(ir, QP_IR_ADD, positive_part(t), tail);
+    return qp_ir_softplus(t->ir, qp_in(t, 0));
 }
 
 static qp_ir_value *softsign(qp_translator *t)
 {
-    qp_ir_value *magnitude = qp_ir_unary(t->ir, QP_IR_ABS, qp_in(t, 0));
-    return qp_ir_binary(t->ir, QP_IR_DIV, qp_in(t, 0),
-                        qp_ir_with_number(t->ir, QP_IR_ADD, magnitude, 1));
+    return qp_ir_softsign(t->ir, qp_in(t, 0));
 }
 
 static qp_ir_value *against_infinity(qp_translator *t)
@@ -138,15 +119,7 @@ static qp_ir_value *against_infinity(qp_translator *t)
 
 static qp_ir_value *cast(qp_translator *t)
 {
-    qp_ir_value *x = qp_in(t, 0);
-    qp_dtype dtype = qp_attr_type(t->node, "DstT", QP_NO_TYPE);
-    /* Keras casts integer inputs to float, and layers that want indices cast them back. */
-    const qp_ir_op *earlier = qp_ir_made_by(x, QP_IR_CAST);
-    if (earlier && qp_ir_is_real(x) && (dtype == QP_INT32 || dtype == QP_INT64))
-        x = earlier->in[0];
-    /* A comparison runs on codes, and a cast would need floats. */
-    return dtype == QP_BOOL && qp_ir_is_real(x) ? qp_ir_with_number(t->ir, QP_IR_NOT_EQUAL, x, 0)
-                                                : qp_ir_cast(t->ir, x, dtype);
+    return qp_ir_convert_type(t->ir, qp_in(t, 0), qp_attr_type(t->node, "DstT", QP_NO_TYPE));
 }
 
 /* Only sign_bit can read the result. */

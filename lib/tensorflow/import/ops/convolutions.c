@@ -1,7 +1,7 @@
 /* Convolutions, and the patches that one reads. Those of volumes become ones of images. */
 #include "lib/tensorflow/import/ops/families.h"
 
-#include "lib/ir/window.h"
+#include "lib/ir/compose/windows.h"
 #include "lib/tensorflow/import/ops/image_operands.h"
 
 /* Also reads the window, whose size is that of the weights. */
@@ -18,14 +18,6 @@ static qp_ir_value *weights_at(qp_translator *t, size_t slot, int rank, qp_node_
     return weights;
 }
 
-static qp_ir_value *convolve(qp_ir *ir, qp_ir_value *x, qp_ir_value *weights, qp_ir_window window)
-{
-    bool is_depthwise = weights->shape.dims[2] == 1 && qp_ir_channels(x) > 1;
-    qp_ir_draft draft = { is_depthwise ? QP_IR_DEPTHWISE : QP_IR_CONV, QP_IR_IN(x, weights) };
-    draft.params.window = window;
-    return qp_ir_add(ir, &draft);
-}
-
 static qp_ir_value *conv(qp_translator *t)
 {
     qp_node_window node_window;
@@ -36,49 +28,7 @@ static qp_ir_value *conv(qp_translator *t)
         weights = qp_ir_reshape(t->ir, weights, QP_SHAPE(w[0], w[1], 1, w[2] * w[3]));
     }
     return qp_to_node_format(
-        t, convolve(t->ir, x, weights, qp_window_of_axes(t, &node_window, 1, 2, &x->shape)));
-}
-
-/* With `factor` - 1 zeros between each element of an axis and the next. */
-static qp_ir_value *spread(qp_ir *ir, qp_ir_value *x, int axis, int32_t factor)
-{
-    qp_shape shape = x->shape;
-    int64_t size = shape.dims[axis];
-    x = qp_ir_reshape(ir, x,
-                      QP_SHAPE((int64_t)qp_shape_product(&shape, 0, axis + 1),
-                               (int64_t)qp_shape_product(&shape, axis + 1, shape.rank)));
-    x = qp_ir_pad(ir, qp_ir_insert_axis(ir, x, 1), (int32_t[3]){ 0 },
-                  (int32_t[]){ 0, factor - 1, 0 }, NULL);
-    shape.dims[axis] *= factor;
-    return qp_ir_slice_axis(ir, qp_ir_reshape(ir, x, &shape), axis, 0, (size - 1) * factor + 1, 1);
-}
-
-/* Runtimes have neither dilation nor explicit padding for it. So the weights are spread, and the
- * padding is cut off the result. */
-static qp_ir_value *convolve_transposed(qp_ir *ir, qp_ir_value *x, qp_ir_value *weights,
-                                        qp_ir_window window, const qp_shape *shape)
-{
-    qp_ir_draft draft = { QP_IR_TRANSPOSED_CONV, .shape = *shape };
-    qp_ir_window *w = &draft.params.window;
-    *w = window;
-    qp_ir_slide(ir, w, qp_ir_new_value(ir, QP_FLOAT32, shape));
-    bool cuts = !qp_ir_is_padded_same(w, shape);
-    for (int side = 0; side < 2; side++) {
-        if (w->dilation[side] > 1)
-            weights = spread(ir, weights, side, w->dilation[side]);
-        w->size[side] = (int32_t)weights->shape.dims[side];
-        w->dilation[side] = 1;
-        if (cuts) {
-            draft.shape.dims[side + 1] += (int64_t)w->before[side] + w->after[side];
-            w->before[side] = w->after[side] = 0;
-        }
-    }
-    draft.in = (qp_ir_value *[]){ x, weights };
-    draft.in_count = 2;
-    qp_ir_value *y = qp_ir_add(ir, &draft);
-    for (int side = 0; cuts && side < 2; side++)
-        y = qp_ir_slice_axis(ir, y, side + 1, window.before[side], shape->dims[side + 1], 1);
-    return y;
+        t, qp_ir_convolve(t->ir, x, weights, qp_window_of_axes(t, &node_window, 1, 2, &x->shape)));
 }
 
 /* The shape that a transposed convolution is given, with the channels last. */
@@ -101,8 +51,8 @@ static qp_ir_value *transposed_conv(qp_translator *t)
     qp_shape shape = result_shape(t, x, weights);
     weights = qp_ir_transpose(t->ir, weights, (int32_t[]){ 0, 1, 3, 2 });
     return qp_to_node_format(
-        t, convolve_transposed(t->ir, x, weights, qp_window_of_axes(t, &node_window, 1, 2, &shape),
-                               &shape));
+        t, qp_ir_convolve_transposed(t->ir, x, weights,
+                                     qp_window_of_axes(t, &node_window, 1, 2, &shape), &shape));
 }
 
 /* The window of one axis of the node's window, on the first side. */
@@ -112,30 +62,11 @@ static qp_ir_window window_along(qp_translator *t, const qp_node_window *node_wi
     return qp_window_of_axes(t, node_window, axis, -1, QP_SHAPE(1, size, 1, 1));
 }
 
-static int64_t count_positions(qp_ir *ir, const qp_ir_window *w, int64_t size)
-{
-    return qp_ir_slide(ir, w, qp_ir_new_value(ir, QP_FLOAT32, QP_SHAPE(1, size, 1, 1))).dims[1];
-}
-
-/* For each tap of a window along one axis, what it sees; all joined along the channels. */
-static qp_ir_value *join_taps(qp_ir *ir, qp_ir_value *x, int axis, qp_ir_window w)
-{
-    int64_t size = count_positions(ir, &w, x->shape.dims[axis]);
-    int32_t before[QP_MAX_RANK] = { 0 }, after[QP_MAX_RANK] = { 0 };
-    before[axis] = w.before[0];
-    after[axis] = w.after[0];
-    x = qp_ir_pad(ir, x, before, after, NULL);
-    qp_ir_values taps = { 0 };
-    for (int64_t tap = 0; tap < w.size[0]; tap++)
-        qp_push(ir->ctx, &taps,
-                qp_ir_slice_axis(ir, x, axis, tap * w.dilation[0], size, w.stride[0]));
-    return qp_ir_concat(ir, taps, x->shape.rank - 1);
-}
-
 static qp_ir_value *stack_taps(qp_translator *t, qp_ir_value *x, const qp_node_window *node_window,
                                int axis)
 {
-    return join_taps(t->ir, x, axis, window_along(t, node_window, axis, x->shape.dims[axis]));
+    qp_ir_window w = window_along(t, node_window, axis, x->shape.dims[axis]);
+    return qp_ir_concat(t->ir, qp_ir_taps(t->ir, x, axis, w, NULL), x->shape.rank - 1);
 }
 
 static qp_ir_value *patches(qp_translator *t)
@@ -144,43 +75,16 @@ static qp_ir_value *patches(qp_translator *t)
     return stack_taps(t, stack_taps(t, qp_in_image(t, 0, 4), &node_window, 2), &node_window, 1);
 }
 
-/* A volume's frames are a batch of images, and the taps along its depth are more channels. */
-static qp_ir_value *frames_of(qp_ir *ir, qp_ir_value *volume, int64_t group_size,
-                              qp_ir_window depth)
-{
-    const int64_t *d = volume->shape.dims;
-    qp_ir_require(ir, d[4] % group_size == 0, "its weights do not fit its operand");
-    qp_ir_value *x = qp_ir_reshape(
-        ir, volume, QP_SHAPE(d[0], d[1], d[2] * d[3] * d[4] / group_size, group_size));
-    x = join_taps(ir, x, 1, depth);
-    return qp_ir_reshape(ir, x,
-                         QP_SHAPE(d[0] * x->shape.dims[1], d[2], d[3], d[4] * depth.size[0]));
-}
-
-/* From [depth, height, width, inputs, outputs], to suit such frames. */
-static qp_ir_value *frame_weights(qp_ir *ir, qp_ir_value *weights)
-{
-    const int64_t *w = weights->shape.dims;
-    return qp_ir_reshape(ir, qp_ir_transpose(ir, weights, (int32_t[]){ 1, 2, 0, 3, 4 }),
-                         QP_SHAPE(w[1], w[2], w[0] * w[3], w[4]));
-}
-
-static qp_ir_value *volume_of(qp_ir *ir, qp_ir_value *frames, int64_t batch)
-{
-    const int64_t *d = frames->shape.dims;
-    return qp_ir_reshape(ir, frames, QP_SHAPE(batch, d[0] / batch, d[1], d[2], d[3]));
-}
-
 static qp_ir_value *conv_3d(qp_translator *t)
 {
     qp_node_window node_window;
     qp_ir *ir = t->ir;
     qp_ir_value *x = qp_in_image(t, 0, 5), *weights = weights_at(t, 1, 5, &node_window);
-    qp_ir_value *frames = frames_of(ir, x, weights->shape.dims[3],
-                                    window_along(t, &node_window, 1, x->shape.dims[1]));
-    qp_ir_value *y = convolve(ir, frames, frame_weights(ir, weights),
-                              qp_window_of_axes(t, &node_window, 2, 3, &frames->shape));
-    return qp_to_node_format(t, volume_of(ir, y, x->shape.dims[0]));
+    qp_ir_value *frames = qp_ir_frames_of(ir, x, weights->shape.dims[3],
+                                          window_along(t, &node_window, 1, x->shape.dims[1]));
+    qp_ir_value *y = qp_ir_convolve(ir, frames, qp_ir_frame_weights(ir, weights),
+                                    qp_window_of_axes(t, &node_window, 2, 3, &frames->shape));
+    return qp_to_node_format(t, qp_ir_volume_of(ir, y, x->shape.dims[0]));
 }
 
 /* Along the depth, it is a plain convolution of the spread operand with the reversed weights. */
@@ -192,19 +96,20 @@ static qp_ir_value *transposed_conv_3d(qp_translator *t)
     qp_shape whole = result_shape(t, x, weights);
     const int64_t *d = whole.dims;
     qp_ir_window depth = window_along(t, &node_window, 1, d[1]);
-    qp_ir_require(ir,
-                  d[0] == x->shape.dims[0] && count_positions(ir, &depth, d[1]) == x->shape.dims[1],
-                  "the shape that it is given does not fit its operand");
-    x = spread(ir, x, 1, depth.stride[0]);
+    qp_ir_require(
+        ir, d[0] == x->shape.dims[0] && qp_ir_count_positions(ir, &depth, d[1]) == x->shape.dims[1],
+        "the shape that it is given does not fit its operand");
+    x = qp_ir_spread(ir, x, 1, depth.stride[0]);
     depth.stride[0] = 1;
     depth.after[0] = (int32_t)(d[1] + depth.before[0] - x->shape.dims[1]);
     depth.before[0] = (int32_t)((int64_t)(depth.size[0] - 1) * depth.dilation[0] - depth.before[0]);
     weights = qp_ir_slice_axis(ir, weights, 0, depth.size[0] - 1, depth.size[0], -1);
-    weights = frame_weights(ir, qp_ir_transpose(ir, weights, (int32_t[]){ 0, 1, 2, 4, 3 }));
+    weights = qp_ir_frame_weights(ir, qp_ir_transpose(ir, weights, (int32_t[]){ 0, 1, 2, 4, 3 }));
     qp_shape shape = *QP_SHAPE(d[0] * d[1], d[2], d[3], d[4]);
-    qp_ir_value *y = convolve_transposed(ir, frames_of(ir, x, x->shape.dims[4], depth), weights,
-                                         qp_window_of_axes(t, &node_window, 2, 3, &shape), &shape);
-    return qp_to_node_format(t, volume_of(ir, y, d[0]));
+    qp_ir_value *y =
+        qp_ir_convolve_transposed(ir, qp_ir_frames_of(ir, x, x->shape.dims[4], depth), weights,
+                                  qp_window_of_axes(t, &node_window, 2, 3, &shape), &shape);
+    return qp_to_node_format(t, qp_ir_volume_of(ir, y, d[0]));
 }
 
 const qp_translation qp_convolution_translations[] = {

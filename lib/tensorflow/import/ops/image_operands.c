@@ -7,12 +7,12 @@ qp_ir_value *qp_in_image(qp_translator *t, size_t slot, int rank)
     qp_ir_value *x = qp_in(t, slot);
     qp_ir_require(t->ir, x->shape.rank == rank && x->count,
                   "its operand is empty, or has the wrong rank");
-    return qp_is_channels_first(t) ? qp_move_to_end(t->ir, x, 1) : x;
+    return qp_is_channels_first(t) ? qp_ir_move_to_end(t->ir, x, 1) : x;
 }
 
 qp_ir_value *qp_to_node_format(qp_translator *t, qp_ir_value *y)
 {
-    return qp_is_channels_first(t) ? qp_move_from_end(t->ir, y, 1) : y;
+    return qp_is_channels_first(t) ? qp_ir_move_from_end(t->ir, y, 1) : y;
 }
 
 /* Takes the channels' entry of a list to its end. */

@@ -1,34 +1,18 @@
 /* Pools, and the ops that move blocks of pixels to the batch or to the channels. */
 #include "lib/tensorflow/import/ops/families.h"
 
+#include "lib/ir/compose/windows.h"
 #include "lib/tensorflow/import/ops/image_operands.h"
 
 /* Pools one axis, or two that follow each other. */
 static qp_ir_value *pool_axes(qp_translator *t, qp_ir_value *x, const qp_node_window *window,
                               int first, int last)
 {
-    qp_shape shape = x->shape;
-    if (window->size[first] == 1 && window->stride[first] == 1 && window->size[last] == 1 &&
-        window->stride[last] == 1)
-        return x;
-    x = qp_ir_reshape(t->ir, x,
-                      QP_SHAPE((int64_t)qp_shape_product(&shape, 0, first), shape.dims[first],
-                               last > first ? shape.dims[last] : 1,
-                               (int64_t)qp_shape_product(&shape, last + 1, shape.rank)));
-    qp_ir_window w = qp_window_of_axes(t, window, first, last > first ? last : -1, &x->shape);
-    if (qp_str_is(qp_attr_string(t->node, "padding"), "EXPLICIT")) {
-        /* Only a max pool can have such padding, which must never win. */
-        x = qp_ir_pad(t->ir, x, (int32_t[]){ 0, w.before[0], w.before[1], 0 },
-                      (int32_t[]){ 0, w.after[0], w.after[1], 0 },
-                      qp_ir_scalar(t->ir, x->dtype, -0x1p127));
-        w.before[0] = w.before[1] = w.after[0] = w.after[1] = 0;
-    }
-    qp_ir_draft draft = { t->row->code, QP_IR_IN(x) };
-    draft.params.window = w;
-    qp_ir_value *y = qp_ir_add(t->ir, &draft);
-    shape.dims[last] = y->shape.dims[2];
-    shape.dims[first] = y->shape.dims[1];
-    return qp_ir_reshape(t->ir, y, &shape);
+    qp_shape image = qp_ir_image_of_axes(&x->shape, first, last);
+    qp_ir_window w = qp_window_of_axes(t, window, first, last > first ? last : -1, &image);
+    /* Only a max pool can have explicit padding. */
+    return qp_ir_pool(t->ir, t->row->code, x, first, last, w,
+                      qp_str_is(qp_attr_string(t->node, "padding"), "EXPLICIT"));
 }
 
 /* The variant is the rank. The height and the width are pooled first, then any depth, and last the

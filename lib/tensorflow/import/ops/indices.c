@@ -12,7 +12,7 @@ static qp_ir_value *shapes(qp_translator *t)
 {
     for (size_t slot = 0; slot < t->operands.count; slot++) {
         const qp_shape *shape = &qp_in(t, slot)->shape;
-        qp_give(t, qp_constant_list(t->ir, index_type(t), shape->dims, (size_t)shape->rank));
+        qp_give(t, qp_ir_list(t->ir, index_type(t), shape->dims, (size_t)shape->rank));
     }
     return NULL;
 }
@@ -31,7 +31,7 @@ static qp_ir_value *broadcast_shapes(qp_translator *t)
 {
     qp_shape shape = qp_in_list(t, 0), other = qp_in_list(t, 1);
     qp_ir_require(t->ir, qp_broadcast_shapes(&shape, &other), "its shapes do not broadcast");
-    return qp_constant_list(t->ir, qp_in(t, 0)->dtype, shape.dims, (size_t)shape.rank);
+    return qp_ir_list(t->ir, qp_in(t, 0)->dtype, shape.dims, (size_t)shape.rank);
 }
 
 static double number_at(qp_translator *t, size_t slot)
@@ -44,34 +44,27 @@ static double number_at(qp_translator *t, size_t slot)
 
 static qp_ir_value *range(qp_translator *t)
 {
-    double start = number_at(t, 0), step = number_at(t, 2);
-    double count = (number_at(t, 1) - start) / step;
-    return qp_constant_sequence(t->ir, qp_in(t, 0)->dtype, start, step,
-                                ceil(qp_ir_is_real(qp_in(t, 0)) ? (float)count : count));
+    double start = number_at(t, 0), limit = number_at(t, 1);
+    return qp_ir_range(t->ir, qp_in(t, 0)->dtype, start, limit, number_at(t, 2));
 }
 
 static qp_ir_value *linear_space(qp_translator *t)
 {
     double start = number_at(t, 0), count = number_at(t, 2);
-    return qp_constant_sequence(t->ir, QP_FLOAT32, start,
-                                (number_at(t, 1) - start) / fmax(count - 1, 1), count);
+    return qp_ir_sequence(t->ir, QP_FLOAT32, start, (number_at(t, 1) - start) / fmax(count - 1, 1),
+                          count);
 }
 
 /* Operand 0 as one-hot truth values along a new axis, whose size is operand 1. */
 static qp_ir_value *mark_indices(qp_translator *t, int axis)
 {
-    qp_ir *ir = t->ir;
-    qp_ir_value *indices = qp_in(t, 0);
-    indices = qp_dtype_size(indices->dtype) < 4 ? qp_ir_cast(ir, indices, QP_INT32) : indices;
-    qp_ir_value *classes = qp_constant_sequence(ir, indices->dtype, 0, 1, number_at(t, 1));
-    while (classes->shape.rank <= indices->shape.rank - axis)
-        classes = qp_ir_insert_axis(ir, classes, 1);
-    return qp_ir_binary(ir, QP_IR_EQUAL, qp_ir_insert_axis(ir, indices, axis), classes);
+    return qp_ir_mark_indices(t->ir, qp_in(t, 0), axis, number_at(t, 1));
 }
 
 static qp_ir_value *one_hot(qp_translator *t)
 {
-    int axis = qp_resolve_axis(t, qp_attr_int(t->node, "axis", -1), qp_in(t, 0)->shape.rank + 1);
+    int axis =
+        qp_ir_resolve_axis(t->ir, qp_attr_int(t->node, "axis", -1), qp_in(t, 0)->shape.rank + 1);
     return qp_ir_select(t->ir, mark_indices(t, axis), qp_in(t, 2), qp_in(t, 3));
 }
 
@@ -79,7 +72,7 @@ static qp_ir_value *bincount(qp_translator *t)
 {
     qp_ir *ir = t->ir;
     qp_ir_value *weights = qp_in(t, 2);
-    int last = qp_resolve_axis(t, -1, qp_in(t, 0)->shape.rank);
+    int last = qp_ir_resolve_axis(t->ir, -1, qp_in(t, 0)->shape.rank);
     bool is_binary = qp_attr_bool(t->node, "binary_output", false);
     weights = weights->count && !is_binary ? qp_ir_insert_axis(ir, weights, weights->shape.rank)
                                            : qp_ir_scalar(ir, weights->dtype, 1);
@@ -116,15 +109,10 @@ static qp_ir_value *bucketize(qp_translator *t)
 static qp_ir_value *band_mask(qp_translator *t, const qp_shape *matrices, int64_t below,
                               int64_t above)
 {
-    int64_t rows = matrices->dims[qp_resolve_axis(t, -2, matrices->rank)];
+    int64_t rows = matrices->dims[qp_ir_resolve_axis(t->ir, -2, matrices->rank)];
     int64_t columns = matrices->dims[matrices->rank - 1];
-    qp_ir_value *mask = qp_ir_new_constant(t->ir, QP_BOOL, QP_SHAPE(rows, columns));
-    for (int64_t i = 0; i < rows * columns; i++) {
-        int64_t offset = i % columns - i / columns;
-        qp_ir_set(mask, mask->data, (size_t)i,
-                  (below < 0 || -offset <= below) && (above < 0 || offset <= above));
-    }
-    return mask;
+    return qp_ir_band(t->ir, rows, columns, below < 0 ? INT64_MIN : -below,
+                      above < 0 ? INT64_MAX : above);
 }
 
 static qp_ir_value *band(qp_translator *t)
@@ -137,7 +125,7 @@ static qp_ir_value *band(qp_translator *t)
 static qp_ir_value *diagonal_matrix(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    int64_t size = x->shape.dims[qp_resolve_axis(t, -1, x->shape.rank)];
+    int64_t size = x->shape.dims[qp_ir_resolve_axis(t->ir, -1, x->shape.rank)];
     qp_ir_require(t->ir,
                   qp_in_integer(t, 1) == 0 && qp_in_integer(t, 2) <= size &&
                       qp_in_integer(t, 3) <= size,
@@ -149,7 +137,7 @@ static qp_ir_value *diagonal_matrix(qp_translator *t)
 static qp_ir_value *set_diagonal(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0), *values = qp_in(t, 1);
-    int axis = qp_resolve_axis(t, -2, x->shape.rank);
+    int axis = qp_ir_resolve_axis(t->ir, -2, x->shape.rank);
     qp_ir_require(t->ir, qp_in_integer(t, 2) == 0 && values->shape.rank == axis + 1,
                   "it does not set the main diagonal");
     bool is_wide = x->shape.dims[axis] <= x->shape.dims[axis + 1];
@@ -162,7 +150,7 @@ static qp_ir_value *diagonal(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
     qp_shape flat = x->shape;
-    int axis = qp_resolve_axis(t, -2, flat.rank--);
+    int axis = qp_ir_resolve_axis(t->ir, -2, flat.rank--);
     int64_t rows = flat.dims[axis], columns = flat.dims[axis + 1], offset = qp_in_integer(t, 1);
     qp_ir_require(t->ir, offset > -rows && offset < columns, "its operand has no such diagonal");
     int64_t row = offset < 0 ? -offset : 0, column = offset + row;
@@ -176,8 +164,8 @@ static qp_ir_value *invert_permutation(qp_translator *t)
 {
     qp_shape order = qp_in_list(t, 0), inverse = QP_SCALAR_SHAPE;
     for (int i = 0; i < order.rank; i++)
-        inverse.dims[qp_resolve_axis(t, order.dims[i], order.rank)] = i;
-    return qp_constant_list(t->ir, qp_in(t, 0)->dtype, inverse.dims, (size_t)order.rank);
+        inverse.dims[qp_ir_resolve_axis(t->ir, order.dims[i], order.rank)] = i;
+    return qp_ir_list(t->ir, qp_in(t, 0)->dtype, inverse.dims, (size_t)order.rank);
 }
 
 /* Tensordot finds its free axes with this. */
@@ -193,9 +181,8 @@ static qp_ir_value *list_difference(qp_translator *t)
         places.dims[count] = i;
         count += stays;
     }
-    qp_give(t, qp_constant_list(t->ir, qp_in(t, 0)->dtype, all.dims, count));
-    qp_give(
-        t, qp_constant_list(t->ir, qp_attr_type(t->node, "out_idx", QP_INT32), places.dims, count));
+    qp_give(t, qp_ir_list(t->ir, qp_in(t, 0)->dtype, all.dims, count));
+    qp_give(t, qp_ir_list(t->ir, qp_attr_type(t->node, "out_idx", QP_INT32), places.dims, count));
     return NULL;
 }
 

@@ -60,8 +60,9 @@ static qp_ir_value *new_array(qp_translator *t)
 
 static qp_ir_value *give_unstacked(qp_translator *t, qp_ir_value *x)
 {
-    return give(t, (qp_tensor_list){ .length = x->shape.dims[qp_resolve_axis(t, 0, x->shape.rank)],
-                                     .stacked = x });
+    return give(
+        t, (qp_tensor_list){ .length = x->shape.dims[qp_ir_resolve_axis(t->ir, 0, x->shape.rank)],
+                             .stacked = x });
 }
 
 static qp_ir_value *from_tensor(qp_translator *t)

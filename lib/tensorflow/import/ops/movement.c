@@ -5,20 +5,15 @@ static qp_ir_value *reshape(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
     qp_shape shape = qp_in_list(t, 1);
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (shape.dims[axis] != -1)
-            continue;
-        shape.dims[axis] = 1;
-        int64_t others = qp_shape_count(&shape);
-        shape.dims[axis] = others > 0 ? (int64_t)x->count / others : 0;
-    }
+    qp_ir_complete_shape(&shape, x->count);
     return qp_ir_reshape(t->ir, x, &shape);
 }
 
 static qp_ir_value *expand_dims(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    return qp_ir_insert_axis(t->ir, x, qp_resolve_axis(t, qp_in_integer(t, 1), x->shape.rank + 1));
+    return qp_ir_insert_axis(t->ir, x,
+                             qp_ir_resolve_axis(t->ir, qp_in_integer(t, 1), x->shape.rank + 1));
 }
 
 static qp_ir_value *squeeze(qp_translator *t)
@@ -27,7 +22,7 @@ static qp_ir_value *squeeze(qp_translator *t)
     qp_repeated listed = qp_attr_list(t->node, "squeeze_dims", QP_ATTR_INT);
     uint32_t axes = 0, ones = 0;
     for (uint64_t axis; qp_repeated_next(&listed, &axis);)
-        axes |= 1U << qp_resolve_axis(t, (int64_t)axis, x->shape.rank);
+        axes |= 1U << qp_ir_resolve_axis(t->ir, (int64_t)axis, x->shape.rank);
     for (int axis = 0; axis < x->shape.rank; axis++)
         ones |= (uint32_t)(x->shape.dims[axis] == 1) << axis;
     return qp_ir_remove_axes(t->ir, x, axes ? axes : ones);
@@ -40,7 +35,7 @@ static qp_ir_value *transpose(qp_translator *t)
     int32_t order[QP_MAX_RANK] = { 0 };
     qp_ir_require(t->ir, list.rank == x->shape.rank, "its permutation has the wrong length");
     for (int i = 0; i < list.rank; i++)
-        order[i] = qp_resolve_axis(t, list.dims[i], list.rank);
+        order[i] = qp_ir_resolve_axis(t->ir, list.dims[i], list.rank);
     return qp_ir_transpose(t->ir, x, order);
 }
 
@@ -66,18 +61,9 @@ static qp_ir_value *filled_like(qp_translator *t)
 static qp_ir_value *tile(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    qp_shape times = qp_in_list(t, 1), shape = x->shape;
-    qp_ir_require(t->ir, times.rank == shape.rank, "its multiples have the wrong length");
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (times.dims[axis] == 1)
-            continue;
-        int64_t outer = (int64_t)qp_shape_product(&shape, 0, axis);
-        int64_t inner = (int64_t)qp_shape_product(&shape, axis, shape.rank);
-        x = qp_ir_reshape(t->ir, x, QP_SHAPE(outer, 1, inner));
-        x = qp_ir_broadcast(t->ir, x, QP_SHAPE(outer, times.dims[axis], inner));
-        shape.dims[axis] *= times.dims[axis];
-    }
-    return qp_ir_reshape(t->ir, x, &shape);
+    qp_shape times = qp_in_list(t, 1);
+    qp_ir_require(t->ir, times.rank == x->shape.rank, "its multiples have the wrong length");
+    return qp_ir_tile(t->ir, x, times.dims);
 }
 
 static qp_ir_value *pad(qp_translator *t)
@@ -91,14 +77,10 @@ static qp_ir_value *pad(qp_translator *t)
 static qp_ir_value *mirror_pad(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    int32_t after[QP_MAX_RANK];
-    qp_ir_draft draft = { QP_IR_MIRROR_PAD, QP_IR_IN(x), .shape = x->shape };
-    int32_t *before = draft.params.pad.before;
+    int32_t before[QP_MAX_RANK], after[QP_MAX_RANK];
     qp_in_pairs(t, 1, x->shape.rank, before, after);
-    draft.params.pad.repeats_edge = qp_str_is(qp_attr_string(t->node, "mode"), "SYMMETRIC");
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        draft.shape.dims[axis] += (int64_t)before[axis] + after[axis];
-    return qp_ir_add(t->ir, &draft);
+    return qp_ir_mirror_pad(t->ir, x, before, after,
+                            qp_str_is(qp_attr_string(t->node, "mode"), "SYMMETRIC"));
 }
 
 /* Concat has the axis as its first operand, and ConcatV2 as its last. */
@@ -111,12 +93,13 @@ static qp_ir_value *concat(qp_translator *t)
     for (size_t slot = first; slot + !first < t->operands.count; slot++)
         qp_push(t->ir->ctx, &parts, qp_in(t, slot));
     int64_t axis = qp_in_integer(t, first ? 0 : parts.count);
-    return qp_ir_concat(t->ir, parts, qp_resolve_axis(t, axis, qp_in(t, first)->shape.rank));
+    return qp_ir_concat(t->ir, parts, qp_ir_resolve_axis(t->ir, axis, qp_in(t, first)->shape.rank));
 }
 
 static qp_ir_value *pack(qp_translator *t)
 {
-    int axis = qp_resolve_axis(t, qp_attr_int(t->node, "axis", 0), qp_in(t, 0)->shape.rank + 1);
+    int axis =
+        qp_ir_resolve_axis(t->ir, qp_attr_int(t->node, "axis", 0), qp_in(t, 0)->shape.rank + 1);
     qp_ir_values parts = { 0 };
     for (size_t slot = 0; slot < t->operands.count; slot++) {
         qp_ir_require(t->ir, qp_shapes_equal(&qp_in(t, slot)->shape, &qp_in(t, 0)->shape),

@@ -2,6 +2,8 @@
  * height and along the width, and so it is two products with constant matrices. */
 #include "lib/tensorflow/import/ops/families.h"
 
+#include "lib/ir/compose/filters.h"
+
 /* The operand, and the shape of the result. */
 static qp_ir_value *read_sizes(qp_translator *t, qp_shape *shape)
 {
@@ -40,61 +42,27 @@ static qp_ir_value *nearest(qp_translator *t)
         return add_resize(t, x, &shape);
     for (int axis = 1; axis < 3; axis++) {
         int64_t from = x->shape.dims[axis], to = shape.dims[axis];
-        qp_ir_value *ramp = qp_constant_sequence(ir, QP_FLOAT32, 0, 1, (double)from);
+        qp_ir_value *ramp = qp_ir_sequence(ir, QP_FLOAT32, 0, 1, (double)from);
         ramp =
             add_resize(t, qp_ir_reshape(ir, ramp, QP_SHAPE(1, from, 1, 1)), QP_SHAPE(1, to, 1, 1));
         qp_ir_value *indices = qp_ir_cast(ir, qp_ir_reshape(ir, ramp, QP_SHAPE(to)), QP_INT32);
-        qp_ir_draft draft = { QP_IR_GATHER, QP_IR_IN(x, indices) };
-        draft.params.axis = axis;
-        x = qp_ir_add(ir, &draft);
+        x = qp_ir_gather(ir, x, indices, axis, 0);
     }
     return x;
 }
 
 /* Filters */
 
-/* One pixel of the result along one axis, with a weight for each of the operand's. */
-typedef struct pixel {
-    int axis;
-    int64_t index, from, to; /* the operand's and the result's sizes */
-    float *weights;          /* `to` apart, and zero at first */
-} pixel;
-
-typedef void filter(qp_translator *t, const pixel *p);
-
-/* What lies outside the operand counts as its edge. */
-static void add_weight(const pixel *p, int64_t source, double weight)
-{
-    source = source < 0 ? 0 : source < p->from ? source : p->from - 1;
-    p->weights[source * p->to] += (float)weight;
-}
-
-static void normalize(const pixel *p)
-{
-    float total = 0;
-    for (int64_t source = 0; source < p->from; source++)
-        total += p->weights[source * p->to];
-    for (int64_t source = 0; total != 0 && source < p->from; source++)
-        p->weights[source * p->to] /= total;
-}
-
-static float pixel_step(const qp_translator *t, const pixel *p)
+static float pixel_step(const qp_translator *t, const qp_pixel *p)
 {
     int corner = qp_attr_bool(t->node, "align_corners", false) && p->to > 1;
     return (float)(p->from - corner) / (float)(p->to - corner);
 }
 
-/* Mitchell and Netravali's family, of which Keys' filter is the case b = 0. */
-static double cubic(double x, double b, double c)
-{
-    if (x < 1)
-        return (((12 - 9 * b - 6 * c) * x + 12 * b + 6 * c - 18) * x * x + 6 - 2 * b) / 6;
-    return x < 2 ? (2 - x) * (2 - x) * (2 * b + 6 * c - (b + 6 * c) * x) / 6 : 0;
-}
-
 /* TensorFlow counts positions in 1,024ths of a pixel. */
-static void bicubic_filter(qp_translator *t, const pixel *p)
+static void bicubic_filter(void *translator, const qp_pixel *p)
 {
+    qp_translator *t = translator;
     bool is_centred = qp_attr_bool(t->node, "half_pixel_centers", false);
     float centre = is_centred ? 0.5F : 0;
     float position = ((float)p->index + centre) * pixel_step(t, p) - centre;
@@ -102,16 +70,19 @@ static void bicubic_filter(qp_translator *t, const pixel *p)
     for (int64_t tap = -1; tap < 3; tap++) {
         int64_t source = (int64_t)floorf(position) + tap;
         if (!is_centred || (source >= 0 && source < p->from))
-            add_weight(p, source, cubic(fabs((double)tap - fraction), 0, is_centred ? 0.5 : 0.75));
+            qp_pixel_add(p, source,
+                         qp_cubic(fabs((double)tap - fraction), 0, is_centred ? 0.5 : 0.75));
     }
-    normalize(p);
+    qp_pixel_normalize(p);
 }
 
-static void area_filter(qp_translator *t, const pixel *p)
+static void area_filter(void *translator, const qp_pixel *p)
 {
+    qp_translator *t = translator;
     double step = pixel_step(t, p), start = (double)p->index * step, end = start + step;
     for (int64_t source = (int64_t)start; (double)source < end; source++)
-        add_weight(p, source, (fmin(end, (double)source + 1) - fmax(start, (double)source)) / step);
+        qp_pixel_add(p, source,
+                     (fmin(end, (double)source + 1) - fmax(start, (double)source)) / step);
 }
 
 static double lanczos(double x, double radius)
@@ -133,13 +104,14 @@ static double kernel_at(qp_translator *t, qp_str name, double x)
     if (qp_str_is(name, "triangle"))
         return fmax(1 - x, 0);
     if (qp_str_is(name, "keyscubic"))
-        return cubic(x, 0, 0.5);
+        return qp_cubic(x, 0, 0.5);
     qp_ir_require(t->ir, qp_str_is(name, "mitchellcubic"), "its kernel is of an unknown type");
-    return cubic(x, 1.0 / 3, 1.0 / 3);
+    return qp_cubic(x, 1.0 / 3, 1.0 / 3);
 }
 
-static void named_filter(qp_translator *t, const pixel *p)
+static void named_filter(void *translator, const qp_pixel *p)
 {
+    qp_translator *t = translator;
     const qp_ir_value *scales = qp_in_constant(t, 2), *shifts = qp_in_constant(t, 3);
     qp_ir_require(t->ir, scales->count == 2 && shifts->count == 2, "its scale is not a pair");
     float step = 1 / (float)qp_ir_get(scales, scales->data, (size_t)p->axis - 1);
@@ -149,16 +121,16 @@ static void named_filter(qp_translator *t, const pixel *p)
     qp_str name = qp_attr_string(t->node, "kernel_type");
     name = name.size ? name : QP_STR("lanczos3");
     for (int64_t source = 0; centre >= 0 && centre <= (float)p->from && source < p->from; source++)
-        add_weight(p, source,
-                   kernel_at(t, name, fabsf(((float)source + 0.5F - centre) * sharpness)));
-    normalize(p);
+        qp_pixel_add(p, source,
+                     kernel_at(t, name, fabsf(((float)source + 0.5F - centre) * sharpness)));
+    qp_pixel_normalize(p);
 }
 
 enum { BICUBIC, AREA, NAMED };
 
 static qp_ir_value *filtered(qp_translator *t)
 {
-    static filter *const filters[] = {
+    static qp_filter *const filters[] = {
         [BICUBIC] = bicubic_filter, [AREA] = area_filter, [NAMED] = named_filter
     };
     qp_ir *ir = t->ir;
@@ -167,15 +139,10 @@ static qp_ir_value *filtered(qp_translator *t)
     if (t->needs_shapes_only)
         return qp_ir_new_value(ir, QP_FLOAT32, &shape);
     for (int axis = 1; axis < 3; axis++) {
-        pixel p = { axis, 0, x->shape.dims[axis], shape.dims[axis], NULL };
-        qp_ir_value *matrix = qp_ir_new_constant(ir, QP_FLOAT32, QP_SHAPE(p.from, p.to));
-        for (p.weights = memset(matrix->data, 0, qp_ir_size(matrix)); p.index < p.to;
-             p.index++, p.weights++) {
-            filters[t->row->variant](t, &p);
-            qp_spend(ir->ctx, 50 * (size_t)p.from);
-        }
-        x = qp_ir_binary(ir, QP_IR_DENSE, qp_move_to_end(ir, x, axis), matrix);
-        x = qp_move_from_end(ir, x, axis);
+        qp_ir_value *matrix = qp_filter_matrix(ir, axis, x->shape.dims[axis], shape.dims[axis],
+                                               filters[t->row->variant], t);
+        x = qp_ir_binary(ir, QP_IR_DENSE, qp_ir_move_to_end(ir, x, axis), matrix);
+        x = qp_ir_move_from_end(ir, x, axis);
     }
     return x;
 }

@@ -15,13 +15,6 @@ static qp_ir_value *slice(qp_translator *t)
     return x;
 }
 
-/* A bound as Python reads it. Going backwards, the place before the first element is -1. */
-static int64_t bound_in(int64_t bound, int64_t size, bool goes_back)
-{
-    bound += bound < 0 ? size : 0;
-    return bound < -goes_back ? -goes_back : bound > size - goes_back ? size - goes_back : bound;
-}
-
 static qp_ir_value *strided_slice(qp_translator *t)
 {
     qp_ir *ir = t->ir;
@@ -52,12 +45,11 @@ static qp_ir_value *strided_slice(qp_translator *t)
             x = qp_ir_slice_axis(ir, x, axis++, index, 1, 1);
         } else {
             int64_t size = x->shape.dims[axis], stride = strides.dims[i];
-            qp_ir_require(ir, stride, "its stride is zero");
-            int64_t far = stride < 0 ? -2 * size - 1 : size, sign = stride < 0 ? -1 : 1;
-            int64_t first = bound_in(from_start >> i & 1 ? -far : begin.dims[i], size, stride < 0);
-            int64_t stop = bound_in(to_end >> i & 1 ? far : end.dims[i], size, stride < 0);
-            int64_t count = (stop - first + stride - sign) / stride;
-            x = qp_ir_slice_axis(ir, x, axis, count > 0 ? first : 0, count > 0 ? count : 0, stride);
+            int64_t far = stride < 0 ? -2 * size - 1 : size,
+                    first = from_start >> i & 1 ? -far : begin.dims[i];
+            int64_t count =
+                qp_ir_slice_length(ir, size, &first, to_end >> i & 1 ? far : end.dims[i], stride);
+            x = qp_ir_slice_axis(ir, x, axis, first, count, stride);
             qp_ir_append_axis(ir, &shape, x->shape.dims[axis++]);
         }
     }
@@ -81,9 +73,9 @@ static qp_ir_value *reverse(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
     uint32_t axes = qp_in_axes(t, 1, x->shape.rank);
-    for (int axis = 0; axis < x->shape.rank && x->count; axis++)
+    for (int axis = 0; axis < x->shape.rank; axis++)
         if (axes >> axis & 1)
-            x = qp_ir_slice_axis(t->ir, x, axis, x->shape.dims[axis] - 1, x->shape.dims[axis], -1);
+            x = qp_ir_reverse(t->ir, x, axis);
     return x;
 }
 
@@ -93,7 +85,7 @@ static qp_ir_value *roll(qp_translator *t)
     qp_shape shifts = qp_in_list(t, 1), axes = qp_in_list(t, 2);
     qp_ir_require(t->ir, shifts.rank == axes.rank, "its shifts have the wrong length");
     for (int i = 0; i < axes.rank && x->count; i++) {
-        int axis = qp_resolve_axis(t, axes.dims[i], x->shape.rank);
+        int axis = qp_ir_resolve_axis(t->ir, axes.dims[i], x->shape.rank);
         int64_t size = x->shape.dims[axis], tail = (shifts.dims[i] % size + size) % size;
         qp_ir_value *parts[] = { qp_ir_slice_axis(t->ir, x, axis, size - tail, tail, 1),
                                  qp_ir_slice_axis(t->ir, x, axis, 0, size - tail, 1) };
@@ -105,7 +97,7 @@ static qp_ir_value *roll(qp_translator *t)
 static qp_ir_value *split(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 1);
-    int axis = qp_resolve_axis(t, qp_in_integer(t, 0), x->shape.rank);
+    int axis = qp_ir_resolve_axis(t->ir, qp_in_integer(t, 0), x->shape.rank);
     int64_t parts = qp_attr_int(t->node, "num_split", 0), length = x->shape.dims[axis];
     qp_ir_require(t->ir, parts > 0 && parts <= length && length % parts == 0,
                   "its parts do not divide its operand");
@@ -118,7 +110,7 @@ static qp_ir_value *split(qp_translator *t)
 static qp_ir_value *split_by_sizes(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0), *sizes = qp_in_constant(t, 1);
-    int axis = qp_resolve_axis(t, qp_in_integer(t, 2), x->shape.rank);
+    int axis = qp_ir_resolve_axis(t->ir, qp_in_integer(t, 2), x->shape.rank);
     double rest = (double)x->shape.dims[axis];
     for (size_t i = 0; i < sizes->count; i++)
         rest -= fmax(qp_ir_get(sizes, sizes->data, i), 0);
@@ -135,7 +127,7 @@ static qp_ir_value *split_by_sizes(qp_translator *t)
 static qp_ir_value *unpack(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    int axis = qp_resolve_axis(t, qp_attr_int(t->node, "axis", 0), x->shape.rank);
+    int axis = qp_ir_resolve_axis(t->ir, qp_attr_int(t->node, "axis", 0), x->shape.rank);
     qp_ir_require(t->ir, qp_attr_int(t->node, "num", 0) == x->shape.dims[axis],
                   "its number of results does not fit its operand");
     for (int64_t i = 0; i < x->shape.dims[axis]; i++)
@@ -148,15 +140,13 @@ static qp_ir_value *gather(qp_translator *t)
     qp_ir_value *table = qp_in(t, 0), *indices = qp_in(t, 1);
     int64_t batch_axes = qp_attr_int(t->node, "batch_dims", 0);
     batch_axes += batch_axes < 0 ? indices->shape.rank : 0;
-    int axis = qp_resolve_axis(t, t->operands.count > 2 ? qp_in_integer(t, 2) : batch_axes,
-                               table->shape.rank);
+    int axis = qp_ir_resolve_axis(t->ir, t->operands.count > 2 ? qp_in_integer(t, 2) : batch_axes,
+                                  table->shape.rank);
     if (indices->data && indices->shape.rank == 0)
         return qp_ir_remove_axes(
             t->ir, qp_ir_slice_axis(t->ir, table, axis, qp_in_integer(t, 1), 1, 1), 1U << axis);
-    qp_ir_draft draft = { QP_IR_GATHER, QP_IR_IN(table, indices) };
-    draft.params.axis = axis;
-    draft.params.batch_axes = batch_axes < 0 || batch_axes > axis ? -1 : (int32_t)batch_axes;
-    return qp_ir_add(t->ir, &draft);
+    return qp_ir_gather(t->ir, table, indices, axis,
+                        batch_axes < 0 || batch_axes > axis ? -1 : (int)batch_axes);
 }
 
 static qp_ir_value *gather_nd(qp_translator *t)
