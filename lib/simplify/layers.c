@@ -61,14 +61,16 @@ static void scale_weights(qp_ir *ir, qp_ir_op *layer, qp_ir_value *factor)
     qp_ir_set_operand(ir, layer, 1, scaled);
 }
 
-static void absorb_factor(qp_ir *ir, qp_ir_op *layer)
+qp_ir_value *qp_absorb_factor(qp_ir *ir, qp_ir_op *layer)
 {
     const qp_ir_op *product = qp_made_with_constant(layer->in[0], QP_IR_MUL);
-    if (!product || product->in[1]->shape.rank > 0 || layer->out->is_exact)
-        return;
+    if (!qp_ir_has(layer, QP_IR_IS_LAYER) || !product || product->in[1]->shape.rank > 0 ||
+        layer->out->is_exact)
+        return NULL;
     qp_ir_merge_provenance(ir, layer, product);
     scale_weights(ir, layer, product->in[1]);
     qp_ir_set_operand(ir, layer, 0, product->in[0]);
+    return NULL;
 }
 
 /* Whether it is x + c or x * c on real numbers, keeps the shape of x, and may be folded. */
@@ -82,8 +84,6 @@ qp_ir_value *qp_fold_into_layer(qp_ir *ir, qp_ir_op *op)
 {
     if (is_convolution(op))
         absorb_padding(ir, op);
-    if (qp_ir_has(op, QP_IR_IS_LAYER))
-        absorb_factor(ir, op);
 
     bool scales = applies_constant(op, QP_IR_MUL);
     qp_ir_op *layer = scales || applies_constant(op, QP_IR_ADD) ? op->in[0]->producer : NULL;

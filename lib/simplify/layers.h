@@ -8,8 +8,11 @@
 qp_ir_rule qp_restore_dilation;
 
 /* layer(x, w, b) * s + t is layer(x, w * s, b * s + t), which covers biases and batch norms. A
- * layer also takes in the zero padding of its operand, and a factor on it. */
+ * layer also takes in the zero padding of its operand. */
 qp_ir_rule qp_fold_into_layer;
+
+/* layer(x * s, w) is layer(x, w * s), for a number s. */
+qp_ir_rule qp_absorb_factor;
 
 /* x * s, with one s for each channel, is a depthwise convolution of one tap. That keeps each factor
  * exact and takes a 32-bit bias, where a quantized product would round all factors to one grid. */

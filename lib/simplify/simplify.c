@@ -25,6 +25,8 @@ void qp_simplify(qp_ir *ir, qp_simplification how)
     qp_ir_rewrite(ir, qp_scale_channels_by_layer);
     qp_ir_rewrite(ir, qp_sink_layout);
     qp_ir_rewrite(ir, qp_fold_into_layer);
+    /* Not earlier, because a GELU or a hard swish may end with its factor. */
+    qp_ir_rewrite(ir, qp_absorb_factor);
     /* Last, because the rules above take it that no op has a fused activation. */
     qp_ir_rewrite(ir, qp_fuse_clamp);
 }
