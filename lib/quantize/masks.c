@@ -53,8 +53,9 @@ static qp_interval bounds_of_constant(const qp_ir *ir, const qp_ir_value *consta
     for (const float *x = constant->data, *end = x + constant->count; x < end; x++)
         if (fabsf(*x) >= QP_MASK_MAGNITUDE && fabsf(*x) < LEAST_MASK)
             return QP_EMPTY_INTERVAL;
-    qp_interval found = ir->simd->extremes(constant->data, constant->count);
-    return (qp_interval){ fmaxf(found.low, -FLT_MAX), fminf(found.high, FLT_MAX) };
+    qp_interval found = ir->simd->extremes(constant->data, constant->count),
+                finite = { -FLT_MAX, FLT_MAX };
+    return (qp_interval){ qp_clamp(found.low, finite), qp_clamp(found.high, finite) };
 }
 
 static void derive_bounds(const qp_ir *ir, const qp_ir_op *op, facts *all)
