@@ -2,13 +2,18 @@
 
 #include "lib/base/map.h"
 
-/* "dense" for "dense_1". */
-static qp_str without_counter(qp_str name)
+qp_str qp_without_counter(qp_str name)
 {
     size_t end = name.size;
     while (end && (unsigned)(name.data[end - 1] - '0') < 10)
         end--;
     return end && end < name.size && name.data[end - 1] == '_' ? qp_str_head(name, end - 1) : name;
+}
+
+/* PyTorch's "layer1" also holds "layer1.0". */
+static bool is_or_lies_in(qp_str part, qp_str layer)
+{
+    return qp_str_starts(part, layer) && (part.size == layer.size || part.data[layer.size] == '.');
 }
 
 /* The scopes whose last part is the layer's name, with a counter or without. Each comes once. */
@@ -19,8 +24,9 @@ static qp_strs find_scopes(qp_ctx *ctx, qp_str layer, bool is_counted, qp_strs n
     QP_EACH (name, names) {
         qp_spend(ctx, name->size);
         for (qp_str rest = *name, part; qp_str_split(&rest, '/', &part) && rest.size;) {
-            if (is_counted != (part.size > layer.size) ||
-                !qp_str_equal(is_counted ? without_counter(part) : part, layer))
+            if (is_counted
+                    ? part.size == layer.size || !qp_str_equal(qp_without_counter(part), layer)
+                    : !is_or_lies_in(part, layer))
                 continue;
             qp_str scope = qp_str_head(*name, (size_t)(part.data + part.size - name->data));
             void **slot = qp_map_slot(ctx, &seen, scope);
@@ -39,7 +45,7 @@ static qp_strs find_layer(qp_ctx *ctx, qp_str layer, qp_strs names)
 {
     qp_strs plain = find_scopes(ctx, layer, false, names);
     qp_strs counted = find_scopes(ctx, layer, true, names);
-    bool has_counter = without_counter(layer).size < layer.size;
+    bool has_counter = qp_without_counter(layer).size < layer.size;
     return !plain.count || (has_counter && counted.count) ? counted : plain;
 }
 

@@ -1,5 +1,6 @@
 #include "lib/tensorflow/import/import.h"
 
+#include "lib/source/cut.h"
 #include "lib/tensorflow/graph/index.h"
 #include "lib/tensorflow/import/cut_off.h"
 
@@ -12,13 +13,9 @@ void qp_import_refuse(qp_ctx *ctx, const qp_import_request *request, qp_nodes cu
             qp_blame(ctx, *node);
         is_culprit[(*node)->id] = true;
     }
-    size_t others = ctx->culprits.count - 1;
-    qp_str more =
-        qp_format(ctx, "; %zu other node%s cannot run either", others, others == 1 ? "" : "s");
     qp_remedy remedy =
         request->remedy.text.size ? request->remedy : qp_cut_off(ctx, request, is_culprit);
-    qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH, remedy, "%s%s", reason.data,
-                        others ? more.data : "");
+    qp_refuse_culprits(ctx, remedy, reason);
 }
 
 /* Blames the node of the error, if there is one, and all others whose op is unknown, so that one

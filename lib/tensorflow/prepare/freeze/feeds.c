@@ -1,5 +1,6 @@
 #include "lib/tensorflow/prepare/freeze/feeds.h"
 
+#include "lib/options/ends.h"
 #include "lib/tensorflow/graph/branches.h"
 #include "lib/tensorflow/graph/rewire.h"
 #include "lib/tensorflow/import/shapes.h"
@@ -12,11 +13,8 @@ static bool settle_shape(qp_ctx *ctx, const qp_graph *graph, qp_feed *feed)
     qp_shape known = qp_declared_shape(feed->tensor);
     if (feed->shape.rank < 0)
         feed->shape = known;
-    if (qp_graph_shape(graph, known).rank >= 0 && known.rank != feed->shape.rank)
-        qp_fail_with_remedy(ctx, QP_ERR_INVALID_OPTION,
-                            QP_ADVICE("Give one size for each dimension, the batch too"),
-                            "inputs: \"%.*s\" has %d dimensions, but its shape was given with %d",
-                            QP_SHOW(feed->tensor.node->name), known.rank, feed->shape.rank);
+    if (qp_graph_shape(graph, known).rank >= 0)
+        qp_require_given_rank(ctx, feed->tensor.node->name, feed->shape.rank, known.rank);
     bool agrees = known.rank == feed->shape.rank;
     for (int i = 0; i < known.rank; i++)
         agrees &= known.dims[i] < 0 || known.dims[i] == feed->shape.dims[i];

@@ -1,10 +1,9 @@
 #include "lib/tensorflow/rewrite/analyze/flow/boundary.h"
 
+#include "lib/options/ends.h"
 #include "lib/options/layer_names.h"
+#include "lib/options/patterns.h"
 #include "lib/tensorflow/rewrite/analyze/flow/guess_boundary.h"
-#include "lib/tensorflow/rewrite/plan/patterns.h"
-
-#include <stdlib.h>
 
 static qp_terminal terminal_for(qp_ctx *ctx, qp_tensor tensor)
 {
@@ -23,27 +22,10 @@ static const char *describe(qp_ctx *ctx, const qp_setting *source)
 static _Noreturn void fail_for_name(qp_ctx *ctx, const qp_graph *graph, const qp_setting *source,
                                     qp_str name)
 {
-    enum { MOST_COMPARED = 100000 };
-    qp_str nearest = { 0 };
-    size_t least = SIZE_MAX;
-    for (size_t id = 0; id < graph->nodes.count && id < MOST_COMPARED; id++) {
-        qp_str other = graph->nodes.items[id]->name;
-        size_t distance = qp_str_distance(name, other);
-        qp_spend(ctx, name.size * other.size);
-        if (distance < least) {
-            least = distance;
-            nearest = other;
-        }
-    }
-    /* A name that is mostly different is no correction to offer. */
-    if (source->name && name.size && nearest.size && least <= (name.size + 1) / 2)
-        ctx->remedy = (qp_remedy){
-            qp_format(ctx, "Name %.*s in its place", QP_SHOW(nearest)),
-            { { source->name, qp_replace_in_option(ctx, source->value, name, nearest) } }
-        };
-    qp_fail(ctx, QP_ERR_UNKNOWN_TENSOR,
-            "%s names \"%.*s\", which is not in the graph; the nearest node is \"%.*s\"",
-            describe(ctx, source), QP_SHOW(name), QP_SHOW(nearest));
+    qp_strs known = { 0 };
+    QP_EACH (node, graph->nodes)
+        qp_push(ctx, &known, (*node)->name);
+    qp_refuse_unknown_end(ctx, source, name, known, "node");
 }
 
 static qp_terminal find_terminal(qp_ctx *ctx, const qp_graph *graph, const qp_setting *source,
@@ -56,27 +38,6 @@ static qp_terminal find_terminal(qp_ctx *ctx, const qp_graph *graph, const qp_se
         qp_fail(ctx, QP_ERR_UNKNOWN_TENSOR, "%s names \"%.*s\", but a %.*s has only the output 0",
                 describe(ctx, source), QP_SHOW(name), QP_SHOW(tensor.node->op_name));
     return terminal_for(ctx, tensor);
-}
-
-/* "1x49x10"; "?" and "-1" are unknown dimensions, and no text is a scalar. */
-static qp_shape parse_shape(qp_ctx *ctx, qp_str text)
-{
-    qp_shape shape = QP_SCALAR_SHAPE;
-    bool is_valid = !qp_str_ends(text, QP_STR("x"));
-    qp_str rest = text;
-    for (qp_str part; is_valid && qp_str_split(&rest, 'x', &part);) {
-        char *end;
-        const char *digits = qp_str_is(part, "?") ? "-1" : qp_concat(ctx, part).data;
-        long long size = strtoll(digits, &end, 10);
-        is_valid = end > digits && !*end && size >= -1 && size <= INT32_MAX && size != 0 &&
-                   shape.rank < QP_MAX_RANK;
-        if (is_valid)
-            shape.dims[shape.rank++] = size;
-    }
-    if (!is_valid)
-        qp_fail(ctx, QP_ERR_INVALID_OPTION,
-                "option \"inputs\": \"%.*s\" is not a shape such as 1x49x10", QP_SHOW(text));
-    return shape;
 }
 
 typedef struct terminal_set {
@@ -95,21 +56,13 @@ static void add(qp_ctx *ctx, terminal_set *set, qp_terminal terminal)
 static void add_named(qp_ctx *ctx, const qp_graph *graph, terminal_set *set, qp_setting option,
                       bool has_shapes)
 {
-    qp_str names = option.value;
-    for (qp_str item; qp_str_split(&names, ',', &item);) {
-        qp_str name = { 0 }, rest = qp_str_trim(item);
-        if (rest.size == 0)
-            continue;
-        bool has_shape = has_shapes && memchr(rest.data, '@', rest.size);
-        if (has_shape)
-            qp_str_split(&rest, '@', &name);
-        qp_shape shape = has_shape ? parse_shape(ctx, rest) : QP_UNKNOWN_SHAPE;
-        qp_str wanted = has_shape ? name : rest;
+    qp_named_ends ends = qp_parse_ends(ctx, option.value, has_shapes);
+    QP_EACH (end, ends) {
         const qp_binding *binding = qp_graph_find_binding(
-            ctx, graph, has_shapes ? graph->signature.inputs : graph->signature.outputs, wanted);
+            ctx, graph, has_shapes ? graph->signature.inputs : graph->signature.outputs, end->name);
         qp_terminal terminal = binding ? find_terminal(ctx, graph, &signature, binding->tensor)
-                                       : find_terminal(ctx, graph, &option, wanted);
-        terminal.shape = shape;
+                                       : find_terminal(ctx, graph, &option, end->name);
+        terminal.shape = end->shape;
         add(ctx, set, terminal);
     }
 }

@@ -1,7 +1,7 @@
-#include "lib/tensorflow/rewrite/plan/patterns.h"
+#include "lib/options/patterns.h"
 
+#include "lib/options/layer_names.h"
 #include "lib/options/precision.h"
-#include "lib/tensorflow/graph/names.h"
 
 enum { MOST_SUGGESTIONS = 16, MOST_COMPARED = 100000 };
 
@@ -38,8 +38,7 @@ static size_t count_slashes(qp_str text)
 /* Keras exports the layer "conv" under the scope "conv_1", so a counter costs half an edit. */
 static size_t cost_of(qp_str wanted, qp_str text)
 {
-    int32_t counter;
-    qp_str stem = qp_name_split_number(text, '_', &counter);
+    qp_str stem = qp_without_counter(text);
     size_t whole = 2 * qp_str_distance(wanted, text);
     size_t uncounted = stem.size < text.size ? 2 * qp_str_distance(wanted, stem) + 1 : whole;
     return uncounted < whole ? uncounted : whole;

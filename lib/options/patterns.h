@@ -1,7 +1,7 @@
 /* Finds the parts of the options `scope`, `exclude` and `precision` that match no node. They would
  * otherwise do nothing, in silence. */
-#ifndef QP_TENSORFLOW_REWRITE_PLAN_PATTERNS_H
-#define QP_TENSORFLOW_REWRITE_PLAN_PATTERNS_H
+#ifndef QP_OPTIONS_PATTERNS_H
+#define QP_OPTIONS_PATTERNS_H
 
 #include "lib/options/options.h"
 

@@ -1,0 +1,25 @@
+/* The options `inputs` and `outputs`, which name the tensors that a model is to end at. */
+#ifndef QP_OPTIONS_ENDS_H
+#define QP_OPTIONS_ENDS_H
+
+#include "lib/base/types.h"
+
+typedef struct qp_named_end {
+    qp_str name;    /* points into the option */
+    qp_shape shape; /* QP_UNKNOWN_SHAPE if none was given */
+} qp_named_end;
+
+typedef QP_VEC(qp_named_end) qp_named_ends;
+
+/* Fails with invalid_option for a malformed shape. */
+qp_named_ends qp_parse_ends(qp_ctx *ctx, qp_str option, bool has_shapes);
+
+/* Fails with invalid_option unless a shape that was given has the rank that the model declares. */
+void qp_require_given_rank(qp_ctx *ctx, qp_str name, int given, int declared);
+
+/* Fails with unknown_tensor, and offers the nearest of the `known` names, which are each a `kind`.
+ * An option with no name stands for the signature. */
+_Noreturn void qp_refuse_unknown_end(qp_ctx *ctx, const qp_setting *option, qp_str name,
+                                     qp_strs known, const char *kind);
+
+#endif
