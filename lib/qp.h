@@ -126,6 +126,14 @@ QP_API void qp_job_set_model(qp_job *job, const void *data, size_t size);
 QP_API void qp_job_add_file(qp_job *job, const char *path, const void *data, size_t size);
 QP_API void qp_job_set_ranges(qp_job *job, const void *json, size_t size);
 
+/* Gives a file that an ONNX model names as its external data, and returns NULL; or returns why it
+ * does not, in words such as "is missing". The path is relative to the folder of the model, or to
+ * the one whose files were added, and has no "..". Both results are borrowed, like the inputs. */
+typedef const char *qp_file_reader(void *user, const char *path, qp_bytes *content);
+
+/* Without a reader, and for a model in an archive, such a file must come with the model. */
+QP_API void qp_job_set_file_reader(qp_job *job, qp_file_reader *reader, void *user);
+
 /* Sample inputs for mode=tflite and mode=convert: the bytes of NumPy's .npy or .npz file. */
 QP_API void qp_job_set_samples(qp_job *job, const void *data, size_t size);
 

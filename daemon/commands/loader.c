@@ -137,6 +137,36 @@ static bool find_prefix(const char *path, char prefix[PATH_MAX])
     return exists(prefix, ".index");
 }
 
+static bool lies_in(const char *real_path, const char *folder)
+{
+    char real[PATH_MAX];
+    return realpath(folder, real) && qd_text_starts(real_path, real) &&
+           (real_path[strlen(real)] == '/' || strcmp(real, "/") == 0);
+}
+
+/* A model's file may be a link itself, as in Hugging Face's cache. Then the folder that it really
+ * lies in counts as its own too. */
+static const char *read_beside_model(void *user, const char *name, qp_bytes *content)
+{
+    qd_loader *loader = user;
+    char named[PATH_MAX], behind_link[PATH_MAX], path[PATH_MAX], real[PATH_MAX];
+    qd_error error = { 0 };
+    struct stat status;
+    if (!realpath(loader->model, real))
+        return "is missing";
+    split_path(loader->model, named);
+    split_path(real, behind_link);
+    const char *folder = loader->is_folder ? loader->model : named;
+    if (!qd_path_join(path, folder, name, &error) || !realpath(path, real))
+        return "is missing";
+    if (!lies_in(real, folder) && (loader->is_folder || !lies_in(real, behind_link)))
+        return "is a link that leads out of the model's folder";
+    if (loader->count >= 2 * (size_t)MOST_FILES)
+        return "is one of too many files";
+    bool is_file = stat(real, &status) == 0 && S_ISREG(status.st_mode);
+    return is_file && qd_loader_load(loader, real, content, &error) ? NULL : "cannot be read";
+}
+
 bool qd_loader_add_model(qd_loader *loader, qp_job *job, const char *path, qd_error *error)
 {
     char folder[PATH_MAX], prefix[PATH_MAX];
@@ -144,6 +174,9 @@ bool qd_loader_add_model(qd_loader *loader, qp_job *job, const char *path, qd_er
     walk state = { .loader = loader, .job = job, .top = path };
     if (strcmp(path, "-") != 0) {
         bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+        loader->model = path;
+        loader->is_folder = is_folder;
+        qp_job_set_file_reader(job, read_beside_model, loader);
         if (!is_folder && find_prefix(path, prefix)) {
             state.stem = split_path(prefix, folder);
             state.top = folder;

@@ -10,6 +10,8 @@ typedef struct qd_loader {
     struct qd_loaded_file *files;
     size_t count;
     bool has_read_stdin;
+    const char *model; /* its path, as it was given */
+    bool is_folder;
 } qd_loader;
 
 /* `path` is a file, a folder, a checkpoint's prefix or "-". */

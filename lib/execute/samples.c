@@ -46,14 +46,17 @@ void qp_samples_fill(const qp_samples *samples, size_t index, size_t run, bool a
                                             ? QP_FLOAT32
                                             : input->dtype };
     size_t size = element_count(&input->shape) / input->batch;
+    size_t channels = input->moves_channels ? (size_t)input->shape.dims[1] : 1;
     for (size_t i = 0; i < input->batch; i++) {
         size_t first = (pick.batch * input->batch + i % length_of(pick, index)) * size;
-        if (holds_plain_floats(input))
+        if (holds_plain_floats(input) && channels == 1)
             memcpy((float *)out + i * size, input->array->data + first * sizeof(float),
                    size * sizeof(float));
         else
             for (size_t j = 0; j < size; j++)
-                qp_ir_set(&type, out, i * size + j, element_at(input->array, first + j));
+                qp_ir_set(&type, out, i * size + j,
+                          element_at(input->array,
+                                     first + j % channels * (size / channels) + j / channels));
     }
 }
 
@@ -79,12 +82,14 @@ qp_str qp_samples_of_run(qp_ctx *ctx, const qp_samples *samples, size_t run)
  * at its end beyond the input's. With -1, it lacks the input's last axis of size 1. */
 typedef struct reading {
     int leading, extra;
+    bool is_whole; /* it lists whole inputs, so its second axis may settle their first */
 } reading;
 
 /* In order of preference. The last two take an array for a single sample, and are used only if no
  * array fits otherwise. */
-static const reading readings[] = { { 1, 0 },  { 2, 0 }, { 1, -1 }, { 1, 1 },
-                                    { 2, -1 }, { 2, 1 }, { 0, 0 },  { 0, -1 } };
+static const reading readings[] = { { 1, 0, false }, { 2, 0, false },  { 1, -1, false },
+                                    { 1, 1, false }, { 2, -1, false }, { 2, 1, false },
+                                    { 2, 0, true },  { 0, 0, false },  { 0, -1, false } };
 
 /* If the array fits when it is read in this way, binds the input to it and settles its sizes. */
 static bool read_as(qp_sample_input *input, const qp_array *array, reading how)
@@ -95,7 +100,9 @@ static bool read_as(qp_sample_input *input, const qp_array *array, reading how)
         shape = *have;
         shape.dims[0] = 1;
     }
-    int64_t batch = shape.rank && shape.dims[0] >= 0 ? shape.dims[0] : 1;
+    int64_t open =
+        how.is_whole && input->may_lack_batch && shape.rank && have->rank > 1 ? have->dims[1] : 1;
+    int64_t batch = shape.rank && shape.dims[0] >= 0 ? shape.dims[0] : open;
     int rank = shape.rank ? shape.rank - 1 : 0;
     if (have->rank != how.leading + rank + how.extra || rank + how.extra < 0 || batch == 0 ||
         (how.extra > 0 && have->dims[have->rank - 1] != 1) ||

@@ -8,12 +8,14 @@
 typedef struct qp_sample_input {
     qp_str key, tensor_name;
     qp_dtype dtype;
-    qp_shape shape; /* with open sizes, until it is bound */
+    qp_shape shape;      /* with open sizes, until it is bound */
+    bool may_lack_batch; /* so an array of whole inputs settles an open first size, as any other */
 
     const qp_array *array;
     size_t length; /* the samples in the array */
     size_t batch;  /* the samples of one run */
     bool is_validation;
+    bool moves_channels; /* the IR takes axis 1 of `shape` last */
 } qp_sample_input;
 
 /* One batch of one file. */

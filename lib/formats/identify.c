@@ -6,13 +6,14 @@
 #define FROM_KERAS                                                                                 \
     "Load it with keras.models.load_model, call model.export(\"folder\") (before Keras 2.13, "     \
     "tf.saved_model.save), and send that SavedModel"
-#define FROM_ONNX "Convert it to a SavedModel, for example with onnx2tf, and send that"
-#define FROM_PYTORCH                                                                               \
-    "Export it with torch.onnx.export, convert that to a SavedModel, for example with onnx2tf, "   \
-    "and send it"
+#define FROM_ONNX "Send it with mode=tflite, and in at most one archive"
+#define FROM_PYTORCH "Export it with torch.onnx.export, and send that file with samples"
 #define FROM_WEIGHTS "Load it into the model that it belongs to, and export that as a SavedModel"
 #define FROM_SOURCE "Send the SavedModel or the frozen graph that it was converted from"
 #define REPACK "Pack the model as tar, tar.gz or zip"
+
+/* The ONNX Model Zoo packs these tensors with each model. */
+#define ONNX_TEST_DATA "input_?.pb output_?.pb"
 
 typedef struct format {
     qp_str mark;
@@ -97,12 +98,34 @@ static qp_identity identify_file(qp_ctx *ctx, qp_file file)
     return f ? (qp_identity){ QP_FILE_OTHER, f->name, f->advice, file } : (qp_identity){ 0 };
 }
 
+/* By content, since a model's data is larger than the model. Names only settle between several. */
+static const qp_file *find_onnx(qp_ctx *ctx, qp_files files)
+{
+    const qp_file *found[2] = { 0 };
+    qp_strs paths[2] = { 0 };
+    QP_EACH (file, files)
+        if (is_onnx(file->bytes)) {
+            bool is_named = qp_file_is_named(file, "*.onnx");
+            found[is_named] = file;
+            qp_push(ctx, &paths[is_named], file->path);
+        }
+    bool has_named = found[1];
+    if (paths[has_named].count > 1)
+        qp_fail_with_remedy(
+            ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Pack one alone, or name it on the command line"),
+            "the input holds several ONNX models: %s", qp_str_list(ctx, paths[has_named]).data);
+    return found[has_named];
+}
+
 qp_identity qp_identify(qp_ctx *ctx, const qp_upload *upload)
 {
     for (const format *f = layouts; f < layouts + QP_LENGTH(layouts); f++)
         QP_EACH (file, upload->files)
-            if (qp_file_is_named(file, f->mark.data))
+            if (qp_file_is_named(file, f->mark.data) && !qp_file_is_named(file, ONNX_TEST_DATA))
                 return (qp_identity){ .name = f->name, f->advice };
+    const qp_file *onnx = find_onnx(ctx, upload->files);
+    if (onnx)
+        return identify_file(ctx, *onnx);
     qp_file largest = { upload->path, upload->bytes };
     QP_EACH (file, upload->files)
         if (file->bytes.size > largest.bytes.size)

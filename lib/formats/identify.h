@@ -17,8 +17,8 @@ typedef struct qp_identity {
     qp_file file;       /* that showed it; with no path, the upload as a whole */
 } qp_identity;
 
-/* For an open upload. Several files go by a layout of theirs, or else by the largest. It fails if
- * that file only stands for one that is elsewhere. */
+/* For an open upload. Several files go by a layout of theirs, by an ONNX model among them, or else
+ * by the largest. It fails if that file only stands for one that is elsewhere. */
 qp_identity qp_identify(qp_ctx *ctx, const qp_upload *upload);
 
 #endif

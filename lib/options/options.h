@@ -36,7 +36,7 @@ struct qp_options {
     qp_mode mode;
     qp_rules rules;
     int64_t weight_bits, activation_bits, bits;
-    bool symmetric, per_channel, strict, tune;
+    bool symmetric, per_channel, strict, tune, channels_last;
     int64_t quant_delay;
     int64_t freeze_bn_delay; /* or QP_NEVER */
     double ema_decay;

@@ -50,10 +50,9 @@ static const char *const encodings[] = { "same", "binary", "text", NULL };
 #define STEPS .low = 0, .high = 1e15
 
 static const option table[] = {
-    OPTION(
-        mode, CHOICE, ALL, NULL, .choices = modes,
-        .help =
-            "What to make of the model; by default tflite if samples are sent, and else training"),
+    OPTION(mode, CHOICE, ALL, NULL, .choices = modes,
+           .help = "What to make of the model; by default tflite for ONNX or if samples are sent, "
+                   "and else training"),
     OPTION(rules, CHOICE, ALL, "full", .choices = rule_sets,
            .help = "Where quantizers go: wherever int8 needs them, or as tf.contrib.quantize did"),
     OPTION(weight_bits, INTEGER, FAKE | WEIGHTS, "8", BITS, .help = "Bits of each weight"),
@@ -109,6 +108,9 @@ static const option table[] = {
                      "raised to 16 bits "
                      "or to float; off gives the plain file, as do weight_bits, activation_bits, "
                      "precision and tune=false"),
+    OPTION(channels_last, BOOLEAN, TFLITE, "false",
+           .help = "Move the channels of an ONNX model's inputs and outputs from axis 1 to the "
+                   "end; the samples keep the model's own layout"),
 };
 
 _Static_assert(QP_LENGTH(table) <= 32, "qp_options.given has a bit for each option");

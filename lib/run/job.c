@@ -2,6 +2,7 @@
 #include "lib/run/job.h"
 
 #include "lib/formats/identify.h"
+#include "lib/onnx/front_end.h"
 #include "lib/options/table.h"
 #include "lib/report/report.h"
 #include "lib/run/modes.h"
@@ -14,6 +15,7 @@
 /* A format with no row goes to TensorFlow's reader, which says what to do about it. */
 static const qp_front_end *const front_ends[QP_FILE_TFLITE + 1] = {
     [QP_FILE_OTHER] = &qp_tensorflow_front_end,
+    [QP_FILE_ONNX] = &qp_onnx_front_end,
 };
 
 struct qp_job {
@@ -85,6 +87,12 @@ void qp_job_add_file(qp_job *job, const char *path, const void *data, size_t siz
            &(added_file){ &job->source, { qp_str_of(path), borrow(data, size) } });
 }
 
+void qp_job_set_file_reader(qp_job *job, qp_file_reader *reader, void *user)
+{
+    job->source.upload.reader = reader;
+    job->source.upload.reader_user = user;
+}
+
 void qp_job_set_ranges(qp_job *job, const void *json, size_t size)
 {
     job->source.ranges_file = borrow(json, size);
@@ -143,7 +151,15 @@ static void open_source(qp_ctx *ctx, qp_source *source)
     if (!qp_option_was_given(options, "mode") &&
         (is_foreign || source->samples_file.data || source->validation_file.data))
         options->mode = QP_MODE_TFLITE;
-    bool has_row = options->mode == QP_MODE_TFLITE && front_ends[found.kind];
+    bool has_row = front_ends[found.kind];
+    if (is_foreign && has_row && options->mode != QP_MODE_TFLITE)
+        qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_FORMAT,
+                            (qp_remedy){ QP_STR("Use that mode, and send samples"),
+                                         { { "mode", QP_STR("tflite") } } },
+                            "the input is %s, which only mode=tflite reads", found.name);
+    if (options->channels_last && options->mode == QP_MODE_TFLITE && found.kind != QP_FILE_ONNX)
+        qp_warn(ctx, "option_ignored",
+                QP_STR("channels_last moves only the channels of an ONNX model"));
     source->front_end = front_ends[has_row ? found.kind : QP_FILE_OTHER];
     source->file = found.file;
     qp_error error;

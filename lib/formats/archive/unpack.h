@@ -8,9 +8,11 @@
 typedef struct qp_upload {
     qp_str bytes; /* unless there are files */
     qp_files files;
-    qp_str path;       /* of `bytes`, if they came out of an archive or a folder */
-    uint64_t unpacked; /* bytes so far, which count towards the job's limit */
-    int layers;        /* of packing taken off so far */
+    qp_str path;            /* of `bytes`, if they came out of an archive or a folder */
+    uint64_t unpacked;      /* bytes so far, which count towards the job's limit */
+    int layers;             /* of packing taken off so far */
+    qp_file_reader *reader; /* of the files beside it; may be NULL */
+    void *reader_user;
 } qp_upload;
 
 bool qp_is_packed(qp_str bytes);

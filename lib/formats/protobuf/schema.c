@@ -76,7 +76,7 @@ static _Noreturn void fail_at(const checker *c, const qp_message_type *type, qp_
                             offset, type->short_name, size, rest.size);
     qp_fail_with_remedy(c->ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Copy or export the model again"),
                         "byte %zu: not a valid %s: the file is damaged, or is not a TensorFlow "
-                        "GraphDef, MetaGraphDef or SavedModel",
+                        "GraphDef, MetaGraphDef or SavedModel, or an ONNX model",
                         offset, type->short_name);
 }
 

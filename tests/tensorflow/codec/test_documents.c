@@ -135,8 +135,8 @@ static void foreign_files_are_named_with_advice(void **state)
     } cases[] = {
         { QP_STR("\x08\x08\x12\x07pytorch\x1a\x03"
                  "2.1\x3a\x02\x0a\x00"),
-          "ONNX", "onnx2tf" },
-        { QP_STR("\x08\x03\x3a\xff\x7f\x0a"), "ONNX", "onnx2tf" },
+          "ONNX", "mode=tflite" },
+        { QP_STR("\x08\x03\x3a\xff\x7f\x0a"), "ONNX", "mode=tflite" },
         { QP_STR("\x1c\0\0\0TFL3\x14\0"), "TFLite", "converted from" },
         { QP_STR("\x89HDF\r\n\x1a\n\0\0"), "HDF5", "model.export" },
         { QP_STR("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9"), "PyTorch", "torch.onnx.export" },
