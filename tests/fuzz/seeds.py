@@ -165,3 +165,16 @@ def tflite_seeds():
     with tarfile.open(MODELS / "op_graphs.tar.xz") as graphs:
         for entry, line in zip(graphs, itertools.cycle(RUNNING)):
             yield f"samples=3&{line}", graphs.extractfile(entry).read()
+
+
+def onnx_seeds():
+    lines = itertools.cycle(["tune=false", "tune=false&channels_last=true", "precision=*:float&io=float"])
+    yield "model=external&payload=.onnx&samples=2", read("external/model.onnx")
+    yield "samples=2&outputs=angles,y", read("control.onnx")
+    yield "samples=2", read("control.onnx")
+    with tarfile.open(MODELS / "onnx_nodes.tar.xz") as models:
+        for entry in models:
+            yield f"samples=2&{next(lines)}", models.extractfile(entry).read()
+    for path in sorted((ROOT / "tests/onnx/corpus").glob("*_legacy.onnx")):
+        if path.stat().st_size < 15000:
+            yield f"samples=2&{next(lines)}", path.read_bytes()

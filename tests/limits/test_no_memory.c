@@ -171,6 +171,8 @@ static void a_refusal_is_given_or_says_so(void **state)
                       QP_ERR_NOT_FULLY_QUANTIZED);
     fail_each_in_turn("model=frozen.pb&samples=2&mode=tflite&tune=false&min_snr=200", QP_STR(""),
                       QP_ERR_ACCURACY_NOT_MET);
+    fail_each_in_turn("model=control.onnx&samples=2&outputs=angles", QP_STR(""),
+                      QP_ERR_UNSUPPORTED_GRAPH);
     fail_each_in_turn("model=frozen.pb&payload=samples&mode=tflite", QP_STR("1,2,3"),
                       QP_ERR_INVALID_SAMPLES);
 }
@@ -252,6 +254,8 @@ int main(void)
         WITH(samples_are_run_or_say_so,
              "model=awkward.pb&samples=2&mode=tflite&activation_bits=16"),
         WITH(samples_are_run_or_say_so, "model=functions.pb&samples=2&mode=convert"),
+        WITH(samples_are_run_or_say_so, "model=external&samples=2&channels_last=true&exclude=conv"),
+        WITH(samples_are_run_or_say_so, "model=control.onnx&samples=2&tune=false"),
         WITH(an_archive_is_read_or_says_so, "model.tar.gz"),
         WITH(an_archive_is_read_or_says_so, "model.zip"),
         cmocka_unit_test(substitutions_and_remedies_are_made_or_say_so),

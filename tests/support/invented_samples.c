@@ -1,5 +1,7 @@
 #include "tests/support/invented_samples.h"
 
+#include "lib/formats/identify.h"
+#include "lib/onnx/ends.h"
 #include "lib/tensorflow/graph/attr.h"
 #include "lib/tensorflow/import/shapes.h"
 
@@ -10,9 +12,8 @@
 enum { OPEN_SIZE = 4, MOST_ELEMENTS = 4096, MOST_BYTES = 256 << 10 };
 
 /* Real inputs get values from -1 to 2. The others get 0 and 1, which are also valid indices. */
-static qp_str invent_array(qp_ctx *ctx, qp_node *input, size_t runs)
+static qp_str invent_array(qp_ctx *ctx, qp_dtype dtype, qp_shape shape, uint32_t state, size_t runs)
 {
-    qp_shape shape = qp_declared_shape(qp_output(input));
     qp_str sizes = qp_format(ctx, "%zu,", runs);
     size_t count = runs;
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -21,9 +22,8 @@ static qp_str invent_array(qp_ctx *ctx, qp_node *input, size_t runs)
             return QP_STR("");
         sizes = qp_format(ctx, "%s%" PRId64 ",", sizes.data, size);
     }
-    bool is_real = qp_dtype_is_float(qp_tensor_type(qp_output(input)));
+    bool is_real = qp_dtype_is_float(dtype);
     float *values = qp_new_array(ctx, float, count);
-    uint32_t state = input->id;
     for (size_t i = 0; i < count; i++) {
         state = state * 1664525 + 1013904223;
         values[i] = is_real ? (float)(state >> 16) * 3 / 65536 - 1 : (float)(state >> 31);
@@ -41,15 +41,35 @@ typedef struct invention {
     qp_files arrays;
 } invention;
 
+static void invent_for_onnx(qp_ctx *ctx, invention *made, qp_str bytes)
+{
+    const qp_onnx_graph *graph = &qp_onnx_read(ctx, bytes)->graph;
+    QP_EACH (name, graph->inputs) {
+        qp_ir_type type = qp_onnx_type_in(graph, *name);
+        qp_str array =
+            invent_array(ctx, type.dtype, type.shape, (uint32_t)made->arrays.count, made->runs);
+        qp_push(ctx, &made->arrays, (qp_file){ qp_concat(ctx, *name, QP_STR(".npy")), array });
+    }
+}
+
 static void invent_arrays(qp_ctx *ctx, void *argument)
 {
     invention *made = argument;
+    qp_upload upload = made->source->upload;
+    qp_upload_open(ctx, &upload);
+    qp_identity found = qp_identify(ctx, &upload);
+    if (found.kind == QP_FILE_ONNX) {
+        invent_for_onnx(ctx, made, found.file.bytes);
+        return;
+    }
     qp_model model = qp_model_read(ctx, made->source);
     QP_EACH (node, model.graph->nodes)
         if ((*node)->op == QP_OP_PLACEHOLDER)
             qp_push(ctx, &made->arrays,
                     (qp_file){ qp_concat(ctx, (*node)->name, QP_STR(".npy")),
-                               invent_array(ctx, *node, made->runs) });
+                               invent_array(ctx, qp_tensor_type(qp_output(*node)),
+                                            qp_declared_shape(qp_output(*node)), (*node)->id,
+                                            made->runs) });
 }
 
 static size_t pack(qp_files files, char *packed)

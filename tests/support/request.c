@@ -19,6 +19,11 @@ static qp_file saved_model[] = {
 static qp_file frozen[] = { { .path = QP_STR_INIT("frozen.pb") } };
 static qp_file functions[] = { { .path = QP_STR_INIT("functions.pb") } };
 static qp_file awkward[] = { { .path = QP_STR_INIT("awkward.pb") } };
+static qp_file external[] = {
+    { .path = QP_STR_INIT("external/model.onnx") },
+    { .path = QP_STR_INIT("external/model.data") },
+};
+static qp_file control[] = { { .path = QP_STR_INIT("control.onnx") } };
 
 static void load(qp_file *file)
 {
@@ -42,6 +47,10 @@ qp_files model_files(qp_str name)
         files.items = functions;
     if (qp_str_is(name, "awkward.pb"))
         files.items = awkward;
+    if (qp_str_is(name, "control.onnx"))
+        files.items = control;
+    if (qp_str_is(name, "external"))
+        files = (qp_files){ external, QP_LENGTH(external), 0 };
     if (qp_str_is(name, "checkpoint"))
         files = (qp_files){ checkpoint, QP_LENGTH(checkpoint), 0 };
     if (qp_str_is(name, "saved_model"))
