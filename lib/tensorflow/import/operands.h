@@ -2,8 +2,9 @@
 #ifndef QP_TENSORFLOW_IMPORT_OPERANDS_H
 #define QP_TENSORFLOW_IMPORT_OPERANDS_H
 
-#include "lib/ir/compose/axes.h"
 #include "lib/ir/compose/constants.h"
+#include "lib/ir/compose/parts.h"
+#include "lib/ir/compose/sizes.h"
 #include "lib/tensorflow/graph/attr.h"
 
 /* Why a node could not be translated. It fails the job only if an output depends on that node. */
@@ -53,12 +54,6 @@ int64_t qp_in_integer(qp_translator *t, size_t slot);
 
 /* A constant list of at most QP_MAX_RANK integers, as the dimensions of a shape. */
 qp_shape qp_in_list(qp_translator *t, size_t slot);
-
-/* A constant of `rows` pairs, such as paddings. */
-void qp_in_pairs(qp_translator *t, size_t slot, int rows, int32_t *first, int32_t *second);
-
-/* A constant list of axes, as bits. */
-uint32_t qp_in_axes(qp_translator *t, size_t slot, int rank);
 
 /* An attribute that lists `count` integers; each is `fallback` if there is none. */
 void qp_attr_integers(qp_translator *t, const char *name, int count, int32_t fallback,

@@ -36,10 +36,7 @@ static qp_ir_value *broadcast_shapes(qp_translator *t)
 
 static double number_at(qp_translator *t, size_t slot)
 {
-    double number = 0;
-    qp_ir_require(t->ir, qp_ir_is_scalar(qp_in_constant(t, slot), &number),
-                  "an operand that must be a single number is not");
-    return number;
+    return qp_ir_read_number(t->ir, qp_in(t, slot));
 }
 
 static qp_ir_value *range(qp_translator *t)

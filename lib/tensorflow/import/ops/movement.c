@@ -30,13 +30,7 @@ static qp_ir_value *squeeze(qp_translator *t)
 
 static qp_ir_value *transpose(qp_translator *t)
 {
-    qp_ir_value *x = qp_in(t, 0);
-    qp_shape list = qp_in_list(t, 1);
-    int32_t order[QP_MAX_RANK] = { 0 };
-    qp_ir_require(t->ir, list.rank == x->shape.rank, "its permutation has the wrong length");
-    for (int i = 0; i < list.rank; i++)
-        order[i] = qp_ir_resolve_axis(t->ir, list.dims[i], list.rank);
-    return qp_ir_transpose(t->ir, x, order);
+    return qp_ir_permute(t->ir, qp_in(t, 0), qp_in_list(t, 1));
 }
 
 static qp_ir_value *broadcast(qp_translator *t)
@@ -70,7 +64,7 @@ static qp_ir_value *pad(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
     int32_t before[QP_MAX_RANK], after[QP_MAX_RANK];
-    qp_in_pairs(t, 1, x->shape.rank, before, after);
+    qp_ir_read_pairs(t->ir, qp_in(t, 1), x->shape.rank, before, after);
     return qp_ir_pad(t->ir, x, before, after, t->operands.count > 2 ? qp_in(t, 2) : NULL);
 }
 
@@ -78,7 +72,7 @@ static qp_ir_value *mirror_pad(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
     int32_t before[QP_MAX_RANK], after[QP_MAX_RANK];
-    qp_in_pairs(t, 1, x->shape.rank, before, after);
+    qp_ir_read_pairs(t->ir, qp_in(t, 1), x->shape.rank, before, after);
     return qp_ir_mirror_pad(t->ir, x, before, after,
                             qp_str_is(qp_attr_string(t->node, "mode"), "SYMMETRIC"));
 }
@@ -98,15 +92,10 @@ static qp_ir_value *concat(qp_translator *t)
 
 static qp_ir_value *pack(qp_translator *t)
 {
-    int axis =
-        qp_ir_resolve_axis(t->ir, qp_attr_int(t->node, "axis", 0), qp_in(t, 0)->shape.rank + 1);
     qp_ir_values parts = { 0 };
-    for (size_t slot = 0; slot < t->operands.count; slot++) {
-        qp_ir_require(t->ir, qp_shapes_equal(&qp_in(t, slot)->shape, &qp_in(t, 0)->shape),
-                      "its operands differ in shape");
-        qp_push(t->ir->ctx, &parts, qp_ir_insert_axis(t->ir, qp_in(t, slot), axis));
-    }
-    return qp_ir_concat(t->ir, parts, axis);
+    for (size_t slot = 0; slot < t->operands.count; slot++)
+        qp_push(t->ir->ctx, &parts, qp_in(t, slot));
+    return qp_ir_stack(t->ir, parts, qp_attr_int(t->node, "axis", 0));
 }
 
 const qp_translation qp_movement_translations[] = {

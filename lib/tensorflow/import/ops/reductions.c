@@ -6,7 +6,7 @@
 static qp_ir_value *reduce(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    uint32_t axes = qp_in_axes(t, 1, x->shape.rank);
+    uint32_t axes = qp_ir_read_axes(t->ir, qp_in(t, 1), x->shape.rank);
     qp_ir_value *y = qp_ir_reduce(t->ir, t->row->code, x, axes);
     return qp_attr_bool(t->node, "keep_dims", false) ? y : qp_ir_remove_axes(t->ir, y, axes);
 }

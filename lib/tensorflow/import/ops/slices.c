@@ -3,76 +3,32 @@
 
 static qp_ir_value *slice(qp_translator *t)
 {
-    qp_ir_value *x = qp_in(t, 0);
-    qp_shape start = qp_in_list(t, 1), size = qp_in_list(t, 2);
-    qp_ir_require(t->ir, start.rank == x->shape.rank && size.rank == start.rank,
-                  "its bounds have the wrong length");
-    for (int axis = 0; axis < start.rank; axis++) {
-        int64_t rest = x->shape.dims[axis] - start.dims[axis];
-        x = qp_ir_slice_axis(t->ir, x, axis, start.dims[axis],
-                             size.dims[axis] == -1 ? rest : size.dims[axis], 1);
-    }
-    return x;
+    return qp_ir_slice_box(t->ir, qp_in(t, 0), qp_in_list(t, 1), qp_in_list(t, 2));
 }
 
 static qp_ir_value *strided_slice(qp_translator *t)
 {
-    qp_ir *ir = t->ir;
-    qp_ir_value *x = qp_in(t, 0);
-    qp_shape begin = qp_in_list(t, 1), end = qp_in_list(t, 2), strides = qp_in_list(t, 3);
-    qp_ir_require(ir, end.rank == begin.rank && strides.rank == begin.rank,
-                  "its bounds have the wrong length");
-    int64_t from_start = qp_attr_int(t->node, "begin_mask", 0);
-    int64_t to_end = qp_attr_int(t->node, "end_mask", 0);
-    int64_t ellipsis = qp_attr_int(t->node, "ellipsis_mask", 0);
-    int64_t new_axes = qp_attr_int(t->node, "new_axis_mask", 0) & ~ellipsis;
-    int64_t shrinks = qp_attr_int(t->node, "shrink_axis_mask", 0);
-    int unnamed = x->shape.rank, axis = 0;
-    for (int i = 0; i < begin.rank; i++)
-        unnamed -= !((new_axes | ellipsis) >> i & 1);
-    qp_ir_require(ir, unnamed >= 0, "it names more axes than its operand has");
-
-    qp_shape shape = QP_SCALAR_SHAPE;
-    for (int i = 0; i < begin.rank; i++) {
-        if (ellipsis >> i & 1) {
-            qp_ir_append_axes(ir, &shape, &x->shape, axis, axis + unnamed);
-            axis += unnamed;
-            unnamed = 0;
-        } else if (new_axes >> i & 1) {
-            qp_ir_append_axis(ir, &shape, 1);
-        } else if (shrinks >> i & 1) {
-            int64_t index = begin.dims[i] + (begin.dims[i] < 0 ? x->shape.dims[axis] : 0);
-            x = qp_ir_slice_axis(ir, x, axis++, index, 1, 1);
-        } else {
-            int64_t size = x->shape.dims[axis], stride = strides.dims[i];
-            int64_t far = stride < 0 ? -2 * size - 1 : size,
-                    first = from_start >> i & 1 ? -far : begin.dims[i];
-            int64_t count =
-                qp_ir_slice_length(ir, size, &first, to_end >> i & 1 ? far : end.dims[i], stride);
-            x = qp_ir_slice_axis(ir, x, axis, first, count, stride);
-            qp_ir_append_axis(ir, &shape, x->shape.dims[axis++]);
-        }
-    }
-    qp_ir_append_axes(ir, &shape, &x->shape, axis, x->shape.rank);
-    return qp_ir_reshape(ir, x, &shape);
+    qp_ir_strides s = { qp_in_list(t, 1),
+                        qp_in_list(t, 2),
+                        qp_in_list(t, 3),
+                        .from_start = qp_attr_int(t->node, "begin_mask", 0),
+                        .to_end = qp_attr_int(t->node, "end_mask", 0),
+                        .ellipsis = qp_attr_int(t->node, "ellipsis_mask", 0),
+                        .new_axes = qp_attr_int(t->node, "new_axis_mask", 0),
+                        .shrinks = qp_attr_int(t->node, "shrink_axis_mask", 0) };
+    return qp_ir_strided_slice(t->ir, qp_in(t, 0), s);
 }
 
-/* Keras' slice_update. The first version of the runtime's operator takes only int32 indices. */
+/* Keras' slice_update. */
 static qp_ir_value *update_slice(qp_translator *t)
 {
-    qp_ir_value *x = qp_in(t, 0), *update = qp_in(t, 1);
-    if (!update->count)
-        return x;
-    if (qp_shapes_equal(&update->shape, &x->shape))
-        return update;
-    qp_ir_value *starts = qp_ir_cast(t->ir, qp_in(t, 2), QP_INT32);
-    return qp_ir_add(t->ir, &(qp_ir_draft){ QP_IR_UPDATE_SLICE, QP_IR_IN(x, update, starts) });
+    return qp_ir_update_slice(t->ir, qp_in(t, 0), qp_in(t, 1), qp_in(t, 2));
 }
 
 static qp_ir_value *reverse(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    uint32_t axes = qp_in_axes(t, 1, x->shape.rank);
+    uint32_t axes = qp_ir_read_axes(t->ir, qp_in(t, 1), x->shape.rank);
     for (int axis = 0; axis < x->shape.rank; axis++)
         if (axes >> axis & 1)
             x = qp_ir_reverse(t->ir, x, axis);
@@ -94,45 +50,28 @@ static qp_ir_value *roll(qp_translator *t)
     return x;
 }
 
-static qp_ir_value *split(qp_translator *t)
+static qp_ir_value *give_all(qp_translator *t, qp_ir_values results)
 {
-    qp_ir_value *x = qp_in(t, 1);
-    int axis = qp_ir_resolve_axis(t->ir, qp_in_integer(t, 0), x->shape.rank);
-    int64_t parts = qp_attr_int(t->node, "num_split", 0), length = x->shape.dims[axis];
-    qp_ir_require(t->ir, parts > 0 && parts <= length && length % parts == 0,
-                  "its parts do not divide its operand");
-    for (int64_t size = length / parts, start = 0; start < length; start += size)
-        qp_give(t, qp_ir_slice_axis(t->ir, x, axis, start, size, 1));
+    QP_EACH (result, results)
+        qp_give(t, *result);
     return NULL;
 }
 
-/* One size may be -1, for the rest. */
+static qp_ir_value *split(qp_translator *t)
+{
+    return give_all(t, qp_ir_split(t->ir, qp_in(t, 1), qp_in_integer(t, 0),
+                                   qp_attr_int(t->node, "num_split", 0)));
+}
+
 static qp_ir_value *split_by_sizes(qp_translator *t)
 {
-    qp_ir_value *x = qp_in(t, 0), *sizes = qp_in_constant(t, 1);
-    int axis = qp_ir_resolve_axis(t->ir, qp_in_integer(t, 2), x->shape.rank);
-    double rest = (double)x->shape.dims[axis];
-    for (size_t i = 0; i < sizes->count; i++)
-        rest -= fmax(qp_ir_get(sizes, sizes->data, i), 0);
-    qp_ir_require(t->ir, qp_ir_is_integer(sizes) && rest >= 0, "its sizes do not fit its operand");
-    for (int64_t i = 0, start = 0; i < (int64_t)sizes->count; i++) {
-        int64_t size = ((const int64_t *)sizes->data)[i];
-        size = size < 0 ? (int64_t)rest : size;
-        qp_give(t, qp_ir_slice_axis(t->ir, x, axis, start, size, 1));
-        start += size;
-    }
-    return NULL;
+    return give_all(t, qp_ir_split_by_sizes(t->ir, qp_in(t, 0), qp_in_integer(t, 2), qp_in(t, 1)));
 }
 
 static qp_ir_value *unpack(qp_translator *t)
 {
-    qp_ir_value *x = qp_in(t, 0);
-    int axis = qp_ir_resolve_axis(t->ir, qp_attr_int(t->node, "axis", 0), x->shape.rank);
-    qp_ir_require(t->ir, qp_attr_int(t->node, "num", 0) == x->shape.dims[axis],
-                  "its number of results does not fit its operand");
-    for (int64_t i = 0; i < x->shape.dims[axis]; i++)
-        qp_give(t, qp_ir_remove_axes(t->ir, qp_ir_slice_axis(t->ir, x, axis, i, 1, 1), 1U << axis));
-    return NULL;
+    return give_all(t, qp_ir_unstack(t->ir, qp_in(t, 0), qp_attr_int(t->node, "axis", 0),
+                                     qp_attr_int(t->node, "num", 0)));
 }
 
 static qp_ir_value *gather(qp_translator *t)
@@ -142,11 +81,7 @@ static qp_ir_value *gather(qp_translator *t)
     batch_axes += batch_axes < 0 ? indices->shape.rank : 0;
     int axis = qp_ir_resolve_axis(t->ir, t->operands.count > 2 ? qp_in_integer(t, 2) : batch_axes,
                                   table->shape.rank);
-    if (indices->data && indices->shape.rank == 0)
-        return qp_ir_remove_axes(
-            t->ir, qp_ir_slice_axis(t->ir, table, axis, qp_in_integer(t, 1), 1, 1), 1U << axis);
-    return qp_ir_gather(t->ir, table, indices, axis,
-                        batch_axes < 0 || batch_axes > axis ? -1 : (int)batch_axes);
+    return qp_ir_look_up(t->ir, table, indices, axis, batch_axes);
 }
 
 static qp_ir_value *gather_nd(qp_translator *t)
