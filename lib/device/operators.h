@@ -1,5 +1,6 @@
 /* TensorFlow Lite's operators, of which the files of every device are made: for each op of the IR,
- * the operator that stands for it, and where a file holds the op's parameters. */
+ * the operator that stands for it, and where a file holds the op's parameters. The same table has
+ * the operators that only other converters write. */
 #ifndef QP_DEVICE_OPERATORS_H
 #define QP_DEVICE_OPERATORS_H
 
@@ -28,11 +29,19 @@ typedef enum qp_kernel_type {
 /* What a field in an operator's table of options holds. */
 /* clang-format off */
 typedef enum qp_option_field {
-    QP_FIELD_NONE, QP_FIELD_ZERO, QP_FIELD_ONE, QP_FIELD_ACTIVATION, QP_FIELD_RESULT_TYPE,
+    QP_FIELD_NONE, QP_FIELD_ACTIVATION, QP_FIELD_RESULT_TYPE,
+    QP_FIELD_UNUSED, /* no kernel for float activations reads it */
     QP_FIELD_PADDING, QP_FIELD_STRIDE_X, QP_FIELD_STRIDE_Y, QP_FIELD_DILATION_X, QP_FIELD_DILATION_Y,
     QP_FIELD_WIDTH, QP_FIELD_HEIGHT, QP_FIELD_DEPTH_MULTIPLIER, QP_FIELD_KEEPS_AXES,
-    QP_FIELD_ALIGN_CORNERS, QP_FIELD_HALF_PIXELS, QP_FIELD_SLOPE, QP_FIELD_BETA,
-    QP_FIELD_OPEN_ENDS, QP_FIELD_REPEATS_EDGE, QP_FIELD_AXIS, QP_FIELD_BATCH_AXES
+    QP_FIELD_WEIGHTS_FORMAT, QP_FIELD_TRANSPOSES_LEFT, QP_FIELD_TRANSPOSES_RIGHT,
+    QP_FIELD_ALIGN_CORNERS, QP_FIELD_HALF_PIXELS, QP_FIELD_SLOPE, QP_FIELD_BETA, QP_FIELD_BY_TANH,
+    QP_FIELD_KEEPS_REDUCED, QP_FIELD_OPEN_STARTS, QP_FIELD_OPEN_ENDS, QP_FIELD_REPEATS_EDGE,
+    QP_FIELD_AXIS, QP_FIELD_BATCH_AXES,
+    /* These are only read. */
+    QP_FIELD_STRIDE_Z, QP_FIELD_DILATION_Z, QP_FIELD_ELLIPSIS, QP_FIELD_NEW_AXES, QP_FIELD_SHRINKS,
+    QP_FIELD_ENDS_ARE_LENGTHS, QP_FIELD_SIZES, QP_FIELD_PARTS, QP_FIELD_BLOCK, QP_FIELD_EXCLUSIVE,
+    QP_FIELD_REVERSE, QP_FIELD_RADIUS, QP_FIELD_BIAS, QP_FIELD_FIRST_GRAPH, QP_FIELD_SECOND_GRAPH,
+    QP_FIELD_COUNT
 } qp_option_field;
 
 /* The parameters that an operator takes as constant operands. */
@@ -48,6 +57,7 @@ typedef struct qp_operator {
     uint8_t options_type;                /* in its BuiltinOptions; 0 for none */
     uint8_t int8_version, int16_version; /* 0 if it has no such kernel */
     uint8_t options[8];                  /* of qp_option_field, in the schema's order */
+    uint8_t further_options[8];          /* the fields after those, which are only read */
     bool is_not_in_micro;
     qp_constant_operands constants;
     /* Its operands in order: a digit is one of the op's, and a letter from "a" one of the
@@ -59,6 +69,9 @@ size_t qp_operator_index(const qp_ir_op *op);
 
 /* Its name is NULL if there is none. */
 const qp_operator *qp_operator_of(const qp_ir_op *op);
+
+/* By the schema's number; NULL if it is unknown. `code` gets the op that it stands for, if any. */
+const qp_operator *qp_find_operator(int number, qp_ir_code *code);
 
 /* Whether TensorFlow Lite Micro runs an op of a file. */
 bool qp_is_in_micro(const qp_ir_op *op);

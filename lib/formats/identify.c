@@ -6,7 +6,7 @@
 #define FROM_KERAS                                                                                 \
     "Load it with keras.models.load_model, call model.export(\"folder\") (before Keras 2.13, "     \
     "tf.saved_model.save), and send that SavedModel"
-#define FROM_ONNX "Send it with mode=tflite, and in at most one archive"
+#define USE_TFLITE_MODE "Send it with mode=tflite, and in at most one archive"
 #define FROM_PYTORCH "Export it with torch.onnx.export, and send that file with samples"
 #define FROM_WEIGHTS "Load it into the model that it belongs to, and export that as a SavedModel"
 #define FROM_SOURCE "Send the SavedModel or the frozen graph that it was converted from"
@@ -62,7 +62,7 @@ static const format layouts[] = {
 };
 
 static const format tflite = { QP_STR_INIT("\0\0TFL3"), 2, "a TFLite (TensorFlow Lite) model",
-                               FROM_SOURCE };
+                               USE_TFLITE_MODE };
 
 static const format *find_marked(qp_str bytes, const format *formats, size_t count)
 {
@@ -90,7 +90,7 @@ static qp_identity identify_file(qp_ctx *ctx, qp_file file)
     if (find_marked(file.bytes, &tflite, 1))
         return (qp_identity){ QP_FILE_TFLITE, tflite.name, tflite.advice, file };
     if (is_onnx(file.bytes))
-        return (qp_identity){ QP_FILE_ONNX, "an ONNX model", FROM_ONNX, file };
+        return (qp_identity){ QP_FILE_ONNX, "an ONNX model", USE_TFLITE_MODE, file };
     const format *f = find_marked(file.bytes, binary_formats, QP_LENGTH(binary_formats));
     /* A GraphDef whose first node has 123 bytes starts with a newline and "{". */
     if (!f && !qp_has_control_bytes(text))

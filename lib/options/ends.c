@@ -76,3 +76,13 @@ void qp_refuse_unknown_end(qp_ctx *ctx, const qp_setting *option, qp_str name, q
             option->name ? qp_format(ctx, "option \"%s\"", option->name).data : "the signature",
             QP_SHOW(name), kind, QP_SHOW(nearest));
 }
+
+qp_remedy qp_remedy_choose(qp_ctx *ctx, const char *option, qp_strs choices)
+{
+    if (choices.count == 0)
+        return (qp_remedy){ qp_format(ctx, "Leave out the option %s", option),
+                            { { option, QP_STR("") } } };
+    return (qp_remedy){ qp_format(ctx, "Set the option %s to one of %s", option,
+                                  qp_str_list(ctx, choices).data),
+                        { { option, choices.items[0] } } };
+}

@@ -22,4 +22,8 @@ void qp_require_given_rank(qp_ctx *ctx, qp_str name, int given, int declared);
 _Noreturn void qp_refuse_unknown_end(qp_ctx *ctx, const qp_setting *option, qp_str name,
                                      qp_strs known, const char *kind);
 
+/* For an option that names a part of the model: sets it to the first of those that the model has.
+ */
+qp_remedy qp_remedy_choose(qp_ctx *ctx, const char *option, qp_strs choices);
+
 #endif

@@ -51,7 +51,8 @@ static const char *const encodings[] = { "same", "binary", "text", NULL };
 
 static const option table[] = {
     OPTION(mode, CHOICE, ALL, NULL, .choices = modes,
-           .help = "What to make of the model; by default tflite for ONNX or if samples are sent, "
+           .help = "What to make of the model; by default tflite for ONNX, for a .tflite or if "
+                   "samples are sent, "
                    "and else training"),
     OPTION(rules, CHOICE, ALL, "full", .choices = rule_sets,
            .help = "Where quantizers go: wherever int8 needs them, or as tf.contrib.quantize did"),

@@ -8,14 +8,15 @@
 #include "lib/run/modes.h"
 #include "lib/run/tflite.h"
 #include "lib/tensorflow/rewrite/plan/record.h"
+#include "lib/tflite/read/front_end.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* A format with no row goes to TensorFlow's reader, which says what to do about it. */
-static const qp_front_end *const front_ends[QP_FILE_TFLITE + 1] = {
+static const qp_front_end *const front_ends[] = {
     [QP_FILE_OTHER] = &qp_tensorflow_front_end,
     [QP_FILE_ONNX] = &qp_onnx_front_end,
+    [QP_FILE_TFLITE] = &qp_tflite_front_end,
 };
 
 struct qp_job {
@@ -151,8 +152,7 @@ static void open_source(qp_ctx *ctx, qp_source *source)
     if (!qp_option_was_given(options, "mode") &&
         (is_foreign || source->samples_file.data || source->validation_file.data))
         options->mode = QP_MODE_TFLITE;
-    bool has_row = front_ends[found.kind];
-    if (is_foreign && has_row && options->mode != QP_MODE_TFLITE)
+    if (is_foreign && options->mode != QP_MODE_TFLITE)
         qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_FORMAT,
                             (qp_remedy){ QP_STR("Use that mode, and send samples"),
                                          { { "mode", QP_STR("tflite") } } },
@@ -160,7 +160,7 @@ static void open_source(qp_ctx *ctx, qp_source *source)
     if (options->channels_last && options->mode == QP_MODE_TFLITE && found.kind != QP_FILE_ONNX)
         qp_warn(ctx, "option_ignored",
                 QP_STR("channels_last moves only the channels of an ONNX model"));
-    source->front_end = front_ends[has_row ? found.kind : QP_FILE_OTHER];
+    source->front_end = front_ends[found.kind];
     source->file = found.file;
     qp_error error;
     if (qp_options_check(options, &error) != QP_OK)

@@ -74,7 +74,7 @@ static void judge(qp_ctx *ctx, qp_job *job)
         return;
     }
     require_json(qp_job_report(job, NULL), "the report is no JSON object");
-    /* quantd reads no TensorFlow Lite file. */
+    /* quantd reads no quantized TensorFlow Lite file. */
     if (strcmp(qp_job_model_suffix(job), ".tflite") != 0)
         require(qp_try(ctx, read_result, job) == QP_OK, "the result is refused",
                 ctx->error.message);

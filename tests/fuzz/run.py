@@ -30,6 +30,7 @@ TARGETS = {
     "rewrite": (seeds.rewrite_seeds, "graph", 1000),
     "samples": (seeds.samples_seeds, "bytes", 500),
     "onnx": (seeds.onnx_seeds, "fields", 2000),
+    "float_tflite": (seeds.float_tflite_seeds, "libfuzzer", 2000),
     "tflite": (seeds.tflite_seeds, "graph", 1000),
 }
 

@@ -178,3 +178,8 @@ def onnx_seeds():
     for path in sorted((ROOT / "tests/onnx/corpus").glob("*_legacy.onnx")):
         if path.stat().st_size < 15000:
             yield f"samples=2&{next(lines)}", path.read_bytes()
+
+
+def float_tflite_seeds():
+    for line in ("tune=false", "precision=*:float&io=float", "tune=false&outputs=net/flat&exclude=conv"):
+        yield f"samples=2&{line}", read("float.tflite")

@@ -110,7 +110,7 @@ class Rewriting(SharedDaemonCase):
             (SAMPLE[:5000], 400, "invalid_model", "byte"),
             (SMALL[:-10], 400, "invalid_model", "line 4"),
             (b"\x89HDF\r\n\x1a\n" + bytes(64), 415, "unsupported_format", "HDF5"),
-            (b"\x1c\0\0\0TFL3" + bytes(64), 415, "unsupported_format", "Lite"),
+            (b"\x1c\0\0\0TFL3" + bytes(64), 400, "invalid_model", ".tflite file is damaged"),
             (SMALL + node("y", "Relu", "absent").encode(), 422, "invalid_graph", '"absent"'),
             (SMALL + node("x", "Relu", "dense1/Relu").encode(), 422, "invalid_graph", '"x"'),
             (SMALL + (node("a", "Relu", "b") + node("b", "Relu", "a")).encode(), 422, "invalid_graph", "cycle"),

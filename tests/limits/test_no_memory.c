@@ -256,6 +256,7 @@ int main(void)
         WITH(samples_are_run_or_say_so, "model=functions.pb&samples=2&mode=convert"),
         WITH(samples_are_run_or_say_so, "model=external&samples=2&channels_last=true&exclude=conv"),
         WITH(samples_are_run_or_say_so, "model=control.onnx&samples=2&tune=false"),
+        WITH(samples_are_run_or_say_so, "model=float.tflite&samples=2&tune=false&exclude=head"),
         WITH(an_archive_is_read_or_says_so, "model.tar.gz"),
         WITH(an_archive_is_read_or_says_so, "model.zip"),
         cmocka_unit_test(substitutions_and_remedies_are_made_or_say_so),

@@ -4,6 +4,7 @@
 #include "lib/onnx/ends.h"
 #include "lib/tensorflow/graph/attr.h"
 #include "lib/tensorflow/import/shapes.h"
+#include "lib/tflite/read/ends.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -52,14 +53,25 @@ static void invent_for_onnx(qp_ctx *ctx, invention *made, qp_str bytes)
     }
 }
 
+static void invent_for_tflite(qp_ctx *ctx, invention *made, qp_str bytes)
+{
+    qp_lite_part part = qp_lite_choose_part(ctx, qp_lite_read(ctx, bytes), &(qp_options){ 0 });
+    QP_EACH (input, part.inputs) {
+        qp_str array =
+            invent_array(ctx, input->tensor->dtype, input->shape, input->tensor->id, made->runs);
+        qp_push(ctx, &made->arrays, (qp_file){ qp_concat(ctx, input->key, QP_STR(".npy")), array });
+    }
+}
+
 static void invent_arrays(qp_ctx *ctx, void *argument)
 {
     invention *made = argument;
     qp_upload upload = made->source->upload;
     qp_upload_open(ctx, &upload);
     qp_identity found = qp_identify(ctx, &upload);
-    if (found.kind == QP_FILE_ONNX) {
-        invent_for_onnx(ctx, made, found.file.bytes);
+    if (found.kind != QP_FILE_OTHER) {
+        (found.kind == QP_FILE_ONNX ? invent_for_onnx : invent_for_tflite)(ctx, made,
+                                                                           found.file.bytes);
         return;
     }
     qp_model model = qp_model_read(ctx, made->source);

@@ -23,6 +23,7 @@ static qp_file external[] = {
     { .path = QP_STR_INIT("external/model.onnx") },
     { .path = QP_STR_INIT("external/model.data") },
 };
+static qp_file float_file[] = { { .path = QP_STR_INIT("float.tflite") } };
 static qp_file control[] = { { .path = QP_STR_INIT("control.onnx") } };
 
 static void load(qp_file *file)
@@ -47,6 +48,8 @@ qp_files model_files(qp_str name)
         files.items = functions;
     if (qp_str_is(name, "awkward.pb"))
         files.items = awkward;
+    if (qp_str_is(name, "float.tflite"))
+        files.items = float_file;
     if (qp_str_is(name, "control.onnx"))
         files.items = control;
     if (qp_str_is(name, "external"))

@@ -15,11 +15,13 @@
  * Both verify each IR that they see. */
 #include "lib/device/litert.h"
 #include "lib/execute/program.h"
+#include "lib/formats/identify.h"
 #include "lib/lower/legalize.h"
 #include "lib/run/job.h"
 #include "lib/run/tflite.h"
 #include "lib/simplify/simplify.h"
 #include "lib/tensorflow/front_end/front_end.h"
+#include "lib/tflite/read/front_end.h"
 #include "lib/tune/quantize.h"
 #include "tests/support/c/ir_print.h"
 #include "tests/support/c/ir_verify.h"
@@ -148,6 +150,9 @@ static void run(qp_ctx *ctx, void *argument)
                          .upload.bytes = read_all(ctx, fopen(r->model, "rb")),
                          .samples_file = read_all(ctx, fopen(r->samples, "rb")) };
     source.validation_file = source.samples_file;
+    qp_identity found = qp_identify(ctx, &source.upload);
+    source.file = found.file;
+    source.front_end = found.kind == QP_FILE_TFLITE ? &qp_tflite_front_end : source.front_end;
     if (strcmp(r->stage, "file") == 0) {
         qp_report report = { .options = r->options };
         qp_run_tflite(ctx, &source, &report);

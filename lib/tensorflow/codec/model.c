@@ -1,6 +1,7 @@
 #include "lib/tensorflow/codec/model.h"
 
 #include "lib/formats/identify.h"
+#include "lib/options/ends.h"
 #include "lib/tensorflow/codec/checkpoint/checkpoint.h"
 #include "lib/tensorflow/codec/document.h"
 #include "lib/tensorflow/codec/meta_graph.h"

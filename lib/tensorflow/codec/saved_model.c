@@ -1,6 +1,7 @@
 #include "lib/tensorflow/codec/saved_model.h"
 
 #include "lib/formats/archive/pack.h"
+#include "lib/options/ends.h"
 #include "lib/tensorflow/codec/document.h"
 #include "lib/tensorflow/codec/fields.h"
 #include "lib/tensorflow/codec/signature.h"

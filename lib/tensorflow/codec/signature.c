@@ -1,5 +1,6 @@
 #include "lib/tensorflow/codec/signature.h"
 
+#include "lib/options/ends.h"
 #include "lib/tensorflow/codec/fields.h"
 
 #include <stdlib.h>
@@ -67,16 +68,6 @@ static qp_strs list_names(qp_ctx *ctx, qp_str meta_graph)
     if (names.count)
         qsort(names.items, names.count, sizeof *names.items, compare_names);
     return names;
-}
-
-qp_remedy qp_remedy_choose(qp_ctx *ctx, const char *option, qp_strs choices)
-{
-    if (choices.count == 0)
-        return (qp_remedy){ qp_format(ctx, "Leave out the option %s", option),
-                            { { option, QP_STR("") } } };
-    return (qp_remedy){ qp_format(ctx, "Set the option %s to one of %s", option,
-                                  qp_str_list(ctx, choices).data),
-                        { { option, choices.items[0] } } };
 }
 
 void qp_signature_choose(qp_ctx *ctx, qp_graph *graph, qp_str meta_graph, qp_str name,

@@ -21,8 +21,4 @@ void qp_signature_write(qp_ctx *ctx, qp_rope *out, const qp_graph *graph, qp_str
 bool qp_signature_fits(const qp_graph *graph, qp_str signature_def);
 bool qp_tensor_info_fits(const qp_graph *graph, qp_str tensor_info);
 
-/* For an option that names a part of the model: sets it to the first of those that the model has.
- */
-qp_remedy qp_remedy_choose(qp_ctx *ctx, const char *option, qp_strs choices);
-
 #endif

@@ -42,6 +42,10 @@ qp_remedy qp_cut_off(qp_ctx *ctx, const qp_import_request *request, bool *is_cul
 {
     qp_nodes order = qp_index_build(ctx, request->graph)->order;
     const bool *needed = qp_find_needed_nodes(ctx, request);
+    QP_EACH (node, order)
+        if (is_culprit[(*node)->id] && qp_str_is((*node)->op_name, "XlaCallModule"))
+            return QP_ADVICE("Convert the model to a float .tflite with tf.lite.TFLiteConverter, "
+                             "and send that file");
     bool is_random = false;
     /* A loop cannot be cut, so all of it is to blame for any of its nodes. */
     QP_EACH (node, order) {

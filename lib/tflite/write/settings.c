@@ -3,21 +3,11 @@
 #include "lib/device/operators.h"
 #include "lib/ir/window.h"
 
-uint8_t qp_tflite_type(qp_dtype dtype)
-{
-    static const uint8_t types[] = {
-        [QP_FLOAT32] = 0, [QP_INT32] = 2, [QP_UINT8] = 3,   [QP_INT64] = 4,   [QP_BOOL] = 6,
-        [QP_INT16] = 7,   [QP_INT8] = 9,  [QP_UINT64] = 12, [QP_UINT32] = 15, [QP_UINT16] = 16,
-    };
-    return types[dtype];
-}
-
 static int32_t activation_of(const qp_ir_op *op)
 {
-    enum { NONE, RELU, RELU_N1_TO_1, RELU6 };
     if (op->clamp.low != 0)
-        return isfinite(op->clamp.low) ? RELU_N1_TO_1 : NONE;
-    return isfinite(op->clamp.high) ? RELU6 : RELU;
+        return isfinite(op->clamp.low) ? FUSES_RELU_N1_TO_1 : FUSES_NONE;
+    return isfinite(op->clamp.high) ? FUSES_RELU6 : FUSES_RELU;
 }
 
 static int32_t float_bits(float value)
@@ -44,9 +34,9 @@ static int32_t field_value(const qp_ir_op *op, qp_option_field field)
     int32_t open_ends = 0;
     /* clang-format off */
     switch (field) {
-    case QP_FIELD_NONE:
-    case QP_FIELD_ZERO:             return 0;
-    case QP_FIELD_ONE:              return 1;
+    default:                        return 0;
+    case QP_FIELD_KEEPS_REDUCED:    return 1;
+    case QP_FIELD_BY_TANH:          return op->code == QP_IR_GELU_BY_TANH;
     case QP_FIELD_ACTIVATION:       return activation_of(op);
     case QP_FIELD_RESULT_TYPE:      return qp_tflite_type(op->out->dtype);
     case QP_FIELD_PADDING:          return qp_ir_is_unpadded(w) || !qp_ir_is_padded_same(w, &image->shape);

@@ -3,6 +3,7 @@
 #define QP_TFLITE_WRITE_SETTINGS_H
 
 #include "lib/ir/ir.h"
+#include "lib/tflite/schema.h"
 #include "lib/tflite/write/flatbuffer.h"
 
 /* A constant of int32 that the IR holds as a parameter. */
@@ -18,8 +19,5 @@ typedef struct qp_settings {
 } qp_settings;
 
 qp_settings qp_settings_of(const qp_ir_op *op);
-
-/* The schema's TensorType. */
-uint8_t qp_tflite_type(qp_dtype dtype);
 
 #endif

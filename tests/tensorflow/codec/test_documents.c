@@ -137,7 +137,7 @@ static void foreign_files_are_named_with_advice(void **state)
                  "2.1\x3a\x02\x0a\x00"),
           "ONNX", "mode=tflite" },
         { QP_STR("\x08\x03\x3a\xff\x7f\x0a"), "ONNX", "mode=tflite" },
-        { QP_STR("\x1c\0\0\0TFL3\x14\0"), "TFLite", "converted from" },
+        { QP_STR("\x1c\0\0\0TFL3\x14\0"), "TFLite", "mode=tflite" },
         { QP_STR("\x89HDF\r\n\x1a\n\0\0"), "HDF5", "model.export" },
         { QP_STR("\x80\x02\x8a\x0a\x6c\xfc\x9c\x46\xf9"), "PyTorch", "torch.onnx.export" },
         { QP_STR("\x40\0\0\0\0\0\0\0{\"w\":"), "safetensors", "SavedModel" },
@@ -154,7 +154,7 @@ static void foreign_files_are_named_with_advice(void **state)
           "PyTorch", "torch.onnx.export" },
         { archive_of("ustar", FILES(FILE_OF("MLmodel", QP_STR("a: b")),
                                     FILE_OF("m.tflite", QP_STR("\x1c\0\0\0TFL3\x14\0")))),
-          "\"m.tflite\" is a TFLite", "converted from" },
+          "\"m.tflite\" is a TFLite", "mode=tflite" },
     };
     for (size_t i = 0; i < QP_LENGTH(cases); i++) {
         assert_error(try_bytes(cases[i].bytes), QP_ERR_UNSUPPORTED_FORMAT, cases[i].name);
