@@ -16,7 +16,7 @@ export const nameOf = ({ name, id }) => name ?? `job-${id.slice(0, 8)}`;
  * @param {string} suffix
  */
 export function resultName(name, suffix) {
-  const stem = name.replace(/(\.(pb|pbtxt|meta|tar|tgz|zip|gz))+$/i, "");
+  const stem = name.replace(/(\.(pb|pbtxt|meta|onnx|tar|tgz|zip|gz))+$/i, "");
   return suffix === ".tflite" ? stem + suffix : `${stem}.quant${suffix}`;
 }
 

@@ -33,4 +33,7 @@ class Links(unittest.TestCase):
                     self.assertIn(anchor, anchors(target), f"{page.name} links to {target.name}")
 
     def test_the_readme_links_to_every_page(self):
-        self.assertEqual({target for target, _ in links(ROOT / "README.md") if target.suffix == ".md"}, {*self.pages, ROOT / "CHANGELOG.md"})
+        self.assertEqual(
+            {target for target, _ in links(ROOT / "README.md") if target.suffix == ".md"},
+            {*self.pages, ROOT / "CHANGELOG.md"},
+        )

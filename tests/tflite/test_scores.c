@@ -10,8 +10,8 @@
 /* `t` is near `x`: no difference passes 0.25, and so no square passes 1/16. */
 #define START                                                                                      \
     SHAPED_INPUT("x", DIM(2))                                                                      \
-    AXIS("axis", 1) NUMBERS("w", DIM(2) DIM(2), "0.875, 0.125, 0.125, 0.875")                      \
-        OP("t", "MatMul", "'x', 'w'")
+    AXIS("axis", 1)                                                                                \
+    NUMBERS("w", DIM(2) DIM(2), "0.875, 0.125, 0.125, 0.875") OP("t", "MatMul", "'x', 'w'")
 
 static conversion convert_with(const char *nodes)
 {
