@@ -5,6 +5,8 @@
 #ifndef QP_BASE_ARENA_H
 #define QP_BASE_ARENA_H
 
+#include <string.h>
+
 #include "lib/qp.h"
 
 typedef struct qp_ctx qp_ctx;
@@ -26,6 +28,13 @@ void *qp_alloc_raw(qp_ctx *ctx, size_t size);
 void *qp_alloc(qp_ctx *ctx, size_t count, size_t size);
 #define qp_new(ctx, type) ((type *)qp_alloc(ctx, 1, sizeof(type)))
 #define qp_new_array(ctx, type, count) ((type *)qp_alloc(ctx, count, sizeof(type)))
+
+/* A copy of a value, such as a compound literal. */
+#define qp_clone(ctx, ...)                                                                         \
+    __extension__({                                                                                \
+        __auto_type qp_original = (__VA_ARGS__);                                                   \
+        memcpy(qp_alloc_raw(ctx, sizeof qp_original), &qp_original, sizeof qp_original);           \
+    })
 
 /* `size` is the size that was asked for. */
 void qp_release(qp_ctx *ctx, void *memory, size_t size);

@@ -143,6 +143,13 @@ void qp_warn_with_remedy(qp_ctx *ctx, const char *code, qp_str detail, qp_remedy
     qp_push(ctx, &ctx->warnings, (qp_warning){ code, detail, remedy });
 }
 
+void qp_warn_of(qp_ctx *ctx, const char *code, const char *text, qp_strs names, qp_remedy remedy)
+{
+    if (names.count)
+        qp_warn_with_remedy(ctx, code, qp_format(ctx, "%s: %s", text, qp_str_list(ctx, names).data),
+                            remedy);
+}
+
 qp_str qp_intern(qp_ctx *ctx, qp_str bytes)
 {
     const char *known = qp_map_get(&ctx->interned, bytes);
@@ -155,10 +162,8 @@ qp_str qp_intern(qp_ctx *ctx, qp_str bytes)
 
 void **qp_defer(qp_ctx *ctx, void (*release)(void *handle))
 {
-    qp_cleanup *cleanup = qp_new(ctx, qp_cleanup);
-    *cleanup = (qp_cleanup){ .next = ctx->cleanups, .release = release };
-    ctx->cleanups = cleanup;
-    return &cleanup->handle;
+    ctx->cleanups = qp_clone(ctx, (qp_cleanup){ .next = ctx->cleanups, .release = release });
+    return &ctx->cleanups->handle;
 }
 
 static uint64_t milliseconds(void)

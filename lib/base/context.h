@@ -94,6 +94,9 @@ _Noreturn void qp_fail_with_remedy(qp_ctx *ctx, qp_code code, qp_remedy remedy, 
 void qp_warn(qp_ctx *ctx, const char *code, qp_str detail);
 void qp_warn_with_remedy(qp_ctx *ctx, const char *code, qp_str detail, qp_remedy remedy);
 
+/* Warns of these names, if there are any, in a list after the text. */
+void qp_warn_of(qp_ctx *ctx, const char *code, const char *text, qp_strs names, qp_remedy remedy);
+
 /* Fills an error that belongs to no job, and returns its code. */
 qp_code qp_error_set(qp_error *error, qp_code code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -99,10 +99,15 @@ void **qp_map_slot(qp_ctx *ctx, qp_map *map, qp_str key)
     return &map->entries.items[bucket->entry - 1].value;
 }
 
+bool qp_map_add(qp_ctx *ctx, qp_map *map, qp_str key)
+{
+    size_t count = map->entries.count;
+    *qp_map_slot(ctx, map, key) = map;
+    return map->entries.count > count;
+}
+
 void qp_add_once(qp_ctx *ctx, qp_strs *names, qp_map *listed, qp_str name)
 {
-    void **slot = qp_map_slot(ctx, listed, name);
-    if (!*slot)
+    if (qp_map_add(ctx, listed, name))
         qp_push(ctx, names, name);
-    *slot = names;
 }

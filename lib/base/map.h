@@ -23,6 +23,9 @@ void *qp_map_get(const qp_map *map, qp_str key);
 /* Where the key's value is kept; it holds NULL if the key is new. Valid until the map grows. */
 void **qp_map_slot(qp_ctx *ctx, qp_map *map, qp_str key);
 
+/* For a map that serves as a set. Adds the key, and returns whether it is new. */
+bool qp_map_add(qp_ctx *ctx, qp_map *map, qp_str key);
+
 /* Makes room for this many keys in all. */
 void qp_map_reserve(qp_ctx *ctx, qp_map *map, size_t count);
 

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 /* For names, this is several times as fast as memmem, which first builds a table. */
 bool qp_str_contains(qp_str str, qp_str part)
@@ -77,23 +78,18 @@ bool qp_glob(qp_ctx *ctx, qp_str pattern, qp_str str)
     return p == pattern.size;
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 size_t qp_str_distance(qp_str a, qp_str b)
 {
     enum { MOST = 64 };
-    size_t row[MOST + 1], width = least(b.size, MOST);
+    size_t row[MOST + 1], width = MIN(b.size, MOST);
     for (size_t j = 0; j <= width; j++)
         row[j] = j;
-    for (size_t i = 0; i < least(a.size, MOST); i++) {
+    for (size_t i = 0; i < MIN(a.size, MOST); i++) {
         size_t diagonal = row[0]++;
         for (size_t j = 0; j < width; j++) {
             size_t replaced = diagonal + (a.data[i] != b.data[j]);
             diagonal = row[j + 1];
-            row[j + 1] = least(replaced, least(row[j], row[j + 1]) + 1);
+            row[j + 1] = MIN(replaced, MIN(row[j], row[j + 1]) + 1);
         }
     }
     return row[width];

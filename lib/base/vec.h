@@ -32,6 +32,26 @@ void *qp_vec_grow(qp_ctx *ctx, void *items, size_t *capacity, size_t wanted, siz
     for (__typeof__ (&*(vec).items)(item) = (vec).items;                                           \
          (item) && (item) < (vec).items + (vec).count; (item)++)
 
+/* Whether the condition holds with `item` pointing at some item. It stops at the first. */
+#define QP_ANY(item, vec, condition)                                                               \
+    __extension__({                                                                                \
+        bool item##_holds = false;                                                                 \
+        QP_EACH (item, vec)                                                                        \
+            if ((item##_holds = (condition)))                                                      \
+                break;                                                                             \
+        item##_holds;                                                                              \
+    })
+
+/* Drops the items for which the condition does not hold. */
+#define QP_KEEP_IF(item, vec, condition)                                                           \
+    do {                                                                                           \
+        size_t item##_count = 0;                                                                   \
+        QP_EACH (item, vec)                                                                        \
+            if (condition)                                                                         \
+                (vec).items[item##_count++] = *(item);                                             \
+        (vec).count = item##_count;                                                                \
+    } while (0)
+
 typedef QP_VEC(qp_str) qp_strs;
 typedef QP_VEC(char) qp_buffer;
 

@@ -5,6 +5,7 @@
 #include "lib/kernels/elements.h"
 
 #include <assert.h>
+#include <sys/param.h>
 
 qp_interval qp_code_range(qp_dtype dtype, qp_quantization quantization)
 {
@@ -35,11 +36,6 @@ static void run_in_float(const qp_ir_call *call, const float *first, void *scrat
     plain.scratch = scratch;
     plain.clamp = QP_UNBOUNDED;
     qp_ir_info_of(call->op)->run(&plain);
-}
-
-static size_t aligned_size(size_t size)
-{
-    return (size + 7) / 8 * 8;
 }
 
 /* Layers. Float sums of whole numbers are exact below 2^24, so the float kernel does the products.
@@ -85,7 +81,7 @@ static void prepare_layer(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *p
     int32_t *numbers = qp_new_array(ir->ctx, int32_t, 3 * channels);
     *r = (layer_rescaling){ numbers, numbers + channels, numbers + 2 * channels,
                             qp_new_array(ir->ctx, float, channels),
-                            .float_scratch = aligned_size(prepared->scratch_size) };
+                            .float_scratch = roundup(prepared->scratch_size, sizeof(int64_t)) };
     /* The runtime's dense layer with one scale multiplies the two scales in float. */
     bool is_rounded = op->code == QP_IR_DENSE && !(weights->per_channel && channels > 1);
     for (size_t c = 0; c < channels; c++) {

@@ -44,13 +44,9 @@ static void prepare_ops(qp_program *p)
 qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples)
 {
     qp_ctx *ctx = ir->ctx;
-    qp_program *p = qp_new(ctx, qp_program);
-    *p = (qp_program){ ir,
-                       samples,
-                       qp_new_array(ctx, qp_ir_prepared, ir->ops.count),
-                       qp_buffers_plan(ir),
-                       .most_operands = 3,
-                       .thread_count = 1 };
+    qp_program *p =
+        qp_clone(ctx, (qp_program){ ir, samples, qp_new_array(ctx, qp_ir_prepared, ir->ops.count),
+                                    qp_buffers_plan(ir), .most_operands = 3, .thread_count = 1 });
     prepare_ops(p);
     /* Further threads may take half of the memory that is left. */
     uint64_t room = (ctx->limits[QP_LIMIT_MEMORY_BYTES] - ctx->arena.held) / 2 / workspace_size(p);

@@ -145,8 +145,7 @@ static reader *open_reader(qp_ctx *ctx, qp_str bytes)
     qp_str text =
         as_yaml(ctx, qp_require_utf8(ctx, bytes, QP_ERR_INVALID_RANGES, "the ranges file"));
 
-    reader *r = qp_new(ctx, reader);
-    *r = (reader){ .ctx = ctx, .numbers = qp_locale(ctx, "C") };
+    reader *r = qp_clone(ctx, (reader){ .ctx = ctx, .numbers = qp_locale(ctx, "C") });
     void **handle = qp_defer(ctx, release);
     if (!yaml_parser_initialize(&r->parser))
         qp_fail_for_memory(ctx);

@@ -79,8 +79,7 @@ static void append(qp_ir *ir, const qp_ir_op *draft)
     if (ir->ops.count >= limit)
         qp_fail(ir->ctx, QP_ERR_LIMIT_EXCEEDED,
                 "with its loops unrolled, the model passes the limit of %" PRIu64 " nodes", limit);
-    qp_ir_op *op = qp_new(ir->ctx, qp_ir_op);
-    *op = *draft;
+    qp_ir_op *op = qp_clone(ir->ctx, *draft);
     op->id = (uint32_t)ir->ops.count;
     op->in = qp_new_array(ir->ctx, qp_ir_value *, op->in_count + 1); /* with room for a bias */
     for (size_t i = 0; i < op->in_count; i++) {

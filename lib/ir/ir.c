@@ -4,12 +4,10 @@
 
 qp_ir *qp_ir_new(qp_ctx *ctx)
 {
-    qp_ir *ir = qp_new(ctx, qp_ir);
-    *ir = (qp_ir){ .ctx = ctx,
-                   .simd = qp_simd_choose(ctx),
-                   .largest_constant = SIZE_MAX,
-                   .largest_computed = SIZE_MAX };
-    return ir;
+    return qp_clone(ctx, (qp_ir){ .ctx = ctx,
+                                  .simd = qp_simd_choose(ctx),
+                                  .largest_constant = SIZE_MAX,
+                                  .largest_computed = SIZE_MAX });
 }
 
 void qp_ir_set(const qp_ir_value *value, void *array, size_t index, double number)
@@ -42,12 +40,12 @@ qp_ir_value *qp_ir_new_value(qp_ir *ir, qp_dtype dtype, const qp_shape *shape)
     qp_ir_require(
         ir, qp_dtype_size(dtype),
         "it works on strings, complex numbers or another type that quantd cannot compute with");
-    qp_ir_value *value = qp_new(ir->ctx, qp_ir_value);
-    *value = (qp_ir_value){ .dtype = qp_dtype_is_float(dtype) ? QP_FLOAT32 : dtype,
-                            .shape.rank = shape->rank,
-                            .count = (size_t)count,
-                            .id = (uint32_t)ir->values.count,
-                            .given_range = QP_EMPTY_INTERVAL };
+    qp_ir_value *value =
+        qp_clone(ir->ctx, (qp_ir_value){ .dtype = qp_dtype_is_float(dtype) ? QP_FLOAT32 : dtype,
+                                         .shape.rank = shape->rank,
+                                         .count = (size_t)count,
+                                         .id = (uint32_t)ir->values.count,
+                                         .given_range = QP_EMPTY_INTERVAL });
     memcpy(value->shape.dims, shape->dims, (size_t)shape->rank * sizeof *shape->dims);
     if (ir->provenance.nodes.count)
         value->name = ir->provenance.nodes.items[0];

@@ -70,7 +70,7 @@ OP(CONVERT,         "convert",      same,        copy,       0) /* to another qu
 
 /* reductions.c */
 OP(SUM,             "sum",          reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE, .prepare = qp_ir_reduce_prepare, .formula = sum)
-OP(MEAN,            "mean",         reduce,    mean,        QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_AVERAGES, .prepare = qp_ir_reduce_prepare, .formula = sum)
+OP(MEAN,            "mean",         reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_AVERAGES, .prepare = qp_ir_reduce_prepare, .formula = sum)
 OP(REDUCE_PROD,     "reduce_prod",  reduce,    reduce,      QP_IR_REDUCES, .prepare = qp_ir_reduce_prepare, .formula = product, .start = 1)
 OP(REDUCE_MAX,      "reduce_max",   reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_COPIES | QP_IR_TAKES_LARGEST, .prepare = qp_ir_reduce_prepare, .formula = greater, .start = -INFINITY)
 OP(REDUCE_MIN,      "reduce_min",   reduce,    reduce,      QP_IR_REDUCES | QP_IR_KEEPS_SCALE | QP_IR_COPIES, .prepare = qp_ir_reduce_prepare, .formula = lesser, .start = INFINITY)
@@ -80,9 +80,9 @@ OP(ARG_MAX,         "arg_max",      arg,       arg,         QP_IR_DECIDES | QP_I
 OP(ARG_MIN,         "arg_min",      arg,       arg,         QP_IR_DECIDES, .formula = is_greater)
 OP(TOP_K,           "top_k",        top_k,     top_k,       QP_IR_DECIDES | QP_IR_TAKES_LARGEST | QP_IR_AVERAGES) /* gives the values, and their indices */
 OP(CUMSUM,          "cumsum",       same,      cumsum,      0)
-OP(SOFTMAX,         "softmax",      normalize, softmax,     QP_IR_TAKES_LARGEST)
-OP(LOG_SOFTMAX,     "log_softmax",  normalize, log_softmax, 0)
-OP(L2_NORMALIZE,    "l2_normalize", normalize, l2_normalize, 0)
+OP(SOFTMAX,         "softmax",      normalize, normalize,   QP_IR_TAKES_LARGEST)
+OP(LOG_SOFTMAX,     "log_softmax",  normalize, normalize,   0)
+OP(L2_NORMALIZE,    "l2_normalize", normalize, normalize,   0)
 
 /* movement.c */
 OP(RESHAPE,         "reshape",      reshape,   copy,      QP_IR_COPIES | QP_IR_ALIASES | QP_IR_KEEPS_SCALE)

@@ -54,13 +54,9 @@ void qp_ir_merge_provenance(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed)
     *nodes = (qp_strs){ 0 };
     QP_EACH (name, shared)
         qp_push(ir->ctx, nodes, *name);
-    QP_EACH (name, absorbed->provenance.nodes) {
-        bool is_listed = nodes->count >= MOST_NODES;
-        QP_EACH (listed, *nodes)
-            is_listed |= qp_str_equal(*listed, *name);
-        if (!is_listed)
+    QP_EACH (name, absorbed->provenance.nodes)
+        if (nodes->count < MOST_NODES && !QP_ANY(listed, *nodes, qp_str_equal(*listed, *name)))
             qp_push(ir->ctx, nodes, *name);
-    }
 }
 
 void qp_ir_prune(qp_ir *ir)
@@ -190,14 +186,12 @@ qp_ir *qp_ir_copy(const qp_ir *ir)
     qp_ctx *ctx = ir->ctx;
     qp_ir *copy = qp_ir_new(ctx);
     QP_EACH (original, ir->values) {
-        qp_ir_value *value = qp_new(ctx, qp_ir_value);
-        *value = **original;
+        qp_ir_value *value = qp_clone(ctx, **original);
         value->owns_data = false;
         qp_push(ctx, &copy->values, value);
     }
     QP_EACH (original, ir->ops) {
-        qp_ir_op *op = qp_new(ctx, qp_ir_op);
-        *op = **original;
+        qp_ir_op *op = qp_clone(ctx, **original);
         op->in = qp_new_array(ctx, qp_ir_value *, op->in_count + 1);
         for (size_t slot = 0; slot < op->in_count; slot++)
             op->in[slot] = copy->values.items[(*original)->in[slot]->id];

@@ -1,25 +1,17 @@
 #include "lib/kernels/matrix.h"
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static size_t whole_vectors(const qp_simd *simd, size_t count)
-{
-    return (count + simd->lanes - 1) / simd->lanes * simd->lanes;
-}
+#include <sys/param.h>
 
 size_t qp_packed_size(const qp_simd *simd, size_t rows, size_t columns)
 {
-    return rows * whole_vectors(simd, columns);
+    return rows * roundup(columns, simd->lanes);
 }
 
 void qp_pack_matrix(const qp_simd *simd, const qp_matrix *m, float *packed)
 {
     for (size_t first = 0; first < m->columns; first += simd->panel_width) {
-        size_t columns = least(m->columns - first, simd->panel_width);
-        size_t width = whole_vectors(simd, columns);
+        size_t columns = MIN(m->columns - first, simd->panel_width);
+        size_t width = roundup(columns, simd->lanes);
         for (size_t row = 0; row < m->rows; row++, packed += width) {
             size_t start = row * m->stride + first;
             if (m->floats) {
@@ -39,8 +31,7 @@ void qp_pack_columns(const qp_simd *simd, const float *values, size_t rows, size
                      float *packed)
 {
     for (size_t first = 0; first < columns; first += simd->panel_width) {
-        size_t count = least(columns - first, simd->panel_width),
-               width = whole_vectors(simd, count);
+        size_t count = MIN(columns - first, simd->panel_width), width = roundup(count, simd->lanes);
         if (count < width)
             memset(packed, 0, rows * width * sizeof *packed);
         for (size_t row = 0; row < rows; row++, packed += width)
@@ -58,10 +49,10 @@ void qp_multiply(const qp_simd *simd, const qp_ctx *ctx, const qp_product *whole
     size_t work = 0;
     qp_product part = *whole;
     for (size_t row = 0; row < whole->rows; row += block) {
-        part.rows = least(whole->rows - row, block);
+        part.rows = MIN(whole->rows - row, block);
         part.left = whole->left + row * whole->left_stride;
         for (size_t column = 0; column < whole->columns; column += simd->panel_width) {
-            part.columns = least(whole->columns - column, simd->panel_width);
+            part.columns = MIN(whole->columns - column, simd->panel_width);
             part.right = whole->right + column * whole->depth;
             part.bias = whole->bias ? whole->bias + column : NULL;
             part.out = whole->out + row * whole->out_stride + column;

@@ -61,8 +61,6 @@ const qp_precision_rule *qp_precision_find(qp_ctx *ctx, qp_precision_rules rules
 
 bool qp_precision_has_float_end(qp_ctx *ctx, qp_precision_rules rules, qp_str key)
 {
-    QP_EACH (rule, rules)
-        if (qp_names_end(rule->glob) && qp_glob(ctx, qp_str_from(rule->glob, 1), key))
-            return true;
-    return false;
+    return QP_ANY(rule, rules,
+                  qp_names_end(rule->glob) && qp_glob(ctx, qp_str_from(rule->glob, 1), key));
 }

@@ -1,5 +1,7 @@
 #include "lib/quantize/precisions.h"
 
+#include <sys/param.h>
+
 #include "lib/options/precision.h"
 #include "lib/quantize/exact.h"
 #include "lib/quantize/weights.h"
@@ -12,11 +14,6 @@ bool qp_works_on_reals(const qp_ir_op *op)
 bool qp_takes_operands_bits(const qp_recipe *r, const qp_ir_op *op)
 {
     return qp_has_rule(r->device, op, QP_SHARES_GRID) || qp_ir_has(op, QP_IR_DECIDES);
-}
-
-static int larger(int a, int b)
-{
-    return a > b ? a : b;
 }
 
 /* The bits of the quantizer that a value came through or, with `looks_ahead`, that reads it; 0 if
@@ -43,7 +40,7 @@ static void follow_training(const qp_recipe *r, const qp_ir_op *op, bool is_trai
 {
     int bits = qp_is_quantizer(op) ? op->params.fake.bits : trained_bits(r, op->out, true);
     for (size_t slot = 0; !qp_is_quantizer(op) && slot < op->in_count; slot++)
-        bits = larger(bits, trained_bits(r, op->in[slot], false));
+        bits = MAX(bits, trained_bits(r, op->in[slot], false));
     if (bits)
         o->bits = bits > 8 ? 16 : 8;
     int weight_bits = qp_ir_has(op, QP_IR_IS_LAYER) ? op->in[1]->trained_bits : 0;
@@ -135,7 +132,7 @@ static demand *find_demands(const qp_recipe *r)
             own = qp_ir_is_real(op->out) ? demands[op->out->id] : (demand){ 0 };
         for (size_t slot = 0; slot < op->in_count; slot++) {
             demand *d = &demands[op->in[slot]->id];
-            *d = (demand){ (uint8_t)larger(d->bits, own.bits), d->wants_float || own.wants_float,
+            *d = (demand){ (uint8_t)MAX(d->bits, own.bits), d->wants_float || own.wants_float,
                            d->is_float_by_option || own.is_float_by_option,
                            d->is_cast_to_indices || own.is_cast_to_indices };
         }
@@ -178,7 +175,7 @@ static void inherit_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
         if (!qp_is_activation(x))
             continue;
         int own = x->producer ? r->ops[x->producer->id].bits : r->values[x->id].input_bits;
-        bits = larger(bits, own);
+        bits = MAX(bits, own);
         has_float_operand |= !own;
     }
     qp_op_recipe *o = &r->ops[op->id];
@@ -186,7 +183,7 @@ static void inherit_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
         *o = (qp_op_recipe){ .cause = QP_BY_NEIGHBOURS };
     else if (bits || d->bits)
         o->bits = o->wanted_bits =
-            (uint8_t)(bits && !has_float_operand ? bits : larger(bits, d->bits));
+            (uint8_t)(bits && !has_float_operand ? bits : MAX(bits, d->bits));
 }
 
 static void mark_float_ends(qp_recipe *r, qp_precision_rules rules, qp_ir_ports ports)
@@ -202,9 +199,7 @@ void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
     qp_precision_rules rules = qp_precision_parse(r->ir->ctx, precision);
     mark_float_ends(r, rules, r->ir->inputs);
     mark_float_ends(r, rules, r->ir->outputs);
-    bool is_trained = false;
-    QP_EACH (op, r->ir->ops)
-        is_trained |= qp_is_quantizer(*op);
+    bool is_trained = QP_ANY(op, r->ir->ops, qp_is_quantizer(*op));
     const bool *is_exact = qp_find_exact_ops(r->ir);
     QP_EACH (each, r->ir->ops) {
         const qp_ir_op *op = *each;

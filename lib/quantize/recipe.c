@@ -7,14 +7,10 @@
 qp_recipe *qp_recipe_new(const qp_ir *ir, const qp_options *options, const qp_device *device,
                          bool has_samples)
 {
-    qp_recipe *r = qp_new(ir->ctx, qp_recipe);
-    *r = (qp_recipe){ ir,
-                      options,
-                      device,
-                      qp_ir_find_readers(ir),
-                      has_samples,
-                      .values = qp_new_array(ir->ctx, qp_value_recipe, ir->values.count),
-                      .ops = qp_new_array(ir->ctx, qp_op_recipe, ir->ops.count) };
+    qp_recipe *r = qp_clone(
+        ir->ctx, (qp_recipe){ ir, options, device, qp_ir_find_readers(ir), has_samples,
+                              .values = qp_new_array(ir->ctx, qp_value_recipe, ir->values.count),
+                              .ops = qp_new_array(ir->ctx, qp_op_recipe, ir->ops.count) });
     qp_find_masked_values(r);
     return r;
 }

@@ -1,5 +1,7 @@
 #include "lib/quantize/rounding.h"
 
+#include <sys/param.h>
+
 #include "lib/kernels/simd.h"
 
 enum {
@@ -52,10 +54,7 @@ static bool next_span(const pass *p, span *s)
         return false;
     s->channel = s->start / grid->run % grid->channels;
     s->count = p->how.stride ? grid->channels - s->channel : grid->run - s->start % grid->run;
-    if (s->count > s->end - s->start)
-        s->count = s->end - s->start;
-    if (s->count > LONGEST_SUM)
-        s->count = LONGEST_SUM;
+    s->count = MIN(s->count, MIN(s->end - s->start, (size_t)LONGEST_SUM));
     return true;
 }
 

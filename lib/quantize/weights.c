@@ -67,8 +67,9 @@ qp_ir_weights *qp_scale_weights(const qp_ir *ir, const qp_ir_value *weights, int
 {
     size_t channels = qp_ir_channels(weights);
     const float *peaks = find_peaks(ir, weights, per_channel);
-    qp_ir_weights *w = qp_new(ir->ctx, qp_ir_weights);
-    *w = (qp_ir_weights){ NULL, qp_new_array(ir->ctx, float, channels), per_channel, bits };
+    qp_ir_weights *w =
+        qp_clone(ir->ctx, (qp_ir_weights){ NULL, qp_new_array(ir->ctx, float, channels),
+                                           per_channel, bits });
     for (size_t c = 0; c < channels; c++)
         w->scales[c] = fmaxf(peaks[c] / qp_largest_code(bits), LEAST_SCALE);
     if (weights->trained_bits && !keep_trained_grid(weights, peaks, w) &&
@@ -95,9 +96,9 @@ static qp_ir_weights *with_coarser_scales(const qp_ir *ir, const qp_ir_value *va
                                           const qp_ir_weights *old, const float *least)
 {
     size_t channels = qp_ir_channels(value);
-    qp_ir_weights *w = qp_new(ir->ctx, qp_ir_weights);
-    *w = (qp_ir_weights){ qp_alloc_raw(ir->ctx, value->count),
-                          qp_new_array(ir->ctx, float, channels), old->per_channel, old->bits };
+    qp_ir_weights *w = qp_clone(ir->ctx, (qp_ir_weights){ qp_alloc_raw(ir->ctx, value->count),
+                                                          qp_new_array(ir->ctx, float, channels),
+                                                          old->per_channel, old->bits });
     float largest = ir->simd->extremes(least, channels).high;
     for (size_t c = 0; c < channels; c++)
         w->scales[c] = fmaxf(old->scales[c], w->per_channel ? least[c] : largest);

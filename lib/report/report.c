@@ -117,56 +117,45 @@ static void write_variable(qp_json *out, const qp_variable_record *variable)
 
 /* The remedies of warnings and refusals that are the same for every model. */
 
-#define REMEDY(code, words)                                                                        \
-    {                                                                                              \
-        code,                                                                                      \
-        {                                                                                          \
-            .text = QP_STR_INIT(words)                                                             \
-        }                                                                                          \
-    }
-
 static const struct {
-    const char *code;
-    qp_remedy remedy;
+    const char *code, *text;
 } remedies[] = {
-    REMEDY("batch_norm_not_folded",
-           "Build the training and the eval graph alike between the layer and its batch norm"),
-    REMEDY("computed_weights",
-           "Compute the weights in TensorFlow, and store them as a constant or a variable"),
-    REMEDY("dead_tensors", "Measure the ranges on more samples, prepared as in training"),
-    REMEDY("inputs_guessed", "If the guess is wrong, name the model's inputs in the option inputs"),
-    REMEDY("unlisted_inputs", "Feed those placeholders too, or add them to the option inputs"),
-    REMEDY("no_layers", "Check the report's inputs and outputs, and name others with the options "
-                        "inputs, outputs or signature"),
-    REMEDY("option_ignored", "Leave it out of the request"),
-    REMEDY("unused_ranges",
-           "Measure the ranges with the same options as you convert with, or leave these out"),
-    REMEDY("invalid_graph", "Export the graph again from TensorFlow, without editing its nodes"),
-    REMEDY("invalid_weights", "Send a checkpoint from before training diverged"),
-    REMEDY("missing_variables", "Send the graph together with its checkpoint, or as a SavedModel"),
-    REMEDY("no_outputs", "Name the model's ends with the options inputs and outputs"),
-    REMEDY("saver_incomplete",
-           "Make the Saver after the rewrite, or export the graph with the whole Saver"),
-    REMEDY("unknown_tensor",
-           "Inspect the model without inputs and outputs, to see the ones that quantd finds"),
+    { "batch_norm_not_folded",
+      "Build the training and the eval graph alike between the layer and its batch norm" },
+    { "computed_weights",
+      "Compute the weights in TensorFlow, and store them as a constant or a variable" },
+    { "dead_tensors", "Measure the ranges on more samples, prepared as in training" },
+    { "inputs_guessed", "If the guess is wrong, name the model's inputs in the option inputs" },
+    { "unlisted_inputs", "Feed those placeholders too, or add them to the option inputs" },
+    { "no_layers", "Check the report's inputs and outputs, and name others with the options "
+                   "inputs, outputs or signature" },
+    { "option_ignored", "Leave it out of the request" },
+    { "unused_ranges",
+      "Measure the ranges with the same options as you convert with, or leave these out" },
+    { "invalid_graph", "Export the graph again from TensorFlow, without editing its nodes" },
+    { "invalid_weights", "Send a checkpoint from before training diverged" },
+    { "missing_variables", "Send the graph together with its checkpoint, or as a SavedModel" },
+    { "no_outputs", "Name the model's ends with the options inputs and outputs" },
+    { "saver_incomplete",
+      "Make the Saver after the rewrite, or export the graph with the whole Saver" },
+    { "unknown_tensor",
+      "Inspect the model without inputs and outputs, to see the ones that quantd finds" },
 };
 
-/* By the code of a warning or problem. It has no text if there is none. */
-static const qp_remedy *standard_remedy(const char *code)
+/* The remedy of a warning or a problem: its own, or else the one that goes with its code. */
+static void write_remedy(qp_json *out, qp_remedy remedy, const char *code)
 {
-    static const qp_remedy none = { 0 };
-    for (size_t i = 0; i < QP_LENGTH(remedies); i++)
+    for (size_t i = 0; !remedy.text.size && i < QP_LENGTH(remedies); i++)
         if (strcmp(remedies[i].code, code) == 0)
-            return &remedies[i].remedy;
-    return &none;
+            remedy = (qp_remedy){ .text = qp_str_of(remedies[i].text) };
+    qp_write_remedy(out, &remedy);
 }
 
 static void write_warning(qp_json *out, const qp_warning *warning)
 {
     qp_json_word(out, "code", warning->code);
     qp_json_text(out, "detail", warning->detail);
-    qp_write_remedy(out,
-                    warning->remedy.text.size ? &warning->remedy : standard_remedy(warning->code));
+    write_remedy(out, warning->remedy, warning->code);
 }
 
 qp_str qp_report_write(qp_ctx *ctx, const qp_report *report)
@@ -221,8 +210,7 @@ qp_str qp_problem_write(qp_ctx *ctx, const qp_error *error, qp_str report)
     qp_json_open(out, NULL, QP_TALL_OBJECT);
     qp_json_word(out, "code", qp_code_name(error->code));
     qp_json_word(out, "detail", error->message);
-    qp_write_remedy(out, ctx->remedy.text.size ? &ctx->remedy
-                                               : standard_remedy(qp_code_name(error->code)));
+    write_remedy(out, ctx->remedy, qp_code_name(error->code));
     if (ctx->culprits.count > MOST_NODES)
         ctx->culprits.count = MOST_NODES;
     if (ctx->culprits.count)

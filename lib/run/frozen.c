@@ -212,7 +212,7 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
     qp_analyze_product_ranges(ctx, index, plan);
     qp_analyze_schemes(ctx, index, plan);
 
-    qp_emit_constant_quantizers(ctx, graph, plan);
+    qp_emit_quantizers(ctx, graph, plan, qp_build_constant_quantizer, NULL);
     qp_drop_unread_nodes(ctx, graph, plan);
     bind_terminals(ctx, graph, plan);
 }
@@ -234,6 +234,6 @@ void qp_run_weights(qp_ctx *ctx, qp_run *run)
     qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_storage(ctx, index, plan);
 
-    qp_emit_stored_weights(ctx, graph, plan);
+    qp_emit_quantizers(ctx, graph, plan, qp_build_stored_weights, NULL);
     bind_terminals(ctx, graph, plan);
 }

@@ -65,6 +65,19 @@ static qp_index *supply_collections(qp_ctx *ctx, const qp_run *run, qp_index *in
     return refresh(ctx, graph, index);
 }
 
+/* Brings the graph into the form that the analyses take, and finds its inputs and outputs. */
+static qp_index *prepare(qp_ctx *ctx, qp_run *run, qp_index *index, bool flattens, qp_phase phase)
+{
+    qp_graph *graph = run->model.graph;
+    if (qp_drop_repeated_signatures(ctx, graph, index, run->plan.options->outputs))
+        index = refresh(ctx, graph, index);
+    if (flattens && qp_prepare_flatten(ctx, graph, phase))
+        index = refresh(ctx, graph, index);
+    index = supply_collections(ctx, run, index);
+    qp_analyze_boundary(ctx, graph, index, &run->plan);
+    return index;
+}
+
 static void register_variables(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     if (plan->variables.count == 0)
@@ -81,14 +94,8 @@ void qp_run_training(qp_ctx *ctx, qp_run *run)
     bool is_full = plan->options->rules == QP_RULES_FULL;
     qp_index *index = qp_index_build(ctx, graph);
     qp_refuse_training_ops(ctx, graph, run->model.container == QP_CONTAINER_SAVEDMODEL);
-    if (qp_drop_repeated_signatures(ctx, graph, index, plan->options->outputs))
-        index = refresh(ctx, graph, index);
-    if (is_full && qp_prepare_flatten(ctx, graph,
-                                      plan->options->mode == QP_MODE_TRAINING ? QP_PHASE_TRAINING
-                                                                              : QP_PHASE_EVAL))
-        index = refresh(ctx, graph, index);
-    index = supply_collections(ctx, run, index);
-    qp_analyze_boundary(ctx, graph, index, plan);
+    index = prepare(ctx, run, index, is_full,
+                    plan->options->mode == QP_MODE_TRAINING ? QP_PHASE_TRAINING : QP_PHASE_EVAL);
     (is_full ? follow_full_rules : follow_contrib_rules)(ctx, graph, index, plan);
     register_variables(ctx, graph, plan);
 }
@@ -97,15 +104,9 @@ void qp_run_qdq(qp_ctx *ctx, qp_run *run)
 {
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
-    qp_index *index = qp_index_build(ctx, graph);
-    if (qp_drop_repeated_signatures(ctx, graph, index, plan->options->outputs))
-        index = refresh(ctx, graph, index);
-    if (qp_prepare_flatten(ctx, graph, QP_PHASE_OPEN))
-        index = refresh(ctx, graph, index);
-    index = supply_collections(ctx, run, index);
-    qp_analyze_boundary(ctx, graph, index, plan);
+    qp_index *index = prepare(ctx, run, qp_index_build(ctx, graph), true, QP_PHASE_OPEN);
     qp_analyze_qdq(ctx, graph, index, plan);
     qp_index_release(ctx, index);
-    qp_emit_qdq(ctx, graph, plan);
+    qp_emit_quantizers(ctx, graph, plan, qp_build_qdq, NULL);
     register_variables(ctx, graph, plan);
 }

@@ -2,8 +2,7 @@
 
 qp_range *qp_ranges_add(qp_ctx *ctx, qp_ranges *ranges, qp_str name, qp_interval bounds)
 {
-    qp_range *range = qp_new(ctx, qp_range);
-    *range = (qp_range){ .name = qp_concat(ctx, name), .bounds = bounds };
+    qp_range *range = qp_clone(ctx, (qp_range){ .name = qp_concat(ctx, name), .bounds = bounds });
     void **slot = qp_map_slot(ctx, &ranges->by_name, range->name);
     if (*slot)
         qp_fail(ctx, QP_ERR_INVALID_RANGES,

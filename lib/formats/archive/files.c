@@ -56,10 +56,8 @@ qp_files qp_files_tidy(qp_ctx *ctx, qp_files files)
     qp_map seen = { 0 };
     for (size_t i = files.count; i--;) {
         qp_str path = qp_path_clean(ctx, files.items[i].path);
-        if (qp_path_is_junk(path) || qp_map_get(&seen, path))
-            continue;
-        *qp_map_slot(ctx, &seen, path) = &files.items[i];
-        qp_push(ctx, &tidy, (qp_file){ path, files.items[i].bytes });
+        if (!qp_path_is_junk(path) && qp_map_add(ctx, &seen, path))
+            qp_push(ctx, &tidy, (qp_file){ path, files.items[i].bytes });
     }
     if (tidy.count)
         qsort(tidy.items, tidy.count, sizeof *tidy.items, compare_paths);

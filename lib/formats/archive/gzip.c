@@ -1,6 +1,7 @@
 #include "lib/formats/archive/gzip.h"
 
 #define ZLIB_CONST
+#include <sys/param.h>
 #include <zlib.h>
 
 enum { GZIP_WINDOW = MAX_WBITS + 16, LONGEST_STEP = 1 << 30, SCRATCH_SIZE = 256 << 10 };
@@ -48,20 +49,15 @@ static bool is_padding(qp_str rest)
     return true;
 }
 
-static uInt step_of(size_t size)
-{
-    return size < LONGEST_STEP ? (uInt)size : LONGEST_STEP;
-}
-
 size_t qp_gzip_read(qp_gzip *gzip, char *out, size_t size)
 {
     z_stream *stream = &gzip->stream;
     size_t done = 0;
     while (done < size && gzip->status == Z_OK) {
         stream->next_in = (const Bytef *)gzip->rest.data;
-        stream->avail_in = step_of(gzip->rest.size);
+        stream->avail_in = (uInt)MIN(gzip->rest.size, (size_t)LONGEST_STEP);
         stream->next_out = (Bytef *)out + done;
-        stream->avail_out = step_of(size - done);
+        stream->avail_out = (uInt)MIN(size - done, (size_t)LONGEST_STEP);
         gzip->status = inflate(stream, Z_NO_FLUSH);
         done = (size_t)((char *)stream->next_out - out);
         gzip->rest =

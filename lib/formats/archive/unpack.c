@@ -262,8 +262,8 @@ static void unpack_layer(qp_ctx *ctx, qp_upload *upload)
                             "the upload passes the limit of %d archives inside each other",
                             MOST_LAYERS);
     /* libarchive keeps its address until the job is freed. */
-    reader *r = qp_new(ctx, reader);
-    *r = (reader){ .ctx = ctx, .bytes = upload->bytes, .total = &upload->unpacked };
+    reader *r =
+        qp_clone(ctx, (reader){ .ctx = ctx, .bytes = upload->bytes, .total = &upload->unpacked });
     upload->bytes = (qp_str){ 0 };
     if (qp_is_gzip(r->bytes)) {
         r->gzip = qp_gzip_open(ctx, r->bytes);

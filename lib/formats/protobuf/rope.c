@@ -71,12 +71,6 @@ static qp_str write_head(char *head, uint32_t number, uint64_t size)
     return (qp_str){ head, (size_t)(end - head) };
 }
 
-void qp_rope_add_head(qp_ctx *ctx, qp_rope *rope, uint32_t number, uint64_t size)
-{
-    char memory[LONGEST_HEAD];
-    qp_rope_copy(ctx, rope, write_head(memory, number, size));
-}
-
 void qp_rope_add_field(qp_ctx *ctx, qp_rope *rope, uint32_t number, qp_str bytes)
 {
     /* A field that follows the run in the input has its head in the gap between them. */
@@ -90,20 +84,15 @@ void qp_rope_add_field(qp_ctx *ctx, qp_rope *rope, uint32_t number, qp_str bytes
     qp_rope_add(ctx, rope, bytes);
 }
 
-void qp_rope_append(qp_ctx *ctx, qp_rope *rope, qp_rope *other)
+void qp_rope_nest(qp_ctx *ctx, qp_rope *rope, uint32_t number, qp_rope *content)
 {
-    qp_strs pieces = qp_rope_pieces(ctx, other);
-    end_run(ctx, rope);
+    char memory[LONGEST_HEAD];
+    qp_rope_copy(ctx, rope, write_head(memory, number, content->size));
+    qp_strs pieces = qp_rope_pieces(ctx, content);
     qp_reserve(ctx, &rope->pieces, pieces.count);
     QP_EACH (piece, pieces)
         add_piece(ctx, rope, *piece);
-    rope->size += other->size;
-}
-
-void qp_rope_nest(qp_ctx *ctx, qp_rope *rope, uint32_t number, qp_rope *content)
-{
-    qp_rope_add_head(ctx, rope, number, content->size);
-    qp_rope_append(ctx, rope, content);
+    rope->size += content->size;
 }
 
 qp_strs qp_rope_pieces(qp_ctx *ctx, qp_rope *rope)

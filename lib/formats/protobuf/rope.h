@@ -22,11 +22,7 @@ void qp_rope_copy(qp_ctx *ctx, qp_rope *rope, qp_str bytes);
 void qp_rope_add(qp_ctx *ctx, qp_rope *rope, qp_str bytes);
 void qp_rope_add_field(qp_ctx *ctx, qp_rope *rope, uint32_t number, qp_str bytes);
 
-/* The tag and length of a field whose content follows. */
-void qp_rope_add_head(qp_ctx *ctx, qp_rope *rope, uint32_t number, uint64_t size);
-
-/* Appends another rope: as it is, or as the content of a field. */
-void qp_rope_append(qp_ctx *ctx, qp_rope *rope, qp_rope *other);
+/* Appends another rope as the content of a field. */
 void qp_rope_nest(qp_ctx *ctx, qp_rope *rope, uint32_t number, qp_rope *content);
 
 qp_strs qp_rope_pieces(qp_ctx *ctx, qp_rope *rope);

@@ -44,21 +44,14 @@ const double *qp_ir_accumulate(const qp_ir_call *call)
     return totals;
 }
 
-static void reduce(qp_ir_call *call, double divisor)
-{
-    const double *totals = qp_ir_accumulate(call);
-    for (size_t i = 0; i < call->op->out->count; i++)
-        qp_ir_set(call->op->out, call->out, i, totals[i] / divisor);
-}
-
 void qp_ir_reduce_run(qp_ir_call *call)
 {
-    reduce(call, 1);
-}
-
-void qp_ir_mean_run(qp_ir_call *call)
-{
-    reduce(call, (double)call->op->in[0]->count / (double)call->op->out->count);
+    const qp_ir_op *op = call->op;
+    const double *totals = qp_ir_accumulate(call);
+    double divisor =
+        qp_ir_has(op, QP_IR_AVERAGES) ? (double)op->in[0]->count / (double)op->out->count : 1;
+    for (size_t i = 0; i < op->out->count; i++)
+        qp_ir_set(op->out, call->out, i, totals[i] / divisor);
 }
 
 void qp_ir_arg_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
@@ -93,9 +86,7 @@ void qp_ir_top_k_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
     int64_t wanted = result->shape.dims[last];
     qp_ir_require(ir, wanted > 0 && wanted <= op->in[0]->shape.dims[last],
                   "it asks for no elements, or for more than there are");
-    qp_ir_type *indices = qp_new(ir->ctx, qp_ir_type);
-    *indices = (qp_ir_type){ QP_INT32, result->shape, NULL };
-    result->next = indices;
+    result->next = qp_clone(ir->ctx, (qp_ir_type){ QP_INT32, result->shape, NULL });
 }
 
 /* An insertion sort into the indices. Of equal values, the first comes first. */
@@ -184,24 +175,14 @@ static void l2_normalize_row(const float *in, size_t count, float *out)
         out[i] = (float)(in[i] / length);
 }
 
-static void run_rows(qp_ir_call *call, void (*run_row)(const float *, size_t, float *))
+void qp_ir_normalize_run(qp_ir_call *call)
 {
+    static void (*const rows[QP_IR_COUNT])(const float *, size_t,
+                                           float *) = { [QP_IR_SOFTMAX] = qp_softmax_row,
+                                                        [QP_IR_LOG_SOFTMAX] = log_softmax_row,
+                                                        [QP_IR_L2_NORMALIZE] = l2_normalize_row };
     size_t length = qp_ir_channels(call->op->out);
     for (size_t first = 0; first < call->op->out->count; first += length)
-        run_row((const float *)call->in[0] + first, length, (float *)call->out + first);
-}
-
-void qp_ir_softmax_run(qp_ir_call *call)
-{
-    run_rows(call, qp_softmax_row);
-}
-
-void qp_ir_log_softmax_run(qp_ir_call *call)
-{
-    run_rows(call, log_softmax_row);
-}
-
-void qp_ir_l2_normalize_run(qp_ir_call *call)
-{
-    run_rows(call, l2_normalize_row);
+        rows[call->op->code]((const float *)call->in[0] + first, length,
+                             (float *)call->out + first);
 }

@@ -26,8 +26,7 @@ static void add_quantizer(lister *l, qp_match_record *match, qp_quantizer_record
 {
     size_t **slot = (size_t **)qp_map_slot(l->ctx, &l->quantizers, record.name);
     if (!*slot) {
-        *slot = qp_new(l->ctx, size_t);
-        **slot = l->report->quantizers.count;
+        *slot = qp_clone(l->ctx, l->report->quantizers.count);
         record.tensor = record.name;
         record.has_range = true;
         qp_push(l->ctx, &l->report->quantizers, record);
@@ -169,9 +168,8 @@ static node *link_op(lister *l, const qp_ir_op *op, bool is_entry)
         return NULL;
     node **slot = (node **)qp_map_slot(l->ctx, &l->nodes, qp_ir_name(op));
     if (!*slot) {
-        *slot = qp_new(l->ctx, node);
-        **slot =
-            (node){ { qp_ir_name(op), .op_name = op->provenance.op_name }, .rank = l->order.count };
+        *slot = qp_clone(l->ctx, (node){ { qp_ir_name(op), .op_name = op->provenance.op_name },
+                                         .rank = l->order.count });
         qp_push(l->ctx, &l->order, *slot);
     }
     node *own = *nearest = *slot;
@@ -218,9 +216,7 @@ void qp_record_tflite(const qp_candidate *result, qp_report *report)
             qp_push(l.ctx, &report->joins, (*each)->entry);
 
     /* A constant does not count: the slope of a leaky ReLU is no tensor of the file. */
-    bool is_integer = true;
-    QP_EACH (value, result->lowered.ir->values)
-        is_integer &= (*value)->data || !qp_ir_is_real(*value);
+    bool is_integer = !QP_ANY(x, result->lowered.ir->values, !(*x)->data && qp_ir_is_real(*x));
     const qp_split *split = &result->reference->split;
     qp_summarize(report, report->matches.count, report->quantizers.count, is_integer);
     report->summary.nodes_after = result->lowered.ir->ops.count;

@@ -84,19 +84,14 @@ static void warn_of_missing_kernels(qp_ctx *ctx, const qp_candidate *result)
         if (layer && layer->in[1]->weights->bits != o->wanted_weight_bits)
             qp_add_once(ctx, &weights, &listed, qp_ir_name(*op));
     }
-    if (activations.count)
-        qp_warn(ctx, "precision_not_supported",
-                qp_format(ctx,
-                          "TensorFlow Lite has no kernel for these ops in the precision that was "
-                          "asked for, so they use the nearest that it has: %s",
-                          qp_str_list(ctx, activations).data));
-    if (weights.count)
-        qp_warn(
-            ctx, "precision_not_supported",
-            qp_format(ctx,
-                      "these layers keep 8-bit weights, because TensorFlow Lite would compute them "
-                      "wrongly with 4 bits, or because their trained weights do not fit in 4: %s",
-                      qp_str_list(ctx, weights).data));
+    qp_warn_of(ctx, "precision_not_supported",
+               "TensorFlow Lite has no kernel for these ops in the precision that was "
+               "asked for, so they use the nearest that it has",
+               activations, (qp_remedy){ 0 });
+    qp_warn_of(ctx, "precision_not_supported",
+               "these layers keep 8-bit weights, because TensorFlow Lite would compute them "
+               "wrongly with 4 bits, or because their trained weights do not fit in 4",
+               weights, (qp_remedy){ 0 });
 }
 
 static void warn_of_trained_widths(qp_ctx *ctx, const qp_ir *ir)
@@ -105,12 +100,10 @@ static void warn_of_trained_widths(qp_ctx *ctx, const qp_ir *ir)
     QP_EACH (op, ir->ops)
         if ((*op)->code == QP_IR_FAKE_QUANT && (*op)->params.fake.bits < 8)
             qp_push(ctx, &names, qp_ir_name(*op));
-    if (names.count)
-        qp_warn(ctx, "precision_not_supported",
-                qp_format(ctx,
-                          "TensorFlow Lite has no activations under 8 bits, so the file rounds "
-                          "more finely than these quantizers did in training: %s",
-                          qp_str_list(ctx, names).data));
+    qp_warn_of(ctx, "precision_not_supported",
+               "TensorFlow Lite has no activations under 8 bits, so the file rounds "
+               "more finely than these quantizers did in training",
+               names, (qp_remedy){ 0 });
 }
 
 static void warn_of_ports(qp_ctx *ctx, const qp_candidate *result)
@@ -129,12 +122,10 @@ static void warn_of_ports(qp_ctx *ctx, const qp_candidate *result)
                 ctx, &wide,
                 qp_format(ctx, "%.*s (%s)", QP_SHOW(port->key), qp_dtype_name(port->value->dtype)));
     }
-    if (wide.count)
-        qp_warn(ctx, "wide_ends",
-                qp_format(ctx,
-                          "these inputs and outputs have a wider type than usual, because the ops "
-                          "next to them have a higher precision: %s",
-                          qp_str_list(ctx, wide).data));
+    qp_warn_of(ctx, "wide_ends",
+               "these inputs and outputs have a wider type than usual, because the ops "
+               "next to them have a higher precision",
+               wide, (qp_remedy){ 0 });
     QP_EACH (input, result->recipe.ir->inputs)
         if (result->calibration && qp_ir_is_real(input->value) && input->value->readers &&
             magnitude_of(result, input->value) == 0)

@@ -45,28 +45,22 @@ void qp_collection_read(qp_ctx *ctx, qp_graph *graph, qp_str entry)
     }
 }
 
-void qp_collection_write(qp_ctx *ctx, qp_rope *out, const qp_collection *collection)
+/* Appends an entry of `collection_def`. */
+static void write_collection(qp_ctx *ctx, qp_rope *out, const qp_collection *collection)
 {
-    bool is_list = collection->kind != QP_COLLECTION_OTHER;
-    uint32_t list = collection->kind == QP_COLLECTION_NODES ? NODE_LIST : BYTES_LIST;
-    size_t size = 0;
-    QP_EACH (value, collection->values)
-        size += is_list ? qp_field_size(LIST_VALUE, value->size) : value->size;
-    size_t def_size = is_list ? qp_field_size(list, size) : size;
-
-    qp_rope_add_head(ctx, out, QP_META_COLLECTION,
-                     qp_field_size(QP_ENTRY_KEY, collection->name.size) +
-                         qp_field_size(QP_ENTRY_VALUE, def_size));
-    qp_rope_add_field(ctx, out, QP_ENTRY_KEY, collection->name);
-    qp_rope_add_head(ctx, out, QP_ENTRY_VALUE, def_size);
-    if (is_list)
-        qp_rope_add_head(ctx, out, list, size);
+    qp_rope list = { 0 }, def = { 0 }, entry = { 0 };
     QP_EACH (value, collection->values) {
-        if (is_list)
-            qp_rope_add_field(ctx, out, LIST_VALUE, *value);
+        if (collection->kind == QP_COLLECTION_OTHER)
+            qp_rope_add(ctx, &def, *value);
         else
-            qp_rope_add(ctx, out, *value);
+            qp_rope_add_field(ctx, &list, LIST_VALUE, *value);
     }
+    if (collection->kind != QP_COLLECTION_OTHER)
+        qp_rope_nest(ctx, &def, collection->kind == QP_COLLECTION_NODES ? NODE_LIST : BYTES_LIST,
+                     &list);
+    qp_rope_add_field(ctx, &entry, QP_ENTRY_KEY, collection->name);
+    qp_rope_nest(ctx, &entry, QP_ENTRY_VALUE, &def);
+    qp_rope_nest(ctx, out, QP_META_COLLECTION, &entry);
 }
 
 /* Empty if the message is to be dropped. */
@@ -128,9 +122,9 @@ void qp_collections_write(qp_ctx *ctx, qp_rope *out, const qp_graph *graph)
         if (updated.kind != QP_COLLECTION_OTHER)
             updated.values = update_values(ctx, graph, *original);
         if (updated.values.count)
-            qp_collection_write(ctx, out, &updated);
+            write_collection(ctx, out, &updated);
     }
     for (int kind = 0; kind < QP_CONTEXT_KINDS; kind++)
         if (contexts[kind].values.count)
-            qp_collection_write(ctx, out, &contexts[kind]);
+            write_collection(ctx, out, &contexts[kind]);
 }

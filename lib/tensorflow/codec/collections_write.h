@@ -8,9 +8,6 @@
 /* Adds the collection in an entry of `collection_def`. */
 void qp_collection_read(qp_ctx *ctx, qp_graph *graph, qp_str entry);
 
-/* Appends an entry of `collection_def`. */
-void qp_collection_write(qp_ctx *ctx, qp_rope *out, const qp_collection *collection);
-
 /* Appends all of the graph's, made to fit its nodes as they are now. */
 void qp_collections_write(qp_ctx *ctx, qp_rope *out, const qp_graph *graph);
 

@@ -66,10 +66,8 @@ static const qp_node *find(const updater *m, qp_str tensor_name)
 
 static void put_once(updater *m, qp_buffer *out, qp_map *listed, qp_str tensor_name)
 {
-    void **slot = qp_map_slot(m->ctx, listed, tensor_name);
-    if (!*slot)
+    if (qp_map_add(m->ctx, listed, tensor_name))
         qp_put_bytes(m->ctx, out, VALUES, tensor_name);
-    *slot = out;
 }
 
 /* `exits` are members whose results are outside, and so are the nodes added after them. */

@@ -121,8 +121,8 @@ static void read_results(qp_ctx *ctx, qp_function *function, qp_str signature)
 static void add_function(qp_ctx *ctx, qp_graph *graph, qp_str wire)
 {
     qp_str signature = qp_wire_bytes(wire, FUNCTION_SIGNATURE);
-    qp_function *function = qp_new(ctx, qp_function);
-    *function = (qp_function){ .name = qp_wire_bytes(signature, OP_NAME), .wire = wire };
+    qp_function *function =
+        qp_clone(ctx, (qp_function){ .name = qp_wire_bytes(signature, OP_NAME), .wire = wire });
     QP_EACH_FIELD (field, signature, OP_INPUT)
         qp_push(ctx, &function->arguments, read_argument(field.bytes));
     read_results(ctx, function, signature);

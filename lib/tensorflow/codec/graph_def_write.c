@@ -78,10 +78,7 @@ static void put_attr(draft *d, const qp_attr *attr)
 
 static bool is_set(const draft *d, qp_str name)
 {
-    QP_EACH (attr, d->attrs)
-        if (qp_str_equal((*attr)->name, name))
-            return true;
-    return false;
+    return QP_ANY(attr, d->attrs, qp_str_equal((*attr)->name, name));
 }
 
 /* The attributes that passes have set, then the wire's other ones and its unknown fields. */

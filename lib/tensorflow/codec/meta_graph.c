@@ -53,14 +53,6 @@ static void write_saver(qp_ctx *ctx, qp_rope *out, const qp_graph *graph, qp_str
     qp_rope_add_field(ctx, out, QP_META_SAVER, qp_buffer_str(&def));
 }
 
-static bool lost_functions(const qp_graph *graph)
-{
-    QP_EACH (function, graph->functions)
-        if ((*function)->removed)
-            return true;
-    return false;
-}
-
 /* Whether one of the fields that follow the collections is still true of the graph. */
 static bool still_fits(const qp_graph *graph, const qp_field *field)
 {
@@ -70,7 +62,7 @@ static bool still_fits(const qp_graph *graph, const qp_field *field)
     case QP_META_ASSET:
         return qp_tensor_info_fits(graph, qp_wire_bytes(field->bytes, QP_ASSET_TENSOR));
     case QP_META_OBJECTS:
-        return !lost_functions(graph);
+        return !QP_ANY(function, graph->functions, (*function)->removed);
     default:
         return field->number > QP_META_OBJECTS;
     }

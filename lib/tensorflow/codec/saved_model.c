@@ -17,11 +17,8 @@ static qp_strs tags_of(qp_ctx *ctx, qp_str meta_graph)
 static bool includes(qp_ctx *ctx, qp_strs set, qp_strs subset)
 {
     QP_EACH (wanted, subset) {
-        bool found = false;
         qp_spend(ctx, set.count);
-        QP_EACH (tag, set)
-            found |= qp_str_equal(*tag, *wanted);
-        if (!found)
+        if (!QP_ANY(tag, set, qp_str_equal(*tag, *wanted)))
             return false;
     }
     return true;

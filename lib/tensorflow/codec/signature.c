@@ -7,7 +7,8 @@
 
 enum { INFO_SPARSE = 4, INFO_COMPOSITE = 5, COMPOSITE_COMPONENTS = 2 };
 
-qp_str qp_signature_find(qp_str meta_graph, qp_str name)
+/* The SignatureDef of this name; empty if there is none. */
+static qp_str find_signature(qp_str meta_graph, qp_str name)
 {
     qp_str found = { 0 };
     QP_EACH_FIELD (entry, meta_graph, QP_META_SIGNATURE)
@@ -77,7 +78,7 @@ void qp_signature_choose(qp_ctx *ctx, qp_graph *graph, qp_str meta_graph, qp_str
     qp_str chosen = name;
     if (name.size == 0)
         chosen = names.count == 1 ? names.items[0] : QP_STR("serving_default");
-    qp_str def = qp_signature_find(meta_graph, chosen);
+    qp_str def = find_signature(meta_graph, chosen);
     if (def.size) {
         graph->signature = (qp_signature){ chosen, read_bindings(ctx, def, QP_SIGNATURE_INPUTS),
                                            read_bindings(ctx, def, QP_SIGNATURE_OUTPUTS) };
@@ -115,7 +116,7 @@ static void put_bindings(qp_ctx *ctx, qp_buffer *def, uint32_t number, qp_bindin
 void qp_signature_write(qp_ctx *ctx, qp_rope *out, const qp_graph *graph, qp_str meta_graph)
 {
     const qp_signature *signature = &graph->signature;
-    qp_str original = qp_signature_find(meta_graph, signature->name);
+    qp_str original = find_signature(meta_graph, signature->name);
     qp_str method = qp_wire_bytes(original, QP_SIGNATURE_METHOD);
     qp_buffer def = { 0 }, entry = { 0 };
     put_bindings(ctx, &def, QP_SIGNATURE_INPUTS, signature->inputs);

@@ -10,9 +10,6 @@
 void qp_signature_choose(qp_ctx *ctx, qp_graph *graph, qp_str meta_graph, qp_str name,
                          bool required);
 
-/* The SignatureDef of this name; empty if there is none. */
-qp_str qp_signature_find(qp_str meta_graph, qp_str name);
-
 /* Appends the graph's signature as an entry of `signature_def`. It keeps the method and the
  * defaults of the one of that name in `meta_graph`. */
 void qp_signature_write(qp_ctx *ctx, qp_rope *out, const qp_graph *graph, qp_str meta_graph);

@@ -49,7 +49,7 @@ qp_ir_norm qp_find_first_norm(qp_ctx *ctx, const qp_graph *graph)
     qp_ir_norm norm = { 0 };
     for (size_t i = 0; i < index->order.count && !norm.channels; i++) {
         qp_node *node = index->order.items[i];
-        qp_matcher m = { .look_through = qp_past_identities };
+        qp_matcher m = { .skips_identities = true };
         bool is_fused = qp_role_of(node) == QP_ROLE_BATCH_NORM;
         if (is_fused ? qp_attr_bool(node, "is_training", true)
                      : !qp_pattern_match(&m, &arithmetic, qp_output(node)))

@@ -20,19 +20,10 @@ static qp_tensors tensors_to_keep(qp_ctx *ctx, const qp_graph *graph, const qp_p
     return keep;
 }
 
-static void forget_removed_inputs(qp_plan *plan)
-{
-    size_t kept = 0;
-    QP_EACH (input, plan->inputs)
-        if (!input->tensor.node->removed)
-            plan->inputs.items[kept++] = *input;
-    plan->inputs.count = kept;
-}
-
 void qp_drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
     qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, tensors_to_keep(ctx, graph, plan)));
-    forget_removed_inputs(plan);
+    QP_KEEP_IF(input, plan->inputs, !input->tensor.node->removed);
 }
 
 void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
@@ -40,7 +31,7 @@ void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     qp_prepare_fold_constants(ctx, graph, tensors_to_keep(ctx, graph, plan),
                               plan->options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY
                                                                      : QP_FOLD_ALL);
-    forget_removed_inputs(plan);
+    QP_KEEP_IF(input, plan->inputs, !input->tensor.node->removed);
 }
 
 static void warn_of_random_numbers(qp_ctx *ctx, const qp_graph *graph)
@@ -49,10 +40,10 @@ static void warn_of_random_numbers(qp_ctx *ctx, const qp_graph *graph)
     QP_EACH (node, graph->nodes)
         if (qp_draws_random_numbers(*node))
             qp_push(ctx, &names, (*node)->name);
-    qp_warn_of_training(ctx, "random_outputs",
-                        "the outputs depend on random numbers, as they do when augmentation or "
-                        "noise is left on after training",
-                        names);
+    qp_warn_of(ctx, "random_outputs",
+               "the outputs depend on random numbers, as they do when augmentation or "
+               "noise is left on after training",
+               names, QP_EXPORT_FOR_INFERENCE);
 }
 
 /* A .tflite runs one sample at a time, unless the model or the caller fixes the batch. A value
@@ -63,9 +54,7 @@ static void refuse_norms_of_one_sample(qp_ctx *ctx, const qp_graph *graph, const
         if (qp_declared_shape(input->tensor).dims[0] > 1)
             return;
     QP_EACH (node, graph->nodes) {
-        double axis;
-        if (!qp_is_variance(*node) || !qp_constant_scalar(ctx, (*node)->inputs[1], &axis) ||
-            axis != 0)
+        if (!qp_is_variance(*node) || qp_constant_number(ctx, (*node)->inputs[1]) != 0)
             continue;
         qp_shape shape = qp_recorded_shape((*node)->inputs[0]);
         if (shape.rank != 2 || shape.dims[0] > 1)

@@ -39,14 +39,12 @@ qp_str qp_attr_find(const qp_node *node, const char *name)
 
 bool qp_attr_next(qp_str *rest, uint32_t number, qp_str *name, qp_str *value)
 {
-    for (qp_field entry; qp_wire_next(rest, &entry);) {
-        if (entry.number == number) {
-            *name = qp_wire_find(entry.bytes, QP_ENTRY_KEY).bytes;
-            *value = qp_wire_find(entry.bytes, QP_ENTRY_VALUE).bytes;
-            return true;
-        }
-    }
-    return false;
+    qp_field entry;
+    if (!qp_wire_next_of(rest, number, &entry))
+        return false;
+    *name = qp_wire_bytes(entry.bytes, QP_ENTRY_KEY);
+    *value = qp_wire_bytes(entry.bytes, QP_ENTRY_VALUE);
+    return true;
 }
 
 static qp_field find_field(const qp_node *node, const char *name, uint32_t kind)
@@ -85,7 +83,7 @@ qp_str qp_attr_string(const qp_node *node, const char *name)
 
 qp_str qp_attr_function(const qp_node *node, const char *name)
 {
-    return qp_wire_find(find_field(node, name, QP_ATTR_FUNCTION).bytes, FUNCTION_NAME).bytes;
+    return qp_wire_bytes(find_field(node, name, QP_ATTR_FUNCTION).bytes, FUNCTION_NAME);
 }
 
 qp_shape qp_attr_shape(const qp_node *node, const char *name)
@@ -173,13 +171,10 @@ static int small_constant(qp_ctx *ctx, qp_tensor tensor, qp_value *value)
     return count <= QP_MAX_RANK && qp_constant_value(ctx, node, value) ? (int)count : -1;
 }
 
-bool qp_constant_scalar(qp_ctx *ctx, qp_tensor tensor, double *scalar)
+double qp_constant_number(qp_ctx *ctx, qp_tensor tensor)
 {
     qp_value value;
-    if (small_constant(ctx, tensor, &value) != 1)
-        return false;
-    *scalar = qp_value_at(&value, 0);
-    return !isnan(*scalar);
+    return small_constant(ctx, tensor, &value) == 1 ? qp_value_at(&value, 0) : NAN;
 }
 
 bool qp_constant_ints(qp_ctx *ctx, qp_tensor tensor, qp_shape *list)
@@ -195,10 +190,8 @@ bool qp_constant_ints(qp_ctx *ctx, qp_tensor tensor, qp_shape *list)
 
 static void prepend(qp_ctx *ctx, qp_node *node, qp_attr entry)
 {
-    qp_attr *attr = qp_alloc_raw(ctx, sizeof *attr);
-    *attr = entry;
-    attr->next = node->attrs;
-    node->attrs = attr;
+    entry.next = node->attrs;
+    node->attrs = qp_clone(ctx, entry);
     node->edited = true;
 }
 
@@ -275,29 +268,25 @@ void qp_attr_delete(qp_ctx *ctx, qp_node *node, const char *name)
         qp_attr_set(ctx, node, name, (qp_str){ 0 });
 }
 
-void qp_attr_clear(qp_node *node)
+void qp_node_become(qp_node *node, qp_op op)
 {
+    qp_node_set_op(node, op);
     node->wire = (qp_str){ 0 };
     node->head = 0;
     node->attrs = NULL;
-    node->edited = true;
 }
 
 void qp_node_make_constant(qp_ctx *ctx, qp_node *node, const qp_value *value)
 {
-    qp_value *tensor = qp_alloc_raw(ctx, sizeof *tensor);
-    *tensor = *value;
-    qp_node_set_op(node, QP_OP_CONST);
+    qp_node_become(node, QP_OP_CONST);
     node->input_count = node->control_count = 0;
-    qp_attr_clear(node);
-    prepend(ctx, node, (qp_attr){ .name = QP_STR("value"), .tensor = tensor });
+    prepend(ctx, node, (qp_attr){ .name = QP_STR("value"), .tensor = qp_clone(ctx, *value) });
     qp_attr_set_type(ctx, node, "dtype", value->dtype);
 }
 
 void qp_node_make_identity(qp_ctx *ctx, qp_node *node, qp_tensor tensor, qp_dtype dtype)
 {
-    qp_node_set_op(node, QP_OP_IDENTITY);
+    qp_node_become(node, QP_OP_IDENTITY);
     qp_node_set_inputs(ctx, node, &tensor, 1);
-    qp_attr_clear(node);
     qp_attr_set_type(ctx, node, "T", dtype);
 }

@@ -61,9 +61,10 @@ qp_shape qp_recorded_shape(qp_tensor tensor);
 qp_value qp_constant_describe(const qp_node *node);
 bool qp_constant_value(qp_ctx *ctx, const qp_node *node, qp_value *value);
 
-/* Whether a tensor is, behind any identities, a constant of one number; or of at most QP_MAX_RANK
- * integers, which are returned as the dimensions of `list`. */
-bool qp_constant_scalar(qp_ctx *ctx, qp_tensor tensor, double *scalar);
+/* A tensor that is, behind any identities, a constant of one number; NaN for any other. */
+double qp_constant_number(qp_ctx *ctx, qp_tensor tensor);
+
+/* Whether it is one of at most QP_MAX_RANK integers, which become the dimensions of `list`. */
 bool qp_constant_ints(qp_ctx *ctx, qp_tensor tensor, qp_shape *list);
 
 /* Names and values are borrowed. */
@@ -76,13 +77,12 @@ void qp_attr_set_string(qp_ctx *ctx, qp_node *node, const char *name, qp_str val
 void qp_attr_set_shape(qp_ctx *ctx, qp_node *node, const char *name, const qp_shape *value);
 void qp_attr_set_list(qp_ctx *ctx, qp_node *node, const char *name, qp_str encoded_items);
 void qp_attr_delete(qp_ctx *ctx, qp_node *node, const char *name);
-void qp_attr_clear(qp_node *node);
 
 /* For a short value that many nodes have. It is copied, and nodes with equal lists share one. */
 void qp_attr_set_shared(qp_ctx *ctx, qp_node *node, const char *name, qp_str encoded);
 
-/* On the stack, with room for any shape and a few fields more. It must not grow. */
-#define QP_SHORT_BUFFER ((qp_buffer){ (char[256]){ 0 }, 0, 256 })
+/* Gives a node this op, and no attributes. */
+void qp_node_become(qp_node *node, qp_op op);
 
 /* Turns a node into a Const. It loses its attributes and inputs. */
 void qp_node_make_constant(qp_ctx *ctx, qp_node *node, const qp_value *value);

@@ -30,8 +30,7 @@ static const qp_branch *intern(search *s, qp_str key, qp_branch branch, const qp
             "the conds and loops around node \"%.*s\" pass the nesting limit of %" PRIu64
             " messages",
             QP_SHOW(opener->name), limit);
-    qp_branch *added = qp_new(s->ctx, qp_branch);
-    *added = branch;
+    qp_branch *added = qp_clone(s->ctx, branch);
     *qp_map_slot(s->ctx, &s->known, qp_concat(s->ctx, key)) = added;
     qp_push(s->ctx, &s->found.all, added);
     return added;
@@ -106,13 +105,13 @@ static void open_sides(search *s, qp_node *node, const qp_branch *outer)
 static void place(search *s, qp_node *node)
 {
     const qp_branch *branch = qp_is_merge(node) ? merged_branch(s, node) : innermost_input(s, node);
-    if (qp_is_enter(node)) {
+    if (qp_is(node, QP_OP_ENTER)) {
         uintptr_t key = (uintptr_t)node->frame;
         branch = intern(s, (qp_str){ (const char *)&key, sizeof key },
                         (qp_branch){ .parent = branch, .enter = node }, node);
     }
     s->found.of[node->id] = branch;
-    if (qp_is_exit(node) && branch)
+    if (qp_is(node, QP_OP_EXIT) && branch)
         branch = branch->parent;
     s->found.sides[node->id][0] = s->found.sides[node->id][1] = branch;
     if (qp_is_switch(node) && (s->every_switch || !qp_switches_loop(node)))
@@ -137,10 +136,7 @@ qp_branches qp_branches_find(qp_ctx *ctx, const qp_index *index)
 
 qp_branches qp_nesting_find(qp_ctx *ctx, const qp_graph *graph)
 {
-    bool has_switches = false;
-    QP_EACH (node, graph->nodes)
-        has_switches |= qp_is_switch(*node);
-    if (!has_switches)
+    if (!QP_ANY(node, graph->nodes, qp_is_switch(*node)))
         return (qp_branches){ 0 };
     qp_index *index = qp_index_build(ctx, graph);
     qp_branches branches = find(ctx, index, true);

@@ -13,11 +13,8 @@ typedef struct walk {
 static void visit(walk *w, qp_str name)
 {
     qp_function *function = qp_map_get(&w->graph->functions_by_name, name);
-    void **slot = function && !function->removed ? qp_map_slot(w->ctx, &w->seen, name) : NULL;
-    if (slot && !*slot) {
-        *slot = function;
+    if (function && !function->removed && qp_map_add(w->ctx, &w->seen, name))
         qp_push(w->ctx, &w->found, function);
-    }
 }
 
 static void add_values(walk *w, qp_str message, uint32_t number)
@@ -29,11 +26,9 @@ static void add_values(walk *w, qp_str message, uint32_t number)
 /* A function that an attribute names may have attributes of its own, which name further ones. */
 static void visit_fields(walk *w, qp_str message, uint32_t number)
 {
-    for (qp_field field; qp_wire_next(&message, &field);) {
-        if (field.number == number) {
-            visit(w, qp_wire_find(field.bytes, QP_FUNCTION_NAME).bytes);
-            add_values(w, field.bytes, QP_FUNCTION_ATTR);
-        }
+    QP_EACH_FIELD (field, message, number) {
+        visit(w, qp_wire_bytes(field.bytes, QP_FUNCTION_NAME));
+        add_values(w, field.bytes, QP_FUNCTION_ATTR);
     }
 }
 
@@ -46,7 +41,7 @@ static void visit_node(walk *w, qp_str op_name, qp_str wire, const qp_attr *attr
         qp_push(w->ctx, &w->values, attrs->value);
     for (size_t i = 0; i < w->values.count; i++) {
         visit_fields(w, w->values.items[i], QP_ATTR_FUNCTION);
-        visit_fields(w, qp_wire_find(w->values.items[i], QP_ATTR_LIST).bytes, LIST_FUNCTION);
+        visit_fields(w, qp_wire_bytes(w->values.items[i], QP_ATTR_LIST), LIST_FUNCTION);
     }
     w->values.count = 0;
 }
@@ -78,5 +73,5 @@ void qp_prune_functions(qp_ctx *ctx, qp_graph *graph)
 {
     walk used = walk_functions(ctx, graph, true);
     QP_EACH (function, graph->functions)
-        (*function)->removed = qp_map_get(&used.seen, (*function)->name) != *function;
+        (*function)->removed = !qp_map_get(&used.seen, (*function)->name);
 }

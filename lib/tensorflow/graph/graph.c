@@ -83,8 +83,7 @@ static void check_count(qp_ctx *ctx, size_t count, uint64_t limit)
 static qp_node *append(qp_ctx *ctx, qp_graph *graph, qp_str name, const qp_node *content)
 {
     check_count(ctx, graph->nodes.count, INT32_MAX);
-    qp_node *node = qp_alloc_raw(ctx, sizeof *node);
-    *node = *content;
+    qp_node *node = qp_clone(ctx, *content);
     node->id = (uint32_t)graph->nodes.count;
     give_name(ctx, graph, node, name);
     qp_push(ctx, &graph->nodes, node);
@@ -151,7 +150,7 @@ void qp_graph_remove(qp_ctx *ctx, qp_graph *graph, qp_node *node, const qp_node 
 static void update_colocation(qp_ctx *ctx, const qp_graph *graph, qp_node *node)
 {
     const qp_str prefix = QP_STR("loc:@");
-    qp_str groups = qp_wire_find(qp_attr_find(node, "_class"), QP_ATTR_LIST).bytes;
+    qp_str groups = qp_wire_bytes(qp_attr_find(node, "_class"), QP_ATTR_LIST);
     for (qp_field group; qp_wire_next(&groups, &group);) {
         if (qp_str_starts(group.bytes, prefix) &&
             !qp_graph_find(graph, qp_str_from(group.bytes, prefix.size))) {
@@ -209,10 +208,8 @@ qp_collection *qp_graph_add_collection(qp_ctx *ctx, qp_graph *graph, qp_str name
 {
     void **slot = qp_map_slot(ctx, &graph->collections_by_name, name);
     if (!*slot) {
-        qp_collection *collection = qp_new(ctx, qp_collection);
-        *collection = (qp_collection){ .name = name, .kind = kind };
-        qp_push(ctx, &graph->collections, collection);
-        *slot = collection;
+        *slot = qp_clone(ctx, (qp_collection){ .name = name, .kind = kind });
+        qp_push(ctx, &graph->collections, *slot);
     }
     return *slot;
 }

@@ -40,15 +40,13 @@ static void set_frame(qp_ctx *ctx, qp_index *index, qp_map *frames, qp_node *nod
         if (!closes_loop(node->inputs[slot].node, node))
             node->frame = node->inputs[slot].node->frame;
 
-    if (qp_is_enter(node)) {
+    if (qp_is(node, QP_OP_ENTER)) {
         void **frame = qp_map_slot(ctx, frames, qp_attr_string(node, "frame_name"));
-        if (!*frame) {
-            *frame = qp_new(ctx, qp_frame);
-            *(qp_frame *)*frame = (qp_frame){ node, node->frame };
-        }
+        if (!*frame)
+            *frame = qp_clone(ctx, (qp_frame){ node, node->frame });
         node->frame = *frame;
         index->has_loops = true;
-    } else if (qp_is_exit(node) && node->frame) {
+    } else if (qp_is(node, QP_OP_EXIT) && node->frame) {
         node->frame = node->frame->parent;
     }
 }

@@ -39,22 +39,15 @@ qp_str qp_tensor_name(qp_ctx *ctx, qp_tensor tensor)
     return qp_concat(ctx, tensor.node->name, qp_format(ctx, ":%" PRId32, tensor.port));
 }
 
-static qp_str port_suffix(qp_ctx *ctx, qp_tensor tensor)
-{
-    return tensor.port <= 0 ? QP_STR(":0") : qp_format(ctx, ":%" PRId32, tensor.port);
-}
-
 qp_str qp_full_tensor_name(qp_ctx *ctx, qp_tensor tensor)
 {
-    return qp_concat(ctx, tensor.node->name, port_suffix(ctx, tensor));
+    return tensor.port > 0 ? qp_tensor_name(ctx, tensor)
+                           : qp_concat(ctx, tensor.node->name, QP_STR(":0"));
 }
 
 void qp_put_tensor_name(qp_ctx *ctx, qp_buffer *out, uint32_t number, qp_tensor tensor)
 {
-    qp_str suffix = port_suffix(ctx, tensor);
-    qp_put_head(ctx, out, number, tensor.node->name.size + suffix.size);
-    qp_buffer_add(ctx, out, tensor.node->name);
-    qp_buffer_add(ctx, out, suffix);
+    qp_put_bytes(ctx, out, number, qp_full_tensor_name(ctx, tensor));
 }
 
 qp_str qp_name_leaf(qp_str name)

@@ -99,35 +99,10 @@ static inline bool qp_is_merge(const qp_node *node)
     return qp_is(node, QP_OP_MERGE);
 }
 
-static inline bool qp_is_enter(const qp_node *node)
-{
-    return qp_is(node, QP_OP_ENTER);
-}
-
-static inline bool qp_is_exit(const qp_node *node)
-{
-    return qp_is(node, QP_OP_EXIT);
-}
-
-static inline bool qp_is_if(const qp_node *node)
-{
-    return qp_is(node, QP_OP_IF);
-}
-
-static inline bool qp_is_case(const qp_node *node)
-{
-    return qp_is(node, QP_OP_CASE);
-}
-
 /* Its first input chooses one of its functions, which takes the others. */
 static inline bool qp_is_cond(const qp_node *node)
 {
-    return qp_is_if(node) || qp_is_case(node);
-}
-
-static inline bool qp_is_while(const qp_node *node)
-{
-    return qp_is(node, QP_OP_WHILE);
+    return qp_is(node, QP_OP_IF) || qp_is(node, QP_OP_CASE);
 }
 
 static inline qp_tensor qp_control(qp_node *node)

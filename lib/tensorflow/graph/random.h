@@ -9,15 +9,6 @@
     QP_ADVICE("Export the model with training=False. In Keras, export "                            \
               "keras.Model(model.inputs, model(model.inputs, training=False))")
 
-/* Warns of these nodes, if there are any, with that remedy. */
-static inline void qp_warn_of_training(qp_ctx *ctx, const char *code, const char *text,
-                                       qp_strs names)
-{
-    if (names.count)
-        qp_warn_with_remedy(ctx, code, qp_format(ctx, "%s: %s", text, qp_str_list(ctx, names).data),
-                            QP_EXPORT_FOR_INFERENCE);
-}
-
 /* The op table has only the common ones, and TensorFlow names the others regularly. */
 static inline bool qp_draws_random_numbers(const qp_node *node)
 {

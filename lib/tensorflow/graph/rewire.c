@@ -1,34 +1,20 @@
 #include "lib/tensorflow/graph/rewire.h"
 
-typedef struct replacement {
-    uintptr_t key[2]; /* a tensor, with no padding */
-    qp_tensor tensor;
-} replacement;
-
-static replacement describe(qp_tensor old)
-{
-    return (replacement){ .key = { (uintptr_t)old.node, (uintptr_t)old.port } };
-}
-
-static qp_str key_of(const replacement *entry)
-{
-    return (qp_str){ (const char *)entry->key, sizeof entry->key };
-}
+/* A tensor as a key, with no padding. */
+#define KEY_OF(tensor)                                                                             \
+    ((qp_str){ (const char *)(uintptr_t[]){ (uintptr_t)(tensor).node, (uintptr_t)(tensor).port },  \
+               2 * sizeof(uintptr_t) })
 
 void qp_rewire_add(qp_ctx *ctx, qp_rewire *rewire, qp_tensor old, qp_tensor tensor)
 {
-    replacement *entry = qp_new(ctx, replacement);
-    *entry = describe(old);
-    entry->tensor = tensor;
-    *qp_map_slot(ctx, &rewire->replacements, key_of(entry)) = entry;
+    *qp_map_slot(ctx, &rewire->replacements, qp_concat(ctx, KEY_OF(old))) = qp_clone(ctx, tensor);
     qp_push(ctx, &rewire->sources, old.node);
 }
 
 qp_tensor qp_rewire_get(const qp_rewire *rewire, qp_tensor tensor)
 {
-    replacement wanted = describe(tensor);
-    const replacement *entry = qp_map_get(&rewire->replacements, key_of(&wanted));
-    return entry ? entry->tensor : tensor;
+    const qp_tensor *found = qp_map_get(&rewire->replacements, KEY_OF(tensor));
+    return found ? *found : tensor;
 }
 
 void qp_rewire_apply(qp_ctx *ctx, const qp_rewire *rewire, qp_graph *graph, size_t count)

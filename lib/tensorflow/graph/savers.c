@@ -91,17 +91,9 @@ static void apply_saver_def(search *s, const qp_graph *graph)
     saver->restore_op = qp_graph_find_tensor(graph, graph->saver.restore_op).node;
 }
 
-static bool touches_checkpoints(const qp_graph *graph)
-{
-    QP_EACH (node, graph->nodes)
-        if (qp_has_trait(*node, QP_SAVES | QP_RESTORES))
-            return true;
-    return false;
-}
-
 qp_savers qp_savers_find(qp_ctx *ctx, const qp_graph *graph, const qp_index *index)
 {
-    if (!touches_checkpoints(graph))
+    if (!QP_ANY(node, graph->nodes, qp_has_trait(*node, QP_SAVES | QP_RESTORES)))
         return (qp_savers){ 0 };
     size_t count = graph->nodes.count;
     search s = { .ctx = ctx,

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "lib/kernels/elements.h"
+
 enum { SHAPE_DIM = 2, SHAPE_UNKNOWN_RANK = 3, DIM_SIZE = 1 };
 enum { TENSOR_DTYPE = 1, TENSOR_SHAPE = 2, TENSOR_CONTENT = 4 };
 enum { ATTR_TENSOR = 8 };
@@ -43,34 +45,22 @@ qp_shape qp_shape_decode(qp_str proto)
     return shape;
 }
 
-static size_t dim_size(int64_t size)
-{
-    return 1 + qp_varint_size((uint64_t)size);
-}
-
-static size_t shape_size(const qp_shape *shape)
-{
-    size_t size = shape->rank < 0 ? 2 : 0;
-    for (int i = 0; i < shape->rank; i++)
-        size += qp_field_size(SHAPE_DIM, dim_size(shape->dims[i]));
-    return size;
-}
-
 void qp_put_shape(qp_ctx *ctx, qp_buffer *out, uint32_t number, const qp_shape *shape)
 {
-    qp_put_head(ctx, out, number, shape_size(shape));
+    qp_buffer proto = QP_SHORT_BUFFER;
     if (shape->rank < 0)
-        qp_put_varint(ctx, out, SHAPE_UNKNOWN_RANK, true);
+        qp_put_varint(ctx, &proto, SHAPE_UNKNOWN_RANK, true);
     for (int i = 0; i < shape->rank; i++) {
-        qp_put_head(ctx, out, SHAPE_DIM, dim_size(shape->dims[i]));
-        qp_put_varint(ctx, out, DIM_SIZE, (uint64_t)shape->dims[i]);
+        qp_put_head(ctx, &proto, SHAPE_DIM, 1 + qp_varint_size((uint64_t)shape->dims[i]));
+        qp_put_varint(ctx, &proto, DIM_SIZE, (uint64_t)shape->dims[i]);
     }
+    qp_put_bytes(ctx, out, number, qp_buffer_str(&proto));
 }
 
 qp_value qp_value_describe(qp_str proto)
 {
     return (qp_value){ .dtype = (qp_dtype)(qp_wire_find(proto, TENSOR_DTYPE).value & 0xffff),
-                       .shape = qp_shape_decode(qp_wire_find(proto, TENSOR_SHAPE).bytes) };
+                       .shape = qp_shape_decode(qp_wire_bytes(proto, TENSOR_SHAPE)) };
 }
 
 /* Values may stop short of the shape, and then the last one repeats. */
@@ -94,12 +84,9 @@ static qp_str expand_strings(qp_ctx *ctx, qp_str proto, size_t count)
     qp_buffer data = { 0 };
     qp_str last = QP_STR("");
     for (size_t i = 0; i < count; i++) {
-        for (qp_field field; qp_wire_next(&proto, &field);) {
-            if (field.number == QP_STRING_VAL_FIELD) {
-                last = field.bytes;
-                break;
-            }
-        }
+        qp_field field;
+        if (qp_wire_next_of(&proto, QP_STRING_VAL_FIELD, &field))
+            last = field.bytes;
         qp_put_bytes(ctx, &data, QP_STRING_VAL_FIELD, last);
     }
     return qp_buffer_str(&data);
@@ -111,14 +98,14 @@ bool qp_value_decode(qp_ctx *ctx, qp_str proto, qp_value *value)
     value_field field = field_for(value->dtype);
     size_t size = qp_dtype_size(value->dtype);
     int64_t count = qp_shape_count(&value->shape);
-    qp_str content = qp_wire_find(proto, TENSOR_CONTENT).bytes;
+    qp_str content = qp_wire_bytes(proto, TENSOR_CONTENT);
     if (count < 0 || !field.number)
         return false;
     if (content.size) {
         value->data = content;
         return content.size == (size_t)count * size;
     }
-    qp_str packed = qp_wire_find(proto, field.number).bytes;
+    qp_str packed = qp_wire_bytes(proto, field.number);
     if (value->dtype == QP_STRING)
         value->data = expand_strings(ctx, proto, (size_t)count);
     else if (field.encoding != QP_WIRE_VARINT && count && packed.size == (size_t)count * size)
@@ -130,46 +117,21 @@ bool qp_value_decode(qp_ctx *ctx, qp_str proto, qp_value *value)
 
 void qp_put_value_head(qp_ctx *ctx, qp_buffer *out, const qp_value *value)
 {
-    bool content = value->dtype != QP_STRING && value->data.size;
-    size_t size = 1 + qp_varint_size(value->dtype) +
-                  qp_field_size(TENSOR_SHAPE, shape_size(&value->shape)) +
-                  (content ? qp_field_size(TENSOR_CONTENT, value->data.size) : value->data.size);
-    qp_put_head(ctx, out, ATTR_TENSOR, size);
-    qp_put_varint(ctx, out, TENSOR_DTYPE, value->dtype);
-    qp_put_shape(ctx, out, TENSOR_SHAPE, &value->shape);
-    if (content)
-        qp_put_head(ctx, out, TENSOR_CONTENT, value->data.size);
+    qp_buffer head = QP_SHORT_BUFFER;
+    qp_put_varint(ctx, &head, TENSOR_DTYPE, value->dtype);
+    qp_put_shape(ctx, &head, TENSOR_SHAPE, &value->shape);
+    if (value->dtype != QP_STRING && value->data.size)
+        qp_put_head(ctx, &head, TENSOR_CONTENT, value->data.size);
+    qp_put_head(ctx, out, ATTR_TENSOR, head.count + value->data.size);
+    qp_buffer_add(ctx, out, qp_buffer_str(&head));
 }
 
 double qp_value_at(const qp_value *value, size_t index)
 {
-    union {
-        float f32;
-        double f64;
-        int8_t i8;
-        uint8_t u8;
-        int32_t i32;
-        int64_t i64;
-    } element = { .i64 = 0 };
+    const unsigned readable = 1 << QP_FLOAT32 | 1 << QP_FLOAT64 | 1 << QP_INT32 | 1 << QP_INT64 |
+                              1 << QP_INT8 | 1 << QP_UINT8 | 1 << QP_BOOL;
     size_t size = qp_dtype_size(value->dtype);
-    if (size == 0 || index >= value->data.size / size)
+    if (size == 0 || !(readable >> value->dtype & 1) || index >= value->data.size / size)
         return NAN;
-    memcpy(&element, value->data.data + index * size, size);
-    switch (value->dtype) {
-    case QP_FLOAT32:
-        return element.f32;
-    case QP_FLOAT64:
-        return element.f64;
-    case QP_INT8:
-        return element.i8;
-    case QP_UINT8:
-    case QP_BOOL:
-        return element.u8;
-    case QP_INT32:
-        return element.i32;
-    case QP_INT64:
-        return (double)element.i64;
-    default:
-        return NAN;
-    }
+    return qp_element_value(value->dtype, qp_little_endian(value->data.data + index * size, size));
 }

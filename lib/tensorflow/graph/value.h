@@ -5,6 +5,9 @@
 #include "lib/base/types.h"
 #include "lib/base/wire.h"
 
+/* On the stack, with room for any shape and a few fields more. It must not grow. */
+#define QP_SHORT_BUFFER ((qp_buffer){ (char[256]){ 0 }, 0, 256 })
+
 /* From a TensorShapeProto, and to one as field `number` of `out`. */
 qp_shape qp_shape_decode(qp_str proto);
 void qp_put_shape(qp_ctx *ctx, qp_buffer *out, uint32_t number, const qp_shape *shape);

@@ -80,8 +80,8 @@ static void apply_variable_defs(const qp_graph *graph, qp_node **initializers)
     if (!variables || variables->kind != QP_COLLECTION_BYTES)
         return;
     QP_EACH (def, variables->values) {
-        qp_node *variable = qp_graph_find_tensor(graph, qp_wire_find(*def, VARIABLE).bytes).node;
-        qp_node *assign = qp_graph_find_tensor(graph, qp_wire_find(*def, INITIALIZER).bytes).node;
+        qp_node *variable = qp_graph_find_tensor(graph, qp_wire_bytes(*def, VARIABLE)).node;
+        qp_node *assign = qp_graph_find_tensor(graph, qp_wire_bytes(*def, INITIALIZER)).node;
         if (variable && assign && qp_has_trait(assign, QP_ASSIGNS))
             initializers[variable->id] = assign;
     }
@@ -106,13 +106,13 @@ static qp_str encode(qp_ctx *ctx, const qp_variable_def *def)
 {
     enum { ROOM_FOR_SUFFIXES = 64 };
     qp_buffer out = { 0 };
-    qp_reserve(ctx, &out, 4 * def->variable->name.size + ROOM_FOR_SUFFIXES);
-    qp_put_tensor_name(ctx, &out, VARIABLE, qp_output(def->variable));
+    qp_reserve(ctx, &out, 4 * def->node->name.size + ROOM_FOR_SUFFIXES);
+    qp_put_tensor_name(ctx, &out, VARIABLE, qp_output(def->node));
     qp_put_bytes(ctx, &out, INITIALIZER, def->initializer->name);
     qp_put_tensor_name(ctx, &out, SNAPSHOT, qp_output(def->snapshot));
     if (def->slice.size)
         qp_put_bytes(ctx, &out, SLICE, def->slice);
-    if (!qp_has_trait(def->variable, QP_GIVES_REFERENCE))
+    if (!qp_has_trait(def->node, QP_GIVES_REFERENCE))
         qp_put_varint(ctx, &out, IS_RESOURCE, true);
     if (qp_has_trait(def->initializer, QP_ASSIGNS))
         qp_put_tensor_name(ctx, &out, INITIAL_VALUE, def->initializer->inputs[1]);
@@ -130,7 +130,7 @@ void qp_collect_variable(qp_ctx *ctx, qp_graph *graph, const char *collection,
         *list = (qp_collection){ .name = list->name, .kind = QP_COLLECTION_BYTES };
     qp_str value = list->kind == QP_COLLECTION_BYTES
                        ? encode(ctx, def)
-                       : qp_full_tensor_name(ctx, qp_output(def->variable));
+                       : qp_full_tensor_name(ctx, qp_output(def->node));
     qp_push(ctx, &list->values, value);
     list->fresh++;
 }

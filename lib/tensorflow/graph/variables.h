@@ -18,7 +18,7 @@ bool qp_stores_in_variable(const qp_node *node);
 qp_node **qp_initializers_find(qp_ctx *ctx, const qp_graph *graph, const qp_savers *savers);
 
 typedef struct qp_variable_def {
-    qp_node *variable, *initializer, *snapshot;
+    qp_node *node, *initializer, *snapshot;
     bool trainable;
     qp_str slice; /* of a partition: its encoded SaveSliceInfoDef */
 } qp_variable_def;

@@ -55,19 +55,19 @@ static int back_edge_of(const qp_node *node)
 qp_dataflow *qp_dataflow_open(qp_translator *t, const qp_graph *graph, qp_dataflow_hooks hooks)
 {
     qp_ctx *ctx = t->ir->ctx;
-    qp_dataflow *f = qp_new(ctx, qp_dataflow);
-    *f = (qp_dataflow){ ctx, t, hooks, qp_new_array(ctx, state, graph->nodes.count),
-                        .iterations = OUTSIDE_LOOPS };
+    qp_dataflow *f =
+        qp_clone(ctx, (qp_dataflow){ ctx, t, hooks, qp_new_array(ctx, state, graph->nodes.count),
+                                     .iterations = OUTSIDE_LOOPS });
     for (size_t id = 0; unrolls(f) && id < graph->nodes.count; id++) {
         qp_node *node = graph->nodes.items[id];
-        const qp_frame *frame = qp_is_exit(node) ? node->inputs[0].node->frame : node->frame;
+        const qp_frame *frame = qp_is(node, QP_OP_EXIT) ? node->inputs[0].node->frame : node->frame;
         if (!frame)
             continue;
         loop *l = loop_of(f, frame);
         l->node_count++;
-        if (qp_is_exit(node))
+        if (qp_is(node, QP_OP_EXIT))
             qp_push(ctx, &l->exits, node);
-        else if (qp_is_enter(node))
+        else if (qp_is(node, QP_OP_ENTER))
             qp_push(ctx, &l->enters, node);
         else if (back_edge_of(node) >= 0)
             qp_push(ctx, &l->merges, node);
@@ -306,7 +306,8 @@ static void run_loop(qp_dataflow *f, loop *l, qp_node *exit)
 
 static loop *loop_ended_by(qp_dataflow *f, const qp_node *node)
 {
-    const qp_frame *frame = unrolls(f) && qp_is_exit(node) ? node->inputs[0].node->frame : NULL;
+    const qp_frame *frame =
+        unrolls(f) && qp_is(node, QP_OP_EXIT) ? node->inputs[0].node->frame : NULL;
     return frame ? loop_of(f, frame) : NULL;
 }
 

@@ -5,7 +5,8 @@
 
 struct qp_evaluator {
     qp_translator *translator;
-    qp_values results;
+    const qp_node *node;
+    qp_values inputs, results;
 };
 
 qp_evaluator *qp_evaluator_new(qp_ctx *ctx)
@@ -59,36 +60,32 @@ static qp_value export_result(qp_translator *t, qp_ir_value *result, qp_values i
     return value;
 }
 
-typedef struct evaluation {
-    qp_evaluator *evaluator;
-    const qp_node *node;
-    qp_values inputs;
-} evaluation;
-
 static void evaluate(qp_ctx *ctx, void *argument)
 {
-    const evaluation *call = argument;
-    qp_translator *t = call->evaluator->translator;
+    qp_evaluator *e = argument;
+    qp_translator *t = e->translator;
     t->operands.count = 0;
     t->ir->largest_constant = QP_FREE_ELEMENTS;
-    QP_EACH (input, call->inputs) {
+    QP_EACH (input, e->inputs) {
         t->ir->largest_constant += (size_t)qp_shape_count(&input->shape);
         qp_push(ctx, &t->operands, (qp_operand){ .value = qp_import_constant(t->ir, input) });
         if (!is_exact(t->operands.items[t->operands.count - 1].value))
             return;
     }
-    if (qp_translate(t, call->node))
+    if (qp_translate(t, e->node))
         return;
     QP_EACH (result, t->results)
         if (!result->value || !is_exact(result->value))
             return;
     QP_EACH (result, t->results)
-        qp_push(ctx, &call->evaluator->results, export_result(t, result->value, call->inputs));
+        qp_push(ctx, &e->results, export_result(t, result->value, e->inputs));
 }
 
 qp_values qp_evaluator_run(qp_evaluator *e, const qp_node *node, qp_values inputs)
 {
     qp_ir *ir = e->translator->ir;
+    e->node = node;
+    e->inputs = inputs;
     e->results.count = 0;
     qp_dtype cast_to = qp_attr_type(node, "DstT", QP_NO_TYPE);
     bool is_computable = !cast_to || is_exact_type(cast_to);
@@ -96,8 +93,7 @@ qp_values qp_evaluator_run(qp_evaluator *e, const qp_node *node, qp_values input
         is_computable &= is_exact_type(input->dtype) ||
                          (cast_to == QP_FLOAT32 && qp_dtype_is_float(input->dtype));
     if (is_computable)
-        qp_try_unless(ir->ctx, QP_ERR_UNSUPPORTED_GRAPH, evaluate,
-                      &(evaluation){ e, node, inputs });
+        qp_try_unless(ir->ctx, QP_ERR_UNSUPPORTED_GRAPH, evaluate, e);
     qp_ir_prune(ir);
     return e->results;
 }

@@ -17,7 +17,7 @@ qp_shape qp_declared_shape(qp_tensor tensor)
                                                                         : qp_recorded_shape(tensor);
     if (shape.rank < 0 && declares)
         shape = qp_attr_shape(tensor.node, "shape");
-    qp_str listed = qp_wire_find(qp_attr_find(tensor.node, "output_shapes"), QP_ATTR_LIST).bytes;
+    qp_str listed = qp_wire_bytes(qp_attr_find(tensor.node, "output_shapes"), QP_ATTR_LIST);
     for (qp_field field; shape.rank < 0 && qp_wire_next(&listed, &field);)
         if (tensor.port-- == 0)
             return qp_shape_decode(field.bytes);
@@ -48,8 +48,7 @@ static qp_ir_value *supply(void *user, qp_tensor tensor)
 
 qp_shapes *qp_shapes_open(qp_ctx *ctx, const qp_graph *graph, int64_t open_batch, int64_t open_size)
 {
-    qp_shapes *s = qp_new(ctx, qp_shapes);
-    *s = (qp_shapes){ qp_ir_new(ctx), NULL, open_batch, open_size };
+    qp_shapes *s = qp_clone(ctx, (qp_shapes){ qp_ir_new(ctx), NULL, open_batch, open_size });
     s->ir->largest_computed = QP_LARGEST_SHAPE_OPERAND;
     qp_translator *t = qp_translator_new(s->ir);
     t->needs_shapes_only = true;

@@ -85,9 +85,7 @@ static void translate(qp_ctx *ctx, void *argument)
 
 const qp_import_error *qp_import_error_at(qp_ctx *ctx, const qp_node *node, const char *message)
 {
-    qp_import_error *error = qp_new(ctx, qp_import_error);
-    *error = (qp_import_error){ node, qp_concat(ctx, qp_str_of(message)) };
-    return error;
+    return qp_clone(ctx, (qp_import_error){ node, qp_concat(ctx, qp_str_of(message)) });
 }
 
 const qp_import_error *qp_translate(qp_translator *t, const qp_node *node)

@@ -103,14 +103,14 @@ static bool reduces_batch(qp_ctx *ctx, const qp_node *node)
 
 bool qp_is_variance(const qp_node *node)
 {
-    qp_matcher m = { .look_through = qp_past_identities };
+    qp_matcher m = { .skips_identities = true };
     return qp_pattern_match(&m, &mean_of_squares, qp_output((qp_node *)node)) &&
            m.captured[MEAN].node;
 }
 
 qp_node *qp_mean_beside(qp_ctx *ctx, const qp_index *index, qp_node *node)
 {
-    qp_matcher m = { .look_through = qp_past_identities };
+    qp_matcher m = { .skips_identities = true };
     if (!qp_pattern_match(&m, &mean_of_squares, qp_output(node)) || !reduces_batch(ctx, node))
         return NULL;
     if (m.captured[MEAN].node)

@@ -1,5 +1,7 @@
 #include "lib/tensorflow/recognize/noise.h"
 
+#include <math.h>
+
 #include "lib/tensorflow/recognize/pattern.h"
 
 /* With u uniform noise, TensorFlow has written the mask of a dropout as
@@ -26,7 +28,7 @@ static const qp_pattern mask = { .one_of = { &threshold, &cast } };
 
 static bool is_dropout_mask(qp_tensor tensor)
 {
-    qp_matcher m = { .look_through = qp_past_identities };
+    qp_matcher m = { .skips_identities = true };
     return qp_pattern_match(&m, &mask, qp_skip_identities(tensor));
 }
 
@@ -50,7 +52,7 @@ static qp_node *placeholder_behind(qp_ctx *ctx, qp_tensor tensor)
 
 qp_node *qp_dropout_rate(qp_ctx *ctx, const qp_node *node)
 {
-    qp_matcher m = { .look_through = qp_past_identities };
+    qp_matcher m = { .skips_identities = true };
     return qp_pattern_match(&m, &threshold, qp_output((qp_node *)node))
                ? placeholder_behind(ctx, m.captured[RATE])
                : NULL;
@@ -60,17 +62,14 @@ qp_node *qp_dropout_rate(qp_ctx *ctx, const qp_node *node)
 static bool is_scale(qp_ctx *ctx, qp_tensor tensor)
 {
     const qp_node *node = qp_skip_identities(tensor).node;
-    double value;
-    if (qp_constant_scalar(ctx, tensor, &value))
-        return value >= 1;
-    return qp_has_trait(node, QP_DIVIDES) && qp_constant_scalar(ctx, node->inputs[0], &value);
+    return qp_constant_number(ctx, tensor) >= 1 ||
+           (qp_has_trait(node, QP_DIVIDES) && !isnan(qp_constant_number(ctx, node->inputs[0])));
 }
 
 static bool is_zero(qp_ctx *ctx, qp_tensor tensor)
 {
-    double value;
     return qp_skip_identities(tensor).node->op == QP_OP_ZEROS_LIKE ||
-           (qp_constant_scalar(ctx, tensor, &value) && value == 0);
+           qp_constant_number(ctx, tensor) == 0;
 }
 
 /* Where x is scaled to make up for what a mask drops. Without that, the mask means something else.

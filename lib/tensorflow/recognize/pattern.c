@@ -24,7 +24,8 @@ static bool match_inputs(qp_matcher *m, const qp_pattern *pattern, const qp_node
             continue;
         if (slot >= node->input_count)
             return false;
-        qp_tensor input = node->inputs[slot];
+        qp_tensor input =
+            m->skips_identities ? qp_skip_identities(node->inputs[slot]) : node->inputs[slot];
         if (!match(m, pattern->in[i], m->look_through ? m->look_through(m, input) : input, &trial))
             return false;
     }
@@ -70,10 +71,4 @@ bool qp_pattern_match(qp_matcher *matcher, const qp_pattern *pattern, qp_tensor 
         if (!(set >> i & 1))
             matcher->captured[i] = (qp_tensor){ 0 };
     return true;
-}
-
-qp_tensor qp_past_identities(const qp_matcher *matcher, qp_tensor input)
-{
-    (void)matcher;
-    return qp_skip_identities(input);
 }

@@ -24,13 +24,11 @@ struct qp_matcher {
     void *state; /* for `where` and `look_through` */
     /* If set, gives the tensor to match in place of an input. */
     qp_tensor (*look_through)(const qp_matcher *matcher, qp_tensor input);
+    bool skips_identities; /* before each input */
     qp_tensor captured[QP_CAPTURE_COUNT];
 };
 
 /* On success, captures that the match did not pass through have a NULL node. */
 bool qp_pattern_match(qp_matcher *matcher, const qp_pattern *pattern, qp_tensor tensor);
-
-/* For `look_through`. */
-qp_tensor qp_past_identities(const qp_matcher *matcher, qp_tensor input);
 
 #endif

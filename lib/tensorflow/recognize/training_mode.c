@@ -23,8 +23,7 @@ bool qp_graph_trains(qp_ctx *ctx, const qp_graph *graph, const bool *needed)
         if (!needed[(*node)->id] && qp_is_gradient_step(*node))
             qp_push(ctx, &steps, qp_output(*node));
     const bool *is_trained = qp_mark_ancestors(ctx, graph, steps);
-    QP_EACH (node, graph->nodes)
-        if (needed[(*node)->id] && is_trained[(*node)->id] && qp_role_of(*node) == QP_ROLE_LAYER)
-            return true;
-    return false;
+    return QP_ANY(node, graph->nodes,
+                  needed[(*node)->id] && is_trained[(*node)->id] &&
+                      qp_role_of(*node) == QP_ROLE_LAYER);
 }

@@ -92,9 +92,9 @@ static int32_t setting_of(writer *w, const qp_setting_tensor *setting)
                            (qp_str){ (const char *)setting->values, count * sizeof(int32_t) });
     int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->shared, key);
     if (!*index) {
-        qp_ir_value *value = qp_new(w->ctx, qp_ir_value);
-        *value = (qp_ir_value){ QP_INT32, setting->shape, count,
-                                .data = qp_new_array(w->ctx, int64_t, count) };
+        qp_ir_value *value =
+            qp_clone(w->ctx, (qp_ir_value){ QP_INT32, setting->shape, count,
+                                            .data = qp_new_array(w->ctx, int64_t, count) });
         for (size_t i = 0; i < count; i++)
             ((int64_t *)value->data)[i] = setting->values[i];
         *index = qp_new(w->ctx, int32_t);
@@ -383,13 +383,12 @@ static void write_runtime_version(writer *w, size_t entry_from, size_t buffer_fr
 qp_str qp_tflite_write(const qp_ir *file)
 {
     qp_ctx *ctx = file->ctx;
-    writer *w = qp_new(ctx, writer);
-    *w = (writer){ ctx,
-                   file,
-                   { ctx, .bytes = { 0 } },
-                   .indices = qp_new_array(ctx, int32_t, file->values.count),
-                   .buffer_count = 1,
-                   .size = 4096 };
+    writer *w = qp_clone(ctx, (writer){ ctx,
+                                        file,
+                                        { ctx, .bytes = { 0 } },
+                                        .indices = qp_new_array(ctx, int32_t, file->values.count),
+                                        .buffer_count = 1,
+                                        .size = 4096 });
     name_ports(w, file->inputs);
     QP_EACH (op, file->ops)
         list_operation(w, *op);

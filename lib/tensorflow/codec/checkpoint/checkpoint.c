@@ -300,7 +300,5 @@ qp_checkpoint qp_checkpoint_open(qp_ctx *ctx, qp_files files, const qp_file *ind
                 return (qp_checkpoint){ refuse_unindexed, file };
         return (qp_checkpoint){ 0 };
     }
-    bundle *b = qp_new(ctx, bundle);
-    *b = (bundle){ .files = files, .index = index };
-    return (qp_checkpoint){ read_value, b };
+    return (qp_checkpoint){ read_value, qp_clone(ctx, (bundle){ .files = files, .index = index }) };
 }

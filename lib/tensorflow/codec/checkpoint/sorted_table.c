@@ -103,11 +103,8 @@ qp_map qp_table_read(qp_ctx *ctx, const qp_crc32c *crc, const qp_file *file)
         block data = open_block(&r, index.value, index.start);
         if (data.start < reached)
             fail_at(&r, data.start, "blocks overlap");
-        for (reached = data.end; next_entry(&r, &data);) {
-            qp_str *value = qp_new(ctx, qp_str);
-            *value = data.value;
-            *qp_map_slot(ctx, &entries, data.key) = value;
-        }
+        for (reached = data.end; next_entry(&r, &data);)
+            *qp_map_slot(ctx, &entries, data.key) = qp_clone(ctx, data.value);
     }
     return entries;
 }

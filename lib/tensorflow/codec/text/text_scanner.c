@@ -41,16 +41,11 @@ static char take(qp_scanner *s)
     return *s->rest.data++;
 }
 
-static bool ends_line(char c)
-{
-    return c == '\n' || c == '\r';
-}
-
 void qp_scan_space(qp_scanner *s)
 {
     for (bool comment = false; s->rest.size; take(s)) {
         char c = peek(s);
-        comment = c == '#' || (comment && !ends_line(c));
+        comment = c == '#' || (comment && c != '\n' && c != '\r');
         if (!comment && c != ' ' && (c < '\t' || c > '\r'))
             return;
     }

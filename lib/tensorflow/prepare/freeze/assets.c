@@ -98,9 +98,8 @@ static const char *fill_from_constants(qp_ctx *ctx, qp_graph *graph, qp_node *fi
     qp_tensor inputs[] = { filler->inputs[0],
                            add_column(ctx, graph, filler, QP_STR("keys"), &keys, count),
                            add_column(ctx, graph, filler, QP_STR("values"), &values, count) };
-    qp_node_set_op(filler, qp_info(filler)->on_values);
+    qp_node_become(filler, qp_info(filler)->on_values);
     qp_node_set_inputs(ctx, filler, inputs, QP_LENGTH(inputs));
-    qp_attr_clear(filler);
     qp_attr_set_type(ctx, filler, "Tkey", keys.dtype);
     qp_attr_set_type(ctx, filler, "Tval", values.dtype);
     return NULL;

@@ -23,9 +23,8 @@ static bool settle_shape(qp_ctx *ctx, const qp_graph *graph, qp_feed *feed)
 
 static void make_placeholder(qp_ctx *ctx, qp_node *node, qp_dtype dtype, const qp_shape *shape)
 {
-    qp_node_set_op(node, QP_OP_PLACEHOLDER);
+    qp_node_become(node, QP_OP_PLACEHOLDER);
     node->input_count = node->control_count = 0;
-    qp_attr_clear(node);
     qp_attr_set_type(ctx, node, "dtype", dtype);
     qp_attr_set_shape(ctx, node, "shape", shape);
 }
@@ -102,14 +101,10 @@ static qp_tensors find_unfed(qp_ctx *ctx, const qp_graph *graph, const qp_feeds 
     for (size_t id = 0; id <= graph->nodes.count; id++) {
         const qp_node *node = id < graph->nodes.count ? graph->nodes.items[id] : NULL;
         qp_tensors read = node ? (qp_tensors){ node->inputs, qp_edge_count(node), 0 } : outputs;
-        QP_EACH (tensor, read) {
-            if (qp_role_of(tensor->node) != QP_ROLE_INPUT)
-                continue;
-            void **slot = qp_map_slot(ctx, &seen, qp_tensor_name(ctx, *tensor));
-            if (!*slot)
+        QP_EACH (tensor, read)
+            if (qp_role_of(tensor->node) == QP_ROLE_INPUT &&
+                qp_map_add(ctx, &seen, qp_tensor_name(ctx, *tensor)))
                 qp_push(ctx, &unfed, *tensor);
-            *slot = tensor->node;
-        }
     }
     return unfed;
 }
@@ -132,11 +127,8 @@ void qp_check_feeds(qp_ctx *ctx, const qp_graph *graph, const qp_feeds *feeds, q
                             "the outputs read \"%.*s\", a %.*s, which a frozen graph cannot start",
                             QP_SHOW(node->name), QP_SHOW(node->op_name));
     }
-    qp_warn_with_remedy(
-        ctx, "unlisted_inputs",
-        qp_format(ctx, "the outputs also need placeholders that `inputs` does not name: %s",
-                  qp_str_list(ctx, names).data),
-        remedy);
+    qp_warn_of(ctx, "unlisted_inputs",
+               "the outputs also need placeholders that `inputs` does not name", names, remedy);
 }
 
 /* The placeholders that stand for the outputs of one node, by port. A port that nobody feeds

@@ -53,13 +53,10 @@ static known_value *known_of(const folder *f, qp_tensor tensor)
 
 static void mark_constant(folder *f, qp_node *node, constant *source, const controls *waits)
 {
-    if (!source) {
-        source = qp_new(f->ctx, constant);
-        source->node = node;
-    }
+    if (!source)
+        source = qp_clone(f->ctx, (constant){ .node = node });
     source->readers += qp_readers(f->index, node).count + f->kept[node->id];
-    f->known[node->id] = qp_new(f->ctx, known_value);
-    *f->known[node->id] = (known_value){ source, *waits };
+    f->known[node->id] = qp_clone(f->ctx, (known_value){ source, *waits });
 }
 
 static bool add_control(controls *waits, qp_node *node)
@@ -201,10 +198,7 @@ static bool compute(folder *f, qp_node *node, const controls *waits)
     if (!read_inputs(f, node))
         return false;
     qp_values results = qp_evaluator_run(f->evaluator, node, f->inputs);
-    bool reads_others = false;
-    qp_edges readers = qp_readers(f->index, node);
-    QP_EACH (edge, readers)
-        reads_others |= qp_edge_tensor(*edge).port > 0;
+    bool reads_others = QP_ANY(edge, qp_readers(f->index, node), qp_edge_tensor(*edge).port > 0);
     if (results.count != 1 || reads_others)
         return take_parts(f, node, results, waits);
     take_result(f, node, results.items, waits);

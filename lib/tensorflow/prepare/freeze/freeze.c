@@ -81,8 +81,8 @@ static void remove_dropout(qp_ctx *ctx, qp_graph *graph)
     }
     qp_kinds_release(&kinds);
     qp_index_release(ctx, index);
-    qp_warn_of_training(ctx, "dropout_removed",
-                        "dropout is for training, and now keeps every value", removed);
+    qp_warn_of(ctx, "dropout_removed", "dropout is for training, and now keeps every value",
+               removed, QP_EXPORT_FOR_INFERENCE);
 }
 
 static void prune(freezer *f)
@@ -99,10 +99,7 @@ static void prune(freezer *f)
 /* A function cannot be edited, so one that takes a variable must be inlined before that freezes. */
 static bool takes_resources(qp_bodies callees)
 {
-    QP_EACH (argument, callees.items[0]->function->arguments)
-        if (argument->dtype == QP_RESOURCE)
-            return true;
-    return false;
+    return QP_ANY(argument, callees.items[0]->function->arguments, argument->dtype == QP_RESOURCE);
 }
 
 static void forget_training(qp_graph *graph)

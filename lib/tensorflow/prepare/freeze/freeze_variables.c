@@ -55,8 +55,7 @@ static qp_dtype *make_constants(qp_restores *restores, qp_graph *graph)
 
 static void add_axis(qp_ctx *ctx, qp_graph *graph, qp_node *gather)
 {
-    int32_t *axis = qp_new(ctx, int32_t);
-    *axis = (int32_t)qp_attr_int(gather, "batch_dims", 0);
+    int32_t *axis = qp_clone(ctx, (int32_t)qp_attr_int(gather, "batch_dims", 0));
     qp_value value = { QP_INT32, QP_SCALAR_SHAPE, { (char *)axis, sizeof *axis } };
     qp_node *node =
         qp_graph_add_constant(ctx, graph, qp_name_in(ctx, gather->name, QP_STR("axis")), &value);

@@ -43,8 +43,7 @@ static void make_refillable(qp_ctx *ctx, const qp_graph *graph, qp_node *table, 
         return;
     table->op_name = is_resource ? QP_STR("MutableHashTableV2") : QP_STR("MutableHashTable");
     table->edited = true;
-    qp_node_set_op(filler, is_resource ? QP_OP_IMPORT_TABLE_V2 : QP_OP_IMPORT_TABLE);
-    qp_attr_clear(filler);
+    qp_node_become(filler, is_resource ? QP_OP_IMPORT_TABLE_V2 : QP_OP_IMPORT_TABLE);
     qp_attr_set_type(ctx, filler, "Tin", key);
     qp_attr_set_type(ctx, filler, "Tout", value);
 }

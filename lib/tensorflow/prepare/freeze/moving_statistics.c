@@ -136,15 +136,6 @@ static bool keras_turned_training_on(const qp_graph *graph, const norm *first, c
     return false;
 }
 
-/* Quantizers were trained on the weights that the moving statistics fold into. */
-static bool has_quantizers(const qp_graph *graph)
-{
-    QP_EACH (node, graph->nodes)
-        if (qp_role_of(*node) == QP_ROLE_QUANTIZER)
-            return true;
-    return false;
-}
-
 bool qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, const bool *needed, bool trains)
 {
     norms found = find_norms(ctx, graph, needed);
@@ -153,19 +144,20 @@ bool qp_use_moving_statistics(qp_ctx *ctx, qp_graph *graph, const bool *needed, 
         qp_push(ctx, &names, each->node->name);
     if (!names.count)
         return true;
-    if (!trains && !has_quantizers(graph) &&
-        !keras_turned_training_on(graph, found.items, needed)) {
-        qp_warn_of_training(ctx, "batch_statistics",
-                            "these batch norms are in training mode, so the result normalizes by "
-                            "each batch, as the model does",
-                            names);
+    /* Quantizers were trained on the weights that the moving statistics fold into. */
+    bool has_quantizers = QP_ANY(node, graph->nodes, qp_role_of(*node) == QP_ROLE_QUANTIZER);
+    if (!trains && !has_quantizers && !keras_turned_training_on(graph, found.items, needed)) {
+        qp_warn_of(ctx, "batch_statistics",
+                   "these batch norms are in training mode, so the result normalizes by "
+                   "each batch, as the model does",
+                   names, QP_EXPORT_FOR_INFERENCE);
         return false;
     }
     QP_EACH (each, found)
         switch_norm(ctx, graph, each);
-    qp_warn_of_training(ctx, "moving_statistics_used",
-                        "batch norms that were exported in training mode now use their moving "
-                        "statistics, and not the batch's",
-                        names);
+    qp_warn_of(ctx, "moving_statistics_used",
+               "batch norms that were exported in training mode now use their moving "
+               "statistics, and not the batch's",
+               names, QP_EXPORT_FOR_INFERENCE);
     return true;
 }

@@ -44,8 +44,7 @@ static void list_scopes(search *s, const qp_node *node)
         qp_spend(s->ctx, scope.size);
         if (*slot)
             return;
-        *slot = qp_new(s->ctx, layer);
-        ((layer *)*slot)->scope = scope;
+        *slot = qp_clone(s->ctx, (layer){ .scope = scope });
     }
 }
 
@@ -108,8 +107,7 @@ static void trace_data(const search *s, qp_node *node, node_info *own)
 /* AlphaDropout sets values to the lower limit of a SELU. */
 static bool is_selu_limit(qp_ctx *ctx, qp_node *node)
 {
-    double number;
-    return qp_constant_scalar(ctx, qp_output(node), &number) && fabs(number + 1.7580993) < 1e-6;
+    return fabs(qp_constant_number(ctx, qp_output(node)) + 1.7580993) < 1e-6;
 }
 
 static void visit(search *s, qp_node *node, uint32_t place)
@@ -140,13 +138,12 @@ static void visit(search *s, qp_node *node, uint32_t place)
 static double number_of(qp_ctx *ctx, qp_tensor tensor, int depth)
 {
     const qp_node *node = qp_skip_identities(tensor).node;
-    double number;
     if (depth && qp_has_trait(node, QP_SUBTRACTS))
         return number_of(ctx, node->inputs[0], depth - 1) -
                number_of(ctx, node->inputs[1], depth - 1);
     if (depth && qp_has_trait(node, QP_CASTS))
         return number_of(ctx, node->inputs[0], depth - 1);
-    return qp_constant_scalar(ctx, tensor, &number) ? number : NAN;
+    return qp_constant_number(ctx, tensor);
 }
 
 /* What the last steps of a layer do to a value x, noise apart: scale * x + offset. */
@@ -259,9 +256,9 @@ bool qp_remove_augmentation(qp_ctx *ctx, qp_graph *graph)
     qp_kinds_release(&s.kinds);
     qp_index_release(ctx, index);
     qp_rewire_apply(ctx, &rewire, graph, graph->nodes.count);
-    qp_warn_of_training(
+    qp_warn_of(
         ctx, "augmentation_removed",
         "these layers change their input at random, for training, and now pass it on unchanged",
-        scopes);
+        scopes, QP_EXPORT_FOR_INFERENCE);
     return scopes.count > 0;
 }

@@ -61,9 +61,7 @@ static bool read_key(qp_restores *restores, qp_str key, qp_value *value)
         *value = *known;
     else if (!checkpoint->read || !checkpoint->read(restores->ctx, checkpoint->state, key, value))
         return false;
-    qp_value *kept = *qp_map_slot(restores->ctx, &restores->values, key) =
-        qp_new(restores->ctx, qp_value);
-    *kept = *value;
+    *qp_map_slot(restores->ctx, &restores->values, key) = qp_clone(restores->ctx, *value);
     return true;
 }
 

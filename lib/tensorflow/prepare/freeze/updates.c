@@ -108,12 +108,8 @@ void qp_check_updates(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs, bool tra
     QP_EACH (update, updates)
         if (!advances_unused_seed(*update, is_read))
             qp_push(ctx, &names, (*update)->name);
-    if (!names.count)
-        return;
-    qp_warn_with_remedy(ctx, "updates_dropped",
-                        qp_format(ctx,
-                                  "the frozen graph keeps no state, so these no longer run: %s",
-                                  qp_str_list(ctx, names).data),
-                        QP_ADVICE("If the outputs should depend on them, export the model with "
-                                  "that state as inputs and outputs"));
+    qp_warn_of(ctx, "updates_dropped", "the frozen graph keeps no state, so these no longer run",
+               names,
+               QP_ADVICE("If the outputs should depend on them, export the model with "
+                         "that state as inputs and outputs"));
 }

@@ -71,7 +71,7 @@ static void list_parameters(qp_ctx *ctx, qp_body *body, const qp_node *node)
 {
     qp_str name, value;
     for (qp_str rest = node->wire; qp_attr_next(&rest, QP_NODE_ATTR, &name, &value);) {
-        qp_str passed = qp_wire_find(value, QP_ATTR_FUNCTION).bytes;
+        qp_str passed = qp_wire_bytes(value, QP_ATTR_FUNCTION);
         do {
             qp_field parameter = qp_wire_find(value, QP_ATTR_PLACEHOLDER);
             if (parameter.number)
@@ -139,10 +139,10 @@ static qp_strs callee_names(qp_library *library, const qp_node *node)
     } else if (qp_info(node)->functions[0]) {
         for (size_t i = 0; i < 2; i++)
             qp_push(library->ctx, &names, qp_attr_function(node, qp_info(node)->functions[i]));
-    } else if (qp_is_case(node)) {
-        qp_str list = qp_wire_find(qp_attr_find(node, "branches"), QP_ATTR_LIST).bytes;
+    } else if (qp_is(node, QP_OP_CASE)) {
+        qp_str list = qp_wire_bytes(qp_attr_find(node, "branches"), QP_ATTR_LIST);
         for (qp_field branch; qp_wire_next(&list, &branch);)
-            qp_push(library->ctx, &names, qp_wire_find(branch.bytes, QP_FUNCTION_NAME).bytes);
+            qp_push(library->ctx, &names, qp_wire_bytes(branch.bytes, QP_FUNCTION_NAME));
     }
     return names;
 }
@@ -156,10 +156,8 @@ static qp_bodies find_callees(qp_library *library, const qp_node *node)
         if (!function)
             return (qp_bodies){ 0 };
         void **slot = qp_map_slot(library->ctx, &library->bodies, *name);
-        if (!*slot) {
-            *slot = qp_new(library->ctx, qp_body);
-            ((qp_body *)*slot)->function = function;
-        }
+        if (!*slot)
+            *slot = qp_clone(library->ctx, (qp_body){ .function = function });
         qp_push(library->ctx, &callees, *slot);
     }
     return callees;
@@ -233,13 +231,4 @@ qp_bodies qp_library_callees(qp_library *library, const qp_node *node)
     QP_EACH (callee, callees)
         measure(library, *callee);
     return callees;
-}
-
-uint64_t qp_library_cost(qp_library *library, const qp_node *node)
-{
-    uint64_t cost = 0;
-    qp_bodies callees = qp_library_callees(library, node);
-    QP_EACH (callee, callees)
-        cost += (*callee)->size;
-    return cost;
 }

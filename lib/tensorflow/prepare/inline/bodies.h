@@ -43,7 +43,4 @@ bool qp_is_call(const qp_graph *graph, const qp_node *node);
  */
 qp_bodies qp_library_callees(qp_library *library, const qp_node *node);
 
-/* The number of nodes that inlining a node's functions adds, at most. */
-uint64_t qp_library_cost(qp_library *library, const qp_node *node);
-
 #endif

@@ -69,7 +69,7 @@ static void take_out_resources(qp_ctx *ctx, qp_node *tuple, qp_rewire *rewire)
     }
     if (!changed)
         return;
-    qp_attr_clear(tuple);
+    qp_node_become(tuple, QP_OP_IDENTITY_N);
     qp_attr_set_list(ctx, tuple, "T", qp_buffer_str(&kept));
 }
 
@@ -245,23 +245,14 @@ static void warn_of_calls(qp_library *library)
 
 static bool holds_layers(qp_bodies callees)
 {
-    QP_EACH (callee, callees)
-        if ((*callee)->contents & QP_HOLDS_LAYER)
-            return true;
-    return false;
-}
-
-static bool is_flat(const qp_graph *graph)
-{
-    QP_EACH (node, graph->nodes)
-        if (qp_role_of(*node) == QP_ROLE_CALL || qp_is_switch(*node) || qp_is_call(graph, *node))
-            return false;
-    return true;
+    return QP_ANY(callee, callees, (*callee)->contents & QP_HOLDS_LAYER);
 }
 
 bool qp_prepare_flatten(qp_ctx *ctx, qp_graph *graph, qp_phase phase)
 {
-    if (is_flat(graph))
+    if (!QP_ANY(node, graph->nodes,
+                qp_role_of(*node) == QP_ROLE_CALL || qp_is_switch(*node) ||
+                    qp_is_call(graph, *node)))
         return false;
     qp_library library = { .ctx = ctx, .graph = graph };
     qp_nodes once_read = read_nodes(ctx, graph);

@@ -14,6 +14,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 
 /* "__inference_<lambda>_12" gives "lambda". TensorFlow 1.x ends a name with a hash instead. */
 static qp_str plain_name(qp_ctx *ctx, qp_str name)
@@ -43,7 +44,7 @@ static const char *function_attr(const qp_node *node, size_t callee)
 {
     if (qp_info(node)->functions[0])
         return qp_info(node)->functions[callee];
-    if (qp_is_case(node))
+    if (qp_is(node, QP_OP_CASE))
         return "branches";
     return node->op ? "f" : NULL;
 }
@@ -68,9 +69,9 @@ qp_str qp_inline_obstacle(qp_library *library, const qp_node *node)
     for (size_t i = 0; i < callees.count; i++) {
         const qp_body *body = callees.items[i];
         qp_str obstacle = body_obstacle(library->ctx, node, function_attr(node, i), body);
-        size_t results = !qp_is_while(node) ? callees.items[0]->results.count
-                         : i                ? node->input_count
-                                            : 1;
+        size_t results = !qp_is(node, QP_OP_WHILE) ? callees.items[0]->results.count
+                         : i                       ? node->input_count
+                                                   : 1;
         if (!obstacle.size && body->results.count != results)
             obstacle = QP_STR("it has the wrong number of results");
         if (obstacle.size)
@@ -124,7 +125,7 @@ static bool can_lower(const qp_node *node, qp_bodies callees)
         QP_EACH (argument, (*callee)->function->arguments)
             if (!argument->dtype)
                 return false;
-    if (qp_is_while(node))
+    if (qp_is(node, QP_OP_WHILE))
         return node->input_count && first->results.items[0].dtype == QP_BOOL;
     return qp_attr_type(node, "Tcond", QP_BOOL) == QP_BOOL;
 }
@@ -132,12 +133,12 @@ static bool can_lower(const qp_node *node, qp_bodies callees)
 /* The one function that a node is sure to run, once; -1 if there is none. */
 static int known_callee(qp_ctx *ctx, const qp_node *node, size_t count)
 {
-    double index;
-    if (qp_is_if(node))
+    if (qp_is(node, QP_OP_IF))
         return qp_predicate_value(ctx, node->inputs[0]);
     if (count == 1)
         return 0;
-    if (!qp_is_case(node) || !qp_constant_scalar(ctx, node->inputs[0], &index))
+    double index = qp_is(node, QP_OP_CASE) ? qp_constant_number(ctx, node->inputs[0]) : NAN;
+    if (isnan(index))
         return -1;
     return index >= 0 && index < (double)count ? (int)index : (int)count - 1;
 }
@@ -153,7 +154,7 @@ static bool inline_site(qp_inliner *inliner, qp_library *library, qp_site site, 
         inline_body(inliner, &site, callees, (size_t)chosen);
     else if (!lowers || !can_lower(node, callees) || !lowers(callees))
         return false;
-    else if (qp_is_while(node))
+    else if (qp_is(node, QP_OP_WHILE))
         qp_lower_while(inliner, &site, callees);
     else
         qp_lower_cond(inliner, &site, callees);
@@ -184,7 +185,10 @@ static void list_sites(qp_inliner *inliner, qp_library *library)
     qp_ctx *ctx = inliner->ctx;
     uint64_t total = inliner->graph->nodes.count, limit = ctx->limits[QP_LIMIT_NODES];
     QP_EACH (node, inliner->graph->nodes) {
-        uint64_t cost = qp_library_cost(library, *node);
+        uint64_t cost = 0; /* the nodes that inlining adds, at most */
+        qp_bodies callees = qp_library_callees(library, *node);
+        QP_EACH (callee, callees)
+            cost += (*callee)->size;
         total += cost;
         if (cost && (total > limit || total > INT32_MAX)) {
             qp_blame(ctx, *node);

@@ -45,8 +45,7 @@ qp_str qp_instance_binding(qp_ctx *ctx, const qp_node *node, const char *attr, q
 {
     qp_spend_on(ctx, node);
     qp_str key, value;
-    qp_str rest =
-        attr ? qp_wire_find(qp_attr_find(node, attr), QP_ATTR_FUNCTION).bytes : node->wire;
+    qp_str rest = attr ? qp_wire_bytes(qp_attr_find(node, attr), QP_ATTR_FUNCTION) : node->wire;
     for (const qp_attr *set = attr ? NULL : node->attrs; set; set = set->next)
         if (qp_str_equal(set->name, name))
             return set->value;
@@ -69,7 +68,7 @@ static qp_str bound_function(qp_ctx *ctx, const qp_site *site, const qp_instance
                              qp_str function)
 {
     qp_buffer bound = { 0 }, encoded = { 0 };
-    qp_put_bytes(ctx, &bound, QP_FUNCTION_NAME, qp_wire_find(function, QP_FUNCTION_NAME).bytes);
+    qp_put_bytes(ctx, &bound, QP_FUNCTION_NAME, qp_wire_bytes(function, QP_FUNCTION_NAME));
     for (qp_str name, value; qp_attr_next(&function, QP_FUNCTION_ATTR, &name, &value);) {
         qp_buffer entry = { 0 };
         qp_put_bytes(ctx, &entry, QP_ENTRY_KEY, name);
@@ -83,7 +82,7 @@ static qp_str bound_function(qp_ctx *ctx, const qp_site *site, const qp_instance
 static void bind_attrs(qp_ctx *ctx, const qp_site *site, const qp_instance *instance, qp_node *node)
 {
     for (qp_str rest = node->wire, name, value; qp_attr_next(&rest, QP_NODE_ATTR, &name, &value);) {
-        qp_str function = qp_wire_find(value, QP_ATTR_FUNCTION).bytes;
+        qp_str function = qp_wire_bytes(value, QP_ATTR_FUNCTION);
         qp_str bound = function.size ? bound_function(ctx, site, instance, function)
                                      : bound_value(ctx, site, instance, value);
         if (bound.data != value.data)
@@ -136,7 +135,7 @@ static void copy_node(qp_inliner *inliner, const qp_site *site, const qp_instanc
     place(site, node);
     if (instance->body->parameters.count)
         bind_attrs(ctx, site, instance, node);
-    if (qp_is_enter(node))
+    if (qp_is(node, QP_OP_ENTER))
         qp_attr_set_string(ctx, node, "frame_name",
                            qp_name_in(ctx, instance->scope, qp_attr_string(node, "frame_name")));
 }
@@ -173,14 +172,13 @@ void qp_instance_copy(qp_inliner *inliner, const qp_site *site, qp_instance *ins
 static qp_str result_types(qp_ctx *ctx, const qp_site *site, const qp_instance *instance)
 {
     const qp_function *function = instance->body->function;
-    qp_str signature = qp_wire_find(function->wire, FUNCTION_SIGNATURE).bytes;
+    qp_str signature = qp_wire_bytes(function->wire, FUNCTION_SIGNATURE);
     qp_buffer types = { 0 };
     QP_EACH (result, function->results) {
         qp_field output = { 0 };
-        while (qp_wire_next(&signature, &output) && output.number != SIGNATURE_OUTPUT)
-            continue;
+        qp_wire_next_of(&signature, SIGNATURE_OUTPUT, &output);
         qp_str bound = qp_instance_binding(ctx, site->node, instance->attr,
-                                           qp_wire_find(output.bytes, ARGUMENT_TYPE_ATTR).bytes);
+                                           qp_wire_bytes(output.bytes, ARGUMENT_TYPE_ATTR));
         qp_put_varint(ctx, &types, QP_ATTR_TYPE,
                       result->dtype ? result->dtype : qp_wire_find(bound, QP_ATTR_TYPE).value);
     }
@@ -196,13 +194,12 @@ void qp_site_return(qp_inliner *inliner, const qp_site *site, const qp_instance 
     if (site->pivot)
         qp_push(ctx, &inputs, qp_control(site->pivot));
     qp_node_set_inputs(ctx, node, inputs.items, inputs.count);
-    qp_attr_clear(node);
+    qp_node_become(node, node->input_count == 0   ? QP_OP_NO_OP
+                         : node->input_count == 1 ? QP_OP_IDENTITY
+                                                  : QP_OP_IDENTITY_N);
     if (shapes.data)
         qp_attr_set(ctx, node, "_output_shapes", shapes);
 
     if (node->input_count)
         (node->input_count == 1 ? qp_attr_set : qp_attr_set_list)(ctx, node, "T", types);
-    qp_node_set_op(node, node->input_count == 0   ? QP_OP_NO_OP
-                         : node->input_count == 1 ? QP_OP_IDENTITY
-                                                  : QP_OP_IDENTITY_N);
 }

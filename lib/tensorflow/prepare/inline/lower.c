@@ -57,9 +57,8 @@ static qp_tensor add_predicate(const lowering *l, side rest, size_t branch)
 {
     qp_ctx *ctx = l->inliner->ctx;
     qp_tensor predicate = rest.inputs[0];
-    if (qp_is_case(l->site->node)) {
-        int32_t *index = qp_new(ctx, int32_t);
-        *index = (int32_t)branch;
+    if (qp_is(l->site->node, QP_OP_CASE)) {
+        int32_t *index = qp_clone(ctx, (int32_t)branch);
         qp_node *number = add(l, "index", QP_OP_CONST, QP_NO_TYPE, NULL, 0);
         qp_node_make_constant(
             ctx, number,
@@ -84,7 +83,7 @@ static side add_fork(const lowering *l, side *rest, const qp_function *function,
     side taken = { add(l, "switch_t", QP_OP_IDENTITY, QP_BOOL, &(qp_tensor){ choice, 1 }, 1),
                    qp_new_array(l->inliner->ctx, qp_tensor, node->input_count) };
     rest->pivot = add(l, "switch_f", QP_OP_IDENTITY, QP_BOOL, &(qp_tensor){ choice, 0 }, 1);
-    for (size_t slot = qp_is_if(node); slot < node->input_count; slot++) {
+    for (size_t slot = qp_is(node, QP_OP_IF); slot < node->input_count; slot++) {
         qp_dtype dtype = slot ? function->arguments.items[slot - 1].dtype : QP_INT32;
         qp_tensor operands[] = { rest->inputs[slot], predicate };
         rest->inputs[slot] = qp_output(add(l, "Switch", QP_OP_SWITCH, dtype, operands, 2));
@@ -97,7 +96,7 @@ static side add_fork(const lowering *l, side *rest, const qp_function *function,
 static qp_instance lower_branch(const lowering *l, qp_bodies bodies, size_t number, side place)
 {
     qp_ctx *ctx = l->inliner->ctx;
-    bool is_if = qp_is_if(l->site->node);
+    bool is_if = qp_is(l->site->node, QP_OP_IF);
     const qp_body *body = bodies.items[is_if ? !number : number];
     qp_str leaf = is_if ? qp_str_of(number ? "else" : "then") : qp_format(ctx, "case_%zu", number);
     qp_instance branch = {
@@ -154,7 +153,7 @@ static bool is_invariant(const qp_body *body, size_t i)
     qp_dtype dtype = body->function->arguments.items[i].dtype;
     qp_tensor result = qp_skip_identities(body->results.items[i]);
     /* An inner loop hands back the resources that it took. */
-    if (dtype == QP_RESOURCE && qp_is_while(result.node) &&
+    if (dtype == QP_RESOURCE && qp_is(result.node, QP_OP_WHILE) &&
         (uint32_t)result.port < result.node->input_count)
         result = qp_skip_identities(result.node->inputs[result.port]);
     return i > 0 && dtype != QP_VARIANT && result.node->id == i;
@@ -189,7 +188,7 @@ static qp_tensor *enter_loop(const lowering *l, const qp_body *body)
 {
     const qp_node *loop = l->site->node;
     qp_tensor *variables = qp_new_array(l->inliner->ctx, qp_tensor, loop->input_count);
-    qp_str shapes = qp_wire_find(qp_attr_find(loop, "output_shapes"), QP_ATTR_LIST).bytes;
+    qp_str shapes = qp_wire_bytes(qp_attr_find(loop, "output_shapes"), QP_ATTR_LIST);
     for (size_t i = 0; i < loop->input_count; i++) {
         qp_dtype dtype = body->function->arguments.items[i].dtype;
         qp_field shape;

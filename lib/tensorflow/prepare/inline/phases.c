@@ -81,7 +81,7 @@ static void visit(search *s, qp_node *node)
         s->of[condition.source->id].runs |= value_bit(condition);
     }
     s->trains[node->id] = is_training_op || (trains && is_arithmetic(node));
-    if (qp_is_if(node))
+    if (qp_is(node, QP_OP_IF))
         visit_if(s, node);
 }
 

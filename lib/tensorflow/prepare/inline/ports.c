@@ -95,12 +95,10 @@ static output_list *parse_row(qp_ctx *ctx, qp_str row)
 static output_list *parse_op_def(qp_ctx *ctx, qp_str op_def)
 {
     output_list *outputs = qp_new(ctx, output_list);
-    for (qp_field field; qp_wire_next(&op_def, &field);) {
-        if (field.number != OP_OUTPUT)
-            continue;
-        qp_str number = qp_wire_find(field.bytes, ARGUMENT_NUMBER_ATTR).bytes;
-        add_output(ctx, outputs, qp_wire_find(field.bytes, ARGUMENT_NAME).bytes,
-                   number.size ? number : qp_wire_find(field.bytes, ARGUMENT_TYPE_LIST_ATTR).bytes);
+    QP_EACH_FIELD (field, op_def, OP_OUTPUT) {
+        qp_str number = qp_wire_bytes(field.bytes, ARGUMENT_NUMBER_ATTR);
+        add_output(ctx, outputs, qp_wire_bytes(field.bytes, ARGUMENT_NAME),
+                   number.size ? number : qp_wire_bytes(field.bytes, ARGUMENT_TYPE_LIST_ATTR));
     }
     return outputs;
 }
@@ -113,12 +111,9 @@ qp_op_outputs qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph)
         for (qp_str ops = qp_str_of(known_outputs[i].ops), op; qp_str_split(&ops, ' ', &op);)
             *qp_map_slot(ctx, &op_outputs, op) = outputs;
     }
-    qp_str op_list = graph->op_list;
-    for (qp_field op; qp_wire_next(&op_list, &op);) {
-        if (op.number != OP_LIST_OP)
-            continue;
+    QP_EACH_FIELD (op, graph->op_list, OP_LIST_OP) {
         output_list *outputs = parse_op_def(ctx, op.bytes);
-        *qp_map_slot(ctx, &op_outputs, qp_wire_find(op.bytes, OP_NAME).bytes) = outputs;
+        *qp_map_slot(ctx, &op_outputs, qp_wire_bytes(op.bytes, OP_NAME)) = outputs;
     }
     return op_outputs;
 }
@@ -140,7 +135,7 @@ static bool is_first_output(const qp_node *node, qp_str argument)
     for (qp_str names = qp_str_of(first_outputs), name; qp_str_split(&names, ' ', &name);)
         if (qp_str_equal(name, argument))
             return true;
-    qp_str shapes = qp_wire_find(qp_attr_find(node, "_output_shapes"), QP_ATTR_LIST).bytes;
+    qp_str shapes = qp_wire_bytes(qp_attr_find(node, "_output_shapes"), QP_ATTR_LIST);
     qp_field only;
     return qp_wire_next(&shapes, &only) && shapes.size == 0;
 }

@@ -5,6 +5,8 @@
  * Identity, so that the cond's results keep their names. */
 #include "lib/tensorflow/prepare/inline/switches.h"
 
+#include <math.h>
+
 #include "lib/tensorflow/graph/index.h"
 #include "lib/tensorflow/graph/rewire.h"
 
@@ -34,10 +36,8 @@ static qp_tensor skip_forwarding(qp_tensor tensor)
 
 static int constant_truth(qp_ctx *ctx, qp_node *node)
 {
-    double value;
-    if (node->op != QP_OP_CONST || !qp_constant_scalar(ctx, qp_output(node), &value))
-        return -1;
-    return value != 0;
+    double value = node->op == QP_OP_CONST ? qp_constant_number(ctx, qp_output(node)) : NAN;
+    return isnan(value) ? -1 : value != 0;
 }
 
 /* The operand that alone decides an And or an Or, because one of the two is constant. */
@@ -116,18 +116,15 @@ static void become_identity(qp_ctx *ctx, qp_node *node)
     qp_tensor *inputs = node->inputs + node->input_count - 1;
     *inputs = node->inputs[0];
     qp_node_set_inputs(ctx, node, inputs, node->control_count + 1);
-    qp_node_set_op(node,
+    qp_node_become(node,
                    qp_has_trait(node, QP_GIVES_REFERENCE) ? QP_OP_REF_IDENTITY : QP_OP_IDENTITY);
-    qp_attr_clear(node);
     qp_attr_set_type(ctx, node, "T", dtype);
 }
 
 static void resolve_switch(resolver *r, qp_node *node, const qp_index *index)
 {
-    bool stays = node->control_count > 0;
-    qp_edges readers = qp_readers(index, node);
-    QP_EACH (edge, readers)
-        stays |= edge->slot >= edge->reader->input_count;
+    bool stays = node->control_count > 0 ||
+                 QP_ANY(edge, qp_readers(index, node), edge->slot >= edge->reader->input_count);
     qp_tensor taken = { node, r->states[node->id].taken };
     qp_rewire_add(r->ctx, &r->rewire, taken, stays ? qp_output(node) : node->inputs[0]);
     if (stays)

@@ -44,9 +44,9 @@ static int32_t count_outputs(const qp_index *index, const qp_node *node)
 
 static void note_loop_part(qp_ctx *ctx, draft *loop, qp_node *node)
 {
-    if (qp_is_enter(node) && !qp_attr_bool(node, "is_constant", false))
+    if (qp_is(node, QP_OP_ENTER) && !qp_attr_bool(node, "is_constant", false))
         qp_put_tensor_name(ctx, &loop->fields, LOOP_ENTERS, qp_output(node));
-    else if (qp_is_exit(node))
+    else if (qp_is(node, QP_OP_EXIT))
         qp_put_tensor_name(ctx, &loop->fields, LOOP_EXITS, qp_output(node));
     else if (qp_is_merge(node) && !loop->merge)
         loop->merge = node;
@@ -60,7 +60,7 @@ static void note_node(qp_ctx *ctx, const qp_index *index, const qp_branch *branc
     draft *own = &drafts[branch->index];
     for (int32_t port = 0, count = count_outputs(index, node); port < count; port++)
         qp_put_tensor_name(ctx, &own->values, VALUE, (qp_tensor){ node, port });
-    if (qp_is_exit(node) && branch->parent)
+    if (qp_is(node, QP_OP_EXIT) && branch->parent)
         qp_put_tensor_name(ctx, &drafts[branch->parent->index].values, VALUE, qp_output(node));
     if (branch->enter)
         note_loop_part(ctx, own, node);

@@ -83,20 +83,13 @@ static qp_node *copy_of(const qp_index *index, const qp_node *read)
                : NULL;
 }
 
-static bool is_only_copied(const qp_index *index, const qp_node *variable)
-{
-    qp_edges readers = qp_readers(index, variable);
-    QP_EACH (edge, readers)
-        if (!is_idle(index, edge->reader) && !copy_of(index, edge->reader))
-            return false;
-    return true;
-}
-
 void qp_drop_valueless_variables(qp_ctx *ctx, qp_graph *graph, const qp_index *index)
 {
     QP_EACH (each, index->order) {
         qp_node *variable = *each;
-        if (variable->op != QP_OP_VAR_HANDLE || !is_only_copied(index, variable))
+        if (variable->op != QP_OP_VAR_HANDLE ||
+            QP_ANY(edge, qp_readers(index, variable),
+                   !is_idle(index, edge->reader) && !copy_of(index, edge->reader)))
             continue;
         qp_edges readers = qp_readers(index, variable);
         QP_EACH (edge, readers) {

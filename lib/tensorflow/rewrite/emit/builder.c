@@ -82,6 +82,14 @@ qp_tensor qp_build_typed(qp_builder *b, const char *name, qp_op op, qp_dtype dty
     return qp_output(node);
 }
 
+qp_tensor qp_build_variadic(qp_builder *b, const char *name, qp_op op, const qp_tensor *inputs,
+                            size_t count)
+{
+    qp_tensor result = qp_build_typed(b, name, op, QP_FLOAT32, inputs, count);
+    qp_attr_set_int(b->ctx, result.node, "N", (int64_t)count);
+    return result;
+}
+
 qp_tensor qp_build_constant(qp_builder *b, const char *name, const qp_value *value)
 {
     qp_node *node = add_node(b, name, QP_OP_CONST);

@@ -33,6 +33,10 @@ qp_tensor qp_build_typed(qp_builder *b, const char *name, qp_op op, qp_dtype dty
 #define QP_INPUTS(...) (qp_tensor[]){ __VA_ARGS__ }, QP_LENGTH(((qp_tensor[]){ __VA_ARGS__ }))
 #define qp_build(b, name, op, ...) qp_build_typed(b, name, op, QP_FLOAT32, QP_INPUTS(__VA_ARGS__))
 
+/* A float32 op that takes any number of inputs, and has that number as its attribute N. */
+qp_tensor qp_build_variadic(qp_builder *b, const char *name, qp_op op, const qp_tensor *inputs,
+                            size_t count);
+
 /* The value's data is borrowed. */
 qp_tensor qp_build_constant(qp_builder *b, const char *name, const qp_value *value);
 qp_tensor qp_build_scalar(qp_builder *b, const char *name, float value);

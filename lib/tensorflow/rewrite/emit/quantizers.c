@@ -26,7 +26,7 @@ static void emit_barriers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
         qp_node *reader = barrier->edge.reader;
         qp_tensor x = qp_edge_tensor(barrier->edge);
         qp_builder b = { ctx, graph, plan, reader->name, reader };
-        if (barrier->kind == QP_SLICE_BARRIER) {
+        if (!barrier->keeps_float) {
             x = build_whole_slice(&b, x);
         } else {
             x = qp_build(&b, "keep_float", QP_OP_LEAKY_RELU, x);

@@ -5,14 +5,10 @@
 /* The node keeps its name and its control edges. */
 static void become(qp_builder *b, qp_node *node, qp_op op, const qp_tensor *operands, size_t count)
 {
-    qp_tensors inputs = { 0 };
-    for (size_t i = 0; i < count; i++)
-        qp_push(b->ctx, &inputs, operands[i]);
-    for (uint32_t slot = node->input_count; slot < qp_edge_count(node); slot++)
-        qp_push(b->ctx, &inputs, node->inputs[slot]);
-    qp_node_set_inputs(b->ctx, node, inputs.items, inputs.count);
-    qp_node_set_op(node, op);
-    qp_attr_clear(node);
+    node->inputs += node->input_count;
+    node->input_count = 0;
+    qp_node_add_inputs(b->ctx, node, operands, count);
+    qp_node_become(node, op);
     qp_attr_set_type(b->ctx, node, "T", QP_FLOAT32);
 }
 

@@ -4,11 +4,11 @@
 
 qp_match *qp_plan_add_match(qp_ctx *ctx, qp_plan *plan, qp_node *layer)
 {
-    qp_match *match = qp_new(ctx, qp_match);
-    *match = (qp_match){ .layer = layer,
-                         .name = layer->name,
-                         .op_name = layer->op_name,
-                         .weights = { .slot = -1, .shape = QP_UNKNOWN_SHAPE } };
+    qp_match *match =
+        qp_clone(ctx, (qp_match){ .layer = layer,
+                                  .name = layer->name,
+                                  .op_name = layer->op_name,
+                                  .weights = { .slot = -1, .shape = QP_UNKNOWN_SHAPE } });
     qp_push(ctx, &match->nodes, layer);
     qp_push(ctx, &plan->matches, match);
     return match;
@@ -16,8 +16,7 @@ qp_match *qp_plan_add_match(qp_ctx *ctx, qp_plan *plan, qp_node *layer)
 
 qp_quantizer *qp_plan_add_quantizer(qp_ctx *ctx, qp_plan *plan, const qp_quantizer *quantizer)
 {
-    qp_quantizer *added = qp_alloc_raw(ctx, sizeof *added);
-    *added = *quantizer;
+    qp_quantizer *added = qp_clone(ctx, *quantizer);
     added->index = plan->quantizers.count;
     if (!added->tensor_name.size)
         added->tensor_name = qp_tensor_name(ctx, added->tensor);

@@ -6,6 +6,7 @@
 #include "lib/options/options.h"
 #include "lib/report/records.h"
 #include "lib/tensorflow/graph/index.h"
+#include "lib/tensorflow/graph/variables.h"
 #include "lib/tensorflow/rewrite/plan/fold.h"
 #include "lib/tensorflow/rewrite/plan/scheme.h"
 
@@ -112,30 +113,21 @@ typedef struct qp_substitution {
     qp_value rounded; /* no data if the weights are to stay unrounded */
 } qp_substitution;
 
-typedef enum qp_barrier_kind {
-    QP_SLICE_BARRIER, /* x[...], past which the converter moves no op */
-    QP_FLOAT_BARRIER, /* a LeakyRelu with no quantizer, after which it cannot use an int8 kernel */
-} qp_barrier_kind;
-
 /* The float just below 1. With a slope of 1 the converter would remove a float barrier. */
 #define QP_BARRIER_SLOPE 0x1.fffffep-1F
 
 /* An op that forwards the values of one edge, and keeps the converter from an optimization. */
 typedef struct qp_barrier {
     qp_edge edge;
-    qp_barrier_kind kind;
+    /* A LeakyRelu with no quantizer, after which the converter cannot use an int8 kernel. Any other
+     * is x[...], past which it moves no op. */
+    bool keeps_float;
 } qp_barrier;
 
 /* The groups that a rewrite adds: one initializes its variables, and one also restores a checkpoint
  * from before the rewrite. */
 #define QP_INIT_OP "quantd/init"
 #define QP_RESTORE_FLOAT_OP "quantd/restore_float"
-
-/* A variable that the rewrite added. */
-typedef struct qp_variable {
-    qp_node *node;
-    qp_node *initializer, *snapshot;
-} qp_variable;
 
 /* An input or output of the model. */
 typedef struct qp_terminal {
@@ -160,7 +152,7 @@ typedef struct qp_plan {
     qp_quantizers quantizers; /* each after those that it covers */
     QP_VEC(qp_skip) skipped;
     qp_entries joins;
-    QP_VEC(qp_variable) variables;
+    QP_VEC(qp_variable_def) variables;
     qp_nodes init_ops;          /* the graph's own, which are to initialize those variables too */
     size_t existing_quantizers; /* in the graph already, between the inputs and the outputs */
     bool converts;              /* the stock converter takes its quantizers for int8 */

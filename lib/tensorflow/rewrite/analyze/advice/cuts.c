@@ -32,8 +32,6 @@ static marks *marks_behind(const cutter *c, qp_tensor tensor)
 static void mark_parts(const cutter *c, qp_nodes causes)
 {
     qp_nodes order = c->flow->index->order;
-    QP_EACH (node, causes)
-        c->marks[(*node)->id].in_front = c->marks[(*node)->id].in_tail = true;
     /* Two rounds, of which the second also sees the edges that close loops. */
     for (int round = 0; round <= c->flow->index->has_loops; round++) {
         QP_EACH (node, order) {
@@ -125,9 +123,8 @@ static const qp_remedy *make_remedy(qp_ctx *ctx, const char *text, const char *o
 {
     if (list->is_invalid || list->tensors.count == 0)
         return NULL;
-    qp_remedy *remedy = qp_new(ctx, qp_remedy);
-    *remedy = (qp_remedy){ qp_str_of(text), { { option, qp_buffer_str(&list->text) } } };
-    return remedy;
+    return qp_clone(ctx,
+                    (qp_remedy){ qp_str_of(text), { { option, qp_buffer_str(&list->text) } } });
 }
 
 static const qp_remedy *cut_front(const cutter *c)

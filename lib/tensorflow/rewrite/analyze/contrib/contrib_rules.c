@@ -8,14 +8,11 @@
 static qp_terminals all_ends(const qp_flow *flow)
 {
     qp_terminals ends = { 0 };
-    QP_EACH (node, flow->graph->nodes) {
-        bool is_end = qp_kind_of_node(flow, *node) == QP_DATA;
-        qp_edges readers = qp_readers(flow->index, *node);
-        QP_EACH (edge, readers)
-            is_end &= qp_kind_of_node(flow, edge->reader) != QP_DATA;
-        if (is_end)
+    QP_EACH (node, flow->graph->nodes)
+        if (qp_kind_of_node(flow, *node) == QP_DATA &&
+            !QP_ANY(edge, qp_readers(flow->index, *node),
+                    qp_kind_of_node(flow, edge->reader) == QP_DATA))
             qp_push(flow->ctx, &ends, (qp_terminal){ .tensor = qp_output(*node) });
-    }
     return ends;
 }
 
@@ -216,25 +213,12 @@ static qp_quantizer *quantize(search *s, qp_node *node, qp_str context, const ch
 
 /* Layers */
 
-static bool has_reader(const search *s, const qp_node *node,
-                       bool (*test)(const search *, const qp_node *))
+static bool is_normalized(const search *s, const qp_node *node)
 {
-    qp_edges readers = qp_readers(s->flow.index, node);
-    QP_EACH (edge, readers)
-        if (edge->slot < edge->reader->input_count && test(s, edge->reader))
-            return true;
-    return false;
-}
-
-static bool fuses(const search *s, const qp_node *node)
-{
-    (void)s;
-    return qp_has_trait(node, QP_FUSES);
-}
-
-static bool normalizes(const search *s, const qp_node *node)
-{
-    return qp_role_of(node) == QP_ROLE_BATCH_NORM || s->flow.kinds.of[node->id].is_moment;
+    return QP_ANY(edge, qp_readers(s->flow.index, node),
+                  edge->slot < edge->reader->input_count &&
+                      (qp_role_of(edge->reader) == QP_ROLE_BATCH_NORM ||
+                       s->flow.kinds.of[edge->reader->id].is_moment));
 }
 
 static qp_match *begin_match(search *s, const qp_matcher *m)
@@ -295,7 +279,9 @@ static void place_layer(search *s, const struct form *form, const qp_matcher *m)
         if (is_selected(s, bias) && readers_are_selected(s, bias))
             quantize(s, bias, context, "conv_quant", match);
     }
-    if (late && !has_reader(s, late, fuses)) {
+    if (late &&
+        !QP_ANY(edge, qp_readers(s->flow.index, late),
+                edge->slot < edge->reader->input_count && qp_has_trait(edge->reader, QP_FUSES))) {
         s->marks[late->id].is_settled = true;
         if (is_selected(s, late))
             quantize(s, late, qp_name_scope(late->name), "post_activation_bypass_quant", match);
@@ -306,7 +292,7 @@ static void place_layer(search *s, const struct form *form, const qp_matcher *m)
 static bool is_misread(const search *s, const qp_matcher *m)
 {
     const qp_node *result = m->captured[ACTIVATION].node, *node = m->captured[LAYER].node;
-    return (result && result->op == QP_OP_IDENTITY && has_reader(s, result, normalizes) &&
+    return (result && result->op == QP_OP_IDENTITY && is_normalized(s, result) &&
             !m->captured[LATE_BYPASS].node) ||
            (!qp_is_data(&s->flow, node->inputs[1]) &&
             qp_quantizer_behind(&s->flow, node->inputs[1]));
@@ -337,7 +323,7 @@ static void place_arithmetic(search *s, qp_node *node)
         const marks *x = &s->marks[node->inputs[0].node->id],
                     *y = &s->marks[node->inputs[1].node->id];
         own->is_eligible = (x->is_transparent || y->is_transparent) && !own->is_settled &&
-                           !(readers.count == 1 && fuses(s, readers.items[0].reader));
+                           !(readers.count == 1 && qp_has_trait(readers.items[0].reader, QP_FUSES));
         own->is_transparent =
             (x->is_eligible && !x->is_quantized) || (y->is_eligible && !y->is_quantized);
     } else if (arithmetic_rules[node->op].passes_on) {

@@ -5,7 +5,7 @@ enum { LONGEST_CHAIN = 6 };
 void qp_keep_in_float(qp_flow *flow, qp_plan *plan, qp_edge edge)
 {
     if (plan->options->mode == QP_MODE_CONVERT && !qp_is_kept_in_float(edge.reader))
-        qp_push(flow->ctx, &plan->barriers, (qp_barrier){ edge, QP_FLOAT_BARRIER });
+        qp_push(flow->ctx, &plan->barriers, (qp_barrier){ edge, .keeps_float = true });
 }
 
 bool qp_is_float_barrier(const qp_node *node)
@@ -39,7 +39,7 @@ void qp_guard_repeated_operand(qp_flow *flow, qp_plan *plan, qp_node *node)
         x = qp_source_of(flow, x.node->inputs[second]);
     }
     if (qp_has_trait(x.node, QP_RESHAPES))
-        qp_push(flow->ctx, &plan->barriers, (qp_barrier){ { node, 1 }, QP_SLICE_BARRIER });
+        qp_push(flow->ctx, &plan->barriers, (qp_barrier){ { node, 1 }, .keeps_float = false });
 }
 
 bool qp_feeds_two_joins(const qp_flow *flow, const qp_node *node)

@@ -4,17 +4,15 @@
 
 #include <math.h>
 
-static bool is_about(const qp_matcher *matcher, qp_tensor tensor, double wanted)
+static double number_of(const qp_matcher *matcher, qp_tensor tensor)
 {
-    const qp_flow *flow = matcher->state;
-    double value;
-    return qp_constant_scalar(flow->ctx, tensor, &value) && fabs(value - wanted) < 1e-6;
+    return qp_constant_number(((const qp_flow *)matcher->state)->ctx, tensor);
 }
 
 #define CONSTANT(name, value)                                                                      \
     static bool is_##name(const qp_matcher *matcher, qp_tensor tensor)                             \
     {                                                                                              \
-        return is_about(matcher, tensor, value);                                                   \
+        return fabs(number_of(matcher, tensor) - (value)) < 1e-6;                                  \
     }                                                                                              \
     static const qp_pattern name = { .where = is_##name }
 
@@ -34,19 +32,16 @@ static bool is_image_slope(const qp_matcher *matcher, qp_tensor tensor)
 
 static bool is_small(const qp_matcher *matcher, qp_tensor tensor)
 {
-    const qp_flow *flow = matcher->state;
-    double value;
-    return qp_constant_scalar(flow->ctx, tensor, &value) && fabs(value) < 1e-3;
+    return fabs(number_of(matcher, tensor)) < 1e-3;
 }
 
 /* The int8 kernel normalizes the last of at most four axes. */
 static bool sums_last_axis(const qp_matcher *matcher, qp_tensor tensor)
 {
-    qp_flow *flow = matcher->state;
-    int rank = qp_data_shape(flow, tensor).rank;
-    double axis;
+    int rank = qp_data_shape(matcher->state, tensor).rank;
+    double axis = number_of(matcher, tensor.node->inputs[1]);
     return qp_attr_bool(tensor.node, "keep_dims", false) && rank <= 4 &&
-           qp_constant_scalar(flow->ctx, tensor.node->inputs[1], &axis) &&
+
            (axis == -1 || (rank > 0 && axis == rank - 1));
 }
 

@@ -71,9 +71,8 @@ static bool masks_border(const qp_flow *flow, const qp_node *node)
     const qp_node *reader = node->op == QP_OP_PAD_V2 ? qp_sole_use(flow, node).reader : NULL;
     if (reader && qp_has_trait(reader, QP_RESHAPES))
         reader = qp_sole_use(flow, reader).reader;
-    double value;
     return reader && reader->op == QP_OP_MAX_POOL &&
-           qp_constant_scalar(flow->ctx, node->inputs[2], &value) && value <= -MASKING;
+           qp_constant_number(flow->ctx, node->inputs[2]) <= -MASKING;
 }
 
 static bool has_many_axes(qp_flow *flow, qp_node *node, qp_shape_source *shape_of)

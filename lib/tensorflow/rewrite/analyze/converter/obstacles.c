@@ -159,12 +159,10 @@ static bool fits_target(const qp_plan *plan, const qp_quantizer *quantizer)
 /* `strict` takes other widths, since they leave no op without a quantizer. */
 static void check_widths(const qp_flow *flow, qp_plan *plan)
 {
-    bool is_planned = false, is_existing = false;
-    QP_EACH (quantizer, plan->quantizers)
-        is_planned |= !fits_target(plan, *quantizer);
-    QP_EACH (node, flow->graph->nodes)
-        is_existing |= qp_role_of(*node) == QP_ROLE_QUANTIZER &&
-                       qp_attr_int(*node, "num_bits", CONVERTER_BITS) != CONVERTER_BITS;
+    bool is_planned = QP_ANY(quantizer, plan->quantizers, !fits_target(plan, *quantizer));
+    bool is_existing = QP_ANY(node, flow->graph->nodes,
+                              qp_role_of(*node) == QP_ROLE_QUANTIZER &&
+                                  qp_attr_int(*node, "num_bits", CONVERTER_BITS) != CONVERTER_BITS);
     if (!is_planned && !is_existing)
         return;
     qp_remedy remedy = { QP_STR("Quantize with 8 bits"),

@@ -1,5 +1,7 @@
 #include "lib/tensorflow/rewrite/analyze/converter/substitutions.h"
 
+#include <math.h>
+
 #include "lib/tensorflow/rewrite/analyze/converter/composites.h"
 #include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
 #include "lib/tensorflow/rewrite/analyze/converter/obstacles.h"
@@ -50,7 +52,7 @@ static void substitute_power(search *s, qp_node *node)
     double power = qp_info(node)->power;
     qp_tensor x = node->inputs[0];
     bool has_exponent = power == 0;
-    if (has_exponent && !qp_constant_scalar(s->flow.ctx, node->inputs[1], &power))
+    if (has_exponent && isnan(power = qp_constant_number(s->flow.ctx, node->inputs[1])))
         return;
     /* An exponent such as [[[2]]] broadcasts x to its own rank. Data has at least a batch axis. */
     int needed = has_exponent ? qp_parameter_shape(&s->flow, node->inputs[1]).rank : 0;
@@ -110,19 +112,18 @@ static void substitute_reversal(search *s, qp_node *node)
 static void substitute_uneven_split(search *s, qp_node *node)
 {
     qp_shape sizes;
-    double axis;
     if (qp_constant_ints(s->flow.ctx, node->inputs[1], &sizes) && sizes.rank > 0 &&
-        sizes.dims[sizes.rank - 1] != 0 && qp_constant_scalar(s->flow.ctx, node->inputs[2], &axis))
-        substitute_as_slices(s, node, 0, axis, sizes.rank);
+        sizes.dims[sizes.rank - 1] != 0)
+        substitute_as_slices(s, node, 0, qp_constant_number(s->flow.ctx, node->inputs[2]),
+                             sizes.rank);
 }
 
 /* The converter leaves a split in float if one result goes unread, and it makes results unread
  * itself, as when an RNN's first state is zero. */
 static void substitute_even_split(search *s, qp_node *node)
 {
-    double axis;
-    if (qp_constant_scalar(s->flow.ctx, node->inputs[0], &axis))
-        substitute_as_slices(s, node, 1, axis, qp_attr_int(node, "num_split", 0));
+    substitute_as_slices(s, node, 1, qp_constant_number(s->flow.ctx, node->inputs[0]),
+                         qp_attr_int(node, "num_split", 0));
 }
 
 static void substitute_unpack(search *s, qp_node *node)

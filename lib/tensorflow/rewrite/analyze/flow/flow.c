@@ -77,9 +77,7 @@ static void add_use(qp_flow *flow, qp_nodes *pending, qp_tensor tensor, qp_edge 
     tensor = qp_source_of(flow, tensor);
     qp_node *node = tensor.node;
     qp_facts *facts = qp_facts_of(flow, node);
-    qp_use *use = qp_alloc_raw(flow->ctx, sizeof *use);
-    *use = (qp_use){ edge, tensor.port, facts->uses };
-    facts->uses = use;
+    facts->uses = qp_clone(flow->ctx, (qp_use){ edge, tensor.port, facts->uses });
     if (!facts->on_path && !facts->is_input)
         qp_push(flow->ctx, pending, node);
     facts->on_path = true;

@@ -216,12 +216,9 @@ static bool is_likely_output(const marks *own, const qp_node *node)
 /* Labels come from an input that feeds no layer, or from a later result of an iterator. */
 static bool gives_labels(const search *s, const qp_node *node)
 {
-    qp_edges readers = qp_readers(s->flow->index, node);
-    if (qp_facts_of(s->flow, node)->is_input)
-        QP_EACH (edge, readers)
-            if (!s->marks[node->id].feeds_layer || qp_edge_tensor(*edge).port > 0)
-                return true;
-    return false;
+    return qp_facts_of(s->flow, node)->is_input &&
+           QP_ANY(edge, qp_readers(s->flow->index, node),
+                  !s->marks[node->id].feeds_layer || qp_edge_tensor(*edge).port > 0);
 }
 
 qp_tensors qp_guess_outputs(qp_flow *flow)

@@ -2,27 +2,20 @@
 
 #include "lib/tensorflow/graph/calls.h"
 
-typedef bool node_test(qp_str name, qp_str op_name);
-
-static bool applies_update(qp_str name, qp_str op_name)
+static bool trains(qp_str name, qp_str op_name, bool by_gradient)
 {
-    (void)name;
-    return qp_op_is_optimizer(op_name);
+    return by_gradient ? qp_op_is_gradient(op_name) || qp_name_is_gradient(name)
+                       : qp_op_is_optimizer(op_name);
 }
 
-static bool computes_gradient(qp_str name, qp_str op_name)
-{
-    return qp_op_is_gradient(op_name) || qp_name_is_gradient(name);
-}
-
-static void blame_all(qp_ctx *ctx, const qp_graph *graph, qp_functions functions, node_test *test)
+static void blame_all(qp_ctx *ctx, const qp_graph *graph, qp_functions functions, bool by_gradient)
 {
     QP_EACH (node, graph->nodes)
-        if (test((*node)->name, (*node)->op_name))
+        if (trains((*node)->name, (*node)->op_name, by_gradient))
             qp_blame(ctx, *node);
     QP_EACH (function, functions)
         QP_EACH (def, (*function)->nodes)
-            if (test(def->name, def->op_name))
+            if (trains(def->name, def->op_name, by_gradient))
                 qp_push(ctx, &ctx->culprits, (qp_culprit){ def->name, def->op_name });
 }
 
@@ -31,10 +24,10 @@ void qp_refuse_training_ops(qp_ctx *ctx, const qp_graph *graph, bool called_only
     qp_functions called = qp_called_functions(ctx, graph), all = { 0 };
     QP_EACH (function, graph->functions)
         qp_push(ctx, &all, *function);
-    blame_all(ctx, graph, called_only ? called : all, applies_update);
+    blame_all(ctx, graph, called_only ? called : all, false);
     /* tf.function may keep the gradient of a call in the library, though nothing uses it. */
     if (ctx->culprits.count == 0)
-        blame_all(ctx, graph, called, computes_gradient);
+        blame_all(ctx, graph, called, true);
     if (ctx->culprits.count == 0)
         return;
     const qp_culprit *first = ctx->culprits.items;

@@ -64,18 +64,10 @@ static void drop_unmeasured(qp_ctx *ctx, const qp_index *index, qp_plan *plan,
             skip->after = (*each)->match->after;
         }
     }
-    size_t kept = 0;
-    QP_EACH (each, plan->quantizers) {
-        bool is_left_out = (*each)->match && left_out[(*each)->match->layer->id];
-        if ((*each)->is_existing || !(is_left_out || qp_lacks_range(*each, ranges)))
-            plan->quantizers.items[kept++] = *each;
-    }
-    plan->quantizers.count = kept;
-    kept = 0;
-    QP_EACH (match, plan->matches)
-        if (!left_out[(*match)->layer->id])
-            plan->matches.items[kept++] = *match;
-    plan->matches.count = kept;
+    QP_KEEP_IF(each, plan->quantizers,
+               (*each)->is_existing || !(((*each)->match && left_out[(*each)->match->layer->id]) ||
+                                         qp_lacks_range(*each, ranges)));
+    QP_KEEP_IF(match, plan->matches, !left_out[(*match)->layer->id]);
 }
 
 static void take_range(qp_quantizer *quantizer, qp_range *range)

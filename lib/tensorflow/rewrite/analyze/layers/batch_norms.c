@@ -1,5 +1,7 @@
 #include "lib/tensorflow/rewrite/analyze/layers/batch_norms.h"
 
+#include <math.h>
+
 #include "lib/tensorflow/recognize/averages.h"
 #include "lib/tensorflow/recognize/noise.h"
 #include "lib/tensorflow/rewrite/analyze/converter/kernel_limits.h"
@@ -29,9 +31,7 @@ static qp_fold *finish_fold(qp_flow *flow, qp_fold *fold, const qp_node *core, q
     fold->scope = !stored || !qp_has_trait(stored, QP_VARIABLE) ? core->name
                   : qp_name_scope(stored->name).size            ? qp_name_scope(stored->name)
                                                                 : stored->name;
-    qp_fold *kept = qp_new(flow->ctx, qp_fold);
-    *kept = *fold;
-    return kept;
+    return qp_clone(flow->ctx, *fold);
 }
 
 static bool find_average(const qp_flow *flow, qp_tensor start, const qp_node *stop,
@@ -87,14 +87,14 @@ typedef struct product {
 
 static bool take_root(qp_flow *flow, product *p, const qp_node *node, bool divides)
 {
-    double power = qp_info(node)->power, epsilon;
-    if (node->op == QP_OP_POW && !qp_constant_scalar(flow->ctx, node->inputs[1], &power))
-        return false;
+    double power = node->op == QP_OP_POW ? qp_constant_number(flow->ctx, node->inputs[1])
+                                         : qp_info(node)->power;
     if (power != (divides ? 0.5 : -0.5) || p->variance.reader)
         return false;
     qp_node *sum = qp_source_of(flow, node->inputs[0]).node;
     for (uint32_t slot = 0; slot < 2 && qp_has_trait(sum, QP_ADDS); slot++) {
-        if (qp_constant_scalar(flow->ctx, sum->inputs[1 - slot], &epsilon)) {
+        double epsilon = qp_constant_number(flow->ctx, sum->inputs[1 - slot]);
+        if (!isnan(epsilon)) {
             p->variance = (qp_edge){ sum, slot };
             p->epsilon = (float)epsilon;
             return true;
@@ -324,11 +324,9 @@ static qp_node *reshape_back(qp_flow *flow, const qp_fold *fold)
 {
     qp_node *next = qp_sole_use(flow, qp_fold_result(fold)).reader;
     if (!fold->fused || fold->match->layer->op != QP_OP_MATMUL || !next ||
-        next->op != QP_OP_RESHAPE || qp_noise_before(flow, next->inputs[0]))
+        next->op != QP_OP_RESHAPE || qp_noise_before(flow, next->inputs[0]) ||
+        QP_ANY(step, fold->steps, step->is_dropout))
         return NULL;
-    QP_EACH (step, fold->steps)
-        if (step->is_dropout)
-            return NULL;
     qp_shape shape;
     if (qp_constant_ints(flow->ctx, next->inputs[1], &shape))
         return shape.rank == 2 && shape.dims[1] == fold->channels ? next : NULL;

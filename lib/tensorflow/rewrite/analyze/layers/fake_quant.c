@@ -40,11 +40,8 @@ static bool find_levels(const qp_node *node, qp_interval range, qp_levels *level
 bool qp_fake_quant_is_symmetric(const qp_node *node, const qp_bounds *bounds)
 {
     qp_levels levels;
-    QP_EACH (range, *bounds)
-        if (find_levels(node, *range, &levels) &&
-            levels.codes.high != (float)((1 << (qp_fake_quant_bits(node) - 1)) - 1))
-            return false;
-    return true;
+    float most = qp_largest_code(qp_fake_quant_bits(node));
+    return !QP_ANY(range, *bounds, find_levels(node, *range, &levels) && levels.codes.high != most);
 }
 
 /* A grid has the same multiples in all channels, so their zeroes must be in the same place. */

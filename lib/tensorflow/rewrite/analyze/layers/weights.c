@@ -1,5 +1,7 @@
 #include "lib/tensorflow/rewrite/analyze/layers/weights.h"
 
+#include <math.h>
+
 #include "lib/tensorflow/rewrite/analyze/flow/shape_queries.h"
 
 enum { LONGEST_DETOUR = 64 };
@@ -39,10 +41,9 @@ static trail follow(const qp_flow *flow, qp_tensor tensor)
             found.is_joined = true;
         else if (!moves(node) && qp_role_of(node) != QP_ROLE_QUANTIZER)
             found.is_computed = true;
-        double scalar;
         bool second = node->op == QP_OP_CONCAT || first_operand(node) ||
                       (qp_has_trait(node, QP_COMMUTES) &&
-                       qp_constant_scalar(flow->ctx, node->inputs[0], &scalar));
+                       !isnan(qp_constant_number(flow->ctx, node->inputs[0])));
         tensor = node->inputs[second];
     }
     return found;

@@ -19,8 +19,7 @@ static bool is_ungrouped(const qp_placement *p, const qp_node *node)
 
 static qp_group *begin(qp_placement *p, qp_node *node, const char *rule)
 {
-    qp_group *group = qp_new(p->ctx, qp_group);
-    *group = (qp_group){ .first = node, .result = node, .rule = rule };
+    qp_group *group = qp_clone(p->ctx, (qp_group){ .first = node, .result = node, .rule = rule });
     qp_state_of(p, node)->group = group;
     return group;
 }
@@ -115,10 +114,7 @@ static void finish_layer(qp_placement *p, qp_group *group)
 
 static bool steps_are_ungrouped(const qp_placement *p, qp_steps steps)
 {
-    QP_EACH (step, steps)
-        if (!step->is_dropout && !is_ungrouped(p, step->node))
-            return false;
-    return true;
+    return !QP_ANY(step, steps, !step->is_dropout && !is_ungrouped(p, step->node));
 }
 
 /* A batch norm that only training cannot fold leaves the eval graph with ranges of the same names,
@@ -190,11 +186,9 @@ static void find_fold(qp_placement *p, qp_node *node)
 static void find_composite(qp_placement *p, qp_node *node)
 {
     qp_composite found = qp_find_composite(&p->flow, node);
-    if (!found.input.node || qp_node_type(node) != QP_FLOAT32)
+    if (!found.input.node || qp_node_type(node) != QP_FLOAT32 ||
+        QP_ANY(part, found.parts, !is_ungrouped(p, *part)))
         return;
-    QP_EACH (part, found.parts)
-        if (!is_ungrouped(p, *part))
-            return;
     qp_group *group = begin(p, node, found.rule);
     group->operand = found.input;
     group->low = found.low;

@@ -39,11 +39,8 @@ static void leave_float(qp_placement *p, qp_group group, const qp_skip *cause, c
 {
     size_t first_skip = p->plan->skipped.count;
     qp_plan_skip_float(p->ctx, p->plan, group.first, reason, detail);
-    if (!cause) {
-        qp_skip *own = qp_new(p->ctx, qp_skip);
-        *own = p->plan->skipped.items[p->plan->skipped.count - 1];
-        cause = own;
-    }
+    if (!cause)
+        cause = qp_clone(p->ctx, p->plan->skipped.items[first_skip]);
     if (group.result != group.first)
         qp_plan_skip_float(p->ctx, p->plan, group.result, "float_input", detail);
     for (size_t i = first_skip; i < p->plan->skipped.count; i++)

@@ -1,7 +1,5 @@
 #include "lib/tensorflow/rewrite/emit/frozen/constant_quantizers.h"
 
-#include "lib/tensorflow/rewrite/emit/quantizers.h"
-
 /* Weights that are on their grid already stay as they are, so a second rewrite changes nothing. */
 static qp_tensor build_rounded(qp_builder *b, qp_quantizer *quantizer, qp_tensor input)
 {
@@ -41,7 +39,8 @@ static qp_tensor build_measuring(qp_builder *b, qp_quantizer *quantizer, qp_tens
     return qp_build_fake_quant(b, quantizer, input, low, high, (qp_tensor){ 0 });
 }
 
-static qp_tensor build(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, void *state)
+qp_tensor qp_build_constant_quantizer(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
+                                      void *state)
 {
     (void)state;
     const qp_scheme *scheme = quantizer->scheme;
@@ -56,11 +55,6 @@ static qp_tensor build(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, 
     qp_tensor low = build_bound(b, "min", &scheme->grid, scheme->grid.codes.low);
     qp_tensor high = build_bound(b, "max", &scheme->grid, scheme->grid.codes.high);
     return qp_build_fake_quant(b, quantizer, input, low, high, (qp_tensor){ 0 });
-}
-
-void qp_emit_constant_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
-{
-    qp_emit_quantizers(ctx, graph, plan, build, NULL);
 }
 
 /* The shape in which the steps broadcast over the weights. */
@@ -81,7 +75,8 @@ static void place_beside(qp_ctx *ctx, qp_tensor added, const qp_node *constant)
     added.node->neighbor = constant;
 }
 
-static qp_tensor build_stored(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, void *state)
+qp_tensor qp_build_stored_weights(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
+                                  void *state)
 {
     (void)state;
     const qp_scheme *scheme = quantizer->scheme;
@@ -101,9 +96,4 @@ static qp_tensor build_stored(qp_builder *b, qp_quantizer *quantizer, qp_tensor 
 
     quantizer->name = stored.node->name;
     return input;
-}
-
-void qp_emit_stored_weights(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
-{
-    qp_emit_quantizers(ctx, graph, plan, build_stored, NULL);
 }

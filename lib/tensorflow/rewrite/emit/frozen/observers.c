@@ -46,19 +46,12 @@ static qp_tensor neutral_beside(const qp_builder *b, const observer *o, const qp
     return qp_build_entered(&beside, o->neutral);
 }
 
-static qp_tensor build_merge(qp_builder *b, qp_tensor first, qp_tensor second)
-{
-    qp_tensor merge = qp_build(b, "Merge", QP_OP_MERGE, first, second);
-    qp_attr_set_int(b->ctx, merge.node, "N", 2);
-    return merge;
-}
-
 static qp_tensor leave_branch(qp_builder *b, const observer *o, qp_tensor entry, qp_tensor pair)
 {
     qp_tensor other = qp_build(b, "Switch", QP_OP_SWITCH, neutral_beside(b, o, entry.node),
                                entry.node->inputs[1]);
     other.port = !entry.port;
-    return build_merge(b, pair, other);
+    return qp_build_variadic(b, "Merge", QP_OP_MERGE, QP_INPUTS(pair, other));
 }
 
 static qp_tensor leave_loop(qp_builder *b, const observer *o, const loop *l, qp_tensor pair)
@@ -72,7 +65,7 @@ static qp_tensor leave_loop(qp_builder *b, const observer *o, const loop *l, qp_
     qp_attr_set_int(b->ctx, enter.node, "parallel_iterations",
                     qp_attr_int(l->enter, "parallel_iterations", 10));
 
-    qp_tensor merge = build_merge(b, enter, enter);
+    qp_tensor merge = qp_build_variadic(b, "Merge", QP_OP_MERGE, QP_INPUTS(enter, enter));
     qp_tensor last = qp_build(b, "Switch", QP_OP_SWITCH, merge, qp_output(l->condition));
     qp_tensor wider = qp_build(b, "wider", QP_OP_MAXIMUM, (qp_tensor){ last.node, 1 }, pair);
     qp_node_set_input(merge.node, 1, qp_build(b, "NextIteration", QP_OP_NEXT_ITERATION, wider));
@@ -94,27 +87,19 @@ static qp_tensor carry_out(qp_builder *b, const observer *o, qp_tensor tensor, q
     return pair;
 }
 
-static qp_tensor build_pack(qp_builder *b, const char *name, const qp_tensor *inputs, size_t count)
-{
-    qp_tensor pack = qp_build_typed(b, name, QP_OP_PACK, QP_FLOAT32, inputs, count);
-    qp_attr_set_int(b->ctx, pack.node, "N", (int64_t)count);
-    return pack;
-}
-
 static qp_tensor build_observer(qp_builder *beside, qp_quantizer *quantizer, qp_tensor input,
                                 void *state)
 {
     observer *o = state;
     qp_ctx *ctx = beside->ctx;
-    if (quantizer->range != QP_RANGE_AVERAGE || qp_map_get(&o->seen, quantizer->tensor_name))
+    if (quantizer->range != QP_RANGE_AVERAGE || !qp_map_add(ctx, &o->seen, quantizer->tensor_name))
         return input;
-    *qp_map_slot(ctx, &o->seen, quantizer->tensor_name) = quantizer;
 
     qp_builder b = qp_builder_in(beside, qp_format(ctx, SCOPE "/%zu", o->names.count), input.node);
     qp_tensor flat = qp_build(&b, "flat", QP_OP_RESHAPE, input, o->flat_shape);
     qp_tensor least = qp_build(&b, "Neg", QP_OP_NEG, qp_build(&b, "Min", QP_OP_MIN, flat, o->axis));
     qp_tensor most = qp_build(&b, "Max", QP_OP_MAX, flat, o->axis);
-    qp_tensor pair = build_pack(&b, "pair", QP_INPUTS(least, most));
+    qp_tensor pair = qp_build_variadic(&b, "pair", QP_OP_PACK, QP_INPUTS(least, most));
     b.neighbor = NULL;
     qp_push(ctx, &o->pairs, carry_out(&b, o, input, pair));
     qp_push(ctx, &o->names, quantizer->tensor_name);
@@ -144,8 +129,9 @@ void qp_emit_observers(qp_ctx *ctx, qp_graph *graph, const qp_index *index, qp_p
     qp_emit_quantizers(ctx, graph, plan, build_observer, &o);
 
     qp_value no_rows = { .dtype = QP_FLOAT32, .shape = { 2, { 0, 2 } } };
-    qp_tensor pairs = o.pairs.count ? build_pack(&b, "pairs", o.pairs.items, o.pairs.count)
-                                    : qp_build_constant(&b, "pairs", &no_rows);
+    qp_tensor pairs = o.pairs.count
+                          ? qp_build_variadic(&b, "pairs", QP_OP_PACK, o.pairs.items, o.pairs.count)
+                          : qp_build_constant(&b, "pairs", &no_rows);
     qp_value value = { QP_FLOAT32, QP_VECTOR_SHAPE(2), { (const char *)signs, sizeof signs } };
     qp_tensor sign = qp_build_constant(&b, "signs", &value);
     b.scope = QP_STR("");
@@ -174,9 +160,5 @@ void qp_remove_observers(qp_ctx *ctx, qp_graph *graph)
             qp_graph_remove(ctx, graph, *node, NULL);
     qp_graph_sweep(ctx, graph);
 
-    size_t kept = 0;
-    QP_EACH (output, graph->signature.outputs)
-        if (qp_graph_find_tensor(graph, output->tensor).node)
-            graph->signature.outputs.items[kept++] = *output;
-    graph->signature.outputs.count = kept;
+    QP_KEEP_IF(output, graph->signature.outputs, qp_graph_find_tensor(graph, output->tensor).node);
 }

@@ -63,7 +63,7 @@ static qp_str device_for_variables(const qp_builder *b)
     return (qp_str){ 0 };
 }
 
-qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial)
+qp_variable_def qp_build_variable(qp_builder *b, const char *name, qp_tensor initial)
 {
     /* The averages of qdq-training initialize themselves through ops that take only references. */
     const qp_options *options = b->plan->options;
@@ -81,7 +81,8 @@ qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial
 
     outside.scope = node->name;
     qp_node *initializer = qp_build_assignment(&outside, "Assign", QP_REPLACE, node, initial, NULL);
-    qp_variable variable = { node, initializer, qp_build_read(&outside, "read", node, NULL).node };
+    qp_variable_def variable = { node, initializer,
+                                 .snapshot = qp_build_read(&outside, "read", node, NULL).node };
     qp_push(b->ctx, &b->plan->variables, variable);
     return variable;
 }
@@ -93,7 +94,8 @@ static qp_tensor build_count(qp_builder *root)
     qp_node *found = qp_graph_find(b.graph, qp_name_in(b.ctx, b.scope, QP_STR("Identity")));
     if (found && qp_node_type(found) == QP_INT64)
         return qp_output(found);
-    qp_variable count = qp_build_variable(root, name, qp_build_int64(&b, "Initializer/zeros", 0));
+    qp_variable_def count =
+        qp_build_variable(root, name, qp_build_int64(&b, "Initializer/zeros", 0));
     qp_tensor next = qp_build_update(&b, "AssignAdd", QP_INCREASE, count.node,
                                      qp_build_int64(&b, "one", 1), NULL);
     return qp_build_typed(&b, "Identity", QP_OP_IDENTITY, QP_INT64, &next, 1);

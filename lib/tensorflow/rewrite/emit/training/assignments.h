@@ -9,7 +9,7 @@ typedef enum qp_assignment { QP_REPLACE, QP_INCREASE, QP_DECREASE } qp_assignmen
 
 /* A variable of the kind that the options ask for, with its initializer and snapshot, listed in the
  * plan. `initial` is a Const of its own, so that a caller can feed it. */
-qp_variable qp_build_variable(qp_builder *b, const char *name, qp_tensor initial);
+qp_variable_def qp_build_variable(qp_builder *b, const char *name, qp_tensor initial);
 
 /* The variable's value, read once `after` has run. `after` may be NULL. */
 qp_tensor qp_build_read(qp_builder *b, const char *name, qp_node *variable, qp_node *after);

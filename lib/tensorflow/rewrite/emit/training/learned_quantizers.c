@@ -26,7 +26,7 @@ static const struct side {
 };
 
 typedef struct bound_variables {
-    qp_variable value;
+    qp_variable_def value;
     qp_node *biased, *local_step;
 } bound_variables;
 
@@ -57,8 +57,8 @@ static void build_shared(qp_builder *b, learner *l)
     l->first_axis = qp_build_ints(b, "first_axis", &QP_VECTOR_SHAPE(0));
 }
 
-static qp_variable build_variable(qp_builder *b, const char *name, const qp_shape *shape,
-                                  float value)
+static qp_variable_def build_variable(qp_builder *b, const char *name, const qp_shape *shape,
+                                      float value)
 {
     qp_str initial = qp_concat(b->ctx, qp_str_of(name), QP_STR("/Initializer/Const"));
     return qp_build_variable(b, name, qp_build_filled(b, initial.data, shape, value));
@@ -149,8 +149,7 @@ static qp_tensor build_cover(qp_builder *b, const learner *l, const qp_quantizer
                               : l->ranges[other->index].bounds[side];
         qp_push(b->ctx, &bounds, bound);
     }
-    qp_tensor all = qp_build_typed(b, "all", QP_OP_PACK, QP_FLOAT32, bounds.items, bounds.count);
-    qp_attr_set_int(b->ctx, all.node, "N", (int64_t)bounds.count);
+    qp_tensor all = qp_build_variadic(b, "all", QP_OP_PACK, bounds.items, bounds.count);
     return qp_build(b, "cover", sides[side].reduce, all, l->first_axis);
 }
 

@@ -3,7 +3,6 @@
  * an init op has run or not: a script that predates the rewrite does not know these variables. */
 #include "lib/tensorflow/rewrite/emit/training/qdq_quantizers.h"
 
-#include "lib/tensorflow/rewrite/emit/quantizers.h"
 #include "lib/tensorflow/rewrite/emit/training/assignments.h"
 
 #include <math.h>
@@ -31,8 +30,7 @@ static qp_tensor build_ready_variable(qp_builder *b, float empty)
     qp_tensor unset = qp_build(b, "Switch", QP_OP_REF_SWITCH, variable, qp_output(known));
     qp_tensor set = { unset.node, 1 };
     qp_tensor started = qp_build(b, "Start", QP_OP_ASSIGN, unset, initial);
-    qp_tensor ready = qp_build(b, "Merge", QP_OP_REF_MERGE, started, set);
-    qp_attr_set_int(b->ctx, ready.node, "N", 2);
+    qp_tensor ready = qp_build_variadic(b, "Merge", QP_OP_REF_MERGE, QP_INPUTS(started, set));
     return qp_build_entered(b, ready);
 }
 
@@ -67,8 +65,7 @@ static void build_averaged_range(qp_builder *b, qp_tensor input, qp_tensor range
     }
 }
 
-static qp_tensor build_quantizer(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
-                                 void *state)
+qp_tensor qp_build_qdq(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, void *state)
 {
     (void)state;
     qp_tensor inputs[5] = { input };
@@ -87,9 +84,4 @@ static qp_tensor build_quantizer(qp_builder *b, qp_quantizer *quantizer, qp_tens
     qp_attr_set_int(b->ctx, result.node, "num_bits", quantizer->bits);
     quantizer->name = result.node->name;
     return result;
-}
-
-void qp_emit_qdq(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
-{
-    qp_emit_quantizers(ctx, graph, plan, build_quantizer, NULL);
 }

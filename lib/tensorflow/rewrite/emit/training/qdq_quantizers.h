@@ -2,8 +2,8 @@
 #ifndef QP_TENSORFLOW_REWRITE_EMIT_TRAINING_QDQ_QUANTIZERS_H
 #define QP_TENSORFLOW_REWRITE_EMIT_TRAINING_QDQ_QUANTIZERS_H
 
-#include "lib/tensorflow/rewrite/plan/plan.h"
+#include "lib/tensorflow/rewrite/emit/quantizers.h"
 
-void qp_emit_qdq(qp_ctx *ctx, qp_graph *graph, qp_plan *plan);
+qp_quantizer_builder qp_build_qdq;
 
 #endif

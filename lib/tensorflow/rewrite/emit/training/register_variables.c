@@ -15,9 +15,8 @@ typedef struct entries {
 static void warn_of_functions(qp_ctx *ctx, const qp_graph *graph)
 {
     QP_EACH (function, graph->functions) {
-        bool saves = false;
-        QP_EACH (def, (*function)->nodes)
-            saves |= qp_str_equal(def->op_name, qp_op_table[QP_OP_SAVE].name);
+        bool saves = QP_ANY(def, (*function)->nodes,
+                            qp_str_equal(def->op_name, qp_op_table[QP_OP_SAVE].name));
         if (saves && !(*function)->removed)
             qp_warn(ctx, "saver_in_function",
                     qp_format(ctx,
@@ -48,7 +47,7 @@ static void check_savers(qp_ctx *ctx, const qp_graph *graph, const qp_savers *sa
 static void append_dtypes(qp_ctx *ctx, qp_node *node, const entries *added)
 {
     const char *name = qp_info(node)->type_attr;
-    qp_str old = qp_wire_find(qp_attr_find(node, name), QP_ATTR_LIST).bytes;
+    qp_str old = qp_wire_bytes(qp_attr_find(node, name), QP_ATTR_LIST);
     qp_attr_set_list(ctx, node, name, qp_concat(ctx, old, qp_buffer_str(&added->dtypes)));
 }
 
@@ -165,11 +164,8 @@ void qp_emit_variables(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, const qp_sav
 
     qp_tensors initializers = { 0 };
     QP_EACH (variable, plan->variables) {
-        qp_variable_def def = { .variable = variable->node,
-                                .initializer = variable->initializer,
-                                .snapshot = variable->snapshot };
         if (graph->has_collections)
-            qp_collect_variable(ctx, graph, "variables", &def);
+            qp_collect_variable(ctx, graph, "variables", variable);
         qp_push(ctx, &initializers, (qp_tensor){ variable->initializer, QP_CONTROL });
     }
     QP_EACH (group, groups)
