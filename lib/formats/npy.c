@@ -30,20 +30,14 @@ static qp_str entry(qp_str header, const char *key)
 
 static void read_type(qp_str text, qp_array *array)
 {
-    static const struct {
-        const char *code;
-        qp_dtype dtype;
-    } types[] = {
-        { "b1", QP_BOOL },   { "i1", QP_INT8 },    { "i2", QP_INT16 },   { "i4", QP_INT32 },
-        { "i8", QP_INT64 },  { "u1", QP_UINT8 },   { "u2", QP_UINT16 },  { "u4", QP_UINT32 },
-        { "u8", QP_UINT64 }, { "f2", QP_FLOAT16 }, { "f4", QP_FLOAT32 }, { "f8", QP_FLOAT64 },
-    };
     array->content = text.size > 2 && text.data[2] == 'O'
                          ? "Python objects, which NumPy pickles and quantd does not unpickle"
                          : "text, records or other values that are not real numbers";
-    for (size_t i = 0; i < QP_LENGTH(types) && text.size > 4; i++)
-        if (memcmp(text.data + 2, types[i].code, 2) == 0 && text.data[4] == text.data[0]) {
-            array->dtype = types[i].dtype;
+    /* A code such as '<f4' has the first letter of the type's name, and its size in bytes. */
+    for (qp_dtype dtype = QP_FLOAT32; dtype <= QP_UINT64 && text.size > 4; dtype++)
+        if (qp_dtype_size(dtype) && dtype != QP_BFLOAT16 && text.data[2] == *qp_dtype_name(dtype) &&
+            text.data[3] - '0' == (int)qp_dtype_size(dtype) && text.data[4] == text.data[0]) {
+            array->dtype = dtype;
             array->is_big_endian = text.data[1] == '>';
         }
 }

@@ -14,7 +14,10 @@ void qp_pack_matrix(const qp_simd *simd, const qp_matrix *m, float *packed)
         size_t width = roundup(columns, simd->lanes);
         for (size_t row = 0; row < m->rows; row++, packed += width) {
             size_t start = row * m->stride + first;
-            if (m->floats) {
+            if (m->is_by_columns) {
+                for (size_t i = 0; i < columns; i++)
+                    packed[i] = m->floats[(first + i) * m->stride + row];
+            } else if (m->floats) {
                 memcpy(packed, m->floats + start, columns * sizeof(float));
             } else {
                 const int8_t *restrict codes = m->codes + start;
@@ -24,19 +27,6 @@ void qp_pack_matrix(const qp_simd *simd, const qp_matrix *m, float *packed)
             for (size_t i = columns; i < width; i++)
                 packed[i] = 0;
         }
-    }
-}
-
-void qp_pack_columns(const qp_simd *simd, const float *values, size_t rows, size_t columns,
-                     float *packed)
-{
-    for (size_t first = 0; first < columns; first += simd->panel_width) {
-        size_t count = MIN(columns - first, simd->panel_width), width = roundup(count, simd->lanes);
-        if (count < width)
-            memset(packed, 0, rows * width * sizeof *packed);
-        for (size_t row = 0; row < rows; row++, packed += width)
-            for (size_t i = 0; i < count; i++)
-                packed[i] = values[(first + i) * rows + row];
     }
 }
 

@@ -323,11 +323,6 @@ static void narrow_inputs(qp_ir *ir)
     qp_ir_prune(ir);
 }
 
-static qp_ir_value *merge_axes(qp_ir *ir, qp_ir_op *op)
-{
-    return qp_merge_axes(ir, op, kernel_of(ir, op)->most_axes);
-}
-
 static bool is_legal(const qp_kernel *kernel, const qp_ir_op *op)
 {
     return (kernel->types || kernel->rules & QP_COMPOSED) && takes_type(kernel, op) &&
@@ -343,7 +338,7 @@ qp_illegal_ops qp_legalize(qp_ir *ir, const qp_device *device)
     qp_ir_rewrite(ir, drop_unread_edges);
     qp_ir_rewrite(ir, change_integer_type);
     narrow_inputs(ir);
-    qp_ir_rewrite(ir, merge_axes);
+    qp_ir_rewrite(ir, qp_merge_axes);
     qp_check_table_count(ir->ctx, qp_least_table_count(ir));
     qp_illegal_ops illegal = { 0 };
     QP_EACH (op, ir->ops)

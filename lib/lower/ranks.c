@@ -1,5 +1,7 @@
 #include "lib/lower/ranks.h"
 
+#include "lib/device/device.h"
+
 enum { USUAL_RANK = 4 };
 
 typedef qp_ir_value *merger(qp_ir *ir, const qp_ir_op *op);
@@ -200,8 +202,9 @@ static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op, int most)
     return qp_ir_add(ir, &draft);
 }
 
-qp_ir_value *qp_merge_axes(qp_ir *ir, const qp_ir_op *op, int most)
+qp_ir_value *qp_merge_axes(qp_ir *ir, qp_ir_op *op)
 {
+    int most = qp_kernel_of(ir->rule_data, op)->most_axes;
     if (op->out->shape.rank <= USUAL_RANK || (!most && !rows[op->code].broadcasts))
         return NULL;
     merger *merge = rows[op->code].merge;

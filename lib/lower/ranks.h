@@ -5,8 +5,8 @@
 #include "lib/ir/build.h"
 
 /* An op with more than four axes merges the neighbouring ones that it treats alike, between two
- * reshapes. TensorFlow Lite Micro and XNNPACK take fewer axes than the built-in kernels do. `most`
- * is the kernel's limit, or 0. Returns the value that replaces the op's result, or NULL. */
-qp_ir_value *qp_merge_axes(qp_ir *ir, const qp_ir_op *op, int most);
+ * reshapes. TensorFlow Lite Micro and XNNPACK take fewer axes than the built-in kernels do. The
+ * IR's `rule_data` is the device. */
+qp_ir_value *qp_merge_axes(qp_ir *ir, qp_ir_op *op);
 
 #endif

@@ -128,7 +128,8 @@ void qp_patch_covariance(const qp_patches *p, const float *other, size_t first, 
 {
     const qp_ir *ir = p->ir;
     size_t start = first * p->pixels;
-    qp_pack_columns(ir->simd, other + start, p->pixels, size, p->packed);
+    qp_pack_matrix(ir->simd, &(qp_matrix){ other + start, NULL, p->pixels, size, p->pixels, true },
+                   p->packed);
     qp_multiply(ir->simd, ir->ctx,
                 &(qp_product){ p->inputs + start, p->packed, NULL, covariance, size, p->pixels,
                                size, p->pixels, size, QP_UNBOUNDED });

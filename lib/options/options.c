@@ -1,7 +1,5 @@
 #include "lib/options/options.h"
 
-#include "lib/base/context.h"
-
 bool qp_is_in_scope(qp_str name, qp_str scopes)
 {
     for (qp_str scope; qp_str_split(&scopes, ',', &scope);) {

@@ -19,15 +19,16 @@
 #include "lib/tensorflow/rewrite/emit/substitute.h"
 #include "lib/tensorflow/rewrite/plan/plan.h"
 
-/* The placement of contrib looks for variables, and a frozen graph has none. */
-static void follow_full_rules(qp_ctx *ctx, qp_plan *plan)
+/* Returns what qp_freeze_model does. The placement of contrib looks for variables, and a frozen
+ * graph has none. */
+static bool freeze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
-    if (plan->options->rules == QP_RULES_FULL)
-        return;
+    if (plan->options->rules != QP_RULES_FULL)
+        qp_warn(ctx, "option_ignored",
+                QP_STR("the frozen modes place quantizers by rules=full; rules=contrib only turns "
+                       "per_channel off"));
     plan->options->rules = QP_RULES_FULL;
-    qp_warn(ctx, "option_ignored",
-            QP_STR("the frozen modes place quantizers by rules=full; rules=contrib only turns "
-                   "per_channel off"));
+    return qp_freeze_model(ctx, graph, plan, NULL);
 }
 
 /* Replaces the ops that the converter gets wrong. Returns the index of the new graph. */
@@ -121,8 +122,7 @@ void qp_run_observe(qp_ctx *ctx, qp_run *run)
 {
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
-    follow_full_rules(ctx, plan);
-    qp_freeze_model(ctx, graph, plan, NULL);
+    freeze(ctx, graph, plan);
     place(ctx, graph, substitute(ctx, graph, plan), plan);
     qp_index *index = fold_weights(ctx, graph, plan);
     qp_analyze_existing_quantizers(ctx, index, plan);
@@ -200,8 +200,7 @@ void qp_run_convert(qp_ctx *ctx, qp_run *run)
     qp_ranges *ranges = &run->source->ranges;
     qp_tensorflow_read_ranges(run->source, graph);
     note_known_keys(graph, ranges);
-    follow_full_rules(ctx, plan);
-    bool has_training_layers = qp_freeze_model(ctx, graph, plan, NULL);
+    bool has_training_layers = freeze(ctx, graph, plan);
     place(ctx, graph, substitute(ctx, graph, plan), plan);
     note_known_keys(graph, ranges);
     qp_index *index = fold_weights(ctx, graph, plan);
@@ -221,8 +220,7 @@ void qp_run_weights(qp_ctx *ctx, qp_run *run)
 {
     qp_graph *graph = run->model.graph;
     qp_plan *plan = &run->plan;
-    follow_full_rules(ctx, plan);
-    qp_freeze_model(ctx, graph, plan, NULL);
+    freeze(ctx, graph, plan);
     place(ctx, graph, qp_index_build(ctx, graph), plan);
     /* A fold scales each channel apart, which one range for all of them cannot follow. */
     if (!plan->options->per_channel) {

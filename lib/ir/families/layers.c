@@ -366,7 +366,7 @@ void qp_ir_matmul_run(qp_ir_call *call)
             size_t a = (size_t)(w.offsets[0] + i * w.steps[0]);
             size_t b = (size_t)(w.offsets[1] + i * w.steps[1]);
             qp_matrix m = { (const float *)call->in[1] + b * p.depth * p.columns, NULL, p.depth,
-                            p.columns, p.columns };
+                            p.columns, .stride = p.columns };
             qp_pack_matrix(call->simd, &m, aligned_floats(call->scratch));
             p.left = (const float *)call->in[0] + a * p.rows * p.depth;
             qp_multiply(call->simd, call->ctx, &p);

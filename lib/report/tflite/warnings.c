@@ -1,7 +1,5 @@
 #include "lib/report/tflite/warnings.h"
 
-#include "lib/quantize/precisions.h"
-
 static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
 {
     const double low = 20, good = 25, low_r2 = 0.9;

@@ -2,8 +2,6 @@
  * that it reads from outside. */
 #include "lib/tensorflow/codec/contexts_write.h"
 
-#include "lib/tensorflow/codec/fields.h"
-
 enum { COND, WHILE };
 enum { VALUES = 1, EXTERNAL_VALUES = 2 };
 enum { COND_PIVOT = 3, WHILE_EXITS = 8 };

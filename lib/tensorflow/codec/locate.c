@@ -5,7 +5,6 @@
 #include "lib/tensorflow/codec/checkpoint/checkpoint.h"
 #include "lib/tensorflow/codec/checkpoint/sorted_table.h"
 #include "lib/tensorflow/codec/document.h"
-#include "lib/tensorflow/codec/fields.h"
 #include "lib/tensorflow/codec/text/text_read.h"
 #include "proto/checkpoint.pb-c.h"
 

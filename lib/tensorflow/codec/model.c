@@ -28,24 +28,19 @@ static qp_file find_document(qp_ctx *ctx, qp_upload upload, qp_location *locatio
     }
 }
 
-typedef struct reading {
-    qp_str bytes;
-    qp_document document;
-} reading;
-
 static void read_bytes(qp_ctx *ctx, void *argument)
 {
-    reading *r = argument;
-    r->document = qp_document_read(ctx, r->bytes);
+    qp_document *document = argument;
+    *document = qp_document_read(ctx, document->wire);
 }
 
 /* An offset or a line is of no use without the file that it counts in. */
 static qp_document read_document(qp_ctx *ctx, const qp_file *file)
 {
     qp_refuse_lone_index(ctx, file);
-    reading r = { .bytes = file->bytes };
-    if (qp_try(ctx, read_bytes, &r) == QP_OK)
-        return r.document;
+    qp_document document = { .wire = file->bytes };
+    if (qp_try(ctx, read_bytes, &document) == QP_OK)
+        return document;
     qp_error error = ctx->error;
     if (error.code == QP_ERR_INVALID_MODEL && file->path.size)
         qp_fail(ctx, error.code, "\"%.*s\": %s", QP_SHOW(file->path), error.message);

@@ -38,7 +38,7 @@ static const float *read_statistic(qp_ctx *ctx, qp_tensor tensor, qp_channel_lay
         return NULL;
     for (int i = 0; i < value.shape.rank; i++)
         value.shape.dims[i] = value.shape.dims[i] == -1 ? count : value.shape.dims[i];
-    *layout = qp_channel_layout_of(&value.shape);
+    *layout = qp_channel_layout_of(value.shape);
     bool fits = value.dtype == QP_FLOAT32 && count > 0 && layout->size == count;
     return fits ? (const float *)qp_intern(ctx, value.data).data : NULL;
 }

@@ -78,8 +78,7 @@ static const qp_branch *merged_branch(const search *s, const qp_node *merge)
 static void open_sides(search *s, qp_node *node, const qp_branch *outer)
 {
     bool read[2] = { false, false };
-    qp_edges readers = qp_readers(s->index, node);
-    QP_EACH (edge, readers)
+    QP_EACH (edge, qp_readers(s->index, node))
         if (qp_edge_tensor(*edge).port != QP_CONTROL)
             read[qp_edge_tensor(*edge).port == 1] = true;
     /* What leaves a loop is still in it, until its Exit. */

@@ -120,6 +120,12 @@ static inline uint32_t qp_edge_count(const qp_node *node)
     return node->input_count + node->control_count;
 }
 
+/* A node's inputs, without its control edges. */
+static inline qp_tensors qp_inputs(const qp_node *node)
+{
+    return (qp_tensors){ node->inputs, node->input_count, 0 };
+}
+
 /* Whether this input carries values that the op works on. */
 static inline bool qp_is_operand(const qp_node *node, uint32_t slot)
 {

@@ -67,9 +67,8 @@ typedef enum qp_trait {
 #define QP_NAMES_FILE (UINT64_C(1) << 35) /* after the one in input 0, as a sharded Saver does */
 #define QP_DIFFERS (UINT64_C(1) << 36)    /* is zero where its two operands are equal */
 #define QP_CAN_BE_FED (UINT64_C(1) << 37) /* is a placeholder, with or without a default */
-#define QP_SHAPED_BY_INPUT                                                                         \
-    (UINT64_C(1) << 38) /* its first input that is no operand is its shape                         \
-                         */
+/* Its first input that is no operand is its shape. */
+#define QP_SHAPED_BY_INPUT (UINT64_C(1) << 38)
 
 /* Where a layer's weights have their output channels. */
 typedef struct qp_weight_axes {

@@ -135,3 +135,22 @@ double qp_value_at(const qp_value *value, size_t index)
         return NAN;
     return qp_element_value(value->dtype, qp_little_endian(value->data.data + index * size, size));
 }
+
+void qp_copy_slice(const qp_value *whole, const qp_value *part, const int64_t *starts,
+                   bool is_outward)
+{
+    const int64_t *dims = part->shape.dims;
+    int last = part->shape.rank - 1;
+    size_t size = qp_dtype_size(part->dtype), row_size = (size_t)dims[last] * size;
+    for (size_t row = 0; row * row_size < part->data.size; row++) {
+        int64_t offset = starts[last], stride = whole->shape.dims[last], rest = (int64_t)row;
+        for (int axis = last - 1; axis >= 0; axis--) {
+            offset += (starts[axis] + rest % dims[axis]) * stride;
+            rest /= dims[axis];
+            stride *= whole->shape.dims[axis];
+        }
+        char *rows[] = { (char *)whole->data.data + (size_t)offset * size,
+                         (char *)part->data.data + row * row_size };
+        memcpy(rows[is_outward], rows[!is_outward], row_size);
+    }
+}

@@ -32,6 +32,11 @@ bool qp_value_decode(qp_ctx *ctx, qp_str proto, qp_value *value);
 /* Appends an AttrValue that holds the tensor, all but `value->data`, which must follow. */
 void qp_put_value_head(qp_ctx *ctx, qp_buffer *out, const qp_value *value);
 
+/* Copies the elements of a slice, which has at least one axis, into the whole tensor or out of it.
+ */
+void qp_copy_slice(const qp_value *whole, const qp_value *part, const int64_t *starts,
+                   bool is_outward);
+
 /* An element of a float32, float64, int32, int64, int8, uint8 or bool tensor; else NaN. */
 double qp_value_at(const qp_value *value, size_t index);
 

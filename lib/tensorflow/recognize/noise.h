@@ -8,7 +8,6 @@
 #ifndef QP_TENSORFLOW_RECOGNIZE_NOISE_H
 #define QP_TENSORFLOW_RECOGNIZE_NOISE_H
 
-#include "lib/tensorflow/graph/graph.h"
 #include "lib/tensorflow/recognize/kinds.h"
 
 typedef struct qp_noise {

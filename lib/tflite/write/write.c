@@ -78,10 +78,8 @@ static int32_t operand_of(writer *w, const qp_ir_op *op, size_t slot)
         return tensor_of(w, value);
     qp_str key = qp_format(w->ctx, "%u %d", value->id, transposes_weights(op));
     int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->shared, key);
-    if (!*index) {
-        *index = qp_new(w->ctx, int32_t);
-        **index = add_tensor(w, value, op);
-    }
+    if (!*index)
+        *index = qp_clone(w->ctx, add_tensor(w, value, op));
     return **index;
 }
 
@@ -97,8 +95,7 @@ static int32_t setting_of(writer *w, const qp_setting_tensor *setting)
                                             .data = qp_new_array(w->ctx, int64_t, count) });
         for (size_t i = 0; i < count; i++)
             ((int64_t *)value->data)[i] = setting->values[i];
-        *index = qp_new(w->ctx, int32_t);
-        **index = add_tensor(w, value, NULL);
+        *index = qp_clone(w->ctx, add_tensor(w, value, NULL));
     }
     return **index;
 }
@@ -200,12 +197,11 @@ static void write_zero_points(writer *w)
     QP_EACH (link, w->zeros_links) {
         size_t **vector = (size_t **)qp_map_slot(
             w->ctx, &vectors, (qp_str){ (const char *)&link->count, sizeof link->count });
-        if (*vector) {
+        if (*vector)
             qp_flat_share_vector(&w->flat, link->from, **vector);
-            continue;
-        }
-        *vector = qp_new(w->ctx, size_t);
-        **vector = qp_flat_add_vector(&w->flat, link->from, NULL, link->count, 8, 8);
+        else
+            *vector =
+                qp_clone(w->ctx, qp_flat_add_vector(&w->flat, link->from, NULL, link->count, 8, 8));
     }
 }
 

@@ -3,7 +3,6 @@
 #include "lib/tensorflow/codec/checkpoint/checkpoint.h"
 
 #include "lib/tensorflow/codec/checkpoint/sorted_table.h"
-#include "lib/tensorflow/codec/fields.h"
 
 #include <inttypes.h>
 
@@ -219,22 +218,6 @@ static bool overlap(const slice *a, const slice *b)
     return true;
 }
 
-static void place_slice(char *whole, const qp_shape *shape, const slice *part)
-{
-    const int64_t *dims = part->value.shape.dims;
-    int last = shape->rank - 1;
-    size_t size = qp_dtype_size(part->value.dtype), row_size = (size_t)dims[last] * size;
-    for (size_t row = 0; row * row_size < part->value.data.size; row++) {
-        int64_t offset = part->starts[last], stride = shape->dims[last], rest = (int64_t)row;
-        for (int axis = last - 1; axis >= 0; axis--) {
-            offset += (part->starts[axis] + rest % dims[axis]) * stride;
-            rest /= dims[axis];
-            stride *= shape->dims[axis];
-        }
-        memcpy(whole + (size_t)offset * size, part->value.data.data + row * row_size, row_size);
-    }
-}
-
 static qp_value read_partitioned(const bundle *b, qp_str entry)
 {
     qp_value whole = describe(b, entry);
@@ -251,10 +234,9 @@ static qp_value read_partitioned(const bundle *b, qp_str entry)
     if (covered != size)
         qp_fail_with_remedy(b->ctx, QP_ERR_MISSING_VARIABLES, QP_ADVICE("Save all of them"),
                             "the checkpoint has only some partitions of \"%.*s\"", QP_SHOW(b->key));
-    char *data = qp_alloc_raw(b->ctx, size);
+    whole.data = (qp_str){ qp_alloc_raw(b->ctx, size), size };
     QP_EACH (part, parts)
-        place_slice(data, &whole.shape, part);
-    whole.data = (qp_str){ data, size };
+        qp_copy_slice(&whole, &part->value, part->starts, false);
     return whole;
 }
 

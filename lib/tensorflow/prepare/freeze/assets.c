@@ -6,7 +6,6 @@
  * In 1.x the path is a tensor that the loader feeds; 2.x assigns that tensor to a variable. */
 #include "lib/tensorflow/prepare/freeze/assets.h"
 
-#include "lib/tensorflow/graph/index.h"
 #include "lib/tensorflow/graph/variables.h"
 
 /* What `key_index` and `value_index` may name, beside a column. */

@@ -176,8 +176,7 @@ static void take_result(folder *f, qp_node *node, const qp_value *value, const c
 static bool take_parts(folder *f, qp_node *node, qp_values parts, const controls *waits)
 {
     bool changed = false;
-    qp_edges readers = qp_readers(f->index, node);
-    QP_EACH (edge, readers) {
+    QP_EACH (edge, qp_readers(f->index, node)) {
         qp_tensor part = qp_edge_tensor(*edge);
         if ((size_t)part.port >= parts.count ||
             !qp_tensor_equal(qp_rewire_get(&f->rewire, part), part))

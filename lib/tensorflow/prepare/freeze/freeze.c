@@ -13,13 +13,6 @@
 #include "lib/tensorflow/recognize/noise.h"
 #include "lib/tensorflow/recognize/training_mode.h"
 
-typedef struct freezer {
-    qp_ctx *ctx;
-    qp_graph *graph;
-    qp_library library;
-    qp_tensors roots; /* the outputs and the feeds */
-} freezer;
-
 /* Control edges order effects, and a frozen graph has none. Only those stay that fill a table, or
  * that hold a node inside its branch or loop. */
 static void drop_controls(qp_ctx *ctx, qp_graph *graph)
@@ -85,15 +78,15 @@ static void remove_dropout(qp_ctx *ctx, qp_graph *graph)
                removed, QP_EXPORT_FOR_INFERENCE);
 }
 
-static void prune(freezer *f)
+static void prune(qp_ctx *ctx, qp_graph *graph, qp_tensors roots)
 {
-    QP_EACH (root, f->roots)
+    QP_EACH (root, roots)
         if (root->node->removed)
-            qp_fail_with_remedy(f->ctx, QP_ERR_UNKNOWN_TENSOR, QP_ADVICE("Name the cond's result"),
+            qp_fail_with_remedy(ctx, QP_ERR_UNKNOWN_TENSOR, QP_ADVICE("Name the cond's result"),
                                 "\"%.*s\" is part of a cond that is constant at inference",
                                 QP_SHOW(root->node->name));
-    qp_prepare_bypass_identities(f->ctx, f->graph, (qp_tensors){ 0 });
-    qp_keep_nodes(f->ctx, f->graph, qp_mark_ancestors(f->ctx, f->graph, f->roots));
+    qp_prepare_bypass_identities(ctx, graph, (qp_tensors){ 0 });
+    qp_keep_nodes(ctx, graph, qp_mark_ancestors(ctx, graph, roots));
 }
 
 /* A function cannot be edited, so one that takes a variable must be inlined before that freezes. */
@@ -117,35 +110,35 @@ static void forget_training(qp_graph *graph)
 
 bool qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs)
 {
-    freezer f = { ctx, graph, { .ctx = ctx, .graph = graph }, { 0 } };
+    qp_library library = { .ctx = ctx, .graph = graph };
     qp_restores restores = qp_restores_find(ctx, graph);
-    qp_tensors sources = qp_cut_at_feeds(ctx, graph, feeds, outputs);
+    qp_tensors sources = qp_cut_at_feeds(ctx, graph, feeds, outputs), roots = { 0 };
     QP_EACH (output, *outputs)
-        qp_push(ctx, &f.roots, *output);
+        qp_push(ctx, &roots, *output);
     QP_EACH (feed, *feeds)
-        qp_push(ctx, &f.roots, feed->tensor);
+        qp_push(ctx, &roots, feed->tensor);
 
     const bool *needed = qp_mark_ancestors(ctx, graph, *outputs);
     bool trains = qp_graph_trains(ctx, graph, needed);
     bool keeps_batch_statistics = !qp_use_moving_statistics(ctx, graph, needed, trains);
     qp_asset_uses assets = qp_embed_assets(ctx, graph);
     qp_attach_tables(&restores, graph);
-    prune(&f);
-    qp_flatten(&f.library, QP_PHASE_EVAL, takes_resources);
+    prune(ctx, graph, roots);
+    qp_flatten(&library, QP_PHASE_EVAL, takes_resources);
     remove_dropout(ctx, graph);
     bool had_augmentation = qp_remove_augmentation(ctx, graph);
-    prune(&f);
+    prune(ctx, graph, roots);
     qp_check_updates(ctx, graph, *outputs, trains);
     drop_controls(ctx, graph);
-    prune(&f);
+    prune(ctx, graph, roots);
     qp_check_assets(ctx, assets);
     qp_check_tables(ctx, graph);
 
     qp_freeze_variables(&restores, graph);
     /* A variable may have been the predicate of a cond. */
-    qp_flatten(&f.library, QP_PHASE_EVAL, NULL);
+    qp_flatten(&library, QP_PHASE_EVAL, NULL);
     drop_controls(ctx, graph);
-    prune(&f);
+    prune(ctx, graph, roots);
     qp_prune_functions(ctx, graph);
     forget_training(graph);
 

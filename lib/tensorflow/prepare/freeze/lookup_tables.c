@@ -2,8 +2,6 @@
  * allowed, so each run can do it before its first lookup. */
 #include "lib/tensorflow/prepare/freeze/lookup_tables.h"
 
-#include "lib/tensorflow/graph/index.h"
-
 static bool is_table(const qp_node *node)
 {
     return node->op == QP_OP_UNKNOWN && qp_str_contains(node->op_name, QP_STR("HashTable"));

@@ -2,7 +2,6 @@
  * be their names: a Saver may rename, a partition is a slice of a key, and 2.x has object paths. */
 #include "lib/tensorflow/prepare/freeze/restores.h"
 
-#include "lib/tensorflow/graph/index.h"
 #include "lib/tensorflow/graph/variables.h"
 
 typedef struct lists {
@@ -109,19 +108,10 @@ static void cut_slice(qp_ctx *ctx, qp_str key, qp_str slice, qp_value *value)
                             "the checkpoint's \"%.*s\" has no slice \"%.*s\"", QP_SHOW(key),
                             QP_SHOW(slice));
 
-    int last = part.rank - 1;
-    size_t total = (size_t)qp_shape_count(&part) * size, row_size = (size_t)part.dims[last] * size;
-    char *data = qp_alloc_raw(ctx, total);
-    for (size_t row = 0; row * row_size < total; row++) {
-        int64_t offset = starts[last], stride = value->shape.dims[last], rest = (int64_t)row;
-        for (int axis = last - 1; axis >= 0; axis--) {
-            offset += (starts[axis] + rest % part.dims[axis]) * stride;
-            rest /= part.dims[axis];
-            stride *= value->shape.dims[axis];
-        }
-        memcpy(data + row * row_size, value->data.data + (size_t)offset * size, row_size);
-    }
-    *value = (qp_value){ value->dtype, part, { data, total } };
+    size_t total = (size_t)qp_shape_count(&part) * size;
+    qp_value whole = *value;
+    *value = (qp_value){ whole.dtype, part, { qp_alloc_raw(ctx, total), total } };
+    qp_copy_slice(&whole, value, starts, true);
 }
 
 static qp_str item_at(qp_strs list, size_t index)

@@ -1,5 +1,7 @@
 #include "lib/tensorflow/prepare/inline/bodies.h"
 
+#include <sys/param.h>
+
 #include "lib/tensorflow/graph/index.h"
 #include "lib/tensorflow/recognize/training_mode.h"
 
@@ -191,13 +193,6 @@ static visit open_body(qp_library *library, qp_body *body)
     return opened;
 }
 
-static uint64_t add_sizes(const qp_ctx *ctx, uint64_t a, uint64_t b)
-{
-    uint64_t limit =
-        ctx->limits[QP_LIMIT_NODES] < INT32_MAX ? ctx->limits[QP_LIMIT_NODES] : INT32_MAX;
-    return a + b > limit ? limit + 1 : a + b;
-}
-
 static void measure(qp_library *library, qp_body *root)
 {
     QP_VEC(visit) path = { 0 };
@@ -219,7 +214,8 @@ static void measure(qp_library *library, qp_body *root)
             qp_push(library->ctx, &path, open_body(library, callee));
             continue;
         }
-        top->body->size = add_sizes(library->ctx, top->body->size, callee->size);
+        uint64_t limit = MIN(library->ctx->limits[QP_LIMIT_NODES], (uint64_t)INT32_MAX);
+        top->body->size = MIN(top->body->size + callee->size, limit + 1);
         top->body->contents |= callee->contents;
         top->next++;
     }

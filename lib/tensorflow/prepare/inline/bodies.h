@@ -29,7 +29,7 @@ typedef struct qp_body {
 typedef struct qp_library {
     qp_ctx *ctx;
     qp_graph *graph;
-    qp_op_outputs op_outputs;
+    qp_map op_outputs;
     qp_map bodies;
 } qp_library;
 

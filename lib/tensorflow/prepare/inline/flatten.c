@@ -117,9 +117,7 @@ static bool *mark_training_values(qp_ctx *ctx, const qp_graph *graph)
     qp_index *index = qp_index_build(ctx, graph);
     QP_EACH (each, index->order) {
         const qp_node *node = *each;
-        bool follows = false;
-        for (uint32_t slot = 0; slot < node->input_count; slot++)
-            follows |= marked[node->inputs[slot].node->id];
+        bool follows = QP_ANY(input, qp_inputs(node), marked[input->node->id]);
         bool moves = qp_has_trait(node, QP_FORWARDS | QP_RESHAPES | QP_CASTS);
         marked[node->id] = qp_is_training_op(node) || node->op == QP_OP_MEAN ||
                            (follows && (moves || node->op == QP_OP_SQUARED_DIFFERENCE));

@@ -103,9 +103,9 @@ static output_list *parse_op_def(qp_ctx *ctx, qp_str op_def)
     return outputs;
 }
 
-qp_op_outputs qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph)
+qp_map qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph)
 {
-    qp_op_outputs op_outputs = { 0 };
+    qp_map op_outputs = { 0 };
     for (size_t i = 0; i < QP_LENGTH(known_outputs); i++) {
         output_list *outputs = parse_row(ctx, qp_str_of(known_outputs[i].outputs));
         for (qp_str ops = qp_str_of(known_outputs[i].ops), op; qp_str_split(&ops, ' ', &op);)
@@ -140,7 +140,7 @@ static bool is_first_output(const qp_node *node, qp_str argument)
     return qp_wire_next(&shapes, &only) && shapes.size == 0;
 }
 
-int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_op_outputs *op_outputs, const qp_node *node,
+int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_map *op_outputs, const qp_node *node,
                            qp_str argument)
 {
     const output_list *outputs = qp_map_get(op_outputs, node->op_name);

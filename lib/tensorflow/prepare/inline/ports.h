@@ -6,12 +6,10 @@
 #include "lib/tensorflow/graph/graph.h"
 
 /* By op: the output arguments that the model's op list, or else a built-in table, gives it. */
-typedef qp_map qp_op_outputs;
-
-qp_op_outputs qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph);
+qp_map qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph);
 
 /* The port at which an output argument of a node starts; -1 if that is not known for sure. */
-int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_op_outputs *op_outputs, const qp_node *node,
+int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_map *op_outputs, const qp_node *node,
                            qp_str argument);
 
 #endif

@@ -135,8 +135,7 @@ static void resolve_switch(resolver *r, qp_node *node, const qp_index *index)
 
 static void resolve_merge(resolver *r, qp_node *node, const qp_index *index)
 {
-    qp_edges readers = qp_readers(index, node);
-    QP_EACH (edge, readers)
+    QP_EACH (edge, qp_readers(index, node))
         if (qp_edge_tensor(*edge).node == node && qp_edge_tensor(*edge).port == 1)
             fail_at(r->ctx, node, "the index of its branch is read");
     if (node->input_count == 1)

@@ -35,8 +35,7 @@ static int32_t count_outputs(const qp_index *index, const qp_node *node)
     bool hides = node->op == QP_OP_UNKNOWN || role == QP_ROLE_BATCH_NORM || role == QP_ROLE_LOSS;
     int64_t count = hides ? MOST_HIDDEN : qp_has_trait(node, QP_ROUTES) ? 2 : 1;
     count = qp_attr_int(node, "num_split", qp_attr_int(node, "num", count));
-    qp_edges readers = qp_readers(index, node);
-    QP_EACH (edge, readers)
+    QP_EACH (edge, qp_readers(index, node))
         if (qp_edge_tensor(*edge).port >= count)
             count = qp_edge_tensor(*edge).port + 1;
     return count < 1 ? 1 : count < MOST_LISTED ? (int32_t)count : MOST_LISTED;

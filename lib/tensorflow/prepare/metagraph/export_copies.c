@@ -91,8 +91,7 @@ void qp_drop_valueless_variables(qp_ctx *ctx, qp_graph *graph, const qp_index *i
             QP_ANY(edge, qp_readers(index, variable),
                    !is_idle(index, edge->reader) && !copy_of(index, edge->reader)))
             continue;
-        qp_edges readers = qp_readers(index, variable);
-        QP_EACH (edge, readers) {
+        QP_EACH (edge, qp_readers(index, variable)) {
             if (edge->reader->removed)
                 continue;
             qp_node *copy = copy_of(index, edge->reader);

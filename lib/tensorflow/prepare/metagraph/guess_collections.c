@@ -103,8 +103,7 @@ static bool is_trainable(const guess *g, const qp_node *variable)
 
 static qp_node *snapshot_of(guess *g, qp_node *variable)
 {
-    qp_edges readers = qp_readers(g->index, variable);
-    QP_EACH (edge, readers)
+    QP_EACH (edge, qp_readers(g->index, variable))
         if (edge->reader->op == qp_info(variable)->read_by && qp_edge_count(edge->reader) == 1)
             return edge->reader;
     return qp_add_read(g->ctx, g->graph, variable,

@@ -2,7 +2,6 @@
 
 #include "lib/tensorflow/rewrite/analyze/flow/lineage.h"
 #include "lib/tensorflow/rewrite/analyze/layers/weights.h"
-#include "lib/tensorflow/rewrite/plan/plan.h"
 
 #include <math.h>
 

@@ -7,7 +7,7 @@ static const qp_attr float_type = { .name = QP_STR_INIT("T"), .value = QP_STR_IN
 
 qp_builder qp_builder_in(const qp_builder *b, qp_str scope, const qp_node *neighbor)
 {
-    return (qp_builder){ b->ctx, b->graph, b->plan, scope, neighbor };
+    return (qp_builder){ b->ctx, b->graph, b->plan, scope, neighbor, b->state };
 }
 
 static qp_node *add_node(qp_builder *b, const char *name, qp_op op)

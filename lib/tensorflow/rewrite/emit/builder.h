@@ -16,6 +16,7 @@ typedef struct qp_builder {
     qp_plan *plan;
     qp_str scope;            /* goes before each name */
     const qp_node *neighbor; /* may be NULL; also gives the device */
+    void *state;             /* of the emitter */
 } qp_builder;
 
 /* A builder for the same graph. */

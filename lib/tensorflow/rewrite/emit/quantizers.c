@@ -25,7 +25,7 @@ static void emit_barriers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     QP_EACH (barrier, plan->barriers) {
         qp_node *reader = barrier->edge.reader;
         qp_tensor x = qp_edge_tensor(barrier->edge);
-        qp_builder b = { ctx, graph, plan, reader->name, reader };
+        qp_builder b = { ctx, graph, plan, reader->name, .neighbor = reader };
         if (!barrier->keeps_float) {
             x = build_whole_slice(&b, x);
         } else {
@@ -103,8 +103,8 @@ void qp_emit_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_quantize
         qp_quantizer *quantizer = *each;
         qp_edges readers = quantizer->readers;
         qp_tensor input = readers.count ? qp_edge_tensor(readers.items[0]) : quantizer->tensor;
-        qp_builder b = { ctx, graph, plan, quantizer->scope, input.node };
-        qp_tensor result = build(&b, quantizer, input, state);
+        qp_builder b = { ctx, graph, plan, quantizer->scope, input.node, state };
+        qp_tensor result = build(&b, quantizer, input);
         if (qp_tensor_equal(result, input))
             continue;
         if (readers.count == 0)

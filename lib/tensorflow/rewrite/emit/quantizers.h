@@ -7,8 +7,7 @@
 
 /* Builds one quantizer on `input`, in the builder's scope, sets its `name`, and returns what its
  * readers are to read; that may be `input`. */
-typedef qp_tensor qp_quantizer_builder(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
-                                       void *state);
+typedef qp_tensor qp_quantizer_builder(qp_builder *b, qp_quantizer *quantizer, qp_tensor input);
 
 /* Under rules=full, the name of each output then gives the quantized value. */
 void qp_emit_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_quantizer_builder *build,

@@ -28,20 +28,14 @@ static void substitute_arithmetic(qp_builder *b, const qp_substitution *substitu
     become(b, substitution->node, substitution->op, (qp_tensor[]){ left, right }, last ? 2 : 1);
 }
 
-/* A place on one axis, as StridedSlice counts: x[:, :, here], or x[..., here, :] for an axis that
- * is counted from the end. */
-static qp_tensor build_position(qp_builder *b, const char *name, int axis, int64_t position)
+/* A list as StridedSlice counts: x[:, :, own], or x[..., own, :] for an axis that is counted from
+ * the end. */
+static qp_tensor build_list(qp_builder *b, const char *name, int axis, int64_t own, int64_t others)
 {
     qp_shape list = { .rank = axis < 0 ? 1 - axis : axis + 1 };
-    list.dims[axis < 0 ? 1 : axis] = position;
+    for (int i = 0; i < list.rank; i++)
+        list.dims[i] = i == (axis < 0 ? 1 : axis) ? own : others;
     return qp_build_ints(b, name, &list);
-}
-
-static qp_tensor build_strides(qp_builder *b, int axis, int64_t stride)
-{
-    qp_shape strides = { axis < 0 ? 1 - axis : axis + 1, { 1, 1, 1, 1, 1, 1, 1, 1 } };
-    strides.dims[axis < 0 ? 1 : axis] = stride;
-    return qp_build_ints(b, "strides", &strides);
 }
 
 static void add_to_mask(qp_ctx *ctx, qp_node *slice, const char *mask, int axis)
@@ -64,8 +58,9 @@ static void set_masks(qp_ctx *ctx, qp_node *slice, int axis)
 static qp_tensor build_slice(qp_builder *b, qp_tensor x, qp_dtype dtype, int axis, qp_tensor begin,
                              qp_tensor end, const char *own_mask)
 {
-    qp_tensor slice = qp_build_typed(b, "slice", QP_OP_STRIDED_SLICE, dtype,
-                                     QP_INPUTS(x, begin, end, build_strides(b, axis, 1)));
+    qp_tensor slice =
+        qp_build_typed(b, "slice", QP_OP_STRIDED_SLICE, dtype,
+                       QP_INPUTS(x, begin, end, build_list(b, "strides", axis, 1, 1)));
     set_masks(b->ctx, slice.node, axis);
     if (own_mask)
         add_to_mask(b->ctx, slice.node, own_mask, axis);
@@ -74,43 +69,37 @@ static qp_tensor build_slice(qp_builder *b, qp_tensor x, qp_dtype dtype, int axi
 
 static qp_tensor build_pick(qp_builder *b, qp_tensor x, qp_dtype dtype, int axis, int64_t index)
 {
-    return build_slice(b, x, dtype, axis, build_position(b, "begin", axis, index),
-                       build_position(b, "end", axis, index + 1), "shrink_axis_mask");
+    return build_slice(b, x, dtype, axis, build_list(b, "begin", axis, index, 0),
+                       build_list(b, "end", axis, index + 1, 0), "shrink_axis_mask");
 }
 
-static int axis_of(const qp_substitution *split)
-{
-    return (int)split->axes.dims[0];
-}
-
-static void slice_unpack(qp_builder *b, const qp_substitution *substitution, qp_tensors *slices)
+static void slice_unpack(qp_builder *b, const qp_substitution *substitution, int axis,
+                         qp_tensors *slices)
 {
     for (int64_t i = 0; i < substitution->parts; i++)
-        qp_push(
-            b->ctx, slices,
-            build_pick(b, substitution->operands.items[0], QP_FLOAT32, axis_of(substitution), i));
+        qp_push(b->ctx, slices,
+                build_pick(b, substitution->operands.items[0], QP_FLOAT32, axis, i));
 }
 
-static void slice_evenly(qp_builder *b, const qp_substitution *substitution, qp_tensors *slices)
+static void slice_evenly(qp_builder *b, const qp_substitution *substitution, int axis,
+                         qp_tensors *slices)
 {
     qp_tensor x = substitution->operands.items[0];
-    qp_tensor length =
-        build_pick(b, qp_build(b, "shape", QP_OP_SHAPE, x), QP_INT32, 0, axis_of(substitution));
+    qp_tensor length = build_pick(b, qp_build(b, "shape", QP_OP_SHAPE, x), QP_INT32, 0, axis);
     qp_tensor size = qp_build_typed(
         b, "size", QP_OP_FLOOR_DIV, QP_INT32,
         QP_INPUTS(length, qp_build_ints(b, "parts", &QP_VECTOR_SHAPE(substitution->parts))));
-    qp_tensor begin = build_position(b, "begin", axis_of(substitution), 0);
+    qp_tensor begin = build_list(b, "begin", axis, 0, 0);
     for (int64_t i = 1; i <= substitution->parts; i++) {
-        qp_tensor end =
-            qp_build_typed(b, "end", QP_OP_MUL, QP_INT32,
-                           QP_INPUTS(size, build_position(b, "count", axis_of(substitution), i)));
-        qp_push(b->ctx, slices,
-                build_slice(b, x, QP_FLOAT32, axis_of(substitution), begin, end, NULL));
+        qp_tensor end = qp_build_typed(b, "end", QP_OP_MUL, QP_INT32,
+                                       QP_INPUTS(size, build_list(b, "count", axis, i, 0)));
+        qp_push(b->ctx, slices, build_slice(b, x, QP_FLOAT32, axis, begin, end, NULL));
         begin = end;
     }
 }
 
-static void slice_by_sizes(qp_builder *b, const qp_substitution *substitution, qp_tensors *slices)
+static void slice_by_sizes(qp_builder *b, const qp_substitution *substitution, int axis,
+                           qp_tensors *slices)
 {
     qp_shape sizes;
     qp_constant_ints(b->ctx, substitution->node->inputs[1], &sizes);
@@ -122,9 +111,9 @@ static void slice_by_sizes(qp_builder *b, const qp_substitution *substitution, q
         int64_t size = (int32_t)sizes.dims[i], end = size < 0 ? -rest : begin + size;
         rest -= size < 0 ? 0 : size;
         qp_push(b->ctx, slices,
-                build_slice(b, substitution->operands.items[0], QP_FLOAT32, axis_of(substitution),
-                            build_position(b, "begin", axis_of(substitution), begin),
-                            build_position(b, "end", axis_of(substitution), end),
+                build_slice(b, substitution->operands.items[0], QP_FLOAT32, axis,
+                            build_list(b, "begin", axis, begin, 0),
+                            build_list(b, "end", axis, end, 0),
                             i == sizes.rank - 1 ? "end_mask" : NULL));
         begin = end;
     }
@@ -132,13 +121,13 @@ static void slice_by_sizes(qp_builder *b, const qp_substitution *substitution, q
 
 static void substitute_split(qp_builder *b, const qp_substitution *substitution)
 {
-    static void (*const slicers[])(qp_builder *, const qp_substitution *,
+    static void (*const slicers[])(qp_builder *, const qp_substitution *, int,
                                    qp_tensors *) = { [QP_OP_UNPACK] = slice_unpack,
                                                      [QP_OP_SPLIT] = slice_evenly,
                                                      [QP_OP_SPLIT_V] = slice_by_sizes };
     qp_node *node = substitution->node;
     qp_tensors slices = { 0 };
-    slicers[node->op](b, substitution, &slices);
+    slicers[node->op](b, substitution, (int)substitution->axes.dims[0], &slices);
     qp_buffer types = { 0 };
     for (size_t i = 0; i < slices.count; i++)
         qp_put_varint(b->ctx, &types, QP_ATTR_TYPE, QP_FLOAT32);
@@ -151,8 +140,9 @@ static void substitute_reversal(qp_builder *b, const qp_substitution *substituti
     qp_tensor x = substitution->operands.items[0];
     for (int i = 0; i < substitution->axes.rank; i++) {
         int axis = (int)substitution->axes.dims[i];
-        qp_tensor unused = qp_build_entered(b, build_position(b, "bounds", axis, 0));
-        qp_tensor inputs[] = { x, unused, unused, qp_build_entered(b, build_strides(b, axis, -1)) };
+        qp_tensor unused = qp_build_entered(b, build_list(b, "bounds", axis, 0, 0));
+        qp_tensor inputs[] = { x, unused, unused,
+                               qp_build_entered(b, build_list(b, "strides", axis, -1, 1)) };
         if (i + 1 < substitution->axes.rank) {
             x = qp_build_typed(b, "slice", QP_OP_STRIDED_SLICE, QP_FLOAT32, inputs,
                                QP_LENGTH(inputs));
@@ -189,7 +179,8 @@ void qp_emit_substitutions(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
         [QP_AS_ROUNDED] = substitute_quantizer,
     };
     QP_EACH (substitution, plan->substitutions) {
-        qp_builder b = { ctx, graph, plan, substitution->node->name, substitution->node };
+        qp_builder b = { ctx, graph, plan, substitution->node->name,
+                         .neighbor = substitution->node };
         emitters[substitution->kind](&b, substitution);
     }
 }

@@ -188,8 +188,7 @@ static bool readers_are_selected(const search *s, const qp_node *node)
 {
     marks *own = &s->marks[node->id];
     if (!own->readers_are_known) {
-        qp_edges readers = qp_readers(s->flow.index, node);
-        QP_EACH (edge, readers)
+        QP_EACH (edge, qp_readers(s->flow.index, node))
             own->has_excluded_reader |=
                 edge->slot < edge->reader->input_count && !is_selected(s, edge->reader);
         own->readers_are_known = true;

@@ -15,10 +15,7 @@ bool qp_is_float_barrier(const qp_node *node)
 
 bool qp_is_kept_in_float(const qp_node *node)
 {
-    for (uint32_t slot = 0; slot < node->input_count; slot++)
-        if (qp_is_float_barrier(node->inputs[slot].node))
-            return true;
-    return false;
+    return QP_ANY(input, qp_inputs(node), qp_is_float_barrier(input->node));
 }
 
 void qp_guard_repeated_operand(qp_flow *flow, qp_plan *plan, qp_node *node)

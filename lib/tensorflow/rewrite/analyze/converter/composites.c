@@ -27,7 +27,8 @@ CONSTANT(tanh_weight, M_2_SQRTPI / M_SQRT2);
 /* The converter fuses a PReLU only if its slopes have three axes. */
 static bool is_image_slope(const qp_matcher *matcher, qp_tensor tensor)
 {
-    return qp_is_parameter(matcher, tensor) && qp_parameter_shape(matcher->state, tensor).rank == 3;
+    return qp_kind_of(matcher->state, tensor) == QP_PARAMETER &&
+           qp_parameter_shape(matcher->state, tensor).rank == 3;
 }
 
 static bool is_small(const qp_matcher *matcher, qp_tensor tensor)
@@ -103,9 +104,15 @@ static const struct {
     { .pattern = &unit, "l2_normalize", -1, 1 },
 };
 
+/* Skips the same ops as the path. */
+static qp_tensor look_through(const qp_matcher *matcher, qp_tensor input)
+{
+    return qp_source_of(matcher->state, input);
+}
+
 static qp_tensor match(qp_flow *flow, const qp_pattern *pattern, qp_node *node, qp_nodes *parts)
 {
-    qp_matcher m = qp_flow_matcher(flow);
+    qp_matcher m = { .state = flow, .look_through = look_through };
     if (!qp_pattern_match(&m, pattern, qp_output(node)))
         return (qp_tensor){ 0 };
     for (int part = A; part <= G; part++)

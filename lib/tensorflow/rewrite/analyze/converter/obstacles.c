@@ -118,10 +118,8 @@ static void check_noise(qp_flow *flow, qp_plan *plan)
     qp_strs noisy = { 0 };
     QP_EACH (node, flow->index->order) {
         const qp_facts *facts = qp_facts_of(flow, *node);
-        bool reads_noise = false;
-        for (uint32_t slot = 0; facts->on_path && slot < (*node)->input_count; slot++)
-            reads_noise |= qp_kind_of(flow, (*node)->inputs[slot]) == QP_NOISE;
-        if (reads_noise && !facts->is_input)
+        if (facts->on_path && !facts->is_input &&
+            QP_ANY(input, qp_inputs(*node), qp_kind_of(flow, *input) == QP_NOISE))
             qp_push(ctx, &noisy, (*node)->name);
     }
     if (noisy.count)

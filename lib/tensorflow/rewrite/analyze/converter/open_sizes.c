@@ -123,8 +123,7 @@ static bool add_bias(qp_ctx *ctx, qp_edge edge, interval *sum)
 static qp_edge sole_reader(const qp_index *index, const qp_node *node)
 {
     qp_edge found = { 0 };
-    qp_edges readers = qp_readers(index, node);
-    QP_EACH (edge, readers) {
+    QP_EACH (edge, qp_readers(index, node)) {
         if (qp_role_of(edge->reader) == QP_ROLE_SHAPE)
             continue;
         if (found.reader || !qp_is_operand(edge->reader, edge->slot))

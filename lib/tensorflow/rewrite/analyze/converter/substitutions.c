@@ -166,8 +166,7 @@ static void visit_op(search *s, qp_node *node)
  * keep its form, to be recognised later. */
 static void visit_zeros(search *s, qp_node *node)
 {
-    qp_edges readers = qp_readers(s->flow.index, node);
-    QP_EACH (edge, readers)
+    QP_EACH (edge, qp_readers(s->flow.index, node))
         if (qp_facts_of(&s->flow, edge->reader)->is_dropout)
             return;
     if (!s->is_needed)

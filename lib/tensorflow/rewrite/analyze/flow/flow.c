@@ -109,21 +109,6 @@ qp_edge qp_sole_use(const qp_flow *flow, const qp_node *node)
     return use && !use->next ? use->edge : (qp_edge){ 0 };
 }
 
-static qp_tensor look_through(const qp_matcher *matcher, qp_tensor input)
-{
-    return qp_source_of(matcher->state, input);
-}
-
-qp_matcher qp_flow_matcher(qp_flow *flow)
-{
-    return (qp_matcher){ .state = flow, .look_through = look_through };
-}
-
-bool qp_is_parameter(const qp_matcher *matcher, qp_tensor tensor)
-{
-    return qp_kind_of(matcher->state, tensor) == QP_PARAMETER;
-}
-
 bool qp_works_on_floats(const qp_node *node)
 {
     qp_dtype dtype = qp_node_type(node);

@@ -81,12 +81,6 @@ bool qp_noise_before(const qp_flow *flow, qp_tensor tensor);
 /* A node's only use. The edge has no reader if there are several, or if the use is as an output. */
 qp_edge qp_sole_use(const qp_flow *flow, const qp_node *node);
 
-/* A matcher that skips the same ops as the path. Its state is the flow. */
-qp_matcher qp_flow_matcher(qp_flow *flow);
-
-/* For a pattern's `where`. */
-bool qp_is_parameter(const qp_matcher *matcher, qp_tensor tensor);
-
 /* Whether a node works on floats of any width, as far as its attributes tell. */
 bool qp_works_on_floats(const qp_node *node);
 

@@ -14,9 +14,8 @@ qp_tensors qp_guess_inputs(qp_ctx *ctx, const qp_index *index)
     QP_EACH (each, index->order) {
         const qp_node *node = *each;
         bool is_layer = qp_role_of(node) == QP_ROLE_LAYER;
-        is_learned[node->id] = is_layer || qp_has_trait(node, QP_VARIABLE);
-        for (uint32_t slot = 0; slot < node->input_count; slot++)
-            is_learned[node->id] |= is_learned[node->inputs[slot].node->id];
+        is_learned[node->id] = is_layer || qp_has_trait(node, QP_VARIABLE) ||
+                               QP_ANY(input, qp_inputs(node), is_learned[input->node->id]);
         if (!is_layer)
             continue;
         qp_tensor data = node->inputs[qp_is_operand(node, 0) ? 0 : 2];
@@ -133,8 +132,7 @@ typedef enum readership { UNREAD, WATCHED, READ } readership;
 static readership find_readership(const search *s, const qp_node *node)
 {
     readership found = UNREAD;
-    qp_edges readers = qp_readers(s->flow->index, node);
-    QP_EACH (edge, readers) {
+    QP_EACH (edge, qp_readers(s->flow->index, node)) {
         qp_tensor tensor = qp_edge_tensor(*edge);
         if (tensor.port == QP_CONTROL && !qp_works_on_floats(node))
             found = WATCHED; /* a check, or a step of a metric */

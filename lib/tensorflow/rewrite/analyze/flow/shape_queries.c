@@ -85,12 +85,12 @@ qp_shape qp_data_shape(qp_flow *flow, qp_tensor tensor)
     return shape.rank >= 0 ? shape : qp_declared_shape(tensor);
 }
 
-qp_channel_layout qp_channel_layout_of(const qp_shape *shape)
+qp_channel_layout qp_channel_layout_of(qp_shape shape)
 {
-    qp_channel_layout layout = { .size = qp_shape_count(shape) > 0 };
-    for (int i = 0; i < shape->rank && layout.size; i++)
-        if (shape->dims[i] != 1)
+    qp_channel_layout layout = { .size = qp_shape_count(&shape) > 0 };
+    for (int i = 0; i < shape.rank && layout.size; i++)
+        if (shape.dims[i] != 1)
             layout =
-                (qp_channel_layout){ layout.size == 1 ? shape->dims[i] : 0, shape->rank - 1 - i };
+                (qp_channel_layout){ layout.size == 1 ? shape.dims[i] : 0, shape.rank - 1 - i };
     return layout;
 }

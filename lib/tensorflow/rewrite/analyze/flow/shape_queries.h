@@ -23,6 +23,6 @@ typedef struct qp_channel_layout {
     int trailing_axes; /* after that dimension */
 } qp_channel_layout;
 
-qp_channel_layout qp_channel_layout_of(const qp_shape *shape);
+qp_channel_layout qp_channel_layout_of(qp_shape shape);
 
 #endif

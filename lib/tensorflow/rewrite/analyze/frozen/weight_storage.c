@@ -35,14 +35,9 @@ typedef struct planner {
     node_info *infos; /* by id */
 } planner;
 
-static bool is_opaque(const qp_node *node)
-{
-    return node->op == QP_OP_UNKNOWN || qp_role_of(node) == QP_ROLE_CALL;
-}
-
 static bool reads_weights(const qp_node *node, uint32_t slot)
 {
-    return is_opaque(node) ||
+    return node->op == QP_OP_UNKNOWN || qp_role_of(node) == QP_ROLE_CALL ||
            ((qp_role_of(node) == QP_ROLE_LAYER || qp_has_trait(node, QP_GATHERS)) &&
             qp_is_operand(node, slot));
 }

@@ -11,16 +11,9 @@
 enum { MOST_FACTORS = 16, MOST_STEPS = 6 };
 static const float FUSED_EPSILON = 0.0001F;
 
-static qp_channel_layout layout_of(qp_flow *flow, qp_tensor tensor)
-{
-    qp_shape shape = qp_parameter_shape(flow, tensor);
-    return qp_channel_layout_of(&shape);
-}
-
 static bool holds_channels(const qp_fold *fold, const qp_node *variable)
 {
-    qp_shape shape = qp_attr_shape(variable, "shape");
-    return qp_channel_layout_of(&shape).size == fold->channels;
+    return qp_channel_layout_of(qp_attr_shape(variable, "shape")).size == fold->channels;
 }
 
 static qp_fold *finish_fold(qp_flow *flow, qp_fold *fold, const qp_node *core, qp_tensor variance)
@@ -66,7 +59,7 @@ static qp_fold *find_fused(qp_flow *flow, qp_node *node)
                      .epsilon = qp_attr_float(node, "epsilon", FUSED_EPSILON),
                      .by_batch = qp_attr_bool(node, "is_training", true) };
     for (uint32_t slot = 1; slot < node->input_count && !fold.channels; slot++)
-        fold.channels = layout_of(flow, node->inputs[slot]).size;
+        fold.channels = qp_channel_layout_of(qp_parameter_shape(flow, node->inputs[slot])).size;
     if (fold.by_batch && !(find_fused_average(flow, &fold, 1, &fold.mean) &&
                            find_fused_average(flow, &fold, 2, &fold.variance)))
         return NULL;
@@ -154,14 +147,12 @@ static bool find_moments(qp_flow *flow, qp_fold *fold, qp_edge variance)
     fold->variance.batch = qp_edge_tensor(variance);
     qp_push(flow->ctx, &fold->variance.readers, variance);
     fold->mean.batch = qp_output(mean);
-    qp_edges readers = qp_readers(flow->index, mean);
-    QP_EACH (edge, readers)
+    QP_EACH (edge, qp_readers(flow->index, mean))
         if (qp_kind_of_node(flow, edge->reader) == QP_STATISTIC &&
             edge->reader->op != QP_OP_STOP_GRADIENT && edge->slot < edge->reader->input_count)
             qp_push(flow->ctx, &fold->mean.readers, *edge);
 
-    qp_shape stored = qp_attr_shape(fold->variance.variable, "shape");
-    fold->channels = qp_channel_layout_of(&stored).size;
+    fold->channels = qp_channel_layout_of(qp_attr_shape(fold->variance.variable, "shape")).size;
     return fold->channels && holds_channels(fold, fold->mean.variable) &&
            assume_shape(flow, squares, fold->channels) && assume_shape(flow, mean, fold->channels);
 }
@@ -200,7 +191,7 @@ static bool list_factors(qp_flow *flow, qp_fold *fold, const product *p)
 {
     for (size_t i = 0; i < p->count; i++) {
         qp_tensor tensor = p->factors[i].value.tensor;
-        int64_t size = layout_of(flow, tensor).size;
+        int64_t size = qp_channel_layout_of(qp_parameter_shape(flow, tensor)).size;
         if (qp_kind_of(flow, tensor) != QP_PARAMETER || (size != 1 && size != fold->channels))
             return false;
         qp_push(flow->ctx, &fold->factors,

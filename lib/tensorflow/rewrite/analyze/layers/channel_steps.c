@@ -18,8 +18,7 @@ bool qp_channel_step(qp_flow *flow, qp_node *node, qp_step *step, qp_channel_lay
     if (!qp_is_data(flow, node->inputs[slot]) || (kind != QP_PARAMETER && kind != QP_STATISTIC) ||
         qp_facts_of(flow, node)->is_input)
         return false;
-    qp_shape shape = qp_parameter_shape(flow, operand);
-    *layout = qp_channel_layout_of(&shape);
+    *layout = qp_channel_layout_of(qp_parameter_shape(flow, operand));
     if (node->op == QP_OP_BIAS_ADD)
         layout->trailing_axes = qp_axes_after_channels(node, 1);
     *step = (qp_step){ node, slot, .operand = qp_channels_of(flow, operand) };

@@ -8,7 +8,6 @@
 #include "lib/tensorflow/rewrite/analyze/place/naming.h"
 #include "lib/tensorflow/rewrite/analyze/place/placement.h"
 #include "lib/tensorflow/rewrite/analyze/place/range_rules.h"
-#include "lib/tensorflow/rewrite/plan/plan.h"
 
 static void mark_quantized(qp_placement *p, const qp_node *quantizer)
 {
@@ -56,8 +55,8 @@ static void place_node(qp_placement *p, qp_node *node)
 {
     qp_node_state *state = qp_state_of(p, node);
     state->is_after_layer = qp_role_of(node) == QP_ROLE_LAYER;
-    for (uint32_t slot = 0; slot < node->input_count; slot++)
-        state->is_after_layer |= qp_state_behind(p, node->inputs[slot])->is_after_layer;
+    state->is_after_layer |=
+        QP_ANY(input, qp_inputs(node), qp_state_behind(p, *input)->is_after_layer);
     if (state->group)
         qp_state_of(p, state->group->result)->is_after_layer |= state->is_after_layer;
     bool is_float = state->group || state->needs_range || qp_works_on_floats(node);

@@ -25,19 +25,11 @@ static qp_str without_towers(qp_ctx *ctx, qp_str name)
     return kept;
 }
 
-/* Takes the counter off a name; 0 if it has none. */
-static size_t take_counter(qp_str *name)
-{
-    int32_t counter;
-    *name = qp_name_split_number(*name, '_', &counter);
-    return (size_t)counter;
-}
-
-typedef QP_VEC(size_t) counters;
+typedef QP_VEC(int32_t) counters;
 
 static int compare_counters(const void *a, const void *b)
 {
-    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+    return *(const int32_t *)a - *(const int32_t *)b;
 }
 
 void qp_list_noise(qp_placement *p)
@@ -48,9 +40,9 @@ void qp_list_noise(qp_placement *p)
         if (!facts->is_dropout && qp_kind_of_node(&p->flow, *node) != QP_NOISE &&
             !qp_scales_for_noise(&p->flow.kinds, *node))
             continue;
-        qp_str stem = (*node)->name;
-        size_t counter = take_counter(&stem);
-        void **slot = qp_map_slot(p->ctx, &p->noise, stem);
+        int32_t counter;
+        void **slot =
+            qp_map_slot(p->ctx, &p->noise, qp_name_split_number((*node)->name, '_', &counter));
         if (!*slot) {
             *slot = qp_new(p->ctx, counters);
             qp_push(p->ctx, &lists, *slot);
@@ -58,15 +50,16 @@ void qp_list_noise(qp_placement *p)
         qp_push(p->ctx, (counters *)*slot, counter);
     }
     QP_EACH (list, lists)
-        qsort((*list)->items, (*list)->count, sizeof(size_t), compare_counters);
+        qsort((*list)->items, (*list)->count, sizeof(int32_t), compare_counters);
 }
 
 /* TensorFlow numbers the ops of a kind in a scope, and dropout takes some of those numbers. This is
  * the name that a node has in the graph without it. */
 static qp_str name_without_noise(const qp_placement *p, const qp_node *node)
 {
-    qp_str stem = node->name;
-    size_t counter = take_counter(&stem), earlier = 0;
+    int32_t counter;
+    qp_str stem = qp_name_split_number(node->name, '_', &counter);
+    size_t earlier = 0;
     const counters *taken = counter ? qp_map_get(&p->noise, stem) : NULL;
     for (size_t later = taken ? taken->count : 0; earlier < later;) {
         size_t middle = (earlier + later) / 2;
@@ -77,9 +70,9 @@ static qp_str name_without_noise(const qp_placement *p, const qp_node *node)
     }
     if (earlier == 0)
         return node->name;
-    return earlier >= counter
+    return earlier >= (size_t)counter
                ? stem
-               : qp_concat(p->ctx, stem, qp_format(p->ctx, "_%zu", counter - earlier));
+               : qp_concat(p->ctx, stem, qp_format(p->ctx, "_%zu", (size_t)counter - earlier));
 }
 
 static bool is_default(qp_str name, const qp_node *node)

@@ -39,10 +39,8 @@ static qp_tensor build_measuring(qp_builder *b, qp_quantizer *quantizer, qp_tens
     return qp_build_fake_quant(b, quantizer, input, low, high, (qp_tensor){ 0 });
 }
 
-qp_tensor qp_build_constant_quantizer(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
-                                      void *state)
+qp_tensor qp_build_constant_quantizer(qp_builder *b, qp_quantizer *quantizer, qp_tensor input)
 {
-    (void)state;
     const qp_scheme *scheme = quantizer->scheme;
     if (quantizer->is_existing)
         return input;
@@ -75,10 +73,8 @@ static void place_beside(qp_ctx *ctx, qp_tensor added, const qp_node *constant)
     added.node->neighbor = constant;
 }
 
-qp_tensor qp_build_stored_weights(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
-                                  void *state)
+qp_tensor qp_build_stored_weights(qp_builder *b, qp_quantizer *quantizer, qp_tensor input)
 {
-    (void)state;
     const qp_scheme *scheme = quantizer->scheme;
     qp_value codes = scheme->integers;
     qp_str data = { (const char *)scheme->grid.steps, scheme->grid.channels * sizeof(float) };

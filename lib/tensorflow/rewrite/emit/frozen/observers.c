@@ -87,10 +87,9 @@ static qp_tensor carry_out(qp_builder *b, const observer *o, qp_tensor tensor, q
     return pair;
 }
 
-static qp_tensor build_observer(qp_builder *beside, qp_quantizer *quantizer, qp_tensor input,
-                                void *state)
+static qp_tensor build_observer(qp_builder *beside, qp_quantizer *quantizer, qp_tensor input)
 {
-    observer *o = state;
+    observer *o = beside->state;
     qp_ctx *ctx = beside->ctx;
     if (quantizer->range != QP_RANGE_AVERAGE || !qp_map_add(ctx, &o->seen, quantizer->tensor_name))
         return input;
@@ -122,7 +121,7 @@ void qp_emit_observers(qp_ctx *ctx, qp_graph *graph, const qp_index *index, qp_p
                 ", which mode=observe needs: rename that node");
     observer o = { 0 };
     find_loops(ctx, &o, graph, index);
-    qp_builder b = { ctx, graph, plan, QP_STR(SCOPE), NULL };
+    qp_builder b = { ctx, graph, plan, QP_STR(SCOPE), .neighbor = NULL };
     o.flat_shape = qp_build_ints(&b, "flat", &QP_VECTOR_SHAPE(-1));
     o.axis = qp_build_ints(&b, "axis", &QP_VECTOR_SHAPE(0));
     o.neutral = qp_build_filled(&b, "neutral", &QP_VECTOR_SHAPE(2), -INFINITY);

@@ -1,13 +1,5 @@
 #include "lib/tensorflow/rewrite/emit/training/assignments.h"
 
-static const struct {
-    qp_op of_reference, of_resource;
-} assignments[] = {
-    [QP_REPLACE] = { QP_OP_ASSIGN, QP_OP_ASSIGN_VARIABLE },
-    [QP_INCREASE] = { QP_OP_ASSIGN_ADD, QP_OP_ASSIGN_ADD_VARIABLE },
-    [QP_DECREASE] = { QP_OP_ASSIGN_SUB, QP_OP_ASSIGN_SUB_VARIABLE },
-};
-
 /* The first input is the variable. The last is a control edge, and is left out if it has no node.
  */
 static qp_node *build_access(qp_builder *b, const char *name, qp_op op, const qp_tensor *inputs,
@@ -28,11 +20,10 @@ qp_tensor qp_build_read(qp_builder *b, const char *name, qp_node *variable, qp_n
                                   QP_INPUTS(qp_output(variable), { after, QP_CONTROL })));
 }
 
-qp_node *qp_build_assignment(qp_builder *b, const char *name, qp_assignment kind, qp_node *variable,
+qp_node *qp_build_assignment(qp_builder *b, const char *name, qp_op kind, qp_node *variable,
                              qp_tensor value, qp_node *after)
 {
-    qp_op op = qp_has_trait(variable, QP_GIVES_REFERENCE) ? assignments[kind].of_reference
-                                                          : assignments[kind].of_resource;
+    qp_op op = qp_has_trait(variable, QP_GIVES_REFERENCE) ? qp_op_table[kind].variant_of : kind;
     qp_node *node =
         build_access(b, name, op, QP_INPUTS(qp_output(variable), value, { after, QP_CONTROL }));
     /* It runs where its variable is, whichever tower asks for it. */
@@ -40,7 +31,7 @@ qp_node *qp_build_assignment(qp_builder *b, const char *name, qp_assignment kind
     return node;
 }
 
-qp_tensor qp_build_update(qp_builder *b, const char *name, qp_assignment kind, qp_node *variable,
+qp_tensor qp_build_update(qp_builder *b, const char *name, qp_op kind, qp_node *variable,
                           qp_tensor value, qp_node *after)
 {
     qp_node *node = qp_build_assignment(b, name, kind, variable, value, after);
@@ -80,7 +71,8 @@ qp_variable_def qp_build_variable(qp_builder *b, const char *name, qp_tensor ini
         qp_attr_set_string(b->ctx, node, "shared_name", node->name);
 
     outside.scope = node->name;
-    qp_node *initializer = qp_build_assignment(&outside, "Assign", QP_REPLACE, node, initial, NULL);
+    qp_node *initializer =
+        qp_build_assignment(&outside, "Assign", QP_OP_ASSIGN_VARIABLE, node, initial, NULL);
     qp_variable_def variable = { node, initializer,
                                  .snapshot = qp_build_read(&outside, "read", node, NULL).node };
     qp_push(b->ctx, &b->plan->variables, variable);
@@ -96,7 +88,7 @@ static qp_tensor build_count(qp_builder *root)
         return qp_output(found);
     qp_variable_def count =
         qp_build_variable(root, name, qp_build_int64(&b, "Initializer/zeros", 0));
-    qp_tensor next = qp_build_update(&b, "AssignAdd", QP_INCREASE, count.node,
+    qp_tensor next = qp_build_update(&b, "AssignAdd", QP_OP_ASSIGN_ADD_VARIABLE, count.node,
                                      qp_build_int64(&b, "one", 1), NULL);
     return qp_build_typed(&b, "Identity", QP_OP_IDENTITY, QP_INT64, &next, 1);
 }

@@ -5,8 +5,6 @@
 
 #include "lib/tensorflow/rewrite/emit/builder.h"
 
-typedef enum qp_assignment { QP_REPLACE, QP_INCREASE, QP_DECREASE } qp_assignment;
-
 /* A variable of the kind that the options ask for, with its initializer and snapshot, listed in the
  * plan. `initial` is a Const of its own, so that a caller can feed it. */
 qp_variable_def qp_build_variable(qp_builder *b, const char *name, qp_tensor initial);
@@ -14,12 +12,13 @@ qp_variable_def qp_build_variable(qp_builder *b, const char *name, qp_tensor ini
 /* The variable's value, read once `after` has run. `after` may be NULL. */
 qp_tensor qp_build_read(qp_builder *b, const char *name, qp_node *variable, qp_node *after);
 
-/* The op that changes the variable by `value`, once `after` has run. `after` may be NULL. */
-qp_node *qp_build_assignment(qp_builder *b, const char *name, qp_assignment kind, qp_node *variable,
+/* The op that changes the variable by `value`, once `after` has run. `after` may be NULL. `kind` is
+ * the form for resource variables, such as QP_OP_ASSIGN_VARIABLE. */
+qp_node *qp_build_assignment(qp_builder *b, const char *name, qp_op kind, qp_node *variable,
                              qp_tensor value, qp_node *after);
 
 /* The same, but returns the variable's new value. No gradient flows from that to `value`. */
-qp_tensor qp_build_update(qp_builder *b, const char *name, qp_assignment kind, qp_node *variable,
+qp_tensor qp_build_update(qp_builder *b, const char *name, qp_op kind, qp_node *variable,
                           qp_tensor value, qp_node *after);
 
 /* A scalar that is true from this step on, which ends a delay. The count of steps goes up before it

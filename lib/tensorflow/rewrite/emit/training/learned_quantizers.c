@@ -126,12 +126,13 @@ static qp_tensor build_average(qp_builder *b, const learner *l, const qp_quantiz
     qp_tensor change = qp_build(b, "change", QP_OP_MUL, gap, l->rate);
     if (quantizer->holds_peak)
         change = qp_build(b, "peak", side == LOW ? QP_OP_MAXIMUM : QP_OP_MINIMUM, change, gap);
-    qp_tensor sum = qp_build_update(b, "sum", QP_DECREASE, variables->biased, change, NULL);
+    qp_tensor sum =
+        qp_build_update(b, "sum", QP_OP_ASSIGN_SUB_VARIABLE, variables->biased, change, NULL);
     if (quantizer->holds_peak)
         return sum;
     /* It counts the batches that it saw: each turn of a loop, and none in a branch not taken. */
-    qp_tensor steps =
-        qp_build_update(b, "steps", QP_INCREASE, variables->local_step, l->one, batch.node);
+    qp_tensor steps = qp_build_update(b, "steps", QP_OP_ASSIGN_ADD_VARIABLE, variables->local_step,
+                                      l->one, batch.node);
     qp_tensor weight =
         qp_build(b, "weight", QP_OP_SUB, l->one, qp_build(b, "rest", QP_OP_POW, l->decay, steps));
     return qp_build(b, "average", QP_OP_REAL_DIV, sum, weight);
@@ -165,16 +166,15 @@ static range build_learning(qp_builder *b, const learner *l, const qp_quantizer 
             bound = build_average(&inner, l, quantizer, side, &variables[side], bound);
         if (quantizer->covers.count)
             bound = build_cover(&inner, l, quantizer, side, bound);
-        learned.bounds[side] =
-            qp_build_update(&inner, "Assign", QP_REPLACE, variables[side].value.node, bound, NULL);
+        learned.bounds[side] = qp_build_update(&inner, "Assign", QP_OP_ASSIGN_VARIABLE,
+                                               variables[side].value.node, bound, NULL);
     }
     return learned;
 }
 
-static qp_tensor build_quantizer(qp_builder *b, qp_quantizer *quantizer, qp_tensor input,
-                                 void *state)
+static qp_tensor build_quantizer(qp_builder *b, qp_quantizer *quantizer, qp_tensor input)
 {
-    learner *l = state;
+    learner *l = b->state;
     if (quantizer->range == QP_RANGE_FIXED)
         return qp_build_fixed_quant(b, quantizer, input, l->active);
     const bound_variables *variables = variables_of(b, l, quantizer);
@@ -192,6 +192,6 @@ void qp_emit_learned_quantizers(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     size_t nodes_each = l.trains ? 40 : 9; /* about */
     qp_graph_reserve(ctx, graph, plan->quantizers.count * nodes_each);
     if (l.trains && plan->quantizers.count)
-        build_shared(&(qp_builder){ ctx, graph, plan, QP_STR("quantd"), NULL }, &l);
+        build_shared(&(qp_builder){ ctx, graph, plan, QP_STR("quantd"), .neighbor = NULL }, &l);
     qp_emit_quantizers(ctx, graph, plan, build_quantizer, &l);
 }

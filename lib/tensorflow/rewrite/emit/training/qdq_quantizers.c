@@ -65,9 +65,8 @@ static void build_averaged_range(qp_builder *b, qp_tensor input, qp_tensor range
     }
 }
 
-qp_tensor qp_build_qdq(qp_builder *b, qp_quantizer *quantizer, qp_tensor input, void *state)
+qp_tensor qp_build_qdq(qp_builder *b, qp_quantizer *quantizer, qp_tensor input)
 {
-    (void)state;
     qp_tensor inputs[5] = { input };
     bool fixed = quantizer->range == QP_RANGE_FIXED;
     if (fixed) {

@@ -102,7 +102,7 @@ static void extend_restore(qp_builder *b, const qp_saver *saver, const entries *
     QP_EACH (variable, b->plan->variables) {
         qp_tensor stored = { read, port++ };
         qp_node *assign =
-            qp_build_assignment(b, "Assign", QP_REPLACE, variable->node, stored, NULL);
+            qp_build_assignment(b, "Assign", QP_OP_ASSIGN_VARIABLE, variable->node, stored, NULL);
         qp_push(b->ctx, &assignments, (qp_tensor){ assign, QP_CONTROL });
     }
     qp_node_add_inputs(b->ctx, saver->restore_op, assignments.items, count);
