@@ -51,11 +51,9 @@ qp_precision_rules qp_precision_parse(qp_ctx *ctx, qp_str option)
 
 const qp_precision_rule *qp_precision_find(qp_ctx *ctx, qp_precision_rules rules, qp_strs names)
 {
-    for (size_t i = rules.count; i-- > 0;) {
-        QP_EACH (name, names)
-            if (qp_glob(ctx, rules.items[i].glob, *name))
-                return &rules.items[i];
-    }
+    for (size_t i = rules.count; i-- > 0;)
+        if (QP_ANY(name, names, qp_glob(ctx, rules.items[i].glob, *name)))
+            return &rules.items[i];
     return NULL;
 }
 

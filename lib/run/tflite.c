@@ -13,9 +13,7 @@
 /* The file of mode=observe also names tensors that only mode=convert makes. */
 static void check_ranges(qp_ctx *ctx, const qp_ranges *ranges)
 {
-    bool any_used = false;
-    QP_EACH (range, ranges->all)
-        any_used |= (*range)->used;
+    bool any_used = QP_ANY(range, ranges->all, (*range)->used);
     qp_ranges_check_unused(ctx, ranges, !any_used, "the model has no tensors for the ranges of");
 }
 
@@ -53,10 +51,7 @@ static void refuse_layers_without_ranges(qp_ctx *ctx, const qp_recipe *recipe)
 
 static bool has_quantizers(const qp_ir *ir)
 {
-    QP_EACH (value, ir->values)
-        if ((*value)->trained_bits || qp_ir_made_by(*value, QP_IR_FAKE_QUANT))
-            return true;
-    return false;
+    return QP_ANY(x, ir->values, (*x)->trained_bits || qp_ir_made_by(*x, QP_IR_FAKE_QUANT));
 }
 
 static const qp_reference *make_reference(qp_ctx *ctx, qp_source *source, qp_ir *ir)

@@ -34,8 +34,8 @@ static const float *read_statistic(qp_ctx *ctx, qp_tensor tensor, qp_channel_lay
     if (!qp_constant_value(ctx, qp_origin(reshape ? reshape->inputs[0] : tensor).node, &value))
         return NULL;
     int64_t count = qp_shape_count(&value.shape);
-    if (reshape && !qp_constant_ints(ctx, reshape->inputs[1], &value.shape))
-        return NULL;
+    if (reshape)
+        value.shape = qp_constant_ints(ctx, reshape->inputs[1]);
     for (int i = 0; i < value.shape.rank; i++)
         value.shape.dims[i] = value.shape.dims[i] == -1 ? count : value.shape.dims[i];
     *layout = qp_channel_layout_of(value.shape);

@@ -50,9 +50,8 @@ static void warn_of_random_numbers(qp_ctx *ctx, const qp_graph *graph)
  * that is normalized by its own mean is then always zero. */
 static void refuse_norms_of_one_sample(qp_ctx *ctx, const qp_graph *graph, const qp_plan *plan)
 {
-    QP_EACH (input, plan->inputs)
-        if (qp_declared_shape(input->tensor).dims[0] > 1)
-            return;
+    if (QP_ANY(input, plan->inputs, qp_declared_shape(input->tensor).dims[0] > 1))
+        return;
     QP_EACH (node, graph->nodes) {
         if (!qp_is_variance(*node) || qp_constant_number(ctx, (*node)->inputs[1]) != 0)
             continue;

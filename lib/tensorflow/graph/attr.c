@@ -177,15 +177,13 @@ double qp_constant_number(qp_ctx *ctx, qp_tensor tensor)
     return small_constant(ctx, tensor, &value) == 1 ? qp_value_at(&value, 0) : NAN;
 }
 
-bool qp_constant_ints(qp_ctx *ctx, qp_tensor tensor, qp_shape *list)
+qp_shape qp_constant_ints(qp_ctx *ctx, qp_tensor tensor)
 {
     qp_value value = { 0 };
-    *list = (qp_shape){ .rank = small_constant(ctx, tensor, &value) };
-    if (list->rank < 0 || (value.dtype != QP_INT32 && value.dtype != QP_INT64))
-        return false;
-    for (int i = 0; i < list->rank; i++)
-        list->dims[i] = (int64_t)fmax(fmin(qp_value_at(&value, (size_t)i), 0x1p53), -0x1p53);
-    return true;
+    qp_shape list = { .rank = small_constant(ctx, tensor, &value) };
+    for (int i = 0; i < list.rank; i++)
+        list.dims[i] = (int64_t)fmax(fmin(qp_value_at(&value, (size_t)i), 0x1p53), -0x1p53);
+    return value.dtype == QP_INT32 || value.dtype == QP_INT64 ? list : QP_UNKNOWN_SHAPE;
 }
 
 static void prepend(qp_ctx *ctx, qp_node *node, qp_attr entry)

@@ -64,8 +64,8 @@ bool qp_constant_value(qp_ctx *ctx, const qp_node *node, qp_value *value);
 /* A tensor that is, behind any identities, a constant of one number; NaN for any other. */
 double qp_constant_number(qp_ctx *ctx, qp_tensor tensor);
 
-/* Whether it is one of at most QP_MAX_RANK integers, which become the dimensions of `list`. */
-bool qp_constant_ints(qp_ctx *ctx, qp_tensor tensor, qp_shape *list);
+/* One of at most QP_MAX_RANK integers, as the dimensions of a shape; of rank -1 for any other. */
+qp_shape qp_constant_ints(qp_ctx *ctx, qp_tensor tensor);
 
 /* Names and values are borrowed. */
 void qp_attr_set(qp_ctx *ctx, qp_node *node, const char *name, qp_str encoded);

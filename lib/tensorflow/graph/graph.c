@@ -2,6 +2,86 @@
 
 #include <inttypes.h>
 
+#include "lib/base/map.h"
+
+/* The table of names uses linear probing. A probe reads only hashes until one is equal. A renamed
+ * node's old place needs no clearing, since its name no longer matches. */
+
+static uint32_t hash_of(const qp_name_table *table, qp_str name)
+{
+    return qp_hash(table->seed, name) | 1;
+}
+
+static size_t first_place(const qp_name_table *table, uint32_t hash)
+{
+    return (size_t)((uint64_t)hash * table->size >> 32);
+}
+
+static size_t next_place(const qp_name_table *table, size_t place)
+{
+    return place + 1 == table->size ? 0 : place + 1;
+}
+
+/* The name's place, or the free one that it would take. */
+static size_t find_place(const qp_name_table *table, qp_str name, uint32_t hash)
+{
+    size_t place = first_place(table, hash);
+    while (table->hashes[place] &&
+           !(table->hashes[place] == hash && qp_str_equal(table->nodes[place]->name, name)))
+        place = next_place(table, place);
+    return place;
+}
+
+/* Makes room for this many more names. */
+static void reserve_names(qp_ctx *ctx, qp_name_table *table, size_t more)
+{
+    /* At most three quarters of the places are taken. */
+    size_t needed = (table->count + more) / 3 * 4 + 4;
+    if (needed <= table->size)
+        return;
+    qp_name_table grown = { .count = table->count,
+                            .size = needed > 2 * table->size ? needed : 2 * table->size };
+    grown.hashes = qp_new_array(ctx, uint32_t, grown.size);
+    grown.nodes = qp_alloc_raw(ctx, grown.size * sizeof(qp_node *));
+    grown.seed = table->size ? table->seed : qp_hash_seed(grown.hashes);
+    for (size_t old = 0; old < table->size; old++) {
+        if (!table->hashes[old])
+            continue;
+        size_t place = first_place(&grown, table->hashes[old]);
+        while (grown.hashes[place])
+            place = next_place(&grown, place);
+        grown.hashes[place] = table->hashes[old];
+        grown.nodes[place] = table->nodes[old];
+    }
+    qp_release(ctx, table->hashes, table->size * sizeof(uint32_t));
+    qp_release(ctx, table->nodes, table->size * sizeof(qp_node *));
+    *table = grown;
+}
+
+/* The node that has this name, or had it when it was removed; NULL if there is none. */
+static qp_node *find_name(const qp_name_table *table, qp_str name)
+{
+    if (table->count == 0)
+        return NULL;
+    size_t place = find_place(table, name, hash_of(table, name));
+    return table->hashes[place] ? table->nodes[place] : NULL;
+}
+
+/* Gives a node this name. False if a node that is not removed has it. */
+static bool add_name(qp_ctx *ctx, qp_name_table *table, qp_node *node, qp_str name)
+{
+    reserve_names(ctx, table, 1);
+    uint32_t hash = hash_of(table, name);
+    size_t place = find_place(table, name, hash);
+    if (table->hashes[place] && !table->nodes[place]->removed)
+        return false;
+    table->count += !table->hashes[place];
+    table->hashes[place] = hash;
+    table->nodes[place] = node;
+    node->name = name;
+    return true;
+}
+
 qp_graph *qp_graph_new(qp_ctx *ctx)
 {
     qp_graph *graph = qp_new(ctx, qp_graph);
@@ -19,7 +99,7 @@ qp_op qp_graph_op(const qp_graph *graph, qp_str op_name)
 
 qp_node *qp_graph_find(const qp_graph *graph, qp_str name)
 {
-    qp_node *node = qp_name_table_get(&graph->by_name, name);
+    qp_node *node = find_name(&graph->by_name, name);
     return node && !node->removed ? node : NULL;
 }
 
@@ -63,14 +143,14 @@ qp_shape qp_graph_shape(const qp_graph *graph, qp_shape written)
 void qp_graph_reserve(qp_ctx *ctx, qp_graph *graph, size_t more)
 {
     qp_reserve(ctx, &graph->nodes, more);
-    qp_name_table_reserve(ctx, &graph->by_name, more);
+    reserve_names(ctx, &graph->by_name, more);
 }
 
 static void give_name(qp_ctx *ctx, qp_graph *graph, qp_node *node, qp_str name)
 {
     node->name = (qp_str){ 0 };
-    if (!qp_name_table_add(ctx, &graph->by_name, node, name))
-        qp_name_table_add(ctx, &graph->by_name, node, qp_graph_free_name(ctx, graph, name));
+    if (!add_name(ctx, &graph->by_name, node, name))
+        add_name(ctx, &graph->by_name, node, qp_graph_free_name(ctx, graph, name));
 }
 
 static void check_count(qp_ctx *ctx, size_t count, uint64_t limit)
@@ -166,7 +246,7 @@ static void update_collection(qp_ctx *ctx, const qp_graph *graph, qp_collection 
     QP_EACH (value, collection->values) {
         int32_t port;
         qp_str name = qp_name_split(*value, &port), suffix = qp_str_from(*value, name.size);
-        const qp_node *gone = qp_name_table_get(&graph->by_name, name);
+        const qp_node *gone = find_name(&graph->by_name, name);
         const qp_node *replacement = port == 0 ? qp_map_get(&graph->replacements, name) : NULL;
         if (!gone || !gone->removed)
             collection->values.items[kept++] = *value;

@@ -5,8 +5,8 @@
 
 #include "lib/base/map.h"
 #include "lib/tensorflow/graph/attr.h"
-#include "lib/tensorflow/graph/name_table.h"
 #include "lib/tensorflow/graph/names.h"
+#include "lib/tensorflow/graph/node.h"
 
 /* A NodeDef whose inputs are still names: the body of a function is made of these. */
 typedef struct qp_node_def {
@@ -76,6 +76,15 @@ typedef struct qp_asset {
     qp_str tensor, path;
     qp_str bytes; /* its `data` is NULL if the file was not sent */
 } qp_asset;
+
+/* Finds nodes by name. A rewrite may add millions, so this takes a third of a qp_map's memory: its
+ * keys are the nodes' own names. All zeroes is an empty one. */
+typedef struct qp_name_table {
+    uint32_t *hashes; /* 0 marks a free place */
+    qp_node **nodes;
+    size_t count, size;
+    uint64_t seed;
+} qp_name_table;
 
 typedef struct qp_graph {
     qp_nodes nodes;

@@ -72,11 +72,8 @@ static void evaluate(qp_ctx *ctx, void *argument)
         if (!is_exact(t->operands.items[t->operands.count - 1].value))
             return;
     }
-    if (qp_translate(t, e->node))
+    if (qp_translate(t, e->node) || QP_ANY(x, t->results, !x->value || !is_exact(x->value)))
         return;
-    QP_EACH (result, t->results)
-        if (!result->value || !is_exact(result->value))
-            return;
     QP_EACH (result, t->results)
         qp_push(ctx, &e->results, export_result(t, result->value, e->inputs));
 }

@@ -92,9 +92,8 @@ static const qp_pattern mean_of_squares = { { QP_OP_MEAN }, .in = { &squares } }
 
 static bool reduces_batch(qp_ctx *ctx, const qp_node *node)
 {
-    qp_shape axes;
-    if (node->op != QP_OP_MEAN || !qp_constant_ints(ctx, node->inputs[1], &axes))
-        return false;
+    qp_shape axes =
+        node->op == QP_OP_MEAN ? qp_constant_ints(ctx, node->inputs[1]) : QP_UNKNOWN_SHAPE;
     for (int i = 0; i < axes.rank; i++)
         if (axes.dims[i] == 0)
             return true;

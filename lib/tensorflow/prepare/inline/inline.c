@@ -122,9 +122,8 @@ static bool can_lower(const qp_node *node, qp_bodies callees)
 {
     const qp_function *first = callees.items[0]->function;
     QP_EACH (callee, callees)
-        QP_EACH (argument, (*callee)->function->arguments)
-            if (!argument->dtype)
-                return false;
+        if (QP_ANY(argument, (*callee)->function->arguments, !argument->dtype))
+            return false;
     if (qp_is(node, QP_OP_WHILE))
         return node->input_count && first->results.items[0].dtype == QP_BOOL;
     return qp_attr_type(node, "Tcond", QP_BOOL) == QP_BOOL;

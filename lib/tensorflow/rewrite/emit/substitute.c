@@ -101,8 +101,7 @@ static void slice_evenly(qp_builder *b, const qp_substitution *substitution, int
 static void slice_by_sizes(qp_builder *b, const qp_substitution *substitution, int axis,
                            qp_tensors *slices)
 {
-    qp_shape sizes;
-    qp_constant_ints(b->ctx, substitution->node->inputs[1], &sizes);
+    qp_shape sizes = qp_constant_ints(b->ctx, substitution->node->inputs[1]);
     int64_t rest = 0, begin = 0;
     for (int i = 0; i < sizes.rank; i++)
         rest += sizes.dims[i] < 0 ? 0 : (int32_t)sizes.dims[i];

@@ -80,9 +80,8 @@ static void mark_new_nodes(const cutter *c)
 static void add(const cutter *c, tensor_list *list, qp_tensor tensor, qp_shape shape)
 {
     qp_ctx *ctx = c->flow->ctx;
-    QP_EACH (known, list->tensors)
-        if (qp_tensor_equal(*known, tensor))
-            return;
+    if (QP_ANY(known, list->tensors, qp_tensor_equal(*known, tensor)))
+        return;
     list->is_invalid |= list->tensors.count == MOST_TENSORS || tensor.node->frame ||
                         c->marks[tensor.node->id].is_new;
     if (list->is_invalid)

@@ -100,8 +100,8 @@ static void substitute_as_slices(search *s, qp_node *node, uint32_t slot, double
 /* The converter gives a ReverseV2 another range than its operand's, which its kernel ignores. */
 static void substitute_reversal(search *s, qp_node *node)
 {
-    qp_shape axes;
-    if (!qp_constant_ints(s->flow.ctx, node->inputs[1], &axes) || axes.rank < 1)
+    qp_shape axes = qp_constant_ints(s->flow.ctx, node->inputs[1]);
+    if (axes.rank < 1)
         return;
     for (int i = 0; i < axes.rank; i++)
         if (!can_slice(qp_data_shape(&s->flow, node->inputs[0]).rank, (double)axes.dims[i]))
@@ -111,9 +111,8 @@ static void substitute_reversal(search *s, qp_node *node)
 
 static void substitute_uneven_split(search *s, qp_node *node)
 {
-    qp_shape sizes;
-    if (qp_constant_ints(s->flow.ctx, node->inputs[1], &sizes) && sizes.rank > 0 &&
-        sizes.dims[sizes.rank - 1] != 0)
+    qp_shape sizes = qp_constant_ints(s->flow.ctx, node->inputs[1]);
+    if (sizes.rank > 0 && sizes.dims[sizes.rank - 1] != 0)
         substitute_as_slices(s, node, 0, qp_constant_number(s->flow.ctx, node->inputs[2]),
                              sizes.rank);
 }
@@ -166,9 +165,9 @@ static void visit_op(search *s, qp_node *node)
  * keep its form, to be recognised later. */
 static void visit_zeros(search *s, qp_node *node)
 {
-    QP_EACH (edge, qp_readers(s->flow.index, node))
-        if (qp_facts_of(&s->flow, edge->reader)->is_dropout)
-            return;
+    if (QP_ANY(edge, qp_readers(s->flow.index, node),
+               qp_facts_of(&s->flow, edge->reader)->is_dropout))
+        return;
     if (!s->is_needed)
         s->is_needed = qp_mark_ancestors(s->flow.ctx, s->flow.graph,
                                          qp_terminal_tensors(s->flow.ctx, s->plan->outputs));
@@ -192,15 +191,11 @@ static void visit_layer(search *s, const qp_node *layer)
 }
 
 /* Spares most large graphs the analysis of their flow. */
-static bool has_candidates(const qp_graph *graph)
+static bool is_candidate(const qp_node *node)
 {
-    QP_EACH (node, graph->nodes) {
-        qp_op op = (*node)->op;
-        if (op == QP_OP_REAL_DIV ? (*node)->inputs[1].node->op == QP_OP_SQRT
-                                 : finders[op] || op == QP_OP_ERF || op == QP_OP_ZEROS_LIKE)
-            return true;
-    }
-    return false;
+    return node->op == QP_OP_REAL_DIV
+               ? node->inputs[1].node->op == QP_OP_SQRT
+               : finders[node->op] || node->op == QP_OP_ERF || node->op == QP_OP_ZEROS_LIKE;
 }
 
 void qp_analyze_substitutions(qp_ctx *ctx, const qp_graph *graph, const qp_index *index,
@@ -208,7 +203,7 @@ void qp_analyze_substitutions(qp_ctx *ctx, const qp_graph *graph, const qp_index
 {
     const qp_options *options = plan->options;
     bool requantizes = options->symmetric && qp_mode_is_frozen(options->mode);
-    if (!requantizes && !has_candidates(graph))
+    if (!requantizes && !QP_ANY(node, graph->nodes, is_candidate(*node)))
         return;
     search s = { qp_flow_open(ctx, graph, index, plan->inputs), plan,
                  .is_done = qp_new_array(ctx, bool, graph->nodes.count) };

@@ -50,12 +50,13 @@ static bool reduces_to_one_number(const qp_flow *flow, qp_node *node)
 {
     if (!qp_has_trait(node, QP_REDUCES))
         return false;
-    qp_shape shape = qp_recorded_shape(qp_output(node)), axes;
+    qp_shape shape = qp_recorded_shape(qp_output(node));
     if (shape.rank >= 0)
         return shape.rank == 0;
     if (qp_attr_bool(node, "keep_dims", false))
         return false;
-    if (!qp_constant_ints(flow->ctx, node->inputs[1], &axes))
+    qp_shape axes = qp_constant_ints(flow->ctx, node->inputs[1]);
+    if (axes.rank < 0)
         return qp_origin(node->inputs[1]).node->op == QP_OP_RANGE;
     for (int i = 0; i < axes.rank; i++)
         if (axes.dims[i] != i)

@@ -120,8 +120,9 @@ static bool take_apart(qp_flow *flow, qp_factor whole, product *p)
 /* The shape of data is unknown, but the variable and the axes tell the shape of its moments. */
 static bool assume_shape(qp_flow *flow, qp_node *moment, int64_t channels)
 {
-    qp_shape axes, shape = QP_VECTOR_SHAPE(channels);
-    if (!qp_constant_ints(flow->ctx, moment->inputs[1], &axes) || axes.rank == QP_MAX_RANK)
+    qp_shape axes = qp_constant_ints(flow->ctx, moment->inputs[1]),
+             shape = QP_VECTOR_SHAPE(channels);
+    if (axes.rank < 0 || axes.rank == QP_MAX_RANK)
         return false;
     if (qp_attr_bool(moment, "keep_dims", false)) {
         shape.rank = axes.rank + 1;
@@ -318,8 +319,8 @@ static qp_node *reshape_back(qp_flow *flow, const qp_fold *fold)
         next->op != QP_OP_RESHAPE || qp_noise_before(flow, next->inputs[0]) ||
         QP_ANY(step, fold->steps, step->is_dropout))
         return NULL;
-    qp_shape shape;
-    if (qp_constant_ints(flow->ctx, next->inputs[1], &shape))
+    qp_shape shape = qp_constant_ints(flow->ctx, next->inputs[1]);
+    if (shape.rank >= 0)
         return shape.rank == 2 && shape.dims[1] == fold->channels ? next : NULL;
     const qp_node *measure = qp_skip_identities(next->inputs[1]).node;
     const qp_node *measured =

@@ -24,7 +24,7 @@ qp_bounds qp_fake_quant_bounds(qp_ctx *ctx, const qp_node *node)
     return b;
 }
 
-int qp_fake_quant_bits(const qp_node *node)
+static int bits_of(const qp_node *node)
 {
     int64_t bits = qp_attr_int(node, "num_bits", DEFAULT_BITS);
     return bits >= 2 && bits <= 16 ? (int)bits : DEFAULT_BITS;
@@ -33,14 +33,14 @@ int qp_fake_quant_bits(const qp_node *node)
 /* False if the range has no width to speak of. */
 static bool find_levels(const qp_node *node, qp_interval range, qp_levels *levels)
 {
-    *levels = qp_fake_quant_levels(node, qp_fake_quant_bits(node), range);
+    *levels = qp_fake_quant_levels(node, bits_of(node), range);
     return levels->codes.high > levels->codes.low && levels->step > 0x1p-100F;
 }
 
 bool qp_fake_quant_is_symmetric(const qp_node *node, const qp_bounds *bounds)
 {
     qp_levels levels;
-    float most = qp_largest_code(qp_fake_quant_bits(node));
+    float most = qp_largest_code(bits_of(node));
     return !QP_ANY(range, *bounds, find_levels(node, *range, &levels) && levels.codes.high != most);
 }
 
@@ -56,7 +56,7 @@ qp_scheme *qp_fake_quant_scheme(qp_ctx *ctx, const qp_node *quantizer)
     qp_scheme *scheme = qp_scheme_new(ctx, constant);
     scheme->axis_count = b.count > 1 && scheme->value.shape.rank > 0;
     scheme->first_axis = scheme->value.shape.rank - scheme->axis_count;
-    qp_scheme_fit(ctx, scheme, qp_fake_quant_bits(quantizer), constant->name);
+    qp_scheme_fit(ctx, scheme, bits_of(quantizer), constant->name);
 
     qp_grid *grid = &scheme->grid;
     for (size_t i = 0; i < b.count && b.count == grid->channels; i++) {
@@ -83,7 +83,7 @@ static void add_existing(qp_ctx *ctx, qp_plan *plan, qp_node *node)
                                    : qp_role_of(source) == QP_ROLE_INPUT ? QP_ON_INPUT
                                                                          : QP_ON_ACTIVATION,
                            .rule = "found",
-                           .bits = qp_fake_quant_bits(node),
+                           .bits = bits_of(node),
                            .per_channel = node->op == QP_OP_FAKE_QUANT_CHANNELS,
                            .range = b.count ? QP_RANGE_FIXED : QP_RANGE_CURRENT,
                            .is_existing = true,

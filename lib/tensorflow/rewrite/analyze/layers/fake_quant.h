@@ -9,8 +9,6 @@
 typedef QP_VEC(qp_interval) qp_bounds;
 qp_bounds qp_fake_quant_bounds(qp_ctx *ctx, const qp_node *node);
 
-int qp_fake_quant_bits(const qp_node *node);
-
 /* Whether the zero point, as a signed integer, is 0 in every channel. */
 bool qp_fake_quant_is_symmetric(const qp_node *node, const qp_bounds *bounds);
 
