@@ -216,7 +216,7 @@ static qp_ir_value *lower_prelu(lowering *l, const qp_ir_op *op)
                                          .quantization = result_of(l, op).grid });
 }
 
-/* An input may have the cast's type already: see narrow_inputs in legalize.c. */
+/* An input may have the cast's type already: see narrow_inputs.h. */
 static qp_ir_value *lower_cast(lowering *l, const qp_ir_op *op)
 {
     qp_ir_value *x = operand(l, op, 0);
