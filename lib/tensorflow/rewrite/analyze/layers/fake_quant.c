@@ -41,7 +41,10 @@ bool qp_fake_quant_is_symmetric(const qp_node *node, const qp_bounds *bounds)
 {
     qp_levels levels;
     float most = qp_largest_code(bits_of(node));
-    return !QP_ANY(range, *bounds, find_levels(node, *range, &levels) && levels.codes.high != most);
+    /* With an odd number of steps, zero lies half way between two levels, and may go to either. */
+    return !QP_ANY(range, *bounds,
+                   range->low != -range->high && find_levels(node, *range, &levels) &&
+                       levels.codes.high != most);
 }
 
 /* A grid has the same multiples in all channels, so their zeroes must be in the same place. */
