@@ -4,12 +4,8 @@ enum { STEPS = 128, OUTER_STEPS = 128, CHOICES = STEPS + OUTER_STEPS + 1, TAIL_R
 
 /* A clipped value errs the same way each time, and large values tend to be those that matter. */
 static const double CLIPPING_WEIGHT = 8;
-/* Most tails fall off faster than an exponential one does. */
-static const double TAIL_WEIGHT = 0.3;
-/* A range may pass the extremes by MOST_ROOM / (runs + 1) of them: 140% for 16 runs, and 19% for
- * 128.
- */
-static const double MOST_ROOM = 24;
+/* A range may pass the extremes by MOST_ROOM / (runs + 1) of them: 82% for 16 runs, 11% for 128. */
+static const double MOST_ROOM = 14;
 
 /* One end of a range, as magnitudes. Choice i puts it at i / STEPS of the extreme. */
 typedef struct end {
@@ -68,7 +64,7 @@ static end measure_end(const qp_ir_value *value, const qp_distribution *d, size_
         double excess = short_by >= 0 ? short_by * short_by + 2 * short_by * tail + 2 * tail * tail
                         : tail > 0    ? 2 * tail * tail * exp(short_by / tail)
                                       : 0;
-        e.errors[choice] += bound < most ? TAIL_WEIGHT * excess / (double)(runs + 1) : 0;
+        e.errors[choice] += bound < most ? excess / (double)(runs + 1) : 0;
         /* An input may lie on its grid exactly, as pixels do, and is never narrowed. */
         if (bound > fmax(fmin(most, widest), e.extreme) || (!value->producer && choice < STEPS))
             e.errors[choice] = INFINITY;
