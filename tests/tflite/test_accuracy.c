@@ -313,7 +313,7 @@ static void samples_far_from_the_first_batch_norm_get_a_warning(void **state)
 static void samples_of_one_class_are_refused_if_the_model_is_sure(void **state)
 {
     (void)state;
-    static const char *const format =
+    static const char format[] =
         SHAPED_INPUT("x", DIM(1)) NUMBERS("w", DIM(1) DIM(2), "1, -1") NUMBERS("b", DIM(2), "%d, 0")
             OP("m", "MatMul", "'x', 'w'") OP("z", "BiasAdd", "'m', 'b'") OP("y", "Softmax", "'z'");
     /* There are more samples than are measured, so one that differs must be found among them all.
@@ -335,7 +335,7 @@ static void samples_of_one_class_are_refused_if_the_model_is_sure(void **state)
 static void an_error_score_has_room_for_larger_errors(void **state)
 {
     (void)state;
-    static const char *const format = SHAPED_INPUT("x", DIM(2))
+    static const char format[] = SHAPED_INPUT("x", DIM(2))
         AXIS NUMBERS("w", DIM(2) DIM(2), "0.5, 0.5, 0.5, 0.5") OP("t", "MatMul", "'x', 'w'")
             OP("d", "%s", "'x', 't'") OP("e", "%s", "'d'") OP("y", "Mean", "'e', 'axis'");
     qp_str samples = floats_of("200, 2", noise(400, 9), 400);

@@ -193,6 +193,7 @@ static qp_tensor find_plain_result(const search *s, const layer *own)
     const double tolerance = 1e-5;
     qp_tensor plain = own->input;
     effect e = { .scale = 1 };
+    bool has_noise = s->of[own->output.node->id].last_noise;
     for (qp_node *node = own->output.node; node; node = s->of[node->id].dominator) {
         const node_info *info = &s->of[node->id];
         if (info->last_noise > place_of(s, info->dominator))
@@ -206,8 +207,7 @@ static qp_tensor find_plain_result(const search *s, const layer *own)
     /* AlphaDropout ends with a scale and a shift that make up for what it drops. */
     bool cancels =
         (fabs(e.scale - 1) < tolerance && fabs(e.offset) < tolerance) || own->is_alpha_dropout;
-    bool is_plain = cancels && !e.clips && !e.open_bounds && keeps_shape(own) &&
-                    s->of[own->output.node->id].last_noise &&
+    bool is_plain = cancels && !e.clips && !e.open_bounds && keeps_shape(own) && has_noise &&
                     qp_tensor_type(plain) == qp_tensor_type(own->output);
     return is_plain ? plain : (qp_tensor){ 0 };
 }
