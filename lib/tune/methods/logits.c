@@ -77,12 +77,13 @@ static float end_for_ties(const search *s, qp_interval range)
     for (size_t i = 0; i < TAIL; i++)
         logarithms += log(tail[i] / tail[TAIL]);
     float best = range.high, end = range.high;
-    for (int i = 0; i < MOST_STEPS && isfinite(end); i++, end *= 1.1F) {
+    for (int i = 0; i < MOST_STEPS && isfinite(end); i++) {
         double step = (end - range.low) / 255;
         double ties = TAIL * pow(tail[TAIL] / end, TAIL / logarithms);
         double error = ties / 2 + step * step / 12 * s->sensitivity;
         best = error < least ? end : best;
         least = fmin(error, least);
+        end *= 1.1F;
     }
     return best;
 }

@@ -111,9 +111,10 @@ static void read_body(qp_library *library, qp_body *body)
         add_node(library, body, def);
 
     qp_tensors inputs = { 0 };
-    for (size_t i = 0; i < function->nodes.count; i++) {
-        qp_node *node = body->graph.nodes.items[function->arguments.count + i];
-        connect(library, body, node, &function->nodes.items[i], &inputs);
+    size_t next = function->arguments.count;
+    QP_EACH (def, function->nodes) {
+        qp_node *node = body->graph.nodes.items[next++];
+        connect(library, body, node, def, &inputs);
         list_parameters(library->ctx, body, node);
     }
     QP_EACH (result, function->results) {

@@ -183,7 +183,7 @@ static const qp_str *describe_partitions(qp_ctx *ctx, const qp_graph *graph, con
         const qp_node *node = *each;
         const qp_node *first = node->op == QP_OP_CONCAT_V2 ? qp_variable_of(node->inputs[0]) : NULL;
         double axis = first ? qp_constant_number(ctx, node->inputs[node->input_count - 1]) : 0;
-        if (axis > 0 && axis < QP_MAX_RANK)
+        if (first && axis > 0 && axis < QP_MAX_RANK)
             axes[first->id] = (uint8_t)axis;
     }
     qp_str *slices = qp_new_array(ctx, qp_str, graph->nodes.count);
