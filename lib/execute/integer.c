@@ -210,7 +210,7 @@ static void run_add(qp_ir_call *call)
     double a = scale_of(op->in[0]), b = scale_of(op->in[1]), common = 2 * fmax(a, b);
     call->simd->add_scaled(&(qp_scaled_sum){
         whole_operand(call, 0), whole_operand(call, 1), call->out, op->out->count, factor,
-        op->code == QP_IR_SUB ? -factor : factor, qp_multiplier_of(a / common),
+        qp_ir_has(op, QP_IR_COMMUTES) ? factor : -factor, qp_multiplier_of(a / common),
         qp_multiplier_of(b / common), qp_multiplier_of(common / factor / scale_of(op->out)),
         result_codes(call) });
 }

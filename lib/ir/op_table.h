@@ -41,7 +41,7 @@ MAP(NOT,            "not",          logical,     0, is_zero)
 MAP(CLAMP,          "clamp",        elementwise, QP_IR_TAKES_CLAMP | QP_IR_KEEPS_SCALE, same, .span = QP_SPAN_COPY)
 MAP(LEAKY_RELU,     "leaky_relu",   elementwise, QP_IR_KEEPS_SCALE, leaky, .span = QP_SPAN_LEAKY)
 MAP(PRELU,          "prelu",        elementwise, QP_IR_KEEPS_SCALE, leaky, .span = QP_SPAN_LEAKY)
-MAP(LOGISTIC,       "logistic",     elementwise, 0, logistic, .span = QP_SPAN_LOGISTIC)
+MAP(LOGISTIC,       "logistic",     elementwise, QP_IR_GIVES_PROBABILITIES, logistic, .span = QP_SPAN_LOGISTIC)
 MAP(HARD_SWISH,     "hard_swish",   elementwise, 0, hard_swish, .span = QP_SPAN_HARD_SWISH)
 MAP(GELU,           "gelu",         elementwise, 0, gelu)
 MAP(GELU_BY_TANH,   "gelu_by_tanh", elementwise, 0, gelu_by_tanh)
@@ -80,7 +80,7 @@ OP(ARG_MAX,         "arg_max",      arg,       arg,         QP_IR_DECIDES | QP_I
 OP(ARG_MIN,         "arg_min",      arg,       arg,         QP_IR_DECIDES, .formula = is_greater)
 OP(TOP_K,           "top_k",        top_k,     top_k,       QP_IR_DECIDES | QP_IR_TAKES_LARGEST | QP_IR_AVERAGES) /* gives the values, and their indices */
 OP(CUMSUM,          "cumsum",       same,      cumsum,      0)
-OP(SOFTMAX,         "softmax",      normalize, normalize,   QP_IR_TAKES_LARGEST)
+OP(SOFTMAX,         "softmax",      normalize, normalize,   QP_IR_TAKES_LARGEST | QP_IR_GIVES_PROBABILITIES)
 OP(LOG_SOFTMAX,     "log_softmax",  normalize, normalize,   0)
 OP(L2_NORMALIZE,    "l2_normalize", normalize, normalize,   0)
 

@@ -37,6 +37,7 @@ typedef enum qp_ir_trait {
     QP_IR_IS_AFFINE = 1 << 13,  /* in its first operand */
     QP_IR_ADDS = 1 << 14,       /* a sum, or a difference if it does not commute */
     QP_IR_ROUNDS = 1 << 15,     /* to a whole number, or gives what is left after that */
+    QP_IR_GIVES_PROBABILITIES = 1 << 16,
 } qp_ir_trait;
 
 /* The type and shape of a result. A shape rule gets them as the op's draft has them, and changes

@@ -25,7 +25,7 @@ static bool adds_rounding_error(const qp_lowered *lowered, const qp_ir_value *va
     const qp_ir_op *op = value->producer;
     if (!qp_is_activation(value) || !qp_ir_is_quantized(lowered->values[value->id]))
         return false;
-    if (!op || op->in[0]->data || (!qp_ir_has(op, QP_IR_COPIES) && op->code != QP_IR_FAKE_QUANT))
+    if (!op || op->in[0]->data || (!qp_ir_has(op, QP_IR_COPIES) && !qp_is_quantizer(op)))
         return true;
     /* An op that only copies codes adds no error, unless it puts them on a coarser grid. */
     bool is_coarser = false;

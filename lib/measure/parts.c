@@ -1,6 +1,6 @@
 #include "lib/measure/parts.h"
 
-#include "lib/ir/rewrite.h"
+#include "lib/quantize/recipe.h"
 
 enum { MOST_COLUMNS = 128, FARTHEST = 12 };
 
@@ -25,7 +25,7 @@ static qp_ir_value *number_anew(finder *f, const qp_ir_value *value)
 {
     const qp_ir_op *op = value->producer;
     /* Among probabilities, a column that hardly varies is a rare class. */
-    bool has_units = op && op->code != QP_IR_SOFTMAX && op->code != QP_IR_LOGISTIC;
+    bool has_units = op && !qp_ir_has(op, QP_IR_GIVES_PROBABILITIES);
     size_t columns =
         has_units && qp_ir_channels(value) <= f->most_columns ? qp_ir_channels(value) : 1;
     size_t **first = (size_t **)qp_map_slot(f->scratch->ctx, &f->firsts, value->name);
@@ -49,7 +49,7 @@ static qp_ir_value *numbers_of(finder *f, const qp_ir_value *value, int distance
         return *numbers;
     if (!qp_ir_is_real(value))
         return *numbers = qp_ir_copy_constant(f->scratch, value);
-    if (op && op->code == QP_IR_FAKE_QUANT && distance < FARTHEST)
+    if (op && qp_is_quantizer(op) && distance < FARTHEST)
         return *numbers = numbers_of(f, op->in[0], distance + 1);
     if (!op || distance == FARTHEST || !only_moves(op))
         return *numbers = number_anew(f, value);

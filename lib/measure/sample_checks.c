@@ -16,7 +16,7 @@ static bool has_range(const qp_ir *ir, const qp_ir_value *input)
 {
     bool is_trained = false;
     QP_EACH (op, ir->ops)
-        is_trained |= (*op)->code == QP_IR_FAKE_QUANT && (*op)->in[0] == input;
+        is_trained |= qp_is_quantizer(*op) && (*op)->in[0] == input;
     return is_trained || qp_is_known(input->given_range);
 }
 
