@@ -267,7 +267,8 @@ class Options(unittest.TestCase):
 
     def test_a_layer_is_named_by_any_node_that_was_fused_into_it(self):
         for options in ({"exclude": "conv"}, {"exclude": "net/act/*"}, {"precision": "head:float"}):
-            report = self.trial.rewrite(**options)[1]
+            # With so few samples, the floor could put the other layer in float too.
+            report = self.trial.rewrite(min_r2="off", **options)[1]
             self.assertEqual((report["summary"]["layers"], report["summary"]["layers_quantized"]), (2, 1), options)
         codes = [warning["code"] for warning in self.trial.rewrite(exclude="absent")[1]["warnings"]]
         self.assertIn("unmatched_pattern", codes)
