@@ -42,7 +42,8 @@ def conversions(folder):
         model, samples = folder / name, folder / "images100.npy"
         theirs = measure.run(*peer("convert", model, samples, folder / f"{name}.stock"))
         compare(f"{name}, `tune=false`", theirs, ours(model, samples, folder / f"{name}.ours", "--tune", "false"))
-        compare(f"{name}, tuned", theirs, ours(model, samples, folder / f"{name}.ours"), 1)
+        # With random weights an output may hardly vary. The floor then raises tensors, which the peer never does.
+        compare(f"{name}, tuned", theirs, ours(model, samples, folder / f"{name}.ours", "--min-r2", "off"), 1)
     model, samples, out = PUBLISHED / "kws_ds_cnn_s.pb", folder / "features.npy", folder / "kws"
     if model.exists():
         theirs = measure.run(*peer("convert", model, samples, out, "Mfcc", "labels_softmax"))
