@@ -33,12 +33,8 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
 
 static bool has_own_range(const qp_recipe *recipe, const qp_ir_value *value, qp_interval extremes)
 {
-    const qp_ir_op *op = value->producer;
-    const qp_value_recipe *v = &recipe->values[value->id];
-    return qp_is_activation(value) && !v->is_given && !v->is_masked &&
-           !qp_range_inherited_from(recipe, value) &&
-           (double)extremes.high - extremes.low > 1e-30 && isfinite(extremes.high - extremes.low) &&
-           !(op && qp_kernel_of(recipe->device, op)->fixed.scale != 0);
+    return qp_has_measured_range(recipe, value) && !qp_range_inherited_from(recipe, value) &&
+           (double)extremes.high - extremes.low > 1e-30 && isfinite(extremes.high - extremes.low);
 }
 
 static size_t rows_to_keep(const qp_recipe *recipe, const qp_ir_value *value, size_t runs)

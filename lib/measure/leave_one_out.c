@@ -1,14 +1,13 @@
 #include "lib/measure/leave_one_out.h"
 
 #include "lib/execute/integer.h"
+#include "lib/quantize/ranges.h"
 
 static bool is_ranged_by_samples(const qp_recipe *recipe, const qp_ir_value *value)
 {
     const qp_ir_op *op = value->producer;
-    const qp_value_recipe *v = &recipe->values[value->id];
-    return qp_is_activation(value) && !v->is_given && !v->is_masked &&
-           !(op && (qp_kernel_of(recipe->device, op)->fixed.scale != 0 ||
-                    qp_ir_has(op, QP_IR_COPIES) || !qp_ir_is_real(op->in[0])));
+    return qp_has_measured_range(recipe, value) &&
+           !(op && (qp_ir_has(op, QP_IR_COPIES) || !qp_ir_is_real(op->in[0])));
 }
 
 /* Both are magnitudes, in codes. An end that already clips moves less, or not at all. */

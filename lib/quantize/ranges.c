@@ -142,3 +142,10 @@ void qp_recipe_set_ranges(qp_recipe *r, const qp_interval *measured)
     qp_make_room_for_masks(r);
     take_ranges_backwards(r);
 }
+
+bool qp_has_measured_range(const qp_recipe *r, const qp_ir_value *value)
+{
+    const qp_value_recipe *v = &r->values[value->id];
+    return qp_is_activation(value) && !v->is_given && !v->is_masked &&
+           !(value->producer && qp_kernel_of(r->device, value->producer)->fixed.scale != 0);
+}

@@ -198,3 +198,12 @@ qp_ir_value *qp_ir_shuffle_pixels(qp_ir *ir, qp_ir_value *x, int64_t b, bool to_
                          to_space ? QP_SHAPE(d[0], d[1] * b, d[2] * b, d[3] / b / b)
                                   : QP_SHAPE(d[0], d[1] / b, d[2] / b, d[3] * b * b));
 }
+
+qp_ir_value *qp_ir_reverse_axes(qp_ir *ir, qp_ir_value *x, qp_ir_value *listed)
+{
+    uint32_t axes = qp_ir_read_axes(ir, listed, x->shape.rank);
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (axes >> axis & 1)
+            x = qp_ir_reverse(ir, x, axis);
+    return x;
+}

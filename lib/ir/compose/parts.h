@@ -39,4 +39,7 @@ qp_ir_value *qp_ir_move_blocks(qp_ir *ir, qp_ir_code code, qp_ir_value *x, qp_sh
 /* From the channels to square blocks of `b` pixels a side, or back. */
 qp_ir_value *qp_ir_shuffle_pixels(qp_ir *ir, qp_ir_value *x, int64_t b, bool to_space);
 
+/* Reverses the axes that a constant lists. */
+qp_ir_value *qp_ir_reverse_axes(qp_ir *ir, qp_ir_value *x, qp_ir_value *listed);
+
 #endif

@@ -494,12 +494,7 @@ static qp_ir_value *update_slice(qp_lite_call *c)
 
 static qp_ir_value *reverse(qp_lite_call *c)
 {
-    qp_ir_value *x = qp_lite_in(c, 0);
-    uint32_t axes = qp_ir_read_axes(c->ir, qp_lite_in(c, 1), x->shape.rank);
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        if (axes >> axis & 1)
-            x = qp_ir_reverse(c->ir, x, axis);
-    return x;
+    return qp_ir_reverse_axes(c->ir, qp_lite_in(c, 0), qp_lite_in(c, 1));
 }
 
 /* EMBEDDING_LOOKUP has its indices first, and no options. */

@@ -27,12 +27,7 @@ static qp_ir_value *update_slice(qp_translator *t)
 
 static qp_ir_value *reverse(qp_translator *t)
 {
-    qp_ir_value *x = qp_in(t, 0);
-    uint32_t axes = qp_ir_read_axes(t->ir, qp_in(t, 1), x->shape.rank);
-    for (int axis = 0; axis < x->shape.rank; axis++)
-        if (axes >> axis & 1)
-            x = qp_ir_reverse(t->ir, x, axis);
-    return x;
+    return qp_ir_reverse_axes(t->ir, qp_in(t, 0), qp_in(t, 1));
 }
 
 static qp_ir_value *roll(qp_translator *t)
