@@ -29,6 +29,8 @@ typedef struct qp_kernel {
 } qp_kernel;
 
 typedef struct qp_device {
+    const char *name;         /* as messages give it */
+    bool is_for_micro;        /* its files run in TensorFlow Lite Micro */
     const qp_kernel *kernels; /* as qp_operator_index numbers them */
     float largest_multiplier; /* of a kernel: its operands' scales over its result's */
     float least_input_scale;
@@ -36,6 +38,17 @@ typedef struct qp_device {
     qp_rounding roundings[QP_ROUNDING_COUNT];
     size_t rounding_count;
 } qp_device;
+
+/* How a device's kernel differs from that of the device that it is derived from. */
+typedef struct qp_kernel_change {
+    uint32_t lacks; /* of qp_kernel_type */
+    int most_axes;  /* 0 for no change */
+    uint32_t rules; /* beside those that it had */
+} qp_kernel_change;
+
+/* A copy of `base` with these changes, which qp_operator_index numbers. */
+qp_device *qp_derive_device(qp_ctx *ctx, const qp_device *base,
+                            const qp_kernel_change changes[QP_OPERATOR_COUNT]);
 
 static inline const qp_kernel *qp_kernel_of(const qp_device *device, const qp_ir_op *op)
 {

@@ -100,7 +100,8 @@ static const qp_kernel kernels[QP_OPERATOR_COUNT] = {
 /* clang-format on */
 
 const qp_device qp_litert = {
-    kernels,
+    .name = "TensorFlow Lite",
+    .kernels = kernels,
     .largest_multiplier = 100, /* the kernels take up to 128 */
     .least_input_scale = 0x1p-18F,
     .roundings = { QP_ROUNDS_TWICE, QP_ROUNDS_ONCE, QP_ROUNDS_TWICE_UPWARD },

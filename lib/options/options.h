@@ -16,6 +16,12 @@ typedef enum qp_mode {
 
 typedef enum qp_rules { QP_RULES_FULL, QP_RULES_CONTRIB } qp_rules;
 typedef enum qp_io { QP_IO_INTEGER, QP_IO_FLOAT } qp_io;
+typedef enum qp_device_name {
+    QP_DEVICE_LITERT,
+    QP_DEVICE_MICRO,
+    QP_DEVICE_ETHOS_U55,
+    QP_DEVICE_ETHOS_U85,
+} qp_device_name;
 typedef enum qp_variable_kind { QP_VARIABLES_REF, QP_VARIABLES_RESOURCE } qp_variable_kind;
 typedef enum qp_target { QP_TARGET_CONVERTER, QP_TARGET_TFLITE } qp_target;
 
@@ -42,6 +48,7 @@ struct qp_options {
     double ema_decay;
     double min_snr, min_r2; /* NaN if there is none */
     qp_io io;
+    qp_device_name device;
     qp_variable_kind variables;
     qp_target target;
     qp_str scope, exclude, precision, inputs, outputs, signature, tags;

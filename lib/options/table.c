@@ -34,6 +34,7 @@ static const char *const modes[] = { "training", "eval",    "qdq-training", "obs
                                      "convert",  "weights", "tflite",       NULL };
 static const char *const rule_sets[] = { "full", "contrib", NULL };
 static const char *const io_types[] = { "integer", "float", NULL };
+static const char *const devices[] = { "litert", "micro", "ethos-u55", "ethos-u85", NULL };
 static const char *const variable_kinds[] = { "ref", "resource", NULL };
 static const char *const targets[] = { "converter", "tflite", NULL };
 static const char *const containers[] = { "same", "graphdef", "metagraph", "savedmodel", NULL };
@@ -99,6 +100,9 @@ static const option table[] = {
                      "layers are raised to 16 bits or to float until it does"),
     OPTION(io, CHOICE, TFLITE, "integer", .choices = io_types,
            .help = "Whether the file takes and gives quantized integers, or floats"),
+    OPTION(device, CHOICE, TFLITE, "litert", .choices = devices,
+           .help = "Where the file must run: in LiteRT, also in TensorFlow Lite Micro, or also on "
+                   "an Ethos-U NPU"),
     OPTION(variables, CHOICE, TRAINING | EVAL, "ref", .choices = variable_kinds,
            .help = "The kind of the new variables; TensorFlow 2 trains resource variables eagerly"),
     OPTION(target, CHOICE, TRAINING | EVAL, "converter", .choices = targets,

@@ -1,6 +1,7 @@
 #include "lib/run/tflite.h"
 
 #include "lib/device/litert.h"
+#include "lib/device/micro.h"
 #include "lib/lower/legalize.h"
 #include "lib/measure/sample_checks.h"
 #include "lib/options/table.h"
@@ -9,6 +10,11 @@
 #include "lib/run/verdict.h"
 #include "lib/simplify/simplify.h"
 #include "lib/tflite/write/write.h"
+
+static const qp_device *choose_device(qp_ctx *ctx, qp_device_name name)
+{
+    return name == QP_DEVICE_LITERT ? &qp_litert : qp_micro(ctx);
+}
 
 /* The file of mode=observe also names tensors that only mode=convert makes. */
 static void check_ranges(qp_ctx *ctx, const qp_ranges *ranges)
@@ -122,10 +128,11 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     if (source->samples.runs && !isnan(options->min_r2))
         qp_check_samples(ir, &source->samples, reference);
 
+    const qp_device *device = choose_device(ctx, options->device);
     qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8 });
-    refuse_illegal_ops(ctx, source, qp_legalize(ir, &qp_litert));
+    refuse_illegal_ops(ctx, source, qp_legalize(ir, device));
     qp_candidate *result = qp_new(ctx, qp_candidate);
-    *result = qp_quantize(ir, &qp_litert, reference, options);
+    *result = qp_quantize(ir, device, reference, options);
     refuse_layers_without_ranges(ctx, &result->recipe);
 
     qp_set_progress(ctx, "writing", 0.99);

@@ -90,3 +90,13 @@ def served(function, shape, *layers, dtype="float32", **options):
     module.weights = [each.value for layer in layers for each in layer.variables]
     module.serve = tf.function(function, input_signature=[tf.TensorSpec(shape, dtype)], **options)
     return module
+
+
+def anchors_and_scores(image):
+    """Sixteen boxes around a grid, and a score for each."""
+    x = block(image, strides=2)
+    centres = np.float32([[row, column] * 2 for row in range(4) for column in range(4)]) / 4 + np.float32(
+        [-0.1, -0.1, 0.35, 0.35]
+    )
+    boxes = L.Reshape((16, 4))(L.Conv2D(4, 1, activation="tanh")(x)) * 0.1 + centres
+    return boxes, L.Reshape((16,))(L.Conv2D(1, 1, activation="sigmoid")(x))

@@ -21,6 +21,7 @@ import suites
 from tests.support.daemon import serving
 
 HERE, MAKERS = Path(__file__).resolve().parent, {}
+BY_NAME = "baseline", "micro", "ethos"
 # Other people's trained models, which the project does not ship.
 PUBLISHED = HERE.parents[3] / "shared/conformance/published"
 
@@ -74,10 +75,11 @@ def parse_arguments():
 def check(arguments):
     peers = json.loads(arguments.stock.read_text()) if arguments.stock.exists() else {}
     passed, failed, gains = collections.Counter(), collections.Counter(), collections.defaultdict(list)
+    on_npu = 0
     for label, demands in gather(arguments).items():
         for suite in suites.suites(demands, label.startswith("keras/")):
             name = suite.__name__
-            if name not in arguments.suites and (arguments.suites or name == "baseline"):
+            if name not in arguments.suites and (arguments.suites or name in BY_NAME):
                 continue
             holds, figure = apart(label, suite, peers.get(label))
             (passed if holds else failed)[name] += 1
@@ -86,9 +88,12 @@ def check(arguments):
             if name == "baseline":
                 peers[label] = round(figure, 1) if holds else None
                 arguments.stock.write_text(json.dumps(peers, indent=0, sort_keys=True) + "\n")
+            elif name == "ethos":
+                on_npu += holds and figure
             elif holds and name in ("tflite", "tuned") and peers.get(label):
                 gains[name].append(figure - peers[label])
     over = {name: f" ({sum(each) / len(each):+.1f} dB on stock)" for name, each in gains.items()}
+    over["ethos"] = f" ({on_npu} wholly on the NPU)"
     print(
         "  ".join(
             f"{name} {passed[name]}/{passed[name] + failed[name]}{over.get(name, '')}" for name in passed + failed

@@ -44,12 +44,21 @@ class Lite:
             if scale:
                 bounds = np.iinfo(tensor["dtype"])
                 array = np.clip(np.round(array / scale + zero), bounds.min, bounds.max)
-            self.interpreter.set_tensor(tensor["index"], array.astype(tensor["dtype"]))
-        self.interpreter.invoke()
+            self.put(tensor, array.astype(tensor["dtype"]))
+        self.step()
         return {name: self.real(tensor) for name, tensor in self.outputs.items()}
 
+    def put(self, tensor, array):
+        self.interpreter.set_tensor(tensor["index"], array)
+
+    def step(self):
+        self.interpreter.invoke()
+
+    def take(self, tensor):
+        return self.interpreter.get_tensor(tensor["index"])
+
     def real(self, tensor):
-        (scale, zero), array = tensor["quantization"], self.interpreter.get_tensor(tensor["index"])
+        (scale, zero), array = tensor["quantization"], self.take(tensor)
         return (np.float32(array) - zero) * scale if scale else array
 
 

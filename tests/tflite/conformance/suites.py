@@ -1,5 +1,6 @@
 """Each suite takes a subject and the stock converter's figure for it, asserts, and returns its own figure in dB."""
 
+import devices
 import keras
 import numpy as np
 import quantd
@@ -201,6 +202,36 @@ def honest(subject, peer):
     return float(np.mean(flattery))
 
 
+def micro(subject, peer):
+    """At each width, the file runs in Micro as it does in TensorFlow Lite, in the arena that the report gives."""
+    test = {name: array[:32] for name, array in subject.test.items()}
+    want = subject.floats(test)
+    for options in ({"weight_bits": 4}, {"activation_bits": 16}, {}):
+        result = eight_bits(subject, device="micro", **options)
+        arena = result.report["tflite"]["arena_bytes"]
+        assert not (faults := set(devices.cmsis_faults(result.model))), f"{options}: {faults}"
+        found = decibels(devices.Micro(result.model, arena).run(test), want)
+        least = min(decibels(Lite(result.model, KERNELS.BUILTIN_REF).run(test), want) - 1, 50)
+        assert found >= least, f"{options}: {found:.1f} dB in Micro; at least {least:.1f} wanted"
+    assert found >= floor(subject, peer) - 2, f"{found:.1f} dB"
+    assert arena < 8192 or not devices.starts(result.model, arena * 2 // 3), f"two thirds of the {arena} bytes would do"
+    assert len(result.model) <= subject.demands.get("most_bytes", np.inf), f"the file has {len(result.model)} bytes"
+    assert arena <= subject.demands.get("most_arena", np.inf), f"the arena has {arena} bytes"
+    return found
+
+
+def ethos(subject, peer):
+    """Vela compiles the file, and leaves on the CPU just what the report says."""
+    result = eight_bits(subject, device="ethos-u55")
+    left = devices.left_on_cpu(result.model)
+    assert left == sorted(result.report["tflite"]["cpu_operators"]), (
+        f"Vela leaves {left}, and the report says {result.report['tflite']['cpu_operators']}"
+    )
+    assert not (left and subject.demands.get("npu")), f"Vela leaves {left}"
+    judged(subject, result, floor(subject, peer) - 2)
+    return not left
+
+
 def baseline(subject, peer):
     """The stock converter's own calibration, where that gives an all-integer file."""
     lite = Lite(stock(subject))
@@ -216,6 +247,8 @@ def suites(demands, is_built):
     wanted = {
         executor: True,
         tflite: True,
+        micro: True,
+        ethos: True,
         promise: is_built,
         tuned: "tuned" in demands,
         honest: "tuned" in demands,
