@@ -261,6 +261,17 @@ static void print_device_needs(const json_t *report)
     }
 }
 
+static void print_task(const json_t *task)
+{
+    double of_float = json_number_value(json_object_get(task, "float"));
+    double of_file = json_number_value(json_object_get(task, "file"));
+    if (strcmp(qd_json_text(task, "metric"), "accuracy") == 0)
+        print_fact("Accuracy", "%.1f%% in float, %.1f%% in the file", 100 * of_float,
+                   100 * of_file);
+    else if (task)
+        print_fact("RMSE", "%.4g in float, %.4g in the file", of_float, of_file);
+}
+
 static const char *verdict_of(const json_t *report)
 {
     const char *mode = qd_json_text(report, "mode");
@@ -294,6 +305,7 @@ static void print_summary(const json_t *report)
         print_device_needs(report);
     else
         print_graph_sizes(report);
+    print_task(json_object_get(summary, "task"));
     print_fact("Result", "%s", verdict_of(report));
 }
 

@@ -116,7 +116,10 @@ bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error)
 
 json_t *qd_rewrite_counts(const qd_rewrite *rewrite)
 {
-    json_t *counts = json_object();
+    json_auto_t *summary = json_loads(qp_job_summary(rewrite->job, NULL), 0, NULL);
+    json_t *counts = summary ? json_object() : NULL;
+    if (json_object_get(summary, "task"))
+        json_object_set(counts, "task", json_object_get(summary, "task"));
     for (size_t i = 0; i < QD_COUNT(count_names); i++)
         json_object_set_new(counts, count_names[i],
                             json_integer((json_int_t)qp_job_count(rewrite->job, (qp_count)i)));
@@ -137,9 +140,14 @@ void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *counts)
     snprintf(line, QD_SUMMARY_SIZE, "layers=%lld, quantized=%lld, float-ops=%lld, warnings=%lld",
              count_of(counts, QP_COUNT_LAYERS), count_of(counts, QP_COUNT_LAYERS_QUANTIZED),
              count_of(counts, QP_COUNT_FLOAT_OPS), count_of(counts, QP_COUNT_WARNINGS));
-    const json_t *snr = json_object_get(counts, "snr_db");
+    const json_t *snr = json_object_get(counts, "snr_db"), *task = json_object_get(counts, "task");
+    const char *metric = qd_json_text(task, "metric");
+    if (task)
+        qd_text_append(line, QD_SUMMARY_SIZE, ", float-%s=%.4g, %s=%.4g", metric,
+                       json_number_value(json_object_get(task, "float")), metric,
+                       json_number_value(json_object_get(task, "file")));
+    if ((snr || task) && !count_of(counts, QP_COUNT_HELD_OUT))
+        qd_text_append(line, QD_SUMMARY_SIZE, ", held-out=0");
     if (snr)
-        qd_text_append(line, QD_SUMMARY_SIZE, "%s, snr-db=%.1f",
-                       count_of(counts, QP_COUNT_HELD_OUT) ? "" : ", held-out=0",
-                       json_number_value(snr));
+        qd_text_append(line, QD_SUMMARY_SIZE, ", snr-db=%.1f", json_number_value(snr));
 }

@@ -34,14 +34,15 @@ void qd_rewrite_cancel(qd_rewrite *rewrite);
 /* The report's JSON, which the rewrite owns. `data` is NULL after a failure that has none. */
 bool qd_rewrite_report(qd_rewrite *rewrite, qp_bytes *report, qd_error *error);
 
-/* After a success: the library's counts and, if it was measured, "snr_db". The caller owns the
- * result; NULL when out of memory. */
+/* After a success: the library's counts and, if they were measured, "snr_db" and "task". The caller
+ * owns the result; NULL when out of memory. */
 json_t *qd_rewrite_counts(const qd_rewrite *rewrite);
 
 /* The line of the header Quantd-Summary, such as "layers=53, quantized=53, float-ops=0, warnings=0,
  * snr-db=37.2". That ratio is there only if it was measured, and is always last. "held-out=0"
- * stands before it if it was measured on the samples that the model was tuned on. */
-enum { QD_SUMMARY_SIZE = 160 };
+ * stands before it if it was measured on the samples that the model was tuned on. With labels,
+ * "float-accuracy=0.91, accuracy=0.9", or the same with "rmse", comes before both. */
+enum { QD_SUMMARY_SIZE = 224 };
 void qd_summary_format(char line[QD_SUMMARY_SIZE], const json_t *counts);
 
 #endif

@@ -142,6 +142,17 @@ static bool add_tag(json_t *tags, const char *key, const char *value)
     return json_array_append_new(tags, json_pack("{ss ss}", "key", key, "value", value)) == 0;
 }
 
+static bool add_task_tags(json_t *tags, const json_t *task)
+{
+    char key[32], float_key[32], figure[32], float_figure[32];
+    snprintf(key, sizeof key, QD_TAG_TASK, qd_json_text(task, "metric"));
+    snprintf(float_key, sizeof float_key, QD_TAG_FLOAT_TASK, qd_json_text(task, "metric"));
+    snprintf(figure, sizeof figure, "%.4g", json_number_value(json_object_get(task, "file")));
+    snprintf(float_figure, sizeof float_figure, "%.4g",
+             json_number_value(json_object_get(task, "float")));
+    return !task || (add_tag(tags, key, figure) && add_tag(tags, float_key, float_figure));
+}
+
 /* NULL when out of memory. */
 static json_t *result_tags(const work *w)
 {
@@ -156,7 +167,8 @@ static json_t *result_tags(const work *w)
     json_auto_t *tags = json_array();
     bool made = counts && add_tag(tags, QD_TAG_SOURCE, label) &&
                 add_tag(tags, QD_TAG_DIGEST, w->digest) && add_tag(tags, QD_TAG_SUMMARY, line) &&
-                (!snr || add_tag(tags, QD_TAG_SNR, decibels));
+                (!snr || add_tag(tags, QD_TAG_SNR, decibels)) &&
+                add_task_tags(tags, json_object_get(counts, "task"));
     return made ? json_incref(tags) : NULL;
 }
 

@@ -16,5 +16,7 @@
 #define QD_TAG_DIGEST "quantd.digest" /* of all that it was made from */
 #define QD_TAG_SUMMARY "quantd.summary"
 #define QD_TAG_SNR "quantd.snr_db"
+#define QD_TAG_TASK "quantd.%s" /* with the metric: accuracy or rmse */
+#define QD_TAG_FLOAT_TASK "quantd.float_%s"
 
 #endif

@@ -10,8 +10,7 @@ static size_t element_count(const qp_shape *shape)
     return qp_shape_product(shape, 0, shape->rank);
 }
 
-/* `index` counts in row-major order. */
-static double element_at(const qp_array *array, size_t index)
+double qp_array_element(const qp_array *array, size_t index)
 {
     size_t size = qp_dtype_size(array->dtype), place = array->is_column_major ? 0 : index;
     for (int axis = array->shape.rank - 1; array->is_column_major && axis >= 0; axis--) {
@@ -55,8 +54,8 @@ void qp_samples_fill(const qp_samples *samples, size_t index, size_t run, bool a
         else
             for (size_t j = 0; j < size; j++)
                 qp_ir_set(&type, out, i * size + j,
-                          element_at(input->array,
-                                     first + j % channels * (size / channels) + j / channels));
+                          qp_array_element(input->array, first + j % channels * (size / channels) +
+                                                             j / channels));
     }
 }
 
@@ -217,6 +216,22 @@ static void bind_by_shape(qp_ctx *ctx, qp_samples *samples, qp_arrays arrays, bo
     }
 }
 
+/* An array with a name for labels is no input, as long as enough others are left. */
+static void bind_labels(qp_samples *samples, qp_arrays arrays, bool *is_taken)
+{
+    static const char *const names[] = { "labels", "y" };
+    size_t spare = arrays.count > samples->inputs.count ? arrays.count - samples->inputs.count : 0;
+    for (size_t n = 0; n < QP_LENGTH(names); n++)
+        for (size_t i = 0; spare && i < arrays.count; i++) {
+            if (is_taken[i] || !qp_str_is(arrays.items[i].name, names[n]))
+                continue;
+            is_taken[i] = true;
+            spare--;
+            QP_EACH (input, samples->inputs)
+                input->labels = input->labels ? input->labels : &arrays.items[i];
+        }
+}
+
 /* Values */
 
 static _Noreturn void refuse_value(qp_ctx *ctx, const qp_sample_input *input, size_t index)
@@ -225,7 +240,7 @@ static _Noreturn void refuse_value(qp_ctx *ctx, const qp_sample_input *input, si
     qp_fail(ctx, QP_ERR_INVALID_SAMPLES,
             "sample %zu of the input \"%.*s\" holds %g, but that input takes %s%s values: correct "
             "or remove the sample",
-            index / size, QP_SHOW(input->key), element_at(input->array, index),
+            index / size, QP_SHOW(input->key), qp_array_element(input->array, index),
             qp_dtype_is_float(input->dtype) ? "finite " : "", qp_dtype_name(input->dtype));
 }
 
@@ -247,7 +262,7 @@ static void check_values(qp_ctx *ctx, const qp_sample_input *input)
                 continue;
         }
         for (size_t i = first; i < first + length; i++) {
-            double x = element_at(input->array, i);
+            double x = qp_array_element(input->array, i);
             if (!(is_real ? fabs(x) <= FLT_MAX : x == floor(x) && x >= least && x <= greatest))
                 refuse_value(ctx, input, i);
         }
@@ -287,6 +302,7 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
         qp_poll(ctx);
         bind_by_name(ctx, input, arrays, is_taken);
     }
+    bind_labels(samples, arrays, is_taken);
     bind_by_shape(ctx, samples, arrays, is_taken);
 
     const qp_sample_input *first = samples->inputs.items;

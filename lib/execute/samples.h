@@ -15,7 +15,8 @@ typedef struct qp_sample_input {
     size_t length; /* the samples in the array */
     size_t batch;  /* the samples of one run */
     bool is_validation;
-    bool moves_channels; /* the IR takes axis 1 of `shape` last */
+    bool moves_channels;    /* the IR takes axis 1 of `shape` last */
+    const qp_array *labels; /* of its file; NULL if that has none */
 } qp_sample_input;
 
 /* One batch of one file. */
@@ -41,6 +42,9 @@ qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_s
  * floats. A last batch that is not full repeats its samples. */
 void qp_samples_fill(const qp_samples *samples, size_t index, size_t run, bool as_floats,
                      void *out);
+
+/* `index` counts in row-major order. */
+double qp_array_element(const qp_array *array, size_t index);
 
 /* The number of samples in the first runs. */
 size_t qp_samples_count(const qp_samples *samples, size_t runs);

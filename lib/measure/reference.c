@@ -134,6 +134,13 @@ const qp_expected *qp_record_outputs(const qp_ir *ir, const qp_samples *samples,
     return r.outputs;
 }
 
+const qp_ir_value *qp_behind_aliases(const qp_ir_value *value)
+{
+    while (value->producer && qp_ir_has(value->producer, QP_IR_ALIASES))
+        value = value->producer->in[0];
+    return value;
+}
+
 size_t qp_largest_at(const float *row, size_t count)
 {
     size_t best = 0;

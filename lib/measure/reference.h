@@ -36,6 +36,9 @@ static inline const void *qp_expected_at(const qp_expected *expected, size_t run
     return (const char *)expected->data + run * qp_ir_size(&expected->type);
 }
 
+/* The value that this one is a mere reshaping of, or else itself. */
+const qp_ir_value *qp_behind_aliases(const qp_ir_value *value);
+
 /* The position of the first of the largest values. */
 size_t qp_largest_at(const float *row, size_t count);
 

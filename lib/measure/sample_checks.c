@@ -42,9 +42,7 @@ static bool never_varies(const qp_ir *ir, const qp_samples *samples, size_t inde
 /* Whether an output has one softmax or one sigmoid for each sample. */
 static bool is_classifier(const qp_ir_value *output, size_t batch)
 {
-    const qp_ir_value *x = output;
-    while (x->producer && qp_ir_has(x->producer, QP_IR_ALIASES))
-        x = x->producer->in[0];
+    const qp_ir_value *x = qp_behind_aliases(output);
     return x->count == batch * qp_ir_channels(x) &&
            qp_ir_made_by(x, x->count == batch ? QP_IR_LOGISTIC : QP_IR_SOFTMAX);
 }

@@ -31,6 +31,18 @@ void qp_write_shape(qp_json *out, const char *key, const qp_shape *shape)
     qp_json_close(out);
 }
 
+void qp_write_task(qp_json *out, const qp_task_record *task)
+{
+    if (!task->metric)
+        return;
+    qp_json_open(out, "task", QP_OBJECT);
+    qp_json_word(out, "metric", task->metric);
+    qp_json_text(out, "output", task->output);
+    qp_json_number(out, "float", task->of_float);
+    qp_json_number(out, "file", task->of_file);
+    qp_json_close(out);
+}
+
 void qp_write_remedy(qp_json *out, const qp_remedy *remedy)
 {
     if (remedy->text.size == 0)

@@ -4,6 +4,7 @@
 
 #include "lib/base/types.h"
 #include "lib/formats/json.h"
+#include "lib/report/records.h"
 
 /* An array with a line for each item: an object whose members `write` writes. */
 #define QP_WRITE_LIST(out, key, item, vec, write)                                                  \
@@ -22,6 +23,9 @@ void qp_write_pair(qp_json *out, const char *key, double first, double second);
 
 /* An unknown rank or dimension is null. */
 void qp_write_shape(qp_json *out, const char *key, const qp_shape *shape);
+
+/* The member "task", if there is one. */
+void qp_write_task(qp_json *out, const qp_task_record *task);
 
 /* The member "remedy", if there is one. */
 void qp_write_remedy(qp_json *out, const qp_remedy *remedy);

@@ -51,12 +51,20 @@ typedef struct qp_variable_record {
     qp_shape shape;
 } qp_variable_record;
 
+/* How the float model and the file do against the samples' labels. */
+typedef struct qp_task_record {
+    const char *metric; /* NULL if there are no labels */
+    qp_str output;
+    double of_float, of_file;
+} qp_task_record;
+
 typedef struct qp_summary {
     uint64_t layers, layers_quantized, batch_norms_folded, quantizers, float_ops;
     uint64_t nodes_before, nodes_after, bytes_before, bytes_after;
     bool fully_quantized;
     size_t held_out;
     double snr_db; /* of the worst output; NaN unless the mode measures it */
+    qp_task_record task;
 } qp_summary;
 
 typedef struct qp_report {

@@ -38,6 +38,7 @@ static void write_summary(qp_json *out, const char *key, const qp_summary *summa
     qp_json_bool(out, "fully_quantized", summary->fully_quantized);
     for (size_t i = 0; i < QP_LENGTH(counts); i++)
         qp_json_integer(out, counts[i].name, (int64_t)counts[i].value);
+    qp_write_task(out, &summary->task);
     qp_json_close(out);
 }
 
@@ -176,7 +177,7 @@ qp_str qp_report_write(qp_ctx *ctx, const qp_report *report)
     QP_WRITE_LIST(out, "variables", variable, report->variables, write_variable(out, variable));
     QP_WRITE_LIST(out, "warnings", warning, ctx->warnings, write_warning(out, warning));
     if (report->file)
-        qp_write_tflite_sections(out, report->file);
+        qp_write_tflite_sections(out, report);
     else
         qp_json_verbatim(out, "converter", report->converter);
     qp_json_close(out);

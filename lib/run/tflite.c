@@ -4,6 +4,7 @@
 #include "lib/device/micro.h"
 #include "lib/lower/legalize.h"
 #include "lib/measure/sample_checks.h"
+#include "lib/measure/task.h"
 #include "lib/options/table.h"
 #include "lib/report/tflite/entries.h"
 #include "lib/report/tflite/warnings.h"
@@ -76,6 +77,16 @@ static const qp_reference *make_reference(qp_ctx *ctx, qp_source *source, qp_ir 
     return r;
 }
 
+static qp_task_record measure_task(const qp_labelled_task *task, const qp_candidate *result)
+{
+    const qp_ir *file = result->lowered.ir;
+    if (!task->metric)
+        return (qp_task_record){ 0 };
+    return (
+        qp_task_record){ task->metric, file->outputs.items[task->output].key, task->of_float,
+                         qp_measure_task(task, file, result->recipe.device, result->reference) };
+}
+
 static void refuse_file_under_floor(qp_ctx *ctx, const qp_candidate *result)
 {
     const qp_options *options = result->recipe.options;
@@ -127,6 +138,7 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     qp_warn_of_unusual_samples(ir, &source->samples);
     if (source->samples.runs && !isnan(options->min_r2))
         qp_check_samples(ir, &source->samples, reference);
+    qp_labelled_task task = qp_find_task(ir, reference);
 
     const qp_device *device = choose_device(ctx, options->device);
     qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8 });
@@ -134,6 +146,7 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     qp_candidate *result = qp_new(ctx, qp_candidate);
     *result = qp_quantize(ir, device, reference, options);
     refuse_layers_without_ranges(ctx, &result->recipe);
+    report->summary.task = measure_task(&task, result);
 
     qp_set_progress(ctx, "writing", 0.99);
     qp_str file = qp_tflite_write(result->lowered.ir);

@@ -48,7 +48,7 @@ static void write_harm(qp_json *out, const qp_candidate *result, const qp_harm *
                            { { "precision", precision } } });
 }
 
-static void write_accuracy(qp_json *out, const qp_candidate *result)
+static void write_accuracy(qp_json *out, const qp_candidate *result, const qp_task_record *task)
 {
     const qp_ir_ports outputs = result->recipe.ir->outputs;
     const qp_split *split = &result->reference->split;
@@ -61,6 +61,7 @@ static void write_accuracy(qp_json *out, const qp_candidate *result)
     qp_json_integer(out, "held_out", (int64_t)qp_samples_count(&split->measured, split->held_out));
     qp_json_bool(out, "tuned", result->is_tuned);
     QP_WRITE_LIST(out, "outputs", output, outputs, write_output(out, result, output));
+    qp_write_task(out, task);
     QP_WRITE_LIST(out, "worst", harm, worst, write_harm(out, result, harm));
     qp_json_close(out);
 }
@@ -112,11 +113,12 @@ static void write_operators(qp_json *out, const qp_ir *quantized)
     qp_json_close(out);
 }
 
-void qp_write_tflite_sections(qp_json *out, const qp_candidate *result)
+void qp_write_tflite_sections(qp_json *out, const qp_report *report)
 {
+    const qp_candidate *result = report->file;
     const qp_ir *quantized = result->lowered.ir;
     if (result->accuracy.outputs)
-        write_accuracy(out, result);
+        write_accuracy(out, result, &report->summary.task);
     qp_json_open(out, "tflite", QP_TALL_OBJECT);
     QP_WRITE_LIST(out, "inputs", input, quantized->inputs, write_port(out, input));
     QP_WRITE_LIST(out, "outputs", output, quantized->outputs, write_port(out, output));

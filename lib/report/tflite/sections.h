@@ -5,6 +5,6 @@
 #include "lib/report/members.h"
 #include "lib/tune/candidate.h"
 
-void qp_write_tflite_sections(qp_json *out, const qp_candidate *result);
+void qp_write_tflite_sections(qp_json *out, const qp_report *report);
 
 #endif
