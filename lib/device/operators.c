@@ -82,6 +82,9 @@ static const qp_operator operators[] = {
     [QP_IR_GATHER]          = { .name = "GATHER",                   36,  23, 2, 4, .options = { QP_FIELD_AXIS, QP_FIELD_BATCH_AXES } },
     [QP_IR_GATHER_ND]       = { .name = "GATHER_ND",               107,   0, 1, 3 },
 
+    [QP_IR_WHILE]           = { .name = "WHILE",                   119,  93, 1, 1, .options = { QP_FIELD_FIRST_GRAPH, QP_FIELD_SECOND_GRAPH } },
+    [QP_IR_LSTM]            = { .name = "UNIDIRECTIONAL_SEQUENCE_LSTM", 44, 71, 1, 0, .options = { QP_FIELD_CELL_ACTIVATION }, .operand_order = "012345678---9ABC--DE----" },
+
     [QP_RELU6]              = { .name = "RELU6",                    21,   0, 2, 3 },
     [QP_RELU_N1_TO_1]       = { .name = "RELU_N1_TO_1",             20,   0, 1, 0, .is_not_in_micro = true },
     [QP_PAD_WITH_VALUE]     = { .name = "PADV2",                    60,   0, 2, 3, .constants = QP_TAKES_PADDINGS, .operand_order = "0a1" },
@@ -101,13 +104,12 @@ static const qp_operator operators[] = {
     { .name = "ONE_HOT",                       85,  61, .options = { QP_FIELD_AXIS } },
     { .name = "CUMSUM",                       128, 102, .options = { QP_FIELD_EXCLUSIVE, QP_FIELD_REVERSE } },
     { .name = "IF",                           118,  92, .options = { QP_FIELD_FIRST_GRAPH, QP_FIELD_SECOND_GRAPH } },
-    { .name = "WHILE",                        119,  93, .options = { QP_FIELD_FIRST_GRAPH, QP_FIELD_SECOND_GRAPH } },
     { .name = "STABLEHLO_COMPOSITE",          206,   0, .options = { QP_FIELD_UNUSED, QP_FIELD_FIRST_GRAPH, QP_FIELD_UNUSED, QP_FIELD_UNUSED, QP_FIELD_UNUSED } },
     { .name = "CONV_3D",                      132, 106, .options = { QP_FIELD_PADDING, QP_FIELD_STRIDE_Z, QP_FIELD_STRIDE_X, QP_FIELD_STRIDE_Y, QP_FIELD_ACTIVATION, QP_FIELD_DILATION_Z, QP_FIELD_DILATION_X, QP_FIELD_DILATION_Y } },
 #define NAMED(id, number) { .name = #id, number }
     NAMED(EMBEDDING_LOOKUP, 7), NAMED(HASHTABLE_LOOKUP, 10), NAMED(L2_POOL_2D, 12), NAMED(LSH_PROJECTION, 15), NAMED(LSTM, 16),
     NAMED(RNN, 24), NAMED(SVDF, 27), NAMED(CONCAT_EMBEDDINGS, 29), NAMED(SKIP_GRAM, 30), NAMED(CALL, 31), NAMED(CUSTOM, 32),
-    NAMED(EMBEDDING_LOOKUP_SPARSE, 33), NAMED(UNIDIRECTIONAL_SEQUENCE_RNN, 35), NAMED(UNIDIRECTIONAL_SEQUENCE_LSTM, 44),
+    NAMED(EMBEDDING_LOOKUP_SPARSE, 33), NAMED(UNIDIRECTIONAL_SEQUENCE_RNN, 35),
     NAMED(BIDIRECTIONAL_SEQUENCE_RNN, 46), NAMED(BIDIRECTIONAL_SEQUENCE_LSTM, 52), NAMED(NEG, 59), NAMED(GREATER, 61),
     NAMED(GREATER_EQUAL, 62), NAMED(SELECT, 64), NAMED(SLICE, 65), NAMED(SPARSE_TO_DENSE, 68), NAMED(TILE, 69), NAMED(EXPAND_DIMS, 70),
     NAMED(FAKE_QUANT, 80), NAMED(SQUARE, 92), NAMED(ZEROS_LIKE, 93), NAMED(FILL, 94), NAMED(RANGE, 96), NAMED(SQUARED_DIFFERENCE, 99),

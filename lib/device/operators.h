@@ -36,11 +36,12 @@ typedef enum qp_option_field {
     QP_FIELD_WEIGHTS_FORMAT, QP_FIELD_TRANSPOSES_LEFT, QP_FIELD_TRANSPOSES_RIGHT,
     QP_FIELD_ALIGN_CORNERS, QP_FIELD_HALF_PIXELS, QP_FIELD_SLOPE, QP_FIELD_BETA, QP_FIELD_BY_TANH,
     QP_FIELD_KEEPS_REDUCED, QP_FIELD_OPEN_STARTS, QP_FIELD_OPEN_ENDS, QP_FIELD_REPEATS_EDGE,
-    QP_FIELD_AXIS, QP_FIELD_BATCH_AXES,
+    QP_FIELD_AXIS, QP_FIELD_BATCH_AXES, QP_FIELD_CELL_ACTIVATION, QP_FIELD_FIRST_GRAPH,
+    QP_FIELD_SECOND_GRAPH,
     /* These are only read. */
     QP_FIELD_STRIDE_Z, QP_FIELD_DILATION_Z, QP_FIELD_ELLIPSIS, QP_FIELD_NEW_AXES, QP_FIELD_SHRINKS,
     QP_FIELD_ENDS_ARE_LENGTHS, QP_FIELD_SIZES, QP_FIELD_PARTS, QP_FIELD_BLOCK, QP_FIELD_EXCLUSIVE,
-    QP_FIELD_REVERSE, QP_FIELD_RADIUS, QP_FIELD_BIAS, QP_FIELD_FIRST_GRAPH, QP_FIELD_SECOND_GRAPH,
+    QP_FIELD_REVERSE, QP_FIELD_RADIUS, QP_FIELD_BIAS,
     QP_FIELD_COUNT
 } qp_option_field;
 
@@ -60,8 +61,8 @@ typedef struct qp_operator {
     uint8_t further_options[8];          /* the fields after those, which are only read */
     bool is_not_in_micro;
     qp_constant_operands constants;
-    /* Its operands in order: a digit is one of the op's, and a letter from "a" one of the
-     * constants. NULL means the op's, and then the constants. */
+    /* Its operands in order: a digit up to "F" is one of the op's, a letter from "a" one of the
+     * constants, and "-" is absent. NULL means the op's, and then the constants. */
     const char *operand_order;
 } qp_operator;
 

@@ -121,9 +121,11 @@ qp_operator_age qp_operator_age_of(const qp_ir_op *op)
 qp_str qp_min_runtime_version(const qp_ir *file)
 {
     int release = 0;
-    QP_EACH (op, file->ops) {
-        int own = qp_operator_age_of(*op).release;
-        release = own > release ? own : release;
-    }
+    qp_ir_graphs graphs = qp_ir_all_graphs(file);
+    QP_EACH (graph, graphs)
+        QP_EACH (op, (*graph)->ops) {
+            int own = qp_operator_age_of(*op).release;
+            release = own > release ? own : release;
+        }
     return qp_format(file->ctx, "2.%d.0", release);
 }

@@ -85,6 +85,30 @@ static bool aliases(const qp_ir_op *op)
     return qp_ir_has(op, QP_IR_ALIASES) && !is_constant(op->in[0]);
 }
 
+/* What a loop reads from before it, and what outlasts its steps, is kept to its end. */
+static void keep_through_loops(const qp_ir *ir, const qp_ir_value **owners, uint32_t *last)
+{
+    uint32_t end = 0;
+    for (size_t id = ir->ops.count; id-- > 0;) {
+        const qp_ir_op *op = ir->ops.items[id];
+        end = op->code == QP_IR_REPEAT ? op->id : end;
+        for (size_t slot = 0; op->steps && slot < op->in_count; slot++) {
+            const qp_ir_value *owner = owners[op->in[slot]->id];
+            if (owner && !(owner->producer && owner->producer->steps) && last[owner->id] < end)
+                last[owner->id] = end;
+        }
+        if (qp_ir_has(op, QP_IR_OUTLASTS_STEP) && last[op->out->id] < end)
+            last[op->out->id] = end;
+    }
+}
+
+static void take_for_all_steps(planner *p, const qp_ir *ir, const qp_ir_op *loop)
+{
+    for (qp_ir_op **op = &ir->ops.items[loop->id]; (*op)->code != QP_IR_REPEAT; op++)
+        if (qp_ir_has(*op, QP_IR_OUTLASTS_STEP))
+            take(p, (*op)->out);
+}
+
 qp_buffers qp_buffers_plan(const qp_ir *ir)
 {
     planner p = { ir->ctx, .buffers.offsets = qp_new_array(ir->ctx, size_t, ir->values.count) };
@@ -101,17 +125,23 @@ qp_buffers qp_buffers_plan(const qp_ir *ir)
             if (last[result->id] > last[owner->id])
                 last[owner->id] = last[result->id];
         }
+    keep_through_loops(ir, owners, last);
+    uint32_t start = 0; /* of the last loop */
     QP_EACH (each, ir->ops) {
         const qp_ir_op *op = *each;
         if (op->id % 1024 == 0)
             qp_poll(ir->ctx);
+        if (op->code == QP_IR_LOOP)
+            take_for_all_steps(&p, ir, ir->ops.items[start = op->id]);
         if (aliases(op))
             p.buffers.offsets[op->out->id] = p.buffers.offsets[op->in[0]->id];
-        else
+        else if (!qp_ir_has(op, QP_IR_OUTLASTS_STEP))
             QP_EACH_RESULT (result, op)
                 take(&p, result);
-        for (size_t slot = 0; slot < op->in_count; slot++)
-            give_back_after(&p, op, owners[op->in[slot]->id], last);
+        for (qp_ir_op **reader = op->code == QP_IR_REPEAT ? &ir->ops.items[start] : each;
+             reader <= each; reader++)
+            for (size_t slot = 0; slot < (*reader)->in_count; slot++)
+                give_back_after(&p, op, owners[(*reader)->in[slot]->id], last);
         QP_EACH_RESULT (result, op)
             give_back_after(&p, op, owners[result->id], last);
     }
@@ -134,7 +164,10 @@ uint64_t qp_peak_activation_bytes(const qp_ir *ir)
         const qp_ir_op *op = *each;
         QP_EACH_RESULT (result, op)
             held += stored_size(result);
-        peak = held > peak ? held : peak;
+        uint64_t in_all = held;
+        for (int i = 0; qp_ir_has(op, QP_IR_CALLS) && i < 2 && op->params.subgraphs[i]; i++)
+            in_all += qp_peak_activation_bytes(op->params.subgraphs[i]);
+        peak = in_all > peak ? in_all : peak;
         QP_EACH_RESULT (result, op)
             held -= result->readers ? 0 : stored_size(result);
         for (size_t slot = 0; slot < op->in_count; slot++)

@@ -361,7 +361,7 @@ static integer_kernel kernel_for(const qp_ir_op *op)
     };
     if (op->code == QP_IR_CONVERT)
         return (integer_kernel){ run_convert, NULL };
-    if (!qp_ir_is_quantized(op->out) || op->code == QP_IR_CAST)
+    if (!qp_ir_is_quantized(op->out) || op->code == QP_IR_CAST || qp_ir_has(op, QP_IR_CONTROLS))
         return (integer_kernel){ 0 };
     if (qp_ir_has(op, QP_IR_IS_LAYER))
         return (integer_kernel){ run_layer, prepare_layer };

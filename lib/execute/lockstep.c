@@ -30,6 +30,7 @@ void qp_lockstep_release(const qp_lockstep *lockstep)
 typedef struct advance {
     const qp_lockstep *lockstep;
     size_t end;
+    uint32_t steps; /* of the loop that `end` lies in, or 0 */
     atomic_size_t next_run;
 } advance;
 
@@ -42,8 +43,15 @@ static void advance_on_thread(void *argument, size_t thread)
     for (size_t position; !runner.has_stopped && (position = a->next_run++) < a->lockstep->count;) {
         runner.memory = memory_of(a->lockstep, position);
         runner.rounding = a->lockstep->roundings[position / 2 % 2];
-        for (size_t id = a->lockstep->next_op; id < a->end && !runner.has_stopped; id++)
-            qp_runner_run(&runner, program->ir->ops.items[id]);
+        /* In a loop each run stops at another step, so that together they show all. */
+        size_t last_step = a->steps ? qp_scattered_index(position, 1, a->steps) % a->steps : 0;
+        runner.step = 0;
+        for (size_t id = a->lockstep->next_op;
+             (id != a->end || runner.step < last_step) && !runner.has_stopped;) {
+            const qp_ir_op *op = program->ir->ops.items[id];
+            qp_runner_run(&runner, op);
+            id = qp_runner_next(&runner, op);
+        }
     }
     qp_restore_denormals(denormals);
 }
@@ -52,12 +60,16 @@ void qp_lockstep_advance(qp_lockstep *lockstep, size_t end)
 {
     const uint64_t worth_threads = 4000000;
     const qp_program *program = lockstep->program;
+    qp_ir_op *const *ops = program->ir->ops.items;
+    uint32_t steps = end < program->ir->ops.count ? ops[end]->steps : 0;
     uint64_t work = 0;
     for (size_t id = lockstep->next_op; id < end; id++)
-        work += qp_ir_work(program->ir->ops.items[id]) * lockstep->count;
-    qp_for_each(program->ir->ctx, advance_on_thread, &(advance){ lockstep, end, 0 },
+        work += qp_ir_work(ops[id]) * lockstep->count;
+    qp_for_each(program->ir->ctx, advance_on_thread, &(advance){ lockstep, end, steps, 0 },
                 work < worth_threads ? 1 : program->thread_count);
-    lockstep->next_op = end;
+    /* A loop that was left unfinished starts again. */
+    for (lockstep->next_op = end; steps && ops[lockstep->next_op]->code != QP_IR_LOOP;)
+        lockstep->next_op--;
 }
 
 const void *qp_lockstep_data(const qp_lockstep *lockstep, size_t position, const qp_ir_value *value)

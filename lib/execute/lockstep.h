@@ -20,7 +20,8 @@ qp_lockstep qp_lockstep_new(qp_program *program, size_t count, qp_rounding first
                             qp_rounding second);
 void qp_lockstep_release(const qp_lockstep *lockstep);
 
-/* Runs the ops up to the one at position `end`, but not that one. */
+/* Runs the ops up to the one at position `end`, but not that one. In a loop, the runs stop there at
+ * different steps, which are the same in every program. */
 void qp_lockstep_advance(qp_lockstep *lockstep, size_t end);
 
 /* A value that the next op reads, in the run at a position below `count`. */

@@ -126,7 +126,8 @@ void qp_runner_run(qp_runner *runner, const qp_ir_op *op)
                         p->ir->ctx,
                         runner->rounding,
                         NULL,
-                        (void **)in + op->in_count };
+                        (void **)in + op->in_count,
+                        runner->step };
     size_t count = 0;
     for (const qp_ir_value *result = op->out->next_result; result; result = result->next_result)
         call.further_out[count++] = place_of(p, runner->memory, result);
@@ -141,6 +142,14 @@ void qp_runner_run(qp_runner *runner, const qp_ir_op *op)
     }
 }
 
+size_t qp_runner_next(qp_runner *runner, const qp_ir_op *op)
+{
+    if (op->code != QP_IR_REPEAT)
+        return op->id + 1;
+    runner->step = (runner->step + 1) % op->steps;
+    return runner->step ? op->in[0]->producer->id : op->id + 1;
+}
+
 typedef struct execution {
     const qp_program *program;
     const qp_pass *pass;
@@ -150,7 +159,7 @@ typedef struct execution {
 } execution;
 
 /* Returns whether the part should go on. */
-static bool run_once(execution *e, const qp_visit *visit)
+static bool run_once(execution *e, qp_visit *visit)
 {
     const qp_program *p = e->program;
     const qp_pass *pass = e->pass;
@@ -161,14 +170,18 @@ static bool run_once(execution *e, const qp_visit *visit)
     for (size_t i = 0; i < p->ir->inputs.count; i++)
         pass->observe(pass->user, visit, p->ir->inputs.items[i].value,
                       qp_program_load(p, i, run, runner.memory));
-    QP_EACH (op, p->ir->ops) {
-        qp_runner_run(&runner, *op);
+    for (size_t id = 0; id < p->ir->ops.count;) {
+        const qp_ir_op *op = p->ir->ops.items[id];
+        qp_runner_run(&runner, op);
         if (runner.fault)
-            e->faults[visit->part] = (qp_fault){ *op, run, runner.fault };
+            e->faults[visit->part] = (qp_fault){ op, run, runner.fault };
         if (runner.fault || runner.has_stopped)
             return false;
-        QP_EACH_RESULT (result, *op)
-            pass->observe(pass->user, visit, result, place_of(p, runner.memory, result));
+        if (op->code != QP_IR_COLLECT)
+            QP_EACH_RESULT (result, op)
+                pass->observe(pass->user, visit, result, place_of(p, runner.memory, result));
+        id = qp_runner_next(&runner, op);
+        visit->step = runner.step;
     }
     return !qp_must_stop(p->ir->ctx);
 }

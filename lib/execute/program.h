@@ -47,14 +47,19 @@ typedef struct qp_runner {
     uint64_t work;     /* since it last asked whether the job must stop */
     bool has_stopped;  /* and so the last result is not to be used */
     const char *fault; /* of the last op: see qp_ir_call */
+    uint32_t step;     /* of the loop that it is in */
 } qp_runner;
 
 void qp_runner_run(qp_runner *runner, const qp_ir_op *op);
+
+/* The id of the op to run after this one, which is an earlier one if a loop goes on. */
+size_t qp_runner_next(qp_runner *runner, const qp_ir_op *op);
 
 /* Which run an observer is shown. */
 typedef struct qp_visit {
     size_t position; /* among the pass's runs */
     size_t part, thread;
+    uint32_t step; /* of a loop, whose values are shown in each step */
 } qp_visit;
 
 /* Sees each input, and each result as soon as it is computed, and may change it. It runs on any

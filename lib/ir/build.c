@@ -73,6 +73,17 @@ static void compute(qp_ir *ir, const qp_ir_op *op)
         qp_ir_refuse(ir, qp_format(ir->ctx, "it %s", call.fault).data);
 }
 
+/* An op is in a loop if an operand is, unless it reads what the loop has left. */
+static uint32_t steps_of(const qp_ir_op *op)
+{
+    if (op->code == QP_IR_LOOP)
+        return (uint32_t)qp_ir_get(op->in[0], op->in[0]->data, 0);
+    for (size_t i = 0; op->code != QP_IR_AFTER_LOOP && i < op->in_count; i++)
+        if (op->in[i]->producer && op->in[i]->producer->steps)
+            return op->in[i]->producer->steps;
+    return 0;
+}
+
 static void append(qp_ir *ir, const qp_ir_op *draft)
 {
     uint64_t limit = ir->ctx->limits[QP_LIMIT_NODES];
@@ -86,6 +97,7 @@ static void append(qp_ir *ir, const qp_ir_op *draft)
         op->in[i] = draft->in[i];
         op->in[i]->readers++;
     }
+    op->steps = steps_of(op);
     op->provenance = ir->provenance;
     op->provenance.is_layer &= qp_ir_multiply_adds(op) > 0;
     QP_EACH_RESULT (result, op)
@@ -102,7 +114,8 @@ qp_ir_value *qp_ir_add(qp_ir *ir, const qp_ir_draft *draft)
                     .clamp = draft->clamp ? *draft->clamp : QP_UNBOUNDED };
     qp_ir_type type = { draft->dtype ? draft->dtype : draft->in[0]->dtype, draft->shape, NULL };
     qp_ir_info_of(&op)->shape(ir, &op, &type);
-    bool is_constant = (size_t)qp_shape_count(&type.shape) <= ir->largest_computed;
+    bool is_constant = (size_t)qp_shape_count(&type.shape) <= ir->largest_computed &&
+                       !qp_ir_has(&op, QP_IR_CONTROLS);
     for (size_t i = 0; i < op.in_count; i++)
         is_constant &= op.in[i]->data != NULL;
     void **slot = ir->earlier_results && (is_constant ? !type.next : ir->merges_ops)

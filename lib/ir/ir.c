@@ -91,6 +91,17 @@ bool qp_ir_is_scalar(const qp_ir_value *value, double *number)
     return true;
 }
 
+qp_ir_graphs qp_ir_all_graphs(const qp_ir *file)
+{
+    qp_ir_graphs graphs = { 0 };
+    qp_push(file->ctx, &graphs, file);
+    for (size_t i = 0; i < graphs.count; i++)
+        QP_EACH (op, graphs.items[i]->ops)
+            for (int k = 0; qp_ir_has(*op, QP_IR_CALLS) && k < 2 && (*op)->params.subgraphs[k]; k++)
+                qp_push(file->ctx, &graphs, (*op)->params.subgraphs[k]);
+    return graphs;
+}
+
 void qp_ir_add_output(qp_ir *ir, qp_str key, qp_ir_value *value)
 {
     value->readers++;

@@ -48,7 +48,8 @@ struct qp_ir_value {
     uint8_t trained_bits;    /* of a constant that went through a fake quantizer; else 0 */
     bool owns_data;          /* nothing else points into `data`, so it is freed once it is unread */
     bool is_output;
-    bool is_exact; /* a decision hangs on its last bit, so no pass may round it differently */
+    bool is_variable; /* a file's runtime keeps it apart from the activations: an LSTM's state */
+    bool is_exact;    /* a decision hangs on its last bit, so no pass may round it differently */
     qp_ir_value *replacement; /* during a rewrite */
 };
 
@@ -100,6 +101,7 @@ typedef union qp_ir_params {
         qp_interval codes; /* the multiples of the step at which it clips */
         int32_t bits;
     } fake;
+    const qp_ir *subgraphs[2]; /* that an operator of a file calls; the second may be NULL */
 } qp_ir_params;
 
 /* The source's nodes that an op came from. Messages and the report name them, and the options
@@ -119,6 +121,7 @@ struct qp_ir_op {
     qp_ir_value **in; /* has room for one more, which a layer's bias may take */
     size_t in_count;
     qp_ir_value *out; /* the first result, which the traits speak of */
+    uint32_t steps;   /* of the loop that it is in, or 0: see families/loops.h */
     qp_ir_params params;
     qp_interval clamp; /* of the result, in real numbers: a fused activation */
     qp_ir_provenance provenance;
@@ -178,6 +181,12 @@ static inline const qp_ir_info *qp_ir_info_of(const qp_ir_op *op)
 static inline bool qp_ir_has(const qp_ir_op *op, uint32_t traits)
 {
     return (qp_ir_info_of(op)->traits & traits) != 0;
+}
+
+/* How often a run computes a value. */
+static inline uint32_t qp_ir_repeats(const qp_ir_value *value)
+{
+    return value->producer && value->producer->steps ? value->producer->steps : 1;
 }
 
 /* The name of the node that an op came from. */
@@ -249,6 +258,10 @@ qp_ir_value *qp_ir_scalar(qp_ir *ir, qp_dtype dtype, double number);
 
 /* Whether a value is a constant of one element. */
 bool qp_ir_is_scalar(const qp_ir_value *value, double *number);
+
+/* A file's main graph, and then the subgraphs that its ops call, in the order of the file. */
+typedef QP_VEC(const qp_ir *) qp_ir_graphs;
+qp_ir_graphs qp_ir_all_graphs(const qp_ir *file);
 
 void qp_ir_add_output(qp_ir *ir, qp_str key, qp_ir_value *value);
 

@@ -95,3 +95,12 @@ OP(PAD,             "pad",          pad,       pad,       QP_IR_COPIES | QP_IR_K
 OP(MIRROR_PAD,      "mirror_pad",   pad,       mirror_pad, QP_IR_COPIES | QP_IR_KEEPS_SCALE | QP_IR_PADS)
 OP(GATHER,          "gather",       gather,    gather,    QP_IR_COPIES)
 OP(GATHER_ND,       "gather_nd",    gather_nd, gather_nd, QP_IR_COPIES)
+
+/* loops.c */
+OP(LOOP,            "loop",         loop,      loop,      QP_IR_CONTROLS)
+OP(CARRY,           "carry",        same,      carry,     QP_IR_CONTROLS | QP_IR_OUTLASTS_STEP)
+OP(COLLECT,         "collect",      collect,   collect,   QP_IR_CONTROLS | QP_IR_OUTLASTS_STEP | QP_IR_COPIES)
+OP(REPEAT,          "repeat",       repeat,    repeat,    QP_IR_CONTROLS, .prepare = qp_ir_repeat_prepare)
+OP(AFTER_LOOP,      "after_loop",   same,      copy,      QP_IR_CONTROLS | QP_IR_COPIES)
+OP(WHILE,           "while",        while,     no,        QP_IR_CONTROLS | QP_IR_CALLS) /* its condition, then its body */
+OP(LSTM,            "lstm",         lstm,      no,        QP_IR_CONTROLS, .multiply_adds = lstm_products)

@@ -38,6 +38,9 @@ typedef enum qp_ir_trait {
     QP_IR_ADDS = 1 << 14,       /* a sum, or a difference if it does not commute */
     QP_IR_ROUNDS = 1 << 15,     /* to a whole number, or gives what is left after that */
     QP_IR_GIVES_PROBABILITIES = 1 << 16,
+    QP_IR_CONTROLS = 1 << 24,      /* it makes a loop, and is never computed as a constant */
+    QP_IR_OUTLASTS_STEP = 1 << 25, /* its result's memory is kept through all steps of its loop */
+    QP_IR_CALLS = 1 << 26,         /* params.subgraphs */
 } qp_ir_trait;
 
 /* The type and shape of a result. A shape rule gets them as the op's draft has them, and changes
@@ -71,6 +74,7 @@ typedef struct qp_ir_call {
     /* Set by a kernel that meets a value it cannot take: words that follow the node's name. */
     const char *fault;
     void **further_out; /* for the results after the first */
+    uint32_t step;      /* of the loop that the op is in */
 } qp_ir_call;
 
 typedef void qp_ir_shape_rule(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result);
@@ -99,10 +103,10 @@ extern const qp_ir_info qp_ir_table[QP_IR_COUNT];
  * `since_asked`, and after about a million of them asks whether the job must stop. */
 bool qp_ir_stops_after(const qp_ir_call *call, uint64_t steps, uint64_t *since_asked);
 
-/* Of a layer or a matrix product; 0 for any other op. */
+/* Of a layer or a matrix product, in all steps of its loop; 0 for any other op. */
 uint64_t qp_ir_multiply_adds(const qp_ir_op *op);
 
-/* An estimate of the time that any op takes, in multiply-adds. */
+/* An estimate of the time that any op takes in one run, in multiply-adds. */
 uint64_t qp_ir_work(const qp_ir_op *op);
 
 #endif

@@ -59,6 +59,29 @@ void qp_ir_merge_provenance(qp_ir *ir, qp_ir_op *op, const qp_ir_op *absorbed)
             qp_push(ir->ctx, nodes, *name);
 }
 
+/* Moves the ops of each loop up to its REPEAT, so that no other op lies among them. */
+static void gather_loops(qp_ir *ir)
+{
+    qp_ir_readers **bodies = qp_new_array(ir->ctx, qp_ir_readers *, ir->values.count);
+    size_t count = 0;
+    QP_EACH (each, ir->ops) {
+        qp_ir_op *op = *each;
+        if (!op->steps) {
+            ir->ops.items[count++] = op;
+            continue;
+        }
+        qp_ir_readers *body = op->code == QP_IR_LOOP ? qp_new(ir->ctx, qp_ir_readers) : NULL;
+        for (size_t slot = 0; !body; slot++)
+            body = bodies[op->in[slot]->id];
+        qp_push(ir->ctx, body, op);
+        QP_EACH_RESULT (result, op)
+            bodies[result->id] = body;
+        for (size_t i = 0; op->code == QP_IR_REPEAT && i < body->count; i++)
+            ir->ops.items[count++] = body->items[i];
+    }
+    qp_release(ir->ctx, bodies, ir->values.count * sizeof *bodies);
+}
+
 void qp_ir_prune(qp_ir *ir)
 {
     QP_EACH (value, ir->values)
@@ -72,11 +95,13 @@ void qp_ir_prune(qp_ir *ir)
     }
     size_t kept = 0;
     QP_EACH (op, ir->ops)
-        if (is_read(*op)) {
-            (*op)->id = (uint32_t)kept;
+        if (is_read(*op))
             ir->ops.items[kept++] = *op;
-        }
     ir->ops.count = kept;
+    if (QP_ANY(op, ir->ops, (*op)->steps))
+        gather_loops(ir);
+    for (uint32_t id = 0; id < kept; id++)
+        ir->ops.items[id]->id = id;
 
     /* An input stays even if nothing reads it. */
     QP_EACH (input, ir->inputs)
@@ -115,7 +140,7 @@ static bool reads_only_constants(const qp_ir_op *op)
     for (size_t slot = 0; slot < op->in_count; slot++)
         if (!op->in[slot]->data)
             return false;
-    return true;
+    return !qp_ir_has(op, QP_IR_CONTROLS);
 }
 
 qp_ir_value *qp_ir_add_instead(qp_ir *ir, const qp_ir_op *op, const qp_ir_draft *draft)

@@ -4,6 +4,7 @@
 #include "lib/ir/families/elementwise.h"
 #include "lib/ir/families/images.h"
 #include "lib/ir/families/layers.h"
+#include "lib/ir/families/loops.h"
 #include "lib/ir/families/movement.h"
 #include "lib/ir/families/reductions.h"
 
@@ -82,6 +83,8 @@ EXACT(exact_floor_remainder, exact_remainder(a, b) + rounds_up(a, b) * b)
 PRODUCTS(layer_products, op->out->count / qp_ir_channels(op->out) * op->in[1]->count)
 PRODUCTS(scattered_products, op->in[0]->count / qp_ir_channels(op->in[0]) * op->in[1]->count)
 PRODUCTS(matrix_products, op->out->count *qp_ir_channels(op->in[0]))
+PRODUCTS(lstm_products,
+         QP_LSTM_GATES * op->out->count * (qp_ir_channels(op->in[0]) + qp_ir_channels(op->out)))
 
 const qp_ir_info qp_ir_table[QP_IR_COUNT] = {
 #define OP(id, text, rule, kernel, ...)                                                            \
@@ -105,7 +108,8 @@ bool qp_ir_stops_after(const qp_ir_call *call, uint64_t steps, uint64_t *since_a
 
 uint64_t qp_ir_multiply_adds(const qp_ir_op *op)
 {
-    return qp_ir_info_of(op)->multiply_adds ? qp_ir_info_of(op)->multiply_adds(op) : 0;
+    const qp_ir_info *info = qp_ir_info_of(op);
+    return info->multiply_adds ? info->multiply_adds(op) * qp_ir_repeats(op->out) : 0;
 }
 
 uint64_t qp_ir_work(const qp_ir_op *op)
@@ -115,5 +119,7 @@ uint64_t qp_ir_work(const qp_ir_op *op)
     if (qp_ir_has(op, QP_IR_ALIASES))
         return 0;
     uint64_t weights = qp_ir_has(op, QP_IR_IS_LAYER) ? op->in[1]->count : 0;
-    return CALL + qp_ir_multiply_adds(op) + ELEMENT * (uint64_t)op->out->count + WEIGHT * weights;
+    uint64_t elements = (qp_ir_has(op, QP_IR_OUTLASTS_STEP) ? op->in[0] : op->out)->count;
+    return qp_ir_multiply_adds(op) +
+           qp_ir_repeats(op->out) * (CALL + ELEMENT * elements + WEIGHT * weights);
 }

@@ -5,7 +5,7 @@
 
 #include "lib/base/context.h"
 
-enum { QP_FLAT_MOST_FIELDS = 8 };
+enum { QP_FLAT_MOST_FIELDS = 9 };
 
 typedef struct qp_flat {
     qp_ctx *ctx;

@@ -38,6 +38,7 @@ static int32_t field_value(const qp_ir_op *op, qp_option_field field)
     case QP_FIELD_KEEPS_REDUCED:    return 1;
     case QP_FIELD_BY_TANH:          return op->code == QP_IR_GELU_BY_TANH;
     case QP_FIELD_ACTIVATION:       return activation_of(op);
+    case QP_FIELD_CELL_ACTIVATION:  return FUSES_TANH;
     case QP_FIELD_RESULT_TYPE:      return qp_tflite_type(op->out->dtype);
     case QP_FIELD_PADDING:          return qp_ir_is_unpadded(w) || !qp_ir_is_padded_same(w, &image->shape);
     case QP_FIELD_STRIDE_X:         return w->stride[1];

@@ -1,9 +1,10 @@
-/* It first lists the tensors, operators and operator codes, which gives each its index. Then it
- * writes the schema's tables, and last the constants' data. */
+/* It first lists each subgraph's tensors and operators, and their codes, which gives each its
+ * index. Then it writes the schema's tables, and last the constants' data. */
 #include "lib/tflite/write/write.h"
 
 #include "lib/device/operators.h"
 #include "lib/device/versions.h"
+#include "lib/ir/families/loops.h"
 #include "lib/tflite/write/settings.h"
 
 enum { LAST_DEPRECATED_CODE = 127, DATA_ALIGNMENT = 16 };
@@ -18,7 +19,7 @@ typedef struct tensor {
 typedef struct operation {
     const qp_operator *row;
     qp_settings settings;
-    QP_VEC(int32_t) inputs, outputs;
+    QP_VEC(int32_t) inputs, outputs, intermediates;
     uint32_t code;
 } operation;
 
@@ -31,15 +32,21 @@ typedef struct zeros_link {
     size_t from, count;
 } zeros_link;
 
+typedef struct subgraph {
+    const qp_ir *ir;
+    QP_VEC(tensor) tensors;
+    QP_VEC(operation) operations;
+    int32_t *indices; /* by the id of a value: its tensor, plus 1 */
+    qp_map shared; /* the indices of weights, biases and settings, each of which is listed once */
+} subgraph;
+
 typedef struct writer {
     qp_ctx *ctx;
     const qp_ir *file;
     qp_flat flat;
-    QP_VEC(tensor) tensors;
-    QP_VEC(operation) operations;
+    QP_VEC(subgraph) graphs;
+    subgraph *graph; /* the one that is being listed or written */
     QP_VEC(operator_code) codes;
-    int32_t *indices; /* by the id of a value: its tensor, plus 1 */
-    qp_map shared; /* the indices of weights, biases and settings, each of which is listed once */
     QP_VEC(zeros_link) zeros_links;
     uint32_t buffer_count;
     size_t size; /* of the file, estimated from above */
@@ -51,17 +58,18 @@ static int32_t add_tensor(writer *w, const qp_ir_value *value, const qp_ir_op *l
 {
     bool has_data = value->count && (value->data || value->weights);
     qp_str name = has_data && !value->weights ? QP_STR("") : value->name;
-    qp_push(w->ctx, &w->tensors, (tensor){ value, layer, name, has_data ? w->buffer_count++ : 0 });
+    qp_push(w->ctx, &w->graph->tensors,
+            (tensor){ value, layer, name, has_data ? w->buffer_count++ : 0 });
     w->size += 256 + name.size + (has_data ? value->count * qp_dtype_size(value->dtype) : 0) +
                (layer ? 12 * qp_ir_channels(value) : 0);
-    return (int32_t)w->tensors.count - 1;
+    return (int32_t)w->graph->tensors.count - 1;
 }
 
 static int32_t tensor_of(writer *w, const qp_ir_value *value)
 {
-    if (!w->indices[value->id])
-        w->indices[value->id] = add_tensor(w, value, NULL) + 1;
-    return w->indices[value->id] - 1;
+    if (!w->graph->indices[value->id])
+        w->graph->indices[value->id] = add_tensor(w, value, NULL) + 1;
+    return w->graph->indices[value->id] - 1;
 }
 
 /* The runtime wants a layer's output channels first, unless it is depthwise. */
@@ -77,7 +85,7 @@ static int32_t operand_of(writer *w, const qp_ir_op *op, size_t slot)
     if (slot == 0 || !qp_ir_has(op, QP_IR_IS_LAYER))
         return tensor_of(w, value);
     qp_str key = qp_format(w->ctx, "%u %d", value->id, transposes_weights(op));
-    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->shared, key);
+    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->graph->shared, key);
     if (!*index)
         *index = qp_clone(w->ctx, add_tensor(w, value, op));
     return **index;
@@ -88,7 +96,7 @@ static int32_t setting_of(writer *w, const qp_setting_tensor *setting)
     size_t count = (size_t)qp_shape_count(&setting->shape);
     qp_str key = qp_concat(w->ctx, qp_format(w->ctx, "rank %d ", setting->shape.rank),
                            (qp_str){ (const char *)setting->values, count * sizeof(int32_t) });
-    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->shared, key);
+    int32_t **index = (int32_t **)qp_map_slot(w->ctx, &w->graph->shared, key);
     if (!*index) {
         qp_ir_value *value =
             qp_clone(w->ctx, (qp_ir_value){ QP_INT32, setting->shape, count,
@@ -110,14 +118,42 @@ static uint32_t code_of(writer *w, const qp_ir_op *op)
     return (uint32_t)w->codes.count - 1;
 }
 
+static void link_subgraphs(const writer *w, const qp_ir_op *op, qp_flat_table *options)
+{
+    for (int slot = 0; slot < 2; slot++)
+        QP_EACH (graph, w->graphs)
+            if (graph->ir == op->params.subgraphs[slot])
+                qp_flat_set(options, slot, (uint32_t)(graph - w->graphs.items));
+}
+
+/* These tensors hold nothing. They give the scales of the four gates, and of the hidden state. */
+static void list_intermediates(writer *w, const qp_ir_op *lstm, operation *o)
+{
+    for (int i = 0; i <= QP_LSTM_GATES; i++) {
+        qp_ir_value *value =
+            qp_clone(w->ctx, (qp_ir_value){ QP_INT16, QP_VECTOR_SHAPE(0),
+                                            .quantization = { QP_LSTM_GATE_SCALE, 0 } });
+        if (i == QP_LSTM_GATES) {
+            value->dtype = lstm->out->dtype;
+            value->quantization = lstm->out->quantization;
+        }
+        qp_push(w->ctx, &o->intermediates, add_tensor(w, value, NULL));
+    }
+}
+
 static void list_operation(writer *w, const qp_ir_op *op)
 {
     operation o = { qp_operator_of(op), qp_settings_of(op), .code = code_of(w, op) };
     const char *order = o.row->operand_order;
     size_t count = order ? strlen(order) : op->in_count + o.settings.tensor_count;
     for (size_t i = 0; i < count; i++) {
+        if (order && order[i] == '-') {
+            qp_push(w->ctx, &o.inputs, -1);
+            continue;
+        }
         size_t slot = !order            ? i
                       : order[i] >= 'a' ? op->in_count + (size_t)(order[i] - 'a')
+                      : order[i] >= 'A' ? (size_t)(order[i] - 'A' + 10)
                                         : (size_t)(order[i] - '0');
         int32_t index = slot < op->in_count
                             ? operand_of(w, op, slot)
@@ -126,7 +162,11 @@ static void list_operation(writer *w, const qp_ir_op *op)
     }
     QP_EACH_RESULT (result, op)
         qp_push(w->ctx, &o.outputs, tensor_of(w, result));
-    qp_push(w->ctx, &w->operations, o);
+    if (qp_ir_has(op, QP_IR_CALLS))
+        link_subgraphs(w, op, &o.settings.options);
+    if (op->code == QP_IR_LSTM)
+        list_intermediates(w, op, &o);
+    qp_push(w->ctx, &w->graph->operations, o);
     w->size += 128 + 4 * count;
 }
 
@@ -135,9 +175,25 @@ static void name_ports(writer *w, qp_ir_ports ports)
     QP_EACH (port, ports) {
         int32_t index = tensor_of(w, port->value);
         // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): tensor_of has added it by now
-        w->tensors.items[index].name = port->key;
+        w->graph->tensors.items[index].name = port->key;
         w->size += 64 + 2 * port->key.size;
     }
+}
+
+static void list_subgraphs(writer *w)
+{
+    qp_ir_graphs all = qp_ir_all_graphs(w->file);
+    QP_EACH (ir, all)
+        qp_push(w->ctx, &w->graphs,
+                (subgraph){ *ir, .indices = qp_new_array(w->ctx, int32_t, (*ir)->values.count) });
+    QP_EACH (graph, w->graphs) {
+        w->graph = graph;
+        name_ports(w, graph->ir->inputs);
+        QP_EACH (op, graph->ir->ops)
+            list_operation(w, *op);
+        name_ports(w, graph->ir->outputs);
+    }
+    w->graph = w->graphs.items;
 }
 
 /* Tables */
@@ -216,6 +272,8 @@ static void write_tensor(writer *w, size_t from, const tensor *t)
                                                             : qp_tflite_type(value->dtype));
     if (t->buffer)
         qp_flat_set(&table, TENSOR_BUFFER, t->buffer);
+    if (value->is_variable)
+        qp_flat_set(&table, TENSOR_IS_VARIABLE, 1);
     qp_flat_add_table(&w->flat, from, &table);
 
     int32_t sizes[QP_MAX_RANK];
@@ -242,7 +300,12 @@ static void write_operation(writer *w, size_t from, operation *o)
         qp_flat_set(&table, OPERATOR_OPTIONS_TYPE, o->row->options_type);
         qp_flat_set(&table, OPERATOR_OPTIONS, 0);
     }
+    if (o->intermediates.count)
+        qp_flat_set(&table, OPERATOR_INTERMEDIATES, 0);
     qp_flat_add_table(&w->flat, from, &table);
+    if (o->intermediates.count)
+        add_int32s(w, qp_flat_field(&table, OPERATOR_INTERMEDIATES), o->intermediates.items,
+                   o->intermediates.count);
     add_int32s(w, qp_flat_field(&table, OPERATOR_INPUTS), o->inputs.items, o->inputs.count);
     add_int32s(w, qp_flat_field(&table, OPERATOR_OUTPUTS), o->outputs.items, o->outputs.count);
     if (o->row->options_type)
@@ -261,16 +324,16 @@ static void write_subgraph(writer *w, size_t from)
 {
     qp_flat_table graph = with_links((1 << (GRAPH_NAME + 1)) - 1);
     qp_flat_add_table(&w->flat, from, &graph);
-    qp_flat_add_string(&w->flat, qp_flat_field(&graph, GRAPH_NAME), QP_STR("main"));
-    write_port_indices(w, qp_flat_field(&graph, GRAPH_INPUTS), w->file->inputs);
-    write_port_indices(w, qp_flat_field(&graph, GRAPH_OUTPUTS), w->file->outputs);
-    size_t list = add_list(w, &graph, GRAPH_TENSORS, w->tensors.count);
-    for (size_t i = 0; i < w->tensors.count; i++)
-        write_tensor(w, list + 4 * i, &w->tensors.items[i]);
-    write_zero_points(w);
-    list = add_list(w, &graph, GRAPH_OPERATORS, w->operations.count);
-    for (size_t i = 0; i < w->operations.count; i++)
-        write_operation(w, list + 4 * i, &w->operations.items[i]);
+    qp_flat_add_string(&w->flat, qp_flat_field(&graph, GRAPH_NAME),
+                       w->graph == w->graphs.items ? QP_STR("main") : QP_STR(""));
+    write_port_indices(w, qp_flat_field(&graph, GRAPH_INPUTS), w->graph->ir->inputs);
+    write_port_indices(w, qp_flat_field(&graph, GRAPH_OUTPUTS), w->graph->ir->outputs);
+    size_t list = add_list(w, &graph, GRAPH_TENSORS, w->graph->tensors.count);
+    for (size_t i = 0; i < w->graph->tensors.count; i++)
+        write_tensor(w, list + 4 * i, &w->graph->tensors.items[i]);
+    list = add_list(w, &graph, GRAPH_OPERATORS, w->graph->operations.count);
+    for (size_t i = 0; i < w->graph->operations.count; i++)
+        write_operation(w, list + 4 * i, &w->graph->operations.items[i]);
 }
 
 static void write_bindings(writer *w, const qp_flat_table *signature, int slot, qp_ir_ports ports)
@@ -379,16 +442,9 @@ static void write_runtime_version(writer *w, size_t entry_from, size_t buffer_fr
 qp_str qp_tflite_write(const qp_ir *file)
 {
     qp_ctx *ctx = file->ctx;
-    writer *w = qp_clone(ctx, (writer){ ctx,
-                                        file,
-                                        { ctx, .bytes = { 0 } },
-                                        .indices = qp_new_array(ctx, int32_t, file->values.count),
-                                        .buffer_count = 1,
-                                        .size = 4096 });
-    name_ports(w, file->inputs);
-    QP_EACH (op, file->ops)
-        list_operation(w, *op);
-    name_ports(w, file->outputs);
+    writer *w = qp_clone(
+        ctx, (writer){ ctx, file, { ctx, .bytes = { 0 } }, .buffer_count = 1, .size = 4096 });
+    list_subgraphs(w);
 
     qp_reserve(ctx, &w->flat.bytes, w->size);
     qp_buffer_add(ctx, &w->flat.bytes, QP_STR("\0\0\0\0TFL3"));
@@ -402,14 +458,20 @@ qp_str qp_tflite_write(const qp_ir *file)
     size_t list = add_list(w, &model, MODEL_CODES, w->codes.count);
     for (size_t i = 0; i < w->codes.count; i++)
         write_code(w, list + 4 * i, w->codes.items[i]);
-    write_subgraph(w, add_list(w, &model, MODEL_SUBGRAPHS, 1));
+    list = add_list(w, &model, MODEL_SUBGRAPHS, w->graphs.count);
+    for (size_t i = 0; i < w->graphs.count; i++) {
+        w->graph = &w->graphs.items[i];
+        write_subgraph(w, list + 4 * i);
+    }
+    write_zero_points(w);
     list = add_list(w, &model, MODEL_BUFFERS, w->buffer_count + 1);
     write_runtime_version(w, add_list(w, &model, MODEL_METADATA, 1),
                           list + (size_t)4 * w->buffer_count);
     write_buffer(w, list, NULL);
-    QP_EACH (t, w->tensors)
-        if (t->buffer)
-            write_buffer(w, list + (size_t)4 * t->buffer, t);
+    QP_EACH (graph, w->graphs)
+        QP_EACH (t, graph->tensors)
+            if (t->buffer)
+                write_buffer(w, list + (size_t)4 * t->buffer, t);
     qp_check_table_count(ctx, w->flat.table_count);
     return qp_buffer_str(&w->flat.bytes);
 }
