@@ -1,5 +1,7 @@
 #include "lib/execute/lockstep.h"
 
+#include "lib/execute/sequence.h"
+
 static size_t memory_size(const qp_lockstep *lockstep)
 {
     return lockstep->count * lockstep->program->buffers.size + QP_CACHE_LINE;
@@ -17,8 +19,10 @@ qp_lockstep qp_lockstep_new(qp_program *program, size_t count, qp_rounding first
     lockstep.memory = qp_alloc_raw(program->ir->ctx, memory_size(&lockstep));
     for (size_t position = 0; position < count; position++)
         for (size_t i = 0; i < program->ir->inputs.count; i++)
-            qp_program_load(program, i, qp_run_at(program->samples, position, count),
-                            memory_of(&lockstep, position));
+            qp_program_load(
+                program, i,
+                qp_recorded_run(program->samples, qp_run_at(program->samples, position, count)),
+                memory_of(&lockstep, position));
     return lockstep;
 }
 

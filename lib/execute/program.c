@@ -1,6 +1,7 @@
 #include "lib/execute/program.h"
 
 #include "lib/execute/integer.h"
+#include "lib/execute/sequence.h"
 
 size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget, size_t least)
 {
@@ -101,7 +102,8 @@ void *qp_program_load(const qp_program *p, size_t index, size_t run, char *memor
 {
     const qp_ir_value *value = p->ir->inputs.items[index].value;
     void *data = place_of(p, memory, value);
-    qp_samples_fill(p->samples, index, run, qp_ir_is_quantized(value), data);
+    if (!qp_sequence_fill(p->samples->picks[run], index, value, data))
+        qp_samples_fill(p->samples, index, run, qp_ir_is_quantized(value), data);
     if (qp_ir_is_quantized(value))
         p->ir->simd->round(data, value->count, value->quantization.scale,
                            qp_code_range(value->dtype, value->quantization), 1, data);
@@ -190,7 +192,7 @@ static void run_on_thread(void *argument, size_t thread)
 {
     execution *e = argument;
     const qp_pass *pass = e->pass;
-    size_t parts = qp_part_count(pass->count);
+    size_t parts = pass->is_one_part ? 1 : qp_part_count(pass->count);
     uint64_t denormals = qp_flush_denormals();
     for (qp_visit visit = { .thread = thread }; (visit.part = e->next_part++) < parts;)
         for (visit.position = visit.part; visit.position < pass->count && run_once(e, &visit);
@@ -214,10 +216,14 @@ const qp_fault *qp_first_fault(const qp_fault by_part[QP_MOST_PARTS])
 
 void qp_program_run(const qp_program *p, const qp_pass *pass)
 {
+    if (p->ir->states.count && !pass->is_one_part) {
+        qp_sequence_run(p, pass);
+        return;
+    }
     qp_ctx *ctx = p->ir->ctx;
     execution e = { p, pass, .first_fraction = ctx->fraction };
-    qp_for_each(ctx, run_on_thread, &e,
-                p->thread_count < pass->count ? p->thread_count : pass->count);
+    size_t most = pass->is_one_part ? 1 : pass->count;
+    qp_for_each(ctx, run_on_thread, &e, p->thread_count < most ? p->thread_count : most);
     const qp_fault *fault = qp_first_fault(e.faults);
     if (fault)
         qp_fail(ctx, QP_ERR_INVALID_SAMPLES,

@@ -74,6 +74,7 @@ typedef struct qp_pass {
     double share;      /* of what is left of the job */
     bool takes_first;  /* its runs are the first ones instead */
     qp_rounding rounding;
+    bool is_one_part; /* so one thread does all its runs, in order */
 } qp_pass;
 
 /* Fails with invalid_samples if a kernel reports a fault. */

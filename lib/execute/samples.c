@@ -199,13 +199,14 @@ static void bind_by_shape(qp_ctx *ctx, qp_samples *samples, qp_arrays arrays, bo
         changed = false;
         QP_EACH (input, samples->inputs) {
             qp_poll(ctx);
-            if (!input->array && count_fits(input, arrays, is_taken, &chosen) == 1)
+            if (!input->array && !input->is_state &&
+                count_fits(input, arrays, is_taken, &chosen) == 1)
                 changed = is_taken[chosen] = fit(input, &arrays.items[chosen], true);
         }
     }
     bool is_only = samples->inputs.count == 1;
     QP_EACH (input, samples->inputs) {
-        if (input->array)
+        if (input->array || input->is_state)
             continue;
         bool is_ambiguous = count_fits(input, arrays, is_taken, &chosen) > 0;
         refuse_shapes(ctx, input, arrays, is_ambiguous ? "several arrays fit" : "no array fits",
@@ -220,7 +221,9 @@ static void bind_by_shape(qp_ctx *ctx, qp_samples *samples, qp_arrays arrays, bo
 static void bind_labels(qp_samples *samples, qp_arrays arrays, bool *is_taken)
 {
     static const char *const names[] = { "labels", "y" };
-    size_t spare = arrays.count > samples->inputs.count ? arrays.count - samples->inputs.count : 0;
+    size_t spare = arrays.count;
+    QP_EACH (input, samples->inputs)
+        spare -= spare && (input->array || !input->is_state);
     for (size_t n = 0; n < QP_LENGTH(names); n++)
         for (size_t i = 0; spare && i < arrays.count; i++) {
             if (is_taken[i] || !qp_str_is(arrays.items[i].name, names[n]))
@@ -283,6 +286,41 @@ static void settle_without_samples(qp_ctx *ctx, qp_sample_input *input)
             QP_SHOW(input->key), qp_shape_text(ctx, &input->shape).data);
 }
 
+/* The one size that a state may leave open is its batch, which need not come first. An array under
+ * its name has settled its sizes, and is of no further use. */
+static void settle_state(qp_ctx *ctx, qp_sample_input *state, const qp_sample_input *first)
+{
+    qp_shape declared = state->shape;
+    int open = 0;
+    for (int64_t *size = state->shape.dims; size < state->shape.dims + declared.rank; size++)
+        if (*size < 0 && ++open)
+            *size = first->shape.rank > 0 ? first->shape.dims[0] : 1;
+    if (declared.rank < 0 || open > 1)
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_OPTION,
+                            QP_ADVICE("Give its sizes in the option \"inputs\", as NAME@2x1x128"),
+                            "the state \"%.*s\" has sizes that are open (%s)", QP_SHOW(state->key),
+                            qp_shape_text(ctx, &declared).data);
+    state->array = NULL;
+    state->length = first->length;
+    state->batch = first->batch;
+}
+
+/* The first input that takes samples. There always is one. */
+static const qp_sample_input *first_sampled(const qp_samples *samples)
+{
+    const qp_sample_input *input = samples->inputs.items;
+    while (input->is_state)
+        input++;
+    return input;
+}
+
+static void settle_states(qp_ctx *ctx, qp_samples *samples)
+{
+    QP_EACH (input, samples->inputs)
+        if (input->is_state)
+            settle_state(ctx, input, first_sampled(samples));
+}
+
 void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
 {
     QP_EACH (input, samples->inputs) {
@@ -291,11 +329,13 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
                     "the input \"%.*s\" takes %s values, and quantd runs models on numbers only: "
                     "name a later tensor in the option \"inputs\"",
                     QP_SHOW(input->key), qp_dtype_name(input->dtype));
-        if (!file.data)
+        if (!file.data && !input->is_state)
             settle_without_samples(ctx, input);
     }
-    if (!file.data)
+    if (!file.data) {
+        settle_states(ctx, samples);
         return;
+    }
     qp_arrays arrays = qp_npy_read(ctx, file);
     bool *is_taken = qp_new_array(ctx, bool, arrays.count);
     QP_EACH (input, samples->inputs) {
@@ -304,9 +344,12 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
     }
     bind_labels(samples, arrays, is_taken);
     bind_by_shape(ctx, samples, arrays, is_taken);
+    settle_states(ctx, samples);
 
-    const qp_sample_input *first = samples->inputs.items;
+    const qp_sample_input *first = first_sampled(samples);
     QP_EACH (input, samples->inputs) {
+        if (input->is_state)
+            continue;
         size_t runs = (input->length + input->batch - 1) / input->batch;
         if (runs == 0)
             qp_fail(ctx, QP_ERR_INVALID_SAMPLES,
@@ -321,7 +364,7 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
     }
     samples->picks = qp_new_array(ctx, qp_pick, samples->runs);
     for (size_t run = 0; run < samples->runs; run++)
-        samples->picks[run] = (qp_pick){ first, run };
+        samples->picks[run] = (qp_pick){ samples->inputs.items, run, NULL };
 }
 
 typedef struct binding {
@@ -341,7 +384,7 @@ qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_s
     QP_EACH (input, bound->inputs)
         qp_push(ctx, &b.samples.inputs,
                 (qp_sample_input){ input->key, input->tensor_name, input->dtype, input->shape,
-                                   .is_validation = true });
+                                   .is_validation = true, .is_state = input->is_state });
     if (!qp_try_unless(ctx, QP_ERR_INVALID_SAMPLES, bind_file, &b)) {
         qp_error error = ctx->error;
         qp_fail(ctx, QP_ERR_INVALID_SAMPLES, "in the validation file, %s", error.message);

@@ -17,16 +17,20 @@ typedef struct qp_sample_input {
     bool is_validation;
     bool moves_channels;    /* the IR takes axis 1 of `shape` last */
     const qp_array *labels; /* of its file; NULL if that has none */
+    bool is_state;          /* an output feeds it, so it has no array */
 } qp_sample_input;
+
+typedef struct qp_sequence qp_sequence;
 
 /* One batch of one file. */
 typedef struct qp_pick {
     const qp_sample_input *inputs;
     size_t batch;
+    const qp_sequence *sequence; /* NULL if the model has no state */
 } qp_pick;
 
 typedef struct qp_samples {
-    QP_VEC(qp_sample_input) inputs; /* in the order of the IR's */
+    QP_VEC(qp_sample_input) inputs; /* in the order of the IR's, less its variables */
     size_t runs;                    /* 0 if there are no samples */
     qp_pick *picks;                 /* for each run */
 } qp_samples;

@@ -140,6 +140,12 @@ typedef struct qp_ir_port {
 
 typedef QP_VEC(qp_ir_port) qp_ir_ports;
 
+/* What outlasts a run: an output that is fed back to an input of its type and shape. */
+typedef struct qp_ir_state {
+    size_t input, output; /* their positions among the ports */
+    const void *first;    /* the input of the first run, in the float model; NULL for zeros */
+} qp_ir_state;
+
 /* A batch norm, with the statistics that it stored in training. */
 typedef struct qp_ir_norm {
     qp_str node, input_name;
@@ -155,6 +161,10 @@ struct qp_ir {
     QP_VEC(qp_ir_op *) ops;
     qp_ir_values values;
     qp_ir_ports inputs, outputs;
+    QP_VEC(qp_ir_state) states;
+    /* The last so many inputs and outputs are the first so many states. The file keeps those in
+     * variables, and its callers never see them. */
+    size_t variable_count;
     qp_ir_norm first_norm; /* until the IR is simplified; with no `input` if the model has none */
 
     /* How qp_ir_add works. */
@@ -171,6 +181,16 @@ struct qp_ir {
 };
 
 qp_ir *qp_ir_new(qp_ctx *ctx);
+
+static inline bool qp_ir_is_variable_input(const qp_ir *ir, size_t index)
+{
+    return index + ir->variable_count >= ir->inputs.count;
+}
+
+static inline bool qp_ir_is_variable_output(const qp_ir *ir, size_t index)
+{
+    return index + ir->variable_count >= ir->outputs.count;
+}
 
 static inline const qp_ir_info *qp_ir_info_of(const qp_ir_op *op)
 {

@@ -230,6 +230,8 @@ qp_ir *qp_ir_copy(const qp_ir *ir)
     }
     copy->inputs = copy_ports(copy, ir->inputs);
     copy->outputs = copy_ports(copy, ir->outputs);
+    copy->states = ir->states;
+    copy->variable_count = ir->variable_count;
     return copy;
 }
 

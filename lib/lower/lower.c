@@ -265,11 +265,11 @@ static void add_input(lowering *l, const qp_ir_port *input)
 }
 
 /* Each output is the result of an op of its own, as runtimes and their callers expect. */
-static void add_output(lowering *l, const qp_ir_port *output, qp_coding e)
+static void add_output(lowering *l, const qp_ir_port *output, qp_coding e, bool is_variable)
 {
     l->ir->provenance = (qp_ir_provenance){ 0 };
     qp_ir_value *value = converted(l, output->value, e);
-    if (!value->producer || value->is_output)
+    if (!is_variable && (!value->producer || value->is_output))
         value =
             qp_ir_add(l->ir, &(qp_ir_draft){ QP_IR_RESHAPE, QP_IR_IN(value), .shape = value->shape,
                                              .quantization = value->quantization });
@@ -290,7 +290,10 @@ qp_lowered qp_lower(const qp_recipe *recipe)
     QP_EACH (op, floats->ops)
         lower_op(&l, *op);
     for (size_t i = 0; i < floats->outputs.count; i++)
-        add_output(&l, &floats->outputs.items[i], recipe->outputs[i]);
+        add_output(&l, &floats->outputs.items[i], recipe->outputs[i],
+                   qp_ir_is_variable_output(floats, i));
+    l.ir->states = floats->states;
+    l.ir->variable_count = floats->variable_count;
     qp_ir_prune(l.ir);
     qp_protect_shared_memory(l.ir, recipe->device);
     qp_check_table_count(ctx, qp_least_table_count(l.ir));

@@ -96,6 +96,9 @@ static double snr_in(const qp_comparison *c, size_t output, size_t runs, double 
 
 qp_output_accuracy qp_comparison_result(const qp_comparison *c, size_t output)
 {
+    /* The error of a variable counts only as far as it reaches the file's outputs. */
+    if (qp_ir_is_variable_output(c->ir, output))
+        return (qp_output_accuracy){ NAN, NAN, NAN };
     const qp_expected *e = &c->expected[output];
     double classes = e->parts ? (double)qp_ir_channels(&e->type) : 1;
     double agreement = 1 - error_in(c, output, MISMATCHES) * classes / (double)e->type.count;
@@ -104,7 +107,7 @@ qp_output_accuracy qp_comparison_result(const qp_comparison *c, size_t output)
                                      e->chance > 0 ? 1 - (1 - agreement) / e->chance : agreement,
                                      agreement };
     double r2 = NAN;
-    for (size_t part = 0; part < e->part_count; part++)
+    for (size_t part = 0, end = qp_has_task(c->ir, output) ? e->part_count : 0; part < end; part++)
         if (e->variations[part] > 0)
             r2 = fmin(r2, 1 - error_in(c, output, FIRST_PART + part) / e->variations[part]);
     return (qp_output_accuracy){ fmin(snr_in(c, output, c->held_out, 0),

@@ -39,6 +39,14 @@ static inline const void *qp_expected_at(const qp_expected *expected, size_t run
 /* The value that this one is a mere reshaping of, or else itself. */
 const qp_ir_value *qp_behind_aliases(const qp_ir_value *value);
 
+/* An output that is fed back has no task of its own, unless the model has no other kind. */
+static inline bool qp_has_task(const qp_ir *ir, size_t output)
+{
+    return !qp_ir_is_variable_output(ir, output) &&
+           (ir->states.count == ir->outputs.count ||
+            !QP_ANY(state, ir->states, state->output == output));
+}
+
 /* The position of the first of the largest values. */
 size_t qp_largest_at(const float *row, size_t count);
 

@@ -71,14 +71,18 @@ static void check_classes(const qp_ir *ir, const qp_samples *samples, const qp_r
 {
     const qp_ir_port *output = &ir->outputs.items[index];
     size_t batch = samples->inputs.items[0].batch;
-    if (!reference->split.held_out || !is_classifier(output->value, batch) ||
+    if (!reference->split.held_out || !qp_has_task(ir, index) ||
+        !is_classifier(output->value, batch) ||
         only_class(&reference->simulated[index], reference->split.measured.runs, batch) < 0)
         return;
     /* Another class may be among the samples that were not measured. */
     qp_ir alone = *ir;
-    alone.outputs.items += index;
-    alone.outputs.count = 1;
-    ptrdiff_t found = only_class(qp_record_outputs(&alone, samples, 0), samples->runs, batch);
+    if (!ir->states.count) {
+        alone.outputs = (qp_ir_ports){ ir->outputs.items + index, 1, 1 };
+        index = 0;
+    }
+    ptrdiff_t found =
+        only_class(qp_record_outputs(&alone, samples, 0) + index, samples->runs, batch);
     if (found >= 0)
         refuse(ir->ctx,
                qp_format(ir->ctx,
@@ -90,10 +94,10 @@ static void check_classes(const qp_ir *ir, const qp_samples *samples, const qp_r
 
 void qp_check_samples(const qp_ir *ir, const qp_samples *samples, const qp_reference *reference)
 {
-    for (size_t i = 0; i < ir->inputs.count; i++) {
+    for (size_t i = 0; i < samples->inputs.count; i++) {
         const qp_ir_port *input = &ir->inputs.items[i];
-        if (qp_ir_is_real(input->value) && input->value->readers && never_varies(ir, samples, i) &&
-            !has_range(ir, input->value))
+        if (qp_ir_is_real(input->value) && !samples->inputs.items[i].is_state &&
+            input->value->readers && never_varies(ir, samples, i) && !has_range(ir, input->value))
             refuse(ir->ctx,
                    qp_format(ir->ctx,
                              "the input \"%.*s\" is the same in every sample, so the samples do "
@@ -146,7 +150,8 @@ void qp_warn_of_unusual_samples(const qp_ir *ir, const qp_samples *samples)
         return;
 
     qp_ir front = *ir;
-    front.ops.count = x->producer ? x->producer->id + 1 : 0;
+    if (!ir->states.count)
+        front.ops.count = x->producer ? x->producer->id + 1 : 0;
     qp_program *program = qp_program_new(&front, samples);
     size_t runs = qp_runs_within(samples, program->work + x->count, WORK, LEAST_RUNS);
     deviations d = { norm, qp_shape_product(&x->shape, axis + 1, x->shape.rank),

@@ -34,11 +34,14 @@ static qp_samples with_room(qp_ctx *ctx, const qp_samples *samples, size_t runs)
 }
 
 /* Takes one run from each of `count` equal stretches, so that sorted samples are covered evenly.
- * The others go to `rest`, if that is not NULL. */
+ * Of a sequence it takes the last runs, where a state has had the longest to drift. The others go
+ * to `rest`, if that is not NULL. */
 static void draw(const qp_samples *from, size_t count, qp_samples *drawn, qp_samples *rest)
 {
     for (size_t run = 0, taken = 0; run < from->runs; run++) {
-        bool is_drawn = taken < count && run == qp_scattered_index(taken, count, from->runs);
+        bool is_drawn = from->picks[run].sequence
+                            ? run + count >= from->runs
+                            : taken < count && run == qp_scattered_index(taken, count, from->runs);
         qp_samples *to = is_drawn ? drawn : rest;
         taken += is_drawn;
         if (to)

@@ -71,6 +71,8 @@ qp_labelled_task qp_find_task(const qp_ir *ir, const qp_reference *reference)
 
     qp_str problem = { 0 };
     for (size_t i = 0; i < ir->outputs.count; i++) {
+        if (!qp_has_task(ir, i))
+            continue;
         const qp_ir_port *output = &ir->outputs.items[i];
         qp_labelled_task task = { .output = i,
                                   qp_label_output(ctx, input, output, &reference->floats[i],

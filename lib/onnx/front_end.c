@@ -5,6 +5,7 @@
 #include "lib/onnx/blame.h"
 #include "lib/options/layer_names.h"
 #include "lib/options/patterns.h"
+#include "lib/source/states.h"
 
 enum { MOST_FOLLOWED_INPUTS = 64 };
 
@@ -104,7 +105,9 @@ static void add_input(const import_run *run, size_t index)
     const onnx_source *s = source->model;
     qp_ir *ir = run->scope->translator->ir;
     qp_sample_input *input = &source->samples.inputs.items[index];
-    uint64_t bit = index < MOST_FOLLOWED_INPUTS && input->shape.rank > 2 ? UINT64_C(1) << index : 0;
+    uint64_t bit = index < MOST_FOLLOWED_INPUTS && input->shape.rank > 2 && !input->is_state
+                       ? UINT64_C(1) << index
+                       : 0;
     input->moves_channels = s->moved_inputs & bit;
     if (source->validation.inputs.count)
         source->validation.inputs.items[index].moves_channels = input->moves_channels;
@@ -134,7 +137,8 @@ static void add_output(const import_run *run, size_t index, bool decides)
         qp_onnx_enter(run->scope, t->outermost = producer);
     qp_view y = qp_onnx_get(run->scope, output->tensor).tensor;
     qp_ir_require(t->ir, y.value, "it is an output, but it does not give a tensor");
-    if (decides && run->source->options->channels_last && y.shape.rank > 2)
+    if (decides && run->source->options->channels_last && y.shape.rank > 2 &&
+        !qp_is_fed_back(run->source, output->key, output->tensor))
         s->is_moved_output[index] = qp_view_join_parts(t->ir, y).order[1] == y.shape.rank - 1;
     qp_ir_add_output(t->ir, output->key,
                      s->is_moved_output[index] ? qp_view_image(t->ir, y) : qp_view_value(t->ir, y));

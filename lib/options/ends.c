@@ -42,6 +42,23 @@ qp_named_ends qp_parse_ends(qp_ctx *ctx, qp_str option, bool has_shapes)
     return ends;
 }
 
+qp_named_pairs qp_parse_states(qp_ctx *ctx, qp_str option)
+{
+    qp_named_pairs pairs = { 0 };
+    qp_named_ends items = qp_parse_ends(ctx, option, false);
+    QP_EACH (item, items) {
+        qp_named_pair pair = { .output = item->name };
+        qp_str_split(&pair.output, '=', &pair.input);
+        pair = (qp_named_pair){ qp_str_trim(pair.input), qp_str_trim(pair.output) };
+        if (!pair.input.size || !pair.output.size)
+            qp_fail(ctx, QP_ERR_INVALID_OPTION,
+                    "option \"states\": \"%.*s\" is not a pair such as INPUT=OUTPUT",
+                    QP_SHOW(item->name));
+        qp_push(ctx, &pairs, pair);
+    }
+    return pairs;
+}
+
 void qp_require_given_rank(qp_ctx *ctx, qp_str name, int given, int declared)
 {
     if (given != declared)

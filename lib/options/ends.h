@@ -1,4 +1,4 @@
-/* The options `inputs` and `outputs`, which name the tensors that a model is to end at. */
+/* The options `inputs`, `outputs` and `states`, which name the tensors that a model ends at. */
 #ifndef QP_OPTIONS_ENDS_H
 #define QP_OPTIONS_ENDS_H
 
@@ -13,6 +13,15 @@ typedef QP_VEC(qp_named_end) qp_named_ends;
 
 /* Fails with invalid_option for a malformed shape. */
 qp_named_ends qp_parse_ends(qp_ctx *ctx, qp_str option, bool has_shapes);
+
+typedef struct qp_named_pair {
+    qp_str input, output; /* they point into the option */
+} qp_named_pair;
+
+typedef QP_VEC(qp_named_pair) qp_named_pairs;
+
+/* The option `states`. Fails with invalid_option for an item that is not INPUT=OUTPUT. */
+qp_named_pairs qp_parse_states(qp_ctx *ctx, qp_str option);
 
 /* Fails with invalid_option unless a shape that was given has the rank that the model declares. */
 void qp_require_given_rank(qp_ctx *ctx, qp_str name, int given, int declared);

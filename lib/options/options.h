@@ -51,7 +51,7 @@ struct qp_options {
     qp_device_name device;
     qp_variable_kind variables;
     qp_target target;
-    qp_str scope, exclude, precision, inputs, outputs, signature, tags;
+    qp_str scope, exclude, precision, inputs, outputs, states, signature, tags;
     qp_container container;
     qp_encoding encoding;
 

@@ -113,6 +113,9 @@ static const option table[] = {
                      "raised to 16 bits "
                      "or to float; off gives the plain file, as do weight_bits, activation_bits, "
                      "precision and tune=false"),
+    OPTION(states, TEXT, TFLITE, NULL,
+           .help = "The outputs that are fed back to inputs, as comma-separated INPUT=OUTPUT; "
+                   "those inputs need no samples, and the samples are one sequence"),
     OPTION(channels_last, BOOLEAN, TFLITE, "false",
            .help = "Move the channels of an ONNX model's inputs and outputs from axis 1 to the "
                    "end; the samples keep the model's own layout"),

@@ -4,6 +4,7 @@
 
 #include "lib/options/precision.h"
 #include "lib/quantize/exact.h"
+#include "lib/quantize/states.h"
 #include "lib/quantize/weights.h"
 
 bool qp_works_on_reals(const qp_ir_op *op)
@@ -188,10 +189,12 @@ static void inherit_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
 
 static void mark_float_ends(qp_recipe *r, qp_precision_rules rules, qp_ir_ports ports)
 {
-    QP_EACH (port, ports)
-        r->values[port->value->id].is_float_end =
-            r->options->io == QP_IO_FLOAT ||
-            qp_precision_has_float_end(r->ir->ctx, rules, port->key);
+    /* The option `io` does not apply to variables. They come first, since the value of one may be
+     * an end of the file too. */
+    for (size_t i = ports.count; i-- > 0;)
+        r->values[ports.items[i].value->id].is_float_end =
+            (r->options->io == QP_IO_FLOAT && i + r->ir->variable_count < ports.count) ||
+            qp_precision_has_float_end(r->ir->ctx, rules, ports.items[i].key);
 }
 
 void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
@@ -199,6 +202,7 @@ void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
     qp_precision_rules rules = qp_precision_parse(r->ir->ctx, precision);
     mark_float_ends(r, rules, r->ir->inputs);
     mark_float_ends(r, rules, r->ir->outputs);
+    qp_share_float_ends(r);
     bool is_trained = QP_ANY(op, r->ir->ops, qp_is_quantizer(*op));
     const bool *is_exact = qp_find_exact_ops(r->ir);
     QP_EACH (each, r->ir->ops) {

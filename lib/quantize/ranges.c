@@ -4,6 +4,7 @@
 #include "lib/kernels/elements.h"
 #include "lib/quantize/masks.h"
 #include "lib/quantize/scores.h"
+#include "lib/quantize/states.h"
 
 static qp_interval trained_range(const qp_ir_op *op)
 {
@@ -138,6 +139,7 @@ void qp_recipe_set_ranges(qp_recipe *r, const qp_interval *measured)
         take_ranges_backwards(r);
     else
         qp_make_room_for_scores(r);
+    qp_share_state_ranges(r);
     derive_missing_ranges(r);
     qp_make_room_for_masks(r);
     take_ranges_backwards(r);

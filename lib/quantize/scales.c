@@ -2,6 +2,7 @@
 
 #include "lib/quantize/masks.h"
 #include "lib/quantize/precisions.h"
+#include "lib/quantize/states.h"
 #include "lib/quantize/weights.h"
 
 #include <float.h>
@@ -245,27 +246,47 @@ static int output_bits(const qp_recipe *r, const qp_ir_value *x)
     return o->bits ? o->bits : o->cause == QP_BY_PRECISION ? 16 : (int)r->options->activation_bits;
 }
 
-void qp_recipe_set_scales(qp_recipe *r)
+/* From the codings of the inputs. */
+static void choose_codings(choice *c)
 {
+    qp_recipe *r = c->recipe;
     const qp_ir *ir = r->ir;
-    QP_EACH (value, ir->values)
-        r->values[(*value)->id].coding = (qp_coding){ .dtype = (*value)->dtype };
-    QP_EACH (input, ir->inputs)
-        r->values[input->value->id].coding = for_input(r, input->value);
-    choice c = { r, .rounded = qp_alloc(ir->ctx, ir->values.count, sizeof *c.rounded) };
     QP_EACH (op, ir->ops) {
-        c.op = *op;
-        c.bits = r->ops[c.op->id].bits;
-        c.in = r->ops[c.op->id].operands = qp_new_array(ir->ctx, qp_coding, c.op->in_count);
-        for (size_t slot = 0; slot < c.op->in_count; slot++)
-            c.in[slot] =
-                with_bits(r, c.op->in[slot], slot && qp_ir_has(c.op, QP_IR_IS_LAYER) ? 0 : c.bits);
-        if (c.bits)
-            r->values[c.op->out->id].coding = chooser_of(&c)(&c);
+        c->op = *op;
+        c->bits = r->ops[c->op->id].bits;
+        c->in = r->ops[c->op->id].operands = qp_new_array(ir->ctx, qp_coding, c->op->in_count);
+        for (size_t slot = 0; slot < c->op->in_count; slot++)
+            c->in[slot] = with_bits(r, c->op->in[slot],
+                                    slot && qp_ir_has(c->op, QP_IR_IS_LAYER) ? 0 : c->bits);
+        if (c->bits)
+            r->values[c->op->out->id].coding = chooser_of(c)(c);
     }
     r->outputs = qp_new_array(ir->ctx, qp_coding, ir->outputs.count);
     for (size_t i = 0; i < ir->outputs.count; i++) {
         const qp_ir_value *x = ir->outputs.items[i].value;
         r->outputs[i] = with_bits(r, x, output_bits(r, x));
     }
+}
+
+void qp_recipe_set_scales(qp_recipe *r)
+{
+    /* One round settles a state, unless it is computed from the codes of another. */
+    enum { MOST_ROUNDS = 4 };
+    const qp_ir *ir = r->ir;
+    QP_EACH (value, ir->values)
+        r->values[(*value)->id].coding = (qp_coding){ .dtype = (*value)->dtype };
+    QP_EACH (input, ir->inputs)
+        r->values[input->value->id].coding = for_input(r, input->value);
+    /* A state of integers keeps its type. */
+    QP_EACH (state, ir->states) {
+        const qp_ir_value *x = ir->inputs.items[state->input].value;
+        if (!qp_ir_is_real(x))
+            r->values[x->id].coding = (qp_coding){ .dtype = x->dtype };
+    }
+    choice c = { r, .rounded = qp_alloc(ir->ctx, ir->values.count, sizeof *c.rounded) };
+    choose_codings(&c);
+    for (int round = 0; round < MOST_ROUNDS && qp_adopt_state_codings(r); round++)
+        choose_codings(&c);
+    QP_EACH (state, ir->states)
+        r->outputs[state->output] = r->values[ir->inputs.items[state->input].value->id].coding;
 }

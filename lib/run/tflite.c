@@ -2,6 +2,7 @@
 
 #include "lib/device/litert.h"
 #include "lib/device/micro.h"
+#include "lib/execute/sequence.h"
 #include "lib/lower/legalize.h"
 #include "lib/measure/sample_checks.h"
 #include "lib/measure/task.h"
@@ -64,13 +65,15 @@ static bool has_quantizers(const qp_ir *ir)
 static const qp_reference *make_reference(qp_ctx *ctx, qp_source *source, qp_ir *ir)
 {
     qp_ir_prune(ir);
+    qp_record_sequence(ir, &source->samples);
+    qp_record_sequence(ir, &source->validation);
     qp_reference *r = qp_new(ctx, qp_reference);
     r->split = qp_split_samples(ir, &source->samples, &source->validation);
     if (!r->split.measured.runs)
         return r;
     r->floats = r->simulated = qp_record_outputs(ir, &r->split.measured, 0.1);
     if (has_quantizers(ir)) {
-        qp_ir *floats = source->front_end->import(source, true);
+        qp_ir *floats = qp_source_import_unquantized(source);
         qp_ir_prune(floats);
         r->floats = qp_record_outputs(floats, &r->split.measured, 0.1);
     }

@@ -1,5 +1,7 @@
 #include "lib/source/source.h"
 
+#include "lib/source/states.h"
+
 /* With no samples, the validation file settles the sizes. */
 static void bind_samples(qp_ctx *ctx, void *argument)
 {
@@ -11,6 +13,50 @@ static void bind_samples(qp_ctx *ctx, void *argument)
         s->samples.runs = 0;
 }
 
+static qp_ir *import(qp_source *source, bool omits_quantizers)
+{
+    qp_ir *ir = source->front_end->import(source, omits_quantizers);
+    qp_pair_states(source, ir);
+    return ir;
+}
+
+typedef struct trial {
+    qp_source *source;
+    const qp_ir *ir;
+} trial;
+
+static void import_with_more_states(qp_ctx *ctx, void *argument)
+{
+    trial *t = argument;
+    QP_EACH (input, t->source->samples.inputs) {
+        input->is_state |= !input->array;
+        input->array = NULL;
+    }
+    bind_samples(ctx, t->source);
+    t->ir = t->source->front_end->import(t->source, false);
+}
+
+/* After some inputs have found their samples and others have not. Only an import gives the shapes
+ * of the outputs. */
+static void consider_states(qp_source *source)
+{
+    qp_ctx *ctx = source->ctx;
+    if (source->options->mode != QP_MODE_TFLITE ||
+        !QP_ANY(input, source->samples.inputs, input->array && !input->is_state) ||
+        !QP_ANY(input, source->samples.inputs, !input->array && !input->is_state))
+        return;
+    trial t = { source, NULL };
+    qp_remedy remedy = ctx->remedy;
+    qp_code code = qp_try(ctx, import_with_more_states, &t);
+    if (code == QP_OK)
+        qp_offer_states(source, t.ir);
+    if (code == QP_ERR_NO_MEMORY)
+        qp_fail(ctx, code, "out of memory");
+    qp_poll(ctx);
+    ctx->remedy = remedy;
+    ctx->culprits.count = 0;
+}
+
 qp_ir *qp_source_import(qp_source *source)
 {
     qp_ctx *ctx = source->ctx;
@@ -18,12 +64,20 @@ qp_ir *qp_source_import(qp_source *source)
         qp_fail_with_remedy(ctx, QP_ERR_UNSUPPORTED_GRAPH,
                             QP_ADVICE("Name its inputs in the option \"inputs\""),
                             "the model's outputs depend on no input, so there is nothing to run");
+    qp_mark_state_inputs(source);
     /* If a part of the model must be cut off, its inputs change, so that is said first. */
     if (qp_try(ctx, bind_samples, source) != QP_OK) {
         qp_error error = ctx->error;
         if (error.code == QP_ERR_INVALID_SAMPLES || error.code == QP_ERR_UNSUPPORTED_GRAPH)
             source->front_end->check_ops(source);
+        if (error.code == QP_ERR_INVALID_SAMPLES)
+            consider_states(source);
         qp_fail(ctx, error.code, "%s", error.message);
     }
-    return source->front_end->import(source, false);
+    return import(source, false);
+}
+
+qp_ir *qp_source_import_unquantized(qp_source *source)
+{
+    return import(source, true);
 }

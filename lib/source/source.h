@@ -25,6 +25,12 @@ typedef struct qp_front_end {
     void (*refuse)(const qp_source *source, qp_strs nodes, qp_str reason);
 } qp_front_end;
 
+/* A pair of the option `states`: the position of its input, and the name of its output. */
+typedef struct qp_named_state {
+    size_t input;
+    qp_str output;
+} qp_named_state;
+
 struct qp_source {
     qp_ctx *ctx;
     const qp_front_end *front_end;
@@ -40,10 +46,14 @@ struct qp_source {
     qp_samples samples; /* the front end describes each input: its names, its type and its shape */
 
     qp_samples validation;
+    QP_VEC(qp_named_state) states;
 };
 
 /* For a source that has been read: binds the samples, which settles the inputs' open sizes, and
  * imports the model. The IR is not pruned. */
 qp_ir *qp_source_import(qp_source *source);
+
+/* After that: imports it again, without the quantizers that it was trained with. */
+qp_ir *qp_source_import_unquantized(qp_source *source);
 
 #endif

@@ -79,6 +79,12 @@ static void write_port(qp_json *out, const qp_ir_port *port)
         qp_json_null(out, "zero_point");
 }
 
+static void write_state(qp_json *out, const qp_ir *quantized, const qp_ir_state *state)
+{
+    write_port(out, &quantized->inputs.items[state->input]);
+    qp_json_text(out, "output", quantized->outputs.items[state->output].key);
+}
+
 typedef struct tally {
     const char *name;
     int64_t count;
@@ -122,6 +128,7 @@ void qp_write_tflite_sections(qp_json *out, const qp_report *report)
     qp_json_open(out, "tflite", QP_TALL_OBJECT);
     QP_WRITE_LIST(out, "inputs", input, quantized->inputs, write_port(out, input));
     QP_WRITE_LIST(out, "outputs", output, quantized->outputs, write_port(out, output));
+    QP_WRITE_LIST(out, "states", state, quantized->states, write_state(out, quantized, state));
     write_operators(out, quantized);
     qp_json_text(out, "min_runtime_version", qp_min_runtime_version(quantized));
     qp_json_close(out);
