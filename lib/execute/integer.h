@@ -9,13 +9,10 @@
 #ifndef QP_EXECUTE_INTEGER_H
 #define QP_EXECUTE_INTEGER_H
 
-#include "lib/ir/ir.h"
+#include "lib/execute/codes.h"
 
 /* These two serve every op: one with no quantized value goes to its float kernel. */
 void qp_kernel_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared);
 void qp_kernel_run(qp_ir_call *call);
-
-/* The codes of a quantized value's type, less its zero point. */
-qp_interval qp_code_range(qp_dtype dtype, qp_quantization quantization);
 
 #endif

@@ -16,6 +16,14 @@ static size_t workspace_size(const qp_program *p)
     return QP_CACHE_LINE + p->buffers.size + p->most_operands * sizeof(void *) + p->scratch_size;
 }
 
+static bool packs_alike(const qp_ir_op *a, const qp_ir_op *b)
+{
+    return a->code == b->code && qp_ir_channels(a->in[0]) == qp_ir_channels(b->in[0]) &&
+           a->in[0]->dtype == b->in[0]->dtype &&
+           (!qp_ir_has(a, QP_IR_HAS_WINDOW) ||
+            a->params.window.dilation[1] == b->params.window.dilation[1]);
+}
+
 /* Layers of one kind with the same weights, as in an unrolled loop, pack them once. */
 static void prepare_ops(qp_program *p)
 {
@@ -26,8 +34,7 @@ static void prepare_ops(qp_program *p)
         qp_ir_prepared *prepared = &p->prepared[op->id];
         const qp_ir_op **first =
             qp_ir_has(op, QP_IR_IS_LAYER) ? &first_readers[op->in[1]->id] : NULL;
-        if (first && *first && (*first)->code == op->code &&
-            qp_ir_channels((*first)->in[0]) == qp_ir_channels(op->in[0]))
+        if (first && *first && packs_alike(*first, op))
             prepared->packed = p->prepared[(*first)->id].packed;
         else if (first)
             *first = op;
@@ -71,7 +78,7 @@ void qp_program_release(qp_program *p)
 void qp_program_repack(qp_program *p, const qp_ir_op *layer)
 {
     qp_ir_prepared same_memory = { .packed = p->prepared[layer->id].packed, .is_stale = true };
-    qp_ir_info_of(layer)->prepare(p->ir, layer, &same_memory);
+    qp_kernel_prepare(p->ir, layer, &same_memory);
 }
 
 void qp_program_refresh(qp_program *p, const qp_ir_op *layer, bool has_new_weights)

@@ -49,11 +49,17 @@ static inline int32_t qp_rescale(int32_t value, qp_multiplier by, qp_rounding ro
            ((high & mask) > (mask >> 1) + (high < 0 && rounding == QP_ROUNDS_TWICE));
 }
 
+/* The same number as mantissa * 2^(exponent - 15). */
+static inline qp_multiplier qp_shortened(qp_multiplier m)
+{
+    return (qp_multiplier){ m.mantissa < 0x7fff0000 ? (m.mantissa + (1 << 15)) >> 16 : 0x7fff,
+                            m.exponent < 14 ? m.exponent : 14 };
+}
+
 /* For the 64-bit sums of layers with 16-bit activations: 15 bits of the mantissa, rounded once. */
 static inline int64_t qp_rescale_wide(int64_t value, qp_multiplier by)
 {
-    int64_t mantissa = by.mantissa < 0x7fff0000 ? (by.mantissa + (1 << 15)) >> 16 : 0x7fff;
-    int shift = by.exponent < 14 ? 15 - by.exponent : 1;
+    int32_t mantissa = qp_shortened(by).mantissa, shift = 15 - qp_shortened(by).exponent;
     return (int64_t)((uint64_t)value * (uint64_t)mantissa + (UINT64_C(1) << (shift - 1))) >> shift;
 }
 

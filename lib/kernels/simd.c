@@ -3,49 +3,18 @@
 
 #define SIMD_NAME qp_simd_portable
 #define KERNEL static
-enum { LANES = 4, PANEL_VECTORS = 2 };
-typedef float vector __attribute__((vector_size(16)));
-typedef int32_t integers __attribute__((vector_size(16)));
-
-static inline vector greater(vector a, vector b)
-{
-    integers mask = a > b;
-    return (vector)((mask & (integers)a) | (~mask & (integers)b));
-}
-
-static inline vector lesser(vector a, vector b)
-{
-    integers mask = a < b;
-    return (vector)((mask & (integers)a) | (~mask & (integers)b));
-}
-
-static inline vector load_part(const void *from, size_t count)
-{
-    vector loaded = { 0 };
-    memcpy(&loaded, from, count * sizeof(float));
-    return loaded;
-}
-
-static inline void store_part(float *to, vector value, size_t count)
-{
-    memcpy(to, &value, count * sizeof(float));
-}
-
-static inline integers high_product(integers a, integers b)
-{
-    for (size_t lane = 0; lane < LANES; lane++)
-        a[lane] = qp_high_product(a[lane], b[lane]);
-    return a;
-}
+#include "lib/kernels/vectors/basic.h"
 
 #include "lib/kernels/simd_loops.h"
 
 const qp_simd *qp_simd_choose(const qp_ctx *ctx)
 {
 #ifdef __x86_64__
-    if (ctx->most_lanes >= qp_simd_avx512.lanes && __builtin_cpu_supports("avx512dq"))
+    if (ctx->most_lanes >= qp_simd_avx512.lanes && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw"))
         return &qp_simd_avx512;
-    if (ctx->most_lanes >= qp_simd_avx2.lanes && __builtin_cpu_supports("avx2"))
+    if (ctx->most_lanes >= qp_simd_avx2.lanes && __builtin_cpu_supports("avx2") &&
+        __builtin_cpu_supports("fma"))
         return &qp_simd_avx2;
 #endif
     (void)ctx;

@@ -1,7 +1,7 @@
 /* The inner loops of the executor, compiled once for each width of vector.
  *
- * Every set gives the same bits: sums run in one fixed order within a lane, and no product is fused
- * with an addition. */
+ * Every set gives the same bits: sums run in one fixed order within a lane, and a product is fused
+ * with an addition on every processor or on none. */
 #ifndef QP_KERNELS_SIMD_H
 #define QP_KERNELS_SIMD_H
 
@@ -17,15 +17,34 @@ static inline void *qp_cache_aligned(void *block)
     return (char *)block + (QP_CACHE_LINE - (uintptr_t)block % QP_CACHE_LINE) % QP_CACHE_LINE;
 }
 
-/* out = clamp(bias + left x right), for `rows` rows and `columns` columns. */
-typedef struct qp_product {
-    const float *left, *right;
-    const float *bias; /* may be NULL */
+/* Some words of a row, by their distance in bytes from its start. It is not empty. */
+typedef struct qp_stretch {
+    size_t start, end;
+} qp_stretch;
+
+/* out = clamp(start + left x right), for a few vectors' worth of columns. A word of 32 bits holds a
+ * float, or several codes. matrix.h makes whole products of these. */
+typedef struct qp_panel {
+    const char *const *rows; /* of the left operand, each of which is the same stretches */
+    const qp_stretch *stretches;
+    size_t row_count, stretch_count, columns;
+    size_t step;        /* in bytes, from one word of a stretch to the next */
+    const float *right; /* it has whole vectors in each row */
+    const float *start;
     float *out;
-    size_t rows, depth, columns;
-    size_t left_stride, out_stride;
-    qp_interval clamp;
-} qp_product;
+    size_t right_stride, start_stride, out_stride;
+    uintptr_t next; /* the address of the next panel, which is fetched meanwhile */
+    size_t next_stride;
+    qp_interval clamp; /* of floats only */
+} qp_panel;
+
+/* A way to multiply floats, or codes. Sums of codes are int32_t, and wrap around. */
+typedef struct qp_tiles {
+    size_t lanes, panel_width;
+    size_t element_size;
+    int32_t least_code; /* the left operand has 256 codes from this one */
+    void (*multiply_panel)(const qp_panel *panel);
+} qp_tiles;
 
 /* Consecutive output pixels of a depthwise convolution that have the same taps inside the image. */
 typedef struct qp_taps {
@@ -58,6 +77,17 @@ typedef enum qp_span_kernel {
     QP_SPAN_LEAKY,
     QP_SPAN_LOGISTIC,
     QP_SPAN_HARD_SWISH,
+    QP_SPAN_TANH,
+    QP_SPAN_ERF,
+    QP_SPAN_GELU,
+    QP_SPAN_GELU_BY_TANH,
+    QP_SPAN_ABS,
+    QP_SPAN_SQRT,
+    QP_SPAN_SELECT,
+    QP_SPAN_EQUAL,
+    QP_SPAN_NOT_EQUAL,
+    QP_SPAN_LESS,
+    QP_SPAN_LESS_EQUAL,
     QP_SPAN_COUNT
 } qp_span_kernel;
 
@@ -66,16 +96,41 @@ typedef struct qp_channel_sums {
     float *low, *high, *sum, *squares, *nonzero;
 } qp_channel_sums;
 
+/* One byte of each code, as the left operand of a product of codes holds it. */
+typedef struct qp_digit {
+    int32_t offset; /* makes the codes count from 0 */
+    int32_t shift, least_code;
+    size_t size; /* of an element: 1 or 2 */
+} qp_digit;
+
+static inline int32_t qp_digit_of(const qp_digit *digit, int32_t code)
+{
+    return ((code + digit->offset) >> digit->shift & 0xff) + digit->least_code;
+}
+
 /* Turns the sums of an integer layer into its result: clamp(rescale(sums + carry + bias)). */
 typedef struct qp_rescaling {
-    float *sums;          /* whole numbers; overwritten by the result */
-    const int64_t *carry; /* may be NULL */
+    float *sums;       /* overwritten by the result */
+    bool are_integers; /* the sums are int32_t, and not floats that are whole numbers */
+    int64_t *carry;    /* may be NULL */
     size_t rows, columns;
     const int32_t *bias, *mantissas, *exponents; /* for each column */
     const float *factors;                        /* the same multipliers, for QP_ROUNDS_ONCE */
+    const int64_t
+        *wide_bias; /* if set, it replaces `bias`, and the rounding is qp_rescale_wide's */
     qp_interval clamp;
     qp_rounding rounding;
 } qp_rescaling;
+
+/* out = clamp(rescale(a * b)), where these are whole numbers. */
+typedef struct qp_scaled_product {
+    const float *a, *b; /* `b` may be NULL for 1 */
+    float *out;
+    size_t count;
+    qp_multiplier multiplier;
+    qp_interval clamp;
+    qp_rounding rounding;
+} qp_scaled_product;
 
 /* The integer sum of two tensors with different scales. */
 typedef struct qp_scaled_sum {
@@ -106,11 +161,15 @@ typedef struct qp_squares {
 } qp_squares;
 
 typedef struct qp_simd {
-    size_t lanes, panel_width;
-    /* `right` is one packed panel: see matrix.h. */
-    void (*multiply_panel)(const qp_product *product);
+    size_t lanes;
+    qp_tiles floats;
+    /* Copies rows, and pads each with zeros to whole vectors. */
+    void (*copy_panel)(const float *from, size_t stride, size_t rows, size_t columns, float *to);
     void (*depthwise)(const qp_taps *taps);
     void (*span[QP_SPAN_COUNT])(const qp_span *span);
+    /* out = e^(in - the largest of them). Returns that largest one. */
+    float (*exponentials)(const float *in, size_t count, float *out);
+    double (*sum)(const float *values, size_t count);
     /* Both ends are NaN if a value is. */
     qp_interval (*extremes)(const float *values, size_t count);
     void (*add_channel_sums)(const float *values, size_t rows, size_t channels,
@@ -124,7 +183,13 @@ typedef struct qp_simd {
     /* Raises peaks[i * stride] to the magnitude of weight i. A NaN counts as above infinity. */
     void (*raise_peaks)(const char *weights, size_t count, float *peaks, size_t stride);
     void (*round_weights)(const qp_weight_span *span, qp_squares *squares);
+    /* out = clamp(round(value / step)), with ties away from zero, and 0 for NaN */
+    void (*quantize)(const float *values, size_t count, float step, qp_interval clamp, float *out);
+    void (*narrow)(const qp_digit *digit, const float *codes, size_t count, void *out);
+    /* carry = (carry + sums) * 2^bits, where a first digit finds no carry yet */
+    void (*carry_digit)(const qp_rescaling *rescaling, int bits, bool is_first);
     void (*rescale)(const qp_rescaling *rescaling);
+    void (*multiply_scaled)(const qp_scaled_product *product);
     void (*add_scaled)(const qp_scaled_sum *sum);
 } qp_simd;
 

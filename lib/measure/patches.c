@@ -132,6 +132,6 @@ void qp_patch_covariance(const qp_patches *p, const float *other, size_t first, 
                    p->packed);
     qp_multiply(ir->simd, ir->ctx,
                 &(qp_product){ p->inputs + start, p->packed, NULL, covariance, size, p->pixels,
-                               size, p->pixels, size, QP_UNBOUNDED });
+                               size, p->pixels, size, .clamp = QP_UNBOUNDED });
     qp_poll(ir->ctx);
 }

@@ -4,7 +4,7 @@
 #include "lib/kernels/matrix.h"
 #include "lib/kernels/walk.h"
 
-enum { PATCH_ROWS = 60, MOST_UNPOLLED_STEPS = 1 << 26 };
+enum { MOST_UNPOLLED_STEPS = 1 << 26 };
 
 qp_ir_layer qp_ir_layer_of(const qp_ir_op *op)
 {
@@ -138,19 +138,11 @@ static int64_t tap_position(const qp_ir_op *op, int side, int64_t position, int6
     return found >= 0 && found < op->in[0]->shape.dims[side + 1] ? found : -1;
 }
 
-/* Whether each patch is one pixel of the operand, so that none needs to be copied. */
-static bool is_pointwise(const qp_ir_op *op)
-{
-    const qp_ir_window *w = &op->params.window;
-    return op->code == QP_IR_DENSE || (w->size[0] == 1 && w->size[1] == 1 && w->stride[0] == 1 &&
-                                       w->stride[1] == 1 && qp_ir_is_unpadded(w));
-}
-
 void qp_ir_patch(const qp_ir_op *op, const float *image, size_t pixel, size_t first, size_t count,
                  float *patch)
 {
     size_t channels = qp_ir_channels(op->in[0]);
-    if (is_pointwise(op)) {
+    if (qp_ir_is_pointwise(op)) {
         memcpy(patch, image + pixel * channels + first, count * sizeof(float));
         return;
     }
@@ -182,36 +174,27 @@ void qp_ir_conv_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *pre
     qp_ir_layer l = qp_ir_layer_of(op);
     pack_weights(ir, op, prepared, (qp_matrix){ .rows = l.depth, .columns = l.outputs }, l.groups,
                  l.outputs);
-    prepared->scratch_size = is_pointwise(op) ? 0 : PATCH_ROWS * l.depth * sizeof(float);
+    prepared->scratch_size = qp_ir_bands_of(ir->simd, op, NULL).scratch_size;
+}
+
+void qp_ir_pack_codes(const qp_ir *ir, const qp_ir_op *op, const qp_ir_bands *b,
+                      qp_ir_prepared *prepared)
+{
+    if (!needs_packing(ir, prepared, b->groups * b->packed_size))
+        return;
+    for (size_t group = 0; group < b->groups; group++) {
+        qp_matrix part = { NULL, op->in[1]->weights->codes + group * b->outputs, b->depth,
+                           b->outputs, .stride = b->groups * b->outputs };
+        qp_pack_codes(b->dots, &part, b->stretch,
+                      aligned_floats(prepared->packed) + group * b->packed_size);
+    }
 }
 
 void qp_ir_conv_run(qp_ir_call *call)
 {
-    const qp_ir_op *op = call->op;
-    const float *image = call->in[0], *bias = bias_of(call);
-    qp_ir_layer l = qp_ir_layer_of(op);
-    bool is_direct = is_pointwise(op);
-    size_t block = is_direct ? l.pixels : PATCH_ROWS;
-    qp_product p = { .depth = l.depth,
-                     .columns = l.outputs,
-                     .left_stride = is_direct ? l.groups * l.inputs : l.depth,
-                     .out_stride = l.groups * l.outputs,
-                     .clamp = call->clamp };
-    for (size_t first = 0; first < l.pixels && !(first && qp_must_stop(call->ctx));
-         first += block) {
-        p.rows = l.pixels - first < block ? l.pixels - first : block;
-        for (size_t group = 0; group < l.groups; group++) {
-            for (size_t row = 0; !is_direct && row < p.rows; row++)
-                qp_ir_patch(op, image, first + row, group * l.inputs, l.inputs,
-                            (float *)call->scratch + row * l.depth);
-            p.left = is_direct ? image + group * l.inputs : call->scratch;
-            p.right = aligned_floats(call->prepared->packed) +
-                      group * qp_packed_size(call->simd, l.depth, l.outputs);
-            p.bias = bias ? bias + group * l.outputs : NULL;
-            p.out = (float *)call->out + first * p.out_stride + group * l.outputs;
-            qp_multiply(call->simd, call->ctx, &p);
-        }
-    }
+    qp_ir_bands bands = qp_ir_bands_of(call->simd, call->op, NULL);
+    while (qp_ir_next_band(call, &bands))
+        qp_ir_multiply_band(call, &bands, NULL, bias_of(call));
 }
 
 void qp_ir_depthwise_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared)

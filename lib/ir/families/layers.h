@@ -7,7 +7,7 @@
 #ifndef QP_IR_FAMILIES_LAYERS_H
 #define QP_IR_FAMILIES_LAYERS_H
 
-#include "lib/ir/ir.h"
+#include "lib/ir/bands.h"
 
 qp_ir_shape_rule qp_ir_conv_shape, qp_ir_transposed_conv_shape, qp_ir_dense_shape,
     qp_ir_matmul_shape;
@@ -24,6 +24,10 @@ typedef struct qp_ir_layer {
 } qp_ir_layer;
 
 qp_ir_layer qp_ir_layer_of(const qp_ir_op *op);
+
+/* Packs the codes of a convolution or a dense layer for its bands, which have dots. */
+void qp_ir_pack_codes(const qp_ir *ir, const qp_ir_op *op, const qp_ir_bands *bands,
+                      qp_ir_prepared *prepared);
 
 /* Copies what a pixel of the result is computed from: `count` channels from `first`, for each tap.
  * A tap outside the image gives zeros. */

@@ -36,6 +36,8 @@ const double *qp_ir_accumulate(const qp_ir_call *call)
         if (adds_floats && w.steps[0])
             for (size_t i = 0; i < w.length; i++)
                 total[i] += row[i];
+        else if (adds_floats)
+            *total += call->simd->sum(row, w.length);
         else
             for (size_t i = 0; i < w.length; i++, total += w.steps[0])
                 *total = info->formula(
@@ -136,37 +138,24 @@ void qp_ir_normalize_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
     result->shape = op->in[0]->shape;
 }
 
-static float largest(const float *row, size_t count)
+void qp_softmax_row(const qp_simd *simd, const float *in, size_t count, float *out)
 {
-    float found = -INFINITY;
-    for (size_t i = 0; i < count; i++)
-        found = row[i] > found ? row[i] : found;
-    return found;
+    simd->exponentials(in, count, out);
+    float total = (float)simd->sum(out, count);
+    simd->span[QP_SPAN_DIVIDE](&(qp_span){ { out, &total }, { 1 }, out, count, QP_UNBOUNDED });
 }
 
-void qp_softmax_row(const float *in, size_t count, float *out)
+/* `out` is not `in`. */
+static void log_softmax_row(const qp_simd *simd, const float *in, size_t count, float *out)
 {
-    float top = largest(in, count);
-    double total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += out[i] = expf(in[i] - top);
-    for (size_t i = 0; i < count; i++)
-        out[i] /= (float)total;
-}
-
-static void log_softmax_row(const float *in, size_t count, float *out)
-{
-    float top = largest(in, count);
-    double total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += expf(in[i] - top);
-    float offset = (float)log(total);
+    float top = simd->exponentials(in, count, out), offset = (float)log(simd->sum(out, count));
     for (size_t i = 0; i < count; i++)
         out[i] = in[i] - top - offset;
 }
 
-static void l2_normalize_row(const float *in, size_t count, float *out)
+static void l2_normalize_row(const qp_simd *simd, const float *in, size_t count, float *out)
 {
+    (void)simd;
     double total = 0;
     for (size_t i = 0; i < count; i++)
         total += (double)in[i] * in[i];
@@ -177,12 +166,12 @@ static void l2_normalize_row(const float *in, size_t count, float *out)
 
 void qp_ir_normalize_run(qp_ir_call *call)
 {
-    static void (*const rows[QP_IR_COUNT])(const float *, size_t,
+    static void (*const rows[QP_IR_COUNT])(const qp_simd *, const float *, size_t,
                                            float *) = { [QP_IR_SOFTMAX] = qp_softmax_row,
                                                         [QP_IR_LOG_SOFTMAX] = log_softmax_row,
                                                         [QP_IR_L2_NORMALIZE] = l2_normalize_row };
     size_t length = qp_ir_channels(call->op->out);
     for (size_t first = 0; first < call->op->out->count; first += length)
-        rows[call->op->code]((const float *)call->in[0] + first, length,
+        rows[call->op->code](call->simd, (const float *)call->in[0] + first, length,
                              (float *)call->out + first);
 }

@@ -13,6 +13,6 @@ qp_ir_kernel qp_ir_reduce_run, qp_ir_arg_run, qp_ir_top_k_run, qp_ir_cumsum_run,
 const double *qp_ir_accumulate(const qp_ir_call *call);
 
 /* `out` may be `in`. */
-void qp_softmax_row(const float *in, size_t count, float *out);
+void qp_softmax_row(const qp_simd *simd, const float *in, size_t count, float *out);
 
 #endif

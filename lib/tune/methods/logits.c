@@ -22,7 +22,7 @@ static double error_of(const search *s, qp_interval range)
         }
         if (!is_clipped)
             continue;
-        qp_softmax_row(s->row, s->classes, s->row);
+        qp_softmax_row(qp_simd_choose(s->ctx), s->row, s->classes, s->row);
         for (size_t c = 0; c < s->classes; c++)
             error += (s->row[c] - s->probabilities[first + c]) *
                      (s->row[c] - s->probabilities[first + c]);
@@ -96,7 +96,7 @@ qp_interval qp_narrow_logits(qp_ctx *ctx, const qp_ir_value *logits, const qp_di
     s.probabilities = qp_alloc_raw(ctx, size);
     s.row = s.probabilities + s.rows * s.classes;
     for (size_t first = 0; first < s.rows * s.classes; first += s.classes) {
-        qp_softmax_row(s.logits + first, s.classes, s.probabilities + first);
+        qp_softmax_row(qp_simd_choose(ctx), s.logits + first, s.classes, s.probabilities + first);
         s.sensitivity += sensitivity_of(s.probabilities + first, s.classes);
     }
     qp_interval narrow = range;
