@@ -1,56 +1,90 @@
 #include "lib/kernels/cholesky.h"
 
-#include <math.h>
+#include "lib/kernels/matrix.h"
 
-/* Four sums do not wait for each other. */
-static double dot(const double *a, const double *b, size_t count)
+#include <sys/param.h>
+
+/* A block of rows takes in all the finished rows by one product, and then its own one by one. */
+enum { BLOCK = 24 };
+
+/* It leaves a vector to spare, and an odd number of cache lines spreads a column over the cache. */
+size_t qp_padded_stride(size_t columns)
 {
-    double sums[4] = { 0 };
-    size_t i = 0;
-    for (; i + 4 <= count; i += 4)
-        for (size_t lane = 0; lane < 4; lane++)
-            sums[lane] += a[i + lane] * b[i + lane];
-    for (; i < count; i++)
-        sums[0] += a[i] * b[i];
-    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    const size_t line = QP_CACHE_LINE / sizeof(float);
+    return ((howmany(columns, line) + 1) | 1) * line;
 }
 
-bool qp_cholesky_factor(qp_ctx *ctx, double *matrix, size_t size)
+/* Rows of `columns` values that are combined by the entries of -L, or of its transpose. */
+typedef struct rows {
+    const qp_cholesky *factor;
+    float *values;
+    size_t columns, stride;
+    bool is_transposed;
+} rows;
+
+/* Adds to `count` rows from `first` their multiples of the rows from `begin` up to `end`. */
+static void take_in(const rows *r, size_t first, size_t count, size_t begin, size_t end)
 {
-    for (size_t i = 0; i < size; i++) {
-        double *row = matrix + i * size;
-        for (size_t j = 0; j < i; j++)
-            row[j] = (row[j] - dot(row, matrix + j * size, j)) / matrix[j * size + j];
-        double rest = row[i] - dot(row, row, i);
-        if (!(rest > 0 && isfinite(rest)))
+    const qp_cholesky *c = r->factor;
+    size_t down = r->is_transposed ? 1 : c->stride, across = r->is_transposed ? c->stride : 1;
+    if (begin < end)
+        qp_multiply(c->simd, c->ctx,
+                    &(qp_product){ c->matrix + first * down + begin * across,
+                                   r->values + begin * r->stride, NULL,
+                                   r->values + first * r->stride, count, end - begin, r->columns,
+                                   down, r->stride, QP_UNBOUNDED, .adds_to_out = true,
+                                   .right_stride = r->stride, .left_step = across });
+}
+
+/* The upper triangle becomes D L^T, row by row, and each of its rows gives a column of L. */
+bool qp_cholesky_factor(const qp_cholesky *c)
+{
+    for (size_t k = 0; k < c->size; k++) {
+        size_t first = k - k % BLOCK;
+        rows upper = { c, c->matrix + k, c->size - k, c->stride, false };
+        if (k == first && k && qp_must_stop(c->ctx))
             return false;
-        row[i] = sqrt(rest);
-        qp_spend(ctx, i * i / 8);
+        if (k == first)
+            take_in(&upper, first, MIN(BLOCK, c->size - first), 0, first);
+        take_in(&upper, k, 1, first, k);
+        const float *row = c->matrix + k * c->stride;
+        if (!(row[k] > 0 && isfinite(row[k])))
+            return false;
+        for (size_t i = k + 1; i < c->size; i++)
+            c->matrix[i * c->stride + k] = -row[i] / row[k];
     }
     return true;
 }
 
-static void divide(float *row, double divisor, size_t count)
+void qp_substitute_backwards(const qp_cholesky *c, float *values, size_t columns, qp_row_step *step,
+                             void *user)
 {
-    for (size_t i = 0; i < count; i++)
-        row[i] = (float)(row[i] / divisor);
+    const rows r = { c, values, columns, qp_padded_stride(columns), true };
+    for (size_t end = c->size, first; end > 0 && (end == c->size || !qp_must_stop(c->ctx));
+         end = first) {
+        first = end - MIN(BLOCK, end);
+        take_in(&r, first, end - first, end, c->size);
+        for (size_t k = end; k-- > first;) {
+            take_in(&r, k, 1, k + 1, end);
+            if (step)
+                step(user, k, values + k * r.stride);
+        }
+    }
 }
 
-void qp_cholesky_solve(qp_ctx *ctx, const double *factor, size_t size, float *values,
-                       size_t columns)
+void qp_cholesky_solve(const qp_cholesky *c, float *values, size_t columns)
 {
-    for (size_t i = 0; i < size; i++) {
-        for (size_t j = 0; j < i; j++)
-            qp_add_multiple(values + i * columns, (float)-factor[i * size + j],
-                            values + j * columns, columns);
-        divide(values + i * columns, factor[i * size + i], columns);
-        qp_spend(ctx, i * columns / 4);
+    const rows r = { c, values, columns, qp_padded_stride(columns), false };
+    for (size_t first = 0; first < c->size && (!first || !qp_must_stop(c->ctx)); first += BLOCK) {
+        size_t end = MIN(first + BLOCK, c->size);
+        take_in(&r, first, end - first, 0, first);
+        for (size_t k = first; k < end; k++)
+            take_in(&r, k, 1, first, k);
     }
-    for (size_t i = size; i-- > 0;) {
-        divide(values + i * columns, factor[i * size + i], columns);
-        for (size_t j = 0; j < i; j++)
-            qp_add_multiple(values + j * columns, (float)-factor[i * size + j],
-                            values + i * columns, columns);
-        qp_spend(ctx, i * columns / 4);
+    for (size_t k = 0; k < c->size; k++) {
+        const float diagonal = c->matrix[k * c->stride + k];
+        for (size_t i = 0; i < columns; i++)
+            values[k * r.stride + i] /= diagonal;
     }
+    qp_substitute_backwards(c, values, columns, NULL, NULL);
 }

@@ -17,17 +17,20 @@ typedef struct qp_patch_means {
     float in_float[2], quantized[2];
 } qp_patch_means;
 
-/* The matrices have a column for each patch, and the weights' rows for one group after another.
- * They hold real numbers, not codes, and each row has had its mean taken out. */
+/* A patch has the weights' rows for one group after another, as real numbers and not as codes. */
 typedef struct qp_patches {
     const qp_ir *ir;
     qp_ir_layer layer;
-    size_t pixels;         /* the columns */
+    size_t pixels;         /* the patches */
     size_t runs;           /* that they were taken from */
     qp_patch_means *means; /* by row */
-    float *inputs;         /* the patches of the quantized model */
-    float *errors;         /* the float model's patches, less those */
-    float *packed;         /* scratch memory of qp_patch_covariance */
+
+    /* Covariances, times `pixels`. A group's rows are taken in blocks of `block_rows`, of which the
+     * last may be smaller, and each row has a column for each row of its block. */
+    size_t block_rows;
+    float *inputs; /* of the quantized model's patches */
+    float
+        *errors; /* of those with the float model's patches less those; NULL with several blocks */
 } qp_patches;
 
 /* Both models have run up to their layer. With `means_only`, `inputs` and `errors` are NULL. */
@@ -35,10 +38,11 @@ qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
                              const qp_lockstep *codes, const qp_ir_op *quantized, bool means_only);
 void qp_patches_release(const qp_patches *patches);
 
-/* Writes inputs * other^T, which is `pixels` times their covariance, as `size` by `size` floats.
- * `other` is the patches' `inputs` or their `errors`. Of both, it takes up to
- * QP_MOST_COVARIANCE_ROWS rows from `first`. */
-void qp_patch_covariance(const qp_patches *patches, const float *other, size_t first, size_t size,
-                         float *covariance);
+/* The block of `inputs` or of `errors` that starts at a group's row `first`. */
+static inline const float *qp_patch_covariance(const qp_patches *p, const float *matrix,
+                                               size_t group, size_t first)
+{
+    return matrix + (group * p->layer.depth + first) * p->block_rows;
+}
 
 #endif
