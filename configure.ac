@@ -20,7 +20,7 @@ AC_SUBST([WARNINGS])
 # The library
 AC_PATH_PROG([PROTOC], [protoc])
 AS_IF([test -z "$PROTOC"], [AC_MSG_ERROR([protoc is missing: install protobuf-compiler])])
-PKG_CHECK_MODULES([QP], [libprotobuf-c libarchive zlib yaml-0.1 snappy])
+PKG_CHECK_MODULES([QP], [libprotobuf-c libarchive zlib yaml-0.1 snappy libpng libjpeg])
 
 # The daemon
 PKG_CHECK_MODULES([QD], [libmicrohttpd libuv jansson sqlite3 >= 3.35 libcrypto])

@@ -134,12 +134,18 @@ typedef const char *qp_file_reader(void *user, const char *path, qp_bytes *conte
 /* Without a reader, and for a model in an archive, such a file must come with the model. */
 QP_API void qp_job_set_file_reader(qp_job *job, qp_file_reader *reader, void *user);
 
-/* Sample inputs for mode=tflite and mode=convert: the bytes of NumPy's .npy or .npz file. */
+/* Sample inputs for mode=tflite and mode=convert: the bytes of NumPy's .npy or .npz file, or of a
+ * tar or zip of PNG and JPEG files. */
 QP_API void qp_job_set_samples(qp_job *job, const void *data, size_t size);
 
 /* Samples in the same form, on which mode=tflite measures its file. Without them, it holds out a
  * share of the other samples. */
 QP_API void qp_job_set_validation(qp_job *job, const void *data, size_t size);
+
+/* In place of those bytes: the files of a folder, as for qp_job_add_file. */
+QP_API void qp_job_add_sample_file(qp_job *job, const char *path, const void *data, size_t size);
+QP_API void qp_job_add_validation_file(qp_job *job, const char *path, const void *data,
+                                       size_t size);
 
 typedef enum qp_limit {
     QP_LIMIT_UNPACKED_BYTES, /* 4 GiB */

@@ -8,7 +8,8 @@
 
 #include "daemon/base/text.h"
 
-enum { MOST_FILES = 20000, MOST_LEVELS = 32 };
+/* Each file is mapped, and Linux allows a process 65,530 mappings. */
+enum { MOST_FILES = 20000, MOST_WITH_SAMPLES = 60000, MOST_LEVELS = 32 };
 
 typedef struct qd_loaded_file {
     struct qd_loaded_file *next;
@@ -40,6 +41,7 @@ bool qd_loader_load(qd_loader *loader, const char *path, qp_bytes *bytes, qd_err
 typedef struct walk {
     qd_loader *loader;
     qp_job *job;
+    qd_input input;
     const char *top;
     const char *stem; /* of a checkpoint, whose files alone are taken; or NULL */
     struct stat ancestors[MOST_LEVELS];
@@ -56,13 +58,18 @@ static bool is_checkpoint_file(const char *name, const char *stem)
 static bool add_file(const walk *state, const char *path, qd_error *error)
 {
     qp_bytes bytes = { 0 };
-    if (state->loader->count >= MOST_FILES)
+    if (state->loader->count >= MOST_WITH_SAMPLES)
+        return qd_fail(error, QD_ERR_INVALID_OPTION,
+                       "with %s, there are more than %d files: send fewer samples", state->top,
+                       MOST_WITH_SAMPLES);
+    if (state->input == QD_INPUT_MODEL && state->loader->count >= MOST_FILES)
         return qd_fail(error, QD_ERR_INVALID_OPTION,
                        "%s holds more than %d files: name the model's own folder", state->top,
                        MOST_FILES);
     if (!qd_loader_load(state->loader, path, &bytes, error))
         return false;
-    qp_job_add_file(state->job, path + strlen(state->top) + 1, bytes.data, bytes.size);
+    qd_input_table[state->input].add(state->job, path + strlen(state->top) + 1, bytes.data,
+                                     bytes.size);
     return true;
 }
 
@@ -161,7 +168,7 @@ static const char *read_beside_model(void *user, const char *name, qp_bytes *con
         return "is missing";
     if (!lies_in(real, folder) && (loader->is_folder || !lies_in(real, behind_link)))
         return "is a link that leads out of the model's folder";
-    if (loader->count >= 2 * (size_t)MOST_FILES)
+    if (loader->count >= MOST_WITH_SAMPLES)
         return "is one of too many files";
     bool is_file = stat(real, &status) == 0 && S_ISREG(status.st_mode);
     return is_file && qd_loader_load(loader, real, content, &error) ? NULL : "cannot be read";
@@ -170,10 +177,9 @@ static const char *read_beside_model(void *user, const char *name, qp_bytes *con
 bool qd_loader_add_model(qd_loader *loader, qp_job *job, const char *path, qd_error *error)
 {
     char folder[PATH_MAX], prefix[PATH_MAX];
-    struct stat status;
     walk state = { .loader = loader, .job = job, .top = path };
     if (strcmp(path, "-") != 0) {
-        bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+        bool is_folder = qd_loader_takes_folder(QD_INPUT_MODEL, path);
         loader->model = path;
         loader->is_folder = is_folder;
         qp_job_set_file_reader(job, read_beside_model, loader);
@@ -189,6 +195,22 @@ bool qd_loader_add_model(qd_loader *loader, qp_job *job, const char *path, qd_er
         return false;
     qp_job_set_model(job, bytes.data, bytes.size);
     return true;
+}
+
+bool qd_loader_takes_folder(qd_input input, const char *path)
+{
+    struct stat status;
+    return qd_input_table[input].add && strcmp(path, "-") != 0 && stat(path, &status) == 0 &&
+           S_ISDIR(status.st_mode);
+}
+
+bool qd_loader_add_folder(qd_loader *loader, qp_job *job, qd_input input, const char *path,
+                          qd_error *error)
+{
+    size_t before = loader->count;
+    return add_folder(&(walk){ loader, job, input, .top = path }, path, 0, error) &&
+           (loader->count > before ||
+            qd_fail(error, QD_ERR_INVALID_OPTION, "the folder %s holds no files", path));
 }
 
 void qd_loader_release(qd_loader *loader)

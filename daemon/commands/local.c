@@ -30,13 +30,17 @@ static qd_exit explain_failure(const qd_rewrite *rewrite)
 }
 
 /* A second rewrite must not read a file again: it may be a pipe. */
-static bool load_other_inputs(const qd_config *config, qd_loader *loader, qd_inputs *inputs,
-                              qd_error *error)
+static bool load_other_inputs(const qd_config *config, qd_loader *loader, qp_job *job,
+                              qd_inputs *inputs, qd_error *error)
 {
-    for (qd_input input = QD_INPUT_MODEL + 1; input < QD_INPUT_COUNT; input++)
-        if (config->inputs[input] && !inputs->files[input].data &&
-            !qd_loader_load(loader, config->inputs[input], &inputs->files[input], error))
+    for (qd_input input = QD_INPUT_MODEL + 1; input < QD_INPUT_COUNT; input++) {
+        const char *path = config->inputs[input];
+        if (path && !inputs->files[input].data &&
+            !(qd_loader_takes_folder(input, path)
+                  ? qd_loader_add_folder(loader, job, input, path, error)
+                  : qd_loader_load(loader, path, &inputs->files[input], error)))
             return false;
+    }
     return true;
 }
 
@@ -46,7 +50,7 @@ static qd_rewrite *rewrite_path(const qd_arguments *arguments, const char *path,
     const qd_config *config = &arguments->config;
     qd_rewrite *rewrite = qd_rewrite_new(config, arguments->options, error);
     if (!rewrite || !qd_loader_add_model(loader, rewrite->job, path, error) ||
-        !load_other_inputs(config, loader, inputs, error)) {
+        !load_other_inputs(config, loader, rewrite->job, inputs, error)) {
         qd_rewrite_free(rewrite);
         return NULL;
     }

@@ -181,6 +181,7 @@ void qp_clock_start(qp_ctx *ctx)
 bool qp_must_stop(const qp_ctx *ctx)
 {
     return ctx->started && (atomic_load_explicit(&ctx->cancelled, memory_order_relaxed) ||
+                            atomic_load_explicit(&ctx->lacks_memory, memory_order_relaxed) ||
                             milliseconds() - ctx->started > ctx->limits[QP_LIMIT_MILLISECONDS]);
 }
 
@@ -190,6 +191,8 @@ void qp_poll(qp_ctx *ctx)
         return;
     if (ctx->cancelled)
         qp_fail(ctx, QP_ERR_CANCELLED, "the job was cancelled");
+    if (ctx->lacks_memory)
+        qp_fail_for_memory(ctx);
     qp_fail_with_remedy(
         ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Raise the limit (--max-time), or ask for less work"),
         "the job ran past its time limit of %" PRIu64 " ms", ctx->limits[QP_LIMIT_MILLISECONDS]);

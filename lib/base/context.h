@@ -59,7 +59,7 @@ struct qp_ctx {
 
     uint64_t limits[QP_LIMIT_COUNT];
     uint64_t started; /* milliseconds; 0 while neither time nor cancelling can end a step */
-    atomic_bool cancelled;
+    atomic_bool cancelled, lacks_memory;
     uint64_t work; /* counted by qp_spend since it last polled */
 
     qp_parallel *parallel;
@@ -128,6 +128,12 @@ static inline void qp_spend(qp_ctx *ctx, uint64_t steps)
 
 /* Whether qp_poll would fail. A long qp_for_each task asks this, and returns early if so. */
 bool qp_must_stop(const qp_ctx *ctx);
+
+/* For a qp_for_each task that could not get memory of its own. The job fails at its next poll. */
+static inline void qp_stop_for_memory(qp_ctx *ctx)
+{
+    ctx->lacks_memory = true;
+}
 
 /* Publishes how far the job has come. `stage` is a static word. */
 void qp_set_progress(qp_ctx *ctx, const char *stage, double fraction);

@@ -1,6 +1,8 @@
 #include "lib/execute/samples.h"
 
 #include "lib/base/wire.h"
+#include "lib/execute/picture_input.h"
+#include "lib/formats/sample_advice.h"
 #include "lib/kernels/elements.h"
 
 #include <float.h>
@@ -48,7 +50,9 @@ void qp_samples_fill(const qp_samples *samples, size_t index, size_t run, bool a
     size_t channels = input->moves_channels ? (size_t)input->shape.dims[1] : 1;
     for (size_t i = 0; i < input->batch; i++) {
         size_t first = (pick.batch * input->batch + i % length_of(pick, index)) * size;
-        if (holds_plain_floats(input) && channels == 1)
+        if (input->pictures)
+            qp_fill_picture(input, first / size, &type, out, i * size);
+        else if (holds_plain_floats(input) && channels == 1)
             memcpy((float *)out + i * size, input->array->data + first * sizeof(float),
                    size * sizeof(float));
         else
@@ -70,6 +74,8 @@ size_t qp_samples_count(const qp_samples *samples, size_t runs)
 qp_str qp_samples_of_run(qp_ctx *ctx, const qp_samples *samples, size_t run)
 {
     qp_pick pick = samples->picks[run];
+    if (pick.inputs->pictures && pick.inputs->batch == 1)
+        return qp_name_of_picture(ctx, pick.inputs, pick.batch);
     return qp_format(
         ctx, "%s%ssample %zu", pick.inputs->batch > 1 ? "the batch that starts with " : "",
         pick.inputs->is_validation ? "validation " : "", pick.batch * pick.inputs->batch);
@@ -191,6 +197,14 @@ static size_t count_fits(const qp_sample_input *input, qp_arrays arrays, const b
     return count;
 }
 
+/* Whether the arrays have one shape, and each would be a single run. */
+static bool are_single_samples(const qp_sample_input *input, qp_arrays arrays)
+{
+    qp_sample_input trial = *input;
+    return fit(&trial, arrays.items, true) && trial.length <= trial.batch &&
+           !QP_ANY(array, arrays, !qp_shapes_equal(&array->shape, &arrays.items->shape));
+}
+
 /* An array that is taken may leave another input with one choice, so this repeats. */
 static void bind_by_shape(qp_ctx *ctx, qp_samples *samples, qp_arrays arrays, bool *is_taken)
 {
@@ -209,12 +223,23 @@ static void bind_by_shape(qp_ctx *ctx, qp_samples *samples, qp_arrays arrays, bo
         if (input->array || input->is_state)
             continue;
         bool is_ambiguous = count_fits(input, arrays, is_taken, &chosen) > 0;
+        if (is_only && is_ambiguous && are_single_samples(input, arrays))
+            refuse_shapes(ctx, input, arrays, "several arrays fit", QP_STR(QP_STACKING_ADVICE));
         refuse_shapes(ctx, input, arrays, is_ambiguous ? "several arrays fit" : "no array fits",
                       is_only && !is_ambiguous
                           ? QP_STR("Prepare the samples as the model's inputs are prepared")
                           : QP_STR("Save one array for each input with numpy.savez, under the "
                                    "input's name"));
     }
+}
+
+/* The inputs that take samples and have no array yet. */
+static size_t count_unbound(const qp_samples *samples)
+{
+    size_t count = 0;
+    QP_EACH (input, samples->inputs)
+        count += !input->array && !input->is_state;
+    return count;
 }
 
 /* An array with a name for labels is no input, as long as enough others are left. */
@@ -225,7 +250,7 @@ static void bind_labels(qp_samples *samples, qp_arrays arrays, bool *is_taken)
     QP_EACH (input, samples->inputs)
         spare -= spare && (input->array || !input->is_state);
     for (size_t n = 0; n < QP_LENGTH(names); n++)
-        for (size_t i = 0; spare && i < arrays.count; i++) {
+        for (size_t i = 0; spare > 0 && i < arrays.count; i++) {
             if (is_taken[i] || !qp_str_is(arrays.items[i].name, names[n]))
                 continue;
             is_taken[i] = true;
@@ -306,9 +331,9 @@ static void settle_state(qp_ctx *ctx, qp_sample_input *state, const qp_sample_in
 }
 
 /* The first input that takes samples. There always is one. */
-static const qp_sample_input *first_sampled(const qp_samples *samples)
+static qp_sample_input *first_sampled(const qp_samples *samples)
 {
-    const qp_sample_input *input = samples->inputs.items;
+    qp_sample_input *input = samples->inputs.items;
     while (input->is_state)
         input++;
     return input;
@@ -321,22 +346,9 @@ static void settle_states(qp_ctx *ctx, qp_samples *samples)
             settle_state(ctx, input, first_sampled(samples));
 }
 
-void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
+static void bind_arrays(qp_ctx *ctx, qp_samples *samples, qp_arrays arrays)
 {
-    QP_EACH (input, samples->inputs) {
-        if (!qp_dtype_size(input->dtype))
-            qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
-                    "the input \"%.*s\" takes %s values, and quantd runs models on numbers only: "
-                    "name a later tensor in the option \"inputs\"",
-                    QP_SHOW(input->key), qp_dtype_name(input->dtype));
-        if (!file.data && !input->is_state)
-            settle_without_samples(ctx, input);
-    }
-    if (!file.data) {
-        settle_states(ctx, samples);
-        return;
-    }
-    qp_arrays arrays = qp_npy_read(ctx, file);
+    samples->inputs.items->classes = (qp_classes){ 0 };
     bool *is_taken = qp_new_array(ctx, bool, arrays.count);
     QP_EACH (input, samples->inputs) {
         qp_poll(ctx);
@@ -344,9 +356,46 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
     }
     bind_labels(samples, arrays, is_taken);
     bind_by_shape(ctx, samples, arrays, is_taken);
+}
+
+static void bind_pictures(qp_ctx *ctx, qp_samples *samples, qp_pictures pictures, qp_pixels pixels)
+{
+    qp_sample_input *first = samples->inputs.items;
+    if (count_unbound(samples) > 1)
+        qp_fail_with_remedy(ctx, QP_ERR_INVALID_SAMPLES,
+                            QP_ADVICE("Save one array for each input with numpy.savez, under the "
+                                      "input's name"),
+                            "pictures are the samples of one input, and the model has %zu",
+                            count_unbound(samples));
+    qp_bind_pictures(ctx, first_sampled(samples), pictures, pixels);
+    first->classes = qp_classes_of(ctx, pictures, first->classes.names);
+    first->labels = first->classes.names.count ? &first->classes.array : NULL;
+}
+
+void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_sample_file file)
+{
+    QP_EACH (input, samples->inputs) {
+        if (!qp_dtype_size(input->dtype))
+            qp_fail(ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                    "the input \"%.*s\" takes %s values, and quantd runs models on numbers only: "
+                    "name a later tensor in the option \"inputs\"",
+                    QP_SHOW(input->key), qp_dtype_name(input->dtype));
+        if (!file.bytes.data && !input->is_state)
+            settle_without_samples(ctx, input);
+    }
+    if (!file.bytes.data) {
+        settle_states(ctx, samples);
+        return;
+    }
+    const qp_sample_input *first = first_sampled(samples);
+    qp_sample_content content =
+        qp_sample_file_read(ctx, file, count_unbound(samples) == 1 ? &first->shape : NULL);
+    if (content.pictures.count)
+        bind_pictures(ctx, samples, content.pictures, file.pixels);
+    else
+        bind_arrays(ctx, samples, content.arrays);
     settle_states(ctx, samples);
 
-    const qp_sample_input *first = first_sampled(samples);
     QP_EACH (input, samples->inputs) {
         if (input->is_state)
             continue;
@@ -360,7 +409,8 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
                 "the input \"%.*s\" has %zu samples, and \"%.*s\" has %zu: send as many of each",
                 QP_SHOW(first->key), first->length, QP_SHOW(input->key), input->length);
         samples->runs = runs;
-        check_values(ctx, input);
+        if (input->array)
+            check_values(ctx, input);
     }
     samples->picks = qp_new_array(ctx, qp_pick, samples->runs);
     for (size_t run = 0; run < samples->runs; run++)
@@ -369,7 +419,7 @@ void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file)
 
 typedef struct binding {
     qp_samples samples;
-    qp_str file;
+    qp_sample_file file;
 } binding;
 
 static void bind_file(qp_ctx *ctx, void *argument)
@@ -378,13 +428,14 @@ static void bind_file(qp_ctx *ctx, void *argument)
     qp_samples_bind(ctx, &b->samples, b->file);
 }
 
-qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_str file)
+qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_sample_file file)
 {
     binding b = { .file = file };
     QP_EACH (input, bound->inputs)
         qp_push(ctx, &b.samples.inputs,
                 (qp_sample_input){ input->key, input->tensor_name, input->dtype, input->shape,
-                                   .is_validation = true, .is_state = input->is_state });
+                                   .is_validation = true, .is_state = input->is_state,
+                                   .classes.names = input->classes.names });
     if (!qp_try_unless(ctx, QP_ERR_INVALID_SAMPLES, bind_file, &b)) {
         qp_error error = ctx->error;
         qp_fail(ctx, QP_ERR_INVALID_SAMPLES, "in the validation file, %s", error.message);

@@ -2,8 +2,11 @@
 #ifndef QP_EXECUTE_SAMPLES_H
 #define QP_EXECUTE_SAMPLES_H
 
-#include "lib/formats/npy.h"
+#include "lib/formats/pictures/classes.h"
+#include "lib/formats/sample_file.h"
 #include "lib/ir/ir.h"
+
+typedef struct qp_picture_input qp_picture_input;
 
 typedef struct qp_sample_input {
     qp_str key, tensor_name;
@@ -15,9 +18,11 @@ typedef struct qp_sample_input {
     size_t length; /* the samples in the array */
     size_t batch;  /* the samples of one run */
     bool is_validation;
-    bool moves_channels;    /* the IR takes axis 1 of `shape` last */
-    const qp_array *labels; /* of its file; NULL if that has none */
-    bool is_state;          /* an output feeds it, so it has no array */
+    bool moves_channels;              /* the IR takes axis 1 of `shape` last */
+    const qp_array *labels;           /* of its file; NULL if that has none */
+    const qp_picture_input *pictures; /* in place of the array; may be NULL */
+    qp_classes classes;               /* of the file's pictures, in its first input */
+    bool is_state;                    /* an output feeds it, so it has no array */
 } qp_sample_input;
 
 typedef struct qp_sequence qp_sequence;
@@ -35,12 +40,12 @@ typedef struct qp_samples {
     qp_pick *picks;                 /* for each run */
 } qp_samples;
 
-/* Gives each input its array from a NumPy file and all its sizes, and checks every value. With no
- * file, only the batch may be open. Fails with invalid_samples. */
-void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_str file);
+/* Gives each input its array or its pictures from the file, and all its sizes, and checks every
+ * value. With no file, only the batch may be open. Fails with invalid_samples. */
+void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_sample_file file);
 
 /* The samples of a second file, which must have the sizes that `bound` has settled. */
-qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_str file);
+qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_sample_file file);
 
 /* Writes one input's data for one run, as the IR holds values of that input's type, or else as
  * floats. A last batch that is not full repeats its samples. */
@@ -53,7 +58,7 @@ double qp_array_element(const qp_array *array, size_t index);
 /* The number of samples in the first runs. */
 size_t qp_samples_count(const qp_samples *samples, size_t runs);
 
-/* For messages: "sample 5", or "the batch that starts with sample 4". */
+/* For messages: "sample 5", a picture's path, or "the batch that starts with sample 4". */
 qp_str qp_samples_of_run(qp_ctx *ctx, const qp_samples *samples, size_t run);
 
 #endif

@@ -3,7 +3,6 @@
 #include "lib/formats/npy.h"
 
 #include "lib/base/wire.h"
-#include "lib/formats/archive/unpack.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -19,27 +18,53 @@ static _Noreturn void refuse(qp_ctx *ctx, qp_str name, const char *problem)
                         name.size ? "\"" : "", problem);
 }
 
-/* What follows a key and its colon; empty if the header lacks it. */
+/* What follows a key and its colon; empty if the header lacks it. The fields of records have names
+ * too, which lie inside brackets. */
 static qp_str entry(qp_str header, const char *key)
 {
-    const char *found = memmem(header.data, header.size, key, strlen(key));
-    qp_str rest = found ? qp_str_from(header, (size_t)(found - header.data)) : QP_STR(""), skipped;
-    qp_str_split(&rest, ':', &skipped);
-    return qp_str_trim(rest);
+    int depth = 0;
+    for (size_t i = 0; i < header.size; i++) {
+        char c = header.data[i];
+        depth += (c == '[' || c == '(') - (c == ']' || c == ')');
+        if (c != '\'' && c != '"')
+            continue;
+        size_t start = ++i;
+        while (i < header.size && header.data[i] != c)
+            i += header.data[i] == '\\' ? 2 : 1;
+        if (i >= header.size || depth ||
+            !qp_str_is((qp_str){ header.data + start, i - start }, key))
+            continue;
+        qp_str rest = qp_str_from(header, i), skipped;
+        qp_str_split(&rest, ':', &skipped);
+        return qp_str_trim(rest);
+    }
+    return QP_STR("");
 }
+
+/* NumPy writes the first of each, after a byte order. Other programs write the rest. */
+static const char *const type_names[] = {
+    [QP_BOOL] = "b1 bool bool_ ?",        [QP_FLOAT16] = "f2 float16 half e",
+    [QP_FLOAT32] = "f4 float32 single f", [QP_FLOAT64] = "f8 float64 double float d",
+    [QP_INT8] = "i1 int8 byte b",         [QP_INT16] = "i2 int16 short h",
+    [QP_INT32] = "i4 int32 intc i",       [QP_INT64] = "i8 int64 longlong long int q l",
+    [QP_UINT8] = "u1 uint8 ubyte B",      [QP_UINT16] = "u2 uint16 ushort H",
+    [QP_UINT32] = "u4 uint32 uintc I",    [QP_UINT64] = "u8 uint64 ulonglong ulong uint Q L",
+};
 
 static void read_type(qp_str text, qp_array *array)
 {
-    array->content = text.size > 2 && text.data[2] == 'O'
+    qp_str type = QP_STR(""), rest = qp_str_from(text, text.size > 0);
+    if (text.size && (text.data[0] == '\'' || text.data[0] == '"'))
+        qp_str_split(&rest, text.data[0], &type);
+    array->is_big_endian = qp_str_starts(type, QP_STR(">"));
+    type = qp_str_from(type, type.size && strchr("<>=|", type.data[0]));
+    array->content = qp_str_starts(type, QP_STR("O"))
                          ? "Python objects, which NumPy pickles and quantd does not unpickle"
                          : "text, records or other values that are not real numbers";
-    /* A code such as '<f4' has the first letter of the type's name, and its size in bytes. */
-    for (qp_dtype dtype = QP_FLOAT32; dtype <= QP_UINT64 && text.size > 4; dtype++)
-        if (qp_dtype_size(dtype) && dtype != QP_BFLOAT16 && text.data[2] == *qp_dtype_name(dtype) &&
-            text.data[3] - '0' == (int)qp_dtype_size(dtype) && text.data[4] == text.data[0]) {
-            array->dtype = dtype;
-            array->is_big_endian = text.data[1] == '>';
-        }
+    for (size_t dtype = 0; dtype < QP_LENGTH(type_names); dtype++)
+        for (qp_str names = qp_str_of(type_names[dtype] ? type_names[dtype] : ""), name;
+             type.size && qp_str_split(&names, ' ', &name);)
+            array->dtype = qp_str_equal(name, type) ? (qp_dtype)dtype : array->dtype;
 }
 
 /* Python 2 wrote an L after each size. */
@@ -63,10 +88,15 @@ static bool read_shape(qp_str text, qp_shape *shape)
     return false;
 }
 
-static qp_array read_array(qp_ctx *ctx, qp_str name, qp_str bytes)
+bool qp_is_npy(qp_str bytes)
+{
+    return qp_str_starts(bytes, MARK);
+}
+
+qp_array qp_npy_read(qp_ctx *ctx, qp_str name, qp_str bytes)
 {
     enum { VERSION_AT = 6, LENGTH_AT = 8 };
-    if (!qp_str_starts(bytes, MARK))
+    if (!qp_is_npy(bytes))
         refuse(ctx, name,
                bytes.size == 0           ? "are an empty file"
                : bytes.data[0] == '\x80' ? "are a Python pickle, which quantd does not unpickle"
@@ -94,28 +124,4 @@ static qp_array read_array(qp_ctx *ctx, qp_str name, qp_str bytes)
                       size > left ? "the file is cut short" : "the file holds more than one array")
                 .data);
     return array;
-}
-
-static void unpack(qp_ctx *ctx, void *upload)
-{
-    qp_upload_open(ctx, upload);
-}
-
-qp_arrays qp_npy_read(qp_ctx *ctx, qp_str bytes)
-{
-    qp_upload u = { .bytes = bytes };
-    if (!qp_str_starts(bytes, MARK) && !qp_try_unless(ctx, QP_ERR_INVALID_MODEL, unpack, &u))
-        refuse(ctx, QP_STR(""), qp_format(ctx, "cannot be unpacked: %s", ctx->error.message).data);
-    qp_arrays arrays = { 0 };
-    if (u.bytes.data)
-        qp_push(ctx, &arrays, read_array(ctx, QP_STR(""), u.bytes));
-    const qp_str ending = QP_STR(".npy");
-    QP_EACH (file, u.files)
-        if (qp_str_ends(file->path, ending) && file->bytes.data)
-            qp_push(ctx, &arrays,
-                    read_array(ctx, qp_str_head(file->path, file->path.size - ending.size),
-                               file->bytes));
-    if (!arrays.count)
-        refuse(ctx, QP_STR(""), "are an archive with no .npy file in it");
-    return arrays;
 }

@@ -16,7 +16,9 @@ typedef struct qp_array {
 
 typedef QP_VEC(qp_array) qp_arrays;
 
-/* The arrays borrow from `bytes`, unless they were compressed. Fails with invalid_samples. */
-qp_arrays qp_npy_read(qp_ctx *ctx, qp_str bytes);
+bool qp_is_npy(qp_str bytes);
+
+/* The array of a .npy file, which borrows from `bytes`. Fails with invalid_samples. */
+qp_array qp_npy_read(qp_ctx *ctx, qp_str name, qp_str bytes);
 
 #endif

@@ -49,6 +49,19 @@ static qp_labelled_task without_task(qp_ctx *ctx, qp_str why, const char *advice
     return (qp_labelled_task){ 0 };
 }
 
+/* With another number of classes, nothing says which of them a folder is. */
+static qp_str match_folders(qp_ctx *ctx, const qp_labelling *l, size_t folders)
+{
+    size_t classes = l->kind == QP_CLASS_INDICES   ? l->in_output.classes
+                     : l->kind == QP_WHOLE_NUMBERS ? folders
+                     : l->in_output.classes == 1   ? 2
+                                                   : 0;
+    if (classes == folders && !l->problem.size)
+        return l->problem;
+    return l->kind == QP_CLASS_INDICES ? qp_format(ctx, "has %zu classes", classes)
+                                       : QP_STR("does not give that many classes");
+}
+
 qp_labelled_task qp_find_task(const qp_ir *ir, const qp_reference *reference)
 {
     qp_ctx *ctx = ir->ctx;
@@ -69,6 +82,12 @@ qp_labelled_task qp_find_task(const qp_ir *ir, const qp_reference *reference)
                                       QP_SHOW(input->labels->name), input->labels->content),
                             "Save each sample's class as its index among the model's scores");
 
+    const char *one_folder_each =
+        "Send one subfolder for each of the model's classes, or the pictures with no subfolders";
+    size_t folders = input->classes.names.count;
+    if (input->classes.problem.size)
+        return without_task(ctx, input->classes.problem, one_folder_each);
+
     qp_str problem = { 0 };
     for (size_t i = 0; i < ir->outputs.count; i++) {
         if (!qp_has_task(ir, i))
@@ -77,6 +96,8 @@ qp_labelled_task qp_find_task(const qp_ir *ir, const qp_reference *reference)
         qp_labelled_task task = { .output = i,
                                   qp_label_output(ctx, input, output, &reference->floats[i],
                                                   split->measured.runs) };
+        if (folders)
+            task.labelling.problem = match_folders(ctx, &task.labelling, folders);
         if (!task.labelling.problem.size)
             score_float(ctx, &task, reference);
         else if (!problem.size)
@@ -85,6 +106,11 @@ qp_labelled_task qp_find_task(const qp_ir *ir, const qp_reference *reference)
         if (task.metric && is_better(&task, &best))
             best = task;
     }
+    if (!best.metric && folders)
+        return without_task(
+            ctx,
+            qp_format(ctx, "the pictures lie in %zu subfolders, and %s", folders, problem.data),
+            one_folder_each);
     if (!best.metric)
         qp_fail_with_remedy(
             ctx, QP_ERR_INVALID_SAMPLES,

@@ -3,6 +3,7 @@
 #define QP_OPTIONS_OPTIONS_H
 
 #include "lib/base/context.h"
+#include "lib/formats/pictures/pixels.h"
 
 typedef enum qp_mode {
     QP_MODE_TRAINING,
@@ -48,6 +49,7 @@ struct qp_options {
     double ema_decay;
     double min_snr, min_r2; /* NaN if there is none */
     qp_io io;
+    qp_pixels pixels;
     qp_device_name device;
     qp_variable_kind variables;
     qp_target target;

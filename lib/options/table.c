@@ -26,7 +26,7 @@ typedef struct option {
     qp_option_info info;
     size_t offset;
     unsigned modes;
-    const char *absent; /* the word that unsets a number; NULL if it must have a value */
+    const char *absent; /* the word that unsets it; NULL if it must have a value */
 } option;
 
 /* In the order of their enumerations. */
@@ -35,6 +35,7 @@ static const char *const modes[] = { "training", "eval",    "qdq-training", "obs
 static const char *const rule_sets[] = { "full", "contrib", NULL };
 static const char *const io_types[] = { "integer", "float", NULL };
 static const char *const devices[] = { "litert", "micro", "ethos-u55", "ethos-u85", NULL };
+static const char *const pixel_scales[] = { "0..1", "-1..1", "0..255", "imagenet", NULL };
 static const char *const variable_kinds[] = { "ref", "resource", NULL };
 static const char *const targets[] = { "converter", "tflite", NULL };
 static const char *const containers[] = { "same", "graphdef", "metagraph", "savedmodel", NULL };
@@ -119,6 +120,10 @@ static const option table[] = {
     OPTION(channels_last, BOOLEAN, TFLITE, "false",
            .help = "Move the channels of an ONNX model's inputs and outputs from axis 1 to the "
                    "end; the samples keep the model's own layout"),
+    OPTIONAL(pixels, CHOICE, CALIBRATED | TFLITE, NULL, "none", .choices = pixel_scales,
+             .help = "For samples that are pictures: the scale on which the model takes their "
+                     "pixels; imagenet is 0..1 less torchvision's means, over its standard "
+                     "deviations"),
 };
 
 _Static_assert(QP_LENGTH(table) <= 32, "qp_options.given has a bit for each option");
@@ -187,9 +192,10 @@ static bool parse(const option *row, const char *text, void *field)
     const qp_option_info *info = &row->info;
     if (info->type == QP_OPTION_CHOICE) {
         int choice = find_word(info->choices, text);
-        if (choice >= 0)
+        bool is_valid = choice >= 0 || (row->absent && strcasecmp(text, row->absent) == 0);
+        if (is_valid)
             memcpy(field, &choice, sizeof choice);
-        return choice >= 0;
+        return is_valid;
     }
     if (info->type == QP_OPTION_BOOLEAN)
         return qp_parse_truth(text, field);
@@ -325,10 +331,8 @@ void qp_options_warn_ignored(qp_ctx *ctx, const qp_options *options)
 
 static void write_value(qp_json *out, const qp_option_info *info, const void *field)
 {
-    if (info->type == QP_OPTION_CHOICE) {
-        int choice;
-        memcpy(&choice, field, sizeof choice);
-        qp_json_word(out, info->name, info->choices[choice]);
+    if (info->type == QP_OPTION_CHOICE && *(const int *)field >= 0) {
+        qp_json_word(out, info->name, info->choices[*(const int *)field]);
     } else if (info->type == QP_OPTION_BOOLEAN) {
         qp_json_bool(out, info->name, *(const bool *)field);
     } else if (info->type == QP_OPTION_NUMBER) {

@@ -71,7 +71,7 @@ void qp_job_set_model(qp_job *job, const void *data, size_t size)
 }
 
 typedef struct added_file {
-    qp_source *source;
+    qp_files *folder;
     qp_file file;
 } added_file;
 
@@ -79,13 +79,29 @@ static void add_file(qp_ctx *ctx, void *argument)
 {
     added_file *added = argument;
     added->file.path = qp_concat(ctx, added->file.path);
-    qp_push(ctx, &added->source->upload.files, added->file);
+    qp_push(ctx, added->folder, added->file);
+}
+
+static void add_to(qp_job *job, qp_files *folder, const char *path, qp_str bytes)
+{
+    qp_try(&job->ctx, add_file, &(added_file){ folder, { qp_str_of(path), bytes } });
 }
 
 void qp_job_add_file(qp_job *job, const char *path, const void *data, size_t size)
 {
-    qp_try(&job->ctx, add_file,
-           &(added_file){ &job->source, { qp_str_of(path), borrow(data, size) } });
+    add_to(job, &job->source.upload.files, path, borrow(data, size));
+}
+
+void qp_job_add_sample_file(qp_job *job, const char *path, const void *data, size_t size)
+{
+    job->source.samples_file = QP_STR("");
+    add_to(job, &job->source.sample_folder, path, borrow(data, size));
+}
+
+void qp_job_add_validation_file(qp_job *job, const char *path, const void *data, size_t size)
+{
+    job->source.validation_file = QP_STR("");
+    add_to(job, &job->source.validation_folder, path, borrow(data, size));
 }
 
 void qp_job_set_file_reader(qp_job *job, qp_file_reader *reader, void *user)

@@ -6,11 +6,18 @@
 static void bind_samples(qp_ctx *ctx, void *argument)
 {
     qp_source *s = argument;
-    qp_samples_bind(ctx, &s->samples, s->samples_file.data ? s->samples_file : s->validation_file);
+    qp_sample_file samples = { s->samples_file, s->sample_folder, s->options->pixels };
+    qp_sample_file validation = { s->validation_file, s->validation_folder, s->options->pixels };
+    qp_samples_bind(ctx, &s->samples, s->samples_file.data ? samples : validation);
     if (s->validation_file.data)
-        s->validation = qp_samples_bind_validation(ctx, &s->samples, s->validation_file);
+        s->validation = qp_samples_bind_validation(ctx, &s->samples, validation);
     if (!s->samples_file.data)
         s->samples.runs = 0;
+    if (s->options->pixels != QP_PIXELS_UNKNOWN &&
+        !QP_ANY(input, s->samples.inputs, input->pictures) &&
+        !QP_ANY(input, s->validation.inputs, input->pictures))
+        qp_warn(ctx, "option_ignored",
+                QP_STR("pixels scales only pictures; arrays are taken as they are"));
 }
 
 static qp_ir *import(qp_source *source, bool omits_quantizers)

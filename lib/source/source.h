@@ -38,6 +38,7 @@ struct qp_source {
     qp_upload upload; /* open */
     qp_file file;     /* the one that showed the format, unless that is TensorFlow's */
     qp_str ranges_file, samples_file, validation_file; /* `data` is NULL if it was not sent */
+    qp_files sample_folder, validation_folder;         /* their files are then empty, but sent */
 
     void *model; /* the front end's own */
     size_t node_count;

@@ -43,6 +43,27 @@ static void every_numeric_type_gives_the_same_file(void **state)
     assert_same_file(DENSE, npy_of("|i1", false, "2, 3", "\377\0\1\2\1\0", 6), OTHERS);
 }
 
+static void a_type_may_be_written_in_any_way_that_numpy_reads(void **state)
+{
+    (void)state;
+    static const char *const names[] = { "f4", "float32", "=f4", "<f", "single" };
+    for (size_t i = 0; i < QP_LENGTH(names); i++)
+        assert_same_file(DENSE, npy_of(names[i], false, "2, 3", values, sizeof values), PLAIN);
+    assert_same_file(DENSE, npy_of("uint8", false, "2, 3", "\1\2\3\50\5\6", 6), PLAIN);
+    assert_refused(DENSE, npy_of("<c8", false, "2, 3", values, sizeof values), "not real numbers");
+}
+
+static void an_array_of_records_beside_the_samples_does_no_harm(void **state)
+{
+    (void)state;
+    qp_str header = QP_STR("{'descr': [('shape', '<f4'), ('it\\'s (', '|u1', (2,))], "
+                           "'fortran_order': False, 'shape': (1,), }\n");
+    qp_str records =
+        qp_concat(ctx, QP_STR("\x93NUMPY\1\0"), (qp_str){ (char[]){ (char)header.size, 0 }, 2 },
+                  header, QP_STR("\0\0\0\0\1\2"));
+    assert_same_file(DENSE, npz_of("notes.npy", records, "features.npy", PLAIN), PLAIN);
+}
+
 static void byte_order_and_memory_order_do_not_matter(void **state)
 {
     (void)state;
@@ -179,6 +200,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CODEC_TEST(every_numeric_type_gives_the_same_file),
+        CODEC_TEST(a_type_may_be_written_in_any_way_that_numpy_reads),
+        CODEC_TEST(an_array_of_records_beside_the_samples_does_no_harm),
         CODEC_TEST(byte_order_and_memory_order_do_not_matter),
         CODEC_TEST(a_batch_axis_or_a_last_axis_of_one_may_be_there_or_not),
         CODEC_TEST(open_sizes_are_those_of_the_samples),

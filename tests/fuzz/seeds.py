@@ -11,6 +11,7 @@ import tarfile
 import zipfile
 
 from tests.support.daemon import ROOT, run_quantd
+from tests.support.pictures import pack
 
 MODELS = ROOT / "tests/models"
 CORPUS = ROOT / "tests/conformance/corpus"
@@ -152,10 +153,23 @@ def samples_seeds():
             npy((*shape, 1), "|u1", "B"),
             npy((1, 1, *shape[1:]), "<i8", "q", version=3),
             gzip.compress(npy(shape), mtime=0),
+            b',0,1\n0,1.5,"2"\n1,3e0,-4\n',
+            npz(zipfile.ZIP_STORED, input=npy(shape), y=npy((2, 2))),
             npz(zipfile.ZIP_STORED, input=npy(shape)),
             npz(zipfile.ZIP_DEFLATED, arr_0=npy(shape), labels=npy((2,), "|b1", "?"), names=npy((2,), "|O", "B")),
         ):
             yield f"model={model}&payload=samples&mode=tflite&tune=false", payload
+
+
+def pictures_seeds():
+    line = "model=colours.pbtxt&payload=samples&tune=false&pixels=0..1"
+    with zipfile.ZipFile(MODELS / "pictures.zip") as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    for data in files.values():
+        yield line, data
+        yield f"{line}&inputs=picture@1x23x2x3", data
+    for kind in "tar", "tar.gz", "zip":
+        yield line, pack(files, kind)
 
 
 def tflite_seeds():

@@ -125,10 +125,11 @@ static outcome call(const request *wanted, allocator kind, uint64_t failing)
     return got;
 }
 
-static void fail_each_in_turn(const char *line, qp_str payload, qp_code expected)
+static void fail_each_within(const char *line, qp_str payload, qp_code expected, uint64_t memory)
 {
     request wanted;
     request_init(&wanted, qp_str_of(line), payload);
+    wanted.memory_limit = memory ? memory : wanted.memory_limit;
     outcome whole = call(&wanted, ARENA, 0);
     if (whole.error.code != expected)
         fail_msg("%s: %s", line, whole.error.message);
@@ -150,6 +151,11 @@ static void fail_each_in_turn(const char *line, qp_str payload, qp_code expected
         assert_true(failing > (kind == ARENA ? 100 : 3));
     }
     request_free(&wanted);
+}
+
+static void fail_each_in_turn(const char *line, qp_str payload, qp_code expected)
+{
+    fail_each_within(line, payload, expected, 0);
 }
 
 /* The state is the options; each kind of model takes its turn. */
@@ -188,6 +194,17 @@ static void substitutions_and_remedies_are_made_or_say_so(void **state)
 static void samples_are_run_or_say_so(void **line)
 {
     fail_each_in_turn(*line, QP_STR(""), QP_OK);
+}
+
+/* The second job has room for half of the pictures, and decodes the others in each pass. */
+static void pictures_are_read_or_say_so(void **state)
+{
+    (void)state;
+    qp_str pictures = model_files(QP_STR("pictures.zip")).items->bytes;
+    fail_each_in_turn("model=colours.pbtxt&payload=samples&pixels=0..1", pictures, QP_OK);
+    fail_each_within(
+        "model=colours.pbtxt&payload=samples&pixels=0..1&tune=false&inputs=picture@1x80x80x3",
+        pictures, QP_OK, 1400 << 10);
 }
 
 static void text_is_read_or_says_so(void **state)
@@ -260,6 +277,7 @@ int main(void)
         WITH(an_archive_is_read_or_says_so, "model.tar.gz"),
         WITH(an_archive_is_read_or_says_so, "model.zip"),
         cmocka_unit_test(substitutions_and_remedies_are_made_or_say_so),
+        cmocka_unit_test(pictures_are_read_or_say_so),
         cmocka_unit_test(text_is_read_or_says_so),
         cmocka_unit_test(a_refusal_is_given_or_says_so),
     };

@@ -24,6 +24,8 @@ static qp_file external[] = {
     { .path = QP_STR_INIT("external/model.data") },
 };
 static qp_file float_file[] = { { .path = QP_STR_INIT("float.tflite") } };
+static qp_file colours[] = { { .path = QP_STR_INIT("colours.pbtxt") } };
+static qp_file pictures[] = { { .path = QP_STR_INIT("pictures.zip") } };
 static qp_file control[] = { { .path = QP_STR_INIT("control.onnx") } };
 
 static void load(qp_file *file)
@@ -52,6 +54,10 @@ qp_files model_files(qp_str name)
         files.items = float_file;
     if (qp_str_is(name, "control.onnx"))
         files.items = control;
+    if (qp_str_is(name, "colours.pbtxt"))
+        files.items = colours;
+    if (qp_str_is(name, "pictures.zip"))
+        files.items = pictures;
     if (qp_str_is(name, "external"))
         files = (qp_files){ external, QP_LENGTH(external), 0 };
     if (qp_str_is(name, "checkpoint"))
@@ -85,7 +91,7 @@ bool attempt_prepare(attempt *try, const request *wanted)
         return false;
     }
     qp_job_set_limit(try->job, QP_LIMIT_UNPACKED_BYTES, 16 << 20);
-    qp_job_set_limit(try->job, QP_LIMIT_MEMORY_BYTES, 32 << 20);
+    qp_job_set_limit(try->job, QP_LIMIT_MEMORY_BYTES, wanted->memory_limit);
     qp_job_set_limit(try->job, QP_LIMIT_NODES, 20000);
 
     if (wanted->source.upload.files.count == 0)
@@ -142,7 +148,7 @@ static void observe(request *converting)
 
 void request_init(request *made, qp_str line, qp_str payload)
 {
-    *made = (request){ .source.upload.bytes = payload };
+    *made = (request){ .source.upload.bytes = payload, .memory_limit = 32 << 20 };
     qp_ctx *ctx = &made->memory;
     qp_ctx_init(ctx);
     qp_str model = { 0 }, replaced = { 0 };

@@ -20,6 +20,7 @@ typedef struct request {
     QP_VEC(option_setting) settings;
     qp_model_request source;
     qp_str ranges, samples;
+    uint64_t memory_limit;
 } request;
 
 /* The payload is borrowed. */

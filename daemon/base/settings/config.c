@@ -50,7 +50,7 @@ static const qd_flag serve_flags[] = {
 };
 
 #define INPUT_FLAGS \
-    { "samples", TEXT(inputs[QD_INPUT_SAMPLES], "FILE"), NULL, "sample inputs, as NumPy's .npy or .npz; they make the mode tflite, unless it is given" }, \
+    { "samples", TEXT(inputs[QD_INPUT_SAMPLES], "FILE"), NULL, "sample inputs, as NumPy's .npy or .npz, or as a folder, tar or zip of PNG and JPEG files; they make the mode tflite, unless it is given" }, \
     { "validation", TEXT(inputs[QD_INPUT_VALIDATION], "FILE"), NULL, "other samples, on which a .tflite file is measured (default: a share of --samples, held out)" }, \
     { "ranges", TEXT(inputs[QD_INPUT_RANGES], "FILE"), NULL, "for --mode convert or tflite: JSON of the form {\"name\": [min, max]}" }
 

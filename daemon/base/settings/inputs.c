@@ -1,10 +1,11 @@
 #include "daemon/base/settings/inputs.h"
 
 const qd_input_info qd_input_table[QD_INPUT_COUNT] = {
-    [QD_INPUT_MODEL] = { "model", "input", qp_job_set_model },
-    [QD_INPUT_RANGES] = { "ranges", "ranges", qp_job_set_ranges },
-    [QD_INPUT_SAMPLES] = { "samples", "samples", qp_job_set_samples },
-    [QD_INPUT_VALIDATION] = { "validation", "validation", qp_job_set_validation },
+    [QD_INPUT_MODEL] = { "model", "input", qp_job_set_model, qp_job_add_file },
+    [QD_INPUT_RANGES] = { "ranges", "ranges", qp_job_set_ranges, NULL },
+    [QD_INPUT_SAMPLES] = { "samples", "samples", qp_job_set_samples, qp_job_add_sample_file },
+    [QD_INPUT_VALIDATION] = { "validation", "validation", qp_job_set_validation,
+                              qp_job_add_validation_file },
 };
 
 bool qd_inputs_have_samples(const qd_inputs *inputs)

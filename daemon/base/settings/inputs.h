@@ -18,6 +18,8 @@ typedef struct qd_input_info {
     const char *name;
     const char *stored_as; /* the ending of its file in a store: never changes */
     void (*set)(qp_job *job, const void *data, size_t size);
+    /* Gives one file of a folder; NULL if the input cannot be one. */
+    void (*add)(qp_job *job, const char *path, const void *data, size_t size);
 } qd_input_info;
 
 extern const qd_input_info qd_input_table[QD_INPUT_COUNT];

@@ -70,6 +70,16 @@ const qp_file *qp_files_find(qp_files files, qp_str path)
     return files.count ? bsearch(&key, files.items, files.count, sizeof key, compare_paths) : NULL;
 }
 
+qp_str qp_files_top(qp_files files)
+{
+    if (!files.count)
+        return QP_STR("");
+    qp_str top = files.items[0].path, last = files.items[files.count - 1].path;
+    while (top.size && (top.data[top.size - 1] != '/' || !qp_str_starts(last, top)))
+        top.size--;
+    return top;
+}
+
 static const struct pointer {
     qp_str mark;
     const char *name, *advice;

@@ -27,6 +27,9 @@ qp_files qp_files_tidy(qp_ctx *ctx, qp_files files);
 /* In tidy files; NULL if there is none. */
 const qp_file *qp_files_find(qp_files files, qp_str path);
 
+/* The folders that hold all of these sorted files, with the last slash; it may be empty. */
+qp_str qp_files_top(qp_files files);
+
 /* Fails if the file only stands for one that is elsewhere. */
 qp_str qp_file_content(qp_ctx *ctx, const qp_file *file);
 

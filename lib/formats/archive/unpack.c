@@ -22,6 +22,7 @@ typedef struct reader {
     qp_ctx *ctx;
     qp_str bytes;
     uint64_t *total;
+    bool holds_samples;
     qp_gzip *gzip; /* if the archive is inside one */
     char *block;   /* for the gzip's content */
     uint64_t streamed;
@@ -56,12 +57,19 @@ static uint64_t size_limit(const reader *r)
     return r->ctx->limits[QP_LIMIT_UNPACKED_BYTES];
 }
 
+static qp_remedy pack_less(const reader *r, const char *or_else)
+{
+    return (qp_remedy){ .text = qp_format(r->ctx, "Pack %s%s",
+                                          r->holds_samples ? "fewer samples" : "the model alone",
+                                          or_else) };
+}
+
 static _Noreturn void fail_for_size(const reader *r)
 {
-    qp_fail_with_remedy(
-        r->ctx, QP_ERR_TOO_LARGE, QP_ADVICE("Pack the model alone, or raise the limit"),
-        "the model's unpacked size passes the limit of %" PRIu64 " bytes (--max-unpacked)",
-        size_limit(r));
+    qp_fail_with_remedy(r->ctx, QP_ERR_TOO_LARGE, pack_less(r, ", or raise the limit"),
+                        "the %s unpacked size passes the limit of %" PRIu64
+                        " bytes (--max-unpacked)",
+                        r->holds_samples ? "samples'" : "model's", size_limit(r));
 }
 
 static void count_size(const reader *r, uint64_t size)
@@ -172,11 +180,11 @@ static bool next_entry(reader *r, entry *next)
         fail_to_read(r, NULL);
     qp_poll(r->ctx);
     if (++r->entries > MOST_ENTRIES)
-        qp_fail_with_remedy(r->ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Pack the model alone"),
+        qp_fail_with_remedy(r->ctx, QP_ERR_LIMIT_EXCEEDED, pack_less(r, ""),
                             "the archive passes the limit of %d entries", MOST_ENTRIES);
     if (archive_entry_is_encrypted(header))
         qp_fail_with_remedy(r->ctx, QP_ERR_UNSUPPORTED_FORMAT,
-                            QP_ADVICE("Pack the model again with no password"),
+                            QP_ADVICE("Pack it again with no password"),
                             "the zip archive is encrypted");
     *next = (entry){ qp_path_clean(r->ctx, qp_str_of(path ? path : "")),
                      qp_path_clean(r->ctx, qp_str_of(original ? original : "")),
@@ -262,8 +270,10 @@ static void unpack_layer(qp_ctx *ctx, qp_upload *upload)
                             "the upload passes the limit of %d archives inside each other",
                             MOST_LAYERS);
     /* libarchive keeps its address until the job is freed. */
-    reader *r =
-        qp_clone(ctx, (reader){ .ctx = ctx, .bytes = upload->bytes, .total = &upload->unpacked });
+    reader *r = qp_clone(ctx, (reader){ .ctx = ctx,
+                                        .bytes = upload->bytes,
+                                        .total = &upload->unpacked,
+                                        .holds_samples = upload->holds_samples });
     upload->bytes = (qp_str){ 0 };
     if (qp_is_gzip(r->bytes)) {
         r->gzip = qp_gzip_open(ctx, r->bytes);

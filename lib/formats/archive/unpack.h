@@ -13,6 +13,7 @@ typedef struct qp_upload {
     int layers;             /* of packing taken off so far */
     qp_file_reader *reader; /* of the files beside it; may be NULL */
     void *reader_user;
+    bool holds_samples; /* and no model */
 } qp_upload;
 
 bool qp_is_packed(qp_str bytes);
