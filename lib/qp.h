@@ -51,6 +51,7 @@ typedef enum qp_code {
     QP_ERR_NOT_FULLY_QUANTIZED,
     QP_ERR_INVALID_SAMPLES,
     QP_ERR_ACCURACY_NOT_MET,
+    QP_ERR_DOES_NOT_FIT,
 } qp_code;
 
 typedef struct qp_error {

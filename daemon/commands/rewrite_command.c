@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "daemon/base/array.h"
 #include "daemon/base/json.h"
 #include "daemon/base/settings/query.h"
 #include "daemon/base/text.h"
@@ -16,7 +17,8 @@ static bool write_model(const char *path, const qd_rewrite *rewrite, qd_error *e
 {
     const char *suffix = qp_job_model_suffix(rewrite->job);
     bool to_stdout = strcmp(path, "-") == 0;
-    if (to_stdout && isatty(STDOUT_FILENO) && !qd_text_ends(suffix, "txt"))
+    if (to_stdout && isatty(STDOUT_FILENO) && !qd_text_ends(suffix, "txt") &&
+        strcmp(suffix, ".h") != 0)
         return qd_fail(error, QD_ERR_INVALID_OPTION,
                        "the model is binary and standard output is a terminal: give -o FILE%s",
                        strcmp(suffix, ".tflite") == 0 ? "" : ", or --encoding text");
@@ -94,35 +96,53 @@ static bool check_paths(const qd_config *config, qd_error *error)
     return true;
 }
 
-static bool is_named_tflite(const char *path)
+/* The endings of a result's name that choose options. */
+static const struct {
+    const char *ending, *kind, *option, *value;
+} endings[] = {
+    { ".tflite", "a TensorFlow Lite file", "mode", "tflite" },
+    { ".h", "a C header", "mode", "tflite" },
+    { ".h", "a C header", "container", "header" },
+};
+
+static bool has_ending(const char *path, const char *ending)
 {
-    const char *ending = strrchr(path, '.');
-    return ending && strcasecmp(ending, ".tflite") == 0;
+    const char *dot = strrchr(path, '.');
+    return dot && strcasecmp(dot, ending) == 0;
 }
 
-/* A file that is named .tflite never gets a TensorFlow graph, not through a link either. */
-static bool take_mode_from_name(json_t *options, const char *output, qd_error *error)
+/* A file that is named as one kind never gets another, not through a link either. */
+static bool take_options_from_name(json_t *options, const char *output, qd_error *error)
 {
     char target[PATH_MAX];
-    if (!is_named_tflite(output))
+    if (!has_ending(output, ".tflite") && !has_ending(output, ".h"))
         output = realpath(output, target) ? target : "";
-    if (!is_named_tflite(output))
-        return true;
-    if (!json_object_get(options, "mode"))
-        return qd_query_add(options, "mode", "tflite", error);
-    const char *mode = qd_json_text(options, "mode");
-    return strcasecmp(mode, "tflite") == 0 ||
+    for (size_t i = 0; i < QD_COUNT(endings); i++) {
+        const char *option = endings[i].option;
+        if (!has_ending(output, endings[i].ending))
+            continue;
+        if (!json_object_get(options, option) &&
+            !qd_query_add(options, option, endings[i].value, error))
+            return false;
+        if (strcasecmp(qd_json_text(options, option), endings[i].value) != 0)
+            return qd_fail(error, QD_ERR_INVALID_OPTION,
+                           "%s is named as %s, which --%s %.100s does not write: "
+                           "leave out --%s, or name another file with -o",
+                           output, endings[i].kind, option, qd_json_text(options, option), option);
+    }
+    return !has_ending(output, ".tflite") ||
+           strcasecmp(qd_json_text(options, "container"), "header") != 0 ||
            qd_fail(error, QD_ERR_INVALID_OPTION,
-                   "%s is named as a TensorFlow Lite file, which --mode %.100s does not write: "
-                   "leave out --mode, or name another file with -o",
-                   output, mode);
+                   "%s is named as a TensorFlow Lite file, and --container header writes C: give "
+                   "it the ending .h",
+                   output);
 }
 
 static qd_exit run(qd_arguments *arguments)
 {
     qd_error error;
     return check_paths(&arguments->config, &error) &&
-                   take_mode_from_name(arguments->options, arguments->config.output, &error)
+                   take_options_from_name(arguments->options, arguments->config.output, &error)
                ? qd_local_run(arguments, save)
                : qd_exit_with(&error);
 }

@@ -52,15 +52,14 @@ static bool reply_part(qd_request *request, const qd_job *job, qd_part part, qd_
     qd_section body = QD_PLAIN(load(request, job, part, error));
     if (!body.pieces)
         return false;
-    bool is_model = part == QD_PART_MODEL;
-    qd_reply_sections(request, is_model ? "application/octet-stream" : "application/json", &body,
-                      1);
-    if (is_model) {
-        json_t *result = qd_job_result(job);
-        qd_reply_model_headers(request, json_object_get(result, "counts"),
-                               qd_json_text(result, "suffix"));
-        json_decref(result);
+    if (part != QD_PART_MODEL) {
+        qd_reply_sections(request, "application/json", &body, 1);
+        return true;
     }
+    json_auto_t *result = qd_job_result(job);
+    const char *suffix = qd_json_text(result, "suffix");
+    qd_reply_sections(request, qd_model_type(suffix), &body, 1);
+    qd_reply_model_headers(request, json_object_get(result, "counts"), suffix);
     return true;
 }
 

@@ -161,6 +161,11 @@ static bool wants_json(const qd_request *request)
     return json > 0 && json >= quality_of(accept, "application/octet-stream");
 }
 
+const char *qd_model_type(const char *suffix)
+{
+    return strcmp(suffix, ".h") == 0 ? "text/x-c" : "application/octet-stream";
+}
+
 void qd_reply_model_headers(qd_request *request, const json_t *counts, const char *suffix)
 {
     char line[QD_SUMMARY_SIZE];
@@ -184,7 +189,7 @@ void qd_handle_rewrite(qd_request *request)
                                         QD_PLAIN(&frame[1]), model, QD_PLAIN(&frame[2]) };
         qd_reply_sections(request, "application/json", sections, QD_COUNT(sections));
     } else {
-        qd_reply_sections(request, "application/octet-stream", &model, 1);
+        qd_reply_sections(request, qd_model_type(state->suffix), &model, 1);
     }
     qd_reply_model_headers(request, state->counts, state->suffix);
 }

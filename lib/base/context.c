@@ -37,6 +37,7 @@ const char *qp_code_name(qp_code code)
         [QP_ERR_NOT_FULLY_QUANTIZED] = "not_fully_quantized",
         [QP_ERR_INVALID_SAMPLES] = "invalid_samples",
         [QP_ERR_ACCURACY_NOT_MET] = "accuracy_not_met",
+        [QP_ERR_DOES_NOT_FIT] = "does_not_fit",
     };
     return (size_t)code < QP_LENGTH(names) ? names[code] : names[QP_ERR_INTERNAL];
 }

@@ -32,6 +32,7 @@ typedef enum qp_container {
     QP_CONTAINER_GRAPHDEF,
     QP_CONTAINER_METAGRAPH,
     QP_CONTAINER_SAVEDMODEL,
+    QP_CONTAINER_HEADER,     /* a .tflite file as source code; written only */
     QP_CONTAINER_CHECKPOINT, /* a MetaGraphDef with its variables' values; read only */
 } qp_container;
 
@@ -45,7 +46,8 @@ struct qp_options {
     int64_t weight_bits, activation_bits, bits;
     bool symmetric, per_channel, strict, tune, channels_last;
     int64_t quant_delay;
-    int64_t freeze_bn_delay; /* or QP_NEVER */
+    int64_t freeze_bn_delay;    /* or QP_NEVER */
+    int64_t max_flash, max_ram; /* in bytes, or QP_NEVER */
     double ema_decay;
     double min_snr, min_r2; /* NaN if there is none */
     qp_io io;

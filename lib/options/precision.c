@@ -62,3 +62,11 @@ bool qp_precision_has_float_end(qp_ctx *ctx, qp_precision_rules rules, qp_str ke
     return QP_ANY(rule, rules,
                   qp_names_end(rule->glob) && qp_glob(ctx, qp_str_from(rule->glob, 1), key));
 }
+
+qp_str qp_glob_for_name(qp_ctx *ctx, qp_str name)
+{
+    qp_str glob = qp_concat(ctx, name);
+    for (char *c = (char *)glob.data; c < glob.data + glob.size; c++)
+        *c = (char)(*c == ',' || *c == '*' || *c <= ' ' || *c > '~' ? '?' : *c);
+    return glob;
+}

@@ -35,4 +35,7 @@ const qp_precision_rule *qp_precision_find(qp_ctx *ctx, qp_precision_rules rules
 /* Whether a rule makes the input or output with this key float. */
 bool qp_precision_has_float_end(qp_ctx *ctx, qp_precision_rules rules, qp_str key);
 
+/* A glob has no escapes, so `?` replaces each byte of the name that the option cannot hold. */
+qp_str qp_glob_for_name(qp_ctx *ctx, qp_str name);
+
 #endif

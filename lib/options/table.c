@@ -38,7 +38,8 @@ static const char *const devices[] = { "litert", "micro", "ethos-u55", "ethos-u8
 static const char *const pixel_scales[] = { "0..1", "-1..1", "0..255", "imagenet", NULL };
 static const char *const variable_kinds[] = { "ref", "resource", NULL };
 static const char *const targets[] = { "converter", "tflite", NULL };
-static const char *const containers[] = { "same", "graphdef", "metagraph", "savedmodel", NULL };
+static const char *const containers[] = { "same",       "graphdef", "metagraph",
+                                          "savedmodel", "header",   NULL };
 static const char *const encodings[] = { "same", "binary", "text", NULL };
 
 #define OPTIONAL(field, kind, used_by, default_text, word, ...)                                    \
@@ -49,6 +50,7 @@ static const char *const encodings[] = { "same", "binary", "text", NULL };
 #define OPTION(field, kind, used_by, default_text, ...)                                            \
     OPTIONAL(field, kind, used_by, default_text, NULL, __VA_ARGS__)
 #define BITS .low = 2, .high = 16
+#define BYTES .low = 1, .high = 1e15
 #define STEPS .low = 0, .high = 1e15
 
 static const option table[] = {
@@ -87,8 +89,9 @@ static const option table[] = {
            .help = "The signature of a SavedModel; by default serving_default, or the only one"),
     OPTION(tags, TEXT, ALL, NULL,
            .help = "The comma-separated tags of a SavedModel; by default serve, or the only set"),
-    OPTION(container, CHOICE, GRAPHS, "same", .choices = containers,
-           .help = "The container of the result"),
+    OPTION(container, CHOICE, ALL, "same", .choices = containers,
+           .help = "The container of the result; header gives the file of mode=tflite as a C "
+                   "header for TensorFlow Lite Micro"),
     OPTION(encoding, CHOICE, GRAPHS, "same", .choices = encodings,
            .help = "The encoding of the result"),
     OPTION(precision, TEXT, TRAINING | EVAL | TFLITE, NULL,
@@ -104,6 +107,13 @@ static const option table[] = {
     OPTION(device, CHOICE, TFLITE, "litert", .choices = devices,
            .help = "Where the file must run: in LiteRT, also in TensorFlow Lite Micro, or also on "
                    "an Ethos-U NPU"),
+    OPTIONAL(max_flash, INTEGER, TFLITE, NULL, "none", BYTES,
+             .help = "The most bytes that the file may take; the layers that lose least by it get "
+                     "4-bit weights until it fits"),
+    OPTIONAL(
+        max_ram, INTEGER, TFLITE, NULL, "none", BYTES,
+        .help =
+            "The most bytes that Micro's arena may take or, for device=litert, the activations"),
     OPTION(variables, CHOICE, TRAINING | EVAL, "ref", .choices = variable_kinds,
            .help = "The kind of the new variables; TensorFlow 2 trains resource variables eagerly"),
     OPTION(target, CHOICE, TRAINING | EVAL, "converter", .choices = targets,
@@ -257,6 +267,11 @@ qp_code qp_options_set(qp_options *options, const char *name, const char *value,
     options->given |= bit_of(row);
     if (!qp_option_was_given(options, "per_channel"))
         options->per_channel = options->rules == QP_RULES_FULL;
+    bool is_header = options->container == QP_CONTAINER_HEADER;
+    if (!qp_option_was_given(options, "mode"))
+        options->mode = is_header ? QP_MODE_TFLITE : QP_MODE_TRAINING;
+    if (!qp_option_was_given(options, "device"))
+        options->device = is_header ? QP_DEVICE_MICRO : QP_DEVICE_LITERT;
     /* A caller who chooses the precision gets that precision. */
     const option *least = nearest_option(QP_STR("min_r2"));
     bool is_chosen = qp_option_was_given(options, "weight_bits") ||
@@ -311,6 +326,12 @@ qp_code qp_options_check(const qp_options *options, qp_error *error)
     else if (options->container == QP_CONTAINER_SAVEDMODEL && !qp_mode_is_frozen(options->mode))
         conflict = "container=savedmodel needs a frozen graph: use it with mode=observe, convert "
                    "or weights, or ask for container=metagraph";
+    else if (options->container == QP_CONTAINER_HEADER && options->mode != QP_MODE_TFLITE)
+        conflict = "container=header holds a TensorFlow Lite file: leave out the mode, or ask for "
+                   "another container";
+    else if (options->container == QP_CONTAINER_HEADER && options->device == QP_DEVICE_LITERT)
+        conflict = "container=header is for TensorFlow Lite Micro, which may refuse a file for "
+                   "device=litert: leave out the device, or set it to micro";
     return conflict ? qp_error_set(error, QP_ERR_INVALID_OPTION, "%s", conflict)
                     : qp_precision_check(options->precision, error);
 }
@@ -327,6 +348,10 @@ void qp_options_warn_ignored(qp_ctx *ctx, const qp_options *options)
             qp_warn(ctx, "option_ignored",
                     qp_format(ctx, "mode=%s ignores the option \"%s\"", modes[options->mode],
                               row->info.name));
+    if (options->mode == QP_MODE_TFLITE && options->container != QP_CONTAINER_SAME &&
+        options->container != QP_CONTAINER_HEADER)
+        qp_warn(ctx, "option_ignored",
+                QP_STR("mode=tflite ignores the option \"container\", unless it is header"));
 }
 
 static void write_value(qp_json *out, const qp_option_info *info, const void *field)

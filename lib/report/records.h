@@ -81,6 +81,7 @@ typedef struct qp_report {
     QP_VEC(qp_variable_record) variables;
     qp_str signature, converter;     /* JSON objects, where a TensorFlow graph has them */
     const struct qp_candidate *file; /* what a .tflite file was written from */
+    size_t arena_bytes;              /* that file's, in Micro; 0 for other devices */
 } qp_report;
 
 #endif

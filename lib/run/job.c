@@ -207,7 +207,9 @@ static void rewrite(qp_ctx *ctx, void *argument)
 
     if (options->mode == QP_MODE_TFLITE) {
         qp_str file = qp_run_tflite(ctx, source, &job->records);
-        job->written = (qp_written){ .size = file.size, .suffix = ".tflite" };
+        job->written =
+            (qp_written){ .size = file.size,
+                          .suffix = options->container == QP_CONTAINER_HEADER ? ".h" : ".tflite" };
         qp_push(ctx, &job->written.pieces, (qp_bytes){ (const uint8_t *)file.data, file.size });
     } else {
         job->written = qp_run_graph_mode(ctx, &job->run, &job->records);
@@ -300,7 +302,8 @@ static void write_report(qp_ctx *ctx, void *argument)
 static void write_problem(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
-    if (job->error.code == QP_ERR_NOT_FULLY_QUANTIZED || job->error.code == QP_ERR_ACCURACY_NOT_MET)
+    if (job->error.code == QP_ERR_NOT_FULLY_QUANTIZED ||
+        job->error.code == QP_ERR_ACCURACY_NOT_MET || job->error.code == QP_ERR_DOES_NOT_FIT)
         write_report(ctx, job);
     job->problem = qp_problem_write(ctx, &job->error, job->report);
 }

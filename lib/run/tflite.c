@@ -9,9 +9,10 @@
 #include "lib/options/table.h"
 #include "lib/report/tflite/entries.h"
 #include "lib/report/tflite/warnings.h"
+#include "lib/run/device_file.h"
 #include "lib/run/verdict.h"
 #include "lib/simplify/simplify.h"
-#include "lib/tflite/write/write.h"
+#include "lib/tflite/micro/header.h"
 
 static const qp_device *choose_device(qp_ctx *ctx, qp_device_name name)
 {
@@ -129,6 +130,17 @@ static void refuse_low_ratio(qp_ctx *ctx, const qp_options *options, double snr_
                             : "");
 }
 
+static qp_str as_header(const qp_source *source, const qp_ir *quantized, const qp_device_file *file)
+{
+    if (source->options->device != QP_DEVICE_MICRO)
+        qp_warn_with_remedy(
+            source->ctx, "not_compiled",
+            QP_STR("the header holds the file as it is before Vela, so all of it runs on the CPU"),
+            QP_ADVICE("For the NPU, ask for a .tflite file, and compile that with Vela"));
+    qp_test_vector test = qp_make_test_vector(quantized, &source->samples);
+    return qp_write_header(quantized, file->model, file->arena_bytes, &test);
+}
+
 qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
 {
     const qp_options *options = source->options;
@@ -147,20 +159,23 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8 });
     refuse_illegal_ops(ctx, source, qp_legalize(ir, device));
     qp_candidate *result = qp_new(ctx, qp_candidate);
-    *result = qp_quantize(ir, device, reference, options);
+    *result = qp_quantize(ir, device, reference, options, qp_measure_device_file);
     refuse_layers_without_ranges(ctx, &result->recipe);
     report->summary.task = measure_task(&task, result);
 
     qp_set_progress(ctx, "writing", 0.99);
-    qp_str file = qp_tflite_write(result->lowered.ir);
+    qp_device_file file = qp_write_device_file(result);
     report->inputs = source->inputs;
     report->outputs = source->outputs;
     report->summary.nodes_before = source->node_count;
-    report->summary.bytes_after = file.size;
+    report->summary.bytes_after = file.bytes.count;
+    report->arena_bytes = file.arena_bytes;
     qp_record_tflite(result, report);
     qp_warn_of_tflite(result);
     refuse_file_under_floor(ctx, result);
     refuse_low_ratio(ctx, options, report->summary.snr_db);
+    qp_require_fit(ctx, options, &file);
     qp_judge_result(ctx, report);
-    return file;
+    return options->container == QP_CONTAINER_HEADER ? as_header(source, result->lowered.ir, &file)
+                                                     : qp_buffer_str(&file.bytes);
 }

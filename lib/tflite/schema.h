@@ -27,6 +27,12 @@ enum { METADATA_NAME, METADATA_BUFFER };
 /* clang-format on */
 
 enum { SCHEMA_VERSION = 3, INT4_TYPE = 17 };
+
+/* The metadata with Micro's offline memory plan, which is int32: a head with a version, a number
+ * that Micro ignores, and the count of all subgraphs' tensors; then each one's offset, or -1. */
+#define MEMORY_PLAN_NAME "OfflineMemoryAllocation"
+enum { MEMORY_PLAN_HEAD = 3 };
+
 enum { FUSES_NONE, FUSES_RELU, FUSES_RELU_N1_TO_1, FUSES_RELU6, FUSES_TANH };
 
 /* To the schema's TensorType and back. A type that the IR lacks gives QP_NO_TYPE. */

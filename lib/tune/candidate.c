@@ -43,6 +43,14 @@ static qp_recipe make_recipe(const qp_calibrated_model *model, qp_str precision)
     return recipe;
 }
 
+qp_candidate qp_sketch_candidate(const qp_calibrated_model *model, qp_str precision)
+{
+    qp_candidate c = { make_recipe(model, precision), model->reference, model->calibration,
+                       precision, .accuracy.reached = QP_NO_GOAL };
+    c.lowered = qp_lower(&c.recipe);
+    return c;
+}
+
 qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precision, qp_goal goal,
                                double progress_share)
 {
@@ -66,6 +74,19 @@ qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precisio
     if (bounds)
         qp_release(c.recipe.ir->ctx, bounds, c.lowered.ir->values.count * sizeof *bounds);
     return c;
+}
+
+qp_candidate qp_make_best_candidate(const qp_calibrated_model *plain,
+                                    const qp_calibrated_model *tuned, qp_str precision)
+{
+    qp_candidate first = qp_make_candidate(tuned ? tuned : plain, precision, QP_NO_GOAL, 0.6);
+    if (!tuned || !plain->reference->split.held_out)
+        return first;
+    qp_goal to_beat = first.accuracy.reached;
+    qp_candidate second = qp_make_candidate(plain, precision, to_beat, 0.3);
+    bool is_better = qp_reaches(&second, to_beat) && !qp_reaches(&first, second.accuracy.reached);
+    qp_candidate_release(is_better ? &first : &second);
+    return is_better ? second : first;
 }
 
 void qp_candidate_release(const qp_candidate *c)

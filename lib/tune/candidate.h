@@ -29,6 +29,16 @@ typedef struct qp_candidate {
 qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precision, qp_goal goal,
                                double progress_share);
 
+/* The plain candidate is kept only if neither of its figures is worse on held-out samples. So if
+ * the tuned one reaches a goal, so does the one that is kept; and the choice depends on no goal, or
+ * the report's `precision` would not give the same file. On the very samples that plain extremes
+ * were taken from they clip nothing, so those cannot decide. `tuned` is NULL with no tuning. */
+qp_candidate qp_make_best_candidate(const qp_calibrated_model *plain,
+                                    const qp_calibrated_model *tuned, qp_str precision);
+
+/* Neither fitted nor measured, and so a quick way to the size and the types of a candidate. */
+qp_candidate qp_sketch_candidate(const qp_calibrated_model *model, qp_str precision);
+
 /* Frees the constants of one that is not kept. */
 void qp_candidate_release(const qp_candidate *candidate);
 

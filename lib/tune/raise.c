@@ -16,19 +16,10 @@ static void append(qp_ctx *ctx, qp_buffer *text, qp_str rule)
     qp_buffer_add(ctx, text, rule);
 }
 
-/* A glob has no escapes, so `?` replaces each byte of the name that the option cannot hold. */
-static qp_str glob_for(qp_ctx *ctx, qp_str name)
-{
-    qp_str glob = qp_concat(ctx, name);
-    for (char *c = (char *)glob.data; c < glob.data + glob.size; c++)
-        *c = (char)(*c == ',' || *c == '*' || *c <= ' ' || *c > '~' ? '?' : *c);
-    return glob;
-}
-
 static void add_rule(rule_writer *r, const qp_ir_op *op)
 {
     qp_ctx *ctx = r->recipe->ir->ctx;
-    qp_str glob = glob_for(ctx, qp_ir_name(op));
+    qp_str glob = qp_glob_for_name(ctx, qp_ir_name(op));
     void **slot = qp_map_slot(ctx, &r->globs, glob);
     if (*slot || !r->recipe->ops[op->id].bits)
         return;
@@ -96,6 +87,7 @@ qp_str qp_raise_ends(qp_ctx *ctx, qp_str precision, qp_strs keys)
     qp_buffer text = { 0 };
     append(ctx, &text, precision);
     QP_EACH (key, keys)
-        append(ctx, &text, qp_concat(ctx, QP_END_MARK, glob_for(ctx, *key), QP_STR(":float")));
+        append(ctx, &text,
+               qp_concat(ctx, QP_END_MARK, qp_glob_for_name(ctx, *key), QP_STR(":float")));
     return qp_buffer_str(&text);
 }

@@ -9,6 +9,7 @@ from .calibration import calibrate
 from .client import Client, Job, Result, inspect, rewrite, submit, wait
 from .errors import (
     AccuracyNotMetError,
+    DoesNotFitError,
     ForbiddenError,
     IdempotencyKeyReusedError,
     InternalError,
@@ -48,6 +49,7 @@ from .training import load_model, prepare
 __version__ = "0.2.0"
 __all__ = [
     "AccuracyNotMetError",
+    "DoesNotFitError",
     "Client",
     "ForbiddenError",
     "IdempotencyKeyReusedError",

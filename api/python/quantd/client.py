@@ -46,11 +46,16 @@ class Result:
         return self._worst("r2")
 
     def save(self, path: str | Path) -> None:
-        """Writes the model. A path that ends in .tflite takes only a TensorFlow Lite file."""
+        """Writes the model. A path that ends in .tflite takes only a TensorFlow Lite file, and .h a header."""
+        if Path(path).suffix.lower() == ".h" and self.report["options"].get("container") != "header":
+            raise ValueError(
+                f'this result is not a C header, so it was not saved as {path}: call rewrite with container="header", '
+                "or save it under another name"
+            )
         if Path(path).suffix.lower() == ".tflite" and self.model[4:8] != b"TFL3":
             raise ValueError(
                 f'this result of mode="{self.report["mode"]}" is not a TensorFlow Lite file, so it was not saved as '
-                f"{path}: call rewrite(model, samples=...) with no other mode, or save it under another name"
+                f"{path}: call rewrite(model, samples=...) with no other mode or container, or save it under another name"
             )
         Path(path).write_bytes(self.model)
 

@@ -124,6 +124,10 @@ class AccuracyNotMetError(RefusedError):
     """No choice of precisions reaches `min_r2` or `min_snr`; `report` says how close it came."""
 
 
+class DoesNotFitError(RefusedError):
+    """No file is within `max_flash` and `max_ram`; `report` describes the smallest, and `remedy` has its needs."""
+
+
 class IdempotencyKeyReusedError(RefusedError):
     """The key belongs to a job with another model or other options."""
 

@@ -66,10 +66,11 @@ static void write_accuracy(qp_json *out, const qp_candidate *result, const qp_ta
     qp_json_close(out);
 }
 
-static void write_port(qp_json *out, const qp_ir_port *port)
+static void write_port(qp_json *out, const qp_ir_port *port, qp_ir_ports all)
 {
     const qp_ir_value *value = port->value;
     qp_json_text(out, "name", port->key);
+    qp_json_integer(out, "index", port - all.items);
     qp_write_shape(out, "shape", &value->shape);
     qp_json_word(out, "dtype", qp_dtype_name(value->dtype));
     qp_json_number(out, "scale", qp_ir_is_quantized(value) ? value->quantization.scale : NAN);
@@ -81,7 +82,7 @@ static void write_port(qp_json *out, const qp_ir_port *port)
 
 static void write_state(qp_json *out, const qp_ir *quantized, const qp_ir_state *state)
 {
-    write_port(out, &quantized->inputs.items[state->input]);
+    write_port(out, &quantized->inputs.items[state->input], quantized->inputs);
     qp_json_text(out, "output", quantized->outputs.items[state->output].key);
 }
 
@@ -126,10 +127,14 @@ void qp_write_tflite_sections(qp_json *out, const qp_report *report)
     if (result->accuracy.outputs)
         write_accuracy(out, result, &report->summary.task);
     qp_json_open(out, "tflite", QP_TALL_OBJECT);
-    QP_WRITE_LIST(out, "inputs", input, quantized->inputs, write_port(out, input));
-    QP_WRITE_LIST(out, "outputs", output, quantized->outputs, write_port(out, output));
+    QP_WRITE_LIST(out, "inputs", input, quantized->inputs,
+                  write_port(out, input, quantized->inputs));
+    QP_WRITE_LIST(out, "outputs", output, quantized->outputs,
+                  write_port(out, output, quantized->outputs));
     QP_WRITE_LIST(out, "states", state, quantized->states, write_state(out, quantized, state));
     write_operators(out, quantized);
+    if (report->arena_bytes)
+        qp_json_integer(out, "arena_bytes", (int64_t)report->arena_bytes);
     qp_json_text(out, "min_runtime_version", qp_min_runtime_version(quantized));
     qp_json_close(out);
     qp_json_text(out, "precision", result->precision.size ? result->precision : QP_STR(""));

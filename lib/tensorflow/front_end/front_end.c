@@ -1,6 +1,7 @@
 #include "lib/tensorflow/front_end/front_end.h"
 
 #include "lib/formats/ranges_file.h"
+#include "lib/tensorflow/front_end/argument_order.h"
 #include "lib/tensorflow/front_end/freeze_model.h"
 #include "lib/tensorflow/import/shapes.h"
 #include "lib/tensorflow/prepare/inline/flatten.h"
@@ -65,6 +66,23 @@ static bool lists(qp_str option, qp_str name)
     return false;
 }
 
+/* The ports of the signature come first, in its order. */
+static qp_import_ports in_signature_order(qp_ctx *ctx, qp_import_ports ports, qp_bindings bindings)
+{
+    qp_import_ports sorted = { 0 };
+    bool *is_taken = qp_new_array(ctx, bool, ports.count);
+    for (size_t b = 0; b <= bindings.count; b++) {
+        qp_spend(ctx, ports.count);
+        for (size_t i = 0; i < ports.count; i++)
+            if (!is_taken[i] &&
+                (b == bindings.count || qp_str_equal(ports.items[i].key, bindings.items[b].key))) {
+                is_taken[i] = true;
+                qp_push(ctx, &sorted, ports.items[i]);
+            }
+    }
+    return sorted;
+}
+
 /* A tensor is known by its keys in the signature, unless the option names it otherwise. */
 static qp_import_ports list_ports(qp_ctx *ctx, const qp_graph *graph, qp_terminals terminals,
                                   qp_bindings bindings, qp_str option)
@@ -81,7 +99,7 @@ static qp_import_ports list_ports(qp_ctx *ctx, const qp_graph *graph, qp_termina
         if (ports.count == first)
             qp_push(ctx, &ports, (qp_import_port){ terminal->name, tensor, QP_NO_TYPE, { 0 } });
     }
-    return ports;
+    return option.size ? ports : in_signature_order(ctx, ports, bindings);
 }
 
 static qp_sample_input describe_input(qp_ctx *ctx, const qp_graph *graph,
@@ -118,6 +136,7 @@ static void give_range(void *user, qp_tensor tensor, qp_ir_value *value)
 static void read_source(qp_source *source)
 {
     qp_graph *graph = qp_tensorflow_read_model(source).graph;
+    qp_restore_argument_order(source->ctx, graph);
     qp_plan plan = { .options = source->options };
     qp_tensorflow_read_ranges(source, graph);
     qp_ir_norm first_norm;

@@ -43,6 +43,7 @@ static void read_source(qp_source *source)
     qp_ctx *ctx = source->ctx;
     lite_source *s = source->model = qp_new(ctx, lite_source);
     s->model = qp_lite_read(ctx, source->file.bytes);
+    qp_lite_require_float(ctx, s->model);
     s->part = qp_lite_choose_part(ctx, s->model, source->options);
     source->node_count = s->model->node_count;
     qp_set_progress(ctx, "rewriting", 0.02);

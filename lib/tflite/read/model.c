@@ -180,12 +180,19 @@ static void read_graph(reader *r, qp_flat_record table, qp_lite_graph *graph)
             qp_fail(ctx, QP_ERR_INVALID_GRAPH,
                     "the tensor \"%.*s\" is an input, and is computed too",
                     QP_SHOW((*input)->name));
-        refuse_quantized(ctx, *input);
     }
-    QP_EACH (node, graph->nodes) {
+    QP_EACH (node, graph->nodes)
         check_order(ctx, node);
-        QP_EACH (output, node->outputs)
-            refuse_quantized(ctx, *output);
+}
+
+void qp_lite_require_float(qp_ctx *ctx, const qp_lite_model *model)
+{
+    QP_EACH (graph, model->graphs) {
+        QP_EACH (input, graph->inputs)
+            refuse_quantized(ctx, *input);
+        QP_EACH (node, graph->nodes)
+            QP_EACH (output, node->outputs)
+                refuse_quantized(ctx, *output);
     }
 }
 

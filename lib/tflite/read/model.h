@@ -49,9 +49,11 @@ typedef struct qp_lite_model {
     size_t tensor_count, node_count;
 } qp_lite_model;
 
-/* Fails with invalid_model or invalid_graph, and with unsupported_format if the file's activations
- * are quantized. */
+/* Fails with invalid_model or invalid_graph. */
 const qp_lite_model *qp_lite_read(qp_ctx *ctx, qp_str bytes);
+
+/* Fails with unsupported_format if the file's activations are quantized. */
+void qp_lite_require_float(qp_ctx *ctx, const qp_lite_model *model);
 
 /* These check an index that `table` holds. */
 const qp_lite_graph *qp_lite_graph_at(const qp_lite_model *model, qp_flat_record table,

@@ -423,23 +423,39 @@ static void write_buffer(writer *w, size_t from, const tensor *t)
     qp_spend(w->ctx, size);
 }
 
-/* The metadata names the last buffer, which holds the version padded with zeros. */
-static void write_runtime_version(writer *w, size_t entry_from, size_t buffer_from)
+/* The buffers of metadata follow those of the tensors. Returns where its bytes, all zeros, lie. */
+static char *add_metadata(writer *w, size_t entries, size_t buffers, uint32_t index, qp_str name,
+                          size_t size)
 {
     qp_flat_table entry = with_links(1 << METADATA_NAME), buffer = with_links(1);
-    qp_flat_set(&entry, METADATA_BUFFER, w->buffer_count);
-    qp_flat_add_table(&w->flat, entry_from, &entry);
-    qp_flat_add_string(&w->flat, qp_flat_field(&entry, METADATA_NAME),
-                       QP_STR("min_runtime_version"));
-    char version[16] = { 0 };
-    qp_str text = qp_min_runtime_version(w->file);
-    memcpy(version, text.data, text.size);
-    qp_flat_add_table(&w->flat, buffer_from, &buffer);
-    qp_flat_add_vector(&w->flat, qp_flat_field(&buffer, 0), version, sizeof version, 1,
-                       DATA_ALIGNMENT);
+    qp_flat_set(&entry, METADATA_BUFFER, w->buffer_count + index);
+    qp_flat_add_table(&w->flat, entries + (size_t)4 * index, &entry);
+    qp_flat_add_string(&w->flat, qp_flat_field(&entry, METADATA_NAME), name);
+    qp_flat_add_table(&w->flat, buffers + (size_t)4 * (w->buffer_count + index), &buffer);
+    size_t start =
+        qp_flat_add_vector(&w->flat, qp_flat_field(&buffer, 0), NULL, size, 1, DATA_ALIGNMENT);
+    return w->flat.bytes.items + start;
 }
 
-qp_str qp_tflite_write(const qp_ir *file)
+static void write_metadata(writer *w, size_t entries, size_t buffers, bool has_plan)
+{
+    enum { VERSION_SIZE = 16 };
+    qp_str version = qp_min_runtime_version(w->file);
+    memcpy(add_metadata(w, entries, buffers, 0, QP_STR("min_runtime_version"), VERSION_SIZE),
+           version.data, version.size);
+    if (!has_plan)
+        return;
+    size_t count = 0;
+    QP_EACH (graph, w->graphs)
+        count += graph->tensors.count;
+    const int32_t head[MEMORY_PLAN_HEAD] = { 1, 1, (int32_t)count };
+    char *plan = add_metadata(w, entries, buffers, 1, QP_STR(MEMORY_PLAN_NAME),
+                              sizeof head + count * sizeof *head);
+    memcpy(plan, head, sizeof head);
+    memset(plan + sizeof head, -1, count * sizeof *head);
+}
+
+qp_buffer qp_tflite_write(const qp_ir *file, bool has_plan)
 {
     qp_ctx *ctx = file->ctx;
     writer *w = qp_clone(
@@ -464,14 +480,13 @@ qp_str qp_tflite_write(const qp_ir *file)
         write_subgraph(w, list + 4 * i);
     }
     write_zero_points(w);
-    list = add_list(w, &model, MODEL_BUFFERS, w->buffer_count + 1);
-    write_runtime_version(w, add_list(w, &model, MODEL_METADATA, 1),
-                          list + (size_t)4 * w->buffer_count);
+    list = add_list(w, &model, MODEL_BUFFERS, w->buffer_count + 1 + has_plan);
+    write_metadata(w, add_list(w, &model, MODEL_METADATA, 1 + has_plan), list, has_plan);
     write_buffer(w, list, NULL);
     QP_EACH (graph, w->graphs)
         QP_EACH (t, graph->tensors)
             if (t->buffer)
                 write_buffer(w, list + (size_t)4 * t->buffer, t);
     qp_check_table_count(ctx, w->flat.table_count);
-    return qp_buffer_str(&w->flat.bytes);
+    return w->flat.bytes;
 }
