@@ -43,6 +43,24 @@ class Routes(SharedDaemonCase):
             self.assertEqual(model.headers[header], direct.headers[header])
         wait_until(lambda: f"{job['id']}.samples" not in self.daemon.files(), "the samples to be removed")
 
+    def test_a_header_comes_as_c_from_a_call_and_from_a_job(self):
+        body, headers = form(model=FROZEN, samples=SAMPLES)
+        direct = self.daemon.post("/v1/rewrite?container=header", body, headers)
+        path = self.daemon.submit(body, "?container=header", headers)
+        self.daemon.wait(path)
+        self.assertIn(b"model_data[model_data_size]", direct.body)
+        for reply in (direct, self.daemon.get(f"{path}/model")):
+            self.assertEqual((reply.headers["Content-Type"], reply.headers.get_filename()), ("text/x-c", "model.h"))
+            self.assertEqual(reply.body, direct.body)
+
+    def test_a_file_that_does_not_fit_is_refused_with_the_limit_that_it_needs(self):
+        body, headers = form(model=FROZEN, samples=SAMPLES)
+        reply = self.daemon.post("/v1/rewrite?max_flash=100", body, headers)
+        self.assert_problem(reply, 422, "does_not_fit")
+        needed = reply.json()["remedy"]["options"]["max_flash"]
+        self.assertEqual(reply.json()["report"]["summary"]["bytes_after"], int(needed))
+        self.assertEqual(len(self.daemon.post(f"/v1/rewrite?max_flash={needed}", body, headers).body), int(needed))
+
     def test_with_no_mode_the_files_choose_it_on_every_route(self):
         for parts, mode, name in [({"samples": SAMPLES}, "tflite", "model.tflite"), ({}, "training", "model.pb")]:
             body, headers = form(model=FROZEN, **parts)

@@ -177,6 +177,8 @@ static void a_refusal_is_given_or_says_so(void **state)
                       QP_ERR_NOT_FULLY_QUANTIZED);
     fail_each_in_turn("model=frozen.pb&samples=2&mode=tflite&tune=false&min_snr=200", QP_STR(""),
                       QP_ERR_ACCURACY_NOT_MET);
+    fail_each_in_turn("model=frozen.pb&samples=2&device=micro&tune=false&max_flash=1", QP_STR(""),
+                      QP_ERR_DOES_NOT_FIT);
     fail_each_in_turn("model=control.onnx&samples=2&outputs=angles", QP_STR(""),
                       QP_ERR_UNSUPPORTED_GRAPH);
     fail_each_in_turn("model=frozen.pb&payload=samples&mode=tflite", QP_STR("1,2,3"),
@@ -267,6 +269,7 @@ int main(void)
         WITH(samples_are_run_or_say_so, "model=frozen.pb&samples=4&mode=tflite&weight_bits=4"),
         WITH(samples_are_run_or_say_so,
              "model=frozen.pb&samples=2&mode=tflite&min_snr=60&io=float"),
+        WITH(samples_are_run_or_say_so, "model=frozen.pb&samples=2&tune=false&container=header"),
         WITH(samples_are_run_or_say_so, "model=functions.pb&samples=2&mode=tflite"),
         WITH(samples_are_run_or_say_so,
              "model=awkward.pb&samples=2&mode=tflite&activation_bits=16"),

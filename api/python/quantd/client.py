@@ -55,7 +55,7 @@ class Result:
         if Path(path).suffix.lower() == ".tflite" and self.model[4:8] != b"TFL3":
             raise ValueError(
                 f'this result of mode="{self.report["mode"]}" is not a TensorFlow Lite file, so it was not saved as '
-                f"{path}: call rewrite(model, samples=...) with no other mode or container, or save it under another name"
+                f"{path}: call rewrite(model, samples=...) with no other mode or container, or choose another name"
             )
         Path(path).write_bytes(self.model)
 

@@ -2,6 +2,7 @@
 
 #include "lib/execute/integer.h"
 #include "lib/execute/program.h"
+#include "lib/execute/sequence.h"
 
 /* Codes are spread over their range, floats lie from 0 to 1, and integers are 0, as any index can
  * be. */
@@ -35,6 +36,7 @@ static const qp_samples *invent_samples(const qp_ir *file)
     QP_EACH (port, file->inputs)
         qp_push(file->ctx, &samples->inputs, invent_input(file->ctx, port));
     samples->picks = qp_clone(file->ctx, (qp_pick){ .inputs = samples->inputs.items });
+    qp_record_sequence(file, samples);
     return samples;
 }
 
