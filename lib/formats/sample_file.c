@@ -17,7 +17,8 @@ static _Noreturn void refuse(qp_ctx *ctx, const char *problem)
 
 qp_sample_content qp_sample_file_read(qp_ctx *ctx, qp_sample_file file, const qp_shape *input)
 {
-    qp_upload u = { file.bytes, file.files, .holds_samples = true };
+    qp_upload u = { file.bytes, file.files, .holds_samples = true, qp_leave_picture_packed,
+                    qp_new(ctx, qp_map) };
     if (!qp_is_npy(file.bytes) && !qp_try_unless(ctx, QP_ERR_INVALID_MODEL, unpack, &u))
         refuse(ctx, qp_format(ctx, "cannot be unpacked: %s", ctx->error.message).data);
     qp_sample_content c = { 0 };

@@ -219,7 +219,7 @@ class Folders(unittest.TestCase):
         flags = "--inputs", "picture@1x64x64x3", "--workers", "2", "--tune=false", *BYTES
         want = convert(COLOURS, files, *flags)
         self.assertGreater(sum(map(len, files.values())), 9e6)
-        for kind in "tar", "stored.zip":
+        for kind in "tar", "zip", "tar.gz":
             with self.subTest(kind):
                 self.assertEqual(convert(COLOURS, pack(files, kind), *flags, "--max-memory", "6MB"), want)
 

@@ -4,7 +4,12 @@
 #include <sys/param.h>
 #include <zlib.h>
 
-enum { GZIP_WINDOW = MAX_WBITS + 16, LONGEST_STEP = 1 << 30, SCRATCH_SIZE = 256 << 10 };
+enum {
+    GZIP_WINDOW = MAX_WBITS + 16,
+    LONGEST_STEP = 1 << 30,
+    SCRATCH_SIZE = 256 << 10,
+    STATE_SIZE = 40 << 10
+};
 
 struct qp_gzip {
     z_stream stream;
@@ -90,4 +95,39 @@ uint64_t qp_gzip_skip(qp_ctx *ctx, qp_gzip *gzip, uint64_t most)
     qp_release(ctx, scratch, SCRATCH_SIZE);
     qp_gzip_check(ctx, gzip);
     return gzip->given;
+}
+
+uint64_t qp_gzip_position(const qp_gzip *gzip)
+{
+    return gzip->given;
+}
+
+static bool copy_state(qp_gzip *copy, const qp_gzip *gzip)
+{
+    *copy = (qp_gzip){ .whole = gzip->whole, gzip->rest, gzip->given, gzip->status };
+    return inflateCopy(&copy->stream, (z_stream *)&gzip->stream) == Z_OK;
+}
+
+const qp_gzip *qp_gzip_mark(qp_ctx *ctx, const qp_gzip *gzip)
+{
+    /* zlib keeps the window outside the arena. The unused room counts it against the job. */
+    qp_gzip *mark = qp_alloc_raw(ctx, sizeof *mark + STATE_SIZE);
+    void **handle = qp_defer(ctx, release);
+    if (!copy_state(mark, gzip))
+        qp_fail_for_memory(ctx);
+    *handle = &mark->stream;
+    return mark;
+}
+
+bool qp_inflate(const qp_deflated *deflated, char *out)
+{
+    qp_gzip gzip = { .rest = deflated->stream };
+    if (!(deflated->mark ? copy_state(&gzip, deflated->mark)
+                         : inflateInit2(&gzip.stream, -MAX_WBITS) == Z_OK))
+        return false;
+    for (uint64_t left = deflated->offset; left && gzip.status == Z_OK;)
+        left -= qp_gzip_read(&gzip, out, MIN(left, deflated->size));
+    bool is_whole = qp_gzip_read(&gzip, out, deflated->size) == deflated->size;
+    inflateEnd(&gzip.stream);
+    return is_whole;
 }

@@ -20,4 +20,21 @@ void qp_gzip_check(qp_ctx *ctx, const qp_gzip *gzip);
  * start. Returns how many it has given. */
 uint64_t qp_gzip_skip(qp_ctx *ctx, qp_gzip *gzip, uint64_t most);
 
+/* The count of bytes that it has given since its start. */
+uint64_t qp_gzip_position(const qp_gzip *gzip);
+
+/* A copy of where it stands, for qp_deflated. It takes about 40 KB. */
+const qp_gzip *qp_gzip_mark(qp_ctx *ctx, const qp_gzip *gzip);
+
+/* Bytes that stay compressed until they are wanted. */
+typedef struct qp_deflated {
+    const qp_gzip *mark; /* before them, in a gzip file */
+    qp_str stream;       /* or else their own deflate stream, as in a zip */
+    uint64_t offset;     /* from the mark */
+    size_t size;
+} qp_deflated;
+
+/* Returns whether it could write all of them. It never fails the job, so any thread may call it. */
+bool qp_inflate(const qp_deflated *deflated, char *out);
+
 #endif

@@ -3,7 +3,6 @@
 #include "lib/base/map.h"
 #include "lib/base/unicode.h"
 #include "lib/base/wire.h"
-#include "lib/formats/archive/gzip.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -16,6 +15,9 @@ enum {
     BLOCK_SIZE = 64 << 10,
     USUAL_RATIO = 64,
     TAR_MARK_OFFSET = 257,
+    SHARE_OF_MEMORY = 32,
+    LEAST_OFFERED = 32 << 10,
+    MARK_DISTANCE = 1 << 20,
 };
 
 typedef struct reader {
@@ -29,6 +31,12 @@ typedef struct reader {
     struct archive *archive;
     locale_t names;
     size_t entries;
+
+    qp_stand_in *stand_in;
+    void *stand_in_user;
+    uint64_t copied;
+    const qp_gzip *mark,
+        *next_mark; /* the gzip runs ahead of the tar, which may not have reached the second */
 } reader;
 
 static bool is_empty_zip(qp_str bytes)
@@ -159,7 +167,7 @@ static void open_archive(reader *r)
 typedef struct entry {
     qp_str path, original; /* the second is what a hard link stands for */
     uint64_t size;
-    bool is_file, is_link;
+    bool is_file, is_link, is_sparse;
 } entry;
 
 static bool next_entry(reader *r, entry *next)
@@ -190,7 +198,8 @@ static bool next_entry(reader *r, entry *next)
                      qp_path_clean(r->ctx, qp_str_of(original ? original : "")),
                      (uint64_t)archive_entry_size(header),
                      archive_entry_filetype(header) == AE_IFREG && !original,
-                     archive_entry_filetype(header) == AE_IFLNK || original };
+                     archive_entry_filetype(header) == AE_IFLNK || original,
+                     archive_entry_sparse_count(header) > 0 };
     return true;
 }
 
@@ -233,6 +242,51 @@ static qp_str read_content(reader *r, uint64_t size)
     return content;
 }
 
+static void advance_marks(reader *r, uint64_t position)
+{
+    if (r->next_mark && qp_gzip_position(r->next_mark) <= position) {
+        r->mark = r->next_mark;
+        r->next_mark = NULL;
+    }
+    if (!r->next_mark && (!r->mark || position - qp_gzip_position(r->mark) >= MARK_DISTANCE))
+        r->next_mark = qp_gzip_mark(r->ctx, r->gzip);
+}
+
+/* `start` is where the entry's data lies in the archive. A zip has other methods than deflate, so
+ * there it is tried. */
+static bool find_deflated(reader *r, uint64_t start, qp_str content, qp_deflated *found)
+{
+    if (r->gzip) {
+        advance_marks(r, start);
+        *found = (qp_deflated){ r->mark, .offset = r->mark ? start - qp_gzip_position(r->mark) : 0,
+                                content.size };
+        return r->mark;
+    }
+    *found = (qp_deflated){ .stream = qp_str_from(r->bytes, start < r->bytes.size ? start : 0),
+                            .size = content.size };
+    char *trial = qp_alloc_raw(r->ctx, content.size);
+    bool is_same = qp_inflate(found, trial) && memcmp(trial, content.data, content.size) == 0;
+    qp_release(r->ctx, trial, content.size);
+    return is_same;
+}
+
+static qp_str read_file(reader *r, const entry *file)
+{
+    uint64_t start = (uint64_t)archive_filter_bytes(r->archive, 0);
+    qp_str content = read_content(r, file->size), kept = content;
+    if (lies_in(r->bytes, content.data))
+        return content;
+    qp_deflated deflated;
+    if (r->stand_in && content.size >= LEAST_OFFERED && !file->is_sparse &&
+        r->copied > r->ctx->limits[QP_LIMIT_MEMORY_BYTES] / SHARE_OF_MEMORY &&
+        find_deflated(r, start, content, &deflated))
+        kept = r->stand_in(r->ctx, r->stand_in_user, content, &deflated);
+    if (kept.data != content.data)
+        qp_release(r->ctx, (char *)content.data, content.size);
+    r->copied += kept.size;
+    return kept;
+}
+
 static qp_files read_archive(reader *r)
 {
     qp_ctx *ctx = r->ctx;
@@ -254,7 +308,7 @@ static qp_files read_archive(reader *r)
         qp_str *content = qp_new(ctx, qp_str);
         const qp_str *original = each.original.size ? qp_map_get(&contents, each.original) : NULL;
         if (each.is_file || original)
-            *content = original ? *original : read_content(r, each.size);
+            *content = original ? *original : read_file(r, &each);
         *qp_map_slot(ctx, &contents, each.path) = content;
         qp_push(ctx, &files, (qp_file){ each.path, *content });
     }
@@ -273,7 +327,9 @@ static void unpack_layer(qp_ctx *ctx, qp_upload *upload)
     reader *r = qp_clone(ctx, (reader){ .ctx = ctx,
                                         .bytes = upload->bytes,
                                         .total = &upload->unpacked,
-                                        .holds_samples = upload->holds_samples });
+                                        .holds_samples = upload->holds_samples,
+                                        .stand_in = upload->stand_in,
+                                        .stand_in_user = upload->stand_in_user });
     upload->bytes = (qp_str){ 0 };
     if (qp_is_gzip(r->bytes)) {
         r->gzip = qp_gzip_open(ctx, r->bytes);

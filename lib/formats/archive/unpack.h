@@ -3,6 +3,11 @@
 #define QP_FORMATS_ARCHIVE_UNPACK_H
 
 #include "lib/formats/archive/files.h"
+#include "lib/formats/archive/gzip.h"
+
+/* Is offered a file that can be inflated again. To have it stay compressed, it returns other bytes,
+ * which stand for it among the upload's files; else it returns `content`. */
+typedef qp_str qp_stand_in(qp_ctx *ctx, void *user, qp_str content, const qp_deflated *deflated);
 
 /* What was sent, in any format: one file or several, packed or not. */
 typedef struct qp_upload {
@@ -14,6 +19,9 @@ typedef struct qp_upload {
     qp_file_reader *reader; /* of the files beside it; may be NULL */
     void *reader_user;
     bool holds_samples; /* and no model */
+    /* Is offered the large files, once unpacked ones fill their share of memory; may be NULL. */
+    qp_stand_in *stand_in;
+    void *stand_in_user;
 } qp_upload;
 
 bool qp_is_packed(qp_str bytes);

@@ -27,7 +27,13 @@ static bool decode(const qp_picture_cache *c, size_t index, qp_picture_size size
     const qp_picture *picture = &c->pictures.items[index];
     qp_resizer resizer = resizer_for(picture, size, c->channels);
     *decoding = (qp_decoding){ c->ctx, picture->file.bytes, .resizer = &resizer };
-    bool succeeded = picture->decode(decoding);
+    char *inflated = picture->deflated.size ? malloc(picture->deflated.size) : NULL;
+    if (picture->deflated.size) {
+        decoding->bytes = (qp_str){ inflated, picture->deflated.size };
+        decoding->lacks_memory = !inflated || !qp_inflate(&picture->deflated, inflated);
+    }
+    bool succeeded = !decoding->lacks_memory && picture->decode(decoding);
+    free(inflated);
     decoding->resizer = NULL;
     if (succeeded)
         qp_resizer_finish(&resizer, picture->header.orientation, out);
@@ -76,8 +82,8 @@ static size_t memory_to_decode(const qp_picture_cache *c)
     for (size_t i = 0; i < c->pictures.count; i++) {
         const qp_picture *picture = &c->pictures.items[i];
         qp_resizer resizer = resizer_for(picture, c->size, c->channels);
-        needs[i] =
-            picture->header.memory + qp_resizer_memory(&resizer, picture->header.size) + c->bytes;
+        needs[i] = picture->deflated.size + picture->header.memory +
+                   qp_resizer_memory(&resizer, picture->header.size) + c->bytes;
     }
     qsort(needs, c->pictures.count, sizeof *needs, compare_sizes);
     for (size_t i = 0; i < c->pictures.count && i < c->ctx->threads; i++)

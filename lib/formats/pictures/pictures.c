@@ -76,24 +76,55 @@ static _Noreturn void refuse_format(qp_ctx *ctx, const qp_file *file, const stru
                                        : "an empty file");
 }
 
-static void add_picture(qp_ctx *ctx, qp_pictures *pictures, const qp_file *file)
+/* A picture that stays compressed goes by a name such as this, and its number. */
+#define PACKED "\x89packed picture "
+
+qp_str qp_leave_picture_packed(qp_ctx *ctx, void *packed, qp_str content,
+                               const qp_deflated *deflated)
 {
+    const struct format *format = format_of(content);
+    qp_decoding d = { ctx, content, .resizer = NULL };
+    if (!format || !format->decode || !format->decode(&d))
+        return content;
+    qp_str name = qp_format(ctx, PACKED "%zu", ((qp_map *)packed)->entries.count);
+    qp_picture *picture =
+        qp_clone(ctx, (qp_picture){ .decode = format->decode, d.header, *deflated });
+    *qp_map_slot(ctx, packed, name) = picture;
+    return name;
+}
+
+/* It has no decoder if the file is no picture. */
+static qp_picture read_header(qp_ctx *ctx, const qp_map *packed, const qp_file *file)
+{
+    const qp_picture *known = packed && qp_str_starts(file->bytes, QP_STR(PACKED))
+                                  ? qp_map_get(packed, file->bytes)
+                                  : NULL;
+    if (known)
+        return (qp_picture){ *file, known->decode, known->header, known->deflated };
     const struct format *format = format_of(file->bytes);
     if (!format && !is_named_as_picture(file->path))
-        return;
+        return (qp_picture){ 0 };
     if (!format || !format->decode)
         refuse_format(ctx, file, format);
     qp_decoding d = { ctx, file->bytes, .resizer = NULL };
     if (!format->decode(&d))
         qp_refuse_picture(ctx, file, &d);
-    qp_picture_size size = d.header.size;
+    return (qp_picture){ *file, format->decode, .header = d.header };
+}
+
+static void add_picture(qp_ctx *ctx, qp_pictures *pictures, const qp_upload *upload,
+                        const qp_file *file)
+{
+    qp_picture picture = read_header(ctx, upload->stand_in_user, file);
+    qp_picture_size size = picture.header.size;
     if (size.width > LONGEST_SIDE || size.height > LONGEST_SIDE ||
         size.width * size.height > MOST_PIXELS)
         qp_fail_with_remedy(ctx, QP_ERR_LIMIT_EXCEEDED, QP_ADVICE("Shrink it, or remove it"),
                             "%s has %zux%zu pixels, past the limit of %d in all and %d a side",
                             qp_picture_name(ctx, file).data, size.width, size.height, MOST_PIXELS,
                             LONGEST_SIDE);
-    qp_push(ctx, pictures, (qp_picture){ *file, format->decode, d.header });
+    if (picture.decode)
+        qp_push(ctx, pictures, picture);
     qp_poll(ctx);
 }
 
@@ -101,12 +132,12 @@ qp_pictures qp_pictures_find(qp_ctx *ctx, const qp_upload *upload)
 {
     qp_pictures pictures = { 0 };
     if (upload->bytes.data)
-        add_picture(ctx, &pictures, &(qp_file){ upload->path, upload->bytes });
+        add_picture(ctx, &pictures, upload, &(qp_file){ upload->path, upload->bytes });
     qp_str top = qp_files_top(upload->files);
     QP_EACH (file, upload->files) {
         qp_str below = qp_str_from(file->path, top.size);
         if (!qp_str_starts(below, QP_STR(".")) && !qp_str_contains(below, QP_STR("/.")))
-            add_picture(ctx, &pictures, file);
+            add_picture(ctx, &pictures, upload, file);
     }
     return pictures;
 }

@@ -9,9 +9,13 @@ typedef struct qp_picture {
     qp_file file;
     qp_decoder *decode;
     qp_picture_header header;
+    qp_deflated deflated; /* if it has a size, the file's bytes only stand for these */
 } qp_picture;
 
 typedef QP_VEC(qp_picture) qp_pictures;
+
+/* For an upload's `stand_in`, with a qp_map as its user: leaves pictures compressed. */
+qp_stand_in qp_leave_picture_packed;
 
 /* The PNG and JPEG files of an open upload, told by their content, in the order of their paths.
  * Hidden files and those that are no pictures are left out. It fails with invalid_samples for a
