@@ -33,6 +33,23 @@ static qp_samples with_room(qp_ctx *ctx, const qp_samples *samples, size_t runs)
     return (qp_samples){ samples->inputs, 0, qp_new_array(ctx, qp_pick, runs) };
 }
 
+/* Some passes take only the first runs. Steps of the golden ratio spread those over all samples,
+ * which may be sorted by class. */
+static void interleave(qp_ctx *ctx, qp_pick *picks, size_t count)
+{
+    if (count < 3 || picks->sequence)
+        return;
+    qp_pick *sorted = memcpy(qp_new_array(ctx, qp_pick, count), picks, count * sizeof *picks);
+    for (size_t i = 0; i < count; i++) {
+        size_t place = (size_t)(0.6180339887 * (double)(i * count)) % count;
+        while (!sorted[place].inputs)
+            place = (place + 1) % count;
+        picks[i] = sorted[place];
+        sorted[place].inputs = NULL;
+    }
+    qp_release(ctx, sorted, count * sizeof *picks);
+}
+
 /* Takes one run from each of `count` equal stretches, so that sorted samples are covered evenly.
  * Of a sequence it takes the last runs, where a state has had the longest to drift. The others go
  * to `rest`, if that is not NULL. */
@@ -65,5 +82,7 @@ qp_split qp_split_samples(const qp_ir *ir, const qp_samples *samples, const qp_s
     s.held_out = s.measured.runs;
     if (!s.is_validated)
         draw(&s.fitted, smaller(s.fitted.runs, most - s.held_out), &s.measured, NULL);
+    interleave(ir->ctx, s.measured.picks, s.held_out);
+    interleave(ir->ctx, s.measured.picks + s.held_out, s.measured.runs - s.held_out);
     return s;
 }

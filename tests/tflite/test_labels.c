@@ -1,4 +1,5 @@
 /* Labels beside the samples give the task's accuracy, whose right value each test knows. */
+#include "lib/measure/split.h"
 #include "tests/support/c/tflite.h"
 
 #include <math.h>
@@ -120,6 +121,28 @@ static void only_held_out_samples_count_and_the_file_stays_the_same(void **state
     assert_int_equal(number_at(plain, "accuracy/held_out"), 2);
 }
 
+static void samples_sorted_by_class_give_each_class_its_share(void **state)
+{
+    (void)state;
+    enum { KINDS = 4, EACH = 100, FIRST_FEW = 8 };
+    qp_sample_input input = { .length = (size_t)KINDS * EACH, .batch = 1 };
+    qp_samples all = { .runs = input.length, qp_new_array(ctx, qp_pick, input.length) };
+    for (size_t run = 0; run < all.runs; run++)
+        all.picks[run] = (qp_pick){ &input, .batch = run };
+    qp_split split = qp_split_samples(qp_ir_new(ctx), &all, &(qp_samples){ 0 });
+    size_t held_out[KINDS] = { 0 }, first[KINDS] = { 0 }, uses[KINDS * EACH] = { 0 };
+    for (size_t run = 0; run < split.measured.runs; run++) {
+        size_t sample = split.measured.picks[run].batch;
+        held_out[sample / EACH] += run < split.held_out;
+        first[sample / EACH] += run < FIRST_FEW;
+        assert_int_equal(++uses[sample], 1);
+    }
+    for (size_t kind = 0; kind < KINDS; kind++) {
+        assert_int_equal(held_out[kind], EACH / 4);
+        assert_in_range(first[kind], 1, 3);
+    }
+}
+
 static void of_several_outputs_the_one_that_the_labels_are_for_is_scored(void **state)
 {
     (void)state;
@@ -183,6 +206,7 @@ int main(void)
         CODEC_TEST(targets_give_the_root_mean_squared_error),
         CODEC_TEST(the_files_figure_is_the_files_own),
         CODEC_TEST(only_held_out_samples_count_and_the_file_stays_the_same),
+        CODEC_TEST(samples_sorted_by_class_give_each_class_its_share),
         CODEC_TEST(of_several_outputs_the_one_that_the_labels_are_for_is_scored),
         CODEC_TEST(wrong_labels_are_refused),
         CODEC_TEST(labels_that_cannot_be_used_are_told_of),
