@@ -213,9 +213,10 @@ static json_t *describe_refusal(const work *w)
         qd_text_is_listed("missing_ranges,invalid_samples", qd_problem_code(problem)))
         json_object_set_new(
             problem, "remedy",
-            json_pack("{ss}", "text",
-                      "Log samples.npy or samples.npz beside MLmodel with "
-                      "MlflowClient.log_model_artifact, and then delete the tag " QD_TAG_STATE));
+            json_pack(
+                "{ss}", "text",
+                "Log samples.npy, samples.npz or, for pictures, samples.zip beside MLmodel with "
+                "MlflowClient.log_model_artifact, and then delete the tag " QD_TAG_STATE));
     return problem;
 }
 

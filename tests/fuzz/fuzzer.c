@@ -19,9 +19,8 @@ static const struct {
     const char *flag;
     mutator *mutate;
 } mutators[] = {
-    { "--mutator=bytes", mutate_bytes },
-    { "--mutator=fields", mutate_fields },
-    { "--mutator=table", mutate_table },
+    { "--mutator=bytes", mutate_bytes },     { "--mutator=fields", mutate_fields },
+    { "--mutator=picture", mutate_picture }, { "--mutator=table", mutate_table },
     { "--mutator=graph", mutate_graph },
 };
 

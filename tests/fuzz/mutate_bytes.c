@@ -1,8 +1,10 @@
 /* The mutators that know an encoding and nothing of graphs. */
 #include "lib/base/wire.h"
+#include "lib/formats/pictures/exif.h"
 #include "tests/fuzz/mutators.h"
 
 #include <stdlib.h>
+#include <zlib.h>
 
 size_t pick(size_t count)
 {
@@ -20,6 +22,23 @@ static qp_str mutate_within(qp_ctx *ctx, qp_str input, size_t capacity)
 qp_str mutate_bytes(qp_ctx *ctx, qp_str input)
 {
     return mutate_within(ctx, input, input.size + 64);
+}
+
+qp_str mutate_picture(qp_ctx *ctx, qp_str input)
+{
+    enum { SIGNATURE_SIZE = 8, OVERHEAD = 12 };
+    qp_str changed = mutate_bytes(ctx, input);
+    if (!qp_str_starts(changed, QP_STR("\x89PNG")) || pick(20) == 0)
+        return changed;
+    for (size_t at = SIGNATURE_SIZE, size; at + OVERHEAD <= changed.size; at += size + OVERHEAD) {
+        size = qp_number_at(changed, at, 4, true);
+        if (size > changed.size - at - OVERHEAD)
+            break;
+        uint32_t sum =
+            __builtin_bswap32((uint32_t)crc32_z(0, (const Bytef *)changed.data + at + 4, size + 4));
+        memcpy((char *)changed.data + at + 8 + size, &sum, sizeof sum);
+    }
+    return changed;
 }
 
 static uint64_t telling_number(uint64_t old)

@@ -8,6 +8,8 @@ typedef qp_str mutator(qp_ctx *ctx, qp_str input);
 
 /* libFuzzer's own mutations. */
 mutator mutate_bytes;
+/* The same, but the checksums of a PNG's chunks stay right. */
+mutator mutate_picture;
 /* One field of a protobuf message, at any depth; the lengths around it stay right. */
 mutator mutate_fields;
 /* A checkpoint's index; the checksums of its blocks stay right. */

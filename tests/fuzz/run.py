@@ -29,7 +29,7 @@ TARGETS = {
     "ranges": (seeds.ranges_seeds, "bytes", 1000),
     "rewrite": (seeds.rewrite_seeds, "graph", 1000),
     "samples": (seeds.samples_seeds, "bytes", 500),
-    "pictures": (seeds.pictures_seeds, "bytes", 2000),
+    "pictures": (seeds.pictures_seeds, "picture", 2000),
     "onnx": (seeds.onnx_seeds, "fields", 2000),
     "float_tflite": (seeds.float_tflite_seeds, "libfuzzer", 2000),
     "tflite": (seeds.tflite_seeds, "graph", 1000),

@@ -8,8 +8,9 @@
 #include "daemon/registry/mlflow/location.h"
 #include "daemon/registry/mlflow/yaml.h"
 
-#define CALIBRATION_FILES                                                                          \
-    "samples.npy", "samples.npz", "validation.npy", "validation.npz", "ranges.json"
+#define SAMPLE_FILES(name)                                                                         \
+    name ".npy", name ".npz", name ".zip", name ".tar", name ".tar.gz", name ".tgz"
+#define CALIBRATION_FILES SAMPLE_FILES("samples"), SAMPLE_FILES("validation"), "ranges.json"
 
 enum { MOST_SIDE_FILE_BYTES = 16 << 20 };
 
@@ -107,8 +108,8 @@ static bool take_input(qd_source *source, const char *path, qd_error *error)
             continue;
         if (source->inputs.files[input].data)
             return qd_fail(error, QD_ERR_INVALID_SAMPLES,
-                           "the version has both %s.npy and %s.npz; keep only one of them", name,
-                           name);
+                           "the version has both %s and another %s file; keep only one of them",
+                           path, name);
         source->inputs.files[input] = qd_bundle_file(&source->calibration, path);
     }
     return true;

@@ -8,6 +8,7 @@ import zipfile
 
 from tests.services.mlflow.registry import MODELS, RegistryCase, module_files, tags_of
 from tests.support.daemon import form
+from tests.support.pictures import pack, reds_and_greens
 
 TFLITE = {"quantd.options": "mode=tflite"}
 WEIGHTS = {"quantd.options": "mode=weights"}
@@ -71,6 +72,17 @@ class Samples(RegistryCase):
         second = self.result_of(version)
         self.assertNotEqual(second["version"], first["version"])
         self.assertEqual(json.loads(self.file_of(second, "report.json"))["accuracy"]["held_out"], 11)
+
+    def test_an_archive_of_pictures_gives_tags_with_the_tasks_accuracy(self):
+        other = reds_and_greens(4, seed=1)
+        other["a_red/0.png"] = other["b_green/0.png"]
+        files = {
+            "colours.pbtxt": (MODELS / "colours.pbtxt").read_bytes(),
+            "samples.zip": pack(reds_and_greens(), "zip"),
+            "validation.tar.gz": pack(other, "tar.gz"),
+        }
+        tags = tags_of(self.result_of(self.register(self.upload(files), tags={"quantd.options": "pixels=0..1"})))
+        self.assertEqual((tags["quantd.float_accuracy"], tags["quantd.accuracy"]), ("0.875", "0.875"))
 
     def test_mlmodel_names_the_file_and_promises_no_loader(self):
         description = self.file_of(self.result_of(self.register_with({"samples.npy": npy()})), "MLmodel").decode()
