@@ -13,6 +13,7 @@
 #include "lib/run/verdict.h"
 #include "lib/simplify/simplify.h"
 #include "lib/tflite/micro/header.h"
+#include "lib/tune/methods/row_scaling.h"
 
 static const qp_device *choose_device(qp_ctx *ctx, qp_device_name name)
 {
@@ -157,6 +158,8 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
 
     const qp_device *device = choose_device(ctx, options->device);
     qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8 });
+    if (options->tune && source->samples.runs)
+        qp_scale_uneven_rows(ir, &reference->split.fitted);
     refuse_illegal_ops(ctx, source, qp_legalize(ir, device));
     qp_candidate *result = qp_new(ctx, qp_candidate);
     *result = qp_quantize(ir, device, reference, options, qp_measure_device_file);

@@ -79,7 +79,9 @@ static qp_ir_value *divide_by_multiplying(qp_ir *ir, qp_ir_op *op)
     bool has_exact_inverse = qp_ir_is_scalar(b, &number) && fabs(frexp(number, &(int){ 0 })) == 0.5;
     if ((op->out->is_exact && !has_exact_inverse) || (!b->data && qp_ir_is_scalar(a, &number)))
         return NULL;
-    qp_ir_value *inverse = qp_ir_binary(ir, op->code, qp_ir_scalar(ir, QP_FLOAT32, 1), b);
+    qp_ir_value *inverse = op->code == QP_IR_DIV && b->readers == 1 && qp_ir_made_by(b, QP_IR_SQRT)
+                               ? qp_ir_unary(ir, QP_IR_RSQRT, b->producer->in[0])
+                               : qp_ir_binary(ir, op->code, qp_ir_scalar(ir, QP_FLOAT32, 1), b);
     return b->data ? with_constant(ir, op, QP_IR_MUL, inverse)
                    : qp_ir_binary(ir, QP_IR_MUL, a, inverse);
 }
