@@ -28,6 +28,7 @@ enum {
 struct qp_block {
     qp_block *next;
     qp_block **link; /* what points at this block */
+    size_t size;
     char memory[];
 };
 
@@ -72,8 +73,7 @@ static char *add_block(qp_ctx *ctx, size_t size)
         account_for(arena, -(int64_t)size);
         qp_fail_for_memory(ctx);
     }
-    block->next = arena->blocks;
-    block->link = &arena->blocks;
+    *block = (qp_block){ arena->blocks, &arena->blocks, size };
     if (block->next)
         block->next->link = &block->next;
     arena->blocks = block;
@@ -121,17 +121,50 @@ void *qp_alloc(qp_ctx *ctx, size_t count, size_t size)
     return memset(qp_alloc_raw(ctx, total), 0, total);
 }
 
-void qp_release(qp_ctx *ctx, void *memory, size_t size)
+static void free_block(qp_arena *arena, qp_block *block)
 {
-    if (size < LARGE)
-        return;
-    qp_block *block = (qp_block *)((char *)memory - offsetof(qp_block, memory));
+    size_t size = block->size;
     *block->link = block->next;
     if (block->next)
         block->next->link = block->link;
-    ctx->arena.held -= size;
+    arena->held -= size;
     free(block);
-    account_for(&ctx->arena, -(int64_t)size);
+    account_for(arena, -(int64_t)size);
+}
+
+static qp_block *block_of(void *memory)
+{
+    return (qp_block *)((char *)memory - offsetof(qp_block, memory));
+}
+
+void qp_release(qp_ctx *ctx, void *memory, size_t size)
+{
+    if (size >= LARGE)
+        free_block(&ctx->arena, block_of(memory));
+}
+
+/* The list of blocks is in the order of time, so two empty blocks mark a section's ends. */
+qp_section qp_section_begin(qp_ctx *ctx)
+{
+    qp_section section = { block_of(add_block(ctx, 0)), NULL, ctx->arena.next, ctx->arena.left };
+    ctx->arena.left = 0;
+    return section;
+}
+
+void qp_section_end(qp_ctx *ctx, qp_section *section)
+{
+    section->last = block_of(add_block(ctx, 0));
+    ctx->arena.next = section->outer_next;
+    ctx->arena.left = section->outer_left;
+}
+
+void qp_section_release(qp_ctx *ctx, const qp_section *section)
+{
+    for (qp_block *block = section->last, *end = section->first->next, *next; block != end;
+         block = next) {
+        next = block->next;
+        free_block(&ctx->arena, block);
+    }
 }
 
 void qp_arena_free(qp_arena *arena)

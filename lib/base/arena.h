@@ -39,6 +39,18 @@ void *qp_alloc(qp_ctx *ctx, size_t count, size_t size);
 /* `size` is the size that was asked for. */
 void qp_release(qp_ctx *ctx, void *memory, size_t size);
 
+/* All that was allocated between two calls, to be freed together. Nothing that is older may have
+ * grown in that time, or come to point into it. */
+typedef struct qp_section {
+    qp_block *first, *last;
+    char *outer_next;
+    size_t outer_left;
+} qp_section;
+
+qp_section qp_section_begin(qp_ctx *ctx);
+void qp_section_end(qp_ctx *ctx, qp_section *section);
+void qp_section_release(qp_ctx *ctx, const qp_section *section);
+
 /* For memory that another library could not get. */
 _Noreturn void qp_fail_for_memory(qp_ctx *ctx);
 

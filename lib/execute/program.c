@@ -159,6 +159,16 @@ size_t qp_runner_next(qp_runner *runner, const qp_ir_op *op)
     return runner->step ? op->in[0]->producer->id : op->id + 1;
 }
 
+qp_snapshot qp_snapshot_new(const qp_program *p, size_t runs)
+{
+    const size_t most_bytes = 64 << 20;
+    size_t size = runs * p->buffers.size;
+    if (size > most_bytes || p->ir->states.count ||
+        QP_ANY(op, p->ir->ops, (*op)->code == QP_IR_COLLECT))
+        return (qp_snapshot){ 0 };
+    return (qp_snapshot){ qp_alloc_raw(p->ir->ctx, size), .size = size };
+}
+
 typedef struct execution {
     const qp_program *program;
     const qp_pass *pass;
@@ -176,10 +186,17 @@ static bool run_once(execution *e, qp_visit *visit)
                          .rounding = pass->rounding };
     size_t run =
         pass->takes_first ? visit->position : qp_run_at(p->samples, visit->position, pass->count);
-    for (size_t i = 0; i < p->ir->inputs.count; i++)
+    const qp_snapshot *c = pass->snapshot;
+    char *saved = c && c->memory ? c->memory + visit->position * p->buffers.size : NULL;
+    size_t first = saved ? c->saved : 0;
+    if (first)
+        memcpy(runner.memory, saved, p->buffers.size);
+    for (size_t i = 0; !first && i < p->ir->inputs.count; i++)
         pass->observe(pass->user, visit, p->ir->inputs.items[i].value,
                       qp_program_load(p, i, run, runner.memory));
-    for (size_t id = 0; id < p->ir->ops.count;) {
+    for (size_t id = first; id < p->ir->ops.count;) {
+        if (saved && id == c->next && id > first)
+            memcpy(saved, runner.memory, p->buffers.size);
         const qp_ir_op *op = p->ir->ops.items[id];
         qp_runner_run(&runner, op);
         if (runner.fault)
@@ -231,6 +248,8 @@ void qp_program_run(const qp_program *p, const qp_pass *pass)
     execution e = { p, pass, .first_fraction = ctx->fraction };
     size_t most = pass->is_one_part ? 1 : pass->count;
     qp_for_each(ctx, run_on_thread, &e, p->thread_count < most ? p->thread_count : most);
+    if (pass->snapshot)
+        pass->snapshot->saved = pass->snapshot->next;
     const qp_fault *fault = qp_first_fault(e.faults);
     if (fault)
         qp_fail(ctx, QP_ERR_INVALID_SAMPLES,

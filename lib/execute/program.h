@@ -66,6 +66,16 @@ typedef struct qp_visit {
  * thread, and so it neither allocates nor fails. */
 typedef void qp_observer(void *user, const qp_visit *visit, const qp_ir_value *value, void *data);
 
+/* Lets passes that differ only from some op on share the work before it. Each starts from the
+ * values that the last one saved, and saves them again before the op at `next`. */
+typedef struct qp_snapshot {
+    char *memory; /* by run; NULL if the runs are too large, or not a plain list of ops */
+    size_t size;
+    size_t saved, next; /* ids of ops; `next` never goes back */
+} qp_snapshot;
+
+qp_snapshot qp_snapshot_new(const qp_program *program, size_t runs);
+
 typedef struct qp_pass {
     size_t count; /* of its runs, which are spread evenly over the samples */
     qp_observer *observe;
@@ -74,7 +84,8 @@ typedef struct qp_pass {
     double share;      /* of what is left of the job */
     bool takes_first;  /* its runs are the first ones instead */
     qp_rounding rounding;
-    bool is_one_part; /* so one thread does all its runs, in order */
+    bool is_one_part;      /* so one thread does all its runs, in order */
+    qp_snapshot *snapshot; /* may be NULL */
 } qp_pass;
 
 /* Fails with invalid_samples if a kernel reports a fault. */

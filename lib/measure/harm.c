@@ -3,6 +3,7 @@
 #include "lib/execute/integer.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { LEAST_SUSPECTS = 4, LEAST_RUNS = 2 };
 
@@ -44,10 +45,10 @@ static int compare_harms(const void *a, const void *b)
     return first->guess < second->guess ? -1 : first->guess > second->guess;
 }
 
-static void sort_harms(qp_harms harms)
+static void sort_harms(qp_harms harms, int (*compare)(const void *, const void *))
 {
     if (harms.count)
-        qsort(harms.items, harms.count, sizeof *harms.items, compare_harms);
+        qsort(harms.items, harms.count, sizeof *harms.items, compare);
 }
 
 static qp_harms list_suspects(const qp_ir *ir, const qp_lowered *lowered,
@@ -73,7 +74,7 @@ static qp_harms list_suspects(const qp_ir *ir, const qp_lowered *lowered,
             suspect->margin = fmin(suspect->margin, channel_snr(&calibration->channels[value->id],
                                                                 lowered->values[value->id]));
     }
-    sort_harms(suspects);
+    sort_harms(suspects, compare_harms);
     return suspects;
 }
 
@@ -84,6 +85,7 @@ typedef struct trial {
     const qp_lowered *lowered;
     qp_comparison comparison;
     bool *is_suspect; /* by id */
+    qp_snapshot snapshot;
 } trial;
 
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
@@ -99,8 +101,9 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
 
 static qp_goal run_trial(const qp_program *program, trial *t, double progress_share)
 {
-    qp_program_run(program, &(qp_pass){ t->comparison.runs, observe, t, "explaining",
-                                        progress_share, .takes_first = true });
+    qp_program_run(program,
+                   &(qp_pass){ t->comparison.runs, observe, t, "explaining", progress_share,
+                               .takes_first = true, .snapshot = &t->snapshot });
     qp_goal worst = QP_NO_GOAL;
     for (size_t i = 0; i < t->ir->outputs.count; i++) {
         qp_output_accuracy found = qp_comparison_result(&t->comparison, i);
@@ -178,28 +181,48 @@ static qp_goal try_alone(qp_program *program, trial *t, qp_ir_values values, dou
     return reached;
 }
 
+/* The id of the first op that a trial of the tensor changes. */
+static size_t first_op_of(const qp_harm *harm)
+{
+    size_t first = SIZE_MAX;
+    QP_EACH (value, harm->values)
+        first = MIN(first, (*value)->producer ? (*value)->producer->id : 0);
+    return first;
+}
+
+static int compare_places(const void *a, const void *b)
+{
+    size_t first = first_op_of(a), second = first_op_of(b);
+    return first != second ? (first > second) - (first < second) : compare_harms(a, b);
+}
+
+/* The trials go in the order of the ops, so each costs half a pass on average. */
 qp_harms qp_measure_harm(qp_program *program, const qp_lowered *lowered,
                          const qp_calibration *calibration, const qp_reference *reference,
                          qp_ranking how)
 {
     const qp_ir *ir = program->ir;
     qp_harms harms = list_suspects(ir, lowered, calibration);
-    size_t runs = qp_runs_within(program->samples, program->work * harms.count,
-                                 how.most_multiply_adds, LEAST_RUNS);
-    runs = runs < how.most_runs ? runs : how.most_runs;
+    uint64_t work = program->work / 2 + 1;
+    size_t runs =
+        qp_runs_within(program->samples, work * harms.count, how.most_multiply_adds, LEAST_RUNS);
+    runs = MIN(runs, how.most_runs);
+    harms.count = MIN(harms.count, MAX(how.most_multiply_adds / (work * runs), LEAST_SUSPECTS));
+    QP_EACH (harm, harms)
+        harm->guess = (size_t)(harm - harms.items);
+    sort_harms(harms, compare_places);
+
     trial t = { ir, lowered, qp_comparison_new(ir, reference, reference->simulated, runs),
-                qp_new_array(ir->ctx, bool, ir->values.count) };
-    uint64_t affordable = how.most_multiply_adds / (program->work * runs + 1);
-    if (harms.count > LEAST_SUSPECTS && harms.count > affordable)
-        harms.count = affordable > LEAST_SUSPECTS ? (size_t)affordable : LEAST_SUSPECTS;
+                qp_new_array(ir->ctx, bool, ir->values.count), qp_snapshot_new(program, runs) };
     QP_EACH (harm, harms) {
+        t.snapshot.next = first_op_of(harm);
         qp_goal reached =
             try_alone(program, &t, harm->values, how.progress_share / (double)harms.count);
         harm->snr_db = reached.snr_db;
         harm->margin = qp_goal_margin(how.goal, reached);
-        harm->guess = (size_t)(harm - harms.items);
     }
+    qp_release(ir->ctx, t.snapshot.memory, t.snapshot.size);
     qp_comparison_release(&t.comparison);
-    sort_harms(harms);
+    sort_harms(harms, compare_harms);
     return harms;
 }

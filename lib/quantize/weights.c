@@ -125,14 +125,3 @@ void qp_recipe_set_bias(qp_recipe *r, const qp_ir_op *layer, const float *bias)
     for (size_t c = 0; bias && c < channels; c++)
         o->bias[c] = llround(bias[c] / (scale * o->weights->scales[c]));
 }
-
-void qp_recipe_release_weights(const qp_recipe *r)
-{
-    QP_EACH (op, r->ir->ops) {
-        qp_ir_weights *w = r->ops[(*op)->id].weights;
-        if (w && w->codes) {
-            qp_release(r->ir->ctx, w->codes, (*op)->in[1]->count);
-            w->codes = NULL;
-        }
-    }
-}

@@ -22,7 +22,4 @@ bool qp_lies_on_grid(const qp_ir *ir, const qp_ir_value *weights);
  */
 void qp_recipe_set_bias(qp_recipe *recipe, const qp_ir_op *layer, const float *bias);
 
-/* Frees the weights of a recipe that is not kept. */
-void qp_recipe_release_weights(const qp_recipe *recipe);
-
 #endif

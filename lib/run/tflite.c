@@ -73,11 +73,11 @@ static const qp_reference *make_reference(qp_ctx *ctx, qp_source *source, qp_ir 
     r->split = qp_split_samples(ir, &source->samples, &source->validation);
     if (!r->split.measured.runs)
         return r;
-    r->floats = r->simulated = qp_record_outputs(ir, &r->split.measured, 0.1);
+    r->floats = r->simulated = qp_record_outputs(ir, &r->split.measured, 0.05);
     if (has_quantizers(ir)) {
         qp_ir *floats = qp_source_import_unquantized(source);
         qp_ir_prune(floats);
-        r->floats = qp_record_outputs(floats, &r->split.measured, 0.1);
+        r->floats = qp_record_outputs(floats, &r->split.measured, 0.05);
     }
     return r;
 }

@@ -22,14 +22,14 @@ qp_calibrated_model qp_calibrate_model(const qp_ir *ir, const qp_device *device,
 {
     const qp_samples *samples = &reference->split.fitted;
     qp_refuse_non_finite_weights(ir);
-    qp_calibrated_model model = { qp_recipe_new(ir, options, device, samples->runs > 0), reference,
-                                  NULL, NULL };
+    qp_calibrated_model model = { qp_recipe_new(ir, options, device, samples->runs > 0),
+                                  .reference = reference };
     if (!samples->runs)
         return model;
     qp_program *program = qp_program_new(ir, samples);
     qp_calibration *calibration = qp_new(ir->ctx, qp_calibration);
     *calibration = qp_calibrate(program, model.recipe, choose_channel_runs(program, options),
-                                options->tune ? 0.35 : 0.7);
+                                options->tune ? 0.15 : 0.7);
     if (calibration->first_non_finite.op)
         qp_refuse_non_finite_value(program, calibration);
     qp_program_release(program);
@@ -42,7 +42,7 @@ static qp_interval *tune_ranges(const qp_recipe *recipe, const qp_samples *sampl
 {
     const qp_ir *ir = recipe->ir;
     qp_program *program = qp_program_new(ir, samples);
-    qp_distributions all = qp_measure_distributions(program, recipe, extremes, 0.2);
+    qp_distributions all = qp_measure_distributions(program, recipe, extremes, 0.15);
     qp_program_release(program);
     qp_interval *ranges = qp_new_array(ir->ctx, qp_interval, ir->values.count);
     QP_EACH (each, ir->values) {
@@ -69,7 +69,8 @@ qp_calibrated_model qp_tune_model(const qp_calibrated_model *plain)
     qp_recipe_set_precisions(recipe, QP_STR(""));
     *calibration = qp_equalize_channels(recipe, plain->calibration);
     qp_recipe_set_ranges(recipe, calibration->ranges);
-    return (qp_calibrated_model){ recipe, plain->reference, calibration,
-                                  tune_ranges(recipe, &plain->reference->split.fitted,
-                                              calibration->ranges) };
+    return (qp_calibrated_model){
+        recipe, plain->reference, calibration,
+        tune_ranges(recipe, &plain->reference->split.fitted, calibration->ranges), plain
+    };
 }

@@ -10,8 +10,9 @@
 typedef struct qp_calibrated_model {
     const qp_recipe *recipe; /* has the float model; each candidate fills in a copy */
     const qp_reference *reference;
-    const qp_calibration *calibration; /* NULL if there are no samples */
-    const qp_interval *tuned_ranges;   /* by id, for 8 bits; NULL if the model is not tuned */
+    const qp_calibration *calibration;       /* NULL if there are no samples */
+    const qp_interval *tuned_ranges;         /* by id, for 8 bits; NULL if the model is not tuned */
+    const struct qp_calibrated_model *plain; /* that it was tuned from; likewise */
 } qp_calibrated_model;
 
 /* Runs the model on the samples that are not held out, if there are any. Fails if it computes NaN

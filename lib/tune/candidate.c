@@ -5,7 +5,6 @@
 #include "lib/quantize/precisions.h"
 #include "lib/quantize/ranges.h"
 #include "lib/quantize/scales.h"
-#include "lib/quantize/weights.h"
 #include "lib/tune/fit_layers.h"
 
 /* The tuned ranges trade clipping against the rounding of 8 bits. Values of 16 bits need no such
@@ -43,11 +42,21 @@ static qp_recipe make_recipe(const qp_calibrated_model *model, qp_str precision)
     return recipe;
 }
 
+/* The section of memory stays open. */
+static qp_candidate begin(const qp_calibrated_model *model, qp_str precision)
+{
+    qp_section memory = qp_section_begin(model->recipe->ir->ctx);
+    return (qp_candidate){
+        make_recipe(model, precision),  model->reference, model->calibration, precision,
+        .accuracy.reached = QP_NO_GOAL, .memory = memory
+    };
+}
+
 qp_candidate qp_sketch_candidate(const qp_calibrated_model *model, qp_str precision)
 {
-    qp_candidate c = { make_recipe(model, precision), model->reference, model->calibration,
-                       precision, .accuracy.reached = QP_NO_GOAL };
+    qp_candidate c = begin(model, precision);
     c.lowered = qp_lower(&c.recipe);
+    qp_section_end(c.recipe.ir->ctx, &c.memory);
     return c;
 }
 
@@ -55,44 +64,50 @@ qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precisio
                                double progress_share)
 {
     const qp_split *split = &model->reference->split;
-    qp_candidate c = { make_recipe(model, precision),
-                       model->reference,
-                       model->calibration,
-                       precision,
-                       model->tuned_ranges != NULL,
-                       .accuracy.reached = QP_NO_GOAL };
+    qp_candidate c = begin(model, precision);
+    c.is_tuned = model->plain != NULL;
     if (c.is_tuned)
         qp_fit_layers(&c.recipe, &split->fitted, progress_share * 0.7);
     c.lowered = qp_lower(&c.recipe);
-    if (!split->measured.runs)
-        return c;
-    qp_interval *bounds = c.calibration && !split->is_validated
-                              ? qp_bounds_leaving_one_out(&c.recipe, &c.lowered, c.calibration)
-                              : NULL;
-    c.accuracy = qp_measure_accuracy(c.lowered.ir, c.recipe.device, c.reference, bounds, goal,
-                                     progress_share * (c.is_tuned ? 0.3 : 1));
-    if (bounds)
-        qp_release(c.recipe.ir->ctx, bounds, c.lowered.ir->values.count * sizeof *bounds);
+    if (split->measured.runs) {
+        qp_interval *bounds = c.calibration && !split->is_validated
+                                  ? qp_bounds_leaving_one_out(&c.recipe, &c.lowered, c.calibration)
+                                  : NULL;
+        c.accuracy = qp_measure_accuracy(c.lowered.ir, c.recipe.device, c.reference, bounds, goal,
+                                         progress_share * (c.is_tuned ? 0.3 : 1));
+    }
+    qp_section_end(c.recipe.ir->ctx, &c.memory);
     return c;
 }
 
-qp_candidate qp_make_best_candidate(const qp_calibrated_model *plain,
-                                    const qp_calibrated_model *tuned, qp_str precision)
+qp_candidate qp_keep_better(const qp_calibrated_model *model, qp_candidate first)
 {
-    qp_candidate first = qp_make_candidate(tuned ? tuned : plain, precision, QP_NO_GOAL, 0.6);
-    if (!tuned || !plain->reference->split.held_out)
+    if (!model->plain || !model->reference->split.held_out)
         return first;
     qp_goal to_beat = first.accuracy.reached;
-    qp_candidate second = qp_make_candidate(plain, precision, to_beat, 0.3);
+    qp_candidate second = qp_make_candidate(model->plain, first.precision, to_beat, 0.05);
     bool is_better = qp_reaches(&second, to_beat) && !qp_reaches(&first, second.accuracy.reached);
     qp_candidate_release(is_better ? &first : &second);
     return is_better ? second : first;
 }
 
+qp_candidate qp_make_best_candidate(const qp_calibrated_model *model, qp_str precision)
+{
+    /* With this share, a job is half done by its progress when a search would begin. */
+    return qp_keep_better(model, qp_make_candidate(model, precision, QP_NO_GOAL, 0.25));
+}
+
 void qp_candidate_release(const qp_candidate *c)
 {
-    qp_lowered_release(&c->lowered);
-    qp_recipe_release_weights(&c->recipe);
+    qp_section_release(c->recipe.ir->ctx, &c->memory);
+}
+
+qp_shortfall qp_shortfall_of(const qp_candidate *c)
+{
+    double r2 = c->accuracy.reached.r2;
+    return r2 < c->recipe.options->min_r2
+               ? (qp_shortfall){ true, qp_weakest_output(&c->accuracy), r2 }
+               : (qp_shortfall){ 0 };
 }
 
 qp_harms qp_rank_tensors(const qp_candidate *c, qp_ranking how)
@@ -105,7 +120,7 @@ qp_harms qp_rank_tensors(const qp_candidate *c, qp_ranking how)
 
 void qp_explain_errors(qp_candidate *c)
 {
-    const qp_ranking by_ratio = { { 0, NAN }, 1000000000, 16, 0.9 };
+    const qp_ranking by_ratio = { { 0, NAN }, 500000000, 16, 0.9 };
     qp_program *program = qp_program_new(c->recipe.ir, &c->reference->split.measured);
     c->layer_snr_db = qp_measure_layers(program, &c->lowered);
     if (!isnan(c->accuracy.reached.snr_db))

@@ -8,6 +8,13 @@
 #include "lib/measure/harm.h"
 #include "lib/tune/calibrated_model.h"
 
+/* The weakest output of a candidate that is under min_r2. */
+typedef struct qp_shortfall {
+    bool exists;
+    size_t output;
+    double r2;
+} qp_shortfall;
+
 typedef struct qp_candidate {
     qp_recipe recipe;
     const qp_reference *reference;
@@ -16,11 +23,12 @@ typedef struct qp_candidate {
     bool is_tuned;
     qp_lowered lowered;
     qp_accuracy accuracy;
+    qp_section memory;
 
     /* Of the one that is kept, if it was measured. */
     qp_harms harms;
     const double *layer_snr_db; /* see qp_measure_layers */
-    qp_accuracy under_floor;    /* what it measured before it was raised for min_r2, if it was */
+    qp_shortfall under_floor;   /* before it was raised for min_r2 */
 } qp_candidate;
 
 /* Fills in a recipe, fits its layers if it is tuned, lowers it, and measures it if there are
@@ -32,20 +40,24 @@ qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precisio
 /* The plain candidate is kept only if neither of its figures is worse on held-out samples. So if
  * the tuned one reaches a goal, so does the one that is kept; and the choice depends on no goal, or
  * the report's `precision` would not give the same file. On the very samples that plain extremes
- * were taken from they clip nothing, so those cannot decide. `tuned` is NULL with no tuning. */
-qp_candidate qp_make_best_candidate(const qp_calibrated_model *plain,
-                                    const qp_calibrated_model *tuned, qp_str precision);
+ * were taken from they clip nothing, so those cannot decide. `first` is one of `model`. */
+qp_candidate qp_keep_better(const qp_calibrated_model *model, qp_candidate first);
+
+/* The better of the model's candidate and the plain one. */
+qp_candidate qp_make_best_candidate(const qp_calibrated_model *model, qp_str precision);
 
 /* Neither fitted nor measured, and so a quick way to the size and the types of a candidate. */
 qp_candidate qp_sketch_candidate(const qp_calibrated_model *model, qp_str precision);
 
-/* Frees the constants of one that is not kept. */
+/* Frees all that was allocated while it was made, so nothing may be cached from then. */
 void qp_candidate_release(const qp_candidate *candidate);
 
 static inline bool qp_reaches(const qp_candidate *candidate, qp_goal goal)
 {
     return qp_goal_margin(goal, candidate->accuracy.reached) >= 0;
 }
+
+qp_shortfall qp_shortfall_of(const qp_candidate *candidate);
 
 qp_harms qp_rank_tensors(const qp_candidate *candidate, qp_ranking how);
 

@@ -19,7 +19,7 @@ typedef QP_VEC(saving) savings;
 
 typedef struct fitter {
     qp_ctx *ctx;
-    const qp_calibrated_model *plain, *tuned, *model; /* the last is the better of the first two */
+    const qp_calibrated_model *model;
     qp_footprint_of *footprint_of;
     qp_footprint most;
     qp_goal least;
@@ -74,7 +74,7 @@ static qp_footprint foresee(const fitter *f, const ranking *r)
 
 static qp_candidate make(const fitter *f, const ranking *r)
 {
-    return qp_make_best_candidate(f->plain, f->tuned, precision_of(f, r));
+    return qp_make_best_candidate(f->model, precision_of(f, r));
 }
 
 /* Ranking */
@@ -235,12 +235,13 @@ static qp_candidate narrow_to_fit(const fitter *f, const ranking *r)
  * other layers. It releases `c`. */
 static qp_candidate raise_and_narrow(const fitter *f, qp_candidate c)
 {
-    qp_str raised = qp_search_precision(f->model, &c, f->least, f->least);
+    qp_shortfall under_floor = qp_shortfall_of(&c);
+    qp_candidate raised = qp_search_precision(f->model, &c, f->least, f->least);
     qp_candidate_release(&c);
-    ranking r = rank_savings(f, raised);
+    qp_candidate_release(&raised);
+    ranking r = rank_savings(f, raised.precision);
     qp_candidate result = narrow_to_fit(f, &r);
-    if (c.accuracy.reached.r2 < f->least.r2)
-        result.under_floor = c.accuracy;
+    result.under_floor = under_floor;
     return result;
 }
 
@@ -268,14 +269,12 @@ static uint64_t limit_of(int64_t option)
     return option == QP_NEVER ? UINT64_MAX : (uint64_t)option;
 }
 
-qp_candidate qp_fit_limits(const qp_calibrated_model *plain, const qp_calibrated_model *tuned,
-                           qp_candidate best, qp_footprint_of *footprint_of)
+qp_candidate qp_fit_limits(const qp_calibrated_model *model, qp_candidate best,
+                           qp_footprint_of *footprint_of)
 {
-    const qp_options *options = plain->recipe->options;
-    const fitter f = { plain->recipe->ir->ctx,
-                       plain,
-                       tuned,
-                       tuned ? tuned : plain,
+    const qp_options *options = model->recipe->options;
+    const fitter f = { model->recipe->ir->ctx,
+                       model,
                        footprint_of,
                        { limit_of(options->max_flash), limit_of(options->max_ram) },
                        { options->min_snr, options->min_r2 } };
@@ -288,9 +287,9 @@ qp_candidate qp_fit_limits(const qp_calibrated_model *plain, const qp_calibrated
         needs_flash ? rank_savings(&f, best.precision) : (ranking){ .start = best.precision };
     qp_candidate c = narrow_to_fit(&f, &r);
     c.under_floor = best.under_floor;
-    if (!serves(&f, &c) && best.under_floor.outputs) {
+    if (!serves(&f, &c) && best.under_floor.exists) {
         qp_candidate_release(&c);
-        c = raise_and_narrow(&f, qp_make_best_candidate(plain, tuned, options->precision));
+        c = raise_and_narrow(&f, qp_make_best_candidate(model, options->precision));
     }
     if (!qp_reaches(&c, f.least) && fits(&f, &c))
         c = raise_and_narrow(&f, c);

@@ -15,9 +15,9 @@ typedef struct qp_footprint {
 typedef qp_footprint qp_footprint_of(const qp_candidate *candidate);
 
 /* `best` is the candidate that the other options give, and is released unless it is returned.
- * `tuned` is NULL with no tuning. If no file both fits and is close enough to float, the result is
+ * If no file both fits and is close enough to float, the result is
  * the smallest that is close enough, which the same call returns when the limits allow it. */
-qp_candidate qp_fit_limits(const qp_calibrated_model *plain, const qp_calibrated_model *tuned,
-                           qp_candidate best, qp_footprint_of *footprint_of);
+qp_candidate qp_fit_limits(const qp_calibrated_model *model, qp_candidate best,
+                           qp_footprint_of *footprint_of);
 
 #endif

@@ -82,12 +82,12 @@ qp_str qp_raise_all(qp_ctx *ctx, qp_str precision, const char *format)
     return qp_buffer_str(&text);
 }
 
-qp_str qp_raise_ends(qp_ctx *ctx, qp_str precision, qp_strs keys)
+qp_str qp_raise_ends(qp_ctx *ctx, qp_str precision, qp_harms ends)
 {
     qp_buffer text = { 0 };
     append(ctx, &text, precision);
-    QP_EACH (key, keys)
+    QP_EACH (end, ends)
         append(ctx, &text,
-               qp_concat(ctx, QP_END_MARK, qp_glob_for_name(ctx, *key), QP_STR(":float")));
+               qp_concat(ctx, QP_END_MARK, qp_glob_for_name(ctx, end->node), QP_STR(":float")));
     return qp_buffer_str(&text);
 }

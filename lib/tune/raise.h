@@ -12,7 +12,7 @@ qp_str qp_raise_precision(const qp_recipe *recipe, qp_str precision, qp_harms te
 /* Gives every op the format, but keeps the rules that put ops in float. */
 qp_str qp_raise_all(qp_ctx *ctx, qp_str precision, const char *format);
 
-/* Adds rules that make the inputs and outputs with these keys float. */
-qp_str qp_raise_ends(qp_ctx *ctx, qp_str precision, qp_strs keys);
+/* Adds rules that make these inputs and outputs float. Their `node` is their key. */
+qp_str qp_raise_ends(qp_ctx *ctx, qp_str precision, qp_harms ends);
 
 #endif

@@ -3,8 +3,8 @@
 #include "lib/options/table.h"
 #include "lib/tune/raise.h"
 
-enum { TO_INT16, TO_FLOAT, LEVELS };
-static const char *const formats[LEVELS] = { "w8a16", "float" };
+enum { TO_INT16, TO_FLOAT, FLOAT_ENDS, LEVELS };
+static const char *const formats[FLOAT_ENDS] = { "w8a16", "float" };
 
 /* The first `count` tensors of the ranking are raised to one format. A count past its end stands
  * for every op. */
@@ -18,7 +18,9 @@ typedef struct search {
     const qp_candidate *start;
     qp_goal goal;
     level levels[LEVELS];
-    qp_strs float_ends; /* their keys */
+    qp_candidate best;   /* the last that sufficed; it has no `reference` if none has */
+    double last_noise;   /* of the last trial */
+    size_t spare_trials; /* those that may still be spent on raising less than `best` does */
 } search;
 
 static qp_str precision_of(const search *s)
@@ -27,120 +29,214 @@ static qp_str precision_of(const search *s)
     qp_str precision = s->start->precision;
     for (int i = 0; i < LEVELS; i++) {
         const level *l = &s->levels[i];
-        if (l->count > l->ranking.count)
+        qp_harms head = { l->ranking.items, l->count, l->count };
+        if (i == FLOAT_ENDS)
+            precision = qp_raise_ends(ctx, precision, head);
+        else if (l->count > l->ranking.count)
             precision = qp_raise_all(ctx, precision, formats[i]);
         else if (l->count)
-            precision =
-                qp_raise_precision(&s->start->recipe, precision,
-                                   (qp_harms){ l->ranking.items, l->count, l->count }, formats[i]);
+            precision = qp_raise_precision(&s->start->recipe, precision, head, formats[i]);
     }
-    return qp_raise_ends(ctx, precision, s->float_ends);
+    return precision;
 }
 
-static bool suffices(const search *s)
+/* As a multiple of the noise that the goal allows. */
+static double noise_of(double margin)
 {
-    qp_candidate trial = qp_make_candidate(s->model, precision_of(s), s->goal, 0.08);
-    qp_candidate_release(&trial);
-    return qp_reaches(&trial, s->goal);
+    return pow(10, -margin / 10);
 }
 
-/* Sets the smallest count from `least` that suffices, given that raising every op does. Few tensors
- * usually do, so the count doubles until it suffices, and only then is bisected. */
-static void shorten(search *s, level *l, size_t least)
+/* Takes the candidate over, and returns whether it reaches the goal. */
+static bool judge(search *s, const qp_candidate *trial)
 {
-    size_t enough = l->ranking.count + 1;
-    for (bool has_bound = false; least < enough;) {
-        l->count = has_bound ? (least + enough) / 2 : least > 1 ? 2 * least - 2 : least;
-        l->count = l->count < enough ? l->count : enough - 1;
-        if (suffices(s)) {
-            enough = l->count;
-            has_bound = true;
-        } else {
-            least = l->count + 1;
-        }
-    }
-    l->count = enough;
+    s->last_noise = noise_of(qp_goal_margin(s->goal, trial->accuracy.reached));
+    bool is_enough = qp_reaches(trial, s->goal);
+    if (!is_enough || s->best.reference)
+        qp_candidate_release(is_enough ? &s->best : trial);
+    if (is_enough)
+        s->best = *trial;
+    return is_enough;
 }
 
-/* Tries to do without each raised tensor. The last one is known to be needed, or shorten would have
- * left it out. */
-static void drop_needless(search *s, level *l, size_t most_trials)
+static qp_candidate make_trial(const search *s, qp_goal goal)
+{
+    return qp_make_candidate(s->model, precision_of(s), goal, 0.2);
+}
+
+static bool suffices(search *s)
+{
+    qp_candidate trial = make_trial(s, s->goal);
+    return judge(s, &trial);
+}
+
+static bool take_spare_trial(search *s)
+{
+    return s->spare_trials > 0 && s->spare_trials--;
+}
+
+/* The sum of the noises of the tensors that are not raised. */
+static double noise_left(const level *l, size_t count)
+{
+    double sum = 0;
+    for (size_t i = l->ranking.count; i-- > count;)
+        sum += noise_of(l->ranking.items[i].margin);
+    return sum;
+}
+
+/* The smallest count that leaves no more than `allowed`. */
+static size_t foretell(const level *l, double allowed)
+{
+    size_t count = l->ranking.count;
+    while (count > 0 && (allowed -= noise_of(l->ranking.items[count - 1].margin)) >= 0)
+        count--;
+    return count;
+}
+
+/* What is known of the smallest count that suffices. */
+typedef struct bracket {
+    size_t least, enough;
+    size_t tried; /* the last count that was, if `noise` is not NaN */
+    double noise;
+    double rest; /* the noise that stays when every op is raised */
+} bracket;
+
+/* Each trial shows what the noises are worth in a whole candidate. Where they keep foretelling
+ * wrongly, every other trial bisects. */
+static void try_next(search *s, level *l, bracket *b, int trials)
+{
+    enum { TRUSTED_TRIALS = 3 };
+    double worth = isnan(b->noise) ? 1 : (b->noise - b->rest) / noise_left(l, b->tried);
+    double caution = b->enough > l->ranking.count ? pow(0.75, trials + 1) : 0.95;
+    bool bisects = !(worth > 0 && isfinite(worth)) || (trials >= TRUSTED_TRIALS && trials % 2);
+    size_t count =
+        bisects ? (b->least + b->enough) / 2 : foretell(l, caution * (1 - b->rest) / worth);
+    count = count < b->least ? b->least : count;
+    l->count = b->tried = count < b->enough ? count : b->enough - 1;
+    if (suffices(s))
+        b->enough = l->count;
+    else
+        b->least = l->count + 1;
+    b->noise = s->last_noise;
+}
+
+/* Tries to do without each of the first `count` raised tensors. */
+static void drop_needless(search *s, level *l, size_t count, size_t most_trials)
 {
     qp_harm *items = l->ranking.items;
-    for (size_t i = l->count; l->count <= l->ranking.count && i > 1 && most_trials > 0;
-         i--, most_trials--) {
-        qp_harm tried = items[i - 2];
-        items[i - 2] = items[--l->count];
+    for (size_t i = count; i-- > 0 && most_trials > 0; most_trials--) {
+        qp_harm tried = items[i];
+        items[i] = items[--l->count];
         items[l->count] = tried;
         l->count += !suffices(s);
     }
+}
+
+/* The caller knows that `enough` suffices. Raising every op makes a slow file, so trials to avoid
+ * that are always affordable. */
+static void shorten(search *s, level *l, bracket b)
+{
+    enum { MOST_DROPPED = 24 };
+    for (int trials = 0; b.least < b.enough && (b.enough > l->ranking.count || take_spare_trial(s));
+         trials++)
+        try_next(s, l, &b, trials);
+    l->count = b.enough;
+    /* The last one is known to be needed. */
+    if (l->count && l->count <= l->ranking.count)
+        drop_needless(s, l, l->count - 1,
+                      s->spare_trials < MOST_DROPPED ? s->spare_trials : MOST_DROPPED);
 }
 
 static void list_real_ends(search *s, qp_ir_ports ports)
 {
     QP_EACH (port, ports)
         if (qp_ir_is_real(port->value))
-            qp_push(s->model->recipe->ir->ctx, &s->float_ends, port->key);
+            qp_push(s->model->recipe->ir->ctx, &s->levels[FLOAT_ENDS].ranking,
+                    (qp_harm){ .node = port->key });
 }
 
 /* With every op in float, finds the ends that must be float too. Returns whether that suffices. */
 static bool choose_float_ends(search *s)
 {
     enum { MOST_TRIALS = 16 };
-    s->float_ends.count = 0;
+    level *ends = &s->levels[FLOAT_ENDS];
+    ends->count = 0;
     if (suffices(s))
         return true;
-    if (qp_option_was_given(s->model->recipe->options, "io"))
+    ends->count = ends->ranking.count;
+    if (!ends->count || !suffices(s))
         return false;
-    list_real_ends(s, s->model->recipe->ir->inputs);
-    list_real_ends(s, s->model->recipe->ir->outputs);
-    if (!suffices(s))
-        return false;
-    qp_str *keys = s->float_ends.items;
-    for (size_t i = s->float_ends.count, trials = 0; i-- > 0 && trials < MOST_TRIALS; trials++) {
-        qp_str tried = keys[i];
-        keys[i] = keys[--s->float_ends.count];
-        keys[s->float_ends.count] = tried;
-        s->float_ends.count += !suffices(s);
-    }
+    drop_needless(s, ends, ends->count, MOST_TRIALS);
     return true;
 }
 
+/* Of the model on the samples that are measured. */
+static uint64_t work_of_trial(const qp_calibrated_model *model)
+{
+    uint64_t work = 1;
+    QP_EACH (op, model->recipe->ir->ops)
+        work += qp_ir_work(*op);
+    return work * model->reference->split.measured.runs;
+}
+
+/* The ranking may cost about as much as the rest of the job, and a few seconds in any case. */
 static level raise_everything(const search *s, const qp_candidate *candidate)
 {
-    qp_harms ranking = qp_rank_tensors(candidate, (qp_ranking){ s->goal, 200000000000, 64, 0.1 });
+    const uint64_t little_work = 4000000000, passes = 200;
+    uint64_t work = work_of_trial(s->model) / s->model->reference->split.measured.runs * passes;
+    qp_harms ranking = qp_rank_tensors(
+        candidate, (qp_ranking){ s->goal, work > little_work ? work : little_work, 64, 0.2 });
     return (level){ ranking, ranking.count + 1 };
 }
 
-qp_str qp_search_precision(const qp_calibrated_model *model, const qp_candidate *start, qp_goal aim,
-                           qp_goal least)
+/* For a level at which every op is raised, as in the best candidate. */
+static bracket bracket_from(const search *s, const level *l, size_t least)
 {
-    const uint64_t trial_multiply_adds = 20000000000, most_trials = 24;
-    search s = { model, start, .goal = aim };
-    level *to_int16 = &s.levels[TO_INT16], *to_float = &s.levels[TO_FLOAT];
+    return (bracket){ least, l->ranking.count + 1, .noise = NAN,
+                      .rest = noise_of(qp_goal_margin(s->goal, s->best.accuracy.reached)) };
+}
+
+/* `all_int16` has missed the aim. Returns whether a candidate reaches at least `least`. */
+static bool raise_to_float(search *s, const qp_candidate *all_int16, qp_goal least)
+{
+    level *to_int16 = &s->levels[TO_INT16], *to_float = &s->levels[TO_FLOAT];
+    *to_float = raise_everything(s, all_int16);
+    qp_candidate_release(all_int16);
+    if (!qp_option_was_given(s->model->recipe->options, "io")) {
+        list_real_ends(s, s->model->recipe->ir->inputs);
+        list_real_ends(s, s->model->recipe->ir->outputs);
+    }
+    bool reaches_aim = choose_float_ends(s), may_settle = least.r2 < s->goal.r2;
+    s->goal = reaches_aim ? s->goal : least;
+    if (!reaches_aim && (!may_settle || !choose_float_ends(s)))
+        return false;
+    shorten(s, to_float, bracket_from(s, to_float, reaches_aim));
+    shorten(s, to_int16, bracket_from(s, to_int16, 0));
+    return true;
+}
+
+qp_candidate qp_search_precision(const qp_calibrated_model *model, const qp_candidate *start,
+                                 qp_goal aim, qp_goal least)
+{
+    const uint64_t spare_work = 12000000000, most_spare_trials = 64;
+    uint64_t spare_trials = spare_work / work_of_trial(model);
+    search s = { model, start, aim,
+                 .spare_trials = (size_t)(spare_trials < most_spare_trials ? spare_trials
+                                                                           : most_spare_trials) };
+    level *to_int16 = &s.levels[TO_INT16];
     *to_int16 = raise_everything(&s, start);
 
-    qp_candidate all_int16 = qp_make_candidate(model, precision_of(&s), aim, 0.08);
-    bool needs_float = !qp_reaches(&all_int16, aim);
-    if (needs_float)
-        *to_float = raise_everything(&s, &all_int16);
-    qp_candidate_release(&all_int16);
-    if (needs_float && !choose_float_ends(&s)) {
-        s.goal = least;
-        if (!(least.r2 < aim.r2) || !choose_float_ends(&s))
-            return precision_of(&s);
+    /* If the first guess suffices, the slow candidate with every op raised is never made. */
+    bracket b = { 1, to_int16->count, .noise = NAN };
+    if (b.least < b.enough)
+        try_next(&s, to_int16, &b, 0);
+    if (!s.best.reference) {
+        to_int16->count = b.enough;
+        qp_candidate all_int16 = make_trial(&s, aim);
+        if (!qp_reaches(&all_int16, aim))
+            return raise_to_float(&s, &all_int16, least) ? s.best : make_trial(&s, QP_NO_GOAL);
+        judge(&s, &all_int16);
+        b.rest = s.last_noise;
     }
-
-    uint64_t work = 1;
-    QP_EACH (op, model->recipe->ir->ops)
-        work += qp_ir_work(*op) * model->reference->split.measured.runs;
-    size_t trials = (size_t)(trial_multiply_adds / work < most_trials ? trial_multiply_adds / work
-                                                                      : most_trials);
-    if (needs_float) {
-        shorten(&s, to_float, s.goal.r2 < aim.r2 ? 0 : 1);
-        drop_needless(&s, to_float, trials);
-    }
-    shorten(&s, to_int16, !needs_float);
-    drop_needless(&s, to_int16, trials);
-    return precision_of(&s);
+    shorten(&s, to_int16, b);
+    return s.best;
 }

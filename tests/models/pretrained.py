@@ -2,8 +2,9 @@
 
     python -m tests.models.pretrained FOLDER NAME...
 
-FOLDER/NAME gets model.onnx with its data, samples.npz and new.npz. It needs the environment "torch". The photographs are
-scikit-image's, and the sentences are from Python's manual. No photograph or sentence is in both files.
+FOLDER/NAME gets model.onnx with its data, samples.npz and new.npz. It needs the environment "torch".
+The photographs are scikit-image's, and the sentences are from Python's manual. None of them is in both files.
+Exit status 77 means that a model cannot be downloaded.
 """
 
 import pydoc_data.topics
@@ -11,6 +12,7 @@ import re
 import sys
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import skimage.data
 import timm
@@ -95,4 +97,9 @@ def export(folder, name, load, draw):
 
 if __name__ == "__main__":
     for each in sys.argv[2:]:
+        try:
+            huggingface_hub.hf_hub_download(MODELS[each][0], "config.json")
+        except OSError as error:
+            print(f"Hugging Face does not serve {MODELS[each][0]}: {type(error).__name__}", file=sys.stderr)
+            sys.exit(77)
         export(Path(sys.argv[1]) / each, *MODELS[each])

@@ -50,9 +50,9 @@ static void warn_of_few_samples(qp_ctx *ctx, const qp_candidate *result)
 
 static void warn_of_raising(qp_ctx *ctx, const qp_candidate *result)
 {
-    if (!result->under_floor.outputs)
+    if (!result->under_floor.exists)
         return;
-    size_t index = qp_weakest_output(&result->under_floor), wide = 0, floats = 0;
+    size_t index = result->under_floor.output, wide = 0, floats = 0;
     const qp_ir_port *output = &result->recipe.ir->outputs.items[index];
     QP_EACH (op, result->recipe.ir->ops) {
         const qp_op_recipe *o = &result->recipe.ops[(*op)->id];
@@ -64,8 +64,8 @@ static void warn_of_raising(qp_ctx *ctx, const qp_candidate *result)
         qp_format(ctx,
                   "the output \"%.*s\" had %s of only %.3f, which is under min_r2. With %zu of "
                   "the model's ops in int16 and %zu in float, it has %.3f",
-                  QP_SHOW(output->key), qp_figure_name(output), result->under_floor.reached.r2,
-                  wide, floats, result->accuracy.simulated[index].r2),
+                  QP_SHOW(output->key), qp_figure_name(output), result->under_floor.r2, wide,
+                  floats, result->accuracy.simulated[index].r2),
         QP_ADVICE("Check that the device runs these types. The report's \"precision\" names the "
                   "ops, and min_r2=off gives the file as it was"));
 }

@@ -59,8 +59,8 @@ static qp_ir_value *scale_rows(qp_ir *ir, qp_ir_op *root)
     qp_ir_value *x = n.square->in[0];
     double c = sqrt(ranges[n.square->out->id].high) / 1024;
     ir->provenance = n.square->provenance;
-    qp_ir_value *size = qp_ir_reduce(ir, QP_IR_REDUCE_MAX, qp_ir_unary(ir, QP_IR_ABS, x),
-                                     n.reduction->params.axes);
+    qp_ir_value *size =
+        qp_ir_reduce(ir, QP_IR_REDUCE_MAX, qp_ir_unary(ir, QP_IR_ABS, x), n.reduction->params.axes);
     qp_ir_value *f =
         qp_ir_with_number_first(ir, QP_IR_DIV, 1, qp_ir_with_number(ir, QP_IR_ADD, size, c));
     x = qp_ir_binary(ir, QP_IR_MUL, x, f);
