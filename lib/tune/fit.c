@@ -187,28 +187,40 @@ static ranking rank_savings(const fitter *f, qp_str start)
 
 /* Choosing */
 
-/* Takes the shortest head of the ranking that fits, or else all of it. Returns its length. */
-static size_t take_enough(const fitter *f, const ranking *r)
+/* Takes savings in their order, but passes over each one that would be enough, since a smaller one
+ * after it may be enough too and lose less. Of those ways to end, it keeps the one of least loss.
+ * If there is none, it has taken them all. */
+static void take_enough(const fitter *f, const ranking *r)
 {
-    size_t least = 0, enough = r->savings.count;
-    while (least < enough) {
-        size_t count = (least + enough) / 2;
-        take_range(r, 0, count);
-        if (foresee(f, r).flash <= f->most.flash)
-            enough = count;
-        else
-            least = count + 1;
+    take_range(r, 0, 0);
+    uint64_t flash = foresee(f, r).flash;
+    double loss = 0, least_loss = INFINITY;
+    saving *last = NULL;
+    for (size_t i = 0; flash > f->most.flash && i < r->savings.count && loss < least_loss; i++) {
+        saving *s = &r->savings.items[i];
+        s->is_taken = true;
+        /* A layer can save some more than half its weights, where it loses its channels' scales. */
+        bool may_be_enough = flash - f->most.flash <= 4 * s->bytes;
+        uint64_t smaller = may_be_enough ? foresee(f, r).flash : flash - s->bytes;
+        s->is_taken = smaller > f->most.flash;
+        if (s->is_taken) {
+            flash = smaller;
+            loss += s->loss;
+        } else if (loss + s->loss < least_loss) {
+            least_loss = loss + s->loss;
+            last = s;
+        }
     }
-    take_range(r, 0, enough);
-    return enough;
+    for (saving *s = last; last && s < r->savings.items + r->savings.count; s++)
+        s->is_taken = s == last;
 }
 
-static void give_back_needless(const fitter *f, const ranking *r, size_t count)
+static void give_back_needless(const fitter *f, const ranking *r)
 {
     uint64_t flash = foresee(f, r).flash;
-    while (count-- > 0) {
-        saving *s = &r->savings.items[count];
-        if (flash + s->bytes > f->most.flash)
+    for (size_t i = r->savings.count; i-- > 0;) {
+        saving *s = &r->savings.items[i];
+        if (!s->is_taken || flash + s->bytes > f->most.flash)
             continue;
         s->is_taken = false;
         uint64_t larger = foresee(f, r).flash;
@@ -220,14 +232,17 @@ static void give_back_needless(const fitter *f, const ranking *r, size_t count)
 /* Tuning can change the size by a few bytes, and then it takes one more saving. */
 static qp_candidate narrow_to_fit(const fitter *f, const ranking *r)
 {
-    size_t count = take_enough(f, r);
-    give_back_needless(f, r, count);
+    take_enough(f, r);
+    give_back_needless(f, r);
     qp_candidate c = make(f, r);
-    while (count < r->savings.count && f->footprint_of(&c).flash > f->most.flash) {
-        qp_candidate_release(&c);
-        take_range(r, 0, ++count);
-        c = make(f, r);
-    }
+    QP_EACH (s, r->savings)
+        if (!s->is_taken) {
+            if (f->footprint_of(&c).flash <= f->most.flash)
+                break;
+            qp_candidate_release(&c);
+            s->is_taken = true;
+            c = make(f, r);
+        }
     return c;
 }
 

@@ -45,6 +45,13 @@ def branches():
     return keras.Model(x, layers.Add()(parts))
 
 
+def large_and_small():
+    """The large layer loses less for each byte that it saves, and the small one less in all."""
+    x = keras.Input((64,))
+    large = layers.Dense(64, name="large")(layers.Concatenate()([x] * 8))
+    return keras.Model(x, large + 0.6 * layers.Dense(64, name="small")(x))
+
+
 def uneven():
     """In int8, its one large column leaves nothing of the others."""
     x = keras.Input((64,))
@@ -166,6 +173,12 @@ class Limits(unittest.TestCase):
             self.assertLessEqual(len(result.data), most)
             self.assertRegex(result.report["precision"], r"^[^,]*faint[^,]*:w4a8$")
             self.assertEqual(Result(branches, device=device, precision=result.report["precision"]).data, result.data)
+
+    def test_a_small_excess_costs_a_small_layer(self):
+        whole = len(Result(large_and_small).data)
+        for excess, layer in ((1000, "small"), (5000, "large")):
+            precision = Result(large_and_small, max_flash=whole - excess).report["precision"]
+            self.assertRegex(precision, f"^[^,]*/{layer}[^,]*$")
 
     def test_the_remedy_is_the_smallest_file(self):
         self.assertEqual(self.check_refusal(branches, max_flash=1000).report["precision"].count("w4a8"), 3)

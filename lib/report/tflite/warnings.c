@@ -1,5 +1,19 @@
 #include "lib/report/tflite/warnings.h"
 
+/* A remedy that raises precisions makes the file larger, so the limits are lifted, in place of any
+ * options after its first. */
+static qp_remedy without_limits(qp_ctx *ctx, const qp_options *options, qp_remedy remedy)
+{
+    qp_setting *first = remedy.options + 1, *next = first;
+    if (options->max_flash != QP_NEVER)
+        *next++ = (qp_setting){ "max_flash", QP_STR("none") };
+    if (options->max_ram != QP_NEVER)
+        *next++ = (qp_setting){ "max_ram", QP_STR("none") };
+    if (next > first)
+        remedy.text = qp_concat(ctx, remedy.text, QP_STR(", in a file that may be larger"));
+    return remedy;
+}
+
 static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
 {
     const double low = 20, good = 25, low_r2 = 0.9;
@@ -8,6 +22,9 @@ static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
         QP_STR("Let quantd raise as few tensors as it can to 16 bits, or to float, to reach 25 dB"),
         { { "min_snr", qp_format(ctx, "%g", good) } }
     };
+    qp_remedy to_floor = { QP_STR(
+                               "Let quantd raise as few tensors as it can to 16 bits, or to float"),
+                           { { "min_r2", qp_format(ctx, "%g", low_r2) } } };
     if (!options->tune)
         remedy.options[1] = (qp_setting){ "tune", QP_STR("true") };
     for (size_t i = 0; result->accuracy.outputs && i < result->recipe.ir->outputs.count; i++) {
@@ -19,16 +36,14 @@ static void warn_of_low_accuracy(qp_ctx *ctx, const qp_candidate *result)
                                           "the output \"%.*s\" may have lost its task: it has %s "
                                           "of only %.3f",
                                           QP_SHOW(output->key), qp_figure_name(output), r2),
-                                (qp_remedy){ QP_STR("Let quantd raise as few tensors as it can to "
-                                                    "16 bits, or to float"),
-                                             { { "min_r2", qp_format(ctx, "%g", low_r2) } } });
+                                without_limits(ctx, options, to_floor));
         else if (snr_db < low)
             qp_warn_with_remedy(ctx, "low_accuracy",
                                 qp_format(ctx,
                                           "the output \"%.*s\" is far from the float model's: its "
                                           "signal-to-noise ratio is only %.1f dB",
                                           QP_SHOW(output->key), snr_db),
-                                remedy);
+                                without_limits(ctx, options, remedy));
     }
 }
 
