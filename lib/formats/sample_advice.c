@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-enum { MOST_BYTES = 4 << 20, MOST_HEADER_LINES = 100 };
+enum { MOST_BYTES = 4 << 20, MOST_HEADER_LINES = 100, ROWS_SEEN = 100 };
 
 typedef struct table {
     char delimiter;
@@ -44,6 +44,7 @@ static bool read_row(qp_str line, table *t)
     *t = (table){ *delimiter, t->header_lines, .has_quotes = memchr(line.data, '"', line.size),
                   .has_decimal_commas = *delimiter != ',' && memchr(line.data, ',', line.size) };
     size_t run = 0;
+    bool ends_empty = qp_str_ends(line, (qp_str){ delimiter, 1 });
     for (qp_str field; qp_str_split(&line, t->delimiter, &field);) {
         if (t->delimiter == ' ' && !field.size)
             continue;
@@ -54,15 +55,30 @@ static bool read_row(qp_str line, table *t)
             t->first_number = t->columns - run;
         }
     }
-    return 2 * t->numbers > t->columns;
+    bool holds_numbers = 2 * t->numbers > t->columns;
+    t->columns += t->delimiter != ' ' && ends_empty;
+    return holds_numbers;
+}
+
+/* One bad cell must not cost its column, so that NumPy names it. */
+static void widen(table *t, qp_str rest, char newline)
+{
+    qp_str line;
+    for (size_t i = 0; i < ROWS_SEEN && qp_str_split(&rest, newline, &line); i++) {
+        table row = { .header_lines = t->header_lines };
+        if (read_row(line, &row) && row.columns == t->columns && row.numbers > t->numbers)
+            *t = row;
+    }
 }
 
 static bool read_table(qp_ctx *ctx, qp_str text, table *t)
 {
     bool has_index = false;
-    for (qp_str line; t->header_lines < MOST_HEADER_LINES && qp_str_split(&text, '\n', &line);
+    char newline = text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r';
+    for (qp_str line; t->header_lines < MOST_HEADER_LINES && qp_str_split(&text, newline, &line);
          t->header_lines++) {
         if (read_row(line, t) && !is_pandas_header(ctx, line, t->delimiter)) {
+            widen(t, text, newline);
             bool skips_index = has_index && t->first_number == 0 && t->numbers > 1;
             t->first_number += skips_index;
             t->numbers -= skips_index;

@@ -297,11 +297,17 @@ class Mending(unittest.TestCase):
             "savetxt": plain.replace(",", "  ").encode(),
             "quoted": re.sub(r"[^,\n]+", r'"\g<0>"', plain).encode(),
             "pandas": (",0,1,2,3,4,5\n" + numbered).encode(),
+            "old Mac": plain.replace("\n", "\r").encode(),
+            "last comma": plain.replace("\n", ",\n").encode(),
             "class names": plain.replace("\n", ",setosa\n").encode(),
         }.items():
             with self.subTest(name):
                 self.assert_mended("samples.csv", data)
         self.assert_mended("samples.csv", plain.encode(), (2, 3))
+
+    def test_a_bad_cell_does_not_cost_its_column(self):
+        with self.assertRaisesRegex(Refusal, 'delimiter=",", encoding'):
+            convert(COLOURS, b"n/a,2,3\n4,5,6\n")
 
     def test_an_array_for_each_sample(self):
         for arrays in self.ROWS, self.ROWS[:, None]:
