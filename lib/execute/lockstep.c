@@ -63,14 +63,19 @@ static void advance_on_thread(void *argument, size_t thread)
 void qp_lockstep_advance(qp_lockstep *lockstep, size_t end)
 {
     const uint64_t worth_threads = 4000000;
-    const qp_program *program = lockstep->program;
+    qp_program *program = lockstep->program;
     qp_ir_op *const *ops = program->ir->ops.items;
     uint32_t steps = end < program->ir->ops.count ? ops[end]->steps : 0;
     uint64_t work = 0;
     for (size_t id = lockstep->next_op; id < end; id++)
         work += qp_ir_work(ops[id]) * lockstep->count;
+    size_t reach = end;
+    while (steps && ops[reach++]->code != QP_IR_REPEAT)
+        continue;
+    qp_program_prepare(program, lockstep->next_op, reach);
     qp_for_each(program->ir->ctx, advance_on_thread, &(advance){ lockstep, end, steps, 0 },
                 work < worth_threads ? 1 : program->thread_count);
+    qp_program_forget(program, lockstep->next_op, reach);
     /* A loop that was left unfinished starts again. */
     for (lockstep->next_op = end; steps && ops[lockstep->next_op]->code != QP_IR_LOOP;)
         lockstep->next_op--;

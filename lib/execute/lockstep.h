@@ -16,6 +16,7 @@ typedef struct qp_lockstep {
     qp_rounding roundings[2];
 } qp_lockstep;
 
+/* The program is from qp_program_plan. */
 qp_lockstep qp_lockstep_new(qp_program *program, size_t count, qp_rounding first,
                             qp_rounding second);
 void qp_lockstep_release(const qp_lockstep *lockstep);

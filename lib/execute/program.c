@@ -2,6 +2,7 @@
 
 #include "lib/execute/integer.h"
 #include "lib/execute/sequence.h"
+#include "lib/ir/families/layers.h"
 
 size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget, size_t least)
 {
@@ -16,87 +17,91 @@ static size_t workspace_size(const qp_program *p)
     return QP_CACHE_LINE + p->buffers.size + p->most_operands * sizeof(void *) + p->scratch_size;
 }
 
-static bool packs_alike(const qp_ir_op *a, const qp_ir_op *b)
+qp_program *qp_program_plan(const qp_ir *ir, const qp_samples *samples)
 {
-    return a->code == b->code && qp_ir_channels(a->in[0]) == qp_ir_channels(b->in[0]) &&
-           a->in[0]->dtype == b->in[0]->dtype &&
-           (!qp_ir_has(a, QP_IR_HAS_WINDOW) ||
-            a->params.window.dilation[1] == b->params.window.dilation[1]);
+    qp_ctx *ctx = ir->ctx;
+    qp_program *p =
+        qp_clone(ctx, (qp_program){ ir, samples, qp_new_array(ctx, qp_ir_prepared, ir->ops.count),
+                                    qp_buffers_plan(ir), .most_operands = 3 });
+    QP_EACH (op, ir->ops) {
+        size_t count = (*op)->in_count;
+        QP_EACH_RESULT (result, *op)
+            count += result != (*op)->out;
+        p->most_operands = count > p->most_operands ? count : p->most_operands;
+        p->work += qp_ir_work(*op);
+    }
+    return p;
 }
 
-/* Layers of one kind with the same weights, as in an unrolled loop, pack them once. */
-static void prepare_ops(qp_program *p)
+/* Layers of one kind with the same weights, as in an unrolled loop, pack them once. Returns the
+ * scratch memory that the ops need. */
+static size_t prepare_ops(qp_program *p, size_t first, size_t end)
 {
-    const qp_ir *ir = p->ir;
-    const qp_ir_op **first_readers = qp_new_array(ir->ctx, const qp_ir_op *, ir->values.count);
-    QP_EACH (each, ir->ops) {
-        const qp_ir_op *op = *each;
-        qp_ir_prepared *prepared = &p->prepared[op->id];
-        const qp_ir_op **first =
-            qp_ir_has(op, QP_IR_IS_LAYER) ? &first_readers[op->in[1]->id] : NULL;
-        if (first && *first && packs_alike(*first, op))
-            prepared->packed = p->prepared[(*first)->id].packed;
-        else if (first)
-            *first = op;
-        qp_kernel_prepare(ir, op, prepared);
-        if (prepared->scratch_size > p->scratch_size)
-            p->scratch_size = prepared->scratch_size;
-        size_t count = op->in_count;
-        QP_EACH_RESULT (result, op)
-            count += result != op->out;
-        p->most_operands = count > p->most_operands ? count : p->most_operands;
-        p->work += qp_ir_work(op);
+    qp_map packers = { 0 };
+    size_t scratch_size = 0;
+    for (size_t id = first; id < end; id++) {
+        qp_ir_op *op = p->ir->ops.items[id];
+        qp_ir_prepared *prepared = &p->prepared[id];
+        if (qp_ir_has(op, QP_IR_IS_LAYER) && op->in[1]->readers != 1) {
+            qp_str key = { (const char *)&op->in[1], sizeof(void *) };
+            qp_ir_op **packer = (qp_ir_op **)qp_map_slot(p->ir->ctx, &packers, key);
+            if (*packer && qp_ir_packs_alike(*packer, op))
+                prepared->packed = p->prepared[(*packer)->id].packed;
+            else
+                *packer = op;
+        }
+        qp_kernel_prepare(p->ir, op, prepared);
+        scratch_size =
+            prepared->scratch_size > scratch_size ? prepared->scratch_size : scratch_size;
+    }
+    return scratch_size;
+}
+
+static void release_workspaces(qp_program *p)
+{
+    for (size_t thread = 0; thread < p->thread_count; thread++)
+        qp_release(p->ir->ctx, p->workspaces[thread], workspace_size(p));
+    p->thread_count = 0;
+}
+
+void qp_program_prepare(qp_program *p, size_t first, size_t end)
+{
+    qp_ctx *ctx = p->ir->ctx;
+    size_t scratch_size = prepare_ops(p, first, end);
+    if (p->thread_count && scratch_size <= p->scratch_size)
+        return;
+    release_workspaces(p);
+    p->scratch_size = scratch_size;
+    p->thread_count = 1;
+    /* Further threads may take half of the memory that is left. */
+    uint64_t room = (ctx->limits[QP_LIMIT_MEMORY_BYTES] - ctx->arena.held) / 2 / workspace_size(p);
+    while (ctx->parallel && p->thread_count < ctx->threads && p->thread_count < room &&
+           p->thread_count < qp_part_count(p->samples->runs))
+        p->thread_count++;
+    p->workspaces = qp_new_array(ctx, char *, p->thread_count);
+    for (size_t thread = 0; thread < p->thread_count; thread++)
+        p->workspaces[thread] = qp_alloc_raw(ctx, workspace_size(p));
+}
+
+void qp_program_forget(qp_program *p, size_t first, size_t end)
+{
+    for (size_t id = first; id < end; id++) {
+        qp_release(p->ir->ctx, p->prepared[id].packed, p->prepared[id].packed_size);
+        p->prepared[id] = (qp_ir_prepared){ 0 };
     }
 }
 
 qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples)
 {
-    qp_ctx *ctx = ir->ctx;
-    qp_program *p =
-        qp_clone(ctx, (qp_program){ ir, samples, qp_new_array(ctx, qp_ir_prepared, ir->ops.count),
-                                    qp_buffers_plan(ir), .most_operands = 3, .thread_count = 1 });
-    prepare_ops(p);
-    /* Further threads may take half of the memory that is left. */
-    uint64_t room = (ctx->limits[QP_LIMIT_MEMORY_BYTES] - ctx->arena.held) / 2 / workspace_size(p);
-    while (ctx->parallel && p->thread_count < ctx->threads && p->thread_count < room &&
-           p->thread_count < qp_part_count(samples->runs))
-        p->thread_count++;
-    p->workspaces = qp_new_array(ctx, char *, p->thread_count);
-    for (size_t thread = 0; thread < p->thread_count; thread++)
-        p->workspaces[thread] = qp_alloc_raw(ctx, workspace_size(p));
+    qp_program *p = qp_program_plan(ir, samples);
+    qp_program_prepare(p, 0, ir->ops.count);
     return p;
 }
 
 void qp_program_release(qp_program *p)
 {
-    for (size_t thread = 0; thread < p->thread_count; thread++)
-        qp_release(p->ir->ctx, p->workspaces[thread], workspace_size(p));
-    for (size_t id = 0; id < p->ir->ops.count; id++)
-        qp_release(p->ir->ctx, p->prepared[id].packed, p->prepared[id].packed_size);
-}
-
-void qp_program_repack(qp_program *p, const qp_ir_op *layer)
-{
-    qp_ir_prepared same_memory = { .packed = p->prepared[layer->id].packed, .is_stale = true };
-    qp_kernel_prepare(p->ir, layer, &same_memory);
-}
-
-void qp_program_refresh(qp_program *p, const qp_ir_op *layer, bool has_new_weights)
-{
-    qp_ctx *ctx = p->ir->ctx;
-    qp_ir_prepared *prepared = &p->prepared[layer->id];
-    /* The old packed weights may be another op's too, so they stay until the job ends. */
-    if (has_new_weights)
-        *prepared = (qp_ir_prepared){ 0 };
-    qp_kernel_prepare(p->ir, layer, prepared);
-    if (prepared->scratch_size <= p->scratch_size)
-        return;
-    size_t old_size = workspace_size(p);
-    p->scratch_size = prepared->scratch_size;
-    for (size_t thread = 0; thread < p->thread_count; thread++) {
-        qp_release(ctx, p->workspaces[thread], old_size);
-        p->workspaces[thread] = qp_alloc_raw(ctx, workspace_size(p));
-    }
+    release_workspaces(p);
+    qp_program_forget(p, 0, p->ir->ops.count);
 }
 
 static void *place_of(const qp_program *p, char *memory, const qp_ir_value *value)

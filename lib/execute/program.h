@@ -29,11 +29,12 @@ typedef struct qp_program {
 qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples);
 void qp_program_release(qp_program *program);
 
-/* Packs a layer's weights again, after their codes have changed, also for those that share them. */
-void qp_program_repack(qp_program *program, const qp_ir_op *layer);
-
-/* Prepares a layer again, after it has got another bias, and maybe other weights. */
-void qp_program_refresh(qp_program *program, const qp_ir_op *layer, bool has_new_weights);
+/* A program that packs nothing yet, for a caller that runs a few ops at a time. It prepares those
+ * from `first` up to `end` before they run, and then forgets them. So they may get other weights.
+ */
+qp_program *qp_program_plan(const qp_ir *ir, const qp_samples *samples);
+void qp_program_prepare(qp_program *program, size_t first, size_t end);
+void qp_program_forget(qp_program *program, size_t first, size_t end);
 
 /* Copies one input of a run into `memory`, which holds all values of a run. Returns its place. */
 void *qp_program_load(const qp_program *program, size_t index, size_t run, char *memory);

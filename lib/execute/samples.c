@@ -1,35 +1,11 @@
 #include "lib/execute/samples.h"
 
-#include "lib/base/wire.h"
 #include "lib/execute/picture_input.h"
 #include "lib/formats/sample_advice.h"
-#include "lib/kernels/elements.h"
-
-#include <float.h>
 
 static size_t element_count(const qp_shape *shape)
 {
     return qp_shape_product(shape, 0, shape->rank);
-}
-
-double qp_array_element(const qp_array *array, size_t index)
-{
-    size_t size = qp_dtype_size(array->dtype), place = array->is_column_major ? 0 : index;
-    for (int axis = array->shape.rank - 1; array->is_column_major && axis >= 0; axis--) {
-        size_t length = (size_t)array->shape.dims[axis];
-        place = place * length + index % length;
-        index /= length;
-    }
-    uint64_t bits = qp_little_endian(array->data + place * size, size);
-    return qp_element_value(
-        array->dtype, array->is_big_endian ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits);
-}
-
-static bool holds_plain_floats(const qp_sample_input *input)
-{
-    const qp_array *array = input->array;
-    return qp_dtype_is_float(input->dtype) && array->dtype == QP_FLOAT32 && !array->is_big_endian &&
-           !array->is_column_major;
 }
 
 static size_t length_of(qp_pick pick, size_t index)
@@ -47,19 +23,13 @@ void qp_samples_fill(const qp_samples *samples, size_t index, size_t run, bool a
                                             ? QP_FLOAT32
                                             : input->dtype };
     size_t size = element_count(&input->shape) / input->batch;
-    size_t channels = input->moves_channels ? (size_t)input->shape.dims[1] : 1;
     for (size_t i = 0; i < input->batch; i++) {
-        size_t first = (pick.batch * input->batch + i % length_of(pick, index)) * size;
+        size_t sample = pick.batch * input->batch + i % length_of(pick, index);
         if (input->pictures)
-            qp_fill_picture(input, first / size, &type, out, i * size);
-        else if (holds_plain_floats(input) && channels == 1)
-            memcpy((float *)out + i * size, input->array->data + first * sizeof(float),
-                   size * sizeof(float));
+            qp_fill_picture(input, sample, &type, out, i * size);
         else
-            for (size_t j = 0; j < size; j++)
-                qp_ir_set(&type, out, i * size + j,
-                          qp_array_element(input->array, first + j % channels * (size / channels) +
-                                                             j / channels));
+            qp_array_copy_sample(input->array, sample, &input->shape, input->moves_channels, &type,
+                                 (char *)out + i * size * qp_ir_element_size(&type));
     }
 }
 
@@ -262,39 +232,17 @@ static void bind_labels(qp_samples *samples, qp_arrays arrays, bool *is_taken)
 
 /* Values */
 
-static _Noreturn void refuse_value(qp_ctx *ctx, const qp_sample_input *input, size_t index)
+static void check_values(qp_ctx *ctx, const qp_sample_input *input)
 {
+    size_t index = qp_array_find_misfit(ctx, input->array, input->dtype);
+    if (index == SIZE_MAX)
+        return;
     size_t size = element_count(&input->array->shape) / input->length;
     qp_fail(ctx, QP_ERR_INVALID_SAMPLES,
             "sample %zu of the input \"%.*s\" holds %g, but that input takes %s%s values: correct "
             "or remove the sample",
             index / size, QP_SHOW(input->key), qp_array_element(input->array, index),
             qp_dtype_is_float(input->dtype) ? "finite " : "", qp_dtype_name(input->dtype));
-}
-
-static void check_values(qp_ctx *ctx, const qp_sample_input *input)
-{
-    enum { BLOCK = 4096 };
-    const qp_simd *simd = qp_simd_choose(ctx);
-    bool is_real = qp_dtype_is_float(input->dtype);
-    double least = qp_dtype_least(input->dtype), greatest = qp_dtype_greatest(input->dtype);
-    size_t count = element_count(&input->array->shape);
-    for (size_t first = 0; first < count; first += BLOCK) {
-        size_t length = count - first < BLOCK ? count - first : BLOCK;
-        qp_poll(ctx);
-        if (holds_plain_floats(input)) {
-            float block[BLOCK];
-            memcpy(block, input->array->data + first * sizeof(float), length * sizeof(float));
-            qp_interval found = simd->extremes(block, length);
-            if (isfinite(found.low) && isfinite(found.high))
-                continue;
-        }
-        for (size_t i = first; i < first + length; i++) {
-            double x = qp_array_element(input->array, i);
-            if (!(is_real ? fabs(x) <= FLT_MAX : x == floor(x) && x >= least && x <= greatest))
-                refuse_value(ctx, input, i);
-        }
-    }
 }
 
 static void settle_without_samples(qp_ctx *ctx, qp_sample_input *input)

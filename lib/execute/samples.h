@@ -2,6 +2,7 @@
 #ifndef QP_EXECUTE_SAMPLES_H
 #define QP_EXECUTE_SAMPLES_H
 
+#include "lib/execute/arrays.h"
 #include "lib/formats/pictures/classes.h"
 #include "lib/formats/sample_file.h"
 #include "lib/ir/ir.h"
@@ -51,9 +52,6 @@ qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_s
  * floats. A last batch that is not full repeats its samples. */
 void qp_samples_fill(const qp_samples *samples, size_t index, size_t run, bool as_floats,
                      void *out);
-
-/* `index` counts in row-major order. */
-double qp_array_element(const qp_array *array, size_t index);
 
 /* The number of samples in the first runs. */
 size_t qp_samples_count(const qp_samples *samples, size_t runs);

@@ -55,7 +55,6 @@ typedef struct qp_ir_type {
 typedef struct qp_ir_prepared {
     void *packed; /* a layer's weights; ops with the same weights share it */
     size_t packed_size;
-    bool is_stale;         /* the weights have changed since they were packed */
     size_t scratch_size;   /* in bytes, for each thread */
     const void *rescaling; /* the multipliers of a quantized layer */
 } qp_ir_prepared;

@@ -1,18 +1,9 @@
 #include "lib/kernels/cholesky.h"
 
-#include "lib/kernels/matrix.h"
-
 #include <sys/param.h>
 
 /* A block of rows takes in all the finished rows by one product, and then its own one by one. */
 enum { BLOCK = 24 };
-
-/* It leaves a vector to spare, and an odd number of cache lines spreads a column over the cache. */
-size_t qp_padded_stride(size_t columns)
-{
-    const size_t line = QP_CACHE_LINE / sizeof(float);
-    return ((howmany(columns, line) + 1) | 1) * line;
-}
 
 /* Rows of `columns` values that are combined by the entries of -L, or of its transpose. */
 typedef struct rows {

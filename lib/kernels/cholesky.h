@@ -1,9 +1,10 @@
 /* Factors a covariance matrix as L D L^T, where L has ones on its diagonal, and substitutes with L.
- * Nearly all the work is matrix products. Each function returns early if the job must stop. */
+ * Every matrix has the qp_padded_stride of its columns. Nearly all the work is matrix products.
+ * Each function returns early if the job must stop. */
 #ifndef QP_KERNELS_CHOLESKY_H
 #define QP_KERNELS_CHOLESKY_H
 
-#include "lib/kernels/simd.h"
+#include "lib/kernels/matrix.h"
 
 typedef struct qp_cholesky {
     const qp_simd *simd;
@@ -13,9 +14,6 @@ typedef struct qp_cholesky {
     float *matrix;
     size_t size, stride;
 } qp_cholesky;
-
-/* Each matrix here must have this stride for its columns. */
-size_t qp_padded_stride(size_t columns);
 
 /* False if it is not positive definite. */
 bool qp_cholesky_factor(const qp_cholesky *c);

@@ -43,6 +43,53 @@ double qp_element_value(qp_dtype dtype, uint64_t bits)
     return is_signed(dtype) ? (double)((int64_t)(bits << unused) >> unused) : (double)bits;
 }
 
+#define READ(type)                                                                                 \
+    for (size_t i = 0; i < count; i++) {                                                           \
+        type element;                                                                              \
+        memcpy(&element, from + i * step * sizeof element, sizeof element);                        \
+        out[i] = (double)element;                                                                  \
+    }                                                                                              \
+    return true
+
+/* False for a type that is rare, or that the processor lacks. */
+__attribute__((always_inline)) static inline bool
+read_usual(qp_dtype dtype, const char *from, size_t step, size_t count, double *restrict out)
+{
+    switch (dtype) {
+    case QP_FLOAT32:
+        READ(float);
+    case QP_FLOAT64:
+        READ(double);
+    case QP_UINT8:
+        READ(uint8_t);
+    case QP_INT8:
+        READ(int8_t);
+    case QP_INT16:
+        READ(int16_t);
+    case QP_INT32:
+        READ(int32_t);
+    case QP_INT64:
+        READ(int64_t);
+    default:
+        return false;
+    }
+}
+
+void qp_read_elements(qp_dtype dtype, bool is_big_endian, const char *from, size_t step,
+                      size_t count, double *out)
+{
+    if (is_big_endian == (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__) &&
+        (step == 1 ? read_usual(dtype, from, 1, count, out)
+                   : read_usual(dtype, from, step, count, out)))
+        return;
+    size_t size = qp_dtype_size(dtype);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t bits = qp_little_endian(from + i * step * size, size);
+        out[i] = qp_element_value(dtype, is_big_endian ? __builtin_bswap64(bits) >> (64 - 8 * size)
+                                                       : bits);
+    }
+}
+
 int64_t qp_wrap_integer(qp_dtype dtype, int64_t whole)
 {
     size_t unused = (64 - 8 * qp_dtype_size(dtype)) % 64;

@@ -12,36 +12,63 @@ size_t qp_packed_size(const qp_simd *simd, size_t rows, size_t columns)
     return rows * roundup(columns, simd->lanes);
 }
 
-static void pack_panel(const qp_simd *simd, const qp_matrix *m, size_t row, size_t rows,
-                       size_t column, size_t columns, float *restrict packed)
+size_t qp_packed_offset(const qp_simd *simd, size_t rows, size_t columns, size_t row, size_t column)
 {
-    size_t width = roundup(columns, simd->lanes);
-    if (m->floats && !m->is_by_columns) {
-        simd->copy_panel(m->floats + row * m->stride + column, m->stride, rows, columns, packed);
-        return;
-    }
-    for (size_t end = row + rows; row < end; row++, packed += width) {
-        if (m->floats)
-            for (size_t i = 0; i < columns; i++)
-                packed[i] = m->floats[(column + i) * m->stride + row];
-        else
-            for (size_t i = 0; i < columns; i++)
-                packed[i] = m->codes[row * m->stride + column + i];
-        for (size_t i = columns; i < width; i++)
-            packed[i] = 0;
-    }
+    return column * rows +
+           row * MIN(roundup(columns - column, simd->lanes), simd->floats.panel_width);
+}
+
+/* An odd number of cache lines. */
+size_t qp_padded_stride(size_t columns)
+{
+    const size_t line = QP_CACHE_LINE / sizeof(float);
+    return ((howmany(columns, line) + 1) | 1) * line;
 }
 
 /* It takes a few rows at a time, and so reads the matrix nearly in order. */
+static void pack_rows(const qp_simd *simd, const qp_matrix *m, size_t row, size_t end,
+                      float *packed)
+{
+    enum { ROWS = 16 };
+    for (; row < end; row += ROWS)
+        for (size_t first = 0; first < m->columns; first += simd->floats.panel_width) {
+            size_t rows = MIN(end - row, ROWS),
+                   columns = MIN(m->columns - first, simd->floats.panel_width);
+            float converted[ROWS][WIDEST_PANEL];
+            for (size_t r = 0; !m->floats && r < rows; r++)
+                for (size_t i = 0; i < columns; i++)
+                    converted[r][i] = m->codes[(row + r) * m->stride + first + i];
+            simd->copy_panel(m->floats ? m->floats + row * m->stride + first
+                                       : (const float *)converted,
+                             m->floats ? m->stride : WIDEST_PANEL, rows, columns,
+                             packed + qp_packed_offset(simd, m->rows, m->columns, row, first));
+        }
+}
+
 void qp_pack_matrix(const qp_simd *simd, const qp_matrix *m, float *packed)
 {
-    enum { ROWS = 8 };
-    for (size_t row = 0; row < m->rows; row += ROWS)
-        for (size_t first = 0; first < m->columns; first += simd->floats.panel_width) {
-            size_t columns = MIN(m->columns - first, simd->floats.panel_width);
-            pack_panel(simd, m, row, MIN(m->rows - row, ROWS), first, columns,
-                       packed + first * m->rows + row * roundup(columns, simd->lanes));
-        }
+    pack_rows(simd, m, 0, m->rows, packed);
+}
+
+typedef struct packing {
+    const qp_simd *simd;
+    const qp_matrix *matrix;
+    float *packed;
+    size_t parts;
+} packing;
+
+static void pack_part(void *argument, size_t part)
+{
+    const packing *p = argument;
+    size_t rows = p->matrix->rows;
+    pack_rows(p->simd, p->matrix, rows * part / p->parts, rows * (part + 1) / p->parts, p->packed);
+}
+
+void qp_pack_in_parallel(qp_ctx *ctx, const qp_simd *simd, const qp_matrix *m, float *packed)
+{
+    enum { LEAST_PART = 1 << 17 };
+    size_t parts = MAX(1, MIN(ctx->threads, m->rows * m->columns / LEAST_PART));
+    qp_for_each(ctx, pack_part, &(packing){ simd, m, packed, parts }, parts);
 }
 
 /* The words of a row. Each stretch is padded to whole words. */
@@ -120,7 +147,13 @@ size_t qp_rows_at_a_time(size_t right_size, size_t floats_per_row)
     enum { CACHED_RIGHT = 128 << 10, CACHED_FLOATS = 32 << 10, LEAST_ROWS = 96 };
     return right_size > CACHED_RIGHT
                ? MOST_ROWS
-               : MAX(LEAST_ROWS, MIN(MOST_ROWS, CACHED_FLOATS / (floats_per_row + 1)));
+               : MAX(LEAST_ROWS, MIN(MOST_ROWS, CACHED_FLOATS / (floats_per_row + 1) / 6 * 6));
+}
+
+size_t qp_even_block(size_t rows, size_t most)
+{
+    enum { TILE_ROWS = 6 };
+    return rows <= most ? rows : roundup(howmany(rows, howmany(rows, most)), TILE_ROWS);
 }
 
 static void list_rows(multiplication *m)
@@ -181,6 +214,9 @@ static void multiply_columns(multiplication *m, size_t column)
                                       : is_last ? 0
                                                 : m->word + m->count,
                                       wraps ? 0 : column + width, &panel->next_stride);
+    /* The next product of a layer has the weights that follow. */
+    if (is_last && wraps && m->row + panel->row_count == p->rows && !p->right_stride)
+        panel->next += m->words * roundup(p->columns, m->tiles->lanes) * WORD;
     panel->next_stride *= WORD;
     panel->right = panel_at(m, m->word, column, &panel->right_stride);
     m->tiles->multiply_panel(panel);
@@ -188,7 +224,7 @@ static void multiply_columns(multiplication *m, size_t column)
 
 void qp_multiply(const qp_simd *simd, const qp_ctx *ctx, const qp_product *whole)
 {
-    enum { ROW_MULTIPLE = 6, POLL_WORK = 1 << 26 };
+    enum { POLL_WORK = 1 << 26 };
     if (!whole->depth)
         return;
     multiplication m; /* its lists are filled as far as they are read */
@@ -202,8 +238,7 @@ void qp_multiply(const qp_simd *simd, const qp_ctx *ctx, const qp_product *whole
     size_t most = qp_rows_at_a_time(m.words * whole->columns * WORD, m.words + whole->columns);
     size_t work = 0;
     for (m.row = 0; m.row < whole->rows; m.row += m.panel.row_count) {
-        size_t left = whole->rows - m.row;
-        m.panel.row_count = MIN(left, roundup(howmany(left, howmany(left, most)), ROW_MULTIPLE));
+        m.panel.row_count = qp_even_block(whole->rows - m.row, most);
         list_rows(&m);
         for (m.word = 0; m.word < m.words; m.word += m.count) {
             list_stretches(&m);

@@ -12,7 +12,6 @@ typedef struct qp_matrix {
     const float *floats;
     const int8_t *codes;
     size_t rows, columns, stride;
-    bool is_by_columns; /* of floats: `stride` is the distance between its columns */
 } qp_matrix;
 
 /* Makes the rows of a left operand the patches of an image. A patch is stretches of `length`
@@ -46,7 +45,17 @@ typedef struct qp_product {
 /* The floats that a packed matrix takes. */
 size_t qp_packed_size(const qp_simd *simd, size_t rows, size_t columns);
 
+/* Where a row of the panel that starts at `column` lies in a packed matrix. */
+size_t qp_packed_offset(const qp_simd *simd, size_t rows, size_t columns, size_t row,
+                        size_t column);
+
 void qp_pack_matrix(const qp_simd *simd, const qp_matrix *matrix, float *packed);
+
+/* The same on all threads, if the matrix is large. */
+void qp_pack_in_parallel(qp_ctx *ctx, const qp_simd *simd, const qp_matrix *matrix, float *packed);
+
+/* A distance for rows that leaves a vector to spare, and spreads each column over the cache. */
+size_t qp_padded_stride(size_t columns);
 
 /* The same two for codes, whose left operand will have stretches of `length`. The last `columns`
  * words are the sums of the columns, as int32_t. */
@@ -55,6 +64,10 @@ void qp_pack_codes(const qp_tiles *dots, const qp_matrix *matrix, size_t length,
 
 /* How many rows are best multiplied at a time, by a right operand of this many bytes. */
 size_t qp_rows_at_a_time(size_t right_size, size_t floats_per_row);
+
+/* The first of the fewest blocks, of about one size and of at most `most` rows, that hold `rows`.
+ * `most` is a multiple of 6. */
+size_t qp_even_block(size_t rows, size_t most);
 
 /* It returns early if the job must stop. */
 void qp_multiply(const qp_simd *simd, const qp_ctx *ctx, const qp_product *whole);

@@ -166,14 +166,20 @@ typedef struct qp_simd {
     /* Copies rows, and pads each with zeros to whole vectors. */
     void (*copy_panel)(const float *from, size_t stride, size_t rows, size_t columns, float *to);
     void (*depthwise)(const qp_taps *taps);
+    /* A tile's 16 pixels become 16 rows that lie `step` apart, and 16 such rows of products its 4
+     * pixels of the result: see winograd.h. */
+    void (*winograd_input)(const float *const *pixels, size_t channels, float *out, size_t step);
+    void (*winograd_output)(const float *products, size_t step, size_t channels, const float *bias,
+                            qp_interval clamp, float *const *pixels);
     void (*span[QP_SPAN_COUNT])(const qp_span *span);
     /* out = e^(in - the largest of them). Returns that largest one. */
     float (*exponentials)(const float *in, size_t count, float *out);
     double (*sum)(const float *values, size_t count);
     /* Both ends are NaN if a value is. */
     qp_interval (*extremes)(const float *values, size_t count);
-    void (*add_channel_sums)(const float *values, size_t rows, size_t channels,
-                             const qp_channel_sums *sums);
+    /* It returns the extremes too, unless an infinity makes them NaN. */
+    qp_interval (*add_channel_sums)(const float *values, size_t rows, size_t channels,
+                                    const qp_channel_sums *sums);
     /* Adds to a histogram of equal bins. Zeros go to the QP_SPARE_BINS counts after those. */
     void (*count_values)(const float *values, size_t count, qp_interval range, size_t bins,
                          uint32_t *counts);

@@ -12,6 +12,8 @@ const qp_simd SIMD_NAME = {
     .floats = { LANES, (size_t)PANEL_VECTORS *LANES, sizeof(float), 0, multiply_panel },
     .copy_panel = copy_panel,
     .depthwise = depthwise,
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
     .span = { [QP_SPAN_COPY] = span_copy,
               [QP_SPAN_ADD] = span_add,
               [QP_SPAN_SUBTRACT] = span_subtract,

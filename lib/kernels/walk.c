@@ -57,16 +57,60 @@ __attribute__((always_inline)) static inline void copy_row(const qp_walk *w, cha
         memcpy(to + i * to_step, from + i * from_step, (size_t)size);
 }
 
-void qp_walk_copy(qp_walk *w, void *to, const void *from, size_t size)
+static void fill_row(size_t length, char *to, const char *from)
 {
-    for (bool more = qp_walk_start(w); more; more = qp_walk_next(w)) {
-        char *target = (char *)to + w->offsets[0] * (int64_t)size;
-        const char *source = (const char *)from + w->offsets[1] * (int64_t)size;
+    uint32_t element;
+    memcpy(&element, from, sizeof element);
+    for (size_t i = 0; i < length; i++)
+        memcpy(to + i * sizeof element, &element, sizeof element);
+}
+
+/* The walk has started. */
+static void copy_rows(qp_walk *w, char *to, const char *from, size_t size)
+{
+    do {
+        char *target = to + w->offsets[0] * (int64_t)size;
+        const char *source = from + w->offsets[1] * (int64_t)size;
         if (w->steps[0] == 1 && w->steps[1] == 1)
             memcpy(target, source, w->length * size);
+        else if (size == 4 && w->steps[0] == 1 && w->steps[1] == 0)
+            fill_row(w->length, target, source);
         else if (size == 4)
             copy_row(w, target, source, 4);
         else
             copy_row(w, target, source, 8);
+    } while (qp_walk_next(w));
+}
+
+/* Orders all axes but the last as they lie in the source. */
+static void follow_source(qp_walk *w)
+{
+    for (int end = w->shape.rank - 2; end > 0; end--)
+        for (int axis = 0; axis < end; axis++) {
+            if (w->strides[1][axis] >= w->strides[1][axis + 1])
+                continue;
+            int64_t *lists[] = { w->shape.dims, w->strides[0], w->strides[1] };
+            for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+                int64_t first = lists[i][axis];
+                lists[i][axis] = lists[i][axis + 1];
+                lists[i][axis + 1] = first;
+            }
+        }
+}
+
+/* A transpose goes in strips of the result's rows, so that it reads only a few streams at a time.
+ */
+void qp_walk_copy(qp_walk *w, void *to, const void *from, size_t size)
+{
+    enum { STRIP = 32, FAR = 16 };
+    if (!qp_walk_start(w))
+        return;
+    size_t length = w->length, strip = w->steps[1] >= FAR && w->shape.rank > 1 ? STRIP : length;
+    if (w->steps[1] >= FAR)
+        follow_source(w);
+    for (size_t first = 0; first < length; first += strip) {
+        w->length = length - first < strip ? length - first : strip;
+        copy_rows(w, (char *)to + (int64_t)(first * size) * w->steps[0],
+                  (const char *)from + (int64_t)(first * size) * w->steps[1], size);
     }
 }

@@ -300,15 +300,13 @@ qp_lowered qp_lower(const qp_recipe *recipe)
     return l.result;
 }
 
-bool qp_lower_constants(const qp_lowered *lowered, const qp_recipe *recipe, const qp_ir_op *layer)
+void qp_lower_constants(const qp_lowered *lowered, const qp_recipe *recipe, const qp_ir_op *layer)
 {
     const qp_op_recipe *o = &recipe->ops[layer->id];
     qp_ir_value **in = lowered->layers[layer->id]->in;
-    bool is_new = in[1]->weights != o->weights;
-    if (is_new)
+    if (in[1]->weights != o->weights)
         in[1] = new_weights(lowered->ir, layer->in[1], o->weights);
     in[2]->data = o->bias;
-    return is_new;
 }
 
 void qp_lowered_release(const qp_lowered *lowered)

@@ -15,9 +15,8 @@ typedef struct qp_lowered {
 
 qp_lowered qp_lower(const qp_recipe *recipe);
 
-/* Gives a lowered layer the weights and the bias that the recipe now has for it. Returns whether
- * they are other weights than before, rather than the same ones with other codes. */
-bool qp_lower_constants(const qp_lowered *lowered, const qp_recipe *recipe, const qp_ir_op *layer);
+/* Gives a lowered layer the weights and the bias that the recipe now has for it. */
+void qp_lower_constants(const qp_lowered *lowered, const qp_recipe *recipe, const qp_ir_op *layer);
 
 /* Frees the constants that lowering made, of a quantized model that is not kept. */
 void qp_lowered_release(const qp_lowered *lowered);

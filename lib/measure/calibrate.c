@@ -49,29 +49,34 @@ static float share_of(const double *tail, size_t runs)
     return tail[0] > 0 && isfinite(tail[0]) ? (float)(fmax(tail[0] - scale, tail[1]) / tail[0]) : 1;
 }
 
+/* Returns a value's extremes in one run, and adds to its channels' sums where those are wanted. */
+static qp_interval measure(const calibrator *c, const qp_visit *visit, const qp_ir_value *value,
+                           const float *data)
+{
+    const qp_simd *simd = c->program->ir->simd;
+    if (c->recipe && c->recipe->values[value->id].is_masked)
+        return qp_unmasked_extremes(data, value->count);
+    if (c->first_channels[value->id] == NO_CHANNELS ||
+        position_among(c->program->samples, visit->position, c->channel_runs) == c->channel_runs)
+        return simd->extremes(data, value->count);
+    qp_channel_sums sums = sums_of(c, visit->part, c->first_channels[value->id]);
+    return simd->add_channel_sums(data, value->count / qp_ir_channels(value), qp_ir_channels(value),
+                                  &sums);
+}
+
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
     calibrator *c = user;
     const qp_ir *ir = c->program->ir;
-    const qp_samples *samples = c->program->samples;
     if (!qp_ir_is_real(value))
         return;
-    qp_interval found = c->recipe && c->recipe->values[value->id].is_masked
-                            ? qp_unmasked_extremes(data, value->count)
-                            : ir->simd->extremes(data, value->count);
+    qp_interval found = measure(c, visit, value, data);
     if (!isfinite(found.low) || !isfinite(found.high)) {
         found = QP_UNBOUNDED;
         if (!c->faults[visit->part].op)
             c->faults[visit->part] = (qp_fault){ value->producer, .run = visit->position };
     }
     add_extremes(c, visit->thread * ir->values.count + value->id, found);
-
-    if (c->first_channels[value->id] == NO_CHANNELS ||
-        position_among(samples, visit->position, c->channel_runs) == c->channel_runs)
-        return;
-    qp_channel_sums sums = sums_of(c, visit->part, c->first_channels[value->id]);
-    ir->simd->add_channel_sums(data, value->count / qp_ir_channels(value), qp_ir_channels(value),
-                               &sums);
 }
 
 /* A reshaped value has the statistics of its operand. */

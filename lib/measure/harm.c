@@ -1,6 +1,7 @@
 #include "lib/measure/harm.h"
 
 #include "lib/execute/integer.h"
+#include "lib/ir/families/layers.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -139,7 +140,8 @@ static void swap_in(qp_program *program, swap *s, const swap *last, const qp_low
                                              w->scales[c] * layer->in[0]->quantization.scale);
     s->op->in = s->in;
     s->op->in_count = 3;
-    if (last && lowered->layers[last->op->id]->in[1] == layer->in[1]) {
+    if (last && lowered->layers[last->op->id]->in[1] == layer->in[1] &&
+        qp_ir_packs_alike(last->op, s->op)) {
         *prepared = (qp_ir_prepared){ .packed = program->prepared[last->op->id].packed };
         return;
     }

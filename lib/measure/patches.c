@@ -2,7 +2,6 @@
  * its patches in a few at a time, and keeps only sums. */
 #include "lib/measure/patches.h"
 
-#include "lib/kernels/cholesky.h"
 #include "lib/kernels/matrix.h"
 
 #include <sys/param.h>

@@ -160,12 +160,18 @@ void qp_find_masked_values(qp_recipe *r)
 
 qp_interval qp_unmasked_extremes(const float *values, size_t count)
 {
+    enum { BLOCK = 1024 };
     qp_interval found = { 0, 0 };
-    for (size_t i = 0; i < count; i++)
-        if (isnan(values[i]))
-            return (qp_interval){ NAN, NAN };
-        else if (fabsf(values[i]) < QP_MASK_MAGNITUDE)
-            found = qp_interval_union(found, (qp_interval){ values[i], values[i] });
+    for (size_t first = 0; first < count; first += BLOCK) {
+        float kept[BLOCK];
+        size_t length = count - first < BLOCK ? count - first : BLOCK;
+        for (size_t i = 0; i < length; i++)
+            kept[i] = fabsf(values[first + i]) >= QP_MASK_MAGNITUDE ? 0 : values[first + i];
+        qp_interval part = qp_simd_portable.extremes(kept, length);
+        if (isnan(part.low))
+            return part;
+        found = qp_interval_union(found, part);
+    }
     return found;
 }
 

@@ -61,16 +61,13 @@ static void fit_layer(fitter *f, const qp_ir_op *layer, const qp_ir_op *quantize
     bool rounds_anew = !f->is_visited[layer->in[1]->id] && is_worth_rounding_anew(layer, weights);
     f->is_visited[layer->in[1]->id] = true;
     qp_patches patches = qp_gather_patches(&f->floats, layer, &f->codes, quantized, !rounds_anew);
-    if (rounds_anew) {
+    if (rounds_anew)
         round_anew(ir, &patches, layer, weights);
-        qp_program_repack(f->codes.program, quantized);
-    }
     float *bias = qp_new_array(ir->ctx, float, qp_ir_channels(layer->out));
     qp_correct_bias(&patches, layer, weights, bias);
     qp_patches_release(&patches);
     qp_recipe_set_bias(f->recipe, layer, bias);
-    qp_program_refresh(f->codes.program, quantized,
-                       qp_lower_constants(&f->lowered, f->recipe, layer));
+    qp_lower_constants(&f->lowered, f->recipe, layer);
 }
 
 /* Both models hold their activations for all these runs at once. A small model gets as many runs as
@@ -92,7 +89,8 @@ void qp_fit_layers(qp_recipe *recipe, const qp_samples *samples, double progress
     const qp_ir *ir = recipe->ir;
     const qp_device *device = recipe->device;
     qp_lowered lowered = qp_lower(recipe);
-    qp_program *floats = qp_program_new(ir, samples), *codes = qp_program_new(lowered.ir, samples);
+    qp_program *floats = qp_program_plan(ir, samples),
+               *codes = qp_program_plan(lowered.ir, samples);
     size_t runs = choose_runs(floats, codes);
     qp_rounding first = device->roundings[0],
                 second = device->roundings[device->rounding_count > 1];

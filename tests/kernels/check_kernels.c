@@ -3,8 +3,10 @@
  *
  * It prints a digest of each check's results, which `arm64` compares between two architectures. So
  * it needs no library but C's. */
+#include "lib/kernels/cholesky.h"
 #include "lib/kernels/dots/dots.h"
 #include "lib/kernels/matrix.h"
+#include "lib/kernels/winograd.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -166,6 +168,64 @@ static void depthwise(checker *c)
     digest(c, out, sizeof out);
 }
 
+/* Whole numbers leave no rounding, so the plain sum must come out. */
+static void winograd(checker *c)
+{
+    const qp_winograd w = { 15, 17, 15, 16, 1, 0, 19, 70 };
+    const size_t count = w.out_height * w.out_width * w.outputs;
+    const float *image = noise(c, w.height * w.width * w.inputs, 99, 1),
+                *bias = noise(c, w.outputs, 99, 1);
+    const float *weights = noise(c, 9 * w.inputs * w.outputs, 99, 1);
+    float *packed = qp_new_array(c->ctx, float, qp_winograd_packed_size(c->simd, &w));
+    qp_winograd_pack(c->simd, &w, weights, packed);
+    qp_winograd_operands o = { image,
+                               packed,
+                               bias,
+                               qp_new_array(c->ctx, float, count),
+                               qp_alloc_raw(c->ctx, qp_winograd_scratch_size(&w)),
+                               { -9999, INFINITY } };
+    qp_winograd_run(c->simd, c->ctx, &w, &o);
+    for (size_t i = 0; i < count; i++) {
+        float sum = bias[i % w.outputs];
+        for (size_t tap = 0; tap < 9; tap++) {
+            size_t y = i / w.outputs / w.out_width + tap / 3 - w.top,
+                   x = i / w.outputs % w.out_width + tap % 3 - w.left;
+            for (size_t k = 0; y < w.height && x < w.width && k < w.inputs; k++)
+                sum += image[(y * w.width + x) * w.inputs + k] *
+                       weights[(tap * w.inputs + k) * w.outputs + i % w.outputs];
+        }
+        EXPECT(c, o.out[i] == qp_clamp(sum, o.clamp));
+    }
+    o.image = reals(c, w.height * w.width * w.inputs);
+    qp_winograd_run(c->simd, c->ctx, &w, &o);
+    digest(c, o.out, count * sizeof(float));
+}
+
+/* The solution must give the right-hand side back. */
+static void cholesky(checker *c)
+{
+    const size_t size = 61, stride = qp_padded_stride(size), width = qp_padded_stride(COLUMNS);
+    float *matrix = reals(c, size * stride), *factor = reals(c, size * stride);
+    for (size_t i = 0; i < size; i++)
+        for (size_t j = 0; j <= i; j++)
+            factor[j * stride + i] = matrix[j * stride + i] = matrix[i * stride + j] +=
+                i == j ? 12 : 0;
+    float *wanted = reals(c, size * width),
+          *x = memcpy(reals(c, size * width), wanted, size * width * sizeof *x);
+    const qp_cholesky f = { c->simd, c->ctx, factor, size, stride };
+    EXPECT(c, qp_cholesky_factor(&f));
+    qp_cholesky_solve(&f, x, COLUMNS);
+    for (size_t i = 0; i < size * COLUMNS; i++) {
+        double sum = 0;
+        for (size_t k = 0; k < size; k++)
+            sum += matrix[i / COLUMNS * stride + k] * x[k * width + i % COLUMNS];
+        EXPECT(c, fabs(sum - wanted[i / COLUMNS * width + i % COLUMNS]) < 1e-5);
+    }
+    digest(c, x, size * width * sizeof *x);
+    matrix[40 * stride + 40] = 0;
+    EXPECT(c, !qp_cholesky_factor(&(qp_cholesky){ c->simd, c->ctx, matrix, size, stride }));
+}
+
 static double gelu(double x)
 {
     return x / 2 * erfc(-x * M_SQRT1_2);
@@ -237,7 +297,7 @@ static void softmax_rows(checker *c)
 static void statistics(checker *c)
 {
     enum { BINS = 50 };
-    const float *x = noise(c, COUNT, 40, 0.1F);
+    float *x = noise(c, COUNT, 40, 0.1F);
     float sums[5][COLUMNS] = { { 0 } };
     uint32_t counts[BINS + QP_SPARE_BINS] = { 0 };
     c->simd->add_channel_sums(x, ROWS, COLUMNS,
@@ -245,6 +305,18 @@ static void statistics(checker *c)
     c->simd->count_values(x, COUNT, (qp_interval){ -3, 4 }, BINS, counts);
     digest(c, sums, sizeof sums);
     digest(c, counts, BINS * sizeof *counts);
+
+    const qp_channel_sums s = { sums[0], sums[1], sums[2], sums[3], sums[4] };
+    for (size_t count = 1; count <= COLUMNS; count++) {
+        x[count - 1] = (float)count;
+        qp_interval all = { 1, (float)count };
+        EXPECT(c, qp_interval_equal(c->simd->extremes(x, count), all));
+        EXPECT(c, qp_interval_equal(c->simd->add_channel_sums(x, 1, count, &s), all));
+        x[count / 3] = NAN;
+        EXPECT(c, isnan(c->simd->extremes(x, count).low) &&
+                      isnan(c->simd->add_channel_sums(x, 1, count, &s).high));
+        x[count / 3] = (float)(count / 3 + 1);
+    }
 }
 
 static void roundings(checker *c)
@@ -328,9 +400,9 @@ static void run(qp_ctx *ctx, void *failures)
         const char *name;
         void (*run)(checker *c);
     } checks[] = { CHECK(float_products), CHECK(one_rounding), CHECK(code_products),
-                   CHECK(depthwise),      CHECK(functions),    CHECK(other_spans),
-                   CHECK(softmax_rows),   CHECK(statistics),   CHECK(roundings),
-                   CHECK(rescalings) };
+                   CHECK(depthwise),      CHECK(winograd),     CHECK(cholesky),
+                   CHECK(functions),      CHECK(other_spans),  CHECK(softmax_rows),
+                   CHECK(statistics),     CHECK(roundings),    CHECK(rescalings) };
     for (size_t i = 0; i < QP_LENGTH(checks); i++) {
         uint64_t portable = 0;
         size_t found = 0;

@@ -143,6 +143,11 @@ void qp_ir_cast_run(qp_ir_call *call)
 {
     const qp_ir_value *from = call->op->in[0], *to = call->op->out;
     double shift = from->quantization.zero_point - to->quantization.zero_point;
+    if (qp_ir_is_real(to) && !call->op->params.must_fit) {
+        for (size_t i = 0; i < to->count; i++)
+            ((float *)call->out)[i] = (float)(qp_ir_get(from, call->in[0], i) + shift);
+        return;
+    }
     for (size_t i = 0; i < to->count; i++)
         if (qp_ir_is_integer(from) && qp_ir_is_integer(to))
             set_integer(call, i, ((const int64_t *)call->in[0])[i]);

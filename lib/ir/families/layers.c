@@ -3,6 +3,7 @@
 #include "lib/ir/window.h"
 #include "lib/kernels/matrix.h"
 #include "lib/kernels/walk.h"
+#include "lib/kernels/winograd.h"
 
 enum { MOST_UNPOLLED_STEPS = 1 << 26 };
 
@@ -95,7 +96,7 @@ static float *aligned_floats(void *block)
 static bool needs_packing(const qp_ir *ir, qp_ir_prepared *prepared, size_t count)
 {
     if (prepared->packed)
-        return prepared->is_stale;
+        return false;
     prepared->packed_size = count * sizeof(float) + QP_CACHE_LINE;
     prepared->packed = qp_alloc_raw(ir->ctx, prepared->packed_size);
     return true;
@@ -115,7 +116,7 @@ static void pack_weights(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *pr
             part.codes = weights->weights->codes + i * step;
         else
             part.floats = (const float *)weights->data + i * step;
-        qp_pack_matrix(ir->simd, &part, aligned_floats(prepared->packed) + i * size);
+        qp_pack_in_parallel(ir->ctx, ir->simd, &part, aligned_floats(prepared->packed) + i * size);
     }
 }
 
@@ -169,8 +170,42 @@ void qp_ir_patch(const qp_ir_op *op, const float *image, size_t pixel, size_t fi
     }
 }
 
+/* Codes need the plain sum, which is exact for them, and so does a decision on the last bit. */
+static bool suits_winograd(const qp_ir_op *op, qp_winograd *found)
+{
+    const qp_ir_window *w = &op->params.window;
+    if (op->code != QP_IR_CONV || op->in[1]->weights || op->out->is_exact ||
+        op->in[0]->shape.dims[3] != op->in[1]->shape.dims[2])
+        return false;
+    for (int side = 0; side < 2; side++)
+        if (w->size[side] != 3 || w->stride[side] != 1 || w->dilation[side] != 1)
+            return false;
+    const int64_t *in = op->in[0]->shape.dims, *out = op->out->shape.dims;
+    *found =
+        (qp_winograd){ (size_t)in[1],        (size_t)in[2],        (size_t)out[1], (size_t)out[2],
+                       (size_t)w->before[0], (size_t)w->before[1], (size_t)in[3],  (size_t)out[3] };
+    return qp_winograd_pays(found);
+}
+
+bool qp_ir_packs_alike(const qp_ir_op *a, const qp_ir_op *b)
+{
+    qp_winograd unused;
+    return a->code == b->code && qp_ir_channels(a->in[0]) == qp_ir_channels(b->in[0]) &&
+           a->in[0]->dtype == b->in[0]->dtype &&
+           (a->code != QP_IR_CONV ||
+            a->params.window.dilation[1] == b->params.window.dilation[1]) &&
+           suits_winograd(a, &unused) == suits_winograd(b, &unused);
+}
+
 void qp_ir_conv_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared)
 {
+    qp_winograd w;
+    if (suits_winograd(op, &w)) {
+        if (needs_packing(ir, prepared, qp_winograd_packed_size(ir->simd, &w)))
+            qp_winograd_pack(ir->simd, &w, op->in[1]->data, aligned_floats(prepared->packed));
+        prepared->scratch_size = qp_winograd_scratch_size(&w);
+        return;
+    }
     qp_ir_layer l = qp_ir_layer_of(op);
     pack_weights(ir, op, prepared, (qp_matrix){ .rows = l.depth, .columns = l.outputs }, l.groups,
                  l.outputs);
@@ -190,8 +225,25 @@ void qp_ir_pack_codes(const qp_ir *ir, const qp_ir_op *op, const qp_ir_bands *b,
     }
 }
 
+static void run_winograd(const qp_ir_call *call, const qp_winograd *w)
+{
+    qp_winograd_operands o = { call->in[0],   aligned_floats(call->prepared->packed),
+                               bias_of(call), call->out,
+                               call->scratch, call->clamp };
+    for (int64_t i = 0; i < call->op->out->shape.dims[0]; i++) {
+        qp_winograd_run(call->simd, call->ctx, w, &o);
+        o.image += w->height * w->width * w->inputs;
+        o.out += w->out_height * w->out_width * w->outputs;
+    }
+}
+
 void qp_ir_conv_run(qp_ir_call *call)
 {
+    qp_winograd w;
+    if (suits_winograd(call->op, &w)) {
+        run_winograd(call, &w);
+        return;
+    }
     qp_ir_bands bands = qp_ir_bands_of(call->simd, call->op, NULL);
     while (qp_ir_next_band(call, &bands))
         qp_ir_multiply_band(call, &bands, NULL, bias_of(call));

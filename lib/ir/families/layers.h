@@ -25,6 +25,9 @@ typedef struct qp_ir_layer {
 
 qp_ir_layer qp_ir_layer_of(const qp_ir_op *op);
 
+/* Whether two layers with the same weights can share their packed form. */
+bool qp_ir_packs_alike(const qp_ir_op *a, const qp_ir_op *b);
+
 /* Packs the codes of a convolution or a dense layer for its bands, which have dots. */
 void qp_ir_pack_codes(const qp_ir *ir, const qp_ir_op *op, const qp_ir_bands *bands,
                       qp_ir_prepared *prepared);

@@ -59,3 +59,58 @@ KERNEL void depthwise(const qp_taps *taps)
     for (; pixel < t.pixels; pixel++)
         depthwise_pixels(&t, pixel, 1);
 }
+
+/* Winograd's transforms. Each works along the columns of a tile, and then along its rows. */
+
+INLINE void differences(vector *x, size_t step)
+{
+    vector a = x[0], b = x[step], c = x[2 * step], d = x[3 * step];
+    x[0] = a - c;
+    x[step] = b + c;
+    x[2 * step] = c - b;
+    x[3 * step] = b - d;
+}
+
+KERNEL void winograd_input(const float *const *pixels, size_t channels, float *out, size_t step)
+{
+    for (size_t c = 0; c < channels; c += LANES) {
+        vector x[16];
+        UNROLLED
+        for (size_t i = 0; i < 16; i++)
+            x[i] = load(pixels[i] + c, channels - c);
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            differences(x + i, 4);
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            differences(x + 4 * i, 1);
+        UNROLLED
+        for (size_t i = 0; i < 16; i++)
+            store(out + i * step + c, x[i], channels - c);
+    }
+}
+
+INLINE void totals(vector *x, size_t step)
+{
+    x[0] = x[0] + (x[step] + x[2 * step]);
+    x[step] = (x[step] - x[2 * step]) - x[3 * step];
+}
+
+KERNEL void winograd_output(const float *products, size_t step, size_t channels, const float *bias,
+                            qp_interval bounds, float *const *pixels)
+{
+    for (size_t c = 0; c < channels; c += LANES) {
+        vector x[16], offset = bias ? load(bias + c, channels - c) : repeat(0);
+        UNROLLED
+        for (size_t i = 0; i < 16; i++)
+            x[i] = load(products + i * step + c, channels - c);
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            totals(x + i, 4);
+        totals(x, 1);
+        totals(x + 4, 1);
+        UNROLLED
+        for (size_t i = 0; i < 4; i++)
+            store(pixels[i] + c, clamp(x[i / 2 * 4 + i % 2] + offset, bounds), channels - c);
+    }
+}

@@ -51,3 +51,9 @@ INLINE vector choose(integers mask, vector if_true, vector if_false)
 {
     return (vector)((mask & (integers)if_true) | (~mask & (integers)if_false));
 }
+
+INLINE integers lane_numbers(void)
+{
+    static const int32_t numbers[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+    return (integers)load(numbers, LANES);
+}
