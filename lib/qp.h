@@ -187,6 +187,11 @@ QP_API qp_progress qp_job_progress(const qp_job *job);
 /* Makes a run end soon with QP_ERR_CANCELLED. Safe from any thread while the job exists. */
 QP_API void qp_job_cancel(qp_job *job);
 
+/* Before or after a run: whether the model is one that only mode=tflite reads, which is then the
+ * default mode. It unpacks the model, within the job's limits. After a failure, the run fails too.
+ */
+QP_API qp_code qp_job_identify(qp_job *job, bool *needs_tflite);
+
 /* Runs the job, once. `options` must outlive the job. */
 QP_API qp_code qp_job_rewrite(qp_job *job, const qp_options *options);
 

@@ -18,8 +18,10 @@ static json_t *keep_results(qd_store *store, const char *id, qd_rewrite *rewrite
         !qd_store_put(store, id, QD_PART_REPORT, &report, 1, error))
         return NULL;
     json_t *summary = json_loads(qp_job_summary(rewrite->job, NULL), 0, NULL);
-    return json_pack("{so so ss}", "summary", summary, "counts", qd_rewrite_counts(rewrite),
-                     "suffix", qp_job_model_suffix(rewrite->job));
+    bool needs_tflite;
+    qp_job_identify(rewrite->job, &needs_tflite);
+    return json_pack("{so so ss sb}", "summary", summary, "counts", qd_rewrite_counts(rewrite),
+                     "suffix", qp_job_model_suffix(rewrite->job), "needs_tflite", needs_tflite);
 }
 
 static json_t *keep_problem(qd_store *store, const char *id, json_t *problem, qd_error *error)
@@ -56,7 +58,9 @@ static bool load_inputs(qd_store *store, const char *id, qd_inputs *inputs, qd_c
 
 json_t *qd_rewrite_job_options(const qd_job *job)
 {
-    json_auto_t *options = json_pack("{ss}", "mode", "training");
+    json_auto_t *result = qd_job_result(job);
+    bool needs_tflite = json_is_true(json_object_get(result, "needs_tflite"));
+    json_auto_t *options = json_pack("{ss}", "mode", needs_tflite ? "tflite" : "training");
     bool read = json_object_update_new(options, json_loads(job->options, 0, NULL)) == 0;
     return read ? json_incref(options) : NULL;
 }

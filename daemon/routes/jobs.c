@@ -106,10 +106,29 @@ void qd_prepare_submission(qd_request *request)
         qd_reply_error(request, &error);
 }
 
-/* The options with the mode that the files choose, checked. The caller owns them. */
-static json_t *settle_mode(json_t *options, bool has_samples, qd_error *error)
+/* The mode that the files choose. This thread is no worker, so it unpacks only a little of a
+ * compressed model. NULL if that does not tell, or the model is damaged: the run then decides. */
+static const char *default_mode(const qd_inputs *inputs)
 {
-    json_auto_t *settled = json_pack("{ss}", "mode", has_samples ? "tflite" : "training");
+    enum { MOST_BYTES = 16 << 20, MOST_MILLISECONDS = 1000 };
+    if (qd_inputs_have_samples(inputs))
+        return "tflite";
+    qp_job *job = qp_job_new();
+    if (!job)
+        return NULL;
+    qp_job_set_limit(job, QP_LIMIT_MEMORY_BYTES, MOST_BYTES);
+    qp_job_set_limit(job, QP_LIMIT_MILLISECONDS, MOST_MILLISECONDS);
+    qd_inputs_give(inputs, job);
+    bool needs_tflite;
+    qp_code code = qp_job_identify(job, &needs_tflite);
+    qp_job_free(job);
+    return code != QP_OK ? NULL : needs_tflite ? "tflite" : "training";
+}
+
+/* The options with that mode unless they name one, checked. The caller owns them. */
+static json_t *settle_mode(json_t *options, const char *mode, qd_error *error)
+{
+    json_auto_t *settled = json_pack("{ss*}", "mode", mode);
     bool valid = (json_object_update(settled, options) == 0 || qd_fail_memory(error)) &&
                  qd_query_check(settled, error);
     return valid ? json_incref(settled) : NULL;
@@ -125,15 +144,16 @@ static bool submit(qd_request *request, qd_job *job, qd_error *error)
     if (form.inputs.files[QD_INPUT_MODEL].size == 0)
         return qd_fail(error, QD_ERR_INVALID_MODEL, "the model is empty: send it as the body");
     json_auto_t *options = copy_options(request, error);
-    bool has_samples = qd_inputs_have_samples(&form.inputs);
-    json_auto_t *settled = options ? settle_mode(options, has_samples, error) : NULL;
+    const char *mode = json_object_get(options, "mode") ? NULL : default_mode(&form.inputs);
+    json_auto_t *settled = options ? settle_mode(options, mode, error) : NULL;
+    bool is_tflite = mode && strcmp(mode, "tflite") == 0;
     const char *name = qd_json_text(qd_request_query(request), "name");
     qd_submission submission = {
         .kind = QD_KIND_REWRITE,
         .request_id = qd_request_id(request),
         .key = qd_request_header(request, "Idempotency-Key"),
         .options = options,
-        .settled = has_samples ? settled : NULL, /* see qd_rewrite_job_options */
+        .settled = is_tflite ? settled : NULL, /* see qd_rewrite_job_options */
         .name = *name ? name : form.file_name,
         .inputs = form.inputs,
     };

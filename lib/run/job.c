@@ -183,6 +183,14 @@ static void open_source(qp_ctx *ctx, qp_source *source)
         qp_fail(ctx, error.code, "%s", error.message);
 }
 
+static uint64_t count_bytes(const qp_upload *upload)
+{
+    uint64_t size = upload->bytes.size;
+    QP_EACH (file, upload->files)
+        size += file->bytes.size;
+    return size;
+}
+
 static void rewrite(qp_ctx *ctx, void *argument)
 {
     qp_job *job = argument;
@@ -190,9 +198,8 @@ static void rewrite(qp_ctx *ctx, void *argument)
     qp_summary *summary = &job->records.summary;
     const qp_options *options = &job->options;
     qp_poll(ctx);
-    summary->bytes_before = source->upload.bytes.size;
-    QP_EACH (file, source->upload.files)
-        summary->bytes_before += file->bytes.size;
+    if (!source->front_end)
+        summary->bytes_before = count_bytes(&source->upload);
     open_source(ctx, source);
     qp_options_warn_ignored(ctx, options);
     bool measures = options->mode == QP_MODE_CONVERT || options->mode == QP_MODE_TFLITE;
@@ -231,6 +238,27 @@ qp_code qp_job_rewrite(qp_job *job, const qp_options *options)
     }
     job->error = ctx->error.code == QP_OK ? (qp_error){ 0 } : ctx->error;
     return job->error.code;
+}
+
+static void identify(qp_ctx *ctx, void *argument)
+{
+    qp_source *source = argument;
+    qp_upload_open(ctx, &source->upload);
+    source->front_end = front_ends[qp_identify(ctx, &source->upload).kind];
+}
+
+qp_code qp_job_identify(qp_job *job, bool *needs_tflite)
+{
+    qp_ctx *ctx = &job->ctx;
+    const qp_source *source = &job->source;
+    if (!source->front_end && ctx->error.code == QP_OK) {
+        job->records.summary.bytes_before = count_bytes(&source->upload);
+        qp_clock_start(ctx);
+        qp_try(ctx, identify, &job->source);
+        ctx->started = 0;
+    }
+    *needs_tflite = source->front_end && source->front_end != &qp_tensorflow_front_end;
+    return source->front_end ? QP_OK : ctx->error.code;
 }
 
 const qp_error *qp_job_error(const qp_job *job)
