@@ -47,8 +47,8 @@ static bool calibrates(const work *w)
     return qd_text_is_listed("convert,tflite", qd_json_text(w->options, "mode"));
 }
 
-/* With no mode given, a version that has samples gets a .tflite file, and any other smaller
- * weights. */
+/* With no mode given, a version that has samples or an ONNX model gets a .tflite file, and any
+ * other smaller weights. */
 static bool fetch(work *w, qd_error *error)
 {
     bool has_mode = json_object_get(w->options, "mode");
@@ -56,8 +56,8 @@ static bool fetch(work *w, qd_error *error)
         ((!has_mode || calibrates(w)) &&
          !qd_source_fetch_calibration(&w->source, &w->mlflow, w->config, error)))
         return false;
-    bool has_samples = w->source.inputs.files[QD_INPUT_SAMPLES].data;
-    return has_mode || qd_query_add(w->options, "mode", has_samples ? "tflite" : "weights", error);
+    bool is_tflite = w->source.inputs.files[QD_INPUT_SAMPLES].data || w->source.onnx.data;
+    return has_mode || qd_query_add(w->options, "mode", is_tflite ? "tflite" : "weights", error);
 }
 
 /* The files beside the model count, because people replace them and have the version done again.
@@ -99,12 +99,7 @@ static bool rewrite(work *w, qd_error *error)
     w->rewrite = qd_rewrite_new(w->config, w->options, error);
     if (!w->rewrite)
         return false;
-    const char *path;
-    json_t *extent;
-    json_object_foreach (w->source.model.extents, path, extent) {
-        qp_bytes file = qd_bundle_file(&w->source.model, path);
-        qp_job_add_file(w->rewrite->job, path, file.data, file.size);
-    }
+    qd_source_give_model(&w->source, w->rewrite->job);
     if (calibrates(w))
         qd_inputs_give(&w->source.inputs, w->rewrite->job);
 

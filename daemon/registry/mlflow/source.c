@@ -22,7 +22,7 @@ static bool refuse_flavors(json_t *flavors, qd_error *error)
     json_object_foreach (flavors, name, flavor)
         qd_text_append(names, sizeof names, "%s%s", *names ? ", " : "", name);
     return qd_fail(error, QD_ERR_UNSUPPORTED_FORMAT,
-                   "quantd takes the flavors tensorflow and keras, and this model has %s",
+                   "quantd takes the flavors tensorflow, keras and onnx, and this model has %s",
                    *names ? names : "none");
 }
 
@@ -40,8 +40,8 @@ static bool read_options(qd_source *source, const json_t *flavor, qd_error *erro
            (!*signature || qd_query_add(source->options, "signature", signature, error));
 }
 
-static bool fetch_flavor(qd_source *source, const qd_mlflow *mlflow, const qd_config *config,
-                         const json_t *flavor, qd_error *error)
+static bool fetch_tensorflow(qd_source *source, const qd_mlflow *mlflow, const qd_config *config,
+                             const json_t *flavor, qd_error *error)
 {
     /* Keras models have "data", below which "model" is a folder only if it is a SavedModel. */
     char below[PATH_MAX];
@@ -70,6 +70,26 @@ static bool fetch_flavor(qd_source *source, const qd_mlflow *mlflow, const qd_co
         "several inputs, log its export in a tf.Module");
 }
 
+static bool fetch_all_but_samples(qd_source *source, const qd_mlflow *mlflow,
+                                  const qd_config *config, qd_error *error)
+{
+    return qd_bundle_fetch(&source->model, mlflow, config, source->folder,
+                           (qd_file_filter){ .except = QD_NAMES(CALIBRATION_FILES) }, error);
+}
+
+/* MLflow writes the weights beside the model, in a file whose name only the model knows. */
+static bool fetch_onnx(qd_source *source, const qd_mlflow *mlflow, const qd_config *config,
+                       const json_t *flavor, qd_error *error)
+{
+    const char *name = qd_json_text(flavor, "data");
+    if (!fetch_all_but_samples(source, mlflow, config, error))
+        return false;
+    source->onnx = qd_bundle_file(&source->model, name);
+    return (source->onnx.data && !strchr(name, '/')) ||
+           qd_fail(error, QD_ERR_INVALID_MODEL,
+                   "MLmodel names the ONNX model \"%.300s\", which is not a file beside it", name);
+}
+
 bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config *config,
                      const json_t *version, qd_error *error)
 {
@@ -85,8 +105,7 @@ bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config
     /* With no MLmodel the folder itself is the model, and the library tells which kind. */
     qp_bytes text = qd_bundle_file(&source->side_files, "MLmodel");
     if (!text.data)
-        return qd_bundle_fetch(&source->model, mlflow, config, source->folder,
-                               (qd_file_filter){ .except = QD_NAMES(CALIBRATION_FILES) }, error);
+        return fetch_all_but_samples(source, mlflow, config, error);
 
     json_auto_t *description = qd_yaml_parse(text, "MLmodel", error);
     if (!description)
@@ -95,8 +114,32 @@ bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config
     const json_t *flavor = json_object_get(flavors, "tensorflow");
     if (!flavor)
         flavor = json_object_get(flavors, "keras");
-    return flavor ? fetch_flavor(source, mlflow, config, flavor, error)
+    if (flavor)
+        return fetch_tensorflow(source, mlflow, config, flavor, error);
+    flavor = json_object_get(flavors, "onnx");
+    return flavor ? fetch_onnx(source, mlflow, config, flavor, error)
                   : refuse_flavors(flavors, error);
+}
+
+static const char *read_external_data(void *bundle, const char *path, qp_bytes *content)
+{
+    *content = qd_bundle_file(bundle, path);
+    return content->data ? NULL : "is not among the version's files";
+}
+
+void qd_source_give_model(qd_source *source, qp_job *job)
+{
+    if (source->onnx.data) {
+        qp_job_set_model(job, source->onnx.data, source->onnx.size);
+        qp_job_set_file_reader(job, read_external_data, &source->model);
+        return;
+    }
+    const char *path;
+    json_t *extent;
+    json_object_foreach (source->model.extents, path, extent) {
+        qp_bytes file = qd_bundle_file(&source->model, path);
+        qp_job_add_file(job, path, file.data, file.size);
+    }
 }
 
 /* A file is taken for the input that it is named after. */

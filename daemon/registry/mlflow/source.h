@@ -12,6 +12,7 @@ typedef struct qd_source {
     char folder[PATH_MAX]; /* in the artifact store */
     qd_bundle side_files;  /* MLmodel and the environment files, where they exist */
     qd_bundle model;
+    qp_bytes onnx;   /* for the flavor onnx: the model, among whose files is its external data */
     json_t *options; /* a query: the signature and tags that MLmodel names */
 
     qd_bundle calibration; /* holds the bytes of `inputs` */
@@ -24,6 +25,8 @@ bool qd_source_fetch(qd_source *source, const qd_mlflow *mlflow, const qd_config
 /* After that, for a mode that may need them: the samples, validation samples and ranges. */
 bool qd_source_fetch_calibration(qd_source *source, const qd_mlflow *mlflow,
                                  const qd_config *config, qd_error *error);
+/* Lends the model to a job. */
+void qd_source_give_model(qd_source *source, qp_job *job);
 void qd_source_release(qd_source *source);
 
 #endif

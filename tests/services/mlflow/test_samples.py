@@ -6,7 +6,8 @@ import random
 import struct
 import zipfile
 
-from tests.services.mlflow.registry import MODELS, RegistryCase, module_files, tags_of
+from tests.http.models import tar
+from tests.services.mlflow.registry import MODELS, RegistryCase, files_of, module_files, tags_of
 from tests.support.daemon import form
 from tests.support.pictures import pack, reds_and_greens
 
@@ -125,3 +126,28 @@ class Samples(RegistryCase):
             with self.subTest(pattern):
                 self.assert_failed(self.register_with(files), pattern)
                 self.assertNotIn("quantd.snr_db", tags_of(self.result_of(self.register_with(files, tags=WEIGHTS))))
+
+
+class Onnx(RegistryCase):
+    def setUp(self):
+        super().setUp()
+        self.daemon = self.serve("--mlflow-poll", "200ms")
+
+    def register_with(self, files):
+        """A file that is None is left out."""
+        flavor = b"flavors:\n  onnx:\n    data: model.onnx\n  python_function:\n    loader_module: mlflow.onnx\n"
+        files = {"MLmodel": flavor, **files_of("external"), "samples.npy": npy(shape=(20, 2, 4, 4)), **files}
+        return self.register(self.upload({path: data for path, data in files.items() if data is not None}))
+
+    def test_the_flavor_gives_the_file_of_a_direct_call_whatever_lies_beside_it(self):
+        parts = form(model=tar(MODELS / "external"), samples=npy(shape=(20, 2, 4, 4)))
+        direct = self.daemon.request("POST", "/v1/rewrite", *parts)
+        beside = {"extra_files/old.pb": (MODELS / "frozen.pb").read_bytes(), "code/model.json": b"{}"}
+        result = self.result_of(self.register_with(beside))
+        self.assertEqual(self.file_of(result, "model.tflite"), direct.body)
+        self.assertIn("quantd.snr_db", tags_of(result))
+
+    def test_what_is_missing_is_named(self):
+        self.assert_failed(self.register_with({"model.data": None}), "^invalid_model: .*model.data")
+        self.assert_failed(self.register_with({"model.onnx": None}), "^invalid_model: .*model.onnx")
+        self.assertIn("samples.npy", self.settled(self.register_with({"samples.npy": None}))["quantd.remedy"])
