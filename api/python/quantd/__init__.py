@@ -1,8 +1,8 @@
-"""Client for quantd, the daemon that quantizes TensorFlow graphs.
+"""Client for quantd, the daemon that quantizes TensorFlow, Keras and PyTorch models.
 
     quantd.rewrite(model, samples=x).save("model.tflite")
 
-TensorFlow is imported only by the calls that take or return its objects.
+TensorFlow, PyTorch and LiteRT are imported only by the calls that need them.
 """
 
 from .calibration import calibrate

@@ -191,7 +191,7 @@ def _sample_arrays(samples: Any, inputs: list[_tensorflow.KerasInput]) -> dict[s
     """An array for each input, by its key and in the model's order."""
     if _upload.is_file(samples):
         with _upload.open_samples_file(samples) as file:
-            samples = np.load(io.BytesIO(file.read()))
+            samples = _samples.decode(file)
     arrays, _ = _samples.gather(samples, inputs)
     keys = [each.key for each in inputs]
     if len(arrays) == len(keys) == 1:

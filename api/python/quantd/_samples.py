@@ -5,12 +5,14 @@ NumPy is imported only when the samples are not a file already.
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import io
 import re
+import sys
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Dict, List, Union
+from typing import IO, Any, Dict, List, Union
 
 from ._tensorflow import KerasInput
 
@@ -18,13 +20,16 @@ from ._tensorflow import KerasInput
 Arrays = Union[Dict[str, Any], List[Any]]
 
 _MOST_BYTES = 2 << 30  # The daemon's default limit on an upload. It stops a generator that never ends.
+LABELS = "labels"  # the array that the daemon reads them from
+_FEWER = "take a few hundred of them, as with dataset.take(200) or torch.utils.data.Subset"
 _ENDLESS = -1  # tf.data.INFINITE_CARDINALITY
 
 
-def gather(samples: Any, inputs: Sequence[KerasInput]) -> tuple[Arrays, bool]:
+def gather(samples: Any, inputs: Sequence[KerasInput], keeps_labels: bool = False) -> tuple[Arrays, bool]:
     """One array for each input, with the samples on its first axis. `inputs` is empty if they are unknown.
 
-    Also returns whether what was stacked as single samples may have been batches.
+    Also returns whether what was stacked as single samples may have been batches. With `keeps_labels`, the labels of
+    (inputs, labels) tuples become a further array.
     """
     if callable(samples) and not isinstance(samples, Iterable):
         samples = samples()
@@ -34,11 +39,44 @@ def gather(samples: Any, inputs: Sequence[KerasInput]) -> tuple[Arrays, bool]:
         or _has_an_array_for_each_input(samples, inputs)
         or (isinstance(samples, tuple) and 0 < len(samples) <= 3)  # (inputs, labels, weights), as `fit` takes
     ):
-        return _split(samples, inputs), False
-    items, batched = [*_each(samples, inputs)], _is_batched(samples)
-    arrays = _join(items, inputs, batched)
-    pairs = zip(_by_key(arrays).values(), _by_key(items[0]).values())
+        arrays, labels = _split_labelled(samples, inputs)
+        return with_labels(arrays, labels if keeps_labels else None), False
+    every_label: list[Any] = []
+    items = [*_within_limit(_each(samples, inputs, every_label))]
+    arrays = _join(items, inputs, is_batched(samples))
+    pairs = list(zip(_by_key(arrays).values(), _by_key(items[0]).values()))
+    if keeps_labels and len(every_label) == len(items):
+        numpy, are_stacked = importlib.import_module("numpy"), pairs[0][0].ndim > pairs[0][1].ndim
+        with contextlib.suppress(ValueError):  # Labels of different shapes, such as a detector's boxes, stay behind.
+            arrays = with_labels(arrays, (numpy.stack if are_stacked else numpy.concatenate)(every_label))
     return arrays, not inputs and all(joined.ndim > item.ndim > 0 for joined, item in pairs)
+
+
+def join_batches(batches: Iterable[Arrays]) -> Arrays:
+    return _join([*_within_limit(batches)], [], batched=True)
+
+
+def with_labels(arrays: Arrays, labels: Any) -> Arrays:
+    """These labels take the place of any that the arrays have. None leaves those, and False drops them."""
+    if labels is False:
+        return {name: x for name, x in arrays.items() if name != LABELS} if isinstance(arrays, dict) else arrays
+    return arrays if labels is None else {**_named(arrays), LABELS: as_array(labels)}
+
+
+def decode(file: IO[bytes]) -> Any:
+    """The array of a .npy file, or those of a .npz file by name."""
+    file.seek(0)
+    loaded = importlib.import_module("numpy").load(file, allow_pickle=False)
+    return dict(loaded) if isinstance(loaded, Mapping) else loaded
+
+
+def is_numpy_file(file: IO[bytes]) -> bool:
+    file.seek(0)
+    mark = file.read(6)
+    if mark.startswith(b"PK") and zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            return all(name.endswith(".npy") for name in archive.namelist())
+    return mark == b"\x93NUMPY"
 
 
 def join_stacked_batches(arrays: Arrays) -> Arrays:
@@ -58,12 +96,15 @@ def encode(arrays: Arrays) -> bytes:
     if isinstance(arrays, list) and len(arrays) == 1:
         numpy.save(file, arrays[0])
         return file.getvalue()
-    named = arrays if isinstance(arrays, dict) else {f"arr_{i}": array for i, array in enumerate(arrays)}
     with zipfile.ZipFile(file, "w") as archive:
-        for name, array in named.items():
+        for name, array in _named(arrays).items():
             with archive.open(zipfile.ZipInfo(name + ".npy"), "w", force_zip64=True) as entry:
                 numpy.save(entry, array)
     return file.getvalue()
+
+
+def _named(arrays: Arrays) -> dict[str, Any]:
+    return arrays if isinstance(arrays, dict) else {f"arr_{i}": array for i, array in enumerate(arrays)}
 
 
 def _is_array(value: Any) -> bool:
@@ -81,10 +122,13 @@ def _has_an_array_for_each_input(samples: Any, inputs: Sequence[KerasInput]) -> 
         return False
     if len(inputs) > 1:
         return True
-    return len({_array(each).shape[1:] for each in samples}) > 1 or (len(samples) == 1 and not inputs)
+    return len({as_array(each).shape[1:] for each in samples}) > 1 or (len(samples) == 1 and not inputs)
 
 
-def _array(value: Any) -> Any:
+def as_array(value: Any) -> Any:
+    torch = sys.modules.get("torch")
+    if torch and isinstance(value, torch.Tensor):
+        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
     array = importlib.import_module("numpy").asarray(value)
     if array.dtype.name == "bfloat16":
         return array.astype("float32")
@@ -97,9 +141,9 @@ def _split(value: Any, inputs: Sequence[KerasInput]) -> Arrays:
     """The arrays of one sample, or of many, under the signature's keys where those are known."""
     if isinstance(value, Mapping):
         keys = {each.label: each.key for each in inputs}
-        return {keys.get(name, str(name)): _array(array) for name, array in value.items()}
+        return {keys.get(name, str(name)): as_array(array) for name, array in value.items()}
     if _is_array(value):
-        return [_array(value)]
+        return [as_array(value)]
     if not isinstance(value, (list, tuple)) or not value:
         raise TypeError(f"a sample is an array, a list of arrays or a dict of them, not {value!r:.80}")
     # As in Keras' `fit`, the inputs may be followed by labels and weights.
@@ -107,34 +151,67 @@ def _split(value: Any, inputs: Sequence[KerasInput]) -> Arrays:
         return _split(value[0], inputs)
     if len(inputs) > 1 and len(value) != len(inputs):
         raise ValueError(f"the samples have {len(value)} arrays, but the model's inputs are {[i.key for i in inputs]}")
-    arrays = [_array(each) for each in value]
+    arrays = [as_array(each) for each in value]
     return {each.key: array for each, array in zip(inputs, arrays)} if len(inputs) > 1 else arrays
 
 
-def _is_batched(samples: Any) -> bool:
-    """Whether it is a tf.data.Dataset whose elements have an open first axis, as `batch` leaves it."""
+def _split_labelled(value: Any, inputs: Sequence[KerasInput]) -> tuple[Arrays, Any]:
+    """Also the labels, if they follow the inputs as one array of numbers; else None."""
+    arrays = _split(value, inputs)
+    if not isinstance(value, tuple) or len(value) < 2 or not _is_array(value[1]):
+        return arrays, None
+    if _is_array(value[0]) and len(arrays) > 1:
+        return arrays, None
+    try:
+        return arrays, as_array(value[1]).copy()
+    except ValueError:  # They are the names of classes, or sequences of different lengths.
+        return arrays, None
+
+
+def is_loader(samples: Any) -> bool:
+    return "torch" in sys.modules and isinstance(samples, sys.modules["torch"].utils.data.DataLoader)
+
+
+def _from_loader(item: Any, inputs: Sequence[KerasInput]) -> Any:
+    """A DataLoader gives a list for a tuple. Unless the model's inputs say otherwise, a last vector is labels."""
+    if not isinstance(item, (list, tuple)):
+        return item
+    ends_in_labels = len(item) > 1 and (len(item) == len(inputs) + 1 if inputs else getattr(item[-1], "ndim", 2) < 2)
+    return (list(item[:-1]), item[-1]) if ends_in_labels and _is_array(item[0]) else tuple(item)
+
+
+def is_batched(samples: Any) -> bool:
+    """Whether it is a DataLoader that batches, or a tf.data.Dataset with an open first axis, as `batch` leaves it."""
+    if is_loader(samples):
+        return samples.batch_sampler is not None
     if not hasattr(samples, "element_spec"):
         return False
     specs = importlib.import_module("tensorflow").nest.flatten(samples.element_spec)
     return all(spec.shape.rank and spec.shape[0] is None for spec in specs)
 
 
-def _each(samples: Any, inputs: Sequence[KerasInput]) -> Iterator[Arrays]:
-    advice = "take a few hundred of them, as with dataset.take(200)"
+def _each(samples: Any, inputs: Sequence[KerasInput], every_label: list[Any]) -> Iterator[Arrays]:
+    """The arrays of each item. Its labels, if it has any, are appended to `every_label`."""
     if hasattr(samples, "cardinality") and samples.cardinality() == _ENDLESS:
-        raise ValueError(f"the dataset of samples repeats for ever: {advice}")
+        raise ValueError(f"the dataset of samples repeats for ever: {_FEWER}")
     if not isinstance(samples, Iterable):
         raise TypeError(
-            "samples are an array, a list, a dict, a path, a tf.data.Dataset or a function that yields them, "
-            f"not {type(samples).__name__}"
+            "samples are an array, a list, a dict, a path, a tf.data.Dataset, a DataLoader or a function that "
+            f"yields them, not {type(samples).__name__}"
         )
+    for item in samples:
+        arrays, labels = _split_labelled(_from_loader(item, inputs) if is_loader(samples) else item, inputs)
+        every_label += [] if labels is None else [labels]
+        yield arrays
+
+
+def _within_limit(items: Iterable[Arrays]) -> Iterator[Arrays]:
     size = 0
-    for sample in samples:
-        arrays = _split(sample, inputs)
+    for arrays in items:
         # An array costs some hundred bytes beside its elements.
         size += sum(max(array.nbytes, 1024) for array in _by_key(arrays).values())
         if size > _MOST_BYTES:
-            raise ValueError(f"the samples take more than {_MOST_BYTES >> 30} GiB: {advice}")
+            raise ValueError(f"the samples take more than {_MOST_BYTES >> 30} GiB: {_FEWER}")
         # A generator may fill the same buffer again.
         yield {k: v.copy() for k, v in arrays.items()} if isinstance(arrays, dict) else [v.copy() for v in arrays]
 

@@ -85,7 +85,7 @@ def export(model: Any, folder: Path) -> Any:
     else:
         raise TypeError(
             "a model is a path, bytes, a Result, a GraphDef, a MetaGraphDef, a tf.Graph, "
-            f"a tf.Session, a tf.Module or a Keras model, not {type(model).__name__}"
+            f"a tf.Session, a tf.Module, a Keras model or a torch.nn.Module, not {type(model).__name__}"
         )
     return folder
 

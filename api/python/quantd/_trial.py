@@ -6,10 +6,10 @@ The stock converter writes files that do not load, and files that compute someth
 from __future__ import annotations
 
 import importlib
-import warnings
 from typing import Any
 
-from . import _tensorflow
+from . import _litert, _tensorflow
+from ._litert import to_real
 
 # Two right roundings of one model are much closer than this, and an op with a wrong scale is near 0 dB.
 _LEAST_DECIBELS = 10
@@ -24,8 +24,7 @@ class BrokenFileError(Exception):
 
 def run(model: bytes, session: Any, inputs: list[Any], outputs: list[Any], is_all_integer: bool) -> list[str]:
     """Raises BrokenFileError, or returns a sentence for each doubt that remains."""
-    kernels = _tensorflow.v1().lite.experimental.OpResolverType
-    interpreter = _load(model, kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
+    interpreter = _load(model, "BUILTIN_WITHOUT_DEFAULT_DELEGATES")
     doubts = []
     floats = [each["name"] for each in interpreter.get_tensor_details() if each["dtype"].__name__ == "float32"]
     if is_all_integer and floats:
@@ -36,7 +35,7 @@ def run(model: bytes, session: Any, inputs: list[Any], outputs: list[Any], is_al
         return [*doubts, "the file was not run, because the model takes none of the inputs that were made up for it"]
     _compare(_invoke(interpreter, feeds), want, outputs)
     try:
-        _compare(_invoke(_load(model, kernels.AUTO), feeds), want, outputs)
+        _compare(_invoke(_load(model, "AUTO"), feeds), want, outputs)
     except BrokenFileError as error:
         raise BrokenFileError(
             f"works only without the XNNPACK delegate, which is the default, and with it {error}"
@@ -44,11 +43,9 @@ def run(model: bytes, session: Any, inputs: list[Any], outputs: list[Any], is_al
     return doubts
 
 
-def _load(model: bytes, kernels: Any) -> Any:
+def _load(model: bytes, kernels: str) -> Any:
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*tf.lite.Interpreter is deprecated")
-            return _tensorflow.v1().lite.Interpreter(model_content=model, experimental_op_resolver_type=kernels)
+        return _litert.load(model, kernels)
     except (RuntimeError, ValueError) as error:
         raise BrokenFileError(f"does not run: {str(error).strip()}") from None
 
@@ -63,11 +60,6 @@ def _make_up(random: Any, tensor: dict[str, Any], open_size: int) -> Any:
     return random.triangular(bounds.min, 0, bounds.max, shape).round().astype(tensor["dtype"])
 
 
-def _real(tensor: dict[str, Any], array: Any) -> Any:
-    scale, zero = tensor["quantization"]
-    return (array.astype("float32") - zero) * scale if scale else array
-
-
 def _simulate(
     details: list[dict[str, Any]], session: Any, inputs: list[Any], outputs: list[Any]
 ) -> tuple[list[list[Any]], list[list[Any]]]:
@@ -76,7 +68,7 @@ def _simulate(
     for open_size in _OPEN_SIZES:
         feeds = [[_make_up(random, tensor, open_size) for tensor in details] for _ in range(_RUNS)]
         try:
-            return feeds, [session.run(outputs, dict(zip(inputs, map(_real, details, feed)))) for feed in feeds]
+            return feeds, [session.run(outputs, dict(zip(inputs, map(to_real, details, feed)))) for feed in feeds]
         except _tensorflow.v1().errors.OpError:
             continue
     return [], []
@@ -93,7 +85,7 @@ def _invoke(interpreter: Any, feeds: list[list[Any]]) -> list[list[Any]]:
                 interpreter.set_tensor(tensor["index"], array)
             interpreter.invoke()
             results.append(
-                [_real(each, interpreter.get_tensor(each["index"])) for each in interpreter.get_output_details()]
+                [to_real(each, interpreter.get_tensor(each["index"])) for each in interpreter.get_output_details()]
             )
     except (RuntimeError, ValueError) as error:
         raise BrokenFileError(f"does not run: {str(error).strip()}") from None

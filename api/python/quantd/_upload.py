@@ -19,9 +19,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from . import _samples, _tensorflow
+from . import _model_files, _pytorch, _samples, _tensorflow, _warnings
 
-PARTS = ("ranges", "samples", "validation")  # the keywords that are sent beside the model, and not as options
+PARTS = ("ranges", "samples", "validation", "labels")  # the keywords that are sent beside the model, not as options
 _CHUNK = 1 << 20
 
 
@@ -49,51 +49,95 @@ class Upload:
 
 
 class Form:
-    """The parts of a request.
+    """The parts of a request, which are changed where a refusal shows that the client has guessed wrongly.
 
     Arrays of one shape may be single samples or batches, and often only the daemon knows the rank of the input. They
-    are sent as single samples, and as batches once it has refused that shape.
+    are sent as single samples, and as batches once it has refused that shape. What follows the inputs in a tuple is
+    sent as labels, and left out if it suits no output, as an autoencoder's classes do not.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, inputs: list[_tensorflow.KerasInput]) -> None:
         self.parts: dict[str, IO[bytes]] = {}
-        self.stacks: dict[str, _samples.Arrays] = {}  # by part, those that may be stacks of batches
+        self.inputs = inputs  # in the model's own order, if that is known
+        self._arrays: dict[str, _samples.Arrays] = {}  # by part
+        self._labels: dict[str, Any] = {}  # those that the caller gave apart from the samples
+        self._stacks: set[str] = set()  # the parts that may be stacks of batches
         self._joined: list[_samples.Arrays] = []
 
     def upload(self) -> Upload:
         return Upload(self.parts)
 
+    def put(self, name: str, arrays: _samples.Arrays, labels: Any, may_be_batches: bool = False) -> None:
+        self._arrays[name], self._labels[name] = arrays, labels
+        self._stacks = self._stacks | {name} if may_be_batches else self._stacks - {name}
+        self.parts[name] = io.BytesIO(_samples.encode(_samples.with_labels(arrays, labels)))
+
     def take_as_batches(self, refusal: str) -> bool:
         """Joins the batches of the parts whose shapes the refusal names. Returns whether there was one."""
-        refused = [name for name, arrays in self.stacks.items() if _samples.has_shape_in(arrays, refusal)]
+        refused = [name for name in self._stacks if _samples.has_shape_in(self._arrays[name], refusal)]
         for name in refused:
-            self._joined.append(_samples.join_stacked_batches(self.stacks.pop(name)))
-            self.parts[name] = io.BytesIO(_samples.encode(self._joined[-1]))
+            self._joined.append(_samples.join_stacked_batches(self._arrays[name]))
+            self.put(name, self._joined[-1], self._labels[name])
         return bool(refused)
 
     def fits_neither_way(self, refusal: str) -> bool:
         return any(_samples.has_shape_in(arrays, refusal) for arrays in self._joined)
 
+    def drop_labels(self, refusal: str) -> bool:
+        """Leaves out the labels that came among the samples, if the refusal is of them. Returns whether it did."""
+        name = "validation" if "validation" in refusal else "samples"
+        arrays = self._arrays.get(name, [])
+        is_refused = f'the array "{_samples.LABELS}"' in refusal and self._labels.get(name) is None
+        if not (is_refused and isinstance(arrays, dict) and _samples.LABELS in arrays):
+            return False
+        self.put(name, _samples.with_labels(arrays, False), None, name in self._stacks)
+        _warnings.warn(f"the task's accuracy was not measured: {refusal}", "labels_unused")
+        return True
+
 
 @contextlib.contextmanager
-def prepare(model: object, keywords: Mapping[str, Any]) -> Iterator[Form]:
-    form = Form()
+def prepare(
+    model: object, keywords: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]], is_sent_once: bool
+) -> Iterator[Form]:
+    """`shapes` are those that the option `inputs` gives. A job is sent once, so labels that suit no output would fail
+    it: it takes none from the tuples of Keras and tf.data."""
+    form, labels = Form(_tensorflow.keras_inputs(model)), keywords.get("labels")
+    exporter = _pytorch.Exporter(model, shapes) if _pytorch.is_module(model) else None
+    if labels is not None and keywords.get("samples") is None:
+        raise ValueError("labels belong to samples, and there are none")
     with contextlib.ExitStack() as files:
-        for name in PARTS:
-            value = keywords.get(name)
-            if value is None:
-                continue
-            if name == "ranges":
-                form.parts[name] = files.enter_context(_open_ranges(value))
-            elif is_file(value):
-                form.parts[name] = files.enter_context(open_samples_file(value))
-            else:
-                arrays, may_be_batches = _samples.gather(value, _tensorflow.keras_inputs(model))
-                form.parts[name] = io.BytesIO(_samples.encode(arrays))
-                if may_be_batches:
-                    form.stacks[name] = arrays
+        if keywords.get("ranges") is not None:
+            form.parts["ranges"] = files.enter_context(_open_ranges(keywords["ranges"]))
+        if is_file(labels):
+            labels = _samples.decode(files.enter_context(open_samples_file(labels)))
+        for name, own_labels in (("samples", labels), ("validation", False if labels is False else None)):
+            samples = keywords.get(name)
+            if is_file(samples):
+                form.parts[name] = file = files.enter_context(open_samples_file(samples))
+                samples = _arrays_in(file, own_labels, exporter)
+            if samples is not None and exporter:
+                form.put(name, exporter.gather(samples), own_labels)
+            elif samples is not None:
+                keeps_labels = not is_sent_once or _samples.is_loader(samples)
+                arrays, may_be_batches = _samples.gather(samples, form.inputs, keeps_labels)
+                form.put(name, arrays, own_labels, may_be_batches)
+        if exporter:
+            model = exporter.export(Path(files.enter_context(tempfile.TemporaryDirectory())))
+            form.inputs = [_tensorflow.KerasInput(name, name, ()) for name in exporter.input_names]
         form.parts["model"] = files.enter_context(open_model(model))
         yield form
+
+
+def _arrays_in(file: IO[bytes], labels: Any, exporter: _pytorch.Exporter | None) -> Any:
+    """None for a file that is sent as it is. Labels must join its arrays, and a module is exported at their shapes."""
+    if labels is None and not exporter:
+        return None
+    if _samples.is_numpy_file(file):
+        arrays = _samples.decode(file)
+        return exporter.match_names(arrays) if exporter and isinstance(arrays, dict) else arrays
+    if labels is not None:
+        raise ValueError("labels go with arrays of samples; the labels of pictures are their subfolders")
+    return None
 
 
 def _open_ranges(ranges: Mapping[str, Sequence[float]] | str | Path) -> IO[bytes]:
@@ -108,7 +152,8 @@ def is_file(samples: Any) -> bool:
 
 def open_samples_file(samples: Any) -> IO[bytes]:
     if isinstance(samples, (str, os.PathLike)):
-        return _open_file(Path(samples))
+        path = Path(samples)
+        return _pack(path, _files_under(path)) if path.is_dir() else _open_file(path)
     return io.BytesIO(samples.read() if isinstance(samples, io.IOBase) else samples)
 
 
@@ -135,7 +180,8 @@ def _open_path(path: Path) -> IO[bytes]:
         endings = (".meta", ".index", ".data-*-of-*")
         patterns = (glob.escape(path.name) + ending for ending in endings)
         return _pack(path.parent, [file for each in patterns for file in path.parent.glob(each)])
-    return _open_file(path)
+    data = _model_files.external_data(path)
+    return _pack(path.parent, [path, *data]) if data else _open_file(path)
 
 
 def _open_file(path: Path) -> IO[bytes]:

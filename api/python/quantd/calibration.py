@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sized
 from typing import Any
 
-from . import _progress, _tensorflow, _upload, _warnings
+from . import _model_files, _progress, _tensorflow, _upload, _warnings
 from .client import Client, Result
 from .graphs import to_graph
 
@@ -27,7 +27,7 @@ def calibrate(
     axis may be left out. A list follows the order of the option `inputs`, else a Keras model's own,
     else the report's, which their shapes must confirm. Samples never leave this process.
     """
-    client = client or Client()
+    client, model = client or Client(), _model_files.load(model)
     with _upload.open_model(model) as file:
         file.seek(0)
         data = file.read()

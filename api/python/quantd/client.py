@@ -6,6 +6,7 @@ import base64
 import contextlib
 import dataclasses
 import os
+import re
 import sys
 import time
 import uuid
@@ -14,11 +15,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from . import _progress, _upload, _warnings
+from . import _litert, _model_files, _progress, _upload, _warnings
+from ._tensorflow import KerasInput
 from ._transport import Reply, Transport
 from .errors import InvalidSamplesError, _refusal
 
 _LONGEST_POLL, _POLL_WHILE_DRAWING = 30.0, 0.25
+_PAIRED_BY = {"precision": ":", "states": "="}  # the options that take a mapping, besides `inputs`
 _FIGURES = {
     "snr_db": "{:.1f} dB from float",
     "r2": "r2 {:.3f}",
@@ -34,6 +37,7 @@ class Result:
 
     model: bytes
     report: dict[str, Any]
+    _inputs: Sequence[KerasInput] = dataclasses.field(default=(), compare=False)
 
     @property
     def snr_db(self) -> float | None:
@@ -45,17 +49,23 @@ class Result:
         """The worst output's R squared against the float model, if the daemon measured any."""
         return self._worst("r2")
 
+    def predict(self, x: Any) -> Any:
+        """Runs the .tflite file in LiteRT, on real values with any number of samples along the first axis.
+
+        Several inputs are a dict by name, or a list in the model's order. Returns an array of real values, or for
+        several outputs a dict by name. For a model with state, `x` is one sequence, from the first state.
+        """
+        self._require_tflite("it cannot predict")
+        return _litert.predict(self.model, self.report, self._inputs, x)
+
     def save(self, path: str | Path) -> None:
-        """Writes the model. A path that ends in .tflite takes only a TensorFlow Lite file, and .h a header."""
-        if Path(path).suffix.lower() == ".h" and self.report["options"].get("container") != "header":
+        """Writes the model. A path that ends in .tflite takes only a TensorFlow Lite file, and .h only a header."""
+        suffix = Path(path).suffix.lower()
+        if suffix == ".tflite":
+            self._require_tflite(f"it was not saved as {path}")
+        if suffix == ".h" and self.report["options"].get("container") != "header":
             raise ValueError(
-                f'this result is not a C header, so it was not saved as {path}: call rewrite with container="header", '
-                "or save it under another name"
-            )
-        if Path(path).suffix.lower() == ".tflite" and self.model[4:8] != b"TFL3":
-            raise ValueError(
-                f'this result of mode="{self.report["mode"]}" is not a TensorFlow Lite file, so it was not saved as '
-                f"{path}: call rewrite(model, samples=...) with no other mode or container, or choose another name"
+                f'this result is not a C header, so it was not saved as {path}: call rewrite with container="header"'
             )
         Path(path).write_bytes(self.model)
 
@@ -72,6 +82,13 @@ class Result:
         ]
         return f"<quantd.Result: {', '.join(parts)}>"
 
+    def _require_tflite(self, consequence: str) -> None:
+        if self.model[4:8] != b"TFL3":
+            raise ValueError(
+                f'this result of mode="{self.report["mode"]}" is not a TensorFlow Lite file, so {consequence}: '
+                "call rewrite(model, samples=...) with no other mode and no container"
+            )
+
     def _worst(self, figure: str) -> float | None:
         outputs = (self.report.get("accuracy") or {}).get("outputs", [])
         return min((each[figure] for each in outputs if each.get(figure) is not None), default=None)
@@ -81,6 +98,9 @@ class Result:
             value = self._worst(figure)
             if value is not None:
                 yield text.format(value)
+        task = (self.report.get("accuracy") or {}).get("task")
+        if task:
+            yield f"{task['metric']} {task['file']:.4g} ({task['float']:.4g} in float)"
         held_out = (self.report.get("accuracy") or {}).get("held_out")
         if held_out:
             yield f"on {held_out} held-out sample{'s' * (held_out > 1)}"
@@ -129,8 +149,8 @@ class Client:
     def rewrite(self, model: object, **options: Any) -> Result:
         """Rewrites a model, and issues the report's warnings.
 
-        The keywords are the daemon's options, `samples`, `validation` and `ranges`. With samples and no mode, the
-        result is a .tflite file.
+        The keywords are the daemon's options, `samples`, `labels`, `validation` and `ranges`. With samples and no
+        mode, the result is a .tflite file.
         """
         result = self._rewrite_silently(model, options)
         _warnings.warn_of_report(result.report)
@@ -138,7 +158,7 @@ class Client:
 
     def inspect(self, model: object, **options: Any) -> dict[str, Any]:
         """The report that `rewrite` would give."""
-        return self._post("/v1/inspect", model, options).json("summary")
+        return self._post("/v1/inspect", model, options)[0].json("summary")
 
     def submit(self, model: object, *, idempotency_key: str | None = None, **options: Any) -> Job:
         """Queues a rewrite, and returns once the daemon has stored it.
@@ -149,7 +169,7 @@ class Client:
         if isinstance(model, (str, os.PathLike)) and Path(model).name.isprintable():
             options.setdefault("name", Path(model).name or None)
         key = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
-        return _job(self._post("/v1/jobs", model, options, key).json("state"))
+        return _job(self._post("/v1/jobs", model, options, key)[0].json("state"))
 
     def wait(self, job: Job | str, timeout: float | None = None, *, progress: bool = True) -> Result:
         """The job's result. Issues its warnings. Raises its refusal, or NotFinishedError after `timeout` seconds.
@@ -192,22 +212,28 @@ class Client:
         self._transport.send("DELETE", _path(job))
 
     def _rewrite_silently(self, model: object, options: dict[str, Any]) -> Result:
-        body = self._post("/v1/rewrite", model, options).json("model")
-        return Result(base64.b64decode(body["model"]), body["report"])
+        reply, inputs = self._post("/v1/rewrite", model, options)
+        body = reply.json("model")
+        return Result(base64.b64decode(body["model"]), body["report"], inputs)
 
     def _get(self, target: str) -> Reply:
         return self._transport.send("GET", target)
 
-    def _post(self, path: str, model: object, options: dict[str, Any], more: dict[str, str] | None = None) -> Reply:
-        headers = {"Accept": "application/json", **(more or {})}
+    def _post(
+        self, path: str, model: object, options: dict[str, Any], more: dict[str, str] | None = None
+    ) -> tuple[Reply, Sequence[KerasInput]]:
+        """Also returns the model's inputs in their own order, if that is known."""
+        headers, model = {"Accept": "application/json", **(more or {})}, _model_files.load(model)
         options = model._complete_options(options) if hasattr(model, "_complete_options") else options
         query = _query({name: value for name, value in options.items() if name not in _upload.PARTS})
-        with _upload.prepare(model, options) as form:
+        with _upload.prepare(model, options, _given_shapes(options.get("inputs")), path == "/v1/jobs") as form:
             refusals: list[InvalidSamplesError] = []
             while True:
                 try:
-                    return self._transport.send("POST", f"{path}?{query}", form.upload(), headers)
+                    return self._transport.send("POST", f"{path}?{query}", form.upload(), headers), form.inputs
                 except InvalidSamplesError as error:
+                    if form.drop_labels(error.detail):
+                        continue
                     refusals.append(error)
                 if not form.take_as_batches(refusals[-1].detail):
                     raise refusals[0 if form.fits_neither_way(refusals[-1].detail) else -1]
@@ -243,7 +269,21 @@ def _path(job: Job | str) -> str:
 
 
 def _query(options: dict[str, Any]) -> str:
-    return urlencode({name: _text(value) for name, value in options.items() if value is not None})
+    return urlencode({name: _option_text(name, value) for name, value in options.items() if value is not None})
+
+
+def _option_text(name: str, value: Any) -> str:
+    if name in _PAIRED_BY and isinstance(value, Mapping):
+        return ",".join(_text(key) + _PAIRED_BY[name] + _text(each) for key, each in value.items())
+    if name == "pixels" and isinstance(value, (list, tuple)):
+        return "..".join(f"{end:g}" for end in value)
+    return _text(value)
+
+
+def _given_shapes(inputs: Any) -> dict[str, tuple[int, ...]]:
+    """The shapes in the option `inputs`, with 1 for an open size."""
+    found = re.findall(r"([^,@]+)@(-?\d+(?:x-?\d+)*)", _text(inputs))
+    return {name.strip(): tuple(abs(int(size)) for size in sizes.split("x")) for name, sizes in found}
 
 
 def _text(value: Any) -> str:
