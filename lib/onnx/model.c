@@ -156,7 +156,8 @@ static void read_node(reader *r, qp_str bytes, qp_onnx_graph *graph)
         if (name->size)
             define(ctx, graph, &graph->producers, *name, node);
     }
-    node->name = qp_onnx_node_name(ctx, node->name, scopes);
+    node->name = qp_onnx_node_name(ctx, node->name, scopes,
+                                   node->inputs.count > 1 ? node->inputs.items[1] : (qp_str){ 0 });
     qp_push(ctx, &graph->nodes, node);
 }
 

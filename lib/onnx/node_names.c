@@ -25,9 +25,12 @@ static qp_str module_of_scopes(qp_str scopes)
     return module;
 }
 
-qp_str qp_onnx_node_name(qp_ctx *ctx, qp_str written, qp_str scopes)
+qp_str qp_onnx_node_name(qp_ctx *ctx, qp_str written, qp_str scopes, qp_str weights)
 {
     qp_str module = module_of_scopes(scopes), leaf = written;
+    const qp_str parameter = QP_STR(".weight");
+    if (!scopes.size && qp_str_starts(written, QP_STR("node_")) && qp_str_ends(weights, parameter))
+        module = qp_str_head(weights, weights.size - parameter.size);
     if (qp_str_starts(written, QP_STR("/"))) {
         size_t end =
             (size_t)((const char *)memrchr(written.data, '/', written.size) - written.data);

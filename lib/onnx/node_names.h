@@ -10,7 +10,8 @@
 
 /* The TorchScript exporter writes the module into the node's name: "/layer1/layer1.0/conv1/Conv".
  * The dynamo exporter lists it in the metadata, which is `scopes`: "['', 'layer1', 'layer1.0',
- * 'add']". */
-qp_str qp_onnx_node_name(qp_ctx *ctx, qp_str written, qp_str scopes);
+ * 'add']". Some releases lose that where they fold a batch norm into a layer, whose second operand,
+ * `weights`, then still tells: "layer1.0.conv1.weight". */
+qp_str qp_onnx_node_name(qp_ctx *ctx, qp_str written, qp_str scopes, qp_str weights);
 
 #endif

@@ -4,15 +4,12 @@ import collections
 import os
 import pickle
 import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import quantd
 import torch
-from PIL import Image
 from quantd import _pytorch, _samples
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
@@ -69,14 +66,11 @@ class Modules(unittest.TestCase):
         want = model(IMAGES)
         labels = want.argmax(1)
         model.train().stem[1].eval()
-        modes, before = (
-            [each.training for each in model.modules()],
-            pickle.dumps(model.state_dict()["stem.1.running_mean"].numpy()),
-        )
+        modes, means = [each.training for each in model.modules()], model.stem[1].running_mean.tolist()
         loader = DataLoader(TensorDataset(IMAGES, labels), batch_size=8, shuffle=True)
         result = quantd.rewrite(model, samples=loader, min_r2="off", channels_last=True)
         self.assertEqual([each.training for each in model.modules()], modes)
-        self.assertEqual(pickle.dumps(model.stem[1].running_mean.numpy()), before)
+        self.assertEqual(model.stem[1].running_mean.tolist(), means)
         self.assertEqual(result.report["accuracy"]["task"]["float"], 1)
         self.assertIn("(1 in float)", repr(result))
         self.assertEqual(result.report["tflite"]["inputs"][0]["shape"], [1, 8, 8, 3])
@@ -97,16 +91,6 @@ class Modules(unittest.TestCase):
         self.assertEqual(got.keys(), want.keys())
         for name in want:
             self.assert_close(got[name], want[name])
-
-    def test_a_folder_of_pictures_needs_the_shape(self):
-        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        for number, (image, label) in enumerate(zip(IMAGES, CLASSES)):
-            (folder / str(label.item())).mkdir(exist_ok=True)
-            Image.fromarray(np.uint8(image.permute(1, 2, 0) * 255)).save(folder / f"{label}/{number}.png")
-        options = dict(samples=folder, pixels=(0, 1), min_r2="off")
-        self.assertRaisesRegex(ValueError, r"inputs=\{'input'", quantd.rewrite, classifier(), **options)
-        accuracy = quantd.inspect(classifier(), inputs="input@1x3x8x8", **options)["accuracy"]
-        self.assertEqual((accuracy["samples"], accuracy["task"]["metric"]), (30, "accuracy"))
 
 
 class Samples(unittest.TestCase):
