@@ -224,4 +224,5 @@ static void refuse(const qp_source *source, qp_strs names, qp_str reason)
     qp_onnx_refuse(s->translator, &s->part, nodes, reason);
 }
 
-const qp_front_end qp_onnx_front_end = { read_source, check_ops, import, refuse };
+const qp_front_end qp_onnx_front_end = { read_source, check_ops, import, refuse,
+                                         .moves_channels = true };

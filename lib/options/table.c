@@ -128,7 +128,7 @@ static const option table[] = {
            .help = "The outputs that are fed back to inputs, as comma-separated INPUT=OUTPUT; "
                    "those inputs need no samples, and the samples are one sequence"),
     OPTION(channels_last, BOOLEAN, TFLITE, "false",
-           .help = "Move the channels of an ONNX model's inputs and outputs from axis 1 to the "
+           .help = "Move the channels of the inputs and outputs that have them first to the "
                    "end; the samples keep the model's own layout"),
     OPTIONAL(pixels, CHOICE, CALIBRATED | TFLITE, NULL, "none", .choices = pixel_scales,
              .help = "For samples that are pictures: the scale on which the model takes their "

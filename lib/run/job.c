@@ -173,9 +173,6 @@ static void open_source(qp_ctx *ctx, qp_source *source)
                             (qp_remedy){ QP_STR("Use that mode, and send samples"),
                                          { { "mode", QP_STR("tflite") } } },
                             "the input is %s, which only mode=tflite reads", found.name);
-    if (options->channels_last && options->mode == QP_MODE_TFLITE && found.kind != QP_FILE_ONNX)
-        qp_warn(ctx, "option_ignored",
-                QP_STR("channels_last moves only the channels of an ONNX model"));
     source->front_end = front_ends[found.kind];
     source->file = found.file;
     qp_error error;

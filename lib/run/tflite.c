@@ -11,6 +11,7 @@
 #include "lib/report/tflite/warnings.h"
 #include "lib/run/device_file.h"
 #include "lib/run/verdict.h"
+#include "lib/simplify/channels_last.h"
 #include "lib/simplify/simplify.h"
 #include "lib/tflite/micro/header.h"
 #include "lib/tune/methods/row_scaling.h"
@@ -64,9 +65,24 @@ static bool has_quantizers(const qp_ir *ir)
     return QP_ANY(x, ir->values, (*x)->trained_bits || qp_ir_made_by(*x, QP_IR_FAKE_QUANT));
 }
 
+/* Returns the ends that it has moved, with no lists if it was not asked to. */
+static qp_moved_ends move_channels(qp_source *source, qp_ir *ir)
+{
+    if (!source->options->channels_last || source->front_end->moves_channels)
+        return (qp_moved_ends){ 0 };
+    qp_moved_ends ends = qp_find_channels_first(ir);
+    qp_move_channels_last(ir, ends);
+    for (size_t i = 0; i < source->samples.inputs.count; i++)
+        source->samples.inputs.items[i].moves_channels = ends.inputs[i];
+    for (size_t i = 0; i < source->validation.inputs.count; i++)
+        source->validation.inputs.items[i].moves_channels = ends.inputs[i];
+    return ends;
+}
+
 static const qp_reference *make_reference(qp_ctx *ctx, qp_source *source, qp_ir *ir)
 {
     qp_ir_prune(ir);
+    qp_moved_ends moved = move_channels(source, ir);
     qp_record_sequence(ir, &source->samples);
     qp_record_sequence(ir, &source->validation);
     qp_reference *r = qp_new(ctx, qp_reference);
@@ -77,6 +93,8 @@ static const qp_reference *make_reference(qp_ctx *ctx, qp_source *source, qp_ir 
     if (has_quantizers(ir)) {
         qp_ir *floats = qp_source_import_unquantized(source);
         qp_ir_prune(floats);
+        if (moved.inputs)
+            qp_move_channels_last(floats, moved);
         r->floats = qp_record_outputs(floats, &r->split.measured, 0.05);
     }
     return r;

@@ -1,5 +1,7 @@
 #include "lib/simplify/layout.h"
 
+#include "lib/ir/compose/view.h"
+
 qp_ir_value *qp_constant_by_channel(qp_ir *ir, qp_ir_value *constant, const qp_shape *shape,
                                     size_t channels)
 {
@@ -17,20 +19,16 @@ qp_ir_value *qp_constant_by_channel(qp_ir *ir, qp_ir_value *constant, const qp_s
     return qp_ir_reshape(ir, x, &QP_VECTOR_SHAPE(channels));
 }
 
-/* If all operands but the constants come from reshapes, or from transposes with one order: one of
- * those ops. Else NULL. */
-static const qp_ir_op *common_producer(const qp_ir_op *op, qp_ir_code code)
+/* If all operands but the constants come from reshapes: one of those. Else NULL. */
+static const qp_ir_op *common_reshape(const qp_ir_op *op)
 {
     const qp_ir_op *common = NULL;
     for (size_t slot = 0; slot < op->in_count; slot++) {
-        const qp_ir_op *own = qp_ir_made_by(op->in[slot], code);
         if (op->in[slot]->data)
             continue;
-        if (!own || own->out->shape.rank != op->out->shape.rank ||
-            (common &&
-             memcmp(own->params.order, common->params.order, sizeof own->params.order) != 0))
+        common = qp_ir_made_by(op->in[slot], QP_IR_RESHAPE);
+        if (!common || common->out->shape.rank != op->out->shape.rank)
             return NULL;
-        common = own;
     }
     return common;
 }
@@ -69,59 +67,164 @@ static qp_ir_value *sink_reshape(qp_ir *ir, const qp_ir_op *op, const qp_ir_op *
     return qp_ir_reshape(ir, add_moved_up(ir, op, &draft, in), &op->out->shape);
 }
 
-static qp_ir_value *sink_transpose(qp_ir *ir, const qp_ir_op *op, const qp_ir_op *transpose)
+/* A reduction of leading axes goes before a reshape that only splits the later ones. */
+static qp_ir_value *reduce_before_split(qp_ir *ir, const qp_ir_op *op)
 {
-    const int32_t *order = transpose->params.order;
-    int rank = op->out->shape.rank;
-    int32_t inverse[QP_MAX_RANK] = { 0 };
+    const qp_ir_op *split = qp_ir_made_by(op->in[0], QP_IR_RESHAPE);
+    qp_ir_value *x = split ? split->in[0] : NULL;
+    if (!x || split->out->readers > 1 || x->shape.rank >= op->out->shape.rank)
+        return NULL;
+    for (int axis = 0; op->params.axes >> axis; axis++)
+        if (axis + 1 >= x->shape.rank || x->shape.dims[axis] != split->out->shape.dims[axis])
+            return NULL;
     qp_ir_draft draft = qp_ir_draft_of(op);
-    for (int axis = 0; axis < rank; axis++) {
-        inverse[order[axis]] = axis;
-        draft.shape.dims[order[axis]] = op->out->shape.dims[axis];
-        if (qp_ir_has(op, QP_IR_PADS))
-            draft.params.pad.before[order[axis]] = op->params.pad.before[axis];
+    return qp_ir_reshape(ir, add_moved_up(ir, op, &draft, &x), &op->out->shape);
+}
+
+/* Each of these does an op on the views of its operands, or gives a view with no value. */
+typedef qp_view view_rule(qp_ir *ir, qp_ir_op *op, qp_views in);
+
+static qp_view map_views(qp_ir *ir, qp_ir_op *op, qp_views in)
+{
+    qp_ir_value *values[3];
+    qp_view y = qp_view_lay_alike(ir, in.items, in.count, values);
+    qp_ir_draft draft = qp_ir_draft_of(op);
+    y.value = add_moved_up(ir, op, &draft, values);
+    return y;
+}
+
+static qp_view concat_views(qp_ir *ir, qp_ir_op *op, qp_views in)
+{
+    QP_EACH (x, in)
+        *x = qp_view_join_parts(ir, *x);
+    return qp_view_concat(ir, in, op->params.axis);
+}
+
+static qp_view pad_view(qp_ir *ir, qp_ir_op *op, qp_views in)
+{
+    qp_view x = qp_view_join_parts(ir, in.items[0]);
+    qp_ir_draft draft = qp_ir_draft_of(op);
+    for (int axis = 0; axis < x.shape.rank; axis++) {
+        draft.shape.dims[x.order[axis]] = op->out->shape.dims[axis];
+        draft.params.pad.before[x.order[axis]] = op->params.pad.before[axis];
     }
-    if (op->code == QP_IR_CONCAT)
-        draft.params.axis = order[op->params.axis];
-    qp_ir_value **in = qp_new_array(ir->ctx, qp_ir_value *, op->in_count);
-    for (size_t slot = 0; slot < op->in_count; slot++) {
-        in[slot] = op->in[slot];
-        while (in[slot]->shape.rank && in[slot]->shape.rank < rank)
-            in[slot] = qp_ir_insert_axis(ir, in[slot], 0);
-        in[slot] = in[slot]->shape.rank ? qp_ir_transpose(ir, in[slot], inverse) : in[slot];
+    return qp_view_like(
+        x, add_moved_up(ir, op, &draft, (qp_ir_value *[]){ x.value, op->in[op->in_count - 1] }));
+}
+
+/* Elsewhere, as in attention, each of several slices would get a transpose of its own. */
+static bool has_channels_first(qp_view x)
+{
+    return x.shape.rank > 2 && x.order[1] > x.order[x.value->shape.rank - 1];
+}
+
+static qp_view slice_view(qp_ir *ir, qp_ir_op *op, qp_views in)
+{
+    qp_view x = in.items[0];
+    if (!has_channels_first(x))
+        return (qp_view){ 0 };
+    for (int axis = 0; axis < x.shape.rank; axis++)
+        x = qp_view_slice(ir, x, axis, op->params.slice.start[axis], op->out->shape.dims[axis],
+                          op->params.slice.stride[axis]);
+    return x;
+}
+
+static qp_view reduce_view(qp_ir *ir, qp_ir_op *op, qp_views in)
+{
+    return has_channels_first(in.items[0]) && !op->out->is_exact
+               ? qp_view_reduce(ir, op->code, in.items[0], op->params.axes)
+               : (qp_view){ 0 };
+}
+
+static qp_view transpose_view(qp_ir *ir, qp_ir_op *op, qp_views in)
+{
+    return qp_view_transpose(ir, in.items[0], op->params.order);
+}
+
+static size_t count_transposes_from(const qp_ir *ir, size_t first)
+{
+    size_t count = 0;
+    for (size_t i = first; i < ir->ops.count; i++)
+        count += ir->ops.items[i]->code == QP_IR_TRANSPOSE;
+    return count;
+}
+
+/* Takes back the ops that a rule has added. */
+static void drop_ops_from(qp_ir *ir, size_t first)
+{
+    while (ir->ops.count > first) {
+        const qp_ir_op *op = qp_pop(ir->ops);
+        for (size_t slot = 0; slot < op->in_count; slot++)
+            op->in[slot]->readers--;
     }
-    return qp_ir_transpose(ir, add_moved_up(ir, op, &draft, in), order);
 }
 
-/* The builder makes one op of two in a row. */
-static qp_ir_value *join_reshapes(qp_ir *ir, qp_ir_op *op)
+static bool is_transposed(qp_ir_value *x)
 {
-    return qp_ir_made_by(op->in[0], op->code) ? qp_ir_reshape(ir, op->in[0], &op->out->shape)
-                                              : NULL;
+    return qp_view_behind(x).value != x;
 }
 
-static qp_ir_value *join_transposes(qp_ir *ir, qp_ir_op *op)
+static qp_ir_value *sink_transposes(qp_ir *ir, qp_ir_op *op, view_rule *rule)
 {
-    return qp_ir_made_by(op->in[0], op->code) ? qp_ir_transpose(ir, op->in[0], op->params.order)
-                                              : NULL;
+    enum { MOST_AXES = 5 }; /* that a runtime's kernels take */
+    qp_ir_values operands = { op->in, op->in_count, op->in_count };
+    if (!QP_ANY(x, operands, is_transposed(*x)))
+        return NULL;
+    qp_views in = { 0 };
+    size_t saved = 0; /* the transposes that nothing else reads */
+    QP_EACH (x, operands) {
+        qp_push(ir->ctx, &in, qp_view_behind(*x));
+        saved += is_transposed(*x) && (*x)->readers == 1;
+    }
+    size_t first = ir->ops.count;
+    qp_view y = rule(ir, op, in);
+    size_t added = count_transposes_from(ir, first);
+    if (y.value && (!added || added < saved) &&
+        (y.value->shape.rank <= MOST_AXES || y.value->shape.rank <= op->out->shape.rank)) {
+        if (y.value->producer && y.value->producer->id >= first && !y.value->readers) {
+            y.value->given_range = op->out->given_range;
+            y.value->is_exact = op->out->is_exact;
+        }
+        return qp_view_value(ir, y);
+    }
+    drop_ops_from(ir, first);
+    return NULL;
 }
 
-static qp_ir_value *move_up(qp_ir *ir, qp_ir_op *op)
+static void fold_flatten(qp_ir *ir, qp_ir_op *dense)
 {
-    const qp_ir_op *before = common_producer(op, QP_IR_TRANSPOSE);
-    if (before)
-        return sink_transpose(ir, op, before);
-    before = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? common_producer(op, QP_IR_RESHAPE) : NULL;
-    return before ? sink_reshape(ir, op, before) : NULL;
+    size_t first = ir->ops.count;
+    qp_ir_value *weights = dense->in[1];
+    qp_view x = qp_view_behind(dense->in[0]);
+    qp_ir_value *rows =
+        qp_view_value(ir, qp_view_fold_into_weights(ir, x, x.shape.rank - 1, &weights));
+    if (is_transposed(rows) || count_transposes_from(ir, first)) {
+        drop_ops_from(ir, first);
+        return;
+    }
+    qp_ir_set_operand(ir, dense, 1, weights);
+    qp_ir_set_operand(ir, dense, 0, rows);
 }
 
 qp_ir_value *qp_sink_layout(qp_ir *ir, qp_ir_op *op)
 {
-    static qp_ir_rule *const rules[QP_IR_COUNT] = {
-        [QP_IR_RESHAPE] = join_reshapes,
-        [QP_IR_TRANSPOSE] = join_transposes,
-        [QP_IR_CONCAT] = move_up,
+    static view_rule *const rules[QP_IR_COUNT] = {
+        [QP_IR_TRANSPOSE] = transpose_view,
+        [QP_IR_CONCAT] = concat_views,
+        [QP_IR_SLICE] = slice_view,
     };
-    qp_ir_rule *rule = qp_ir_has(op, QP_IR_IS_ELEMENTWISE | QP_IR_PADS) ? move_up : rules[op->code];
-    return rule ? rule(ir, op) : NULL;
+    /* The builder makes one op of two in a row. */
+    if (op->code == QP_IR_RESHAPE && qp_ir_made_by(op->in[0], QP_IR_RESHAPE))
+        return qp_ir_reshape(ir, op->in[0], &op->out->shape);
+    if (op->code == QP_IR_DENSE && !op->out->is_exact && is_transposed(op->in[0]))
+        fold_flatten(ir, op);
+    view_rule *rule = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? map_views
+                      : qp_ir_has(op, QP_IR_PADS)         ? pad_view
+                      : qp_ir_has(op, QP_IR_REDUCES)      ? reduce_view
+                                                          : rules[op->code];
+    qp_ir_value *moved = rule ? sink_transposes(ir, op, rule) : NULL;
+    if (!moved && rule == reduce_view)
+        return reduce_before_split(ir, op);
+    const qp_ir_op *reshape = !moved && rule == map_views ? common_reshape(op) : NULL;
+    return reshape ? sink_reshape(ir, op, reshape) : moved;
 }

@@ -1,6 +1,7 @@
-/* Moves transposes past elementwise ops, concats and pads, and reshapes past elementwise ops. The
- * transposes around NCHW layers then meet and cancel, and a bias or a ReLU comes to stand right
- * after its layer. */
+/* Moves transposes past the ops that work in any order, by the views that ONNX is read with, and
+ * reshapes past elementwise ops. The transposes around the NCHW layers of a TensorFlow graph or a
+ * .tflite file then meet and cancel, or fold into a dense layer's weights, and a bias or a ReLU
+ * comes to stand right after its layer. An op stays if moving it would take a further transpose. */
 #ifndef QP_SIMPLIFY_LAYOUT_H
 #define QP_SIMPLIFY_LAYOUT_H
 

@@ -6,6 +6,7 @@
 #include "lib/simplify/layers.h"
 #include "lib/simplify/layout.h"
 #include "lib/simplify/norms.h"
+#include "lib/simplify/shuffles.h"
 
 void qp_simplify(qp_ir *ir, qp_simplification how)
 {
@@ -27,6 +28,7 @@ void qp_simplify(qp_ir *ir, qp_simplification how)
     qp_ir_rewrite(ir, qp_fold_into_layer);
     /* Not earlier, because a GELU or a hard swish may end with its factor. */
     qp_ir_rewrite(ir, qp_absorb_factor);
+    qp_fold_shuffles(ir);
     /* Last, because the rules above take it that no op has a fused activation. */
     qp_ir_rewrite(ir, qp_fuse_clamp);
 }

@@ -23,6 +23,8 @@ typedef struct qp_front_end {
     /* Fails with unsupported_graph for nodes that the IR's provenance names, perhaps more than
      * once each, with a remedy that cuts them off. */
     void (*refuse)(const qp_source *source, qp_strs nodes, qp_str reason);
+
+    bool moves_channels; /* `import` carries out channels_last, since its ops name their layout */
 } qp_front_end;
 
 /* A pair of the option `states`: the position of its input, and the name of its output. */

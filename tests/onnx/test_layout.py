@@ -5,9 +5,11 @@ import random
 import unittest
 
 import numpy as np
+import onnx
 from onnx import helper, numpy_helper
 
 from tests.onnx.files import assert_exact, normal, operators, parse
+from tests.support.daemon import ROOT
 
 
 class Chain:
@@ -155,3 +157,41 @@ class Layout(unittest.TestCase):
             y = Conv (s, w)"""
         shapes = dict(split=np.int64([1, 2, 3, 4, 5]), joined=np.int64([1, 6, 4, 5]))
         self.assertEqual(self.count_transposes(nodes, w=normal(2, 6, 4, 5), **shapes), 0)
+
+    def count_left(self, nodes, **weights):
+        """Of the transposes that a shuffle of 12 channels in 3 groups, `shuffle(a)`, leaves in the file."""
+        text = f"""g (float[2,12,4,5] x) => (float[] y) {{ {nodes} }}
+        <domain: "local", opset_import: ["": 18]>
+        shuffle (a) => (s) {{
+            split = Constant <value_ints=[2, 3, 4, 4, 5]> ()
+            joined = Constant <value_ints=[2, 12, 4, 5]> ()
+            b = Reshape (a, split)
+            c = Transpose <perm=[0, 2, 1, 3, 4]> (b)
+            s = Reshape (c, joined)
+        }}"""
+        weights = {name: normal(*shape, seed=seed) for seed, (name, shape) in enumerate(weights.items())}
+        return operators(assert_exact(parse(text, **weights))).count("TRANSPOSE") - 2
+
+    def test_a_shuffle_folds_into_the_layer_before_it(self):
+        nodes = """c = Conv (x, k, bias)
+            r = PRelu (c, slope)
+            s = local.shuffle (r)
+            j = Concat <axis=1> (s, x)
+            y = Conv <group=12> (j, w)"""
+        self.assertLessEqual(self.count_left(nodes, k=(12, 12, 1, 1), bias=(12,), slope=(12, 1, 1), w=(12, 2, 1, 1)), 0)
+
+    def test_a_shuffle_folds_through_a_depthwise_layer_into_a_grouped_one(self):
+        nodes = """c = Conv <group=3> (x, k)
+            s = local.shuffle (c)
+            d = Conv <group=12, pads=[1, 1, 1, 1], strides=[2, 2]> (s, taps, bias)
+            y = Conv <group=3> (d, w)"""
+        self.assertEqual(self.count_left(nodes, k=(12, 4, 1, 1), taps=(12, 1, 3, 3), bias=(12,), w=(6, 4, 1, 1)), 0)
+
+    def test_a_shuffle_that_something_else_reads_stays(self):
+        nodes = "c = Conv <group=3> (x, k) \n s = local.shuffle (c) \n d = Conv (s, w) \n y = Add (d, s)"
+        self.assertEqual(self.count_left(nodes, k=(12, 4, 1, 1), w=(12, 12, 1, 1)), 1)
+
+    def test_a_shufflenet_has_no_transpose_but_that_of_its_input(self):
+        for exporter in ("legacy", "dynamo"):
+            model = onnx.load(ROOT / f"tests/onnx/corpus/shufflenet_{exporter}.onnx")
+            self.assertEqual(operators(assert_exact(model)).count("TRANSPOSE"), 1)

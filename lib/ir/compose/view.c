@@ -26,6 +26,18 @@ qp_view qp_view_of_image(qp_ir_value *value)
     return qp_view_like(x, value);
 }
 
+qp_view qp_view_behind(qp_ir_value *value)
+{
+    const qp_ir_op *reshape = qp_ir_made_by(value, QP_IR_RESHAPE);
+    const qp_ir_op *transpose = qp_ir_made_by(reshape ? reshape->in[0] : value, QP_IR_TRANSPOSE);
+    qp_view x = qp_view_of(value);
+    if (transpose) {
+        x.value = transpose->in[0];
+        memcpy(x.order, transpose->params.order, sizeof x.order);
+    }
+    return x;
+}
+
 qp_view qp_view_like(qp_view x, qp_ir_value *result)
 {
     x.value = result;

@@ -25,7 +25,10 @@ typedef QP_VEC(qp_view) qp_views;
 qp_view qp_view_of(qp_ir_value *value);
 qp_view qp_view_of_image(qp_ir_value *value);
 
-/* The inverses of those two, which move the elements if they lie otherwise. */
+/* The view that a transpose, or a reshape of one, stands for. Any other value is its own view. */
+qp_view qp_view_behind(qp_ir_value *value);
+
+/* The inverses of the first two, which move the elements if they lie otherwise. */
 qp_ir_value *qp_view_value(qp_ir *ir, qp_view x);
 qp_ir_value *qp_view_image(qp_ir *ir, qp_view x);
 

@@ -173,4 +173,5 @@ static void refuse(const qp_source *source, qp_strs names, qp_str reason)
     qp_import_refuse(source->ctx, request, nodes, reason);
 }
 
-const qp_front_end qp_tensorflow_front_end = { read_source, check_ops, import, refuse };
+const qp_front_end qp_tensorflow_front_end = { read_source, check_ops, import, refuse,
+                                               .moves_channels = false };

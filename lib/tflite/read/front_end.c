@@ -191,4 +191,5 @@ static qp_ir *import(qp_source *source, bool omits_quantizers)
     return t->ir;
 }
 
-const qp_front_end qp_tflite_front_end = { read_source, check_ops, import, refuse };
+const qp_front_end qp_tflite_front_end = { read_source, check_ops, import, refuse,
+                                           .moves_channels = false };
