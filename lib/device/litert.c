@@ -92,6 +92,11 @@ static const qp_kernel kernels[QP_OPERATOR_COUNT] = {
     [QP_IR_GATHER]          = { .types = ALL,                        0, MOVES_BYTES },
     [QP_IR_GATHER_ND]       = { .types = REALS | INTEGERS,           0, QP_SHARES_GRID },
 
+    [QP_IR_CALL_ONCE]       = { .types = I32,                        0, 0 },
+    [QP_IR_VAR_HANDLE]      = { .types = I32,                        0, 0 },
+    [QP_IR_READ_VARIABLE]   = { .types = ALL,                        0, QP_TAKES_ALL_INTEGERS },
+    [QP_IR_ASSIGN_VARIABLE] = { .types = ALL,                        0, QP_TAKES_ALL_INTEGERS },
+
     [QP_RELU6]              = { .types = REALS,                      0, QP_WRONG_IF_RESCALING },
     [QP_RELU_N1_TO_1]       = { .types = F32 | I8,                   0, 0 },
     [QP_PAD_WITH_VALUE]     = { .types = REALS | INTEGERS,           5, QP_SHARES_GRID },

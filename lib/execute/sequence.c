@@ -136,7 +136,7 @@ typedef struct recorder {
 static void record(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
     const recorder *r = user;
-    if (value->producer || visit->position % r->sequence->stride)
+    if (value->producer || !visit->position || visit->position % r->sequence->stride)
         return;
     QP_EACH (state, r->ir->states)
         if (r->ir->inputs.items[state->input].value == value)

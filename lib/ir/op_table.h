@@ -104,3 +104,9 @@ OP(REPEAT,          "repeat",       repeat,    repeat,    QP_IR_CONTROLS, .prepa
 OP(AFTER_LOOP,      "after_loop",   same,      copy,      QP_IR_CONTROLS | QP_IR_COPIES)
 OP(WHILE,           "while",        while,     no,        QP_IR_CONTROLS | QP_IR_CALLS) /* its condition, then its body */
 OP(LSTM,            "lstm",         lstm,      no,        QP_IR_CONTROLS, .multiply_adds = lstm_products)
+
+/* variables.c */
+OP(CALL_ONCE,       "call_once",    effect,    no,        QP_IR_CONTROLS | QP_IR_HAS_EFFECT | QP_IR_CALLS)
+OP(VAR_HANDLE,      "var_handle",   same,      no,        QP_IR_CONTROLS)
+OP(READ_VARIABLE,   "read_variable", read,     no,        QP_IR_CONTROLS)
+OP(ASSIGN_VARIABLE, "assign_variable", effect, no,        QP_IR_CONTROLS | QP_IR_HAS_EFFECT)

@@ -41,6 +41,7 @@ typedef enum qp_ir_trait {
     QP_IR_CONTROLS = 1 << 24,      /* it makes a loop, and is never computed as a constant */
     QP_IR_OUTLASTS_STEP = 1 << 25, /* its result's memory is kept through all steps of its loop */
     QP_IR_CALLS = 1 << 26,         /* params.subgraphs */
+    QP_IR_HAS_EFFECT = 1 << 30,    /* it must run, though nothing reads its result */
 } qp_ir_trait;
 
 /* The type and shape of a result. A shape rule gets them as the op's draft has them, and changes

@@ -14,7 +14,7 @@ static bool is_read(const qp_ir_op *op)
     QP_EACH_RESULT (result, op)
         if (result->readers)
             return true;
-    return false;
+    return qp_ir_has(op, QP_IR_HAS_EFFECT);
 }
 
 /* A value that loses its last reader is freed. An op whose results all have becomes QP_IR_NONE, and

@@ -4,6 +4,7 @@
 #include "lib/lower/convert.h"
 #include "lib/lower/functions.h"
 #include "lib/lower/in_place.h"
+#include "lib/lower/variables.h"
 
 #include <assert.h>
 
@@ -283,7 +284,7 @@ qp_lowered qp_lower(const qp_recipe *recipe)
     lowering l = { recipe, qp_ir_new(ctx),
                    .conversions = qp_new_array(ctx, qp_ir_values, floats->values.count) };
     l.result = (qp_lowered){ l.ir, qp_new_array(ctx, qp_ir_value *, floats->values.count),
-                             qp_new_array(ctx, qp_ir_op *, floats->ops.count) };
+                             qp_new_array(ctx, qp_ir_op *, floats->ops.count), NULL };
     l.ir->largest_computed = 0; /* no op is folded into a constant */
     QP_EACH (input, floats->inputs)
         add_input(&l, input);
@@ -297,6 +298,7 @@ qp_lowered qp_lower(const qp_recipe *recipe)
     qp_ir_prune(l.ir);
     qp_protect_shared_memory(l.ir, recipe->device);
     qp_check_table_count(ctx, qp_least_table_count(l.ir));
+    l.result.file = qp_with_variables(l.ir, recipe->device);
     return l.result;
 }
 

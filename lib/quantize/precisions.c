@@ -189,10 +189,9 @@ static void inherit_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
 
 static void mark_float_ends(qp_recipe *r, qp_precision_rules rules, qp_ir_ports ports)
 {
-    /* The option `io` does not apply to variables. They come first, since the value of one may be
-     * an end of the file too. */
-    for (size_t i = ports.count; i-- > 0;)
-        r->values[ports.items[i].value->id].is_float_end =
+    /* The option `io` does not apply to variables. */
+    for (size_t i = 0; i < ports.count; i++)
+        r->values[ports.items[i].value->id].is_float_end |=
             (r->options->io == QP_IO_FLOAT && i + r->ir->variable_count < ports.count) ||
             qp_precision_has_float_end(r->ir->ctx, rules, ports.items[i].key);
 }

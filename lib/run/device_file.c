@@ -10,8 +10,9 @@ qp_device_file qp_write_device_file(const qp_candidate *candidate)
 {
     const qp_ir *ir = candidate->lowered.ir;
     /* Vela would keep a plan that it finds in place of its own, though its tensors are others. */
-    qp_device_file file = { .bytes = qp_tflite_write(ir, candidate->recipe.options->device ==
-                                                             QP_DEVICE_MICRO) };
+    qp_device_file file = { .bytes = qp_tflite_write(candidate->lowered.file,
+                                                     candidate->recipe.options->device ==
+                                                         QP_DEVICE_MICRO) };
     if (candidate->recipe.device->is_for_micro) {
         file.model = qp_lite_read(ir->ctx, qp_buffer_str(&file.bytes));
         file.arena_bytes = qp_plan_arena(ir->ctx, file.model);

@@ -27,7 +27,7 @@ static bool freeze(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
                 QP_STR("the frozen modes place quantizers by rules=full; rules=contrib only turns "
                        "per_channel off"));
     plan->options->rules = QP_RULES_FULL;
-    return qp_freeze_model(ctx, graph, plan, NULL);
+    return qp_freeze_model(ctx, graph, plan, NULL, NULL);
 }
 
 /* Replaces the ops that the converter gets wrong. Returns the index of the new graph. */

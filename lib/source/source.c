@@ -1,6 +1,7 @@
 #include "lib/source/source.h"
 
 #include "lib/source/states.h"
+#include "lib/source/variables.h"
 
 /* With no samples, the validation file settles the sizes. */
 static void bind_samples(qp_ctx *ctx, void *argument)
@@ -23,6 +24,7 @@ static void bind_samples(qp_ctx *ctx, void *argument)
 static qp_ir *import(qp_source *source, bool omits_quantizers)
 {
     qp_ir *ir = source->front_end->import(source, omits_quantizers);
+    qp_drop_idle_variables(ir);
     qp_pair_states(source, ir);
     return ir;
 }

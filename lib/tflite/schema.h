@@ -22,11 +22,12 @@ enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS_TYPE, 
        OPERATOR_CUSTOM_OPTIONS, OPERATOR_INTERMEDIATES = 8, OPERATOR_SECOND_OPTIONS = 12 };
 enum { CODE_DEPRECATED, CODE_CUSTOM_NAME, CODE_VERSION, CODE_BUILTIN };
 enum { SIGNATURE_INPUTS, SIGNATURE_OUTPUTS, SIGNATURE_KEY, SIGNATURE_GRAPH = 4 };
+enum { HANDLE_CONTAINER, HANDLE_NAME };
 enum { BINDING_NAME, BINDING_TENSOR };
 enum { METADATA_NAME, METADATA_BUFFER };
 /* clang-format on */
 
-enum { SCHEMA_VERSION = 3, INT4_TYPE = 17 };
+enum { SCHEMA_VERSION = 3, RESOURCE_TYPE = 13, INT4_TYPE = 17 };
 
 /* The metadata with Micro's offline memory plan, which is int32: a head with a version, a number
  * that Micro ignores, and the count of all subgraphs' tensors; then each one's offset, or -1. */

@@ -197,3 +197,4 @@ def onnx_seeds():
 def float_tflite_seeds():
     for line in ("tune=false", "precision=*:float&io=float", "tune=false&outputs=net/flat&exclude=conv"):
         yield f"samples=2&{line}", read("float.tflite")
+    yield "samples=8&device=micro", read("streaming.tflite")

@@ -277,6 +277,8 @@ int main(void)
         WITH(samples_are_run_or_say_so, "model=external&samples=2&channels_last=true&exclude=conv"),
         WITH(samples_are_run_or_say_so, "model=control.onnx&samples=2&tune=false"),
         WITH(samples_are_run_or_say_so, "model=float.tflite&samples=2&tune=false&exclude=head"),
+        WITH(samples_are_run_or_say_so, "model=streaming.tflite&samples=8&device=micro"),
+        WITH(samples_are_run_or_say_so, "model=streaming&samples=8&outputs=y,h_out&states=h=h_out"),
         WITH(an_archive_is_read_or_says_so, "model.tar.gz"),
         WITH(an_archive_is_read_or_says_so, "model.zip"),
         cmocka_unit_test(substitutions_and_remedies_are_made_or_say_so),

@@ -89,8 +89,19 @@ def graph_of_awkward_ops():
     (HERE / "awkward.pb").write_bytes(graph.as_graph_def().SerializeToString(deterministic=True))
 
 
+def streaming_checkpoint():
+    """It keeps one state in a variable, and has another as an input and an output."""
+    with tf.Graph().as_default(), tf1.Session() as session:
+        x, h = (tf1.placeholder(tf.float32, [1, 2], name=name) for name in "xh")
+        total = tf1.get_variable("total", initializer=tf.ones([1, 2]), use_resource=True)
+        with tf.control_dependencies([total.assign_add(x)]):
+            tf.add(total, tf.tanh(tf.matmul(h + x, values(2, 2)), name="h_out"), name="y")
+        session.run(total.initializer)
+        tf1.train.Saver().save(session, str(HERE / "streaming/model"), write_state=False)
+
+
 if __name__ == "__main__":
-    for folder in ("checkpoint", "saved_model"):
+    for folder in ("checkpoint", "saved_model", "streaming"):
         shutil.rmtree(HERE / folder, ignore_errors=True)
     checkpoint_and_frozen_graph()
     module = Module()
@@ -99,3 +110,4 @@ if __name__ == "__main__":
     (HERE / "saved_model/assets").rmdir()
     graph_of_functions()
     graph_of_awkward_ops()
+    streaming_checkpoint()

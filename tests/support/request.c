@@ -11,6 +11,11 @@ static qp_file checkpoint[] = {
     { .path = QP_STR_INIT("checkpoint/model.index") },
     { .path = QP_STR_INIT("checkpoint/model.data-00000-of-00001") },
 };
+static qp_file streaming[] = {
+    { .path = QP_STR_INIT("streaming/model.meta") },
+    { .path = QP_STR_INIT("streaming/model.index") },
+    { .path = QP_STR_INIT("streaming/model.data-00000-of-00001") },
+};
 static qp_file saved_model[] = {
     { .path = QP_STR_INIT("saved_model/saved_model.pb") },
     { .path = QP_STR_INIT("saved_model/variables/variables.index") },
@@ -26,6 +31,7 @@ static qp_file external[] = {
 static qp_file float_file[] = { { .path = QP_STR_INIT("float.tflite") } };
 static qp_file colours[] = { { .path = QP_STR_INIT("colours.pbtxt") } };
 static qp_file pictures[] = { { .path = QP_STR_INIT("pictures.zip") } };
+static qp_file streaming_file[] = { { .path = QP_STR_INIT("streaming.tflite") } };
 static qp_file control[] = { { .path = QP_STR_INIT("control.onnx") } };
 
 static void load(qp_file *file)
@@ -60,6 +66,10 @@ qp_files model_files(qp_str name)
         files.items = pictures;
     if (qp_str_is(name, "external"))
         files = (qp_files){ external, QP_LENGTH(external), 0 };
+    if (qp_str_is(name, "streaming.tflite"))
+        files.items = streaming_file;
+    if (qp_str_is(name, "streaming"))
+        files = (qp_files){ streaming, QP_LENGTH(streaming), 0 };
     if (qp_str_is(name, "checkpoint"))
         files = (qp_files){ checkpoint, QP_LENGTH(checkpoint), 0 };
     if (qp_str_is(name, "saved_model"))

@@ -1,6 +1,7 @@
 """Writes float .tflite files table by table, for what the stock converter does not write on demand.
 
-Run as a module, it writes tests/models/float.tflite, for the fuzzer and the tests of failed allocations.
+Run as a module, it writes float.tflite and streaming.tflite in tests/models, for the fuzzer and the tests of failed
+allocations.
 """
 
 from pathlib import Path
@@ -68,7 +69,8 @@ class File:
             fields["builtinOptions"] = options
             fields["builtinOptionsType"] = getattr(schema.BuiltinOptions, type(options).__name__[:-1])
         index = len(self.model.operatorCodes)
-        self.graph.operators.append(table("Operator", opcodeIndex=index, inputs=inputs, outputs=[output], **fields))
+        outputs = [] if output is None else [output]
+        self.graph.operators.append(table("Operator", opcodeIndex=index, inputs=inputs, outputs=outputs, **fields))
         self.model.operatorCodes.append(code)
         return output
 
@@ -118,5 +120,26 @@ def small_file():
     return f.finish(f.add("TANH", [f.input("inner", [1, 4])], f.tensor("net/tanh", [1, 4])))
 
 
+def streaming_file():
+    """It adds its last input, which one variable keeps, to the input times a gain, which another holds."""
+    f, shape = File(), [1, 1, 4]
+
+    def handle(name):
+        return f.add("VAR_HANDLE", [], f.tensor(name, [], "resource"), table("VarHandleOptions", sharedName=name))
+
+    x = f.input("x", shape)
+    f.add("CALL_ONCE", [], None, table("CallOnceOptions", initSubgraphIndex=1))
+    handles = {name: handle(name) for name in ("last", "gain")}
+    last, gain = (f.add("READ_VARIABLE", [each], f.tensor(name + "/read", shape)) for name, each in handles.items())
+    f.add("ASSIGN_VARIABLE", [handles["last"], x], None)
+    scaled = f.add("MUL", [x, gain], f.tensor("scaled", shape), table("MulOptions"))
+    f.graph.outputs = [f.add("ADD", [scaled, last], f.tensor("y", shape), table("AddOptions"))]
+    f.start_graph()
+    for name in handles:
+        f.add("ASSIGN_VARIABLE", [handle(name), f.weights(*shape)], None)
+    return f.finish()
+
+
 if __name__ == "__main__":
     SMALL_FILE.write_bytes(small_file())
+    SMALL_FILE.with_name("streaming.tflite").write_bytes(streaming_file())

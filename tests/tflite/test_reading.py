@@ -154,7 +154,8 @@ class Operators(unittest.TestCase):
                 tried |= check(self, data)
         tried |= check(self, changed(with_composite), reference=small_file())
         self.assertGreater(count, 150)
-        self.assertEqual(SUPPORTED - tried, set())
+        # test_state.py has the variables.
+        self.assertEqual(SUPPORTED - tried, {"CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"})
 
     def test_mediapipes_transposed_convolution(self):
         for padding, result in ((1, [1, 8, 9, 3]), (2, [1, 9, 10, 3])):

@@ -65,6 +65,15 @@ def _subclassed_inputs(shapes: Any) -> list[KerasInput]:
     ]
 
 
+def _fixed_batch(model: Any) -> dict[str, Any]:
+    """Keras exports with an open batch, which a stateful layer cannot take."""
+    if not getattr(model, "inputs", None) or not any(getattr(x, "stateful", False) for x in model._flatten_layers()):
+        return {}
+    tf = v1()
+    inputs = model.input if len(model.inputs) > 1 else model.inputs[0]
+    return {"input_signature": [tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype, x.name), inputs)]}
+
+
 def export(model: Any, folder: Path) -> Any:
     """Returns a MetaGraphDef of the object, or saves it in `folder` and returns that."""
     tf = v1() if "tensorflow" in sys.modules else None
@@ -78,7 +87,7 @@ def export(model: Any, folder: Path) -> Any:
             tf.train.Saver().save(model, str(folder / "model"), write_state=False)
     elif is_keras(model):
         with contextlib.redirect_stdout(io.StringIO()):  # Keras describes every tensor it saves.
-            model.export(str(folder))
+            model.export(str(folder), **_fixed_batch(model))
     elif tf and (isinstance(model, tf.Module) or hasattr(model, "signatures")):
         signatures = getattr(model, "signatures", None)
         tf.saved_model.experimental.save(model, str(folder), signatures)

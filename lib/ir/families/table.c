@@ -7,6 +7,7 @@
 #include "lib/ir/families/loops.h"
 #include "lib/ir/families/movement.h"
 #include "lib/ir/families/reductions.h"
+#include "lib/ir/families/variables.h"
 
 #define FORMULA(name, expression)                                                                  \
     static double name(double a, double b, double c)                                               \

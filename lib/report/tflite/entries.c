@@ -219,7 +219,7 @@ void qp_record_tflite(const qp_candidate *result, qp_report *report)
     bool is_integer = !QP_ANY(x, result->lowered.ir->values, !(*x)->data && qp_ir_is_real(*x));
     const qp_split *split = &result->reference->split;
     qp_summarize(report, report->matches.count, report->quantizers.count, is_integer);
-    report->summary.nodes_after = result->lowered.ir->ops.count;
+    report->summary.nodes_after = result->lowered.file->ops.count;
     report->summary.held_out = qp_samples_count(&split->measured, split->held_out);
     report->summary.snr_db = result->accuracy.reached.snr_db;
     report->file = result;

@@ -50,7 +50,8 @@ static void write_harm(qp_json *out, const qp_candidate *result, const qp_harm *
 
 static void write_accuracy(qp_json *out, const qp_candidate *result, const qp_task_record *task)
 {
-    const qp_ir_ports outputs = result->recipe.ir->outputs;
+    qp_ir_ports outputs = result->recipe.ir->outputs;
+    outputs.count -= result->recipe.ir->variable_count;
     const qp_split *split = &result->reference->split;
     qp_harms worst = result->harms;
     worst.count = worst.count < MOST_WORST ? worst.count : MOST_WORST;
@@ -66,11 +67,10 @@ static void write_accuracy(qp_json *out, const qp_candidate *result, const qp_ta
     qp_json_close(out);
 }
 
-static void write_port(qp_json *out, const qp_ir_port *port, qp_ir_ports all)
+static void write_tensor(qp_json *out, const qp_ir_port *port)
 {
     const qp_ir_value *value = port->value;
     qp_json_text(out, "name", port->key);
-    qp_json_integer(out, "index", port - all.items);
     qp_write_shape(out, "shape", &value->shape);
     qp_json_word(out, "dtype", qp_dtype_name(value->dtype));
     qp_json_number(out, "scale", qp_ir_is_quantized(value) ? value->quantization.scale : NAN);
@@ -80,8 +80,19 @@ static void write_port(qp_json *out, const qp_ir_port *port, qp_ir_ports all)
         qp_json_null(out, "zero_point");
 }
 
+static void write_port(qp_json *out, const qp_ir_port *port, qp_ir_ports all)
+{
+    write_tensor(out, port);
+    qp_json_integer(out, "index", port - all.items);
+}
+
 static void write_state(qp_json *out, const qp_ir *quantized, const qp_ir_state *state)
 {
+    if (qp_ir_is_variable_input(quantized, state->input)) {
+        write_tensor(out, &quantized->inputs.items[state->input]);
+        qp_json_null(out, "output");
+        return;
+    }
     write_port(out, &quantized->inputs.items[state->input], quantized->inputs);
     qp_json_text(out, "output", quantized->outputs.items[state->output].key);
 }
@@ -123,19 +134,17 @@ static void write_operators(qp_json *out, const qp_ir *quantized)
 void qp_write_tflite_sections(qp_json *out, const qp_report *report)
 {
     const qp_candidate *result = report->file;
-    const qp_ir *quantized = result->lowered.ir;
+    const qp_ir *quantized = result->lowered.ir, *file = result->lowered.file;
     if (result->accuracy.outputs)
         write_accuracy(out, result, &report->summary.task);
     qp_json_open(out, "tflite", QP_TALL_OBJECT);
-    QP_WRITE_LIST(out, "inputs", input, quantized->inputs,
-                  write_port(out, input, quantized->inputs));
-    QP_WRITE_LIST(out, "outputs", output, quantized->outputs,
-                  write_port(out, output, quantized->outputs));
+    QP_WRITE_LIST(out, "inputs", input, file->inputs, write_port(out, input, file->inputs));
+    QP_WRITE_LIST(out, "outputs", output, file->outputs, write_port(out, output, file->outputs));
     QP_WRITE_LIST(out, "states", state, quantized->states, write_state(out, quantized, state));
-    write_operators(out, quantized);
+    write_operators(out, file);
     if (report->arena_bytes)
         qp_json_integer(out, "arena_bytes", (int64_t)report->arena_bytes);
-    qp_json_text(out, "min_runtime_version", qp_min_runtime_version(quantized));
+    qp_json_text(out, "min_runtime_version", qp_min_runtime_version(file));
     qp_json_close(out);
     qp_json_text(out, "precision", result->precision.size ? result->precision : QP_STR(""));
 }

@@ -26,12 +26,21 @@ void qp_drop_unread_nodes(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
     QP_KEEP_IF(input, plan->inputs, !input->tensor.node->removed);
 }
 
+static void fold_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_import_variables states)
+{
+    qp_tensors keep = tensors_to_keep(ctx, graph, plan);
+    QP_EACH (state, states) {
+        qp_push(ctx, &keep, qp_output(state->old));
+        qp_push(ctx, &keep, qp_output(state->next));
+    }
+    qp_prepare_fold_constants(
+        ctx, graph, keep, plan->options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY : QP_FOLD_ALL);
+    QP_KEEP_IF(input, plan->inputs, !input->tensor.node->removed);
+}
+
 void qp_fold_model_constants(qp_ctx *ctx, qp_graph *graph, qp_plan *plan)
 {
-    qp_prepare_fold_constants(ctx, graph, tensors_to_keep(ctx, graph, plan),
-                              plan->options->mode == QP_MODE_WEIGHTS ? QP_FOLD_COMPACTLY
-                                                                     : QP_FOLD_ALL);
-    QP_KEEP_IF(input, plan->inputs, !input->tensor.node->removed);
+    fold_constants(ctx, graph, plan, (qp_import_variables){ 0 });
 }
 
 static void warn_of_random_numbers(qp_ctx *ctx, const qp_graph *graph)
@@ -66,7 +75,8 @@ static void refuse_norms_of_one_sample(qp_ctx *ctx, const qp_graph *graph, const
     }
 }
 
-bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_ir_norm *first_norm)
+bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_ir_norm *first_norm,
+                     qp_import_variables *states)
 {
     qp_remove_observers(ctx, graph);
     qp_index_release(ctx, qp_index_build(ctx, graph));
@@ -79,7 +89,7 @@ bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_ir_norm *fi
     qp_tensors outputs = qp_terminal_tensors(ctx, plan->outputs);
     QP_EACH (input, plan->inputs)
         qp_push(ctx, &feeds, (qp_feed){ input->tensor, input->shape });
-    bool has_training_layers = qp_prepare_freeze(ctx, graph, &feeds, &outputs);
+    bool has_training_layers = qp_prepare_freeze(ctx, graph, &feeds, &outputs, states);
     for (size_t i = 0; i < feeds.count; i++) {
         plan->inputs.items[i].tensor = feeds.items[i].tensor;
         plan->inputs.items[i].name = qp_tensor_name(ctx, feeds.items[i].tensor);
@@ -88,7 +98,7 @@ bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_ir_norm *fi
         plan->outputs.items[i].tensor = outputs.items[i];
     if (first_norm)
         *first_norm = qp_find_first_norm(ctx, graph);
-    qp_fold_model_constants(ctx, graph, plan);
+    fold_constants(ctx, graph, plan, states ? *states : (qp_import_variables){ 0 });
     warn_of_random_numbers(ctx, graph);
     if (plan->options->mode == QP_MODE_TFLITE)
         refuse_norms_of_one_sample(ctx, graph, plan);

@@ -140,12 +140,18 @@ static void read_source(qp_source *source)
     qp_plan plan = { .options = source->options };
     qp_tensorflow_read_ranges(source, graph);
     qp_ir_norm first_norm;
-    qp_freeze_model(source->ctx, graph, &plan, &first_norm);
+    qp_import_variables states;
+    qp_freeze_model(source->ctx, graph, &plan, &first_norm, &states);
     source->inputs = qp_terminal_names(source->ctx, plan.inputs);
     source->outputs = qp_terminal_names(source->ctx, plan.outputs);
     qp_import_request *request = qp_tensorflow_describe(source, graph, &plan);
     request->hooks = (qp_dataflow_hooks){ .see = give_range, .user = source };
     request->first_norm = first_norm;
+    request->variables = states;
+    QP_EACH (state, states) {
+        state->old = qp_graph_find(request->graph, state->old->name);
+        state->next = qp_graph_find(request->graph, state->next->name);
+    }
 }
 
 static void check_ops(const qp_source *source)

@@ -10,6 +10,8 @@ bool *qp_find_needed_nodes(qp_ctx *ctx, const qp_import_request *request)
     qp_nodes pending = { 0 };
     QP_EACH (output, request->outputs)
         qp_push(ctx, &pending, output->tensor.node);
+    QP_EACH (variable, request->variables)
+        qp_push(ctx, &pending, variable->next);
     while (pending.count) {
         const qp_node *node = qp_pop(pending);
         for (uint32_t slot = 0; !needed[node->id] && slot < node->input_count; slot++)
@@ -58,6 +60,8 @@ qp_remedy qp_cut_off(qp_ctx *ctx, const qp_import_request *request, bool *is_cul
                 (qp_outline_node){ qp_role_of(*node) == QP_ROLE_INPUT,
                                    needed[(*node)->id] && qp_role_of(*node) == QP_ROLE_LAYER,
                                    is_culprit[enclosing_loop(*node)->id] });
+    QP_EACH (variable, request->variables)
+        outline.nodes.items[variable->old->id].is_input = false;
     QP_EACH (node, order)
         for (uint32_t slot = 0; needed[(*node)->id] && slot < (*node)->input_count; slot++)
             qp_push(ctx, &outline.edges, edge_of(ctx, (*node)->inputs[slot], (*node)->id));

@@ -1,6 +1,7 @@
 #include "lib/tensorflow/import/import.h"
 
 #include "lib/source/cut.h"
+#include "lib/source/variables.h"
 #include "lib/tensorflow/graph/index.h"
 #include "lib/tensorflow/import/cut_off.h"
 
@@ -41,6 +42,19 @@ void qp_import_check_ops(qp_ctx *ctx, const qp_import_request *request)
     refuse_nodes(ctx, request, qp_translator_new(qp_ir_new(ctx)), NULL);
 }
 
+static qp_ir_value *output_value(const qp_import_request *request, qp_translator *t,
+                                 qp_dataflow *flow, qp_tensor tensor)
+{
+    qp_operand result = qp_dataflow_get(flow, tensor);
+    if (result.error)
+        refuse_nodes(t->ir->ctx, request, t, result.error);
+    qp_translator_enter(t, tensor.node);
+    qp_ir_require(t->ir, result.value,
+                  "it is an output, but it gives a list or a Bitcast, or lies in a branch that "
+                  "is not taken");
+    return result.value;
+}
+
 qp_ir *qp_import(qp_ctx *ctx, const qp_import_request *request)
 {
     qp_ir *ir = qp_ir_new(ctx);
@@ -56,16 +70,17 @@ qp_ir *qp_import(qp_ctx *ctx, const qp_import_request *request)
         qp_push(ctx, &ir->inputs, (qp_ir_port){ input->key, value });
         qp_dataflow_feed(flow, input->tensor, value);
     }
-    QP_EACH (output, request->outputs) {
-        qp_operand result = qp_dataflow_get(flow, output->tensor);
-        if (result.error)
-            refuse_nodes(ctx, request, t, result.error);
-        qp_translator_enter(t, output->tensor.node);
-        qp_ir_require(ir, result.value,
-                      "it is an output, but it gives a list or a Bitcast, or lies in a branch that "
-                      "is not taken");
-        qp_ir_add_output(ir, output->key, result.value);
+    QP_EACH (variable, request->variables) {
+        qp_translator_enter(t, variable->old);
+        qp_dataflow_feed(
+            flow, qp_output(variable->old),
+            qp_open_variable(ir, variable->old->name, qp_import_constant(ir, &variable->first)));
     }
+    QP_EACH (output, request->outputs)
+        qp_ir_add_output(ir, output->key, output_value(request, t, flow, output->tensor));
+    for (size_t i = 0; i < request->variables.count; i++)
+        qp_close_variable(
+            ir, i, output_value(request, t, flow, qp_output(request->variables.items[i].next)));
     ir->first_norm = request->first_norm;
     qp_tensor normalized = qp_graph_find_tensor(request->graph, ir->first_norm.input_name);
     if (ir->first_norm.channels && normalized.node)

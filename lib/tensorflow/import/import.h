@@ -14,9 +14,19 @@ typedef struct qp_import_port {
 
 typedef QP_VEC(qp_import_port) qp_import_ports;
 
+/* A variable that keeps state: the placeholder for its old value, and the node that computes its
+ * next one. */
+typedef struct qp_import_variable {
+    qp_node *old, *next;
+    qp_value first;
+} qp_import_variable;
+
+typedef QP_VEC(qp_import_variable) qp_import_variables;
+
 typedef struct qp_import_request {
     const qp_graph *graph; /* with no calls left, and its conds and loops as Switch and Merge */
     qp_import_ports inputs, outputs;
+    qp_import_variables variables;
     qp_dataflow_hooks hooks;
     qp_remedy remedy; /* for a node that cannot run; by default, to cut the model there */
     qp_ir_norm first_norm;

@@ -1,6 +1,7 @@
 #include "lib/tflite/read/ends.h"
 
 #include "lib/options/ends.h"
+#include "lib/tflite/read/variables.h"
 
 /* A file with no signature gets one with no fields, which stands for the first subgraph. */
 static qp_flat_record choose_signature(qp_ctx *ctx, const qp_lite_model *model, qp_str name)
@@ -136,20 +137,23 @@ static void add_input(qp_ctx *ctx, qp_lite_part *part, qp_lite_end end)
 }
 
 /* Lists the nodes that the outputs need. Returns which tensors they do, by id. */
-static const bool *find_needed(qp_ctx *ctx, qp_lite_part *part)
+static const bool *find_needed(qp_ctx *ctx, const qp_lite_model *model, qp_lite_part *part)
 {
     const qp_lite_graph *graph = part->graph;
     bool *is_read = qp_new_array(ctx, bool, graph->tensors.count),
          *runs = qp_new_array(ctx, bool, graph->nodes.count);
     QP_EACH (output, part->outputs)
         is_read[output->tensor->id] = true;
-    for (size_t i = graph->nodes.count; i-- > 0;) {
-        QP_EACH (output, graph->nodes.items[i].outputs)
-            runs[i] |= is_read[(*output)->id] && !part->is_input[(*output)->id];
-        QP_EACH (input, graph->nodes.items[i].inputs)
-            if (runs[i] && *input)
-                is_read[(*input)->id] = true;
-    }
+    do {
+        qp_spend(ctx, graph->nodes.count);
+        for (size_t i = graph->nodes.count; i-- > 0;) {
+            QP_EACH (output, graph->nodes.items[i].outputs)
+                runs[i] |= is_read[(*output)->id] && !part->is_input[(*output)->id];
+            QP_EACH (input, graph->nodes.items[i].inputs)
+                if (runs[i] && *input)
+                    is_read[(*input)->id] = true;
+        }
+    } while (qp_lite_flag_assignments(ctx, model, graph, runs));
     QP_EACH (node, graph->nodes)
         if (runs[node->id])
             qp_push(ctx, &part->nodes, node);
@@ -182,7 +186,7 @@ qp_lite_part qp_lite_choose_part(qp_ctx *ctx, const qp_lite_model *model, const 
                 "the graph has no outputs: name them with the option \"outputs\"");
     QP_EACH (end, named)
         add_input(ctx, &part, *end);
-    const bool *is_read = find_needed(ctx, &part);
+    const bool *is_read = find_needed(ctx, model, &part);
     QP_EACH (end, inputs)
         if (is_whole || is_read[end->tensor->id])
             add_input(ctx, &part, *end);

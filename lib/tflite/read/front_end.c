@@ -6,6 +6,7 @@
 #include "lib/source/cut.h"
 #include "lib/tflite/read/ends.h"
 #include "lib/tflite/read/translate.h"
+#include "lib/tflite/read/variables.h"
 
 typedef struct lite_source {
     const qp_lite_model *model;
@@ -162,6 +163,8 @@ static void translate_part(qp_ctx *ctx, void *argument)
         qp_push(ctx, &t->ir->inputs, (qp_ir_port){ input->key, value });
         qp_ranges_give(&source->ranges, tensor->name, value);
     }
+    QP_EACH (node, s->part.nodes)
+        qp_lite_expect_assignment(t, *node);
     QP_EACH (node, s->part.nodes) {
         qp_lite_translate(t, *node);
         QP_EACH (output, (*node)->outputs)
@@ -171,6 +174,7 @@ static void translate_part(qp_ctx *ctx, void *argument)
         enter_end(t, output->tensor, "output");
         qp_ir_add_output(t->ir, output->key, qp_lite_value(t, output->tensor));
     }
+    qp_lite_close_variables(t);
 }
 
 /* A file with quantizers has been refused, so there are none to omit. */

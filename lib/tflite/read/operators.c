@@ -8,6 +8,7 @@
 #include "lib/ir/compose/windows.h"
 #include "lib/ir/window.h"
 #include "lib/tflite/read/constants.h"
+#include "lib/tflite/read/variables.h"
 
 /* Variants. */
 enum { SWAPPED = 1, CHOOSES_ROWS = 1, TO_SPACE = 1 };
@@ -666,5 +667,10 @@ const qp_lite_row qp_lite_rows[] = {
     ROW("IF", branch),
     ROW("WHILE", loop),
     ROW("STABLEHLO_COMPOSITE", composite),
+
+    ROW("CALL_ONCE", qp_lite_call_once),
+    ROW("VAR_HANDLE", qp_lite_var_handle),
+    ROW("READ_VARIABLE", qp_lite_read_variable),
+    ROW("ASSIGN_VARIABLE", qp_lite_assign_variable),
     { 0 },
 };

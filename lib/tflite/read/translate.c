@@ -201,9 +201,13 @@ static qp_ir_value *activate(qp_lite_call *c, qp_ir_value *x)
 static void set_result(qp_lite_translator *t, const qp_lite_tensor *tensor, qp_ir_value *value)
 {
     bool is_real = tensor->has_scales || qp_dtype_is_float(tensor->dtype);
-    if (!tensor->has_scales)
+    bool is_handle = tensor->type == RESOURCE_TYPE;
+    if (!tensor->has_scales && !is_handle)
         qp_lite_require_type(t->ir, tensor);
-    qp_ir_require(t->ir, value->dtype == (is_real ? QP_FLOAT32 : tensor->dtype),
+    qp_ir_require(t->ir,
+                  value->dtype == (is_real     ? QP_FLOAT32
+                                   : is_handle ? QP_INT32
+                                               : tensor->dtype),
                   "its result is not of the type that the file declares");
     t->values[tensor->id] = t->values[tensor->id] ? t->values[tensor->id] : value;
 }
@@ -214,7 +218,8 @@ void qp_lite_translate(qp_lite_translator *t, const qp_lite_node *node)
     const qp_lite_row *row = qp_lite_row_of(t, node);
     enter(t, node);
     qp_ir_require(t->ir, row, QP_LITE_UNKNOWN_OPERATOR);
-    qp_ir_require(t->ir, node->outputs.count, "it has no result");
+    qp_ir_require(t->ir, node->outputs.count || qp_ir_table[node->code].traits & QP_IR_HAS_EFFECT,
+                  "it has no result");
     qp_lite_call c = { t->ir,        t,
                        node,         row->code ? row->code : node->code,
                        row->variant, .options = find_options(t->ir, node) };

@@ -7,6 +7,8 @@
 
 #define QP_LITE_UNKNOWN_OPERATOR "that operator is not supported"
 
+typedef struct qp_lite_variable qp_lite_variable;
+
 typedef struct qp_lite_translator {
     qp_ir *ir;
     const qp_lite_model *model;
@@ -17,6 +19,10 @@ typedef struct qp_lite_translator {
     uint64_t steps;
     const qp_lite_node *outermost; /* the current node of the first subgraph */
     qp_map outermost_nodes;        /* the same for each node that was translated, by its name */
+
+    QP_VEC(qp_lite_variable *) variables, states; /* all, and those that are the IR's */
+    qp_map variables_by_name;
+    bool initializes, has_used_variables;
 } qp_lite_translator;
 
 typedef struct qp_lite_call qp_lite_call;

@@ -21,6 +21,7 @@ typedef struct operation {
     qp_settings settings;
     QP_VEC(int32_t) inputs, outputs, intermediates;
     uint32_t code;
+    qp_str variable; /* of a VAR_HANDLE: its name */
 } operation;
 
 typedef struct operator_code {
@@ -161,7 +162,10 @@ static void list_operation(writer *w, const qp_ir_op *op)
         qp_push(w->ctx, &o.inputs, index);
     }
     QP_EACH_RESULT (result, op)
-        qp_push(w->ctx, &o.outputs, tensor_of(w, result));
+        if (!qp_ir_has(op, QP_IR_HAS_EFFECT))
+            qp_push(w->ctx, &o.outputs, tensor_of(w, result));
+    if (op->code == QP_IR_VAR_HANDLE)
+        o.variable = qp_format(w->ctx, "%.0f", qp_ir_get(op->in[0], op->in[0]->data, 0));
     if (qp_ir_has(op, QP_IR_CALLS))
         link_subgraphs(w, op, &o.settings.options);
     if (op->code == QP_IR_LSTM)
@@ -269,6 +273,7 @@ static void write_tensor(writer *w, size_t from, const tensor *t)
         with_links(1 << TENSOR_SHAPE | 1 << TENSOR_NAME | is_quantized << TENSOR_QUANTIZATION);
     qp_flat_set(&table, TENSOR_TYPE,
                 value->weights && value->weights->bits == 4 ? INT4_TYPE
+                : qp_ir_made_by(value, QP_IR_VAR_HANDLE)    ? RESOURCE_TYPE
                                                             : qp_tflite_type(value->dtype));
     if (t->buffer)
         qp_flat_set(&table, TENSOR_BUFFER, t->buffer);
@@ -310,6 +315,11 @@ static void write_operation(writer *w, size_t from, operation *o)
     add_int32s(w, qp_flat_field(&table, OPERATOR_OUTPUTS), o->outputs.items, o->outputs.count);
     if (o->row->options_type)
         qp_flat_add_table(&w->flat, qp_flat_field(&table, OPERATOR_OPTIONS), &o->settings.options);
+    if (o->variable.size) {
+        qp_flat_add_string(&w->flat, qp_flat_field(&o->settings.options, HANDLE_CONTAINER),
+                           QP_STR(""));
+        qp_flat_add_string(&w->flat, qp_flat_field(&o->settings.options, HANDLE_NAME), o->variable);
+    }
 }
 
 static void write_port_indices(writer *w, size_t from, qp_ir_ports ports)

@@ -458,7 +458,7 @@ static void the_remedy_for_a_missing_input_names_them_all(void **state)
     qp_graph *graph = read_bytes(model).graph;
     qp_feed feed = { qp_output(node_named(graph, "a")), { 2, { -1, 4 } } };
     qp_prepare_freeze(ctx, graph, &(qp_feeds){ &feed, 1, 0 },
-                      &(qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 });
+                      &(qp_tensors){ &(qp_tensor){ node_named(graph, "y"), 0 }, 1, 0 }, NULL);
     assert_warned("unlisted_inputs", "\"z\"");
     assert_bytes(ctx->warnings.items[0].remedy.options[0].value, QP_STR("a@-1x4,z"));
     assert_false(qp_str_contains(run_job(model, "mode=weights inputs=a@-1x4,z").report,

@@ -21,7 +21,7 @@ static bool settle_shape(qp_ctx *ctx, const qp_graph *graph, qp_feed *feed)
     return agrees;
 }
 
-static void make_placeholder(qp_ctx *ctx, qp_node *node, qp_dtype dtype, const qp_shape *shape)
+void qp_make_placeholder(qp_ctx *ctx, qp_node *node, qp_dtype dtype, const qp_shape *shape)
 {
     qp_node_become(node, QP_OP_PLACEHOLDER);
     node->input_count = node->control_count = 0;
@@ -61,7 +61,7 @@ qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_ten
             node = qp_graph_add(ctx, graph, name, QP_OP_PLACEHOLDER);
             qp_rewire_add(ctx, &rewire, source, qp_output(node));
         }
-        make_placeholder(ctx, node, dtype, &feed->shape);
+        qp_make_placeholder(ctx, node, dtype, &feed->shape);
     }
     rewire_all(ctx, &rewire, graph, graph->nodes.count, feeds, outputs);
     if (!shapes_hold)
@@ -92,9 +92,11 @@ static qp_remedy name_inputs(qp_ctx *ctx, const qp_feeds *feeds, qp_tensors sour
 
 /* The tensors of placeholders, iterators and queues that are read, and that no feed stands for. */
 static qp_tensors find_unfed(qp_ctx *ctx, const qp_graph *graph, const qp_feeds *feeds,
-                             qp_tensors outputs)
+                             qp_tensors outputs, qp_nodes states)
 {
     qp_map seen = { 0 };
+    QP_EACH (node, states)
+        qp_map_add(ctx, &seen, (*node)->name);
     QP_EACH (feed, *feeds)
         *qp_map_slot(ctx, &seen, qp_tensor_name(ctx, feed->tensor)) = feed->tensor.node;
     qp_tensors unfed = { 0 };
@@ -110,9 +112,9 @@ static qp_tensors find_unfed(qp_ctx *ctx, const qp_graph *graph, const qp_feeds 
 }
 
 void qp_check_feeds(qp_ctx *ctx, const qp_graph *graph, const qp_feeds *feeds, qp_tensors outputs,
-                    qp_tensors sources)
+                    qp_tensors sources, qp_nodes states)
 {
-    qp_tensors unfed = find_unfed(ctx, graph, feeds, outputs);
+    qp_tensors unfed = find_unfed(ctx, graph, feeds, outputs, states);
     if (!unfed.count)
         return;
     qp_remedy remedy = name_inputs(ctx, feeds, sources, unfed);

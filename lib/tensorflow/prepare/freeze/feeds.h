@@ -12,6 +12,9 @@ typedef struct qp_feed {
 
 typedef QP_VEC(qp_feed) qp_feeds;
 
+/* The node loses its attributes and inputs. */
+void qp_make_placeholder(qp_ctx *ctx, qp_node *node, qp_dtype dtype, const qp_shape *shape);
+
 /* Puts a placeholder in the place of each feed, and returns the tensors that it replaced.
  * Once the graph is pruned, the second step gives the placeholders their names. */
 qp_tensors qp_cut_at_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs);
@@ -19,8 +22,8 @@ void qp_name_feeds(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *ou
                    qp_tensors sources);
 
 /* Before the second step: warns of placeholders that the outputs need and no feed names, and
- * refuses iterators and queues. */
+ * refuses iterators and queues. The placeholders of `states` need no feed. */
 void qp_check_feeds(qp_ctx *ctx, const qp_graph *graph, const qp_feeds *feeds, qp_tensors outputs,
-                    qp_tensors sources);
+                    qp_tensors sources, qp_nodes states);
 
 #endif

@@ -8,6 +8,7 @@
 #include "lib/tensorflow/prepare/freeze/lookup_tables.h"
 #include "lib/tensorflow/prepare/freeze/moving_statistics.h"
 #include "lib/tensorflow/prepare/freeze/remove_augmentation.h"
+#include "lib/tensorflow/prepare/freeze/state_variables.h"
 #include "lib/tensorflow/prepare/freeze/updates.h"
 #include "lib/tensorflow/prepare/inline/flatten.h"
 #include "lib/tensorflow/recognize/noise.h"
@@ -108,7 +109,20 @@ static void forget_training(qp_graph *graph)
             (*collection)->values.count = 0;
 }
 
-bool qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs)
+/* The same, but it also keeps those of the assignments that no cond has dropped. */
+static void prune_with_updates(qp_ctx *ctx, qp_graph *graph, qp_tensors roots, qp_tensors updates)
+{
+    qp_tensors all = { 0 };
+    QP_EACH (root, roots)
+        qp_push(ctx, &all, *root);
+    QP_EACH (update, updates)
+        if (!update->node->removed)
+            qp_push(ctx, &all, *update);
+    prune(ctx, graph, all);
+}
+
+bool qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors *outputs,
+                       qp_import_variables *states)
 {
     qp_library library = { .ctx = ctx, .graph = graph };
     qp_restores restores = qp_restores_find(ctx, graph);
@@ -123,12 +137,20 @@ bool qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
     bool keeps_batch_statistics = !qp_use_moving_statistics(ctx, graph, needed, trains);
     qp_asset_uses assets = qp_embed_assets(ctx, graph);
     qp_attach_tables(&restores, graph);
-    prune(ctx, graph, roots);
+    qp_tensors updates = states ? qp_find_signature_updates(ctx, graph) : (qp_tensors){ 0 };
+    prune_with_updates(ctx, graph, roots, updates);
     qp_flatten(&library, QP_PHASE_EVAL, takes_resources);
     remove_dropout(ctx, graph);
     bool had_augmentation = qp_remove_augmentation(ctx, graph);
-    prune(ctx, graph, roots);
-    qp_check_updates(ctx, graph, *outputs, trains);
+    prune_with_updates(ctx, graph, roots, updates);
+    qp_nodes variables = { 0 };
+    qp_check_updates(ctx, graph, *outputs, trains, states ? &variables : NULL);
+    if (states)
+        *states = qp_extract_states(&restores, graph, variables);
+    for (size_t i = 0; i < variables.count; i++) {
+        qp_push(ctx, &roots, qp_output(states->items[i].old));
+        qp_push(ctx, &roots, qp_output(states->items[i].next));
+    }
     drop_controls(ctx, graph);
     prune(ctx, graph, roots);
     qp_check_assets(ctx, assets);
@@ -142,7 +164,7 @@ bool qp_prepare_freeze(qp_ctx *ctx, qp_graph *graph, qp_feeds *feeds, qp_tensors
     qp_prune_functions(ctx, graph);
     forget_training(graph);
 
-    qp_check_feeds(ctx, graph, feeds, *outputs, sources);
+    qp_check_feeds(ctx, graph, feeds, *outputs, sources, variables);
     qp_name_feeds(ctx, graph, feeds, outputs, sources);
     return had_augmentation || keeps_batch_statistics;
 }

@@ -14,29 +14,23 @@ static bool fits(const qp_graph *graph, const qp_node *variable, const qp_value 
     return agrees && value->dtype == qp_node_type(variable);
 }
 
-/* Returns the variables' types, by id. */
-static qp_dtype *make_constants(qp_restores *restores, qp_graph *graph)
+qp_value *qp_restore_variables(qp_restores *restores, const qp_graph *graph, qp_nodes variables)
 {
     qp_ctx *ctx = restores->ctx;
-    qp_dtype *types = NULL;
+    qp_value *values = qp_new_array(ctx, qp_value, variables.count);
     qp_strs missing = { 0 };
-    QP_EACH (node, graph->nodes) {
-        qp_value value;
-        if (!qp_has_trait(*node, QP_VARIABLE))
-            continue;
-        if (!qp_restore_variable(restores, *node, &value)) {
+    QP_EACH (node, variables) {
+        qp_value *value = &values[node - variables.items];
+        if (!qp_restore_variable(restores, *node, value)) {
             qp_blame(ctx, *node);
             qp_push(ctx, &missing, (*node)->name);
             continue;
         }
-        if (!fits(graph, *node, &value))
+        if (!fits(graph, *node, value))
             qp_fail_with_remedy(ctx, QP_ERR_INVALID_WEIGHTS,
                                 QP_ADVICE("Send the checkpoint that was saved from this graph"),
                                 "variable \"%.*s\" has another shape or type in the checkpoint",
                                 QP_SHOW((*node)->name));
-        qp_node_make_constant(ctx, *node, &value);
-        types = types ? types : qp_new_array(ctx, qp_dtype, graph->nodes.count);
-        types[(*node)->id] = value.dtype;
     }
     if (missing.count && graph->checkpoint.read)
         qp_fail_with_remedy(ctx, QP_ERR_MISSING_VARIABLES,
@@ -50,6 +44,25 @@ static qp_dtype *make_constants(qp_restores *restores, qp_graph *graph)
                       "(.index and .data-*) in one tar or zip archive; on the command line, name "
                       "the folder or the checkpoint's prefix"),
             "the model has no values for its variables %s", qp_str_list(ctx, missing).data);
+    return values;
+}
+
+/* Returns the variables' types, by id; NULL if there are none. */
+static qp_dtype *make_constants(qp_restores *restores, qp_graph *graph)
+{
+    qp_ctx *ctx = restores->ctx;
+    qp_nodes variables = { 0 };
+    QP_EACH (node, graph->nodes)
+        if (qp_has_trait(*node, QP_VARIABLE))
+            qp_push(ctx, &variables, *node);
+    if (!variables.count)
+        return NULL;
+    const qp_value *values = qp_restore_variables(restores, graph, variables);
+    qp_dtype *types = qp_new_array(ctx, qp_dtype, graph->nodes.count);
+    for (size_t i = 0; i < variables.count; i++) {
+        qp_node_make_constant(ctx, variables.items[i], &values[i]);
+        types[variables.items[i]->id] = values[i].dtype;
+    }
     return types;
 }
 
@@ -112,6 +125,21 @@ static bool needs_rewriting(const qp_node *node)
             qp_node_type(node) == QP_RESOURCE);
 }
 
+static bool passes_on(const qp_node *node, uint32_t slot)
+{
+    return needs_rewriting(node) && (slot == 0 || qp_is_merge(node));
+}
+
+bool qp_take_value(qp_ctx *ctx, qp_graph *graph, qp_node *node, uint32_t slot, qp_dtype dtype,
+                   bool is_handle)
+{
+    if (passes_on(node, slot))
+        return rewrite_reader(ctx, graph, node, dtype);
+    if (!takes_value(node, slot, is_handle))
+        refuse(ctx, node, node->inputs[slot]);
+    return false;
+}
+
 void qp_freeze_variables(qp_restores *restores, qp_graph *graph)
 {
     qp_ctx *ctx = restores->ctx;
@@ -126,19 +154,16 @@ void qp_freeze_variables(qp_restores *restores, qp_graph *graph)
     QP_EACH (each, index->order) {
         qp_node *node = *each;
         for (uint32_t slot = 0; slot < node->input_count; slot++) {
-            qp_tensor input = node->inputs[slot];
-            uint32_t id = input.node->id;
+            uint32_t id = node->inputs[slot].node->id;
             if (!types[id])
                 continue;
-            if (needs_rewriting(node) && (slot == 0 || qp_is_merge(node))) {
-                if (rewrite_reader(ctx, graph, node, types[id])) {
-                    types[node->id] = types[id];
-                    is_handle[node->id] = is_handle[id];
-                }
-                break;
+            bool is_rewritten = passes_on(node, slot);
+            if (qp_take_value(ctx, graph, node, slot, types[id], is_handle[id])) {
+                types[node->id] = types[id];
+                is_handle[node->id] = is_handle[id];
             }
-            if (!takes_value(node, slot, is_handle[id]))
-                refuse(ctx, node, input);
+            if (is_rewritten)
+                break;
         }
     }
     qp_index_release(ctx, index);

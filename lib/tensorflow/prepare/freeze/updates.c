@@ -57,9 +57,10 @@ static void drop_changing_seed(qp_ctx *ctx, qp_node *node, const qp_nodes *group
 }
 
 /* Goes back from the outputs, and at each variable on to what is stored in it: in a delay line, the
- * input passes through several. Returns, by id, the nodes that it met. */
-static const bool *refuse_state(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs,
-                                qp_nodes updates, bool trains)
+ * input passes through several. It lists them in `states`, or refuses them if that is NULL.
+ * Returns, by id, the nodes that it met. */
+static const bool *find_state(qp_ctx *ctx, const qp_graph *graph, qp_tensors outputs,
+                              qp_nodes updates, bool trains, qp_nodes *states)
 {
     const qp_nodes *groups = group_by_variable(ctx, graph, updates);
     qp_index *index = qp_index_build(ctx, graph);
@@ -76,8 +77,11 @@ static const bool *refuse_state(qp_ctx *ctx, const qp_graph *graph, qp_tensors o
         drop_changing_seed(ctx, node, groups);
         for (uint32_t slot = 0; slot < node->input_count; slot++)
             qp_push(ctx, &pending, node->inputs[slot]);
+        if (states && groups[node->id].count)
+            qp_push(ctx, states, node);
         QP_EACH (update, groups[node->id]) {
-            refuse_update(&kinds, *update, node, trains);
+            if (!states)
+                refuse_update(&kinds, *update, node, trains);
             qp_push(ctx, &pending, qp_output(*update));
         }
     }
@@ -94,19 +98,20 @@ static bool advances_unused_seed(const qp_node *update, const bool *is_read)
            qp_str_contains(variable->name, QP_STR("seed_generator_state"));
 }
 
-void qp_check_updates(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs, bool trains)
+void qp_check_updates(qp_ctx *ctx, qp_graph *graph, qp_tensors outputs, bool trains,
+                      qp_nodes *states)
 {
-    const bool *runs = qp_mark_ancestors(ctx, graph, outputs);
     qp_nodes updates = { 0 };
     QP_EACH (node, graph->nodes)
-        if (runs[(*node)->id] && qp_stores_in_variable(*node))
+        if (qp_stores_in_variable(*node))
             qp_push(ctx, &updates, *node);
     if (!updates.count)
         return;
-    const bool *is_read = refuse_state(ctx, graph, outputs, updates, trains);
+    const bool *is_read = find_state(ctx, graph, outputs, updates, trains, trains ? NULL : states);
     qp_strs names = { 0 };
     QP_EACH (update, updates)
-        if (!advances_unused_seed(*update, is_read))
+        if (!advances_unused_seed(*update, is_read) &&
+            !(states && states->count && is_read[(*update)->id]))
             qp_push(ctx, &names, (*update)->name);
     qp_warn_of(ctx, "updates_dropped", "the frozen graph keeps no state, so these no longer run",
                names,
