@@ -5,12 +5,12 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "daemon/base/id.h"
+#include "daemon/base/mappings.h"
 #include "daemon/base/text.h"
 
 enum { FIRST_READ_SIZE = 1 << 16, PIECES_PER_WRITE = 1024, SMALLEST_PAGE = 4096 };
@@ -51,8 +51,8 @@ bool qd_content_load(qd_content *content, int descriptor, const char *name, qd_e
         return read_all(content, descriptor, name, error);
 
     size_t size = (size_t)status.st_size;
-    void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data == MAP_FAILED)
+    const void *data = qd_mapping_new(descriptor, size);
+    if (!data)
         return qd_fail_system(error, "cannot map %s", name);
     *content = (qd_content){ { data, size }, true };
     return true;
@@ -81,7 +81,7 @@ void qd_content_prefault(const qd_content *content)
 void qd_content_release(qd_content *content)
 {
     if (content->mapped)
-        munmap((void *)content->bytes.data, content->bytes.size);
+        qd_mapping_free(content->bytes.data, content->bytes.size);
     else
         free((void *)content->bytes.data);
     *content = (qd_content){ 0 };

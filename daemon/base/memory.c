@@ -8,11 +8,13 @@
 #include <uv.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/mappings.h"
 
 enum {
     BUFFERS_SHARE = 10,     /* buffers have 1/10 of the budget */
     LEAST_TRIM_SHARE = 16,  /* a trim in the middle of work needs 1/16 of it to have been freed */
     LEAST_UNUSED = 1 << 20, /* fewer bytes are not worth returning to the system */
+    UNLOAD_STEP = 32 << 20, /* mapped inputs leave the process each time it has grown so much */
 
     /* How long a rewrite waits for memory */
     LONGEST_WAIT = 30000,    /* in all */
@@ -31,6 +33,7 @@ static struct {
     TAILQ_HEAD(accounts, qd_account) working;   /* oldest first */
     uint64_t freed_since_trim, peak_since_trim; /* bounds on what malloc has kept */
     uint64_t recent_peak;                       /* since the last qd_memory_return_unused */
+    uint64_t peak_at_unload;
     bool may_use_huge_pages, avoids_huge_pages;
 } budget = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, UINT64_MAX,
              .working = TAILQ_HEAD_INITIALIZER(budget.working) };
@@ -133,7 +136,7 @@ void qd_memory_return_unused(void)
     pthread_mutex_lock(&budget.lock);
     uint64_t needed = budget.recent_peak;
     avoid_huge_pages_if_tight();
-    budget.recent_peak = held_by_all();
+    budget.recent_peak = budget.peak_at_unload = held_by_all();
     unlock_and_trim_if(budget.peak_since_trim > needed + needed / 2 + LEAST_UNUSED);
 }
 
@@ -259,10 +262,15 @@ bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error)
     account->waiting = false;
     if (taken)
         add(&budget.rewrites, &account->held, bytes);
+    bool has_grown = budget.recent_peak >= budget.peak_at_unload + UNLOAD_STEP;
+    if (has_grown)
+        budget.peak_at_unload = budget.recent_peak;
     /* The pages that malloc has kept may be too fragmented to use again. They are returned to the
      * system when they and the accounts together could exceed the budget. */
     unlock_and_trim_if(budget.freed_since_trim > budget.limit / LEAST_TRIM_SHARE &&
                        held_by_all() + budget.freed_since_trim > budget.limit);
+    if (has_grown)
+        qd_mappings_unload();
     return taken;
 }
 

@@ -1,5 +1,7 @@
-/* Gigabytes of input a second, on one core, for each kernel: over 64 MiB in rows of 1024 values. */
-#include "lib/kernels/simd.h"
+/* Gigabytes of input a second, on one core, for each kernel: over 64 MiB in rows of 1024 values.
+ * Then the speed of matrix products, with each set of kernels that this processor has. */
+#include "lib/kernels/dots/dots.h"
+#include "lib/kernels/matrix.h"
 #include "lib/tensorflow/codec/checkpoint/crc32c.h"
 
 #include <stdio.h>
@@ -36,7 +38,7 @@ static void add_to_checksum(bench *b, const char *row)
 static double now(void)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
@@ -51,6 +53,41 @@ static double rate(bench *b, void (*work)(bench *, const char *), const char *va
         best = found > best ? found : best;
     }
     return best;
+}
+
+/* In billions of multiply-adds a second, for a layer of ResNet-50. */
+static double product_rate(qp_ctx *ctx, const qp_simd *simd, const qp_tiles *dots,
+                           const float *values)
+{
+    qp_product p = { values,      values + (1 << 20),
+                     NULL,        qp_new_array(ctx, float, 196 * 256),
+                     196,         1024,
+                     256,         1024,
+                     256,         QP_UNBOUNDED,
+                     .dots = dots };
+    double best = 0;
+    for (int repeat = 0; repeat < REPEATS; repeat++) {
+        double start = now();
+        qp_multiply(simd, ctx, &p);
+        best = fmax(best, (double)(p.rows * p.depth * p.columns) / 1e9 / (now() - start));
+    }
+    return best;
+}
+
+static void time_products(qp_ctx *ctx, const float *values)
+{
+    printf("\n| Matrix product | Lanes | Multiply-adds |\n|---|---|---|\n");
+    for (ctx->most_lanes = 16; ctx->most_lanes >= 4; ctx->most_lanes /= 2) {
+        const qp_simd *simd = qp_simd_choose(ctx);
+        if (simd->lanes == ctx->most_lanes)
+            printf("| float | %zu | %.1f G/s |\n", simd->lanes,
+                   product_rate(ctx, simd, NULL, values));
+    }
+    const qp_tiles *dots[QP_MOST_DOTS];
+    for (size_t i = 0, count = qp_dots_list(dots); i < count; i++)
+        printf("| codes, as %s | %zu | %.1f G/s |\n",
+               dots[i]->element_size == 1 ? "bytes" : "16-bit integers", dots[i]->lanes,
+               product_rate(ctx, &qp_simd_portable, dots[i], values));
 }
 
 static void run(qp_ctx *ctx, void *unused)
@@ -76,6 +113,7 @@ static void run(qp_ctx *ctx, void *unused)
         printf("| %s | %.1f GB/s | %.1f GB/s |\n", rows[i].name,
                rate(&portable, rows[i].work, (char *)values),
                rate(&best, rows[i].work, (char *)values));
+    time_products(ctx, values);
 }
 
 int main(void)

@@ -2,9 +2,12 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "daemon/base/array.h"
 #include "daemon/base/machine.h"
+#include "daemon/base/mappings.h"
 #include "daemon/base/pieces.h"
 #include "daemon/base/text.h"
 #include "daemon/base/threads/parallel.h"
@@ -191,6 +194,35 @@ static void a_worker_that_falls_idle_joins_a_batch_that_has_begun(void **state)
     assert_int_equal(shared.idle_workers, 1);
 }
 
+static long resident_file_pages(void)
+{
+    qd_error error;
+    char *text = qd_file_read_text("/proc/self/statm", &error), *rest = text;
+    long pages = 0;
+    for (int field = 0; field < 3; field++)
+        pages = strtol(rest, &rest, 10);
+    free(text);
+    return pages;
+}
+
+static void an_unloaded_mapping_leaves_the_process_and_reads_the_same(void **state)
+{
+    (void)state;
+    enum { SIZE = 16 << 20 };
+    qd_error error;
+    qd_content content;
+    int descriptor = memfd_create("mapped", 0);
+    assert_int_equal(pwrite(descriptor, "x", 1, SIZE - 1), 1);
+    assert_true(qd_content_load(&content, descriptor, "mapped", &error));
+    close(descriptor);
+    qd_content_prefault(&content);
+    long before = resident_file_pages();
+    qd_mappings_unload();
+    assert_true(before - resident_file_pages() > SIZE / 2 / sysconf(_SC_PAGESIZE));
+    assert_int_equal(content.bytes.data[SIZE - 1], 'x');
+    qd_content_release(&content);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -199,6 +231,7 @@ int main(void)
         cmocka_unit_test(a_body_reads_the_same_in_blocks_of_any_size),
         cmocka_unit_test(a_form_is_read_whole_or_refused),
         cmocka_unit_test(a_worker_that_falls_idle_joins_a_batch_that_has_begun),
+        cmocka_unit_test(an_unloaded_mapping_leaves_the_process_and_reads_the_same),
         STORE_TEST(the_lowest_limit_of_a_cgroup_and_its_parents_counts),
         STORE_TEST(a_container_finds_its_cgroup_of_version_1_at_the_top),
         cmocka_unit_test(beyond_loopback_a_token_or_consent_is_needed),
