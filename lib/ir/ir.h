@@ -48,6 +48,8 @@ struct qp_ir_value {
     uint8_t trained_bits;    /* of a constant that went through a fake quantizer; else 0 */
     bool owns_data;          /* nothing else points into `data`, so it is freed once it is unread */
     bool is_output;
+    bool
+        is_bytes; /* its real numbers are whole, from 0 to 255, and an output gives them as uint8 */
     bool is_variable; /* a file's runtime keeps it apart from the activations: an LSTM's state */
     bool is_exact;    /* a decision hangs on its last bit, so no pass may round it differently */
     qp_ir_value *replacement; /* during a rewrite */

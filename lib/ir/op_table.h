@@ -84,6 +84,15 @@ OP(SOFTMAX,         "softmax",      normalize, normalize,   QP_IR_TAKES_LARGEST 
 OP(LOG_SOFTMAX,     "log_softmax",  normalize, normalize,   0)
 OP(L2_NORMALIZE,    "l2_normalize", normalize, normalize,   0)
 
+/* segments.c */
+OP(SEGMENT_SUM,     "segment_sum",  segments,  segments,    0, .formula = sum)
+OP(SEGMENT_PROD,    "segment_prod", segments,  segments,    0, .formula = product, .start = 1)
+OP(SEGMENT_MAX,     "segment_max",  segments,  segments,    0, .formula = greater, .start = -INFINITY)
+OP(SEGMENT_MIN,     "segment_min",  segments,  segments,    0, .formula = lesser, .start = INFINITY)
+
+/* boxes.c */
+OP(SUPPRESS,        "suppress",     suppress,  suppress,    QP_IR_DECIDES) /* gives the kept boxes' positions, and their number */
+
 /* movement.c */
 OP(RESHAPE,         "reshape",      reshape,   copy,      QP_IR_COPIES | QP_IR_ALIASES | QP_IR_KEEPS_SCALE)
 OP(TRANSPOSE,       "transpose",    transpose, transpose, QP_IR_COPIES)

@@ -157,6 +157,7 @@ static void replace(qp_ir *ir, qp_ir_value *old)
     fresh->readers += old->readers;
     fresh->is_output |= old->is_output;
     fresh->is_exact |= old->is_exact;
+    fresh->is_bytes |= old->is_bytes;
     if (fresh->producer)
         fresh->name = old->name;
     fresh->given_range = qp_interval_union(fresh->given_range, old->given_range);

@@ -61,6 +61,8 @@ qp_ir_value *qp_convert(qp_ir *ir, qp_ir_value *x, qp_dtype dtype, qp_quantizati
         return x;
     if (x->data && qp_ir_is_real(x))
         return qp_quantize_constant(ir, &x->shape, x->data, dtype, quantization);
+    if (dtype == QP_UINT8)
+        x = qp_convert(ir, x, QP_INT8, (qp_quantization){ 1, INT8_MIN });
     if (x->dtype == QP_UINT8 && dtype != QP_INT8)
         x = add(ir, QP_IR_CONVERT, x, QP_INT8, (qp_quantization){ 1, INT8_MIN });
     if (x->dtype == QP_INT8 && dtype == QP_INT8 && x->shape.rank <= 4 &&

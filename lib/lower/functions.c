@@ -1,5 +1,6 @@
 #include "lib/lower/functions.h"
 
+#include "lib/ir/compose/signals/angles.h"
 #include "lib/ir/families/elementwise.h"
 #include "lib/lower/convert.h"
 
@@ -54,8 +55,9 @@ qp_ir_value *qp_add_steps(qp_ir *ir, const qp_ir_op *function, qp_ir_value *x)
                               results[step->operands[2]] };
         qp_ir_draft draft = { step->code, in, step->operand_count, .dtype = step->dtype,
                               .clamp = &step->clamp };
-        results[i + 1] =
-            step->code ? qp_ir_add(ir, &draft) : qp_ir_scalar(ir, step->dtype, step->constant);
+        results[i + 1] = step->code == QP_IR_ATAN ? qp_ir_atan_by_series(ir, in[0])
+                         : step->code             ? qp_ir_add(ir, &draft)
+                                                  : qp_ir_scalar(ir, step->dtype, step->constant);
     }
     return qp_ir_reshape(ir, results[count], &x->shape);
 }

@@ -1,6 +1,7 @@
 #include "lib/lower/lower.h"
 
 #include "lib/execute/integer.h"
+#include "lib/ir/compose/boxes/suppression.h"
 #include "lib/lower/convert.h"
 #include "lib/lower/functions.h"
 #include "lib/lower/in_place.h"
@@ -226,6 +227,30 @@ static qp_ir_value *lower_cast(lowering *l, const qp_ir_op *op)
     return x->dtype == op->out->dtype ? x : lower_plainly(l, op);
 }
 
+static qp_ir_value *lower_segments(lowering *l, const qp_ir_op *op)
+{
+    if (!lacks_kernel(l, op))
+        return lower_plainly(l, op);
+    qp_ir *ir = l->ir;
+    qp_ir_value *x = operand(l, op, 0), *codes = qp_ir_cast(ir, x, QP_INT32);
+    if (x->quantization.zero_point)
+        codes = qp_ir_with_number(ir, QP_IR_SUB, codes, x->quantization.zero_point);
+    qp_ir_value *in[] = { codes, operand(l, op, 1), operand(l, op, 2) };
+    qp_ir_value *totals = add_lowered(l, op, in, 3, (qp_coding){ .dtype = QP_INT32 });
+    totals =
+        qp_quantize_integers(ir, totals, (qp_coding){ QP_INT16, { x->quantization.scale, 0 } });
+    return qp_convert(ir, totals, result_of(l, op).dtype, result_of(l, op).grid);
+}
+
+static qp_ir_value *lower_suppression(lowering *l, const qp_ir_op *op)
+{
+    qp_ir_value **in = qp_new_array(l->ir->ctx, qp_ir_value *, op->in_count);
+    for (size_t slot = 0; slot < op->in_count; slot++)
+        in[slot] = operand(l, op, slot);
+    in[0] = qp_ir_replace_empty_boxes(l->ir, in[0], in[1]);
+    return add_lowered(l, op, in, op->in_count, result_of(l, op));
+}
+
 static qp_ir_value *lower_function(lowering *l, const qp_ir_op *op)
 {
     return l->recipe->ops[op->id].bits ? lower_plainly(l, op)
@@ -244,6 +269,10 @@ static void lower_op(lowering *l, const qp_ir_op *op)
         [QP_IR_PRELU] = lower_prelu,
         [QP_IR_CAST] = lower_cast,
         [QP_IR_FUNCTION] = lower_function,
+        [QP_IR_SUPPRESS] = lower_suppression,
+        [QP_IR_SEGMENT_SUM] = lower_segments,
+        [QP_IR_SEGMENT_MAX] = lower_segments,
+        [QP_IR_SEGMENT_MIN] = lower_segments,
         [QP_IR_FAKE_QUANT] = lower_quantizer,
     };
     handler *lower = qp_ir_has(op, QP_IR_IS_LAYER) ? lower_layer : rows[op->code];

@@ -85,7 +85,9 @@ static void read_source(qp_source *source)
 static qp_onnx_scope *open_scope(const qp_source *source)
 {
     onnx_source *s = source->model;
-    return qp_onnx_open(qp_ir_new(source->ctx), s->part.model, &s->folder);
+    qp_onnx_scope *scope = qp_onnx_open(qp_ir_new(source->ctx), s->part.model, &s->folder);
+    scope->translator->nodes = s->part.nodes;
+    return scope;
 }
 
 static void check_ops(const qp_source *source)

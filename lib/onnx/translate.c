@@ -12,6 +12,7 @@ qp_onnx_scope *qp_onnx_open(qp_ir *ir, const qp_onnx_model *model, qp_folder *fo
         qp_onnx_control_rows,    qp_onnx_movement_rows,   qp_onnx_product_rows,
         qp_onnx_quantizer_rows,  qp_onnx_recurrent_rows,  qp_onnx_reduction_rows,
         qp_onnx_resize_rows,     qp_onnx_slice_rows,      qp_onnx_window_rows,
+        qp_onnx_box_rows,        qp_onnx_spectrum_rows,   qp_onnx_table_rows,
     };
     qp_onnx_translator *t = qp_new(ir->ctx, qp_onnx_translator);
     *t = (qp_onnx_translator){ .ir = ir, .model = model, .folder = folder };

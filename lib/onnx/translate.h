@@ -9,6 +9,7 @@ typedef struct qp_onnx_translator {
     qp_ir *ir;
     const qp_onnx_model *model;
     qp_folder *folder;
+    qp_onnx_nodes nodes;   /* those of the model's graph that its outputs need */
     bool omits_quantizers; /* those that the model was trained with */
     qp_map rows;           /* of all families, by the name of the op */
     qp_map constants; /* by the address of their TensorProto, so that a loop's steps share them */

@@ -48,6 +48,7 @@ struct qp_options {
     int64_t quant_delay;
     int64_t freeze_bn_delay;    /* or QP_NEVER */
     int64_t max_flash, max_ram; /* in bytes, or QP_NEVER */
+    int64_t sample_rate;        /* in hertz, or QP_NEVER */
     double ema_decay;
     double min_snr, min_r2; /* NaN if there is none */
     qp_io io;
@@ -59,7 +60,7 @@ struct qp_options {
     qp_container container;
     qp_encoding encoding;
 
-    uint32_t given; /* a bit for each option that was set, by its index */
+    uint64_t given; /* a bit for each option that was set, by its index */
 };
 
 static inline bool qp_mode_is_frozen(qp_mode mode)

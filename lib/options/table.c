@@ -127,6 +127,9 @@ static const option table[] = {
     OPTION(states, TEXT, TFLITE, NULL,
            .help = "The outputs that are fed back to inputs, as comma-separated INPUT=OUTPUT; "
                    "those inputs need no samples, and the samples are one sequence"),
+    OPTIONAL(sample_rate, INTEGER, TFLITE, NULL, "none", .low = 1, .high = 1e7,
+             .help = "The sample rate in hertz of the sound, for a model that read it from a WAV "
+                     "file; by default 16000 for clips of 16000 samples"),
     OPTION(channels_last, BOOLEAN, TFLITE, "false",
            .help = "Move the channels of the inputs and outputs that have them first to the "
                    "end; the samples keep the model's own layout"),
@@ -136,7 +139,7 @@ static const option table[] = {
                      "deviations"),
 };
 
-_Static_assert(QP_LENGTH(table) <= 32, "qp_options.given has a bit for each option");
+_Static_assert(QP_LENGTH(table) <= 64, "qp_options.given has a bit for each option");
 
 const qp_option_info *qp_option_at(size_t index)
 {
@@ -167,9 +170,9 @@ static const option *nearest_option(qp_str name)
     return nearest;
 }
 
-static uint32_t bit_of(const option *row)
+static uint64_t bit_of(const option *row)
 {
-    return UINT32_C(1) << (row - table);
+    return UINT64_C(1) << (row - table);
 }
 
 bool qp_option_was_given(const qp_options *options, const char *name)

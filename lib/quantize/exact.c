@@ -4,7 +4,7 @@
 
 static bool makes_steps(const qp_ir_op *op)
 {
-    if (!qp_ir_is_real(op->in[0]))
+    if (!qp_ir_is_real(op->in[0]) || op->out->is_bytes)
         return false;
     for (size_t i = 0; op->code == QP_IR_FUNCTION && i < op->params.function.count; i++)
         if (qp_ir_table[op->params.function.steps[i].code].traits & QP_IR_ROUNDS)

@@ -7,7 +7,7 @@
 
 /* By the id of an op, whether it is one of these:
  * - a floor, a remainder or a cast of reals to integers. Legalizing has written a ceiling and a
- *   rounding as floors;
+ *   rounding as floors. The levels of a picture that an output gives as uint8 do not count;
  * - a comparison whose truth values become integers, as in Bucketize, unless it follows a layer,
  *   whose own error is larger;
  * - the arithmetic that leads to one, back to a layer, a quantizer or an input;

@@ -73,7 +73,8 @@ static bool has_kernel(const qp_recipe *r, const qp_ir_op *op, int bits)
         return !qp_ir_is_real(x) && range.low >= INT16_MIN && range.high <= INT16_MAX;
     for (size_t i = 0; op->code == QP_IR_FUNCTION && !bits && i < op->params.function.count; i++) {
         qp_ir_code step = op->params.function.steps[i].code;
-        if (step && !r->device->kernels[step].types)
+        if (step && !r->device->kernels[step].types &&
+            !(r->device->kernels[step].rules & QP_COMPOSED))
             return false;
     }
     /* Any function of one value can be a table. */

@@ -194,6 +194,13 @@ static qp_coding for_cast(const choice *c)
                                     : (qp_coding){ is_small ? QP_INT8 : QP_INT16, { 1, 0 } };
 }
 
+/* The codes are joined as int32, and the totals become int16 codes with the operand's scale. */
+static qp_coding for_segments(const choice *c)
+{
+    c->in[0] = at_least(c->in[0], by_range(c->recipe, c->op->out, 16).grid.scale);
+    return c->bits == 16 ? c->in[0] : result_with(c, finest_from(c, c->in[0].grid.scale));
+}
+
 static qp_coding for_quantizer(const choice *c)
 {
     return c->in[0] = result_with(c, 0);
@@ -209,6 +216,9 @@ static chooser *chooser_of(const choice *c)
         [QP_IR_CAST] = for_cast,
         [QP_IR_FAKE_QUANT] = for_quantizer,
         [QP_IR_MEAN] = for_mean,
+        [QP_IR_SEGMENT_SUM] = for_segments,
+        [QP_IR_SEGMENT_MAX] = for_segments,
+        [QP_IR_SEGMENT_MIN] = for_segments,
     };
     chooser *own = qp_ir_has(c->op, QP_IR_IS_LAYER) ? for_layer : rows[c->op->code];
     if (own)
@@ -264,7 +274,8 @@ static void choose_codings(choice *c)
     r->outputs = qp_new_array(ir->ctx, qp_coding, ir->outputs.count);
     for (size_t i = 0; i < ir->outputs.count; i++) {
         const qp_ir_value *x = ir->outputs.items[i].value;
-        r->outputs[i] = with_bits(r, x, output_bits(r, x));
+        r->outputs[i] =
+            x->is_bytes ? (qp_coding){ QP_UINT8, { 1, 0 } } : with_bits(r, x, output_bits(r, x));
     }
 }
 

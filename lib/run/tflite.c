@@ -11,6 +11,7 @@
 #include "lib/report/tflite/warnings.h"
 #include "lib/run/device_file.h"
 #include "lib/run/verdict.h"
+#include "lib/simplify/bytes.h"
 #include "lib/simplify/channels_last.h"
 #include "lib/simplify/simplify.h"
 #include "lib/tflite/micro/header.h"
@@ -83,6 +84,7 @@ static const qp_reference *make_reference(qp_ctx *ctx, qp_source *source, qp_ir 
 {
     qp_ir_prune(ir);
     qp_moved_ends moved = move_channels(source, ir);
+    qp_keep_bytes_real(ir);
     qp_record_sequence(ir, &source->samples);
     qp_record_sequence(ir, &source->validation);
     qp_reference *r = qp_new(ctx, qp_reference);
@@ -95,6 +97,7 @@ static const qp_reference *make_reference(qp_ctx *ctx, qp_source *source, qp_ir 
         qp_ir_prune(floats);
         if (moved.inputs)
             qp_move_channels_last(floats, moved);
+        qp_keep_bytes_real(floats);
         r->floats = qp_record_outputs(floats, &r->split.measured, 0.05);
     }
     return r;

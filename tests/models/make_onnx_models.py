@@ -37,7 +37,7 @@ CONTROL = """g (float[1,4] x) => (float[1,4] y) {
     longer = SequenceInsert (rows, h)
     joined = ConcatFromSequence <axis=0> (longer)
     y = ReduceMean <axes=[0]> (joined)
-    angles = Acos (y)
+    angles = Hardmax (y)
 }
 <domain: "local", opset_import: ["": 17]>
 Leak <slope: float = 0.25> (p) => (q) { q = LeakyRelu <alpha: float = @slope> (p) }"""

@@ -95,7 +95,7 @@ class Control(unittest.TestCase):
         size = {}
         wide = Greater (size, two)
         y = If (wide) <then_branch = a () => (float[1,4] t) {{ t = Tanh (x) }},
-                       else_branch = b () => (float[1,4] e) {{ e = Acos (x) }}>
+                       else_branch = b () => (float[1,4] e) {{ e = Hardmax (x) }}>
     }}"""
 
     def test_a_branch_that_shapes_rule_out_may_hold_any_op(self):
@@ -129,7 +129,7 @@ class Control(unittest.TestCase):
 class Refusals(unittest.TestCase):
     def test_what_is_not_supported_is_named(self):
         for node, message in (
-            ("Acos (x)", 'the Acos node "y": that op is not supported'),
+            ("Hardmax (x)", 'the Hardmax node "y": that op is not supported'),
             ("local.Relu (x)", 'the local.Relu node "y": that op is not supported'),
             ("Relu <leak=0.1> (x)", 'its attribute "leak" is not supported'),
             ("Relu (x, x)", 'its operand "x", at position 1, is not supported'),

@@ -80,12 +80,12 @@ class Ends(unittest.TestCase):
                 return json.loads(daemon.request("POST", f"/v1/inspect?{query}", *body).body)
 
             for nodes, options in (
-                (layers.format("x", "c") + "\n d = Asin (c) \n y = Acos (d)", {"outputs": "c"}),
-                ("c = Asin (x) \n d = Acos (c) \n" + layers.format("d", "y"), {"inputs": "d"}),
+                (layers.format("x", "c") + "\n d = Det (c) \n y = Hardmax (d)", {"outputs": "c"}),
+                ("c = Det (x) \n d = Hardmax (c) \n" + layers.format("d", "y"), {"inputs": "d"}),
             ):
                 model = parse(f"g (float[1,4] x) => (float[1,4] y) {{ {nodes} }}", **WEIGHTS)
                 problem = post(model)
-                self.assertEqual([node["op"] for node in problem["nodes"]], ["Asin", "Acos"])
+                self.assertEqual([node["op"] for node in problem["nodes"]], ["Det", "Hardmax"])
                 self.assertEqual(problem["remedy"]["options"], options)
                 self.assertEqual(post(model, "=".join(*options.items()))["summary"]["layers_quantized"], 2)
 

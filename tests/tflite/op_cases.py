@@ -47,12 +47,12 @@ def each(names, **demands):
 # Elementwise ops
 
 
-@each("Neg Square Tanh Sigmoid Abs Exp Expm1 Sin Cos", seeds=1)
+@each("Neg Square Tanh Sigmoid Abs Exp Expm1 Sin Cos Atan", seeds=1)
 def unary(g, op):
     return op(x=g.reals())
 
 
-@each("Atan Erf Erfc", seeds=1, float_error=2e-3)
+@each("Erf Erfc", seeds=1, float_error=2e-3)
 def without_float_kernel(g, op):
     return op(x=g.reals())
 
@@ -964,6 +964,256 @@ def counts(g):
 @case(error=0, floats=True)
 def buckets(g):
     return raw.Bucketize(input=g.reals([4, 20]), boundaries=[-1.0, 0.0, 0.5])
+
+
+# Spectra
+
+
+def both_parts(z):
+    return tf.math.real(z), tf.math.imag(z)
+
+
+@case(seeds=3)
+def transform_of_reals(g):
+    x = g.reals([*g.sizes(g.between(0, 2)), 12])
+    return both_parts(tf.signal.rfft(x, [g.choice(7, 12, 16)]))
+
+
+@case(seeds=3, error=0.08)
+def long_transforms(g):
+    """These take two stages."""
+    size, length = g.choice((400, 512), (640, 1024), (750, 750), (525, 525))
+    spectrum = tf.signal.rfft(g.reals([2, size]), [length])
+    return *both_parts(spectrum), tf.signal.irfft(spectrum, [length])[:, :size]
+
+
+@each("FFT IFFT")
+def complex_transform(g, op):
+    shape = [2, g.choice(6, 9, 300)]
+    return both_parts(op(input=tf.complex(g.reals(shape), g.reals(shape))))
+
+
+@case(error=0.15)
+def short_time_spectrum(g):
+    spectrum = tf.signal.stft(g.reals([2, 100]), 20, g.choice(10, 7), 32)
+    return tf.abs(tf.transpose(spectrum, [0, 2, 1])[:, 1:])
+
+
+@case(seeds=1, error=0.1)
+def masked_spectrum(g):
+    spectrum = tf.signal.stft(g.reals([1, 64]), 16, 8)
+    mask = tf.cast(g.reals(spectrum.shape.as_list(), 0, 1), tf.complex64)
+    return tf.signal.inverse_stft(spectrum * mask - tf.math.conj(spectrum), 16, 8)
+
+
+@case(seeds=3, error=0.15)
+def spectrogram(g):
+    x = g.reals([100, g.between(1, 2)])
+    size, stride = g.choice((16, 8), (20, 7), (12, 30), (100, 5))
+    return raw.AudioSpectrogram(input=x, window_size=size, stride=stride, magnitude_squared=g.flag())
+
+
+@case(seeds=3, error=0.1)
+def cepstrum(g):
+    return raw.Mfcc(
+        spectrogram=g.reals([1, 3, g.choice(129, 257)], 0.1, 4),
+        sample_rate=g.choice(8000, 16000),
+        lower_frequency_limit=g.choice(20, 125),
+        filterbank_channel_count=g.choice(12, 20),
+        dct_coefficient_count=g.choice(5, 12),
+    )
+
+
+# Angles
+
+
+@each("Asin Acos Atanh", seeds=1)
+def within_one(g, op):
+    return op(x=g.reals([5, 8], -0.95, 0.95))
+
+
+@each("Sinh Cosh Asinh", seeds=1)
+def hyperbolic(g, op):
+    return op(x=g.reals())
+
+
+@case(seeds=1)
+def area_cosine(g):
+    return tf.acosh(g.reals(low=1.0))
+
+
+@case(seeds=1, error=0.2)
+def angles_of_points(g):
+    """A point that is rounded onto the negative x axis is a whole turn off."""
+    return tf.atan2(g.reals([6, 1], 0.1), g.reals([20])), tf.math.angle(
+        tf.complex(g.reals([40]), g.reals([40], -3, -0.1))
+    )
+
+
+@case(seeds=1, error=0.1)
+def angles_on_the_axes(g):
+    return tf.atan2(*(tf.cast(g.integers([40], -1, 1), tf.float32) for _ in range(2)))
+
+
+# Slices at an offset
+
+
+@case(seeds=3)
+def slices_at_offsets(g):
+    x, at = g.reals([3, 12, 4]), g.integers([2], 0, 2, g.choice(np.int32, np.int64))
+    i, j = at[0], at[1]
+    begin = tf.stack([tf.zeros_like(i), i, j])
+    return (
+        x[:, i : i + 4],
+        x[j, i * 3 : (i + 1) * 3 : 2, 1:],
+        x[..., i + 5 : i : -2, -1 - j],
+        x[:, i - 6 : i - 3],
+        tf.slice(x, begin, tf.constant([-1, 5, 2], at.dtype)),
+        tf.strided_slice(x[0], at, at + [3, 2]),
+    )
+
+
+@case(seeds=1)
+def clamped_slice(g):
+    x, at = g.reals([6, 3]), g.integers([2], -2, 7)
+    start = tf.clip_by_value(at, 0, [4, 0])
+    return Twin(xla.dynamic_slice(x, at, [2, 3]), tf.slice(x, start, [2, 3]))
+
+
+@case(seeds=4)
+def reversed_sequences(g):
+    shape = g.sizes(3)
+    batch, steps = map(int, g.random.permutation(3)[:2])
+    shape[steps] = 5
+    return tf.reverse_sequence(g.reals(shape), g.integers([shape[batch]], 0, 5, np.int64), steps, batch)
+
+
+# Scatters and segments
+
+
+def places(g, count, high):
+    """An input, and constants with repeats, without them, and in a row."""
+    constants = g.random.integers(0, high + 1, [count, 2]), [[2, 0], [0, 3], [1, 1]], [[1, 1], [1, 2], [1, 3]]
+    return g.integers([count, 2], 0, high), *(np.int32(each) for each in constants)
+
+
+@case(seeds=1)
+def scatter_into_zeros(g):
+    return [tf.scatter_nd(at, g.reals([at.shape[0], 2]), [4, 5, 2]) for at in places(g, 12, 3)]
+
+
+@each("TensorScatterUpdate TensorScatterAdd TensorScatterSub TensorScatterMax TensorScatterMin", seeds=1)
+def scatter(g, op):
+    x = g.reals([4, 5, 2])
+    return [op(tensor=x, indices=at, updates=g.reals([at.shape[0], 2])) for at in places(g, 12, 3)]
+
+
+def segments(g, op):
+    """No segment is empty, and some rows are dropped."""
+    ids = g.feed(np.int32([g.random.permutation([0, 0, 0, 1, 2, 2, 3, -1]).reshape(2, 4) for _ in range(RUNS)]))
+    return [op(data=x, segment_ids=ids, num_segments=4) for x in (g.reals([2, 4, 3]), g.integers([2, 4]))]
+
+
+each("UnsortedSegmentSum UnsortedSegmentMax UnsortedSegmentMin", seeds=1)(segments)
+each("UnsortedSegmentProd", seeds=1, floats=True)(segments)
+
+
+@case(seeds=1)
+def mean_of_segments(g):
+    return tf.math.unsorted_segment_mean(g.reals([9, 3]), g.integers([9], 0, 5, np.int64), 6)
+
+
+@each("SegmentSum SegmentMean SegmentMax SegmentMin", seeds=1)
+def sorted_segments(g, op):
+    return op(data=g.reals([6, 3]), segment_ids=[0, 0, 2, 3, 3, 3])
+
+
+@each("SparseSegmentSum SparseSegmentMean", seeds=1)
+def bags(g, op):
+    return op(data=g.weights(9, 4), indices=g.integers([5], 0, 8), segment_ids=[0, 0, 1, 1, 1])
+
+
+@each("SparseSegmentSumWithNumSegments SparseSegmentMeanWithNumSegments", seeds=1)
+def counted_bags(g, op):
+    ids = g.feed(np.sort(g.random.integers(0, 4, [RUNS, 5])).astype(np.int32))
+    return op(data=g.weights(9, 4), indices=g.integers([5], 0, 8), segment_ids=ids, num_segments=4)
+
+
+# Tables
+
+
+def look_up(g, keys, values, table, fill):
+    """Half of what is looked up is a key, and the rest lies next to one or far from all."""
+    asked = g.random.choice(keys, [RUNS, 3, 8]) + g.random.choice([0, 0, 0, 1, -1, 10**9], [RUNS, 3, 8])
+    handle = table(key_dtype=keys.dtype, value_dtype=values.dtype, shared_name=f"table{len(g.samples)}")
+    x = g.feed(asked.astype(keys.dtype))
+    with tf.control_dependencies([fill(table_handle=handle, keys=keys, values=values)]):
+        return raw.LookupTableFindV2(table_handle=handle, keys=x, default_value=values.dtype.type(-1))
+
+
+@case(seeds=1)
+def tables(g):
+    def keys(count, spread, dtype):
+        return ((g.random.permutation(2 * count)[:count] - count // 2) * spread).astype(dtype)
+
+    return [
+        look_up(g, keys(20, 3, np.int64), np.arange(20), raw.HashTableV2, raw.InitializeTableV2),
+        look_up(g, keys(37, 1000, np.int32), g.weights(37), raw.HashTableV2, raw.LookupTableImportV2),
+        look_up(g, keys(64, 10**12, np.int64), np.arange(64), raw.MutableHashTableV2, raw.LookupTableImportV2),
+        look_up(g, np.int64([5]), np.int64([7]), raw.HashTableV2, raw.InitializeTableV2),
+    ]
+
+
+# Boxes. Their corners and scores are whole numbers, so that quantizing them changes no choice. Many scores are equal.
+
+
+def whole(g, shape, high):
+    return tf.cast(g.integers(shape, 0, high), tf.float32)
+
+
+@each("NonMaxSuppressionV4 NonMaxSuppressionV5", seeds=4, floats=True)
+def suppression(g, op):
+    return op(
+        boxes=whole(g, [14, 4], 4),
+        scores=whole(g, [14], 5),
+        max_output_size=g.choice(5, 20),
+        iou_threshold=g.choice(0.0, 0.25, 0.5, 1.0),
+        score_threshold=g.choice(-np.inf, 2.0),
+        pad_to_max_output_size=True,
+        **({"soft_nms_sigma": 0.0} if op is raw.NonMaxSuppressionV5 else {}),
+    )
+
+
+@case(seeds=4, floats=True)
+def suppression_of_classes(g):
+    """TensorFlow puts equal scores in no fixed order here, so all differ."""
+    batch = g.between(1, 2)
+    scores = g.feed(np.int32([g.random.permutation(batch * 30).reshape(batch, 10, 3) for _ in range(RUNS)]))
+    return tf.image.combined_non_max_suppression(
+        whole(g, [batch, 10, g.choice(1, 3), 4], 4),
+        tf.cast(scores, tf.float32),
+        max_output_size_per_class=g.choice(2, 12),
+        max_total_size=g.choice(5, 40),
+        iou_threshold=0.25,
+        score_threshold=g.choice(-np.inf, 20.0),
+        pad_per_class=g.flag(),
+        clip_boxes=g.flag(),
+    )[:]
+
+
+def crop(g, boxes):
+    size, method = g.choice([3, 4], [1, 2], [5, 5]), g.choice("bilinear", "bilinear", "nearest")
+    return tf.image.crop_and_resize(g.reals([2, 7, 6, 3]), boxes, [1, 0, 1], size, method, g.choice(0, 1.5))
+
+
+@case(seeds=4)
+def fixed_crops(g):
+    return crop(g, [[0, 0, 1, 1], [0.7, 0.2, 0.1, 0.9], [-0.2, 0.4, 0.8, 1.3]])
+
+
+@case(floats=True)
+def crops_of_given_boxes(g):
+    return crop(g, g.reals([3, 4], -0.1, 1.1))
 
 
 # Quantizers

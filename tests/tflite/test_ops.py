@@ -44,7 +44,7 @@ def check_case(test, name, case):
 
 class Ops(unittest.TestCase):
     def test_every_translation_has_a_case(self):
-        sources = "".join(path.read_text() for path in (ROOT / "lib/tensorflow/import/ops").glob("*.c"))
+        sources = "".join(path.read_text() for path in (ROOT / "lib/tensorflow/import/ops").rglob("*.c"))
         rows, tried = set(re.findall(r'\{ "(\w+)", [a-z]', sources)), set()
         for name, case in CASES.items():
             graph = build_graph(case.build, f"{name} 0")[0].as_graph_def()

@@ -128,11 +128,11 @@ class Refusals(unittest.TestCase):
 
     def test_a_model_is_started_after_one(self):
         def build(g):
-            return tf.matmul(tf.abs(tf.signal.rfft(g.reals([1, 16]))), g.weights(9, 4))
+            return tf.matmul(tf.lgamma(g.reals([1, 9], 1)), g.weights(9, 4))
 
         with make_trial(build, 0) as trial:
-            remedy = remedy_of(self, trial, "unsupported_graph.*RFFT")
-            np.savez(trial.samples_path, np.abs(np.fft.rfft(trial.samples["x0"])))
+            remedy = remedy_of(self, trial, "unsupported_graph.*Lgamma")
+            np.savez(trial.samples_path, tf.lgamma(trial.samples["x0"]))
             self.assertTrue(trial.rewrite(**remedy)[1]["summary"]["fully_quantized"])
 
     def test_a_loop_is_cut_off_whole(self):

@@ -113,6 +113,14 @@ def written_operators():
     weights = np.float32(np.random.default_rng(0).normal(size=[3, 2, 2, 2, 3]))
     yield one_operator("CONV_3D", volume, [1, 4, 6, 5, 2], [weights, np.float32([1, 2, 3])], [1, 2, 2, 5, 3])
 
+    for name, sigma in ("NON_MAX_SUPPRESSION_V4", []), ("NON_MAX_SUPPRESSION_V5", [0]):
+        f = File()
+        boxes = f.constant([[0, 0, 2, 2], [0, 0, 2, 1], [1, 1, 3, 3]])
+        operands = [boxes, f.input("x", [3]), f.constant(3, "int32"), *map(f.constant, [0.5, -1, *sigma])]
+        kept = f.add(name, operands, f.tensor("y", [3], "int32"))
+        f.graph.operators[-1].outputs += [*(f.tensor("scores", [3]) for _ in sigma), f.tensor("count", [], "int32")]
+        yield f.finish(kept)
+
     f = File()
     x = f.input("x", [4])
     rank = f.add("RANK", [x], f.tensor("rank", [], "int32"))
@@ -138,6 +146,8 @@ class Operators(unittest.TestCase):
         # The interpreter aborts on the first. In the second the converter turns a quotient that is rounded into a
         # product, so that the last bit of a sum decides.
         left_out, tried, count = {"logic", "quotients_that_decide"}, set(), 0
+        # Its suppression repeats a box with no area, and takes equal scores in no fixed order.
+        left_out |= {name for name in CASES if name.startswith("suppression")}
         for name in sorted(CASES.keys() - left_out):
             try:
                 data, samples = convert_case(name)

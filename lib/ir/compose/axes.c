@@ -144,3 +144,32 @@ qp_ir_value *qp_ir_top_k(qp_ir *ir, qp_ir_value *x, int64_t count)
     draft.shape.dims[qp_ir_resolve_axis(ir, -1, x->shape.rank)] = count;
     return qp_ir_add(ir, &draft);
 }
+
+static const qp_ir_op *move_that_gives(const qp_ir_value *x)
+{
+    const qp_ir_op *op = x->producer;
+    bool moves = op && op->in_count == 1 && qp_ir_has(op, QP_IR_COPIES) &&
+                 !qp_ir_has(op, QP_IR_REDUCES | QP_IR_HAS_WINDOW);
+    return moves ? op : NULL;
+}
+
+qp_ir_value *qp_ir_before_moves(qp_ir *ir, qp_ir_value *x)
+{
+    for (const qp_ir_op *op; (op = move_that_gives(x)); qp_spend(ir->ctx, 10))
+        x = op->in[0];
+    return x;
+}
+
+qp_ir_value *qp_ir_move_alike(qp_ir *ir, qp_ir_value *x, const qp_ir_value *moved)
+{
+    QP_VEC(const qp_ir_op *) moves = { 0 };
+    for (const qp_ir_op *op; (op = move_that_gives(moved)); moved = op->in[0])
+        qp_push(ir->ctx, &moves, op);
+    while (moves.count) {
+        qp_ir_draft draft = qp_ir_draft_of(qp_pop(moves));
+        draft.in = &x;
+        draft.dtype = x->dtype;
+        x = qp_ir_add(ir, &draft);
+    }
+    return x;
+}

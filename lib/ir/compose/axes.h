@@ -38,4 +38,10 @@ qp_ir_value *qp_ir_cumsum(qp_ir *ir, qp_ir_value *x, int axis, bool goes_back, b
 /* The largest elements along the last axis. The next result has their int32 indices. */
 qp_ir_value *qp_ir_top_k(qp_ir *ir, qp_ir_value *x, int64_t count);
 
+/* The value that x is a reshape, a slice or another rearrangement of; or else x. */
+qp_ir_value *qp_ir_before_moves(qp_ir *ir, qp_ir_value *x);
+
+/* Rearranges x as `moved` was rearranged. It has the shape of the value before those moves. */
+qp_ir_value *qp_ir_move_alike(qp_ir *ir, qp_ir_value *x, const qp_ir_value *moved);
+
 #endif

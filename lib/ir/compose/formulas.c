@@ -1,5 +1,6 @@
 #include "lib/ir/compose/formulas.h"
 
+#include "lib/ir/compose/axes.h"
 #include "lib/ir/compose/constants.h"
 
 qp_ir_value *qp_ir_with_number_first(qp_ir *ir, qp_ir_code code, double number, qp_ir_value *x)
@@ -10,9 +11,9 @@ qp_ir_value *qp_ir_with_number_first(qp_ir *ir, qp_ir_code code, double number, 
 qp_ir_value *qp_ir_convert_type(qp_ir *ir, qp_ir_value *x, qp_dtype dtype)
 {
     /* Keras casts integer inputs to float, and layers that want indices cast them back. */
-    const qp_ir_op *earlier = qp_ir_made_by(x, QP_IR_CAST);
+    const qp_ir_op *earlier = qp_ir_made_by(qp_ir_before_moves(ir, x), QP_IR_CAST);
     if (earlier && qp_ir_is_real(x) && (dtype == QP_INT32 || dtype == QP_INT64))
-        x = earlier->in[0];
+        x = qp_ir_move_alike(ir, earlier->in[0], x);
     return dtype == QP_BOOL && qp_ir_is_real(x) ? qp_ir_with_number(ir, QP_IR_NOT_EQUAL, x, 0)
                                                 : qp_ir_cast(ir, x, dtype);
 }

@@ -1,31 +1,52 @@
 #include "lib/ir/compose/parts.h"
 
+#include "lib/ir/compose/indexing/offsets.h"
 #include "lib/ir/compose/sizes.h"
 
-qp_ir_value *qp_ir_slice_box(qp_ir *ir, qp_ir_value *x, qp_shape start, qp_shape size)
+qp_ir_value *qp_ir_slice_box(qp_ir *ir, qp_ir_value *x, qp_ir_value *starts, qp_shape size)
 {
-    qp_ir_require(ir, start.rank == x->shape.rank && size.rank == start.rank,
+    qp_ir_require(ir, starts->count == (size_t)x->shape.rank && size.rank == x->shape.rank,
                   "its bounds have the wrong length");
-    for (int axis = 0; axis < start.rank; axis++) {
-        int64_t rest = x->shape.dims[axis] - start.dims[axis];
-        x = qp_ir_slice_axis(ir, x, axis, start.dims[axis],
-                             size.dims[axis] == -1 ? rest : size.dims[axis], 1);
+    for (int axis = 0; axis < size.rank; axis++) {
+        qp_ir_value *start = qp_ir_list_item(ir, starts, axis);
+        int64_t count = size.dims[axis], whole = x->shape.dims[axis];
+        if (count == -1) {
+            qp_ir_require(ir, start->data, QP_SLICE_SIZE_VARIES);
+            count = whole - qp_saturate(qp_ir_read_integer(ir, start));
+        }
+        if (start->data || count != whole)
+            x = qp_ir_slice_from(ir, x, axis, start, count, 1);
     }
     return x;
 }
 
+/* Item i of an index expression, where that is a range. */
+static qp_ir_value *slice_range(qp_ir *ir, qp_ir_value *x, int axis, const qp_ir_strides *s, int i)
+{
+    qp_ir_value *start = s->from_start >> i & 1 ? NULL : qp_ir_list_item(ir, s->begin, i);
+    qp_ir_value *stop = s->to_end >> i & 1 ? NULL : qp_ir_list_item(ir, s->end, i);
+    int64_t size = x->shape.dims[axis], stride = s->strides.dims[i];
+    if ((start && !start->data) || (stop && !stop->data))
+        return qp_ir_slice_between(ir, x, axis, start, stop, stride);
+    int64_t far = stride < 0 ? -2 * size - 1 : size;
+    int64_t first = start ? qp_saturate(qp_ir_read_integer(ir, start)) : -far;
+    int64_t end = stop ? qp_saturate(qp_ir_read_integer(ir, stop)) : far;
+    int64_t count = qp_ir_slice_length(ir, size, &first, end, stride);
+    return qp_ir_slice_axis(ir, x, axis, first, count, stride);
+}
+
 qp_ir_value *qp_ir_strided_slice(qp_ir *ir, qp_ir_value *x, qp_ir_strides s)
 {
-    qp_ir_require(ir, s.end.rank == s.begin.rank && s.strides.rank == s.begin.rank,
+    qp_ir_require(ir, s.end->count == s.begin->count && (size_t)s.strides.rank == s.begin->count,
                   "its bounds have the wrong length");
     s.new_axes &= ~s.ellipsis;
     int unnamed = x->shape.rank, axis = 0;
-    for (int i = 0; i < s.begin.rank; i++)
+    for (int i = 0; i < s.strides.rank; i++)
         unnamed -= !((s.new_axes | s.ellipsis) >> i & 1);
     qp_ir_require(ir, unnamed >= 0, "it names more axes than its operand has");
 
     qp_shape shape = QP_SCALAR_SHAPE;
-    for (int i = 0; i < s.begin.rank; i++) {
+    for (int i = 0; i < s.strides.rank; i++) {
         if (s.ellipsis >> i & 1) {
             qp_ir_append_axes(ir, &shape, &x->shape, axis, axis + unnamed);
             axis += unnamed;
@@ -33,15 +54,11 @@ qp_ir_value *qp_ir_strided_slice(qp_ir *ir, qp_ir_value *x, qp_ir_strides s)
         } else if (s.new_axes >> i & 1) {
             qp_ir_append_axis(ir, &shape, 1);
         } else if (s.shrinks >> i & 1) {
-            int64_t index = s.begin.dims[i] + (s.begin.dims[i] < 0 ? x->shape.dims[axis] : 0);
-            x = qp_ir_slice_axis(ir, x, axis++, index, 1, 1);
+            qp_ir_value *index = qp_ir_list_item(ir, s.begin, i);
+            index = qp_ir_from_start(ir, index, &x->shape.dims[axis], 1);
+            x = qp_ir_slice_from(ir, x, axis++, index, 1, 1);
         } else {
-            int64_t size = x->shape.dims[axis], stride = s.strides.dims[i];
-            int64_t far = stride < 0 ? -2 * size - 1 : size,
-                    first = s.from_start >> i & 1 ? -far : s.begin.dims[i];
-            int64_t count = qp_ir_slice_length(ir, size, &first,
-                                               s.to_end >> i & 1 ? far : s.end.dims[i], stride);
-            x = qp_ir_slice_axis(ir, x, axis, first, count, stride);
+            x = slice_range(ir, x, axis, &s, i);
             qp_ir_append_axis(ir, &shape, x->shape.dims[axis++]);
         }
     }

@@ -5,12 +5,13 @@
 
 #include "lib/ir/build.h"
 
-/* A size of -1 takes the rest of its axis. */
-qp_ir_value *qp_ir_slice_box(qp_ir *ir, qp_ir_value *x, qp_shape start, qp_shape size);
+/* A size of -1 takes the rest of its axis. Here and below, the place may depend on the inputs. */
+qp_ir_value *qp_ir_slice_box(qp_ir *ir, qp_ir_value *x, qp_ir_value *starts, qp_shape size);
 
 /* An index expression of NumPy's. The masks have a bit for each of its items. */
 typedef struct qp_ir_strides {
-    qp_shape begin, end, strides;
+    qp_ir_value *begin, *end;
+    qp_shape strides;
     int64_t from_start, to_end, ellipsis, new_axes, shrinks;
 } qp_ir_strides;
 

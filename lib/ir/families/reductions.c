@@ -91,25 +91,57 @@ void qp_ir_top_k_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
     result->next = qp_clone(ir->ctx, (qp_ir_type){ QP_INT32, result->shape, NULL });
 }
 
-/* An insertion sort into the indices. Of equal values, the first comes first. */
+/* The indices of one row's best elements, as a heap with the worst of them first. */
+typedef struct ranking {
+    const qp_ir_value *x;
+    const void *row;
+    int64_t *heap;
+} ranking;
+
+/* Of equal values, the first is the better. */
+static bool is_worse(const ranking *r, int64_t a, int64_t b)
+{
+    double first = qp_ir_get(r->x, r->row, (size_t)a), second = qp_ir_get(r->x, r->row, (size_t)b);
+    return first < second || (first == second && a > b);
+}
+
+/* Puts an index at `place`, or as far below it as it belongs. */
+static void sift_down(const ranking *r, size_t size, size_t place, int64_t index)
+{
+    for (size_t child; (child = 2 * place + 1) < size; place = child) {
+        child += child + 1 < size && is_worse(r, r->heap[child + 1], r->heap[child]);
+        if (!is_worse(r, r->heap[child], index))
+            break;
+        r->heap[place] = r->heap[child];
+    }
+    r->heap[place] = index;
+}
+
+static void rank_row(const ranking *r, size_t length, size_t wanted)
+{
+    for (size_t i = wanted; i-- > 0;)
+        sift_down(r, wanted, i, (int64_t)i);
+    for (size_t i = wanted; i < length; i++)
+        if (is_worse(r, r->heap[0], (int64_t)i))
+            sift_down(r, wanted, 0, (int64_t)i);
+    for (size_t size = wanted - 1; size > 0; size--) {
+        int64_t last = r->heap[size];
+        r->heap[size] = r->heap[0];
+        sift_down(r, size, 0, last);
+    }
+}
+
 void qp_ir_top_k_run(qp_ir_call *call)
 {
     const qp_ir_value *x = call->op->in[0];
     size_t length = qp_ir_channels(x), wanted = qp_ir_channels(call->op->out);
-    for (size_t i = 0; i < x->count; i++) {
-        size_t first = i - i % length, place = i % length < wanted ? i % length : wanted;
-        int64_t *best = (int64_t *)call->further_out[0] + i / length * wanted;
-        double value = qp_ir_get(x, call->in[0], i);
-        for (; place > 0 && qp_ir_get(x, call->in[0], first + (size_t)best[place - 1]) < value;
-             place--)
-            if (place < wanted)
-                best[place] = best[place - 1];
-        if (place < wanted)
-            best[place] = (int64_t)(i % length);
-        if (i % 4096 == 4095 && qp_must_stop(call->ctx)) {
-            memset(call->further_out[0], 0, call->op->out->count * sizeof *best);
+    int64_t *best = memset(call->further_out[0], 0, call->op->out->count * sizeof *best);
+    uint64_t steps = 0;
+    for (size_t first = 0; first < x->count; first += length, best += wanted) {
+        rank_row(&(ranking){ x, (const char *)call->in[0] + first * qp_ir_element_size(x), best },
+                 length, wanted);
+        if (qp_ir_stops_after(call, length, &steps))
             break;
-        }
     }
     const int64_t *index = call->further_out[0];
     size_t size = qp_ir_element_size(x);

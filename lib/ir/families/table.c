@@ -1,12 +1,14 @@
 /* Makes qp_ir_table of the rows of op_table.h. It is the one file that knows all the families.
  *
  * The formulas of elementwise ops and reductions are here too. Their operands are a, b and c. */
+#include "lib/ir/families/boxes.h"
 #include "lib/ir/families/elementwise.h"
 #include "lib/ir/families/images.h"
 #include "lib/ir/families/layers.h"
 #include "lib/ir/families/loops.h"
 #include "lib/ir/families/movement.h"
 #include "lib/ir/families/reductions.h"
+#include "lib/ir/families/segments.h"
 #include "lib/ir/families/variables.h"
 
 #define FORMULA(name, expression)                                                                  \

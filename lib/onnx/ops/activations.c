@@ -2,6 +2,7 @@
 #include "lib/onnx/ops/families.h"
 
 #include "lib/ir/compose/formulas.h"
+#include "lib/ir/compose/signals/angles.h"
 
 #include <float.h>
 
@@ -49,13 +50,9 @@ FUNCTION(tangent)
     return qp_ir_tan(ir, x);
 }
 
-/* The row's op joins exp(x) and exp(-x). */
-FUNCTION(hyperbolic)
+FUNCTION(of_angles)
 {
-    qp_ir_value *rising = qp_ir_unary(ir, QP_IR_EXP, x);
-    return times(
-        ir, qp_ir_binary(ir, c->row->code, rising, qp_ir_unary(ir, QP_IR_EXP, times(ir, x, -1))),
-        0.5);
+    return qp_ir_angle_function(ir, (qp_angle_function)c->row->variant, x);
 }
 
 FUNCTION(is_nan)
@@ -226,8 +223,13 @@ const qp_onnx_row qp_onnx_activation_rows[] = {
     ROW("Tan", tangent, ),
     ROW("Expm1", unary, .code = QP_IR_EXPM1),
     ROW("Log1p", unary, .code = QP_IR_LOG1P),
-    ROW("Sinh", hyperbolic, .code = QP_IR_SUB),
-    ROW("Cosh", hyperbolic, .code = QP_IR_ADD),
+    ROW("Asin", of_angles, .variant = QP_ASIN),
+    ROW("Acos", of_angles, .variant = QP_ACOS),
+    ROW("Sinh", of_angles, .variant = QP_SINH),
+    ROW("Cosh", of_angles, .variant = QP_COSH),
+    ROW("Asinh", of_angles, .variant = QP_ASINH),
+    ROW("Acosh", of_angles, .variant = QP_ACOSH),
+    ROW("Atanh", of_angles, .variant = QP_ATANH),
     ROW("IsNaN", is_nan, ),
     ROW("IsInf", is_infinite, ),
     ROW("Relu", relu, ),

@@ -3,25 +3,46 @@
 
 #include "lib/ir/compose/axes.h"
 #include "lib/ir/compose/constants.h"
+#include "lib/ir/compose/indexing/offsets.h"
+#include "lib/ir/compose/indexing/scatters.h"
+#include "lib/ir/compose/sizes.h"
+
+/* The oldest opsets have the bounds as attributes. */
+static qp_ir_value *bounds_at(qp_onnx_call *c, const char *name, size_t slot)
+{
+    qp_ir_value *listed = qp_onnx_listed(c, name, QP_ONNX_INTS);
+    return listed ? listed : qp_view_value(c->ir, qp_onnx_in(c, slot));
+}
+
+static qp_view slice_axis(qp_ir *ir, qp_view x, int axis, qp_ir_value *start, qp_ir_value *stop,
+                          int64_t step)
+{
+    if (!start->data || !stop->data) {
+        x = qp_view_join_parts(ir, x);
+        return qp_view_like(x, qp_ir_slice_between(ir, x.value, x.order[axis], start, stop, step));
+    }
+    int64_t size = x.shape.dims[axis], first = qp_saturate(qp_ir_read_integer(ir, start));
+    /* Unlike Python, ONNX never starts before the first element. */
+    first = first < -size ? 0 : first;
+    size = qp_ir_slice_length(ir, size, &first, qp_saturate(qp_ir_read_integer(ir, stop)), step);
+    return qp_view_slice(ir, x, axis, first, size, step);
+}
 
 static qp_view slice(qp_onnx_call *c)
 {
+    qp_ir *ir = c->ir;
     qp_view x = qp_onnx_in(c, 0);
-    qp_onnx_integers starts = qp_onnx_ints(c, "starts", 1);
-    qp_ir_require(c->ir, starts.count <= (size_t)x.shape.rank,
+    qp_ir_value *starts = bounds_at(c, "starts", 1), *ends = bounds_at(c, "ends", 2);
+    qp_ir_require(ir, starts->count <= (size_t)x.shape.rank,
                   "it names more axes than its operand has");
-    int count = (int)starts.count;
+    int count = (int)starts->count;
     qp_shape axes = qp_onnx_axes(c, 3, x.shape.rank, count);
-    qp_ir_require(c->ir, axes.rank == count && qp_onnx_ints(c, "ends", 2).count == starts.count,
+    qp_ir_require(ir, axes.rank == count && ends->count == starts->count,
                   "its bounds have the wrong length");
-    const int64_t *ends = qp_onnx_counted(c, "ends", 2, count, 0),
-                  *steps = qp_onnx_counted(c, "steps", 4, count, 1);
+    const int64_t *steps = qp_onnx_counted(c, "steps", 4, count, 1);
     for (int i = 0; i < count; i++) {
-        int64_t size = x.shape.dims[axes.dims[i]], first = starts.items[i];
-        /* Unlike Python, ONNX never starts before the first element. */
-        first = first < -size ? 0 : first;
-        size = qp_ir_slice_length(c->ir, size, &first, ends[i], steps[i]);
-        x = qp_view_slice(c->ir, x, (int)axes.dims[i], first, size, steps[i]);
+        qp_ir_value *start = qp_ir_list_item(ir, starts, i);
+        x = slice_axis(ir, x, (int)axes.dims[i], start, qp_ir_list_item(ir, ends, i), steps[i]);
     }
     return x;
 }
@@ -57,15 +78,6 @@ static qp_ir_value *indices_at(qp_onnx_call *c, size_t slot)
     return indices;
 }
 
-/* Counts negative indices from the end. The sizes are along the last axis of the indices. */
-static qp_ir_value *from_start(qp_ir *ir, qp_ir_value *indices, const int64_t *sizes, size_t count)
-{
-    qp_ir_value *ends = qp_ir_list(ir, indices->dtype, sizes, count);
-    ends = count == 1 ? qp_ir_reshape(ir, ends, &QP_SCALAR_SHAPE) : ends;
-    qp_ir_value *is_negative = qp_ir_with_number(ir, QP_IR_LESS, indices, 0);
-    return qp_ir_select(ir, is_negative, qp_ir_binary(ir, QP_IR_ADD, indices, ends), indices);
-}
-
 /* If constant indices are valid and a fixed step apart, that step. Else 0. */
 static int64_t common_step(const qp_ir_value *indices, int64_t size)
 {
@@ -85,7 +97,7 @@ static qp_view gather(qp_onnx_call *c)
     int axis = qp_onnx_axis(c, 0, x.shape.rank);
     qp_ir_value *indices = indices_at(c, 1);
     if (indices->data || !x.value->data)
-        indices = from_start(ir, indices, &x.shape.dims[axis], 1);
+        indices = qp_ir_from_start(ir, indices, &x.shape.dims[axis], 1);
     qp_shape shape = QP_SCALAR_SHAPE;
     qp_ir_append_axes(ir, &shape, &x.shape, 0, axis);
     qp_ir_append_axes(ir, &shape, &indices->shape, 0, indices->shape.rank);
@@ -110,7 +122,7 @@ static qp_view gather_elements(qp_onnx_call *c)
     qp_ir *ir = c->ir;
     qp_view x = qp_onnx_in(c, 0);
     int axis = qp_onnx_axis(c, 0, x.shape.rank), last = x.shape.rank - 1;
-    qp_ir_value *indices = from_start(ir, indices_at(c, 1), &x.shape.dims[axis], 1);
+    qp_ir_value *indices = qp_ir_from_start(ir, indices_at(c, 1), &x.shape.dims[axis], 1);
     qp_ir_require(ir, indices->shape.rank == x.shape.rank, "its indices do not fit its operand");
     for (int other = 0; other <= last; other++)
         x = other == axis ? x : qp_view_slice(ir, x, other, 0, indices->shape.dims[other], 1);
@@ -129,7 +141,7 @@ static qp_ir_value *tuples_at(qp_onnx_call *c, size_t slot, const qp_shape *tabl
                   first >= 0 && first < indices->shape.rank && depth > 0 &&
                       first + (int64_t)depth <= table->rank,
                   "its indices do not fit its operand");
-    return from_start(c->ir, indices, table->dims + first, depth);
+    return qp_ir_from_start(c->ir, indices, table->dims + first, depth);
 }
 
 static qp_view gather_nd(qp_onnx_call *c)
@@ -147,97 +159,37 @@ static qp_view gather_nd(qp_onnx_call *c)
     return qp_view_of(qp_ir_gather(ir, x, indices, (int)batch_axes, (int)batch_axes));
 }
 
-/* Scatters, with constant indices */
-
-/* A part of a tensor, such as an assignment to a slice writes. */
-typedef struct box {
-    int64_t start[QP_MAX_RANK];
-    qp_shape shape;
-} box;
-
-/* Whether valid tuples list the places of a box, in order. */
-static bool find_box(const qp_ir_value *tuples, const qp_shape *whole, box *b)
+static qp_view reverse_sequences(qp_onnx_call *c)
 {
-    size_t depth = qp_ir_channels(tuples), count = tuples->count / depth;
-    const int64_t *at = tuples->data, *last = at + tuples->count - depth;
-    *b = (box){ .shape = *whole };
-    for (size_t axis = 0; axis < depth; axis++) {
-        b->start[axis] = at[axis];
-        b->shape.dims[axis] = last[axis] - at[axis] + 1;
-        if (b->shape.dims[axis] < 1)
-            return false;
-    }
-    if (qp_shape_product(&b->shape, 0, (int)depth) != count)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        for (size_t axis = depth, rest = i; axis-- > 0; rest /= (size_t)b->shape.dims[axis])
-            if (at[i * depth + axis] != b->start[axis] + (int64_t)rest % b->shape.dims[axis])
-                return false;
-    return true;
+    qp_ir *ir = c->ir;
+    qp_ir_value *x = qp_view_value(ir, qp_onnx_in(c, 0));
+    int batch = qp_ir_resolve_axis(ir, qp_onnx_int(c, "batch_axis", 1), x->shape.rank);
+    int steps = qp_ir_resolve_axis(ir, qp_onnx_int(c, "time_axis", 0), x->shape.rank);
+    return qp_view_of(qp_ir_reverse_sequences(ir, x, indices_at(c, 1), batch, steps));
 }
 
-/* Joins the update with what lies before and after it, along one axis after another. The update is
- * first combined with what it replaces, unless `code` is QP_IR_NONE. */
-static qp_view write_box(qp_ir *ir, qp_view x, const box *b, qp_view update, qp_ir_code code)
-{
-    qp_view cut[QP_MAX_RANK + 1] = { x };
-    int rank = x.shape.rank;
-    for (int axis = 0; axis < rank; axis++)
-        cut[axis + 1] = qp_view_slice(ir, cut[axis], axis, b->start[axis], b->shape.dims[axis], 1);
-    qp_view y = qp_view_reshape(ir, update, &b->shape);
-    y = code ? qp_view_binary(ir, code, cut[rank], y) : y;
-    for (int axis = rank; axis-- > 0;) {
-        int64_t end = b->start[axis] + b->shape.dims[axis];
-        qp_view parts[] = { qp_view_slice(ir, cut[axis], axis, 0, b->start[axis], 1), y,
-                            qp_view_slice(ir, cut[axis], axis, end, x.shape.dims[axis] - end, 1) };
-        y = b->shape.dims[axis] < x.shape.dims[axis]
-                ? qp_view_concat(ir, (qp_views){ parts, 3, 3 }, axis)
-                : y;
-    }
-    return y;
-}
+/* Scatters */
 
-/* Looks each row of the result up among those of the operand and those of the update. */
-static qp_view write_rows(qp_ir *ir, qp_view x, const qp_ir_value *tuples, qp_view update)
+static qp_ir_code reduction_of(qp_onnx_call *c)
 {
-    size_t depth = qp_ir_channels(tuples);
-    int64_t rows = (int64_t)qp_shape_product(&x.shape, 0, (int)depth),
-            count = (int64_t)(tuples->count / depth);
-    int64_t width = (int64_t)x.value->count / rows;
-    qp_ir_value *sources = qp_ir_sequence(ir, QP_INT32, 0, 1, (double)rows);
-    const int64_t *at = tuples->data;
-    for (int64_t i = 0; i < count; i++) {
-        int64_t row = 0;
-        for (size_t axis = 0; axis < depth; axis++)
-            row = row * x.shape.dims[axis] + *at++;
-        ((int64_t *)sources->data)[row] = rows + i;
-    }
-    qp_ir_value *both[] = { qp_ir_reshape(ir, qp_view_value(ir, x), QP_SHAPE(rows, width)),
-                            qp_ir_reshape(ir, qp_view_value(ir, update), QP_SHAPE(count, width)) };
-    qp_ir_value *y =
-        qp_ir_gather(ir, qp_ir_concat(ir, (qp_ir_values){ both, 2, 2 }, 0), sources, 0, 0);
-    return qp_view_reshape(ir, qp_view_of(y), &x.shape);
+    static const qp_ir_code reductions[] = { QP_IR_NONE, QP_IR_ADD, QP_IR_MUL, QP_IR_MAXIMUM,
+                                             QP_IR_MINIMUM };
+    return reductions[qp_onnx_choice(c, "reduction", "none add mul max min")];
 }
 
 static qp_view scatter_nd(qp_onnx_call *c)
 {
-    static const qp_ir_code reductions[] = { QP_IR_NONE, QP_IR_ADD, QP_IR_MUL, QP_IR_MAXIMUM,
-                                             QP_IR_MINIMUM };
-    qp_view x = qp_onnx_in(c, 0), update = qp_onnx_in(c, 2);
-    qp_ir_code code = reductions[qp_onnx_choice(c, "reduction", "none add mul max min")];
-    qp_onnx_constant(c, 1);
-    const qp_ir_value *tuples = tuples_at(c, 1, &x.shape, 0);
-    const int64_t *at = tuples->data;
-    for (size_t i = 0, depth = qp_ir_channels(tuples); i < tuples->count; i++)
-        qp_ir_require(c->ir, at[i] >= 0 && at[i] < x.shape.dims[i % depth],
-                      "one of its indices is out of range");
-    box b;
-    if (!tuples->count)
-        return x;
-    if (find_box(tuples, &x.shape, &b))
-        return write_box(c->ir, x, &b, update, code);
-    qp_onnx_require_of(c, "reduction", !code);
-    return write_rows(c->ir, x, tuples, update);
+    qp_view x = qp_onnx_in(c, 0);
+    return qp_ir_scatter(c->ir, reduction_of(c), x, tuples_at(c, 1, &x.shape, 0), qp_onnx_in(c, 2));
+}
+
+static qp_view scatter_elements(qp_onnx_call *c)
+{
+    qp_ir *ir = c->ir;
+    qp_ir_value *x = qp_view_value(ir, qp_onnx_in(c, 0)), *indices = indices_at(c, 1);
+    return qp_view_of(qp_ir_scatter_elements(ir, reduction_of(c), x, indices,
+                                             qp_view_value(ir, qp_onnx_in(c, 2)),
+                                             qp_onnx_axis(c, 0, x->shape.rank)));
 }
 
 /* Masks */
@@ -260,7 +212,7 @@ static qp_view one_hot(qp_onnx_call *c)
     qp_ir_value *indices = qp_ir_cast(ir, qp_view_value(ir, qp_onnx_in(c, 0)), QP_INT64);
     int64_t depth = (int64_t)fmin(fmax(qp_onnx_number(c, 1), 0), INT32_MAX);
     int axis = qp_onnx_axis(c, -1, indices->shape.rank + 1);
-    indices = c->opset < 11 ? indices : from_start(ir, indices, &depth, 1);
+    indices = c->opset < 11 ? indices : qp_ir_from_start(ir, indices, &depth, 1);
     qp_ir_value *values = qp_ir_reshape(ir, qp_view_value(ir, qp_onnx_in(c, 2)), QP_SHAPE(2));
     qp_ir_value *off = qp_ir_slice_axis(ir, values, 0, 0, 1, 1),
                 *on = qp_ir_slice_axis(ir, values, 0, 1, 1, 1);
@@ -275,6 +227,9 @@ const qp_onnx_row qp_onnx_slice_rows[] = {
     { "GatherElements", gather_elements, .traits = 0 },
     { "GatherND", gather_nd, .traits = 0 },
     { "ScatterND", scatter_nd, .traits = 0 },
+    { "ScatterElements", scatter_elements, .traits = 0 },
+    { "Scatter", scatter_elements, .traits = 0 },
+    { "ReverseSequence", reverse_sequences, .traits = 0 },
     { "Trilu", triangle, .traits = QP_ONNX_KEEPS_AXES },
     { "OneHot", one_hot, .traits = 0 },
     { 0 },

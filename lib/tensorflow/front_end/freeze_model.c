@@ -1,5 +1,6 @@
 #include "lib/tensorflow/front_end/freeze_model.h"
 
+#include "lib/tensorflow/front_end/sound.h"
 #include "lib/tensorflow/graph/random.h"
 #include "lib/tensorflow/import/shapes.h"
 #include "lib/tensorflow/prepare/freeze/fold_constants.h"
@@ -81,6 +82,10 @@ bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_ir_norm *fi
     qp_remove_observers(ctx, graph);
     qp_index_release(ctx, qp_index_build(ctx, graph));
     qp_prepare_flatten(ctx, graph, QP_PHASE_EVAL);
+    qp_nodes rates = { 0 };
+    if (plan->options->mode == QP_MODE_TFLITE)
+        rates =
+            qp_bypass_wav_decoders(ctx, graph, plan->options->inputs, plan->options->sample_rate);
     qp_index *index = qp_index_build(ctx, graph);
     qp_analyze_boundary(ctx, graph, index, plan);
     qp_index_release(ctx, index);
@@ -96,6 +101,7 @@ bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_ir_norm *fi
     }
     for (size_t i = 0; i < outputs.count; i++)
         plan->outputs.items[i].tensor = outputs.items[i];
+    qp_check_sample_rates(ctx, rates);
     if (first_norm)
         *first_norm = qp_find_first_norm(ctx, graph);
     fold_constants(ctx, graph, plan, states ? *states : (qp_import_variables){ 0 });

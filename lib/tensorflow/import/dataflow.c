@@ -90,7 +90,8 @@ static bool is_done(qp_dataflow *f, const qp_node *node)
 
 static bool is_dead(qp_operand operand)
 {
-    return !operand.value && !operand.list && !operand.bitcast_from && !operand.error;
+    return !operand.value && !operand.parts && !operand.list && !operand.table &&
+           !operand.bitcast_from && !operand.error;
 }
 
 static qp_operand refused(qp_dataflow *f, const qp_node *node, const char *reason)

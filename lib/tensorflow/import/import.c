@@ -39,7 +39,7 @@ static void refuse_nodes(qp_ctx *ctx, const qp_import_request *request, qp_trans
 
 void qp_import_check_ops(qp_ctx *ctx, const qp_import_request *request)
 {
-    refuse_nodes(ctx, request, qp_translator_new(qp_ir_new(ctx)), NULL);
+    refuse_nodes(ctx, request, qp_translator_for_import(qp_ir_new(ctx)), NULL);
 }
 
 static qp_ir_value *output_value(const qp_import_request *request, qp_translator *t,
@@ -50,8 +50,8 @@ static qp_ir_value *output_value(const qp_import_request *request, qp_translator
         refuse_nodes(t->ir->ctx, request, t, result.error);
     qp_translator_enter(t, tensor.node);
     qp_ir_require(t->ir, result.value,
-                  "it is an output, but it gives a list or a Bitcast, or lies in a branch that "
-                  "is not taken");
+                  "it is an output, but it gives complex numbers, a list or a Bitcast, or lies in "
+                  "a branch that is not taken");
     return result.value;
 }
 
@@ -60,7 +60,7 @@ qp_ir *qp_import(qp_ctx *ctx, const qp_import_request *request)
     qp_ir *ir = qp_ir_new(ctx);
     ir->earlier_results = qp_new(ctx, qp_map);
     ir->merges_ops = true;
-    qp_translator *t = qp_translator_new(ir);
+    qp_translator *t = qp_translator_for_import(ir);
     t->omits_quantizers = request->omits_quantizers;
     qp_index_release(ctx, qp_index_build(ctx, request->graph));
     qp_dataflow *flow = qp_dataflow_open(t, request->graph, request->hooks);

@@ -4,6 +4,7 @@
 
 #include "lib/ir/compose/constants.h"
 #include "lib/ir/compose/parts.h"
+#include "lib/ir/compose/signals/fourier.h"
 #include "lib/ir/compose/sizes.h"
 #include "lib/tensorflow/graph/attr.h"
 
@@ -17,7 +18,9 @@ typedef struct qp_import_error {
  * it lies in a branch that is not taken. */
 typedef struct qp_operand {
     qp_ir_value *value;
+    const qp_complex *parts;
     const struct qp_tensor_list *list;
+    struct qp_lookup_table *table;
     qp_ir_value
         *bitcast_from; /* the floats, if it is their Bitcast to int32: the IR has no such op */
     const qp_import_error *error;

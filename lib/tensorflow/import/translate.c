@@ -2,6 +2,7 @@
 
 #include "lib/tensorflow/graph/random.h"
 #include "lib/tensorflow/import/ops/families.h"
+#include "lib/tensorflow/import/ops/processing/spectra.h"
 
 #define DRAWS_NUMBERS "it draws random numbers, as dropout and augmentation do in training"
 
@@ -40,6 +41,13 @@ static const qp_translation constants_and_noise[] = {
     { 0 },
 };
 
+static void add_families(qp_translator *t, const qp_translation *const *families, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (const qp_translation *row = families[i]; row->op_name; row++)
+            *qp_map_slot(t->ir->ctx, &t->rows, qp_str_of(row->op_name)) = (void *)row;
+}
+
 qp_translator *qp_translator_new(qp_ir *ir)
 {
     static const qp_translation *const families[] = {
@@ -51,9 +59,18 @@ qp_translator *qp_translator_new(qp_ir *ir)
     qp_translator *t = qp_new(ir->ctx, qp_translator);
     t->ir = ir;
     qp_map_reserve(ir->ctx, &t->rows, 200);
-    for (size_t i = 0; i < QP_LENGTH(families); i++)
-        for (const qp_translation *row = families[i]; row->op_name; row++)
-            *qp_map_slot(ir->ctx, &t->rows, qp_str_of(row->op_name)) = (void *)row;
+    add_families(t, families, QP_LENGTH(families));
+    return t;
+}
+
+qp_translator *qp_translator_for_import(qp_ir *ir)
+{
+    static const qp_translation *const families[] = {
+        qp_angle_translations,    qp_box_translations,   qp_scatter_translations,
+        qp_spectrum_translations, qp_table_translations,
+    };
+    qp_translator *t = qp_translator_new(ir);
+    add_families(t, families, QP_LENGTH(families));
     return t;
 }
 
@@ -78,7 +95,7 @@ static void translate(qp_ctx *ctx, void *argument)
     t->row = qp_map_get(&t->rows, t->node->op_name);
     qp_ir_require(t->ir, t->row,
                   qp_draws_random_numbers(t->node) ? DRAWS_NUMBERS : "that op is not supported");
-    qp_ir_value *result = t->row->translate(t);
+    qp_ir_value *result = qp_translate_on_complex(t) ? NULL : t->row->translate(t);
     if (result)
         qp_give(t, result);
 }

@@ -10,6 +10,10 @@ enum { QP_LARGEST_SHAPE_OPERAND = 1024 };
 
 qp_translator *qp_translator_new(qp_ir *ir);
 
+/* It also knows the ops of pre- and post-processing. Constant folding and questions about shapes do
+ * not, so the modes that return a graph leave those nodes as they are. */
+qp_translator *qp_translator_for_import(qp_ir *ir);
+
 bool qp_can_translate(const qp_translator *t, const qp_node *node);
 
 /* Makes this node the provenance of the ops that are added next. */

@@ -1,9 +1,13 @@
 #include "lib/tflite/read/operators.h"
 
+#include "lib/ir/compose/boxes/suppression.h"
 #include "lib/ir/compose/constants.h"
 #include "lib/ir/compose/formulas.h"
+#include "lib/ir/compose/indexing/offsets.h"
+#include "lib/ir/compose/indexing/scatters.h"
 #include "lib/ir/compose/parts.h"
 #include "lib/ir/compose/products.h"
+#include "lib/ir/compose/signals/angles.h"
 #include "lib/ir/compose/sizes.h"
 #include "lib/ir/compose/windows.h"
 #include "lib/ir/window.h"
@@ -11,7 +15,7 @@
 #include "lib/tflite/read/variables.h"
 
 /* Variants. */
-enum { SWAPPED = 1, CHOOSES_ROWS = 1, TO_SPACE = 1 };
+enum { SWAPPED = 1, CHOOSES_ROWS = 1, TO_SPACE = 1, GIVES_SCORES = 1 };
 
 static qp_shape list_at(qp_lite_call *c, size_t slot)
 {
@@ -472,13 +476,13 @@ static qp_ir_value *split_by_sizes(qp_lite_call *c)
 
 static qp_ir_value *slice(qp_lite_call *c)
 {
-    return qp_ir_slice_box(c->ir, qp_lite_in(c, 0), list_at(c, 1), list_at(c, 2));
+    return qp_ir_slice_box(c->ir, qp_lite_in(c, 0), qp_lite_in(c, 1), list_at(c, 2));
 }
 
 static qp_ir_value *strided_slice(qp_lite_call *c)
 {
-    qp_ir_strides s = { list_at(c, 1),
-                        list_at(c, 2),
+    qp_ir_strides s = { qp_lite_in(c, 1),
+                        qp_lite_in(c, 2),
                         list_at(c, 3),
                         .from_start = qp_lite_option(c, QP_FIELD_OPEN_STARTS),
                         .to_end = qp_lite_option(c, QP_FIELD_OPEN_ENDS),
@@ -506,6 +510,45 @@ static qp_ir_value *gather(qp_lite_call *c)
     int64_t batch_axes = qp_lite_option(c, QP_FIELD_BATCH_AXES);
     return qp_ir_look_up(c->ir, table, indices, axis_option(c, table->shape.rank),
                          batch_axes < 0 ? batch_axes + indices->shape.rank : batch_axes);
+}
+
+static qp_ir_value *reverse_sequences(qp_lite_call *c)
+{
+    qp_ir_value *x = qp_lite_in(c, 0);
+    int batch = qp_ir_resolve_axis(c->ir, qp_lite_option(c, QP_FIELD_BATCH_AXES), x->shape.rank);
+    return qp_ir_reverse_sequences(c->ir, x, qp_lite_in(c, 1), batch,
+                                   axis_option(c, x->shape.rank));
+}
+
+static qp_ir_value *scatter(qp_lite_call *c)
+{
+    qp_shape shape = list_at(c, 2);
+    return qp_ir_scatter_sums(c->ir, &shape, qp_lite_in(c, 0), qp_lite_in(c, 1));
+}
+
+static qp_ir_value *segments(qp_lite_call *c)
+{
+    return qp_ir_reduce_segments(c->ir, c->code, qp_lite_in(c, 0), qp_lite_in(c, 1),
+                                 integer_at(c, 2));
+}
+
+static qp_ir_value *angle_of_point(qp_lite_call *c)
+{
+    return qp_ir_atan2(c->ir, qp_lite_in(c, 0), qp_lite_in(c, 1));
+}
+
+/* Unlike TensorFlow's op, it also drops a box whose overlap equals the threshold. */
+static qp_ir_value *suppress(qp_lite_call *c)
+{
+    qp_ir *ir = c->ir;
+    bool gives_scores = c->variant == GIVES_SCORES;
+    qp_ir_require(ir, !gives_scores || qp_ir_read_number(ir, qp_lite_in(c, 5)) == 0,
+                  QP_SOFT_SUPPRESSION);
+    qp_suppression how = { integer_at(c, 2),
+                           nextafterf((float)qp_ir_read_number(ir, qp_lite_in(c, 3)), 0),
+                           qp_ir_read_number(ir, qp_lite_in(c, 4)) };
+    c->results = qp_ir_suppress(ir, qp_lite_in(c, 0), qp_lite_in(c, 1), how, gives_scores);
+    return NULL;
 }
 
 /* Shapes and indices */
@@ -625,6 +668,7 @@ const qp_lite_row qp_lite_rows[] = {
     ROW("PRELU", prelu),
     ROW("ELU", elu),
     ROW("GELU", gelu),
+    ROW("ATAN2", angle_of_point),
     ROW("CAST", cast),
     ROW("SELECT", select_values, .variant = CHOOSES_ROWS),
     ROW("SELECT_V2", select_values),
@@ -656,6 +700,14 @@ const qp_lite_row qp_lite_rows[] = {
     ROW("REVERSE_V2", reverse),
     ROW("GATHER", gather),
     ROW("EMBEDDING_LOOKUP", gather, .variant = SWAPPED),
+    ROW("REVERSE_SEQUENCE", reverse_sequences),
+    ROW("SCATTER_ND", scatter),
+    ROW("UNSORTED_SEGMENT_SUM", segments, QP_IR_ADD),
+    ROW("UNSORTED_SEGMENT_PROD", segments, QP_IR_MUL),
+    ROW("UNSORTED_SEGMENT_MAX", segments, QP_IR_MAXIMUM),
+    ROW("UNSORTED_SEGMENT_MIN", segments, QP_IR_MINIMUM),
+    ROW("NON_MAX_SUPPRESSION_V4", suppress),
+    ROW("NON_MAX_SUPPRESSION_V5", suppress, .variant = GIVES_SCORES),
 
     ROW("SHAPE", shape_of),
     ROW("RANK", rank_of),

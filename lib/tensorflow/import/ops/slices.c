@@ -1,15 +1,22 @@
 /* Ops that take or replace parts of a tensor. */
 #include "lib/tensorflow/import/ops/families.h"
 
+/* In a question about shapes, bounds that are not constant leave the answer to the graph's record.
+ */
+static qp_ir_value *bounds_at(qp_translator *t, size_t slot)
+{
+    return t->needs_shapes_only ? qp_in_constant(t, slot) : qp_in(t, slot);
+}
+
 static qp_ir_value *slice(qp_translator *t)
 {
-    return qp_ir_slice_box(t->ir, qp_in(t, 0), qp_in_list(t, 1), qp_in_list(t, 2));
+    return qp_ir_slice_box(t->ir, qp_in(t, 0), bounds_at(t, 1), qp_in_list(t, 2));
 }
 
 static qp_ir_value *strided_slice(qp_translator *t)
 {
-    qp_ir_strides s = { qp_in_list(t, 1),
-                        qp_in_list(t, 2),
+    qp_ir_strides s = { bounds_at(t, 1),
+                        bounds_at(t, 2),
                         qp_in_list(t, 3),
                         .from_start = qp_attr_int(t->node, "begin_mask", 0),
                         .to_end = qp_attr_int(t->node, "end_mask", 0),
