@@ -36,7 +36,7 @@ class Rewriting(SharedDaemonCase):
             if reply.status == 200:
                 self.assertEqual(reply.json()["report"]["mode"], values[0])
             else:
-                self.assertRegex(query, "mode=convert|mode=tflite|container=savedmodel", reply.body)
+                self.assertRegex(query, "mode=convert|mode=tflite|container=(savedmodel|header)", reply.body)
                 self.assertIn(reply.json()["code"], ("missing_ranges", "invalid_option"))
 
     def test_a_body_that_is_wrapped_wrongly_is_told_how(self):

@@ -218,9 +218,8 @@ static size_t add_records(const arena *a, size_t planned)
             qp_kernel_memory m = qp_kernel_memory_of(node);
             lasting += m.lasting + m.scratch_count * SCRATCH_HANDLE_BYTES;
             scratch_count += m.scratch_count;
-            /* Some kernels fetch each tensor twice. */
-            preparing =
-                MAX(preparing, 2 * (size_in_full(node->inputs) + size_in_full(node->outputs)));
+            size_t loaded = size_in_full(node->inputs) + size_in_full(node->outputs);
+            preparing = MAX(preparing, m.loads_tensors_once ? loaded : 2 * loaded);
         }
     }
     size_t requests = (scratch_count + SPARE_REQUESTS) * SCRATCH_REQUEST_BYTES,

@@ -118,10 +118,8 @@ static void matrix_product(const qp_lite_node *node, qp_kernel_memory *m)
         m->lasting += qp_micro_aligned(qp_lite_tensor_size(node->inputs.items[0]));
     if (!option(node, QP_FIELD_TRANSPOSES_RIGHT))
         m->lasting += qp_micro_aligned(qp_lite_tensor_size(node->inputs.items[1]));
-    if (node->inputs.items[0]->dtype == QP_INT8) {
-        /* It sizes the sums by the fourth axis of the result, which it pads at the end. */
-        m->cmsis_scratch = 4 * MAX(channels_of(node), size_at(node->outputs.items[0], -2));
-    }
+    if (node->inputs.items[0]->dtype == QP_INT8)
+        m->cmsis_scratch = 4 * channels_of(node);
 }
 
 static void average_pool(const qp_lite_node *node, qp_kernel_memory *m)
@@ -155,6 +153,7 @@ static void lstm(const qp_lite_node *node, qp_kernel_memory *m)
 {
     enum { CELL_STATE = 19 };
     const qp_lite_tensor *input = node->inputs.items[0];
+    m->loads_tensors_once = true;
     m->reference_scratch = m->cmsis_scratch =
         4 * qp_micro_aligned(qp_lite_tensor_size(node->inputs.items[CELL_STATE]));
     if (input->has_scales)

@@ -10,6 +10,7 @@ typedef struct qp_kernel_memory {
     size_t lasting; /* its parsed options, and what it works out when it is prepared */
     size_t reference_scratch, cmsis_scratch; /* only while it runs */
     size_t scratch_count;                    /* the buffers that the scratch may come in */
+    bool loads_tensors_once; /* while it is prepared; most load some a second time */
 } qp_kernel_memory;
 
 qp_kernel_memory qp_kernel_memory_of(const qp_lite_node *node);

@@ -72,6 +72,16 @@ class Files(Case):
             self.assertRaisesRegex(ValueError, r"call rewrite\(model, samples=", other.save, "model.tflite")
         self.assertEqual(Path("model.tflite").read_bytes(), result.model)
 
+    def test_only_a_header_is_saved_as_one(self):
+        quantd.rewrite(FROZEN, samples=SAMPLES, container="header").save("model.h")
+        self.assertIn("model_data[model_data_size]", Path("model.h").read_text())
+        self.assertRaisesRegex(
+            ValueError, 'container="header"', quantd.rewrite(FROZEN, samples=SAMPLES).save, "model.h"
+        )
+
+    def test_a_file_that_does_not_fit_has_an_error_of_its_own(self):
+        self.assertRaises(quantd.DoesNotFitError, quantd.rewrite, FROZEN, samples=SAMPLES, max_ram=1)
+
     def test_batches_give_the_file_of_their_samples(self):
         want = quantd.rewrite(FROZEN, samples=SAMPLES).model
         dataset = tf.data.Dataset.from_tensor_slices(SAMPLES).batch(5, drop_remainder=True)
