@@ -19,6 +19,14 @@ typedef enum qp_kernel_rule {
     QP_WRONG_IF_RESCALING = 1 << 9, /* it ignores the grid of its result */
     QP_PADS_WRONGLY = 1 << 10,      /* with the code 0, and not with the zero point */
     QP_TWO_AXES_IN_INT16 = 1 << 11, /* with more, runtimes before 2.19 give garbage */
+    QP_IGNORES_ACTIVATION = 1 << 12,
+    QP_GROUPS_IN_INT8_ONLY = 1 << 13,      /* with int16 or int4, groups give garbage */
+    QP_NO_INT4_AT_ODD_DEPTH = 1 << 14,     /* with a multiplier, or dilated and padded */
+    QP_PER_CHANNEL_IN_INT8_ONLY = 1 << 15, /* with int16 or int4, its weights have one scale */
+    QP_NO_WIDE_OR_UNSIGNED = 1 << 16,      /* in any operand or result: qp_is_wide_or_unsigned */
+    QP_GIVES_NO_TRUTH_VALUES = 1 << 17,
+    QP_BETTER_AS_POOL = 1 << 18, /* a pool does its work faster, or in more types */
+    QP_CROPS_WRONGLY = 1 << 19,  /* its result must have the size that Keras would give it */
 } qp_kernel_rule;
 
 typedef struct qp_kernel {
@@ -28,10 +36,19 @@ typedef struct qp_kernel {
     qp_quantization fixed; /* of its int8 result, if the kernel dictates that */
 } qp_kernel;
 
+/* What an NPU takes of an operator. The rest runs in the device's kernels, on the CPU. */
+typedef struct qp_npu_kernel {
+    uint32_t types;                   /* of qp_kernel_type */
+    bool (*fits)(const qp_ir_op *op); /* its shapes and parameters; NULL if all do */
+} qp_npu_kernel;
+
 typedef struct qp_device {
     const char *name;         /* as messages give it */
     bool is_for_micro;        /* its files run in TensorFlow Lite Micro */
     const qp_kernel *kernels; /* as qp_operator_index numbers them */
+    const qp_npu_kernel *npu; /* likewise; NULL if it has none */
+    int most_axes;            /* of any op that is no reshape */
+    size_t most_joined;       /* operands of a concatenation */
     float largest_multiplier; /* of a kernel: its operands' scales over its result's */
     float least_input_scale;
     /* One for each set of kernels. A file is measured with all, and tuned with the first two. */
@@ -44,6 +61,7 @@ typedef struct qp_kernel_change {
     uint32_t lacks; /* of qp_kernel_type */
     int most_axes;  /* 0 for no change */
     uint32_t rules; /* beside those that it had */
+    uint32_t gains; /* of qp_kernel_type */
 } qp_kernel_change;
 
 /* A copy of `base` with these changes, which qp_operator_index numbers. */
@@ -66,5 +84,31 @@ static inline bool qp_has_kernel(const qp_device *device, const qp_ir_op *op, in
 {
     return qp_kernel_of(device, op)->types & (bits == 8 ? QP_KERNEL_INT8 : QP_KERNEL_INT16);
 }
+
+static inline bool qp_is_wide_or_unsigned(qp_dtype dtype)
+{
+    return dtype == QP_INT64 || dtype == QP_UINT8 || dtype == QP_UINT16;
+}
+
+/* Whether the op's kernel takes its types. Floats pass, since their width is yet to be chosen. */
+bool qp_takes_type(const qp_device *device, const qp_ir_op *op);
+
+/* Whether the op is within the limits on axes and on operands. */
+bool qp_takes_shapes(const qp_device *device, const qp_ir_op *op);
+
+/* What a layer may have whose activations and weights have so many bits. */
+bool qp_takes_int4(const qp_device *device, const qp_ir_op *layer, int bits);
+bool qp_takes_groups(const qp_device *device, const qp_ir_op *layer, int bits, int weight_bits);
+bool qp_takes_channel_scales(const qp_device *device, const qp_ir_op *layer, int bits,
+                             int weight_bits);
+
+/* Whether the device computes an op of a file, and does so correctly. */
+bool qp_runs(const qp_device *device, const qp_ir_op *op);
+
+/* Whether the device has an NPU that takes the op at 8 bits, as far as its shapes go. */
+bool qp_fits_npu(const qp_device *device, const qp_ir_op *op);
+
+/* Whether the NPU takes an op of a file. */
+bool qp_runs_on_npu(const qp_device *device, const qp_ir_op *op);
 
 #endif

@@ -1,23 +1,15 @@
 #include "lib/device/litert.h"
 
-enum {
-    F32 = QP_KERNEL_FLOAT,
-    I8 = QP_KERNEL_INT8,
-    I16 = QP_KERNEL_INT16,
-    I32 = QP_KERNEL_INT32,
-    BOOL = QP_KERNEL_BOOL,
-    REALS = F32 | I8 | I16,
-    INTEGERS = I32 | QP_KERNEL_INT64,
-    ALL = REALS | INTEGERS | BOOL,
-    MOVES_BYTES = QP_SHARES_GRID | QP_TAKES_SMALL_INTEGERS
-};
+#include "lib/device/type_names.h"
+
+enum { MOVES_BYTES = QP_SHARES_GRID | QP_TAKES_SMALL_INTEGERS };
 
 /* A row has the types, the most axes, the rules, and any fixed grid. */
 /* clang-format off */
 static const qp_kernel kernels[QP_OPERATOR_COUNT] = {
-    [QP_IR_CONV]            = { .types = REALS,                      0, 0 },
-    [QP_IR_DEPTHWISE]       = { .types = REALS,                      0, QP_NO_INT4_WITH_INT16 },
-    [QP_IR_TRANSPOSED_CONV] = { .types = REALS,                      0, QP_NO_INT4 },
+    [QP_IR_CONV]            = { .types = REALS,                      0, QP_GROUPS_IN_INT8_ONLY },
+    [QP_IR_DEPTHWISE]       = { .types = REALS,                      0, QP_NO_INT4_WITH_INT16 | QP_NO_INT4_AT_ODD_DEPTH },
+    [QP_IR_TRANSPOSED_CONV] = { .types = REALS,                      0, QP_NO_INT4 | QP_IGNORES_ACTIVATION | QP_CROPS_WRONGLY },
     [QP_IR_DENSE]           = { .types = REALS,                      5, QP_TWO_AXES_IN_INT16 },
     [QP_IR_MATMUL]          = { .types = REALS,                      5, 0 },
 
@@ -88,12 +80,12 @@ static const qp_kernel kernels[QP_OPERATOR_COUNT] = {
     [QP_IR_SUPPRESS]        = { .types = F32,                        0, 0 },
 
     [QP_IR_RESHAPE]         = { .types = ALL,                        0, MOVES_BYTES },
-    [QP_IR_TRANSPOSE]       = { .types = ALL,                        6, MOVES_BYTES },
+    [QP_IR_TRANSPOSE]       = { .types = ALL,                        4, MOVES_BYTES },
     [QP_IR_SLICE]           = { .types = ALL,                        5, MOVES_BYTES },
     [QP_IR_UPDATE_SLICE]    = { .types = F32 | I8 | INTEGERS | BOOL, 0, QP_SHARES_GRID | QP_CODES_AS_INT32 | QP_WORKS_IN_PLACE },
     [QP_IR_BROADCAST]       = { .types = ALL,                        0, MOVES_BYTES },
     [QP_IR_CONCAT]          = { .types = ALL,                        4, QP_SHARES_GRID },
-    [QP_IR_PAD]             = { .types = REALS | INTEGERS,           5, QP_SHARES_GRID },
+    [QP_IR_PAD]             = { .types = REALS | INTEGERS,           4, QP_SHARES_GRID },
     [QP_IR_MIRROR_PAD]      = { .types = REALS | INTEGERS,           0, QP_SHARES_GRID },
     [QP_IR_GATHER]          = { .types = ALL,                        0, MOVES_BYTES },
     [QP_IR_GATHER_ND]       = { .types = REALS | INTEGERS,           0, QP_SHARES_GRID },
@@ -105,7 +97,7 @@ static const qp_kernel kernels[QP_OPERATOR_COUNT] = {
 
     [QP_RELU6]              = { .types = REALS,                      0, QP_WRONG_IF_RESCALING },
     [QP_RELU_N1_TO_1]       = { .types = F32 | I8,                   0, 0 },
-    [QP_PAD_WITH_VALUE]     = { .types = REALS | INTEGERS,           5, QP_SHARES_GRID },
+    [QP_PAD_WITH_VALUE]     = { .types = REALS | INTEGERS,           4, QP_SHARES_GRID },
     [QP_DEQUANTIZE]         = { .types = I8 | I16,                   0, 0 },
 };
 /* clang-format on */
@@ -113,6 +105,8 @@ static const qp_kernel kernels[QP_OPERATOR_COUNT] = {
 const qp_device qp_litert = {
     .name = "TensorFlow Lite",
     .kernels = kernels,
+    .most_axes = QP_MAX_RANK,
+    .most_joined = SIZE_MAX,
     .largest_multiplier = 100, /* the kernels take up to 128 */
     .least_input_scale = 0x1p-18F,
     .roundings = { QP_ROUNDS_TWICE, QP_ROUNDS_ONCE, QP_ROUNDS_TWICE_UPWARD },

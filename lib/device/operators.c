@@ -26,7 +26,7 @@ static const qp_operator operators[] = {
     [QP_IR_DIV]             = { .name = "DIV",                      42,  29, 0, 0, .options = { QP_FIELD_ACTIVATION } },
     [QP_IR_FLOOR_DIV]       = { .name = "FLOOR_DIV",                90,   0, 0, 0 },
     [QP_IR_FLOOR_MOD]       = { .name = "FLOOR_MOD",                95,   0, 0, 0 },
-    [QP_IR_POW]             = { .name = "POW",                      78,   0, 0, 0, .is_not_in_micro = true },
+    [QP_IR_POW]             = { .name = "POW",                      78,   0, 0, 0 },
     [QP_IR_MAXIMUM]         = { .name = "MAXIMUM",                  55,   0, 2, 4 },
     [QP_IR_MINIMUM]         = { .name = "MINIMUM",                  57,   0, 2, 4 },
     [QP_IR_SELECT]          = { .name = "SELECT_V2",               123,   0, 1, 1 },
@@ -43,12 +43,12 @@ static const qp_operator operators[] = {
     [QP_IR_LOGISTIC]        = { .name = "LOGISTIC",                 14,   0, 2, 3 },
     [QP_IR_TANH]            = { .name = "TANH",                     28,   0, 2, 3 },
     [QP_IR_HARD_SWISH]      = { .name = "HARD_SWISH",              117,   0, 1, 0 },
-    [QP_IR_GELU]            = { .name = "GELU",                    150, 116, 2, 0, .options = { QP_FIELD_BY_TANH }, .is_not_in_micro = true },
-    [QP_IR_GELU_BY_TANH]    = { .name = "GELU",                    150, 116, 2, 0, .options = { QP_FIELD_BY_TANH }, .is_not_in_micro = true },
+    [QP_IR_GELU]            = { .name = "GELU",                    150, 116, 2, 0, .options = { QP_FIELD_BY_TANH } },
+    [QP_IR_GELU_BY_TANH]    = { .name = "GELU",                    150, 116, 2, 0, .options = { QP_FIELD_BY_TANH } },
     [QP_IR_ABS]             = { .name = "ABS",                     101,   0, 2, 3 },
-    [QP_IR_SIGN]            = { .name = "SIGN",                    158,   0, 0, 0, .is_not_in_micro = true },
+    [QP_IR_SIGN]            = { .name = "SIGN",                    158,   0, 0, 0 },
     [QP_IR_SQRT]            = { .name = "SQRT",                     75,   0, 0, 0 },
-    [QP_IR_RSQRT]           = { .name = "RSQRT",                    76,   0, 0, 0 },
+    [QP_IR_RSQRT]           = { .name = "RSQRT",                    76,   0, 2, 0 },
     [QP_IR_EXP]             = { .name = "EXP",                      47,   0, 0, 0 },
     [QP_IR_LOG]             = { .name = "LOG",                      73,   0, 0, 0 },
     [QP_IR_SIN]             = { .name = "SIN",                      66,   0, 0, 0 },
@@ -59,22 +59,22 @@ static const qp_operator operators[] = {
 
     [QP_IR_SUM]             = { .name = "SUM",                      74,  27, 0, 0, .options = { QP_FIELD_KEEPS_REDUCED }, .constants = QP_TAKES_AXES },
     [QP_IR_MEAN]            = { .name = "MEAN",                     40,  27, 2, 3, .options = { QP_FIELD_KEEPS_REDUCED }, .constants = QP_TAKES_AXES },
-    [QP_IR_REDUCE_PROD]     = { .name = "REDUCE_PROD",              81,  27, 0, 0, .options = { QP_FIELD_KEEPS_REDUCED }, .constants = QP_TAKES_AXES, .is_not_in_micro = true },
+    [QP_IR_REDUCE_PROD]     = { .name = "REDUCE_PROD",              81,  27, 0, 0, .options = { QP_FIELD_KEEPS_REDUCED }, .constants = QP_TAKES_AXES },
     [QP_IR_REDUCE_MAX]      = { .name = "REDUCE_MAX",               82,  27, 2, 3, .options = { QP_FIELD_KEEPS_REDUCED }, .constants = QP_TAKES_AXES },
     [QP_IR_REDUCE_MIN]      = { .name = "REDUCE_MIN",               89,  27, 2, 3, .options = { QP_FIELD_KEEPS_REDUCED }, .constants = QP_TAKES_AXES },
-    [QP_IR_REDUCE_ANY]      = { .name = "REDUCE_ANY",               91,  27, 0, 0, .options = { QP_FIELD_KEEPS_REDUCED }, .constants = QP_TAKES_AXES, .is_not_in_micro = true },
+    [QP_IR_REDUCE_ANY]      = { .name = "REDUCE_ANY",               91,  27, 0, 0, .options = { QP_FIELD_KEEPS_REDUCED }, .constants = QP_TAKES_AXES },
     [QP_IR_REDUCE_ALL]      = { .name = "REDUCE_ALL",              140,  27, 0, 0, .options = { QP_FIELD_KEEPS_REDUCED }, .constants = QP_TAKES_AXES },
     [QP_IR_ARG_MAX]         = { .name = "ARG_MAX",                  56,  40, 2, 0, .options = { QP_FIELD_RESULT_TYPE }, .constants = QP_TAKES_AXIS },
     [QP_IR_ARG_MIN]         = { .name = "ARG_MIN",                  79,  57, 2, 0, .options = { QP_FIELD_RESULT_TYPE }, .constants = QP_TAKES_AXIS },
-    [QP_IR_TOP_K]           = { .name = "TOPK_V2",                  48,   0, 2, 3, .constants = QP_TAKES_COUNT, .is_not_in_micro = true },
+    [QP_IR_TOP_K]           = { .name = "TOPK_V2",                  48,   0, 2, 3, .constants = QP_TAKES_COUNT },
     [QP_IR_SOFTMAX]         = { .name = "SOFTMAX",                  25,   9, 2, 3, .options = { QP_FIELD_BETA } },
     [QP_IR_LOG_SOFTMAX]     = { .name = "LOG_SOFTMAX",              50,   0, 2, 0 },
     [QP_IR_L2_NORMALIZE]    = { .name = "L2_NORMALIZATION",         11,  12, 2, 0, .options = { QP_FIELD_ACTIVATION } },
-    [QP_IR_SEGMENT_SUM]     = { .name = "UNSORTED_SEGMENT_SUM",    155,   0, 0, 0, .is_not_in_micro = true },
-    [QP_IR_SEGMENT_PROD]    = { .name = "UNSORTED_SEGMENT_PROD",   153,   0, 0, 0, .is_not_in_micro = true },
-    [QP_IR_SEGMENT_MAX]     = { .name = "UNSORTED_SEGMENT_MAX",    154,   0, 0, 0, .is_not_in_micro = true },
-    [QP_IR_SEGMENT_MIN]     = { .name = "UNSORTED_SEGMENT_MIN",    157,   0, 0, 0, .is_not_in_micro = true },
-    [QP_IR_SUPPRESS]        = { .name = "NON_MAX_SUPPRESSION_V4",  120,   0, 0, 0, .is_not_in_micro = true },
+    [QP_IR_SEGMENT_SUM]     = { .name = "UNSORTED_SEGMENT_SUM",    155,   0, 0, 0 },
+    [QP_IR_SEGMENT_PROD]    = { .name = "UNSORTED_SEGMENT_PROD",   153,   0, 0, 0 },
+    [QP_IR_SEGMENT_MAX]     = { .name = "UNSORTED_SEGMENT_MAX",    154,   0, 0, 0 },
+    [QP_IR_SEGMENT_MIN]     = { .name = "UNSORTED_SEGMENT_MIN",    157,   0, 0, 0 },
+    [QP_IR_SUPPRESS]        = { .name = "NON_MAX_SUPPRESSION_V4",  120,   0, 0, 0 },
 
     [QP_IR_RESHAPE]         = { .name = "RESHAPE",                  22,   0, 1, 1, .constants = QP_TAKES_SHAPE, .further_options = { QP_FIELD_SIZES } },
     [QP_IR_TRANSPOSE]       = { .name = "TRANSPOSE",                39,   0, 2, 5, .constants = QP_TAKES_ORDER },
@@ -96,7 +96,7 @@ static const qp_operator operators[] = {
     [QP_IR_ASSIGN_VARIABLE] = { .name = "ASSIGN_VARIABLE",         144,   0, 1, 1 },
 
     [QP_RELU6]              = { .name = "RELU6",                    21,   0, 2, 3 },
-    [QP_RELU_N1_TO_1]       = { .name = "RELU_N1_TO_1",             20,   0, 1, 0, .is_not_in_micro = true },
+    [QP_RELU_N1_TO_1]       = { .name = "RELU_N1_TO_1",             20,   0, 1, 0 },
     [QP_PAD_WITH_VALUE]     = { .name = "PADV2",                    60,   0, 2, 3, .constants = QP_TAKES_PADDINGS, .operand_order = "0a1" },
     [QP_DEQUANTIZE]         = { .name = "DEQUANTIZE",                6,   0, 2, 3 },
 
@@ -208,10 +208,4 @@ size_t qp_least_table_count(const qp_ir *ir)
             tables +=
                 2U + (qp_operator_of(*op)->options_type != 0) + qp_ir_is_quantized((*op)->out);
     return tables;
-}
-
-bool qp_is_in_micro(const qp_ir_op *op)
-{
-    bool moves_many_axes = op->out->shape.rank > 5 && !qp_ir_has(op, QP_IR_ALIASES);
-    return !qp_operator_of(op)->is_not_in_micro && !moves_many_axes;
 }

@@ -59,7 +59,6 @@ typedef struct qp_operator {
     uint8_t int8_version, int16_version; /* 0 if it has no such kernel */
     uint8_t options[8];                  /* of qp_option_field, in the schema's order */
     uint8_t further_options[8];          /* the fields after those, which are only read */
-    bool is_not_in_micro;
     qp_constant_operands constants;
     /* Its operands in order: a digit up to "F" is one of the op's, a letter from "a" one of the
      * constants, and "-" is absent. NULL means the op's, and then the constants. */
@@ -73,9 +72,6 @@ const qp_operator *qp_operator_of(const qp_ir_op *op);
 
 /* By the schema's number; NULL if it is unknown. `code` gets the op that it stands for, if any. */
 const qp_operator *qp_find_operator(int number, qp_ir_code *code);
-
-/* Whether TensorFlow Lite Micro runs an op of a file. */
-bool qp_is_in_micro(const qp_ir_op *op);
 
 /* The operand whose type is the one that the op works in. */
 static inline const qp_ir_value *qp_main_operand(const qp_ir_op *op)

@@ -13,12 +13,11 @@ typedef enum feature {
     ACTIVATION = 1 << 6,
     NOT_TWO_AXES = 1 << 7,
     FIVE_AXES = 1 << 8,
-    SIX_AXES = 1 << 9,
-    MULTIPLIER_OVER_ONE = 1 << 10,
-    ALIGNED_CORNERS = 1 << 11,
-    HALF_PIXELS = 1 << 12,
-    BATCH_AXES = 1 << 13,
-    TRUTH_VALUES = 1 << 14,
+    MULTIPLIER_OVER_ONE = 1 << 9,
+    ALIGNED_CORNERS = 1 << 10,
+    HALF_PIXELS = 1 << 11,
+    BATCH_AXES = 1 << 12,
+    TRUTH_VALUES = 1 << 13,
 } feature;
 
 /* A row applies to an op that has all its features, and whose last operand has its type, if it
@@ -63,14 +62,11 @@ static const struct requirement {
     { QP_IR_SEGMENT_MIN, ANY, 0, 13, 0 },
     { QP_IR_TOP_K, INT16, 0, 13, 0 },
     { QP_IR_TRANSPOSE, TRUTH_VALUES, 3, 0, 0 },
-    { QP_IR_TRANSPOSE, FIVE_AXES, 4, 0, 0 },
-    { QP_IR_TRANSPOSE, SIX_AXES, 5, 13, 0 },
     { QP_IR_SLICE, TRUTH_VALUES, 3, 0, 0 },
     { QP_IR_SLICE, FIVE_AXES, 4, 0, 0 },
     { QP_IR_UPDATE_SLICE, ANY, 0, 9, 0 },
     { QP_IR_UPDATE_SLICE, ANY, 0, 17, QP_INT64 },
     { QP_IR_BROADCAST, ANY, 2, 0, 0 },
-    { QP_IR_PAD, FIVE_AXES, 4, 0, 0 },
     { QP_IR_MIRROR_PAD, INT16, 0, 13, 0 },
     { QP_IR_GATHER, TRUTH_VALUES, 3, 0, 0 },
     { QP_IR_GATHER, BATCH_AXES, 5, 0, 0 },
@@ -92,7 +88,7 @@ static uint32_t features_of(const qp_ir_op *op)
            GROUPS * (qp_ir_channels(x) != (size_t)y->shape.dims[2]) |
            DILATION * (p->window.dilation[0] > 1 || p->window.dilation[1] > 1) |
            ACTIVATION * !qp_interval_equal(op->clamp, QP_UNBOUNDED) | NOT_TWO_AXES * (rank != 2) |
-           FIVE_AXES * (rank > 4) | SIX_AXES * (rank > 5) |
+           FIVE_AXES * (rank > 4) |
            MULTIPLIER_OVER_ONE * (product > 0 && product >= out->quantization.scale) |
            ALIGNED_CORNERS * (resizes && p->resize.align_corners) |
            HALF_PIXELS * (resizes && p->resize.half_pixel_centers) |

@@ -2,6 +2,7 @@
 
 #include "lib/ir/compose/signals/angles.h"
 #include "lib/ir/families/elementwise.h"
+#include "lib/lower/codes.h"
 #include "lib/lower/convert.h"
 
 /* A code may lie where the function has no value, as zero does for a logarithm. It then gets the
@@ -14,8 +15,8 @@ static void fill_gaps(float *table, size_t size)
         table[i] = isnan(table[i]) ? table[i + 1] : table[i];
 }
 
-qp_ir_value *qp_add_table(qp_ir *ir, const qp_ir_op *function, qp_ir_value *x,
-                          qp_quantization result)
+qp_ir_value *qp_add_table(qp_ir *ir, const qp_device *device, const qp_ir_op *function,
+                          qp_ir_value *x, qp_quantization result)
 {
     /* 16-bit codes lose their last four bits, so that a table has 8 KiB and not 128. */
     enum { CODES_PER_ENTRY = 16 };
@@ -40,7 +41,7 @@ qp_ir_value *qp_add_table(qp_ir *ir, const qp_ir_op *function, qp_ir_value *x,
         x->shape.rank && x->shape.rank <= 4 ? x : qp_ir_reshape(ir, x, &QP_VECTOR_SHAPE(x->count));
     qp_ir_value *indices = qp_ir_with_number(ir, QP_IR_ADD, qp_ir_cast(ir, flat, QP_INT32), -first);
     qp_ir_draft lookup = { QP_IR_GATHER, QP_IR_IN(table, indices), .quantization = result };
-    return qp_ir_reshape(ir, qp_ir_add(ir, &lookup), &x->shape);
+    return qp_ir_reshape(ir, qp_fit_to_device(ir, device, qp_ir_add(ir, &lookup)), &x->shape);
 }
 
 qp_ir_value *qp_add_steps(qp_ir *ir, const qp_ir_op *function, qp_ir_value *x)

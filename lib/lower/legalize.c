@@ -3,8 +3,11 @@
 #include "lib/ir/region.h"
 #include "lib/ir/rewrite.h"
 #include "lib/ir/window.h"
-#include "lib/lower/narrow_inputs.h"
-#include "lib/lower/ranks.h"
+#include "lib/lower/rules/missing_kernels.h"
+#include "lib/lower/rules/narrow_inputs.h"
+#include "lib/lower/rules/npu.h"
+#include "lib/lower/rules/pieces.h"
+#include "lib/lower/rules/ranks.h"
 
 /* The reference kernel of SUM ignores the scales, and that of MEAN does not. */
 static qp_ir_value *sum_by_mean(qp_ir *ir, qp_ir_op *op)
@@ -189,7 +192,8 @@ static qp_ir_value *separate_padding(qp_ir *ir, qp_ir_op *op)
     qp_ir_window *w = &op->params.window;
     bool cannot_pad =
         kernel_of(ir, op)->rules & QP_PADS_WRONGLY ||
-        (qp_ir_has(op, QP_IR_HAS_WINDOW) && !qp_ir_is_padded_same(w, &op->in[0]->shape));
+        (qp_ir_has(op, QP_IR_HAS_WINDOW) && !qp_ir_is_padded_same(w, &op->in[0]->shape)) ||
+        qp_fits_npu_unpadded(ir->rule_data, op);
     if (!cannot_pad || qp_ir_is_unpadded(w))
         return NULL;
     qp_ir_set_operand(ir, op, 0,
@@ -216,16 +220,31 @@ static qp_ir_value *drop_unread_edges(qp_ir *ir, qp_ir_op *op)
     return NULL;
 }
 
-static bool takes_type(const qp_kernel *kernel, const qp_ir_op *op)
+/* A transposed convolution of any other size is computed whole, and then cropped. */
+static qp_ir_value *crop_separately(qp_ir *ir, qp_ir_op *op)
 {
-    const qp_ir_value *x = qp_main_operand(op);
-    qp_kernel_type type = qp_kernel_type_of(x);
-    if (kernel->rules & QP_TAKES_ALL_INTEGERS)
-        return x->dtype != QP_UINT64 && op->out->dtype != QP_UINT64;
-    if (type != QP_KERNEL_SMALL_INTEGER)
-        return type == QP_KERNEL_FLOAT || kernel->types & type;
-    bool is_small = qp_dtype_size(x->dtype) == 1 || x->dtype == QP_INT16;
-    return qp_ir_has(op, QP_IR_ALIASES) || (is_small && kernel->rules & QP_TAKES_SMALL_INTEGERS);
+    if (!qp_has_rule(ir->rule_data, op, QP_CROPS_WRONGLY))
+        return NULL;
+    qp_ir_draft draft = qp_ir_draft_of(op);
+    const qp_ir_window *w = &op->params.window;
+    const int64_t *from = op->in[0]->shape.dims, *to = op->out->shape.dims;
+    bool is_same = qp_ir_is_padded_same(w, &op->out->shape), is_valid = qp_ir_is_unpadded(w);
+    int32_t none[4] = { 0 }, added[4] = { 0 };
+    for (int side = 0, axis = 1; side < 2; side++, axis++) {
+        int64_t stride = w->stride[side];
+        int64_t whole = from[axis] * stride + (w->size[side] > stride ? w->size[side] - stride : 0);
+        is_same &= to[axis] == from[axis] * stride;
+        is_valid &= to[axis] == whole;
+        added[axis] = w->before[side] + to[axis] > whole;
+        draft.shape.dims[axis] = whole + added[axis] * stride;
+        draft.params.window.before[side] = draft.params.window.after[side] = 0;
+    }
+    if (is_same || is_valid)
+        return NULL;
+    draft.in = (qp_ir_value *[]){ qp_ir_pad(ir, op->in[0], none, added, NULL), op->in[1],
+                                  op->in[op->in_count - 1] };
+    qp_ir_value *y = qp_ir_slice_axis(ir, qp_ir_add(ir, &draft), 1, w->before[0], to[1], 1);
+    return qp_ir_slice_axis(ir, y, 2, w->before[1], to[2], 1);
 }
 
 /* Integers and truth values of a type that the operator lacks are computed as int32 or int64. If
@@ -233,7 +252,7 @@ static bool takes_type(const qp_kernel *kernel, const qp_ir_op *op)
 static qp_ir_value *change_integer_type(qp_ir *ir, qp_ir_op *op)
 {
     const qp_kernel *kernel = kernel_of(ir, op);
-    if (kernel->rules & QP_TAKES_ALL_INTEGERS || takes_type(kernel, op) ||
+    if (kernel->rules & QP_TAKES_ALL_INTEGERS || qp_takes_type(ir->rule_data, op) ||
         !(kernel->types & QP_KERNEL_INT32))
         return NULL;
     qp_dtype from = qp_main_operand(op)->dtype;
@@ -254,26 +273,47 @@ static qp_ir_value *change_integer_type(qp_ir *ir, qp_ir_op *op)
     return qp_ir_cast(ir, qp_ir_add_instead(ir, op, &draft), op->out->dtype);
 }
 
-static bool is_legal(const qp_kernel *kernel, const qp_ir_op *op)
+static bool is_legal(const qp_device *device, const qp_ir_op *op)
 {
-    return (kernel->types || kernel->rules & QP_COMPOSED) && takes_type(kernel, op) &&
-           (!kernel->most_axes || op->out->shape.rank <= kernel->most_axes);
+    const qp_kernel *kernel = qp_kernel_of(device, op);
+    return (kernel->types || kernel->rules & QP_COMPOSED) && qp_takes_type(device, op) &&
+           qp_takes_shapes(device, op);
+}
+
+static qp_illegal_ops find_ops_without(const qp_ir *ir, const qp_device *device,
+                                       bool (*holds)(const qp_device *, const qp_ir_op *))
+{
+    qp_illegal_ops found = { 0 };
+    QP_EACH (op, ir->ops)
+        if (!holds(device, *op))
+            qp_push(ir->ctx, &found, *op);
+    return found;
 }
 
 qp_illegal_ops qp_legalize(qp_ir *ir, const qp_device *device)
 {
     ir->rule_data = device;
     qp_ir_rewrite(ir, substitute);
+    qp_compose_missing_kernels(ir);
+    if (device->npu)
+        qp_ir_rewrite(ir, qp_keep_on_npu);
     qp_ir_rewrite(ir, make_function);
     qp_ir_rewrite(ir, separate_padding);
     qp_ir_rewrite(ir, drop_unread_edges);
+    qp_ir_rewrite(ir, crop_separately);
     qp_ir_rewrite(ir, change_integer_type);
-    qp_narrow_inputs(ir);
+    if (device->kernels[QP_IR_CAST].rules & QP_NO_WIDE_OR_UNSIGNED)
+        qp_narrow_all_integers(ir);
+    else
+        qp_narrow_inputs(ir);
+    qp_compose_missing_kernels(ir);
     qp_ir_rewrite(ir, qp_merge_axes);
+    qp_ir_rewrite(ir, qp_join_in_batches);
     qp_check_table_count(ir->ctx, qp_least_table_count(ir));
-    qp_illegal_ops illegal = { 0 };
-    QP_EACH (op, ir->ops)
-        if (!is_legal(qp_kernel_of(device, *op), *op))
-            qp_push(ir->ctx, &illegal, *op);
-    return illegal;
+    return find_ops_without(ir, device, is_legal);
+}
+
+qp_illegal_ops qp_find_unrunnable_ops(const qp_ir *file, const qp_device *device)
+{
+    return find_ops_without(file, device, qp_runs);
 }

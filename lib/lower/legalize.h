@@ -11,4 +11,7 @@ typedef QP_VEC(const qp_ir_op *) qp_illegal_ops;
  * Returns the ops that the device cannot run in any form. */
 qp_illegal_ops qp_legalize(qp_ir *ir, const qp_device *device);
 
+/* The ops of a file that the device does not run. */
+qp_illegal_ops qp_find_unrunnable_ops(const qp_ir *file, const qp_device *device);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "lib/execute/integer.h"
 #include "lib/ir/compose/boxes/suppression.h"
+#include "lib/lower/codes.h"
 #include "lib/lower/convert.h"
 #include "lib/lower/functions.h"
 #include "lib/lower/in_place.h"
@@ -19,6 +20,7 @@ typedef struct lowering {
     const qp_recipe *recipe;
     qp_ir *ir; /* the quantized model, as far as it is built */
     qp_lowered result;
+    bool keeps_layers_whole;
     qp_ir_values *conversions; /* by the id of a float value: what else it was converted to */
 } lowering;
 
@@ -125,14 +127,15 @@ typedef qp_ir_value *handler(lowering *l, const qp_ir_op *op);
 
 static qp_ir_value *lower_plainly(lowering *l, const qp_ir_op *op)
 {
-    if (lacks_kernel(l, op))
-        return qp_has_rule(l->recipe->device, op, QP_CODES_AS_INT32)
-                   ? lower_on_int32(l, op)
-                   : qp_add_table(l->ir, op, operand(l, op, 0), result_of(l, op).grid);
+    const qp_device *device = l->recipe->device;
+    if (lacks_kernel(l, op) && qp_has_rule(device, op, QP_CODES_AS_INT32))
+        return lower_on_int32(l, op);
+    if (lacks_kernel(l, op) && !qp_ir_has(op, QP_IR_COPIES))
+        return qp_add_table(l->ir, device, op, operand(l, op, 0), result_of(l, op).grid);
     qp_ir_value **in = qp_new_array(l->ir->ctx, qp_ir_value *, op->in_count);
     for (size_t slot = 0; slot < op->in_count; slot++)
         in[slot] = operand(l, op, slot);
-    return add_lowered(l, op, in, op->in_count, result_of(l, op));
+    return qp_fit_to_device(l->ir, device, add_lowered(l, op, in, op->in_count, result_of(l, op)));
 }
 
 static qp_ir_value *new_weights(qp_ir *ir, const qp_ir_value *floats, const qp_ir_weights *rounded)
@@ -153,13 +156,40 @@ static qp_ir_value *shared_weights(lowering *l, const qp_ir_value *floats, const
     return value;
 }
 
+/* A ReLU changes nothing if its operand is on the same grid, and no code lies beyond its bounds. */
+static bool is_redundant_clamp(const qp_ir_op *op, const qp_ir_value *x, qp_quantization q)
+{
+    qp_interval codes = qp_code_range(x->dtype, q);
+    return qp_quantization_equal(x->quantization, q) &&
+           roundf(op->clamp.low / q.scale) <= codes.low &&
+           roundf(op->clamp.high / q.scale) >= codes.high;
+}
+
+/* Takes a layer's fused activation off it, and applies that to its result. */
+static qp_ir_value *unfuse_activation(lowering *l, qp_ir_op *layer)
+{
+    qp_ir_value *x = layer->out;
+    qp_interval clamp = layer->clamp;
+    bool is_redundant = qp_ir_is_quantized(x) ? is_redundant_clamp(layer, x, x->quantization)
+                                              : qp_interval_equal(clamp, QP_UNBOUNDED);
+    layer->clamp = QP_UNBOUNDED;
+    if (is_redundant)
+        return x;
+    qp_ir_value *zero =
+        qp_convert(l->ir, qp_ir_scalar(l->ir, QP_FLOAT32, 0), x->dtype, x->quantization);
+    return qp_ir_add(l->ir, &(qp_ir_draft){ QP_IR_ADD, QP_IR_IN(x, zero),
+                                            .quantization = x->quantization, .clamp = &clamp });
+}
+
 /* The runtime wants a bias even where it is zero. */
 static qp_ir_value *lower_layer(lowering *l, const qp_ir_op *op)
 {
     const qp_op_recipe *o = &l->recipe->ops[op->id];
     qp_ir_value *in[3] = { operand(l, op, 0) };
     int64_t depth = (int64_t)qp_ir_channels(in[0]);
-    if (o->bits == 16 && qp_has_rule(l->recipe->device, op, QP_TWO_AXES_IN_INT16))
+    /* CMSIS-NN takes no vector. */
+    if (in[0]->shape.rank < 2 ||
+        (o->bits == 16 && qp_has_rule(l->recipe->device, op, QP_TWO_AXES_IN_INT16)))
         in[0] = qp_ir_reshape(l->ir, in[0], QP_SHAPE((int64_t)in[0]->count / depth, depth));
     in[1] = o->bits ? shared_weights(l, op->in[1], o->weights) : operand(l, op, 1);
     if (!o->bits && op->in_count > 2) {
@@ -172,16 +202,13 @@ static qp_ir_value *lower_layer(lowering *l, const qp_ir_op *op)
     }
     qp_ir_value *result = add_lowered(l, op, in, 3, result_of(l, op));
     l->result.layers[op->id] = o->bits ? result->producer : NULL;
+    const qp_device *device = l->recipe->device;
+    if (qp_has_rule(device, op, QP_IGNORES_ACTIVATION))
+        result = unfuse_activation(l, result->producer);
+    else if (o->bits && !l->keeps_layers_whole &&
+             !qp_takes_groups(device, op, o->bits, o->weights->bits))
+        result = qp_split_groups(l->ir, device, result->producer);
     return qp_ir_reshape(l->ir, result, &op->out->shape);
-}
-
-/* A ReLU changes nothing if its operand is on the same grid, and no code lies beyond its bounds. */
-static bool is_redundant_clamp(const qp_ir_op *op, const qp_ir_value *x, qp_quantization q)
-{
-    qp_interval codes = qp_code_range(x->dtype, q);
-    return qp_quantization_equal(x->quantization, q) &&
-           roundf(op->clamp.low / q.scale) <= codes.low &&
-           roundf(op->clamp.high / q.scale) >= codes.high;
 }
 
 /* Where a ReLU6 would have to rescale, a plain ReLU does that first. It is often enough. */
@@ -224,6 +251,8 @@ static qp_ir_value *lower_cast(lowering *l, const qp_ir_op *op)
     qp_ir_value *x = operand(l, op, 0);
     if (l->recipe->ops[op->id].bits)
         return qp_quantize_integers(l->ir, x, result_of(l, op));
+    if (qp_ir_is_quantized(x))
+        return qp_convert(l->ir, x, QP_FLOAT32, (qp_quantization){ 0 });
     return x->dtype == op->out->dtype ? x : lower_plainly(l, op);
 }
 
@@ -306,11 +335,11 @@ static void add_output(lowering *l, const qp_ir_port *output, qp_coding e, bool 
     qp_ir_add_output(l->ir, output->key, value);
 }
 
-qp_lowered qp_lower(const qp_recipe *recipe)
+static qp_lowered lower_model(const qp_recipe *recipe, bool keeps_layers_whole)
 {
     const qp_ir *floats = recipe->ir;
     qp_ctx *ctx = floats->ctx;
-    lowering l = { recipe, qp_ir_new(ctx),
+    lowering l = { recipe, qp_ir_new(ctx), .keeps_layers_whole = keeps_layers_whole,
                    .conversions = qp_new_array(ctx, qp_ir_values, floats->values.count) };
     l.result = (qp_lowered){ l.ir, qp_new_array(ctx, qp_ir_value *, floats->values.count),
                              qp_new_array(ctx, qp_ir_op *, floats->ops.count), NULL };
@@ -329,6 +358,16 @@ qp_lowered qp_lower(const qp_recipe *recipe)
     qp_check_table_count(ctx, qp_least_table_count(l.ir));
     l.result.file = qp_with_variables(l.ir, recipe->device);
     return l.result;
+}
+
+qp_lowered qp_lower(const qp_recipe *recipe)
+{
+    return lower_model(recipe, false);
+}
+
+qp_lowered qp_lower_for_tuning(const qp_recipe *recipe)
+{
+    return lower_model(recipe, true);
 }
 
 void qp_lower_constants(const qp_lowered *lowered, const qp_recipe *recipe, const qp_ir_op *layer)

@@ -16,6 +16,10 @@ typedef struct qp_lowered {
 
 qp_lowered qp_lower(const qp_recipe *recipe);
 
+/* The same results, with one op for each layer even where the device needs several. In qp_lower's
+ * `layers`, that one op stands for them, and is not in `ir`. */
+qp_lowered qp_lower_for_tuning(const qp_recipe *recipe);
+
 /* Gives a lowered layer the weights and the bias that the recipe now has for it. */
 void qp_lower_constants(const qp_lowered *lowered, const qp_recipe *recipe, const qp_ir_op *layer);
 

@@ -79,7 +79,9 @@ static bool has_kernel(const qp_recipe *r, const qp_ir_op *op, int bits)
     }
     /* Any function of one value can be a table. */
     bool is_function = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && op->in_count == 1;
-    return !bits || is_function || qp_has_rule(r->device, op, QP_CODES_AS_INT32 | QP_COMPOSED) ||
+    const qp_kernel *kernel = qp_kernel_of(r->device, op);
+    bool takes_cast_codes = kernel->rules & QP_CODES_AS_INT32 && kernel->types & QP_KERNEL_INT32;
+    return !bits || is_function || takes_cast_codes || kernel->rules & QP_COMPOSED ||
            qp_has_kernel(r->device, op, bits);
 }
 
@@ -102,7 +104,10 @@ static void follow_kernels(const qp_recipe *r, const qp_ir_op *op, qp_op_recipe 
     }
     if (o->bits && !has_ranges(r, op))
         *o = (qp_op_recipe){ .cause = QP_BY_NO_RANGE };
-    if (qp_has_rule(r->device, op, o->bits == 16 ? QP_NO_INT4 | QP_NO_INT4_WITH_INT16 : QP_NO_INT4))
+    /* Weights that were trained with a scale for each channel keep those. */
+    if (qp_ir_has(op, QP_IR_IS_LAYER) && (!qp_takes_int4(r->device, op, o->bits) ||
+                                          (op->in[1]->trained_bits && r->options->per_channel &&
+                                           !qp_takes_channel_scales(r->device, op, 8, 4))))
         o->weight_bits = 8;
 }
 
@@ -183,9 +188,10 @@ static void inherit_bits(qp_recipe *r, const qp_ir_op *op, const demand *d)
     qp_op_recipe *o = &r->ops[op->id];
     if (has_float_operand && (d->wants_float || qp_ir_has(op, QP_IR_DECIDES)))
         *o = (qp_op_recipe){ .cause = QP_BY_NEIGHBOURS };
-    else if (bits || d->bits)
-        o->bits = o->wanted_bits =
-            (uint8_t)(bits && !has_float_operand ? bits : MAX(bits, d->bits));
+    else if (bits || d->bits) {
+        o->bits = (uint8_t)(bits && !has_float_operand ? bits : MAX(bits, d->bits));
+        follow_kernels(r, op, o);
+    }
 }
 
 static void mark_float_ends(qp_recipe *r, qp_precision_rules rules, qp_ir_ports ports)

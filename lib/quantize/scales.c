@@ -72,8 +72,10 @@ static qp_coding for_layer(const choice *c)
     qp_op_recipe *o = &r->ops[c->op->id];
     qp_ir_weights **rounded = c->rounded[weights->id];
     o->weights = o->weight_bits == 4 && rounded[0] ? rounded[0] : rounded[1];
-    if (!o->weights)
-        o->weights = qp_round_weights(r->ir, weights, o->weight_bits, r->options->per_channel);
+    bool per_channel = r->options->per_channel &&
+                       qp_takes_channel_scales(r->device, c->op, c->bits, o->weight_bits);
+    if (!o->weights || o->weights->per_channel != per_channel)
+        o->weights = qp_round_weights(r->ir, weights, o->weight_bits, per_channel);
     rounded[o->weights->bits == 8] = o->weights;
     const float *bias = c->op->in_count > 2 ? c->op->in[2]->data : NULL;
     qp_recipe_set_bias(r, c->op, bias);
@@ -178,9 +180,23 @@ static qp_coding for_mean(const choice *c)
     qp_coding result = for_sum(c);
     float zero = fabsf((float)c->in[0].grid.zero_point) * c->in[0].grid.scale;
     bool is_over_pixels = c->op->out->shape.rank == 4 && c->op->params.axes == (1 << 1 | 1 << 2);
+    /* A pool keeps its operand's grid, which may cost one bit. */
+    if (is_over_pixels && qp_has_rule(c->recipe->device, c->op, QP_BETTER_AS_POOL) &&
+        !c->recipe->values[c->op->out->id].is_given && c->in[0].grid.scale <= 2 * result.grid.scale)
+        return c->in[0];
     if (is_over_pixels && zero >= result.grid.scale && !c->recipe->values[c->op->out->id].is_given)
         result.grid.scale = zero / (floorf(zero / result.grid.scale) + 0x1p-10F);
     return result;
+}
+
+/* Its kernel fails on a negative number, so its operand gets no code for one. */
+static qp_coding for_inverse_root(const choice *c)
+{
+    if (!qp_has_kernel(c->recipe->device, c->op, c->bits))
+        return for_table(c);
+    c->in[0].grid.zero_point = INT8_MIN;
+    /* It shifts by up to 20 bits, and its largest result must not overflow. */
+    return result_with(c, 0x1p-19F / sqrtf(c->in[0].grid.scale));
 }
 
 /* Integers and truth values become codes with a step of 1, in the narrowest type that holds twice
@@ -216,6 +232,7 @@ static chooser *chooser_of(const choice *c)
         [QP_IR_CAST] = for_cast,
         [QP_IR_FAKE_QUANT] = for_quantizer,
         [QP_IR_MEAN] = for_mean,
+        [QP_IR_RSQRT] = for_inverse_root,
         [QP_IR_SEGMENT_SUM] = for_segments,
         [QP_IR_SEGMENT_MAX] = for_segments,
         [QP_IR_SEGMENT_MIN] = for_segments,
@@ -235,7 +252,8 @@ static qp_coding for_input(const qp_recipe *r, const qp_ir_value *x)
     const qp_ir_op *reader = x->readers == 1 && !x->is_output ? r->readers[x->id].items[0] : NULL;
     bool is_only_cast = reader && reader->code == QP_IR_CAST;
     /* Pixels that are only cast to float are codes with a step of 1. */
-    if (is_only_cast && x->dtype == QP_UINT8 && r->ops[reader->id].bits)
+    if (is_only_cast && x->dtype == QP_UINT8 && qp_ir_is_real(reader->out) &&
+        (r->ops[reader->id].bits || qp_has_rule(r->device, reader, QP_NO_WIDE_OR_UNSIGNED)))
         return (qp_coding){ QP_UINT8, { 1, 0 } };
     if (is_only_cast && reader->params.must_fit) /* see narrow_inputs in legalize.c */
         return (qp_coding){ .dtype = reader->out->dtype };

@@ -1,5 +1,6 @@
 #include "lib/run/tflite.h"
 
+#include "lib/device/ethos.h"
 #include "lib/device/litert.h"
 #include "lib/device/micro.h"
 #include "lib/execute/sequence.h"
@@ -19,7 +20,12 @@
 
 static const qp_device *choose_device(qp_ctx *ctx, qp_device_name name)
 {
-    return name == QP_DEVICE_LITERT ? &qp_litert : qp_micro(ctx);
+    static qp_device *(*const makers[])(qp_ctx *) = {
+        [QP_DEVICE_MICRO] = qp_micro,
+        [QP_DEVICE_ETHOS_U55] = qp_ethos_u55,
+        [QP_DEVICE_ETHOS_U85] = qp_ethos_u85,
+    };
+    return makers[name] ? makers[name](ctx) : &qp_litert;
 }
 
 /* The file of mode=observe also names tensors that only mode=convert makes. */
@@ -29,18 +35,20 @@ static void check_ranges(qp_ctx *ctx, const qp_ranges *ranges)
     qp_ranges_check_unused(ctx, ranges, !any_used, "the model has no tensors for the ranges of");
 }
 
-static void refuse_illegal_ops(qp_ctx *ctx, const qp_source *source, qp_illegal_ops illegal)
+static void refuse_illegal_ops(const qp_source *source, const qp_device *device,
+                               qp_illegal_ops illegal)
 {
+    qp_ctx *ctx = source->ctx;
     qp_strs nodes = { 0 };
     QP_EACH (op, illegal)
         qp_push(ctx, &nodes, qp_ir_name(*op));
     if (nodes.count)
-        source->front_end->refuse(
-            source, nodes,
-            qp_format(ctx,
-                      "TensorFlow Lite has no operator for \"%.*s\", a %.*s, with its "
-                      "settings, its type and its number of axes",
-                      QP_SHOW(nodes.items[0]), QP_SHOW(illegal.items[0]->provenance.op_name)));
+        source->front_end->refuse(source, nodes,
+                                  qp_format(ctx,
+                                            "%s has no operator for \"%.*s\", a %.*s, with its "
+                                            "settings, its type and its number of axes",
+                                            device->name, QP_SHOW(nodes.items[0]),
+                                            QP_SHOW(illegal.items[0]->provenance.op_name)));
 }
 
 /* A model that was trained with quantizers may have left layers out on purpose. */
@@ -178,12 +186,15 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     qp_labelled_task task = qp_find_task(ir, reference);
 
     const qp_device *device = choose_device(ctx, options->device);
-    qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8 });
+    qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8,
+                                         device->kernels[QP_IR_MEAN].rules & QP_BETTER_AS_POOL });
     if (options->tune && source->samples.runs)
         qp_scale_uneven_rows(ir, &reference->split.fitted);
-    refuse_illegal_ops(ctx, source, qp_legalize(ir, device));
+    refuse_illegal_ops(source, device, qp_legalize(ir, device));
     qp_candidate *result = qp_new(ctx, qp_candidate);
     *result = qp_quantize(ir, device, reference, options, qp_measure_device_file);
+    if (device->is_for_micro)
+        refuse_illegal_ops(source, device, qp_find_unrunnable_ops(result->lowered.ir, device));
     refuse_layers_without_ranges(ctx, &result->recipe);
     report->summary.task = measure_task(&task, result);
 

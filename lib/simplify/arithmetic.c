@@ -94,8 +94,10 @@ static qp_ir_value *square_by_multiplying(qp_ir *ir, qp_ir_op *op)
                : NULL;
 }
 
-static qp_ir_value *pool_by_mean(qp_ir *ir, qp_ir_op *op)
+qp_ir_value *qp_pool_by_mean(qp_ir *ir, qp_ir_op *op)
 {
+    if (op->code != QP_IR_AVERAGE_POOL || !qp_ir_is_real(op->out))
+        return NULL;
     const qp_ir_window *window = &op->params.window;
     const int64_t *sizes = op->in[0]->shape.dims;
     return !op->out->is_exact && qp_ir_is_unpadded(window) && window->size[0] == sizes[1] &&
@@ -126,7 +128,6 @@ qp_ir_value *qp_simplify_arithmetic(qp_ir *ir, qp_ir_op *op)
         [QP_IR_DIV] = divide_by_multiplying,
         [QP_IR_DIV_OR_ZERO] = divide_by_multiplying,
         [QP_IR_POW] = square_by_multiplying,
-        [QP_IR_AVERAGE_POOL] = pool_by_mean,
     };
     if (op->code == QP_IR_SELECT && is_uniform(op->in[0]))
         return qp_ir_broadcast(ir, op->in[*(const float *)op->in[0]->data != 0 ? 1 : 2],

@@ -4,9 +4,11 @@
 
 #include "lib/ir/rewrite.h"
 
-/* Also drops what changes nothing, joins the constants of a chain, and makes a pool over the whole
- * image a mean, which unlike a pool can have a narrower range than its operand. */
+/* Also drops what changes nothing, and joins the constants of a chain. */
 qp_ir_rule qp_simplify_arithmetic;
+
+/* A pool over the whole image becomes a mean, which can have a narrower range than its operand. */
+qp_ir_rule qp_pool_by_mean;
 
 /* The op that computes `x` from a value and a constant, if it has this code and nothing else reads
  * `x`; else NULL. */

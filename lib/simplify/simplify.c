@@ -15,6 +15,8 @@ void qp_simplify(qp_ir *ir, qp_simplification how)
     qp_ir_rewrite(ir, qp_restore_dilation);
     qp_ir_rewrite(ir, qp_sink_layout);
     qp_ir_rewrite(ir, qp_simplify_arithmetic);
+    if (!how.keeps_pools)
+        qp_ir_rewrite(ir, qp_pool_by_mean);
     qp_ir_rewrite(ir, qp_fold_into_layer);
     qp_ir_rewrite(ir, qp_recognize_activation);
     if (how.fuses_l2_norm)

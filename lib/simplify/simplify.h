@@ -9,6 +9,7 @@ typedef struct qp_simplification {
     /* The ranges will be measured, so a rule may add values that no ranges file could name. */
     bool has_samples;
     bool fuses_l2_norm; /* the runtime has that kernel for 8 bits only */
+    bool keeps_pools;   /* the device computes a pool faster than a mean */
 } qp_simplification;
 
 void qp_simplify(qp_ir *ir, qp_simplification how);

@@ -88,7 +88,7 @@ void qp_fit_layers(qp_recipe *recipe, const qp_samples *samples, double progress
 {
     const qp_ir *ir = recipe->ir;
     const qp_device *device = recipe->device;
-    qp_lowered lowered = qp_lower(recipe);
+    qp_lowered lowered = qp_lower_for_tuning(recipe);
     qp_program *floats = qp_program_plan(ir, samples),
                *codes = qp_program_plan(lowered.ir, samples);
     size_t runs = choose_runs(floats, codes);

@@ -167,7 +167,7 @@ static void run(qp_ctx *ctx, void *argument)
     samples_for_passes = &source.samples;
     write_outputs(ir, "import");
     ir->after_pass = write_outputs;
-    qp_simplify(ir, (qp_simplification){ true, true });
+    qp_simplify(ir, (qp_simplification){ true, true, false });
     qp_legalize(ir, &qp_litert);
 }
 

@@ -1,6 +1,6 @@
 #include "lib/report/tflite/sections.h"
 
-#include "lib/device/operators.h"
+#include "lib/device/micro.h"
 #include "lib/device/versions.h"
 #include "lib/tune/raise.h"
 
@@ -100,11 +100,12 @@ static void write_state(qp_json *out, const qp_ir *quantized, const qp_ir_state 
 typedef struct tally {
     const char *name;
     int64_t count;
-    bool is_in_micro;
+    bool is_in_micro, is_on_npu; /* all of them */
 } tally;
 
-static void write_operators(qp_json *out, const qp_ir *quantized)
+static void write_operators(qp_json *out, const qp_ir *quantized, const qp_device *device)
 {
+    const qp_device *micro = device->is_for_micro ? device : qp_micro(out->ctx);
     QP_VEC(tally) tallies = { 0 };
     uint64_t multiply_adds = 0;
     QP_EACH (op, quantized->ops) {
@@ -113,9 +114,10 @@ static void write_operators(qp_json *out, const qp_ir *quantized)
         while (i < tallies.count && strcmp(tallies.items[i].name, name) != 0)
             i++;
         if (i == tallies.count)
-            qp_push(out->ctx, &tallies, (tally){ name, 0, true });
+            qp_push(out->ctx, &tallies, (tally){ name, 0, true, true });
         tallies.items[i].count++;
-        tallies.items[i].is_in_micro &= qp_is_in_micro(*op);
+        tallies.items[i].is_in_micro &= qp_runs(micro, *op);
+        tallies.items[i].is_on_npu &= qp_runs_on_npu(device, *op);
         multiply_adds += qp_ir_multiply_adds(*op);
     }
     qp_json_open(out, "operators", QP_OBJECT);
@@ -127,6 +129,13 @@ static void write_operators(qp_json *out, const qp_ir *quantized)
     qp_json_open(out, "not_in_micro", QP_ARRAY);
     QP_EACH (each, tallies)
         if (!each->is_in_micro)
+            qp_json_word(out, NULL, each->name);
+    qp_json_close(out);
+    if (!device->npu)
+        return;
+    qp_json_open(out, "cpu_operators", QP_ARRAY);
+    QP_EACH (each, tallies)
+        if (!each->is_on_npu)
             qp_json_word(out, NULL, each->name);
     qp_json_close(out);
 }
@@ -141,7 +150,7 @@ void qp_write_tflite_sections(qp_json *out, const qp_report *report)
     QP_WRITE_LIST(out, "inputs", input, file->inputs, write_port(out, input, file->inputs));
     QP_WRITE_LIST(out, "outputs", output, file->outputs, write_port(out, output, file->outputs));
     QP_WRITE_LIST(out, "states", state, quantized->states, write_state(out, quantized, state));
-    write_operators(out, file);
+    write_operators(out, file, result->recipe.device);
     if (report->arena_bytes)
         qp_json_integer(out, "arena_bytes", (int64_t)report->arena_bytes);
     qp_json_text(out, "min_runtime_version", qp_min_runtime_version(file));

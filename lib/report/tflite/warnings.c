@@ -98,11 +98,11 @@ static void warn_of_missing_kernels(qp_ctx *ctx, const qp_candidate *result)
             qp_add_once(ctx, &weights, &listed, qp_ir_name(*op));
     }
     qp_warn_of(ctx, "precision_not_supported",
-               "TensorFlow Lite has no kernel for these ops in the precision that was "
+               "the device has no kernel for these ops in the precision that was "
                "asked for, so they use the nearest that it has",
                activations, (qp_remedy){ 0 });
     qp_warn_of(ctx, "precision_not_supported",
-               "these layers keep 8-bit weights, because TensorFlow Lite would compute them "
+               "these layers keep 8-bit weights, because the device refuses them or computes them "
                "wrongly with 4 bits, or because their trained weights do not fit in 4",
                weights, (qp_remedy){ 0 });
 }

@@ -1,4 +1,4 @@
-#include "lib/lower/ranks.h"
+#include "lib/lower/rules/ranks.h"
 
 #include "lib/device/device.h"
 
@@ -70,6 +70,29 @@ static qp_shape merged_shape(const qp_ir_value *x, const qp_ir_op *op, const int
     return shape;
 }
 
+/* Each step brings forward the axes that come next in the result, past those that lie between. */
+static qp_ir_value *transpose_in_steps(qp_ir *ir, qp_ir_value *x, qp_shape sizes,
+                                       const int32_t *order)
+{
+    int64_t done = 1; /* the elements along the axes that are in place, whose sizes become 1 */
+    for (int i = 0; i < sizes.rank; i++) {
+        int first = order[i];
+        while (i + 1 < sizes.rank && order[i + 1] > order[i] &&
+               qp_shape_product(&sizes, order[i] + 1, order[i + 1]) == 1)
+            i++;
+        int end = order[i] + 1;
+        int64_t moved = (int64_t)qp_shape_product(&sizes, first, end);
+        x = qp_ir_reshape(ir, x,
+                          QP_SHAPE(done, (int64_t)qp_shape_product(&sizes, 0, first), moved,
+                                   (int64_t)qp_shape_product(&sizes, end, sizes.rank)));
+        x = qp_ir_transpose(ir, x, (int32_t[]){ 0, 2, 1, 3 });
+        done *= moved;
+        for (int axis = first; axis < end; axis++)
+            sizes.dims[axis] = 1;
+    }
+    return x;
+}
+
 /* Axes that stay next to each other move as one, and those of size 1 do not count. */
 static qp_ir_value *merge_transpose(qp_ir *ir, const qp_ir_op *op)
 {
@@ -93,9 +116,9 @@ static qp_ir_value *merge_transpose(qp_ir *ir, const qp_ir_op *op)
     for (int axis = 0; axis < from->rank; axis++)
         if (from->dims[op->params.order[axis]] != 1 && !follows[op->params.order[axis]])
             order[count++] = groups[op->params.order[axis]];
-    return shape.rank == from->rank
-               ? NULL
-               : qp_ir_transpose(ir, qp_ir_reshape(ir, op->in[0], &shape), order);
+    if (shape.rank > USUAL_RANK)
+        return transpose_in_steps(ir, op->in[0], shape, order);
+    return qp_ir_transpose(ir, qp_ir_reshape(ir, op->in[0], &shape), order);
 }
 
 /* As [the axes before it, the axis, the axes after it]. */
@@ -154,8 +177,7 @@ static qp_ir_params neutral_params(const qp_ir_op *op, int rank)
     return params;
 }
 
-/* A reduction, slice or pad whose axes do not merge enough is done one axis at a time. */
-static qp_ir_value *one_axis_at_a_time(qp_ir *ir, const qp_ir_op *op)
+qp_ir_value *qp_one_axis_at_a_time(qp_ir *ir, const qp_ir_op *op)
 {
     qp_ir_value *in[] = { op->in[0], op->in[op->in_count - 1] };
     qp_shape shape = in[0]->shape;
@@ -181,7 +203,7 @@ static qp_ir_value *merge_in_groups(qp_ir *ir, const qp_ir_op *op, int most)
     size_t operands = broadcasts ? op->in_count : 1;
     int groups[QP_MAX_RANK], count = group_axes(op, operands, groups);
     if (most && count > most)
-        return broadcasts ? broadcast_first(ir, op) : one_axis_at_a_time(ir, op);
+        return broadcasts ? broadcast_first(ir, op) : qp_one_axis_at_a_time(ir, op);
     if (count == op->out->shape.rank)
         return NULL;
 
