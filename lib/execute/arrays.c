@@ -104,10 +104,9 @@ static bool block_fits(qp_ctx *ctx, const qp_array *array, const domain *d, size
                        size_t count)
 {
     if (holds_plain_floats(array) && !d->is_whole) {
-        float floats[BLOCK];
-        qp_interval found = qp_simd_choose(ctx)->extremes(
-            memcpy(floats, array->data + first * sizeof(float), count * sizeof(float)), count);
-        return isfinite(found.low) && isfinite(found.high);
+        float peak = 0;
+        qp_simd_choose(ctx)->raise_peaks(array->data + first * sizeof(float), count, &peak, 0);
+        return isfinite(peak);
     }
     double block[BLOCK];
     read_from(array, first, 1, count, block);

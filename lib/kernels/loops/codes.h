@@ -120,7 +120,7 @@ INLINE void rescale_to_16_bits(const qp_rescaling *r, size_t first, size_t end, 
         mantissas[lane] = (uint64_t)by.mantissa;
         shifts[lane] = (uint64_t)(15 - by.exponent);
     }
-    const long_naturals halves = 1 << (shifts - 1);
+    const long_naturals halves = ((long_naturals){ 0 } + 1) << (shifts - 1);
     for (size_t i = first * r->columns + c; i < end * r->columns; i += r->columns) {
         long_naturals sums = { 0 };
         if (r->carry)

@@ -78,8 +78,10 @@ static inline __attribute__((always_inline)) vector fused(vector a, vector b, ve
     __m128d high = sum_of_first_two(_mm_movehl_ps(a, a), _mm_movehl_ps(b, b), _mm_movehl_ps(c, c));
     vector rounded = _mm_movelh_ps(_mm_cvtpd_ps(low), _mm_cvtpd_ps(high));
     integers dropped = (integers)_mm_shuffle_ps((vector)low, (vector)high, 0x88) & 0x1fffffff;
-    integers magnitude = (integers)rounded & INT32_MAX;
-    integers doubts = (dropped == 1 << 28) | ((magnitude > 0) & (magnitude < (1 << 23) + 1));
+    /* The sum wraps around for all magnitudes but zero, so that one comparison finds the least. */
+    integers rank = (integers)_mm_add_epi32((__m128i)((integers)rounded & INT32_MAX),
+                                            _mm_set1_epi32(INT32_MAX));
+    integers doubts = (dropped == 1 << 28) | (rank < INT32_MIN + (1 << 23));
     return __builtin_expect(_mm_movemask_ps((vector)doubts), 0) ? fused_by_lanes(a, b, c) : rounded;
 }
 
