@@ -81,6 +81,20 @@ static void the_number_of_threads_changes_no_byte(void **state)
     assert_same_results(use_two_threads, use_five_threads);
 }
 
+static void the_number_of_threads_changes_no_byte_of_a_model_with_state(void **state)
+{
+    (void)state;
+    qp_str model = qp_concat(ctx, small_network(30),
+                             QP_STR(SHAPED_INPUT("old", DIM(6) DIM(6) DIM(3)) OP(
+                                 "sum", "AddV2", "'x', 'old'") OP("new", "Tanh", "'sum'")));
+    job_setup setup = { model, images(45, 7), .options = "states=old=new" };
+    conversion plain = convert_model(setup.model, setup.samples, setup.options);
+    setup.adjust = use_five_threads;
+    conversion other = try_conversion(setup);
+    assert_string_equal(other.text.data, plain.text.data);
+    assert_bytes(other.file, plain.file);
+}
+
 static void the_width_of_the_vectors_changes_no_byte(void **state)
 {
     (void)state;
@@ -163,6 +177,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CODEC_TEST(the_number_of_threads_changes_no_byte),
+        CODEC_TEST(the_number_of_threads_changes_no_byte_of_a_model_with_state),
         CODEC_TEST(the_width_of_the_vectors_changes_no_byte),
         CODEC_TEST(a_long_op_keeps_to_the_limits),
         CODEC_TEST(progress_rises_through_the_stages),

@@ -91,9 +91,9 @@ def recurrent(kind):
     def build(m):
         keras.utils.set_random_seed(0)
         layer = kind(8, stateful=True)
-        layer.build(FRAME)
+        layer.build((1, 12, 4))
         m.held = [each.value for each in (*layer.weights, *layer.states)]
-        return layer
+        return lambda x: layer(x * np.float32(np.linspace(-1, 1, 12))[:, None])
 
     return build
 

@@ -129,6 +129,13 @@ class Calibration(Case):
         self.assertNotIn("Interpreter is deprecated", " ".join(str(each.message) for each in caught))
         self.assert_close(self.run_int8(file, SAMPLES), model(SAMPLES))
 
+    def test_a_stateful_keras_model_keeps_its_state(self):
+        layers, frames = tf.keras.layers, SAMPLES[:, 0]
+        tf.keras.utils.set_random_seed(0)
+        model = tf.keras.Sequential([layers.Input([4, 2], 1), layers.GRU(4, stateful=True), layers.Dense(3)])
+        file = quantd.rewrite(model, samples=frames).model
+        self.assert_close(self.run_int8(file, frames), np.concatenate([model(each[None]) for each in frames]))
+
     def test_a_module_with_two_inputs_takes_samples_by_signature_key(self):
         module = tf.Module()
         module.weights = tf.Variable(SAMPLES.reshape(-1, 2)[:2])
