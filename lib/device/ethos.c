@@ -241,6 +241,10 @@ static const qp_npu_kernel u85[QP_OPERATOR_COUNT] = {
     [QP_IR_PAD]             = { .types = CODES | I32 },
     [QP_IR_GATHER]          = { .types = CODES,              gathers_after_batch },
 
+    [QP_IR_VAR_HANDLE]      = { .types = I32 },
+    [QP_IR_READ_VARIABLE]   = { .types = I32 },
+    [QP_IR_ASSIGN_VARIABLE] = { .types = I32 },
+
     [QP_PAD_WITH_VALUE]     = { .types = CODES | I32 },
 };
 /* clang-format on */

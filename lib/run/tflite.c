@@ -5,6 +5,7 @@
 #include "lib/device/micro.h"
 #include "lib/execute/sequence.h"
 #include "lib/lower/legalize.h"
+#include "lib/measure/growth.h"
 #include "lib/measure/sample_checks.h"
 #include "lib/measure/task.h"
 #include "lib/options/table.h"
@@ -181,6 +182,7 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     check_ranges(ctx, &source->ranges);
     const qp_reference *reference = make_reference(ctx, source, ir);
     qp_warn_of_unusual_samples(ir, &source->samples);
+    qp_warn_of_growing_states(ir, &source->samples);
     if (source->samples.runs && !isnan(options->min_r2))
         qp_check_samples(ir, &source->samples, reference);
     qp_labelled_task task = qp_find_task(ir, reference);

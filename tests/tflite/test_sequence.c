@@ -1,9 +1,8 @@
 /* Whichever runs of a sequence a pass takes, each starts from the state that it has in the whole.
  */
-#include "tests/support/c/tflite.h"
-
 #include "lib/execute/sequence.h"
 #include "lib/ir/rewrite.h"
+#include "tests/support/c/tflite.h"
 
 /* A state of this size is recorded for only every few runs. */
 enum { RUNS = 40, LARGE = 1 << 20 };

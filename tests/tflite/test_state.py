@@ -87,6 +87,22 @@ def read_in_a_loop(m):
     return step
 
 
+def assigned_in_parts(m):
+    m.rows = tf.Variable(tf.zeros((3, 4)))
+
+    def step(x):
+        m.rows.scatter_nd_update([[2]], m.rows[1:2])
+        m.rows.scatter_nd_update([[1]], x[0])
+        return m.rows + x
+
+    return step
+
+
+def running_sum(m):
+    m.total = tf.Variable(tf.zeros(FRAME))
+    return lambda x: m.total.assign_add(tf.abs(x)) @ weights(4, 4)
+
+
 def recurrent(kind):
     def build(m):
         keras.utils.set_random_seed(0)
@@ -108,6 +124,8 @@ MODELS = {
     "delay_line": delay_line,
     "scalars": scalars,
     "read_in_a_loop": read_in_a_loop,
+    "assigned_in_parts": assigned_in_parts,
+    "running_sum": running_sum,
     "lstm": recurrent(layers.LSTM),
     "gru": recurrent(layers.GRU),
     "assigned_in_a_cond": assigned_in_a_cond,
@@ -173,6 +191,12 @@ def operators_of(data):
     model = unpack(data)
     codes = [NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)] for code in model.operatorCodes]
     return [codes[op.opcodeIndex] for op in model.subgraphs[0].operators]
+
+
+def compile_in_vela(data, npu):
+    vela = [Path(sys.executable).with_name("vela"), written("npu.tflite", data), "--output-dir", FOLDER.name]
+    subprocess.run([*vela, f"--accelerator-config=ethos-{npu}"], capture_output=True, timeout=PATIENCE, check=True)
+    return Path(FOLDER.name, "npu_vela.tflite").read_bytes()
 
 
 ALL_FLOAT = {"precision": "*:float", "io": "float"}
@@ -241,14 +265,16 @@ class Variables(unittest.TestCase):
         self.assertEqual(operators_of(data).count("QUANTIZE"), 1)
         self.assertNotIn("MUL", operators_of(data))
 
+    def test_the_report_foresees_what_vela_leaves_on_the_cpu(self):
+        for name, device in (("ring_buffers", "u55-128"), ("ring_buffers", "u85-256"), ("delay_line", "u85-256")):
+            data, report = rewrite(saved(name)[0], device="ethos-" + device[:3])
+            left = set(operators_of(compile_in_vela(data, device))) - {"CUSTOM"}
+            self.assertEqual(left, set(report["tflite"]["cpu_operators"]))
+
     def test_vela_keeps_each_read_before_its_assignment(self):
         for name in ("ring_buffers", "delay_line"):
             data, report = rewrite(saved(name)[0], device="ethos-u55")
-            vela = [Path(sys.executable).with_name("vela"), written("npu.tflite", data), "--output-dir", FOLDER.name]
-            subprocess.run(
-                [*vela, "--accelerator-config=ethos-u55-128"], capture_output=True, timeout=PATIENCE, check=True
-            )
-            compiled = Path(FOLDER.name, "npu_vela.tflite").read_bytes()
+            compiled = compile_in_vela(data, "u55-128")
             names, uses = operators_of(compiled), {}
             self.assertEqual(set(names), {"CUSTOM", "CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"})
             self.assertLess(names.index("CALL_ONCE"), names.index("ASSIGN_VARIABLE"))
@@ -257,6 +283,13 @@ class Variables(unittest.TestCase):
                 if operator.endswith("_VARIABLE"):
                     uses.setdefault(op.inputs[0], []).append(operator)
             self.assertEqual(list(uses.values()), [["READ_VARIABLE", "ASSIGN_VARIABLE"]] * 2)
+
+    def test_a_variable_may_be_assigned_in_parts(self):
+        self.check(*saved("assigned_in_parts"), 0.02, (REFERENCE, XNNPACK))
+
+    def test_a_state_that_keeps_growing_is_warned_of(self):
+        _, report = rewrite(saved("running_sum")[0], tune=False)
+        self.assertIn("growing_state", [warning["code"] for warning in report["warnings"]])
 
     def test_an_assignment_in_a_cond_is_refused(self):
         with self.assertRaisesRegex(RefusedError, "unsupported_graph.*assigns inside a loop or a cond"):

@@ -45,6 +45,21 @@ static _Noreturn void refuse(const extraction *e, const qp_node *node, const cha
         QP_SHOW(node->name), QP_SHOW(node->op_name), how, QP_SHOW(e->versions.items[0]->name));
 }
 
+/* For an assignment to a part: the op that takes the same operands and attributes, and gives a
+ * changed copy. NULL if there is none. */
+static const char *on_a_copy(const qp_node *node)
+{
+    static const char *const rows[][2] = {
+        { "ScatterNdUpdate", "TensorScatterUpdate" },
+        { "ScatterNdAdd", "TensorScatterAdd" },
+        { "ScatterNdSub", "TensorScatterSub" },
+    };
+    for (size_t i = 0; i < QP_LENGTH(rows); i++)
+        if (qp_str_ends(node->op_name, qp_str_of(rows[i][0])))
+            return rows[i][1];
+    return NULL;
+}
+
 /* The assignment becomes the op that computes the new value. It keeps its control edges, which
  * still order the other variables' nodes. */
 static void take_assignment(extraction *e, qp_node *node)
@@ -52,14 +67,17 @@ static void take_assignment(extraction *e, qp_node *node)
     qp_node *old = e->versions.items[e->versions.count - 1];
     if (qp_branch_of(e->branches, qp_output(node)))
         refuse(e, node, "assigns inside a loop or a cond");
-    if (!qp_has_trait(node, QP_ASSIGNS))
-        refuse(e, node, "assigns only a part");
+    if (!qp_has_trait(node, QP_ASSIGNS) && !on_a_copy(node))
+        refuse(e, node, "assigns a part in a way that quantd does not know");
     if (e->nodes[node->id].version + 1 != e->versions.count)
         refuse(e, node, "may run before or after another assignment");
     bool replaces = qp_is(node, QP_OP_ASSIGN);
-    qp_node_become(node, replaces                        ? QP_OP_IDENTITY
-                         : qp_is(node, QP_OP_ASSIGN_ADD) ? QP_OP_ADD_V2
-                                                         : QP_OP_SUB);
+    if (on_a_copy(node))
+        node->op_name = qp_str_of(on_a_copy(node));
+    else
+        qp_node_become(node, replaces                        ? QP_OP_IDENTITY
+                             : qp_is(node, QP_OP_ASSIGN_ADD) ? QP_OP_ADD_V2
+                                                             : QP_OP_SUB);
     qp_node_set_type(e->ctx, node, e->dtype);
     qp_node_set_input(node, 0, qp_output(old));
     node->inputs += replaces;
