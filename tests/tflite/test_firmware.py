@@ -70,6 +70,24 @@ def looped():
     return keras.Model(x, layers.GRU(5)(layers.LSTM(8, return_sequences=True)(x)))
 
 
+class Echo(layers.Layer):
+    def build(self, shape):
+        self.last = self.add_weight((1, shape[-1]), "zeros", trainable=False)
+
+    def call(self, x):
+        y = x + 0.5 * self.last
+        self.last.assign(keras.ops.reshape(y, self.last.shape))
+        return y
+
+    def compute_output_shape(self, shape):
+        return shape
+
+
+def streaming():
+    x = keras.Input((4,))
+    return keras.Model(x, Echo()(layers.Dense(8)(x)))
+
+
 @functools.cache
 def saved(build):
     keras.utils.set_random_seed(1)
@@ -197,7 +215,8 @@ class Limits(unittest.TestCase):
         self.assertLessEqual(len(result.data), len(whole.data) - 1000)
         self.assertGreaterEqual(min(each["r2"] for each in result.report["accuracy"]["outputs"]), 0.9)
 
-    def test_chosen_layers_get_no_4_bits(self):
+    def test_the_npu_and_chosen_layers_get_no_4_bits(self):
+        self.assertEqual(self.check_refusal(branches, device="ethos-u55", max_flash=1000).report["precision"], "")
         self.assertNotIn("w4a8", self.check_refusal(branches, precision="*:w8a8", max_flash=1000).report["precision"])
 
     def test_4_bits_are_not_taken_where_they_would_pass_max_ram(self):
@@ -283,6 +302,10 @@ class Header(unittest.TestCase):
         self.check(branches, io="float")
         self.check(branches, activation_bits=16)
         self.check(looped)
+
+    def test_it_counts_the_variables(self):
+        self.check(streaming)
+        self.assertIn("model_variable_count = 1\n", (FOLDER / "model.h").read_text())
 
     def test_names_stay_text(self):
         self.check(oddly_named)
