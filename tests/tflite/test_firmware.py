@@ -220,9 +220,10 @@ class Limits(unittest.TestCase):
         self.assertNotIn("w4a8", self.check_refusal(branches, precision="*:w8a8", max_flash=1000).report["precision"])
 
     def test_4_bits_are_not_taken_where_they_would_pass_max_ram(self):
-        whole = Result(branches, device="micro")
-        limits = {"max_flash": len(whole.data) - 1000, "max_ram": whole.file["arena_bytes"]}
-        self.assertEqual(self.check_refusal(branches, device="micro", **limits).data, whole.data)
+        whole = Result(large_and_small, device="micro")
+        limits = {"max_flash": len(whole.data) - 5000, "max_ram": whole.file["arena_bytes"] + 8000}
+        precision = self.check_refusal(large_and_small, device="micro", **limits).report["precision"]
+        self.assertRegex(precision, "^[^,]*/small[^,]*$")
 
 
 # It is C and C++, and writes all that the header holds to files.

@@ -210,6 +210,7 @@ qp_kernel_memory qp_kernel_memory_of(const qp_lite_node *node)
             r->add_buffers(node, &m);
         m.reference_scratch = qp_micro_aligned(m.reference_scratch);
         m.cmsis_scratch = qp_micro_aligned(m.cmsis_scratch);
+        m.scratch_count = m.reference_scratch || m.cmsis_scratch ? m.scratch_count : 0;
         return m;
     }
     return (qp_kernel_memory){ .lasting = RECORDS_OF_OTHERS };
