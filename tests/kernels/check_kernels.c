@@ -287,7 +287,7 @@ static void softmax_rows(checker *c)
         float top = c->simd->exponentials(x, count, out);
         double sum = c->simd->sum(out, count), total = 0;
         for (size_t i = 0; i < count; i++)
-            total += exp(x[i] - top);
+            total += exp((double)(x[i] - top));
         EXPECT(c, top == c->simd->extremes(x, count).high && fabs(sum / total - 1) < 3e-7);
         EXPECT(c, count == 1 || out[1] == 0);
         digest(c, &sum, sizeof sum);
@@ -312,10 +312,11 @@ static void statistics(checker *c)
         qp_interval all = { 1, (float)count };
         EXPECT(c, qp_interval_equal(c->simd->extremes(x, count), all));
         EXPECT(c, qp_interval_equal(c->simd->add_channel_sums(x, 1, count, &s), all));
+        const float kept = x[count / 3];
         x[count / 3] = NAN;
         EXPECT(c, isnan(c->simd->extremes(x, count).low) &&
                       isnan(c->simd->add_channel_sums(x, 1, count, &s).high));
-        x[count / 3] = (float)(count / 3 + 1);
+        x[count / 3] = kept;
     }
 }
 
