@@ -4,19 +4,22 @@
 
 static size_t memory_size(const qp_lockstep *lockstep)
 {
-    return lockstep->count * lockstep->program->buffers.size + QP_CACHE_LINE;
+    return lockstep->program->buffers.size + QP_CACHE_LINE;
 }
 
 static char *memory_of(const qp_lockstep *lockstep, size_t position)
 {
-    return (char *)qp_cache_aligned(lockstep->memory) + position * lockstep->program->buffers.size;
+    return qp_cache_aligned(lockstep->memories[position]);
 }
 
 qp_lockstep qp_lockstep_new(qp_program *program, size_t count, qp_rounding first,
                             qp_rounding second)
 {
     qp_lockstep lockstep = { program, count, 0, NULL, { first, second } };
-    lockstep.memory = qp_alloc_raw(program->ir->ctx, memory_size(&lockstep));
+    /* One large block could not reuse the pages that earlier passes have freed. */
+    lockstep.memories = qp_new_array(program->ir->ctx, char *, count);
+    for (size_t position = 0; position < count; position++)
+        lockstep.memories[position] = qp_alloc_raw(program->ir->ctx, memory_size(&lockstep));
     for (size_t position = 0; position < count; position++)
         for (size_t i = 0; i < program->ir->inputs.count; i++)
             qp_program_load(
@@ -28,7 +31,8 @@ qp_lockstep qp_lockstep_new(qp_program *program, size_t count, qp_rounding first
 
 void qp_lockstep_release(const qp_lockstep *lockstep)
 {
-    qp_release(lockstep->program->ir->ctx, lockstep->memory, memory_size(lockstep));
+    for (size_t position = 0; position < lockstep->count; position++)
+        qp_release(lockstep->program->ir->ctx, lockstep->memories[position], memory_size(lockstep));
 }
 
 typedef struct advance {

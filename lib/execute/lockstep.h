@@ -12,7 +12,7 @@ typedef struct qp_lockstep {
     qp_program *program;
     size_t count; /* of its runs, which are spread evenly over the samples */
     size_t next_op;
-    char *memory;
+    char **memories; /* by run */
     qp_rounding roundings[2];
 } qp_lockstep;
 

@@ -14,7 +14,7 @@ size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget,
  * scratch memory. */
 static size_t workspace_size(const qp_program *p)
 {
-    return QP_CACHE_LINE + p->buffers.size + p->most_operands * sizeof(void *) + p->scratch_size;
+    return QP_CACHE_LINE + p->values_size + p->most_operands * sizeof(void *) + p->scratch_size;
 }
 
 qp_program *qp_program_plan(const qp_ir *ir, const qp_samples *samples)
@@ -94,6 +94,7 @@ void qp_program_forget(qp_program *p, size_t first, size_t end)
 qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples)
 {
     qp_program *p = qp_program_plan(ir, samples);
+    p->values_size = p->buffers.size;
     qp_program_prepare(p, 0, ir->ops.count);
     return p;
 }
@@ -127,7 +128,7 @@ void qp_runner_run(qp_runner *runner, const qp_ir_op *op)
     enum { POLLED_WORK = 1 << 22 };
     const qp_program *p = runner->program;
     const void **in =
-        (const void **)((char *)qp_cache_aligned(p->workspaces[runner->thread]) + p->buffers.size);
+        (const void **)((char *)qp_cache_aligned(p->workspaces[runner->thread]) + p->values_size);
     for (size_t slot = 0; slot < op->in_count; slot++)
         in[slot] = place_of(p, runner->memory, op->in[slot]);
     qp_ir_call call = { op,

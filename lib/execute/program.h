@@ -19,6 +19,7 @@ typedef struct qp_program {
     const qp_samples *samples;
     qp_ir_prepared *prepared; /* by op */
     qp_buffers buffers;
+    size_t values_size; /* in a workspace: 0 where the caller holds the values */
     size_t scratch_size, most_operands;
     size_t thread_count;
     char **workspaces; /* for each thread: the memory of one run */
@@ -29,8 +30,9 @@ typedef struct qp_program {
 qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples);
 void qp_program_release(qp_program *program);
 
-/* A program that packs nothing yet, for a caller that runs a few ops at a time. It prepares those
- * from `first` up to `end` before they run, and then forgets them. So they may get other weights.
+/* A program that packs nothing yet, for a caller that holds the values and runs a few ops at a
+ * time. It prepares those from `first` up to `end` before they run, and then forgets them. So they
+ * may get other weights.
  */
 qp_program *qp_program_plan(const qp_ir *ir, const qp_samples *samples);
 void qp_program_prepare(qp_program *program, size_t first, size_t end);

@@ -82,29 +82,37 @@ static void copy_rows(qp_walk *w, char *to, const char *from, size_t size)
     } while (qp_walk_next(w));
 }
 
+static void swap_with_next(qp_walk *w, int axis)
+{
+    int64_t *lists[] = { w->shape.dims, w->strides[0], w->strides[1] };
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        int64_t first = lists[i][axis];
+        lists[i][axis] = lists[i][axis + 1];
+        lists[i][axis + 1] = first;
+    }
+}
+
 /* Orders all axes but the last as they lie in the source. */
 static void follow_source(qp_walk *w)
 {
     for (int end = w->shape.rank - 2; end > 0; end--)
-        for (int axis = 0; axis < end; axis++) {
-            if (w->strides[1][axis] >= w->strides[1][axis + 1])
-                continue;
-            int64_t *lists[] = { w->shape.dims, w->strides[0], w->strides[1] };
-            for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
-                int64_t first = lists[i][axis];
-                lists[i][axis] = lists[i][axis + 1];
-                lists[i][axis + 1] = first;
-            }
-        }
+        for (int axis = 0; axis < end; axis++)
+            if (w->strides[1][axis] < w->strides[1][axis + 1])
+                swap_with_next(w, axis);
 }
 
 /* A transpose goes in strips of the result's rows, so that it reads only a few streams at a time.
  */
 void qp_walk_copy(qp_walk *w, void *to, const void *from, size_t size)
 {
-    enum { STRIP = 32, FAR = 16 };
+    enum { STRIP = 32, FAR = 16, SHORT = 4 };
     if (!qp_walk_start(w))
         return;
+    /* Rows as short as a pixel's colours are not worth a step of the walk each. */
+    if (w->length <= SHORT && w->steps[1] >= FAR && w->shape.rank > 1) {
+        swap_with_next(w, w->shape.rank - 2);
+        qp_walk_start(w);
+    }
     size_t length = w->length, strip = w->steps[1] >= FAR && w->shape.rank > 1 ? STRIP : length;
     if (w->steps[1] >= FAR)
         follow_source(w);
