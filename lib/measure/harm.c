@@ -218,8 +218,10 @@ qp_harms qp_measure_harm(qp_program *program, const qp_lowered *lowered,
                 qp_new_array(ir->ctx, bool, ir->values.count), qp_snapshot_new(program, runs) };
     QP_EACH (harm, harms) {
         t.snapshot.next = first_op_of(harm);
-        qp_goal reached =
-            try_alone(program, &t, harm->values, how.progress_share / (double)harms.count);
+        /* Each trial moves the progress as far as the last. */
+        double trials_left =
+            (double)harms.count / how.progress_share - (double)(harm - harms.items);
+        qp_goal reached = try_alone(program, &t, harm->values, 1 / trials_left);
         harm->snr_db = reached.snr_db;
         harm->margin = qp_goal_margin(how.goal, reached);
     }

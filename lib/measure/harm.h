@@ -9,7 +9,7 @@
 #include "lib/measure/accuracy.h"
 #include "lib/measure/calibrate.h"
 
-/* The results of one TensorFlow node. In an unrolled loop, it has one for each turn. */
+/* The results of one of the source's nodes. In an unrolled loop, it has one for each turn. */
 typedef struct qp_harm {
     qp_str node;
     qp_ir_values values;
