@@ -169,7 +169,8 @@ qp_snapshot qp_snapshot_new(const qp_program *p, size_t runs)
 {
     const size_t most_bytes = 64 << 20;
     size_t size = runs * p->buffers.size;
-    if (size > most_bytes || p->ir->states.count ||
+    uint64_t room = p->ir->ctx->limits[QP_LIMIT_MEMORY_BYTES] - p->ir->ctx->arena.held;
+    if (size > most_bytes || size > room / 4 || p->ir->states.count ||
         QP_ANY(op, p->ir->ops, (*op)->code == QP_IR_COLLECT))
         return (qp_snapshot){ 0 };
     return (qp_snapshot){ qp_alloc_raw(p->ir->ctx, size), .size = size };
