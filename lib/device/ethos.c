@@ -157,6 +157,9 @@ static const qp_kernel_change changes[QP_OPERATOR_COUNT] = {
     [QP_IR_DEPTHWISE]       = { .rules = QP_NO_INT4 },
     [QP_IR_DENSE]           = { .rules = QP_NO_INT4 },
     [QP_IR_MEAN]            = { .rules = QP_BETTER_AS_POOL },
+    /* Vela fails on its condition for the U55. For the U85 it leaves the loop to the CPU, which then
+     * calls the NPU several times in each step. */
+    [QP_IR_WHILE]           = { .lacks = ALL },
     /* Every runtime has this kernel. Elsewhere a table serves, which also takes in its neighbours. */
     [QP_IR_RSQRT]           = { .gains = I8 },
 };

@@ -90,6 +90,15 @@ static const qp_kernel kernels[QP_OPERATOR_COUNT] = {
     [QP_IR_GATHER]          = { .types = ALL,                        0, MOVES_BYTES },
     [QP_IR_GATHER_ND]       = { .types = REALS | INTEGERS,           0, QP_SHARES_GRID },
 
+    [QP_IR_LOOP]            = { .types = I32,                        0, 0 },
+    [QP_IR_CARRY]           = { .types = ALL,                        0, QP_TAKES_ALL_INTEGERS },
+    [QP_IR_ROW]             = { .types = ALL,                        0, MOVES_BYTES },
+    [QP_IR_COLLECT]         = { .types = ALL,                        0, MOVES_BYTES },
+    [QP_IR_REPEAT]          = { .types = I32,                        0, 0 },
+    [QP_IR_AFTER_LOOP]      = { .types = ALL,                        0, MOVES_BYTES },
+    [QP_IR_WHILE]           = { .types = ALL,                        0, 0 },
+    [QP_IR_LSTM]            = { .types = I8,                         0, 0 },
+
     [QP_IR_CALL_ONCE]       = { .types = I32,                        0, 0 },
     [QP_IR_VAR_HANDLE]      = { .types = I32,                        0, 0 },
     [QP_IR_READ_VARIABLE]   = { .types = ALL,                        0, QP_TAKES_ALL_INTEGERS },

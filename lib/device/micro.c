@@ -53,6 +53,8 @@ static const qp_kernel_change changes[QP_OPERATOR_COUNT] = {
     [QP_IR_GATHER]          = { .lacks = I16 | INTEGERS | BOOL, 0, NARROW | QP_COMPOSED },
     [QP_IR_GATHER_ND]       = { .lacks = I16 | INTEGERS,        0, NARROW | QP_COMPOSED | QP_TAKES_SMALL_INTEGERS },
 
+    [QP_IR_ROW]             = { .lacks = I64,                   0, NARROW },
+
     [QP_RELU_N1_TO_1]       = { .lacks = ALL },
     [QP_PAD_WITH_VALUE]     = { .lacks = I64 },
 };

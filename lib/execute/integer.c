@@ -1,6 +1,7 @@
 #include "lib/execute/integer.h"
 
 #include "lib/execute/integer_layers.h"
+#include "lib/execute/lstm.h"
 #include "lib/ir/families/movement.h"
 #include "lib/ir/families/reductions.h"
 
@@ -203,14 +204,15 @@ static integer_kernel kernel_for(const qp_ir_op *op)
         [QP_IR_PRELU] = { run_leaky, reserve_operands },
         [QP_IR_MEAN] = { run_mean, NULL },
         [QP_IR_L2_NORMALIZE] = { run_l2_normalize, NULL },
+        [QP_IR_LSTM] = { qp_lstm_run, qp_lstm_prepare },
     };
     if (op->code == QP_IR_CONVERT)
         return (integer_kernel){ run_convert, NULL };
-    if (!qp_ir_is_quantized(op->out) || op->code == QP_IR_CAST || qp_ir_has(op, QP_IR_CONTROLS))
+    if (!qp_ir_is_quantized(op->out) || op->code == QP_IR_CAST)
         return (integer_kernel){ 0 };
     if (qp_ir_has(op, QP_IR_IS_LAYER))
         return (integer_kernel){ qp_integer_layer_run, qp_integer_layer_prepare };
-    if (kernels[op->code].run || qp_ir_has(op, QP_IR_COPIES | QP_IR_AVERAGES))
+    if (kernels[op->code].run || qp_ir_has(op, QP_IR_CONTROLS | QP_IR_COPIES | QP_IR_AVERAGES))
         return kernels[op->code];
     assert(op->in_count == 1);
     return (integer_kernel){ qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? run_by_table : run_through_reals,

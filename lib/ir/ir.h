@@ -257,6 +257,14 @@ static inline qp_ir_op *qp_ir_made_by(const qp_ir_value *value, qp_ir_code code)
     return value->producer && value->producer->code == code ? value->producer : NULL;
 }
 
+/* The value whose elements a reshaped one has. */
+static inline const qp_ir_value *qp_ir_before_reshapes(const qp_ir_value *value)
+{
+    while (qp_ir_made_by(value, QP_IR_RESHAPE))
+        value = value->producer->in[0];
+    return value;
+}
+
 /* Element `index` of an array that holds `value`. */
 static inline double qp_ir_get(const qp_ir_value *value, const void *array, size_t index)
 {

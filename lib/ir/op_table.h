@@ -108,6 +108,7 @@ OP(GATHER_ND,       "gather_nd",    gather_nd, gather_nd, QP_IR_COPIES)
 /* loops.c */
 OP(LOOP,            "loop",         loop,      loop,      QP_IR_CONTROLS)
 OP(CARRY,           "carry",        same,      carry,     QP_IR_CONTROLS | QP_IR_OUTLASTS_STEP)
+OP(ROW,             "row",          row,       row,       QP_IR_CONTROLS | QP_IR_COPIES)
 OP(COLLECT,         "collect",      collect,   collect,   QP_IR_CONTROLS | QP_IR_OUTLASTS_STEP | QP_IR_COPIES)
 OP(REPEAT,          "repeat",       repeat,    repeat,    QP_IR_CONTROLS, .prepare = qp_ir_repeat_prepare)
 OP(AFTER_LOOP,      "after_loop",   same,      copy,      QP_IR_CONTROLS | QP_IR_COPIES)

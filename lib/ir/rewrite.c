@@ -98,7 +98,7 @@ void qp_ir_prune(qp_ir *ir)
         if (is_read(*op))
             ir->ops.items[kept++] = *op;
     ir->ops.count = kept;
-    if (QP_ANY(op, ir->ops, (*op)->steps))
+    if (QP_ANY(op, ir->ops, (*op)->code == QP_IR_LOOP))
         gather_loops(ir);
     for (uint32_t id = 0; id < kept; id++)
         ir->ops.items[id]->id = id;

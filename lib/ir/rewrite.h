@@ -34,4 +34,11 @@ qp_ir *qp_ir_copy(const qp_ir *ir);
 typedef QP_VEC(qp_ir_op *) qp_ir_readers;
 qp_ir_readers *qp_ir_find_readers(const qp_ir *ir);
 
+/* The ops of a loop, from its LOOP to this REPEAT. The list is a part of the IR's own. */
+static inline qp_ir_readers qp_ir_body_of(const qp_ir *ir, const qp_ir_op *repeat)
+{
+    size_t first = repeat->in[0]->producer->id, count = repeat->id + 1 - first;
+    return (qp_ir_readers){ ir->ops.items + first, count, count };
+}
+
 #endif

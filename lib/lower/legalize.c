@@ -284,9 +284,11 @@ static qp_illegal_ops find_ops_without(const qp_ir *ir, const qp_device *device,
                                        bool (*holds)(const qp_device *, const qp_ir_op *))
 {
     qp_illegal_ops found = { 0 };
-    QP_EACH (op, ir->ops)
-        if (!holds(device, *op))
-            qp_push(ir->ctx, &found, *op);
+    qp_ir_graphs graphs = qp_ir_all_graphs(ir);
+    QP_EACH (graph, graphs)
+        QP_EACH (op, (*graph)->ops)
+            if (!holds(device, *op))
+                qp_push(ir->ctx, &found, *op);
     return found;
 }
 

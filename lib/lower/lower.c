@@ -6,6 +6,8 @@
 #include "lib/lower/convert.h"
 #include "lib/lower/functions.h"
 #include "lib/lower/in_place.h"
+#include "lib/lower/lstm.h"
+#include "lib/lower/nest.h"
 #include "lib/lower/variables.h"
 
 #include <assert.h>
@@ -291,6 +293,25 @@ static qp_ir_value *lower_quantizer(lowering *l, const qp_ir_op *op)
     return operand(l, op, 0);
 }
 
+static qp_ir_value *lower_after_loop(lowering *l, const qp_ir_op *op)
+{
+    const qp_fused_lstm *lstm = l->recipe->ops[op->in[1]->producer->id].lstm;
+    return lstm ? qp_add_lstm_result(l->ir, l->result.values[lstm->cell.hidden->id], op)
+                : lower_plainly(l, op);
+}
+
+/* The operator stands for the whole loop, and its result for the hidden state. */
+static void lower_in_lstm(lowering *l, const qp_ir_op *op, const qp_fused_lstm *lstm)
+{
+    const qp_ir_value *hidden = lstm->cell.hidden;
+    l->result.values[op->out->id] = qp_clone(l->ir->ctx, (qp_ir_value){ .dtype = QP_FLOAT32 });
+    if (op != lstm->repeat)
+        return;
+    l->ir->provenance = hidden->producer->provenance;
+    l->result.values[hidden->id] = qp_add_lstm(l->ir, lstm, operand(l, lstm->cell.row, 0),
+                                               result_of(l, hidden->producer).grid);
+}
+
 static void lower_op(lowering *l, const qp_ir_op *op)
 {
     static handler *const rows[QP_IR_COUNT] = {
@@ -303,6 +324,7 @@ static void lower_op(lowering *l, const qp_ir_op *op)
         [QP_IR_SEGMENT_MAX] = lower_segments,
         [QP_IR_SEGMENT_MIN] = lower_segments,
         [QP_IR_FAKE_QUANT] = lower_quantizer,
+        [QP_IR_AFTER_LOOP] = lower_after_loop,
     };
     handler *lower = qp_ir_has(op, QP_IR_IS_LAYER) ? lower_layer : rows[op->code];
     l->ir->provenance = op->provenance;
@@ -347,7 +369,10 @@ static qp_lowered lower_model(const qp_recipe *recipe, bool keeps_layers_whole)
     QP_EACH (input, floats->inputs)
         add_input(&l, input);
     QP_EACH (op, floats->ops)
-        lower_op(&l, *op);
+        if (recipe->ops[(*op)->id].lstm)
+            lower_in_lstm(&l, *op, recipe->ops[(*op)->id].lstm);
+        else
+            lower_op(&l, *op);
     for (size_t i = 0; i < floats->outputs.count; i++)
         add_output(&l, &floats->outputs.items[i], recipe->outputs[i],
                    qp_ir_is_variable_output(floats, i));
@@ -356,7 +381,7 @@ static qp_lowered lower_model(const qp_recipe *recipe, bool keeps_layers_whole)
     qp_ir_prune(l.ir);
     qp_protect_shared_memory(l.ir, recipe->device);
     qp_check_table_count(ctx, qp_least_table_count(l.ir));
-    l.result.file = qp_with_variables(l.ir, recipe->device);
+    l.result.file = qp_with_variables(qp_nest_loops(l.ir, recipe->device), recipe->device);
     return l.result;
 }
 

@@ -8,10 +8,12 @@
 #include "lib/quantize/recipe.h"
 
 typedef struct qp_lowered {
-    qp_ir *ir;            /* the quantized model */
-    qp_ir_value **values; /* by the id of a float value: its counterpart in `ir` */
+    qp_ir *ir; /* the quantized model */
+    /* By the id of a float value: its counterpart in `ir`. One inside a fused LSTM has none, and
+     * gets a float with no elements. */
+    qp_ir_value **values;
     qp_ir_op **layers; /* by the id of a float op: its counterpart if that is a quantized layer */
-    const qp_ir *file; /* `ir` as it is written: see variables.h */
+    const qp_ir *file; /* `ir` as it is written: see nest.h and variables.h */
 } qp_lowered;
 
 qp_lowered qp_lower(const qp_recipe *recipe);

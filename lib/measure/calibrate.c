@@ -16,6 +16,7 @@ typedef struct calibrator {
     qp_calibration result;
     qp_interval *ranges; /* by thread and id */
     tails *tails;        /* likewise */
+    qp_interval *in_run; /* likewise: over the steps of a loop so far */
     size_t channel_runs, channel_count;
     size_t *first_channels; /* by id, or NO_CHANNELS */
     float *sums;            /* by part */
@@ -76,7 +77,10 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
         if (!c->faults[visit->part].op)
             c->faults[visit->part] = (qp_fault){ value->producer, .run = visit->position };
     }
-    add_extremes(c, visit->thread * ir->values.count + value->id, found);
+    size_t index = visit->thread * ir->values.count + value->id;
+    c->in_run[index] = visit->step ? qp_interval_union(c->in_run[index], found) : found;
+    if (visit->step + 1 == qp_ir_repeats(value))
+        add_extremes(c, index, c->in_run[index]);
 }
 
 /* A reshaped value has the statistics of its operand. */
@@ -103,7 +107,8 @@ static qp_channel_statistics total_channels(const calibrator *c, const qp_ir_val
     size_t n = qp_ir_channels(value);
     float *numbers = qp_new_array(c->program->ir->ctx, float, 4 * n);
     qp_channel_statistics s = { numbers, numbers + n, numbers + 2 * n, numbers + 3 * n };
-    double count = (double)c->channel_runs * (double)value->count / (double)n;
+    double count =
+        (double)c->channel_runs * (double)value->count * qp_ir_repeats(value) / (double)n;
     for (size_t i = 0; i < n; i++) {
         double sum = 0, squares = 0, nonzero = 0;
         for (size_t part = 0; part < qp_part_count(c->program->samples->runs); part++) {
@@ -125,9 +130,11 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
 {
     const qp_ir *ir = program->ir;
     size_t count = ir->values.count;
-    calibrator c = { program, recipe,
+    calibrator c = { program,
+                     recipe,
                      .ranges = qp_new_array(ir->ctx, qp_interval, program->thread_count * count),
                      .tails = qp_new_array(ir->ctx, tails, program->thread_count * count),
+                     .in_run = qp_new_array(ir->ctx, qp_interval, program->thread_count * count),
                      .channel_runs = recipe ? channel_runs : 0 };
     for (size_t i = 0; i < program->thread_count * count; i++)
         c.ranges[i] = QP_EMPTY_INTERVAL;

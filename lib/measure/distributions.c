@@ -21,7 +21,9 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
     const qp_distribution *d = &s->result.of[value->id];
     if (!d->bins)
         return;
-    d->extremes[visit->position] = s->ir->simd->extremes(data, value->count);
+    qp_interval found = s->ir->simd->extremes(data, value->count),
+                *in_run = &d->extremes[visit->position];
+    *in_run = visit->step ? qp_interval_union(*in_run, found) : found;
     s->ir->simd->count_values(data, value->count, d->span, d->bins,
                               d->counts + visit->thread * (d->bins + QP_SPARE_BINS));
     size_t length = qp_ir_channels(value), rows = value->count / length;

@@ -34,7 +34,8 @@ const double *qp_measure_layers(const qp_program *floats, const qp_lowered *lowe
     excerpt *wanted = qp_new_array(ir->ctx, excerpt, ir->values.count);
     excerpt *found = qp_new_array(ir->ctx, excerpt, lowered->ir->values.count);
     QP_EACH (op, ir->ops)
-        if ((*op)->provenance.is_layer && qp_ir_is_real((*op)->out) && layers++ < MOST_LAYERS) {
+        if ((*op)->provenance.is_layer && qp_ir_is_real((*op)->out) &&
+            lowered->values[(*op)->out->id]->count && layers++ < MOST_LAYERS) {
             make_room(ir->ctx, &wanted[(*op)->out->id], (*op)->out->count, runs);
             make_room(ir->ctx, &found[lowered->values[(*op)->out->id]->id], (*op)->out->count,
                       runs);

@@ -4,6 +4,7 @@
 
 #include "lib/options/precision.h"
 #include "lib/quantize/exact.h"
+#include "lib/quantize/loops.h"
 #include "lib/quantize/states.h"
 #include "lib/quantize/weights.h"
 
@@ -229,6 +230,8 @@ void qp_recipe_set_precisions(qp_recipe *r, qp_str precision)
     const demand *demands = find_demands(r);
     choose_input_bits(r, demands);
     QP_EACH (op, r->ir->ops)
-        if (qp_works_on_reals(*op) && inherits_bits(r, *op))
+        if (qp_leaves_loop(*op))
+            r->ops[(*op)->id] = r->ops[(*op)->in[0]->producer->id];
+        else if (qp_works_on_reals(*op) && inherits_bits(r, *op))
             inherit_bits(r, *op, &demands[(*op)->out->id]);
 }

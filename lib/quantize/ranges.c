@@ -53,7 +53,7 @@ static qp_interval range_from_operands(const qp_recipe *r, const qp_ir_op *op)
             return own;
         all = qp_interval_union(all, own);
     }
-    if (qp_ir_has(op, QP_IR_COPIES | QP_IR_AVERAGES))
+    if (qp_ir_has(op, QP_IR_COPIES | QP_IR_AVERAGES | QP_IR_OUTLASTS_STEP))
         return all;
     if (op->code == QP_IR_DEPTHWISE && op->in[1]->count == qp_ir_channels(op->out))
         return qp_corners(QP_IR_ADD, qp_corners(QP_IR_MUL, range_of(r, x), range_of(r, op->in[1])),
@@ -107,21 +107,62 @@ static void take_ranges_backwards(qp_recipe *r)
         take_readers_ranges(r, input->value);
 }
 
+static void derive_range(qp_recipe *r, const qp_ir_op *op)
+{
+    qp_interval range = range_from_operands(r, op);
+    if (isfinite(range.low) && isfinite(range.high))
+        r->values[op->out->id].range =
+            (qp_interval){ qp_clamp(range.low, op->clamp), qp_clamp(range.high, op->clamp) };
+}
+
+/* Lets the states whose ranges are derived cover their next values too. Returns whether any grew.
+ * One whose next value has no range has none either. */
+static bool widen_states(qp_recipe *r, const qp_ir_op *repeat, const bool *is_derived)
+{
+    bool has_grown = false;
+    for (size_t slot = 1; slot < repeat->in_count; slot += 2) {
+        qp_interval *range = &r->values[repeat->in[slot]->id].range,
+                    next = r->values[repeat->in[slot + 1]->id].range;
+        if (!is_derived[repeat->in[slot]->id] || !qp_is_known(*range))
+            continue;
+        next = qp_is_known(next) ? qp_interval_union(*range, next) : next;
+        has_grown |= !qp_interval_equal(*range, next);
+        *range = next;
+    }
+    return has_grown;
+}
+
+/* Each round covers one more step. */
+static void derive_loop_ranges(qp_recipe *r, const qp_ir_op *repeat, const bool *is_derived)
+{
+    qp_ir_readers body = qp_ir_body_of(r->ir, repeat);
+    for (uint32_t step = 1; step < repeat->steps && widen_states(r, repeat, is_derived); step++) {
+        QP_EACH (op, body)
+            if (is_derived[(*op)->out->id] && (*op)->code != QP_IR_CARRY) {
+                r->values[(*op)->out->id].range = QP_EMPTY_INTERVAL;
+                derive_range(r, *op);
+            }
+        qp_spend(r->ir->ctx, 256 * body.count);
+    }
+}
+
 static void derive_missing_ranges(qp_recipe *r)
 {
+    bool *is_derived = qp_new_array(r->ir->ctx, bool, r->ir->values.count);
     QP_EACH (each, r->ir->ops) {
         const qp_ir_op *op = *each;
-        qp_value_recipe *v = &r->values[op->out->id];
+        const qp_value_recipe *v = &r->values[op->out->id];
         /* A table's rows that no sample looked up count too. */
         bool looks_up = qp_ir_has(op, QP_IR_COPIES) && op->in[0]->data && op->in_count == 2 &&
                         qp_ir_is_integer(op->in[1]);
+        if (op->code == QP_IR_REPEAT)
+            derive_loop_ranges(r, op, is_derived);
         if (!qp_ir_is_real(op->out) || (qp_is_known(v->range) && (!looks_up || v->is_given)))
             continue;
-        qp_interval range = range_from_operands(r, op);
-        if (isfinite(range.low) && isfinite(range.high))
-            v->range =
-                (qp_interval){ qp_clamp(range.low, op->clamp), qp_clamp(range.high, op->clamp) };
+        is_derived[op->out->id] = true;
+        derive_range(r, op);
     }
+    qp_release(r->ir->ctx, is_derived, r->ir->values.count);
 }
 
 void qp_recipe_set_ranges(qp_recipe *r, const qp_interval *measured)

@@ -46,6 +46,7 @@ typedef struct qp_op_recipe {
     /* Of a quantized layer. Layers with the same float weights may share the rounded ones. */
     qp_ir_weights *weights;
     int64_t *bias;
+    const struct qp_fused_lstm *lstm; /* that takes the place of the op's loop, or NULL */
 } qp_op_recipe;
 
 typedef struct qp_recipe {

@@ -1,5 +1,7 @@
 #include "lib/quantize/scales.h"
 
+#include "lib/quantize/loops.h"
+#include "lib/quantize/lstm.h"
 #include "lib/quantize/masks.h"
 #include "lib/quantize/precisions.h"
 #include "lib/quantize/states.h"
@@ -222,6 +224,13 @@ static qp_coding for_quantizer(const choice *c)
     return c->in[0] = result_with(c, 0);
 }
 
+/* After the first round it has a coding, which may be that of its next value. */
+static qp_coding for_carried_state(const choice *c)
+{
+    qp_coding have = c->recipe->values[c->op->out->id].coding;
+    return c->in[0] = have.grid.scale != 0 ? have : result_with(c, 0);
+}
+
 static chooser *chooser_of(const choice *c)
 {
     static chooser *const rows[QP_IR_COUNT] = {
@@ -233,6 +242,7 @@ static chooser *chooser_of(const choice *c)
         [QP_IR_FAKE_QUANT] = for_quantizer,
         [QP_IR_MEAN] = for_mean,
         [QP_IR_RSQRT] = for_inverse_root,
+        [QP_IR_CARRY] = for_carried_state,
         [QP_IR_SEGMENT_SUM] = for_segments,
         [QP_IR_SEGMENT_MAX] = for_segments,
         [QP_IR_SEGMENT_MIN] = for_segments,
@@ -288,6 +298,7 @@ static void choose_codings(choice *c)
                                     slot && qp_ir_has(c->op, QP_IR_IS_LAYER) ? 0 : c->bits);
         if (c->bits)
             r->values[c->op->out->id].coding = chooser_of(c)(c);
+        qp_set_loop_codings(r, c->op);
     }
     r->outputs = qp_new_array(ir->ctx, qp_coding, ir->outputs.count);
     for (size_t i = 0; i < ir->outputs.count; i++) {
@@ -314,8 +325,12 @@ void qp_recipe_set_scales(qp_recipe *r)
     }
     choice c = { r, .rounded = qp_alloc(ir->ctx, ir->values.count, sizeof *c.rounded) };
     choose_codings(&c);
-    for (int round = 0; round < MOST_ROUNDS && qp_adopt_state_codings(r); round++)
+    for (int round = 0;
+         round < MOST_ROUNDS && qp_adopt_state_codings(r) + qp_adopt_carried_codings(r); round++)
         choose_codings(&c);
+    QP_EACH (op, ir->ops)
+        if ((*op)->code == QP_IR_REPEAT)
+            qp_recipe_fuse_lstm(r, *op);
     QP_EACH (state, ir->states)
         r->outputs[state->output] = r->values[ir->inputs.items[state->input].value->id].coding;
 }

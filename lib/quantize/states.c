@@ -45,7 +45,7 @@ void qp_share_float_ends(qp_recipe *r)
     }
 }
 
-static bool holds(qp_coding coding, qp_interval range)
+bool qp_coding_holds(qp_coding coding, qp_interval range)
 {
     double scale = coding.grid.scale, zero = coding.grid.zero_point;
     return scale == 0 || (range.low >= (qp_dtype_least(coding.dtype) - zero - 1) * scale &&
@@ -62,7 +62,7 @@ bool qp_adopt_state_codings(qp_recipe *r)
         qp_coding next = qp_ir_is_variable_input(r->ir, state->input) ? r->values[output->id].coding
                                                                       : r->outputs[state->output];
         if (!qp_ir_is_real(input) || output->data || have->dtype == QP_FLOAT32 ||
-            !holds(next, range_of_first(r->ir, state)))
+            !qp_coding_holds(next, range_of_first(r->ir, state)))
             continue;
         has_changed |= have->dtype != next.dtype || !qp_quantization_equal(have->grid, next.grid);
         *have = next;

@@ -15,6 +15,7 @@
 #include "lib/run/verdict.h"
 #include "lib/simplify/bytes.h"
 #include "lib/simplify/channels_last.h"
+#include "lib/simplify/loops/roll.h"
 #include "lib/simplify/simplify.h"
 #include "lib/tflite/micro/header.h"
 #include "lib/tune/methods/row_scaling.h"
@@ -188,6 +189,10 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     qp_labelled_task task = qp_find_task(ir, reference);
 
     const qp_device *device = choose_device(ctx, options->device);
+    qp_roll_loops(ir, (qp_rolling){ options->activation_bits == 8 &&
+                                        (options->weight_bits == 8 ||
+                                         device->kernels[QP_IR_DENSE].rules & QP_NO_INT4),
+                                    device->kernels[QP_IR_WHILE].types != 0 });
     qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8,
                                          device->kernels[QP_IR_MEAN].rules & QP_BETTER_AS_POOL });
     if (options->tune && source->samples.runs)
@@ -196,7 +201,7 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     qp_candidate *result = qp_new(ctx, qp_candidate);
     *result = qp_quantize(ir, device, reference, options, qp_measure_device_file);
     if (device->is_for_micro)
-        refuse_illegal_ops(source, device, qp_find_unrunnable_ops(result->lowered.ir, device));
+        refuse_illegal_ops(source, device, qp_find_unrunnable_ops(result->lowered.file, device));
     refuse_layers_without_ranges(ctx, &result->recipe);
     report->summary.task = measure_task(&task, result);
 

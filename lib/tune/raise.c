@@ -1,6 +1,7 @@
 #include "lib/tune/raise.h"
 
 #include "lib/options/precision.h"
+#include "lib/quantize/lstm.h"
 #include "lib/quantize/precisions.h"
 
 typedef struct rule_writer {
@@ -16,7 +17,7 @@ static void append(qp_ctx *ctx, qp_buffer *text, qp_str rule)
     qp_buffer_add(ctx, text, rule);
 }
 
-static void add_rule(rule_writer *r, const qp_ir_op *op)
+static void add_own_rule(rule_writer *r, const qp_ir_op *op)
 {
     qp_ctx *ctx = r->recipe->ir->ctx;
     qp_str glob = qp_glob_for_name(ctx, qp_ir_name(op));
@@ -25,6 +26,16 @@ static void add_rule(rule_writer *r, const qp_ir_op *op)
         return;
     *slot = r;
     append(ctx, &r->text, qp_concat(ctx, glob, QP_STR(":"), qp_str_of(r->format)));
+}
+
+/* A fused LSTM has 16 bits inside, which its ops would lose if only some of them were raised. */
+static void add_rule(rule_writer *r, const qp_ir_op *op)
+{
+    const qp_fused_lstm *lstm = r->recipe->ops[op->id].lstm;
+    qp_ir_readers body = lstm ? qp_ir_body_of(r->recipe->ir, lstm->repeat) : (qp_ir_readers){ 0 };
+    add_own_rule(r, op);
+    QP_EACH (other, body)
+        add_own_rule(r, *other);
 }
 
 /* An op that only moves codes takes the width of its operand, so the search goes on behind it. */

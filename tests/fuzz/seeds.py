@@ -186,6 +186,7 @@ def onnx_seeds():
     yield "model=external&payload=.onnx&samples=2", read("external/model.onnx")
     yield "samples=2&outputs=angles,y", read("control.onnx")
     yield "samples=2", read("control.onnx")
+    yield "samples=2", read("recurrent.onnx")
     with tarfile.open(MODELS / "onnx_nodes.tar.xz") as models:
         for entry in models:
             yield f"samples=2&{next(lines)}", models.extractfile(entry).read()

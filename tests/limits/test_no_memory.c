@@ -276,6 +276,7 @@ int main(void)
         WITH(samples_are_run_or_say_so, "model=functions.pb&samples=2&mode=convert"),
         WITH(samples_are_run_or_say_so, "model=external&samples=2&channels_last=true&exclude=conv"),
         WITH(samples_are_run_or_say_so, "model=control.onnx&samples=2&tune=false"),
+        WITH(samples_are_run_or_say_so, "model=recurrent.onnx&samples=2&device=micro"),
         WITH(samples_are_run_or_say_so, "model=float.tflite&samples=2&tune=false&exclude=head"),
         WITH(samples_are_run_or_say_so, "model=streaming.tflite&samples=8&device=micro"),
         WITH(samples_are_run_or_say_so, "model=streaming&samples=8&outputs=y,h_out&states=h=h_out"),

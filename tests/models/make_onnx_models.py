@@ -42,6 +42,12 @@ CONTROL = """g (float[1,4] x) => (float[1,4] y) {
 <domain: "local", opset_import: ["": 17]>
 Leak <slope: float = 0.25> (p) => (q) { q = LeakyRelu <alpha: float = @slope> (p) }"""
 
+RECURRENT = """g (float[8,1,2] x) => (float[8,1,1,2] y) {
+    all = LSTM <hidden_size=2> (x, w, r)
+    rows = Squeeze (all, one)
+    y = GRU <hidden_size=2, direction="reverse"> (rows, v, v)
+}"""
+
 
 def write_node_models(path):
     """The smallest of the standard's tests for each set of ops and attributes, as seeds for all translations."""
@@ -64,6 +70,8 @@ def main():
     (HERE / "external/model.data").unlink(missing_ok=True)
     onnx.save(model, HERE / "external/model.onnx", save_as_external_data=True, location="model.data", size_threshold=64)
     onnx.save(parse(CONTROL, 17, steps=np.int64(2), one=np.int64(1), w=normal(4, 4)), HERE / "control.onnx")
+    weights = dict(w=normal(1, 8, 2), r=normal(1, 8, 2, seed=1), v=normal(1, 6, 2), one=np.int64([1]))
+    onnx.save(parse(RECURRENT, **weights), HERE / "recurrent.onnx")
     write_node_models(HERE / "onnx_nodes.tar.xz")
 
 

@@ -5,7 +5,8 @@ import unittest
 
 import numpy as np
 
-from tests.onnx.files import Refusal, assert_exact, draw, normal, operators, parse, rewrite
+from tests.onnx.check import run_lite, run_onnx
+from tests.onnx.files import BUILT_IN, Refusal, assert_exact, draw, normal, operators, parse, rewrite
 
 
 def one_node(node, shape, opset=18, **weights):
@@ -77,6 +78,27 @@ class Recurrence(unittest.TestCase):
             node = f'{op} <hidden_size=4, direction="{direction}", {setting}> (x, w, r, b, , h)'
             with self.subTest(node):
                 assert_exact(one_node(node, [5, 2, 3], **{name: normal(*shape) for name, shape in shapes.items()}))
+
+    def test_files_do_not_grow_with_the_steps(self):
+        forms = [("LSTM", 4, "UNIDIRECTIONAL_SEQUENCE_LSTM"), ("GRU", 3, "WHILE"), ("RNN", 1, "WHILE")]
+        for (op, gates, form), batch in itertools.product(forms, [1, 2]):
+            shapes = dict(w=(2, gates * 4, 3), r=(2, gates * 4, 4), b=(2, gates * 8))
+            weights = {name: normal(*shape) / 3 for name, shape in shapes.items()}
+            node, sizes = f'{op} <hidden_size=4, direction="bidirectional"> (x, w, r, b)', []
+            for steps in (10, 200):
+                with self.subTest(op, batch=batch, steps=steps):
+                    model = one_node(node, [steps, batch, 3], **weights)
+                    drawn = draw(model, 16)
+                    assert_exact(model)
+                    data, report = rewrite(model, drawn, "--min-r2", "off")
+                    self.assertEqual(report["tflite"]["operators"][form], 2)
+                    (got,), (want,) = (
+                        run_lite(data, drawn, BUILT_IN).values(),
+                        run_onnx(model.SerializeToString(), drawn).values(),
+                    )
+                    self.assertLess(np.linalg.norm(got - want) / np.linalg.norm(want), 0.06)
+                    sizes.append(len(data))
+            self.assertAlmostEqual(*sizes, delta=256)
 
 
 class Control(unittest.TestCase):

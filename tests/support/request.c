@@ -33,6 +33,7 @@ static qp_file colours[] = { { .path = QP_STR_INIT("colours.pbtxt") } };
 static qp_file pictures[] = { { .path = QP_STR_INIT("pictures.zip") } };
 static qp_file streaming_file[] = { { .path = QP_STR_INIT("streaming.tflite") } };
 static qp_file control[] = { { .path = QP_STR_INIT("control.onnx") } };
+static qp_file recurrent[] = { { .path = QP_STR_INIT("recurrent.onnx") } };
 
 static void load(qp_file *file)
 {
@@ -60,6 +61,8 @@ qp_files model_files(qp_str name)
         files.items = float_file;
     if (qp_str_is(name, "control.onnx"))
         files.items = control;
+    if (qp_str_is(name, "recurrent.onnx"))
+        files.items = recurrent;
     if (qp_str_is(name, "colours.pbtxt"))
         files.items = colours;
     if (qp_str_is(name, "pictures.zip"))

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.lite.python import schema_py_generated as schema
 
 from tests.support.daemon import PATIENCE, QUANTD, run_quantd
 
@@ -29,6 +30,10 @@ STEPS = {
     **{(name, "int8"): 1 for name in ("HARD_SWISH", "SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION", "BATCH_MATMUL")},
     **{(name, "int16"): 16 for name in ("TANH", "LOGISTIC", "SOFTMAX", "BATCH_MATMUL")},
 }
+# Nothing in a file with a WHILE is compared but its outputs, to which all those steps add up.
+STEPS_AFTER_WHILE = {"int8": 2, "int16": 256}
+
+OPERATOR_NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 
 # How far the passes together may move a float by rounding differently. See worst_error.
 ROUNDING = 2e-5
@@ -72,6 +77,13 @@ def describe(tensor):
     return list(tensor["shape"]), np.dtype(tensor["dtype"]).name, np.float32(scale), zero
 
 
+def count_operators(data):
+    """In all subgraphs."""
+    model = schema.ModelT.InitFromPackedBuf(data, 0)
+    codes = [model.operatorCodes[op.opcodeIndex] for graph in model.subgraphs for op in graph.operators or []]
+    return dict(collections.Counter(OPERATOR_NAMES[code.builtinCode] for code in codes))
+
+
 def interpret(data, kernels, samples, preserves):
     lite = tf.lite.Interpreter(
         model_content=data,
@@ -83,11 +95,15 @@ def interpret(data, kernels, samples, preserves):
     del runner
     ends = {"inputs": inputs, "outputs": outputs}
     ends = {side: {name: describe(tensor) for name, tensor in ends[side].items()} for side in ends}
-    operators, kept, has_floats = [], [], False
+    counts, kept, has_floats = {}, [], False
     if kernels == REFERENCE:
-        operators = lite._get_ops_details()
-        kept = [tensor["index"] for tensor in lite.get_input_details()] + [i for op in operators for i in op["outputs"]]
-        has_floats = any(tensor["dtype"] == np.float32 for tensor in lite.get_tensor_details())
+        counts, kept = count_operators(data), [tensor["index"] for tensor in lite.get_input_details()]
+        if "WHILE" in counts:
+            kept += [tensor["index"] for tensor in lite.get_output_details()]
+        else:
+            kept += [index for op in lite._get_ops_details() for index in op["outputs"]]
+        tensors = [each for graph in range(lite.num_subgraphs()) for each in lite.get_tensor_details(graph)]
+        has_floats = any(tensor["dtype"] == np.float32 for tensor in tensors)
     lite.allocate_tensors()
     results, codes = collections.defaultdict(list), io.BytesIO()
     for row in rows(samples):
@@ -98,7 +114,6 @@ def interpret(data, kernels, samples, preserves):
             results[name].append(decode(lite.get_tensor(tensor["index"]), tensor))
         for index in kept:
             codes.write(np.asarray(lite.get_tensor(index), np.float64).tobytes())
-    counts = dict(collections.Counter(op["op_name"] for op in operators))
     return Run({name: np.stack(each) for name, each in results.items()}, ends, counts, has_floats, codes.getvalue())
 
 
@@ -233,6 +248,7 @@ class Trial:
         for line in self.run_ir("file", reference.codes, **options):
             operator, dtype, difference = line.decode().split()
             allowed = 1e-4 if dtype == "float32" else STEPS.get((operator, dtype), 0)
+            allowed = STEPS_AFTER_WHILE.get(dtype, allowed) if operator == "WHILE" else allowed
             assert float(difference) <= allowed, f"{operator} in {dtype} is {difference} from the reference kernel"
             is_exact &= float(difference) == 0
         return is_exact

@@ -11,6 +11,8 @@
  * `file` runs the result of mode=tflite. CODES holds what the runtime computed, as doubles: for
  * each sample, the file's inputs and then the results of each operator. Each op gets the runtime's
  * operands, so that one difference does not spread, and the line "OPERATOR DTYPE DIFFERENCE".
+ * The runtime does not show the steps of a WHILE. So for a file with one, CODES holds only the
+ * inputs and the outputs, and the latter count as results of WHILE.
  *
  * Both verify each IR that they see. */
 #include "lib/device/litert.h"
@@ -19,6 +21,7 @@
 #include "lib/lower/legalize.h"
 #include "lib/run/job.h"
 #include "lib/run/tflite.h"
+#include "lib/simplify/loops/roll.h"
 #include "lib/simplify/simplify.h"
 #include "lib/tensorflow/front_end/front_end.h"
 #include "lib/tflite/read/front_end.h"
@@ -107,6 +110,9 @@ static void write_outputs(qp_ir *ir, const char *pass)
 static void compare(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
     const record *r = user;
+    /* By the end of a run, an LSTM has written over its cleared states. */
+    if (!r->ends[value->id] || value->is_variable)
+        return;
     const double *theirs = numbers_of(r, visit->position, value);
     double unit = qp_ir_is_real(value) ? 1e-30 : 1;
     for (size_t i = 0; qp_ir_is_real(value) && i < value->count; i++)
@@ -128,19 +134,24 @@ static void write_differences(qp_ctx *ctx, const qp_ir *file, const qp_samples *
                  .differences = qp_new_array(ctx, double, file->values.count) };
     QP_EACH (input, file->inputs)
         add_to_record(&r, input->value);
+    bool has_loops = QP_ANY(op, file->ops, (*op)->steps);
+    qp_ir_values results = { 0 };
     QP_EACH (op, file->ops)
-        QP_EACH_RESULT (result, *op)
-            add_to_record(&r, result);
+        for (qp_ir_value *x = (*op)->out; x && !has_loops; x = x->next_result)
+            qp_push(ctx, &results, x);
+    for (size_t i = 0; has_loops && i < file->outputs.count; i++)
+        qp_push(ctx, &results, file->outputs.items[i].value);
+    QP_EACH (result, results)
+        add_to_record(&r, *result);
     qp_str codes = read_all(ctx, stdin);
     if (codes.size != samples->runs * r.run_size * sizeof(double))
         qp_fail(ctx, QP_ERR_INVALID_SAMPLES, "the runtime's tensors have other sizes than ours");
     r.numbers = memcpy(qp_alloc_raw(ctx, codes.size), codes.data, codes.size);
     qp_program_run(qp_program_new(file, samples),
                    &(qp_pass){ .count = samples->runs, .observe = compare, .user = &r });
-    QP_EACH (op, file->ops)
-        QP_EACH_RESULT (result, *op)
-            printf("%s %s %g\n", qp_operator_of(*op)->name, qp_dtype_name(result->dtype),
-                   r.differences[result->id]);
+    QP_EACH (result, results)
+        printf("%s %s %g\n", has_loops ? "WHILE" : qp_operator_of((*result)->producer)->name,
+               qp_dtype_name((*result)->dtype), r.differences[(*result)->id]);
 }
 
 static void run(qp_ctx *ctx, void *argument)
@@ -159,6 +170,9 @@ static void run(qp_ctx *ctx, void *argument)
         const qp_candidate *result = report.file;
         latest_pass = "lowering";
         qp_ir_verify(result->lowered.ir);
+        qp_ir_graphs graphs = qp_ir_all_graphs(result->lowered.file);
+        QP_EACH (graph, graphs)
+            qp_ir_verify((qp_ir *)*graph);
         write_differences(ctx, result->lowered.ir, &source.samples);
         return;
     }
@@ -167,6 +181,8 @@ static void run(qp_ctx *ctx, void *argument)
     samples_for_passes = &source.samples;
     write_outputs(ir, "import");
     ir->after_pass = write_outputs;
+    qp_ir_prune(ir);
+    qp_roll_loops(ir, (qp_rolling){ true, true });
     qp_simplify(ir, (qp_simplification){ true, true, false });
     qp_legalize(ir, &qp_litert);
 }

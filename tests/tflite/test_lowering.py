@@ -255,13 +255,20 @@ class Runtimes(unittest.TestCase):
         self.assertLess(run(build)[1], 0.03)
 
     def test_a_file_that_the_verifier_would_stop_at_is_refused(self):
-        """The batch settles the turns: none in TensorFlow, and 100,000 of three ops for quantd."""
+        """The batch settles the turns: none in TensorFlow, and 100,000 of three ops for quantd.
+
+        Each has a factor of its own, so they stay unrolled.
+        """
 
         def build(g):
             x = g.feed(np.ones([2, 1, 1], np.float32), [None, 1])
             with first_control_flow():
                 turns = (tf.shape(x)[0] - 1) * 10**5
-                return tf.while_loop(lambda i, _: i < turns, lambda i, y: (i + 1, tf.tanh(y * x + x)), (0, x))[1]
+
+                def step(i, y):
+                    return i + 1, tf.tanh(y * (1 + tf.cast(i, tf.float32) / 10**5) + x)
+
+                return tf.while_loop(lambda i, _: i < turns, step, (0, x))[1]
 
         with make_trial(build, 0) as trial:
             np.savez(trial.samples_path, x0=np.float32([[[0.1], [0.5]], [[0.3], [0.9]]]))

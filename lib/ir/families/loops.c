@@ -19,6 +19,24 @@ void qp_ir_carry_run(qp_ir_call *call)
         memcpy(call->out, call->in[0], qp_ir_size(call->op->out));
 }
 
+void qp_ir_row_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
+{
+    result->shape = op->in[0]->shape;
+    qp_ir_require(ir,
+                  result->shape.rank == 3 && result->shape.dims[1] == op->in[1]->producer->steps,
+                  "its sequence does not have a row for each step");
+    result->shape.dims[1] = 1;
+}
+
+void qp_ir_row_run(qp_ir_call *call)
+{
+    const qp_ir_op *op = call->op;
+    size_t size = qp_ir_channels(op->out) * qp_ir_element_size(op->out);
+    for (size_t i = 0; i < (size_t)op->out->shape.dims[0]; i++)
+        memcpy((char *)call->out + i * size,
+               (const char *)call->in[0] + (i * op->steps + call->step) * size, size);
+}
+
 void qp_ir_collect_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 {
     result->shape = QP_VECTOR_SHAPE(op->in[1]->producer->steps);

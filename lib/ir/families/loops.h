@@ -6,6 +6,7 @@
  *
  *     step   = LOOP(count)                    0, 1, 2... as an int32 vector of one element
  *     state  = CARRY(first, step)             `first`, and later what `next` was a step before
+ *     x      = ROW(sequence, step)            of three axes; the second one counts the steps
  *     next   = ...
  *     all    = COLLECT(next, step)            its values of all steps, along a new first axis
  *     done   = REPEAT(step, state, next, ...) one pair of operands for each CARRY
@@ -17,10 +18,10 @@
 
 #include "lib/ir/ir.h"
 
-qp_ir_shape_rule qp_ir_loop_shape, qp_ir_collect_shape, qp_ir_repeat_shape, qp_ir_while_shape,
-    qp_ir_lstm_shape;
+qp_ir_shape_rule qp_ir_loop_shape, qp_ir_row_shape, qp_ir_collect_shape, qp_ir_repeat_shape,
+    qp_ir_while_shape, qp_ir_lstm_shape;
 qp_ir_preparer qp_ir_repeat_prepare;
-qp_ir_kernel qp_ir_loop_run, qp_ir_carry_run, qp_ir_collect_run, qp_ir_repeat_run;
+qp_ir_kernel qp_ir_loop_run, qp_ir_carry_run, qp_ir_row_run, qp_ir_collect_run, qp_ir_repeat_run;
 
 /* For the operators that have no float kernel, since only a file holds them. */
 qp_ir_kernel qp_ir_no_run;

@@ -1,6 +1,7 @@
 #include "lib/report/tflite/entries.h"
 
 #include "lib/execute/integer.h"
+#include "lib/quantize/lstm.h"
 #include "lib/quantize/precisions.h"
 #include "lib/quantize/weights.h"
 #include "lib/report/report.h"
@@ -71,25 +72,55 @@ static double weights_snr(const qp_ir_value *floats, const qp_ir_weights *w)
     return qp_snr_of(signal, noise);
 }
 
-static void list_weights(lister *l, qp_match_record *match, const qp_ir_op *op)
+static void record_weights(lister *l, qp_match_record *match, const qp_ir_value *floats,
+                           const qp_ir_weights *w, float peak, double snr_db)
 {
-    const qp_ir_value *floats = op->in[1];
-    const qp_ir_weights *w = l->result->lowered.layers[op->id]->in[1]->weights;
     match->weights_kind = "constant";
     match->weights_source = floats->name;
     match->weights_shape = &floats->shape;
     match->has_snr = true;
-    match->snr_db = weights_snr(floats, w);
-    float peak =
-        op->in[1]->count
-            ? l->result->recipe.ir->simd->extremes(w->scales, qp_ir_channels(floats)).high *
-                  qp_largest_code(w->bits)
-            : 0;
+    match->snr_db = snr_db;
     add_quantizer(l, match,
                   (qp_quantizer_record){ qp_concat(l->ctx, match->entry.name, QP_STR("/weights")),
                                          .rule = "weights", .role = QP_ON_WEIGHTS, .bits = w->bits,
                                          .per_channel = w->per_channel, .low = -peak,
                                          .high = peak });
+}
+
+static void list_weights(lister *l, qp_match_record *match, const qp_ir_op *op)
+{
+    const qp_ir_value *floats = op->in[1];
+    const qp_ir_weights *w = l->result->lowered.layers[op->id]->in[1]->weights;
+    float peak =
+        op->in[1]->count
+            ? l->result->recipe.ir->simd->extremes(w->scales, qp_ir_channels(floats)).high *
+                  qp_largest_code(w->bits)
+            : 0;
+    record_weights(l, match, floats, w, peak, weights_snr(floats, w));
+}
+
+/* Each gate has one scale for the weights of its data, and one for those of the hidden state. The
+ * figures are for all of them, however the source divides them among its layers. */
+static void list_lstm_weights(lister *l, qp_match_record *match, const qp_ir_op *op)
+{
+    const qp_fused_lstm *lstm = l->result->recipe.ops[op->id].lstm;
+    const qp_ir_op *fused = l->result->lowered.values[lstm->cell.hidden->id]->producer;
+    double signal = 0, noise = 0;
+    float peak = 0;
+    for (size_t i = 0; i < (size_t)2 * QP_LSTM_GATES; i++) {
+        const qp_ir_value *codes = fused->in[QP_LSTM_WEIGHTS + i];
+        const float *exact =
+            (i < QP_LSTM_GATES ? lstm->cell.weights : lstm->cell.recurrent_weights) +
+            i % QP_LSTM_GATES * codes->count;
+        for (size_t k = 0; k < codes->count; k++) {
+            double error = qp_ir_get(codes, codes->data, k) * codes->quantization.scale - exact[k];
+            signal += (double)exact[k] * exact[k];
+            noise += error * error;
+        }
+        peak = fmaxf(peak, codes->quantization.scale * qp_largest_code(8));
+    }
+    record_weights(l, match, op->in[1], &(qp_ir_weights){ .bits = 8 }, peak,
+                   qp_snr_of(signal, noise));
 }
 
 static void add_match(lister *l, const qp_ir_op *op)
@@ -106,6 +137,8 @@ static void add_match(lister *l, const qp_ir_op *op)
     match.has_result_snr = !isnan(match.result_snr_db);
     if (l->result->lowered.layers[op->id])
         list_weights(l, &match, op);
+    else if (l->result->recipe.ops[op->id].lstm && qp_ir_has(op, QP_IR_IS_LAYER))
+        list_lstm_weights(l, &match, op);
     list_activation(l, &match, op->out);
     l->report->summary.batch_norms_folded += match.is_folded;
     qp_push(l->ctx, &l->report->matches, match);
@@ -219,7 +252,10 @@ void qp_record_tflite(const qp_candidate *result, qp_report *report)
     bool is_integer = !QP_ANY(x, result->lowered.ir->values, !(*x)->data && qp_ir_is_real(*x));
     const qp_split *split = &result->reference->split;
     qp_summarize(report, report->matches.count, report->quantizers.count, is_integer);
-    report->summary.nodes_after = result->lowered.file->ops.count;
+    qp_ir_graphs graphs = qp_ir_all_graphs(result->lowered.file);
+    report->summary.nodes_after = 0;
+    QP_EACH (graph, graphs)
+        report->summary.nodes_after += (*graph)->ops.count;
     report->summary.held_out = qp_samples_count(&split->measured, split->held_out);
     report->summary.snr_db = result->accuracy.reached.snr_db;
     report->file = result;

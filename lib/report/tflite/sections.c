@@ -108,18 +108,20 @@ static void write_operators(qp_json *out, const qp_ir *quantized, const qp_devic
     const qp_device *micro = device->is_for_micro ? device : qp_micro(out->ctx);
     QP_VEC(tally) tallies = { 0 };
     uint64_t multiply_adds = 0;
-    QP_EACH (op, quantized->ops) {
-        const char *name = qp_operator_of(*op)->name;
-        size_t i = 0;
-        while (i < tallies.count && strcmp(tallies.items[i].name, name) != 0)
-            i++;
-        if (i == tallies.count)
-            qp_push(out->ctx, &tallies, (tally){ name, 0, true, true });
-        tallies.items[i].count++;
-        tallies.items[i].is_in_micro &= qp_runs(micro, *op);
-        tallies.items[i].is_on_npu &= qp_runs_on_npu(device, *op);
-        multiply_adds += qp_ir_multiply_adds(*op);
-    }
+    qp_ir_graphs graphs = qp_ir_all_graphs(quantized);
+    QP_EACH (graph, graphs)
+        QP_EACH (op, (*graph)->ops) {
+            const char *name = qp_operator_of(*op)->name;
+            size_t i = 0;
+            while (i < tallies.count && strcmp(tallies.items[i].name, name) != 0)
+                i++;
+            if (i == tallies.count)
+                qp_push(out->ctx, &tallies, (tally){ name, 0, true, true });
+            tallies.items[i].count++;
+            tallies.items[i].is_in_micro &= qp_runs(micro, *op);
+            tallies.items[i].is_on_npu &= qp_runs_on_npu(device, *op);
+            multiply_adds += qp_ir_multiply_adds(*op);
+        }
     qp_json_open(out, "operators", QP_OBJECT);
     QP_EACH (each, tallies)
         qp_json_integer(out, each->name, each->count);

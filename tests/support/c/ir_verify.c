@@ -4,6 +4,7 @@ typedef struct verifier {
     qp_ir *ir;
     bool *is_computed; /* by id */
     uint32_t *readers;
+    const qp_ir_op *loop; /* that has started and not ended */
 } verifier;
 
 static void check_listed(const verifier *v, const qp_ir_value *x)
@@ -26,6 +27,22 @@ static void use(verifier *v, const qp_ir_value *x)
     qp_ir_require(v->ir, v->is_computed[x->id] || x->data || x->weights,
                   "a value is read before it is computed");
     v->readers[x->id]++;
+}
+
+/* A loop's ops lie together, and only an AFTER_LOOP reads their results from outside. */
+static void verify_loop(verifier *v, const qp_ir_op *op)
+{
+    if (op->code == QP_IR_LOOP) {
+        qp_ir_require(v->ir, !v->loop, "it starts a loop inside another");
+        v->loop = op;
+    }
+    qp_ir_require(v->ir, op->steps == (v->loop ? v->loop->steps : 0), "it is not in its loop");
+    for (size_t slot = 0; op->code != QP_IR_AFTER_LOOP && slot < op->in_count; slot++) {
+        const qp_ir_op *source = op->in[slot]->producer;
+        qp_ir_require(v->ir, !source || !source->steps || (v->loop && source->id >= v->loop->id),
+                      "it reads a value of a loop that has ended");
+    }
+    v->loop = op->code == QP_IR_REPEAT ? NULL : v->loop;
 }
 
 static void verify_op(verifier *v, const qp_ir_op *op)
@@ -54,14 +71,19 @@ static void verify_op(verifier *v, const qp_ir_op *op)
 void qp_ir_verify(qp_ir *ir)
 {
     verifier v = { ir, qp_new_array(ir->ctx, bool, ir->values.count),
-                   qp_new_array(ir->ctx, uint32_t, ir->values.count) };
+                   qp_new_array(ir->ctx, uint32_t, ir->values.count), NULL };
+    /* In the body of a WHILE all ops have steps, and none is a LOOP. */
+    bool has_loops = QP_ANY(op, ir->ops, (*op)->code == QP_IR_LOOP);
     QP_EACH (input, ir->inputs)
         define(&v, input->value, NULL);
     QP_EACH (op, ir->ops) {
         ir->provenance = (*op)->provenance;
         qp_ir_require(ir, (*op)->id == (size_t)(op - ir->ops.items), "its id is not its position");
         verify_op(&v, *op);
+        if (has_loops)
+            verify_loop(&v, *op);
     }
+    qp_ir_require(ir, !v.loop, "a loop has no end");
     QP_EACH (output, ir->outputs) {
         use(&v, output->value);
         qp_ir_require(ir, output->value->is_output, "an output is not marked as one");
