@@ -184,7 +184,14 @@ typedef struct execution {
     qp_fault faults[QP_MOST_PARTS];
 } execution;
 
-/* Returns whether the part should go on. */
+/* The runs need not be in the order of the samples. */
+static bool comes_before(const qp_samples *samples, size_t run, const qp_fault *fault)
+{
+    return !fault->op || samples->picks[run].batch < samples->picks[fault->run].batch;
+}
+
+/* Returns whether the part should go on. After a fault, it looks only for one in an earlier sample.
+ */
 static bool run_once(execution *e, qp_visit *visit)
 {
     const qp_program *p = e->program;
@@ -193,6 +200,8 @@ static bool run_once(execution *e, qp_visit *visit)
                          .rounding = pass->rounding };
     size_t run =
         pass->takes_first ? visit->position : qp_run_at(p->samples, visit->position, pass->count);
+    if (!comes_before(p->samples, run, &e->faults[visit->part]))
+        return true;
     const qp_snapshot *c = pass->snapshot;
     char *saved = c && c->memory ? c->memory + visit->position * p->buffers.size : NULL;
     size_t first = saved ? c->saved : 0;
@@ -209,7 +218,7 @@ static bool run_once(execution *e, qp_visit *visit)
         if (runner.fault)
             e->faults[visit->part] = (qp_fault){ op, run, runner.fault };
         if (runner.fault || runner.has_stopped)
-            return false;
+            return !runner.has_stopped && !pass->is_one_part;
         if (op->code != QP_IR_COLLECT)
             QP_EACH_RESULT (result, op)
                 pass->observe(pass->user, visit, result, place_of(p, runner.memory, result));
@@ -236,11 +245,11 @@ static void run_on_thread(void *argument, size_t thread)
     qp_restore_denormals(denormals);
 }
 
-const qp_fault *qp_first_fault(const qp_fault by_part[QP_MOST_PARTS])
+const qp_fault *qp_first_fault(const qp_samples *samples, const qp_fault by_part[QP_MOST_PARTS])
 {
     const qp_fault *first = NULL;
     for (const qp_fault *fault = by_part; fault < by_part + QP_MOST_PARTS; fault++)
-        if (fault->op && (!first || fault->run < first->run))
+        if (fault->op && (!first || comes_before(samples, fault->run, first)))
             first = fault;
     return first;
 }
@@ -257,7 +266,7 @@ void qp_program_run(const qp_program *p, const qp_pass *pass)
     qp_for_each(ctx, run_on_thread, &e, p->thread_count < most ? p->thread_count : most);
     if (pass->snapshot)
         pass->snapshot->saved = pass->snapshot->next;
-    const qp_fault *fault = qp_first_fault(e.faults);
+    const qp_fault *fault = qp_first_fault(p->samples, e.faults);
     if (fault)
         qp_fail(ctx, QP_ERR_INVALID_SAMPLES,
                 "with %s, \"%.*s\" %s: correct the samples or the model",

@@ -106,8 +106,8 @@ typedef struct qp_fault {
     const char *what; /* words that follow the op's name */
 } qp_fault;
 
-/* Of the first fault of each part, the one of the earliest run; NULL if there is none. */
-const qp_fault *qp_first_fault(const qp_fault by_part[QP_MOST_PARTS]);
+/* Of the first fault of each part, the one of the earliest sample; NULL if there is none. */
+const qp_fault *qp_first_fault(const qp_samples *samples, const qp_fault by_part[QP_MOST_PARTS]);
 
 /* Of `count` runs that are spread evenly over the samples: the one at this position. */
 static inline size_t qp_run_at(const qp_samples *samples, size_t position, size_t count)

@@ -163,7 +163,7 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     qp_release(ir->ctx, c.sums,
                qp_part_count(program->samples->runs) * SUMS_PER_CHANNEL * c.channel_count *
                    sizeof(float));
-    const qp_fault *first = qp_first_fault(c.faults);
+    const qp_fault *first = qp_first_fault(program->samples, c.faults);
     c.result.first_non_finite = first ? *first : (qp_fault){ 0 };
     return c.result;
 }
