@@ -1,18 +1,21 @@
 """Recurrent layers become the fused LSTM or a WHILE, and their files do not grow with their steps."""
 
 import contextlib
+import os
 import unittest
 
 import keras
 import numpy as np
 import tensorflow.compat.v1 as tf
 from keras import layers
+from tflite_micro.python.tflite_micro import runtime
 
 from tests.conformance.judge.runtime import first_control_flow
 from tests.tflite import graphs, test_keras
-from tests.tflite.files import BUILT_IN, REFERENCE, XNNPACK, Interpreters
+from tests.tflite.files import BUILT_IN, REFERENCE, XNNPACK, Interpreters, decode, encode, error_of
 
 LSTM, STEPS, FEATURES, UNITS = "UNIDIRECTIONAL_SEQUENCE_LSTM", 10, 3, 4
+SEEDS = 8 * int(os.environ.get("QUANTD_ROUNDS", "1"))
 
 
 def basic_lstm(g, activation=tf.tanh, quantize=lambda x, _: x):
@@ -168,6 +171,89 @@ class Cells(Checks):
                 with cell_trial(cell, steps=steps) as trial:
                     sizes.append(len(trial.rewrite(min_r2="off", **options)[0]))
             self.assertAlmostEqual(*sizes, delta=sizes[0] / 10)
+
+
+def random_cell(g):
+    """Returns a step of random ops on up to three states, and their number."""
+    count, outside = g.between(1, 3), g.reals([2, UNITS])
+    kinds = [
+        lambda a, b, w: tf.tanh(a @ w + b),
+        lambda a, b, w: tf.sigmoid(a) * b,
+        lambda a, b, w: (a - b) / 2 + w[0],
+        lambda a, b, w: tf.concat([a, b], 1)[:, 1 : UNITS + 1],
+        lambda a, b, w: tf.where_v2(outside > 0, a, b),
+        lambda a, b, w: tf.reshape(tf.transpose(tf.maximum(a, b)), [2, UNITS]),
+        lambda a, b, w: tf.tanh(tf.concat([a, b], 1) @ tf.concat([w, w[::-1]], 0)),
+    ]
+    first = count + 2
+    plan = [
+        (g.choice(*kinds), size - 1, g.between(0, size - 2), tf.constant(g.weights(UNITS, UNITS)))
+        for size in range(first, first + g.between(2, 6))
+    ]
+    nexts = [-1] + [g.between(0, first + len(plan) - 1) for _ in range(count - 1)]
+
+    def step(x, states):
+        values = [outside, *states, x + states[0]]
+        for kind, a, b, w in plan:
+            values.append(kind(values[a], values[b], w))
+        return [values[i] for i in nexts], values
+
+    return step, count
+
+
+def random_recurrences(g):
+    """Two in a row, each of which may run backwards. The outputs are sequences, and single values of any step."""
+    rows, outputs = tf.unstack(g.reals([2, g.between(9, 13), UNITS]), axis=1), []
+    for _ in range(2):
+        step, count = random_cell(g)
+        states = [g.choice(tf.zeros([2, UNITS]), g.operand([2, UNITS])) for _ in range(count)]
+        steps = []
+        for x in rows[:: g.choice(1, -1)]:
+            states, values = step(x, states)
+            steps.append(values)
+        role = g.between(count + 1, len(steps[0]) - 1)
+        outputs += [tf.stack([values[role] for values in steps], g.between(0, 2)), steps[g.choice(-1, -1, 3)][role]]
+        rows = [values[-1] for values in steps]
+    return [output for output in outputs if g.flag()] + [rows[-1]]
+
+
+class Random(unittest.TestCase):
+    def test_rolling_changes_no_value(self):
+        whiles = 0
+        for seed in range(SEEDS):
+            with self.subTest(seed), graphs.make_trial(random_recurrences, seed) as trial:
+                trial.check_executor()
+                report, errors = trial.check_file(precision="*:float", io="float", min_r2="off")
+                self.assertLess(max(errors), 1e-4)
+                whiles += forms(report)[1]
+                trial.check_file(min_r2="off")
+        self.assertGreater(whiles, SEEDS)
+
+
+class Devices(unittest.TestCase):
+    def test_micro_runs_both_forms_in_the_arena_of_the_report(self):
+        for results, options, most in (((0,), {}, 0.025), ((0, 2), {}, 0.08), ((0,), {"activation_bits": 16}, 0.015)):
+            with self.subTest(results, **options), cell_trial(basic_lstm, results) as trial:
+                data, report = trial.rewrite(device="micro", validation=trial.samples_path, min_r2="off", **options)
+                micro = runtime.Interpreter.from_bytes(data, arena_size=report["tflite"]["arena_bytes"])
+                (source,), (result, *_) = (
+                    [{**end, "quantization": (end["scale"], end["zero_point"])} for end in report["tflite"][side]]
+                    for side in ("inputs", "outputs")
+                )
+                found = []
+                for x in trial.samples["x0"]:
+                    micro.set_input(encode(x, source), 0)
+                    micro.invoke()
+                    found.append(decode(micro.get_output(0), result))
+                self.assertLess(error_of(np.stack(found), trial.want["y0"]), most)
+
+    def test_the_npu_gets_the_fused_lstm_or_the_steps_unrolled(self):
+        for results, options, lstms in (((0,), {}, 1), ((0, 2), {}, 0), ((0,), {"precision": "*:w8a16"}, 0)):
+            with self.subTest(results, **options), cell_trial(basic_lstm, results) as trial:
+                data, report = trial.rewrite(device="ethos-u55", validation=trial.samples_path, min_r2="off", **options)
+                self.assertEqual(forms(report), (lstms, 0))
+                self.assertEqual(report["tflite"]["cpu_operators"], [])
+                self.assertLess(max(trial.errors(run)["y0"] for run in trial.run_file(data, report)), 0.08)
 
 
 class Keras(Checks):
