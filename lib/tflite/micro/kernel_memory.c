@@ -100,6 +100,7 @@ static void dense(const qp_lite_node *node, qp_kernel_memory *m)
     bool is_per_channel =
         qp_flat_list(qp_flat_child(weights->table, TENSOR_QUANTIZATION), QUANTIZATION_SCALES, 4)
             .count > 1;
+    m->loads_tensors_once = true;
     m->lasting += is_per_channel ? rescaling(node) : 0;
     m->reference_scratch = unpacked_weights(node);
     if (node->inputs.items[0]->dtype != QP_INT8 || weights->type == INT4_TYPE)
