@@ -1,6 +1,7 @@
 #include "lib/onnx/blame.h"
 
 #include "lib/source/cut.h"
+#include "lib/source/unsupported.h"
 
 static bool has_trait(const qp_onnx_translator *t, const qp_onnx_node *node, uint32_t trait)
 {
@@ -86,5 +87,5 @@ void qp_onnx_refuse_unknown_ops(const qp_onnx_translator *t, const qp_onnx_part 
         if (!qp_onnx_can_translate(t, *node))
             qp_onnx_refuse(t, part, (qp_onnx_nodes){ 0 },
                            qp_format(t->ir->ctx, QP_CANNOT_RUN, QP_SHOW((*node)->op_name),
-                                     QP_SHOW((*node)->name), QP_ONNX_UNKNOWN_OP));
+                                     QP_SHOW((*node)->name), qp_why_unsupported((*node)->op_name)));
 }

@@ -2,6 +2,7 @@
 
 #include "lib/formats/protobuf/schema.h"
 #include "lib/onnx/ops/families.h"
+#include "lib/source/unsupported.h"
 
 #include <inttypes.h>
 
@@ -202,7 +203,8 @@ static void follow_input_axes(qp_onnx_call *c)
 
 static void apply_row(qp_onnx_call *c)
 {
-    qp_ir_require(c->ir, c->row, QP_ONNX_UNKNOWN_OP);
+    if (!c->row)
+        qp_ir_refuse(c->ir, qp_why_unsupported(c->node->op_name));
     c->is_read = qp_new_array(c->ir->ctx, bool, c->operands.count + c->attributes.count);
     qp_view result = c->row->translate(c);
     if (result.value)

@@ -34,8 +34,6 @@ typedef struct qp_onnx_scope {
     qp_str prefix;                 /* of its nodes' names */
 } qp_onnx_scope;
 
-#define QP_ONNX_UNKNOWN_OP "that op is not supported"
-
 /* The scope of the model's graph. */
 qp_onnx_scope *qp_onnx_open(qp_ir *ir, const qp_onnx_model *model, qp_folder *folder);
 

@@ -1,7 +1,6 @@
 """The ONNX standard's own node tests, in float, for every op that quantd translates."""
 
 import collections
-import re
 import unittest
 import warnings
 
@@ -12,10 +11,7 @@ from onnx.backend.test.loader import load_model_tests
 
 from tests.onnx.check import run_lite
 from tests.onnx.files import BUILT_IN, IN_FLOAT, Refusal, rewrite
-from tests.support.daemon import ROOT
-
-ROWS = "".join(path.read_text().partition("_rows[] = {")[2] for path in (ROOT / "lib/onnx/ops").rglob("*.c"))
-OPS = set(re.findall(r'^    (?:\{ |\w+\()"([\w.]+)"', ROWS, re.MULTILINE))
+from tests.support.op_lists import ONNX as OPS
 
 # The tests feed every operand. These are the ones that a real model has as constants, by their positions.
 ALL_BUT_THE_FIRST = """Conv ConvTranspose Reshape Expand Tile Squeeze Unsqueeze Slice Split SplitToSequence Pad Resize

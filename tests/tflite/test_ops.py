@@ -4,13 +4,12 @@ QUANTD_ROUNDS=5 draws five times as many graphs, and tries every option on each.
 """
 
 import os
-import re
 import unittest
 
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from tests.support.daemon import ROOT
+from tests.support.op_lists import TENSORFLOW
 from tests.tflite.files import RefusedError
 from tests.tflite.graphs import build_graph, make_trial
 from tests.tflite.op_cases import CASES
@@ -44,14 +43,12 @@ def check_case(test, name, case):
 
 class Ops(unittest.TestCase):
     def test_every_translation_has_a_case(self):
-        sources = "".join(path.read_text() for path in (ROOT / "lib/tensorflow/import/ops").rglob("*.c"))
-        rows, tried = set(re.findall(r'\{ "(\w+)", [a-z]', sources)), set()
+        tried = set()
         for name, case in CASES.items():
             graph = build_graph(case.build, f"{name} 0")[0].as_graph_def()
             tried |= {node.op for node in graph.node}
             tried |= {node.op for function in graph.library.function for node in function.node_def}
-        self.assertGreater(len(rows), 100)
-        self.assertEqual(rows - tried, set())
+        self.assertEqual(TENSORFLOW - tried, set())
 
     def test_layers_of_one_width_share_their_zero_points(self):
         def build(g):

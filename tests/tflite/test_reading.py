@@ -2,7 +2,6 @@
 
 import collections
 import json
-import re
 import struct
 import tempfile
 import unittest
@@ -14,14 +13,13 @@ import tensorflow as tf
 from keras import layers
 from tensorflow.lite.python.convert import ConverterError
 
-from tests.support.daemon import ROOT
+from tests.support.op_lists import TFLITE as SUPPORTED
 from tests.tflite.files import BUILT_IN, XNNPACK, Interpreters, RefusedError, Trial, rows
 from tests.tflite.float_files import SMALL_FILE, File, pack, scales, schema, small_file, table, unpack
 from tests.tflite.graphs import CONFIG, RUNS, build_graph
 from tests.tflite.op_cases import CASES
 
 NAMES = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
-SUPPORTED = set(",".join(re.findall(r'ROW\("([\w,]+)"', (ROOT / "lib/tflite/read/operators.c").read_text())).split(","))
 
 
 def operators_of(data):

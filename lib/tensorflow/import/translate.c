@@ -1,10 +1,8 @@
 #include "lib/tensorflow/import/translate.h"
 
-#include "lib/tensorflow/graph/random.h"
+#include "lib/source/unsupported.h"
 #include "lib/tensorflow/import/ops/families.h"
 #include "lib/tensorflow/import/ops/processing/spectra.h"
-
-#define DRAWS_NUMBERS "it draws random numbers, as dropout and augmentation do in training"
 
 qp_ir_value *qp_import_constant(qp_ir *ir, const qp_value *value)
 {
@@ -27,7 +25,7 @@ static qp_ir_value *constant(qp_translator *t)
 static qp_ir_value *noise(qp_translator *t)
 {
     qp_shape shape = qp_in_list(t, 0);
-    qp_ir_require(t->ir, t->needs_shapes_only, DRAWS_NUMBERS);
+    qp_ir_require(t->ir, t->needs_shapes_only, QP_DRAWS_NUMBERS);
     return qp_ir_new_value(t->ir, qp_attr_type(t->node, "dtype", QP_FLOAT32), &shape);
 }
 
@@ -74,9 +72,24 @@ qp_translator *qp_translator_for_import(qp_ir *ir)
     return t;
 }
 
+/* The ops of lookup tables have rows, but not for these. */
+static bool works_on_strings(const qp_node *node)
+{
+    static const char *const attributes[] = { "Tin", "Tout", "key_dtype", "value_dtype" };
+    for (size_t i = 0; node->op == QP_OP_UNKNOWN && i < QP_LENGTH(attributes); i++)
+        if (qp_attr_type(node, attributes[i], QP_NO_TYPE) == QP_STRING)
+            return true;
+    return false;
+}
+
+static const qp_translation *row_of(const qp_translator *t, const qp_node *node)
+{
+    return works_on_strings(node) ? NULL : qp_map_get(&t->rows, node->op_name);
+}
+
 bool qp_can_translate(const qp_translator *t, const qp_node *node)
 {
-    return qp_map_get(&t->rows, node->op_name) != NULL;
+    return row_of(t, node) != NULL;
 }
 
 void qp_translator_enter(qp_translator *t, const qp_node *node)
@@ -92,9 +105,9 @@ static void translate(qp_ctx *ctx, void *argument)
 {
     (void)ctx;
     qp_translator *t = argument;
-    t->row = qp_map_get(&t->rows, t->node->op_name);
-    qp_ir_require(t->ir, t->row,
-                  qp_draws_random_numbers(t->node) ? DRAWS_NUMBERS : "that op is not supported");
+    t->row = row_of(t, t->node);
+    if (!t->row)
+        qp_ir_refuse(t->ir, works_on_strings(t->node) ? QP_WORKS_ON_STRINGS : qp_why_unsupported(t->node->op_name));
     qp_ir_value *result = qp_translate_on_complex(t) ? NULL : t->row->translate(t);
     if (result)
         qp_give(t, result);

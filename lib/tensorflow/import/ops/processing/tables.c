@@ -9,10 +9,6 @@ typedef struct qp_lookup_table {
 
 static qp_ir_value *new_table(qp_translator *t)
 {
-    qp_ir_require(t->ir,
-                  qp_dtype_size(qp_attr_type(t->node, "key_dtype", QP_NO_TYPE)) &&
-                      qp_dtype_size(qp_attr_type(t->node, "value_dtype", QP_NO_TYPE)),
-                  "it holds strings, and quantd runs models on numbers only");
     qp_push(t->ir->ctx, &t->results, (qp_operand){ .table = qp_new(t->ir->ctx, qp_lookup_table) });
     return NULL;
 }
