@@ -1,5 +1,6 @@
 #include "lib/lower/functions.h"
 
+#include "lib/ir/compose/constants.h"
 #include "lib/ir/compose/signals/angles.h"
 #include "lib/ir/families/elementwise.h"
 #include "lib/lower/codes.h"
@@ -15,6 +16,21 @@ static void fill_gaps(float *table, size_t size)
         table[i] = isnan(table[i]) ? table[i + 1] : table[i];
 }
 
+/* With one element of the function's constant operand, if it has one. */
+static void tabulate(const qp_ir *ir, const qp_ir_op *function, size_t index, const float *in,
+                     size_t size, float *table)
+{
+    qp_ir_op one = *function;
+    qp_ir_value constant, *operands[] = { function->in[0], &constant };
+    if (function->in_count == 2) {
+        constant = *function->in[1];
+        constant.data = (float *)constant.data + index;
+        one.in = operands;
+    }
+    qp_ir_apply(ir->simd, &one, in, size, table);
+    fill_gaps(table, size);
+}
+
 qp_ir_value *qp_add_table(qp_ir *ir, const qp_device *device, const qp_ir_op *function,
                           qp_ir_value *x, qp_quantization result)
 {
@@ -27,19 +43,25 @@ qp_ir_value *qp_add_table(qp_ir *ir, const qp_device *device, const qp_ir_op *fu
         x = qp_convert(ir, x, QP_INT16,
                        (qp_quantization){ x->quantization.scale * CODES_PER_ENTRY, 0 });
 
-    float *reals = qp_new_array(ir->ctx, float, 2 * size);
+    /* With a constant for each channel, the channels' tables follow each other. */
+    const qp_ir_value *constants = function->in_count == 2 ? function->in[1] : NULL;
+    size_t tables = constants ? constants->count : 1;
+    qp_ir_value *starts = qp_ir_sequence(ir, QP_INT32, -first, (double)size, (double)tables);
+    starts->shape = tables > 1 ? constants->shape : QP_SCALAR_SHAPE;
+    float *reals = qp_new_array(ir->ctx, float, (tables + 1) * size),
+          *codes = reals + tables * size;
     for (size_t i = 0; i < size; i++)
-        reals[size + i] =
-            x->quantization.scale * (float)(first + (int32_t)i - x->quantization.zero_point);
-    qp_ir_apply(ir->simd, function, reals + size, size, reals);
-    fill_gaps(reals, size);
-    qp_ir_value *table = qp_quantize_constant(ir, &QP_VECTOR_SHAPE(size), reals, x->dtype, result);
-    qp_release(ir->ctx, reals, 2 * size * sizeof *reals);
+        codes[i] = x->quantization.scale * (float)(first + (int32_t)i - x->quantization.zero_point);
+    for (size_t i = 0; i < tables; i++)
+        tabulate(ir, function, i, codes, size, reals + i * size);
+    qp_ir_value *table =
+        qp_quantize_constant(ir, &QP_VECTOR_SHAPE(tables * size), reals, x->dtype, result);
+    qp_release(ir->ctx, reals, (tables + 1) * size * sizeof *reals);
 
     /* The runtime's ADD takes few axes, and its GATHER needs at least one. */
     qp_ir_value *flat =
         x->shape.rank && x->shape.rank <= 4 ? x : qp_ir_reshape(ir, x, &QP_VECTOR_SHAPE(x->count));
-    qp_ir_value *indices = qp_ir_with_number(ir, QP_IR_ADD, qp_ir_cast(ir, flat, QP_INT32), -first);
+    qp_ir_value *indices = qp_ir_binary(ir, QP_IR_ADD, qp_ir_cast(ir, flat, QP_INT32), starts);
     qp_ir_draft lookup = { QP_IR_GATHER, QP_IR_IN(table, indices), .quantization = result };
     return qp_ir_reshape(ir, qp_fit_to_device(ir, device, qp_ir_add(ir, &lookup)), &x->shape);
 }

@@ -6,7 +6,8 @@
 #include "lib/device/device.h"
 #include "lib/ir/build.h"
 
-/* Looks each code of `x` up in a table of what the float op `function` gives for it. */
+/* Looks each code of `x` up in a table of what the float op `function` gives for it. A constant
+ * second operand gets a table for each of its elements. */
 qp_ir_value *qp_add_table(qp_ir *ir, const qp_device *device, const qp_ir_op *function,
                           qp_ir_value *x, qp_quantization result);
 

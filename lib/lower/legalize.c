@@ -21,6 +21,12 @@ static qp_ir_value *sum_by_mean(qp_ir *ir, qp_ir_op *op)
     return qp_ir_with_number(ir, QP_IR_MUL, mean, terms);
 }
 
+/* MUL has integer kernels, and REDUCE_PROD is written only in float. */
+static qp_ir_value *product_by_halves(qp_ir *ir, qp_ir_op *op)
+{
+    return op->in[0]->count ? qp_reduce_by_halves(ir, op) : NULL;
+}
+
 /* Each step adds what lies twice as far back as in the step before. */
 static qp_ir_value *cumsum_by_shifts(qp_ir *ir, qp_ir_op *op)
 {
@@ -147,6 +153,7 @@ static qp_ir_value *substitute(qp_ir *ir, qp_ir_op *op)
         [QP_IR_CAST] = { NULL, cast_through_int64 },
         [QP_IR_SUM] = { sum_by_mean, NULL },
         [QP_IR_MEAN] = { exact_mean, NULL },
+        [QP_IR_REDUCE_PROD] = { product_by_halves, NULL },
         [QP_IR_CUMSUM] = { cumsum_by_shifts, cumsum_by_shifts },
     };
     qp_ir_rule *rule = rules[op->code][!qp_ir_is_real(op->in[0])];

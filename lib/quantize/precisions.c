@@ -66,6 +66,16 @@ static void follow_options(const qp_recipe *r, const qp_ir_op *op, qp_precision_
             *o = (qp_op_recipe){ .cause = QP_BY_EXCLUSION };
 }
 
+/* A power with a constant exponent for each channel is a table for each, if they are not too many.
+ */
+static bool is_few_tables(const qp_ir_op *op, int bits)
+{
+    enum { MOST_IN_INT8 = 512, MOST_IN_INT16 = 64 };
+    return op->code == QP_IR_POW && op->in[1]->data &&
+           qp_shapes_equal(&op->in[0]->shape, &op->out->shape) &&
+           op->in[1]->count <= (bits == 8 ? MOST_IN_INT8 : MOST_IN_INT16);
+}
+
 static bool has_kernel(const qp_recipe *r, const qp_ir_op *op, int bits)
 {
     const qp_ir_value *x = op->in[0];
@@ -79,7 +89,8 @@ static bool has_kernel(const qp_recipe *r, const qp_ir_op *op, int bits)
             return false;
     }
     /* Any function of one value can be a table. */
-    bool is_function = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && op->in_count == 1;
+    bool is_function =
+        qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && (op->in_count == 1 || is_few_tables(op, bits));
     const qp_kernel *kernel = qp_kernel_of(r->device, op);
     bool takes_cast_codes = kernel->rules & QP_CODES_AS_INT32 && kernel->types & QP_KERNEL_INT32;
     return !bits || is_function || takes_cast_codes || kernel->rules & QP_COMPOSED ||

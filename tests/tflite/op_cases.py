@@ -1055,6 +1055,27 @@ def angles_on_the_axes(g):
     return tf.atan2(*(tf.cast(g.integers([40], -1, 1), tf.float32) for _ in range(2)))
 
 
+# Products, powers and bytes
+
+
+@case(seeds=3)
+def products_of_reals(g):
+    x = g.reals([3, g.choice(4, 5, 7), 2], 0.6, 1.4)
+    return tf.reduce_prod(x, g.choice([1], [0, 2], [1, 2]), keepdims=g.flag())
+
+
+@case(seeds=3)
+def powers_by_channel(g):
+    exponents = np.float32(g.random.uniform(0.3, 2, g.choice([6], [4, 1], [4, 6])))
+    return tf.pow(g.reals([2, 4, 6], 0), exponents), tf.pow(g.reals([9, 3], -2, 2), [1.0, 2.0, 3.0])
+
+
+@case(seeds=1)
+def categories_that_were_cast_to_floats(g):
+    columns = tf.cast(g.integers([5, 3], 0, 3), tf.float32)
+    return tf.one_hot(tf.cast(tf.reshape(columns[:, 1:], [-1]), tf.int64), 4)
+
+
 # Slices at an offset
 
 

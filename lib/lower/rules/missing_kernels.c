@@ -1,6 +1,7 @@
 #include "lib/lower/rules/missing_kernels.h"
 
 #include "lib/ir/compose/constants.h"
+#include "lib/ir/compose/indexing/scatters.h"
 #include "lib/lower/rules/pieces.h"
 
 static qp_ir_value *is_negative(qp_ir *ir, qp_ir_value *x)
@@ -32,6 +33,19 @@ static qp_ir_value *sign_by_selection(qp_ir *ir, qp_ir_op *op)
                         y);
 }
 
+/* exp(c * log(x)), for constant exponents of which none is whole, so that x is not negative. */
+static qp_ir_value *power_by_logarithm(qp_ir *ir, const qp_ir_op *op)
+{
+    const double least_base = 1e-30;
+    qp_ir_value *exponents = op->in[1];
+    for (size_t i = 0; i < exponents->count; i++)
+        if (!exponents->data || fmod(qp_ir_get(exponents, exponents->data, i), 1) == 0)
+            return NULL;
+    qp_ir_value *x = qp_ir_with_number(ir, QP_IR_MAXIMUM, op->in[0], least_base);
+    x = qp_ir_binary(ir, QP_IR_MUL, qp_ir_unary(ir, QP_IR_LOG, x), exponents);
+    return qp_ir_unary(ir, QP_IR_EXP, x);
+}
+
 /* Only for a constant exponent. Real numbers mostly get a table instead, which rounds once. */
 static qp_ir_value *power_by_products(qp_ir *ir, qp_ir_op *op)
 {
@@ -39,7 +53,7 @@ static qp_ir_value *power_by_products(qp_ir *ir, qp_ir_op *op)
     qp_ir_value *x = op->in[0], *y = NULL;
     double exponent;
     if (!qp_ir_is_scalar(op->in[1], &exponent) || !qp_shapes_equal(&x->shape, &op->out->shape))
-        return NULL;
+        return power_by_logarithm(ir, op);
     if (fabs(exponent) == 0.5)
         return qp_ir_unary(ir, exponent < 0 ? QP_IR_RSQRT : QP_IR_SQRT, x);
     if (!(exponent >= 1 && exponent <= HIGHEST) || exponent != floor(exponent) ||
@@ -162,16 +176,29 @@ static qp_ir_value *move_in_other_type(qp_ir *ir, qp_ir_op *op)
 static qp_ir_rule *rule_for(const qp_device *device, const qp_ir_op *op)
 {
     static qp_ir_rule *const rules[QP_OPERATOR_COUNT] = {
-        [QP_IR_CAST] = cast_by_comparison,        [QP_RELU_N1_TO_1] = clamp_by_product,
-        [QP_IR_SIGN] = sign_by_selection,         [QP_IR_POW] = power_by_products,
-        [QP_IR_SELECT] = select_by_arithmetic,    [QP_IR_FLOOR_DIV] = floor_by_division,
-        [QP_IR_FLOOR_MOD] = floor_by_division,    [QP_IR_SUM] = reduce_by_halves,
-        [QP_IR_MEAN] = reduce_by_halves,          [QP_IR_REDUCE_PROD] = reduce_by_halves,
-        [QP_IR_REDUCE_MAX] = maximum_by_pools,    [QP_IR_REDUCE_MIN] = reduce_by_halves,
-        [QP_IR_REDUCE_ANY] = reduce_by_halves,    [QP_IR_ARG_MAX] = position_by_reductions,
-        [QP_IR_ARG_MIN] = position_by_reductions, [QP_IR_TRANSPOSE] = move_in_other_type,
-        [QP_IR_MIRROR_PAD] = move_in_other_type,  [QP_IR_GATHER] = move_in_other_type,
+        [QP_IR_CAST] = cast_by_comparison,
+        [QP_RELU_N1_TO_1] = clamp_by_product,
+        [QP_IR_SIGN] = sign_by_selection,
+        [QP_IR_POW] = power_by_products,
+        [QP_IR_SELECT] = select_by_arithmetic,
+        [QP_IR_FLOOR_DIV] = floor_by_division,
+        [QP_IR_FLOOR_MOD] = floor_by_division,
+        [QP_IR_SUM] = reduce_by_halves,
+        [QP_IR_MEAN] = reduce_by_halves,
+        [QP_IR_REDUCE_PROD] = reduce_by_halves,
+        [QP_IR_REDUCE_MAX] = maximum_by_pools,
+        [QP_IR_REDUCE_MIN] = reduce_by_halves,
+        [QP_IR_REDUCE_ANY] = reduce_by_halves,
+        [QP_IR_ARG_MAX] = position_by_reductions,
+        [QP_IR_ARG_MIN] = position_by_reductions,
+        [QP_IR_TRANSPOSE] = move_in_other_type,
+        [QP_IR_MIRROR_PAD] = move_in_other_type,
+        [QP_IR_GATHER] = move_in_other_type,
         [QP_IR_GATHER_ND] = move_in_other_type,
+        [QP_IR_SEGMENT_SUM] = qp_ir_segments_by_masks,
+        [QP_IR_SEGMENT_PROD] = qp_ir_segments_by_masks,
+        [QP_IR_SEGMENT_MAX] = qp_ir_segments_by_masks,
+        [QP_IR_SEGMENT_MIN] = qp_ir_segments_by_masks,
     };
     const qp_kernel *kernel = qp_kernel_of(device, op);
     const qp_ir_value *x = qp_main_operand(op);

@@ -107,7 +107,8 @@ static void translate(qp_ctx *ctx, void *argument)
     qp_translator *t = argument;
     t->row = row_of(t, t->node);
     if (!t->row)
-        qp_ir_refuse(t->ir, works_on_strings(t->node) ? QP_WORKS_ON_STRINGS : qp_why_unsupported(t->node->op_name));
+        qp_ir_refuse(t->ir, works_on_strings(t->node) ? QP_WORKS_ON_STRINGS
+                                                      : qp_why_unsupported(t->node->op_name));
     qp_ir_value *result = qp_translate_on_complex(t) ? NULL : t->row->translate(t);
     if (result)
         qp_give(t, result);
