@@ -108,9 +108,11 @@ qp_ir_value *qp_fold_into_layer(qp_ir *ir, qp_ir_op *op)
 
 qp_ir_value *qp_scale_channels_by_layer(qp_ir *ir, qp_ir_op *op)
 {
+    /* The built-in depthwise kernels never return if one pixel overflows their buffer of sums. */
+    enum { MOST_CHANNELS = 2048 };
     int64_t channels = (int64_t)qp_ir_channels(op->out);
-    if (!applies_constant(op, QP_IR_MUL) || channels == 1 || op->in[1]->count != (size_t)channels ||
-        qp_ir_channels(op->in[1]) != (size_t)channels)
+    if (!applies_constant(op, QP_IR_MUL) || channels == 1 || channels > MOST_CHANNELS ||
+        op->in[1]->count != (size_t)channels || qp_ir_channels(op->in[1]) != (size_t)channels)
         return NULL;
     qp_ir_value *x = op->in[0];
     if (x->shape.rank != 4)

@@ -1076,6 +1076,12 @@ def categories_that_were_cast_to_floats(g):
     return tf.one_hot(tf.cast(tf.reshape(columns[:, 1:], [-1]), tf.int64), 4)
 
 
+@case(seeds=1)
+def factors_for_very_many_channels(g):
+    """As a depthwise convolution in float, this would never return."""
+    return g.reals([1, 5000]) * np.float32(g.random.uniform(0.5, 2, 5000))
+
+
 # Slices at an offset
 
 

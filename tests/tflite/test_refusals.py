@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 from tests.conformance.judge.runtime import first_control_flow
-from tests.tflite.files import RefusedError, Trial, rows
+from tests.tflite.files import RefusedError, Trial, error_of, rows
 from tests.tflite.graphs import CONFIG, RUNS, build_graph
 
 
@@ -70,9 +70,11 @@ class Remedies(unittest.TestCase):
         options = {"outputs": "y0", **remedy}
         fed = compute(remedy["inputs"]) if side == "inputs" else samples
         with Trial(model, fed, compute(options["outputs"]), **options) as trial:
-            report, errors = trial.check_file()
+            data, report = trial.rewrite(validation=trial.samples_path)
+            run = trial.run_file(data, report)[0]
         self.assertEqual(report["summary"]["layers_quantized"], 1)
-        self.assertLess(max(errors), 0.05)
+        for name, want in trial.want.items():
+            self.assertLess(error_of(run.outputs[name].ravel(), want.ravel()), 0.05)
 
     def test_the_model_ends_before_them(self):
         for name, (words, culprit) in CULPRITS.items():

@@ -118,6 +118,12 @@ qp_dtype qp_tensor_type(qp_tensor tensor)
 {
     static const char *const lists[] = { "output_types", "component_types", "dtypes", "Tout", "T" };
     static const char *const singles[] = { "output_type", "out_type", "Tout", "dtype" };
+    /* These give indices, and their attributes have only the types of their operands. */
+    qp_str op_name = tensor.node->op_name;
+    if (qp_str_is(op_name, "Where"))
+        return QP_INT64;
+    if (tensor.port == 0 && qp_str_starts(op_name, QP_STR("NonMaxSuppression")))
+        return QP_INT32;
     qp_dtype dtype = QP_NO_TYPE;
     for (size_t i = 0; !dtype && i < QP_LENGTH(lists); i++)
         dtype = listed_type(tensor.node, lists[i], tensor.port);

@@ -21,9 +21,14 @@ bool *qp_find_needed_nodes(qp_ctx *ctx, const qp_import_request *request)
     return needed;
 }
 
-/* The Enter that stands for the outermost loop around a node, or else the node itself. */
+/* The Enter that stands for the outermost loop around a node, or else the node itself. An Exit
+ * belongs to its loop, and so does the IdentityN that keeps the name of a While. */
 static const qp_node *enclosing_loop(const qp_node *node)
 {
+    if (node->op == QP_OP_IDENTITY_N && qp_is(node->inputs[0].node, QP_OP_EXIT))
+        node = node->inputs[0].node;
+    if (qp_is(node, QP_OP_EXIT))
+        node = node->inputs[0].node;
     for (const qp_frame *frame = node->frame; frame; frame = frame->parent)
         node = frame->enter;
     return node;
