@@ -41,7 +41,7 @@ def installed(name):
 
 
 def program(name):
-    return installed("services") / "bin" / name
+    return installed(os.environ.get("QUANTD_MLFLOW_ENVIRONMENT", "services")) / "bin" / name
 
 
 @functools.cache

@@ -4,12 +4,15 @@ import collections
 import os
 import pickle
 import subprocess
+import tempfile
 import unittest
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import quantd
 import torch
+from PIL import Image
 from quantd import _pytorch, _samples
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
@@ -91,6 +94,16 @@ class Modules(unittest.TestCase):
         self.assertEqual(got.keys(), want.keys())
         for name in want:
             self.assert_close(got[name], want[name])
+
+    def test_a_folder_of_pictures_needs_the_shape(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        for number, (image, label) in enumerate(zip(IMAGES, CLASSES)):
+            (folder / str(label.item())).mkdir(exist_ok=True)
+            Image.fromarray(np.uint8(image.permute(1, 2, 0) * 255)).save(folder / f"{label}/{number}.png")
+        options = dict(samples=folder, pixels=(0, 1), min_r2="off")
+        self.assertRaisesRegex(ValueError, r"inputs=\{'input'", quantd.rewrite, classifier(), **options)
+        accuracy = quantd.inspect(classifier(), inputs="input@1x3x8x8", **options)["accuracy"]
+        self.assertEqual((accuracy["samples"], accuracy["task"]["metric"]), (30, "accuracy"))
 
 
 class Samples(unittest.TestCase):
