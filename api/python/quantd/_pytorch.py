@@ -74,18 +74,33 @@ class Exporter:
             samples = samples()
         if isinstance(samples, data.Dataset):
             samples = data.DataLoader(samples, batch_size=32)
-        lists_inputs = isinstance(samples, list) and len(samples) == len(self._parameters.required) > 1
+        lists_inputs = isinstance(samples, list) and len(samples) == max(len(self._parameters.required), 1)
+        lists_inputs = lists_inputs and all(hasattr(each, "shape") for each in samples)
         if lists_inputs or isinstance(samples, (Mapping, tuple)) or hasattr(samples, "shape"):
             yield self._parameters.bind(samples, may_end_in_labels=False)
             return
         are_batches = True if _samples.is_batched(samples) else None
         for item in samples:
             call = self._parameters.bind(item, may_end_in_labels=True)
-            are_batches = self._takes(call) if are_batches is None else are_batches
+            are_batches = self._is_batch(call) if are_batches is None else are_batches
             yield call if are_batches else _as_batch(call)
 
-    def _takes(self, call: Call) -> bool:
-        """Whether the module runs on the first of a batch. If not, the item is a single sample."""
+    def _is_batch(self, item: Call) -> bool:
+        """Or else a single sample. Many modules run with and without a batch axis, so that alone does not tell."""
+        if not self._runs_on(item):
+            return False
+        labels = None if item.labels is None else _samples.as_array(item.labels)
+        if labels is not None and labels.ndim == 0:
+            return False
+        size = len(next(leaves("", item.arguments))[1])
+        if size == 1 or (labels is not None and labels.shape == (size,)) or not self._runs_on(_as_batch(item)):
+            return True
+        raise ValueError(
+            "the module runs on the items of the samples both as batches and as single samples: join them with "
+            "torch.cat or torch.stack, or give a DataLoader"
+        )
+
+    def _runs_on(self, call: Call) -> bool:
         try:
             arguments, keywords = _spread(self._one_run(call))
             with self._evaluating():

@@ -39,13 +39,13 @@ def gather(samples: Any, inputs: Sequence[KerasInput], keeps_labels: bool = Fals
         or _has_an_array_for_each_input(samples, inputs)
         or (isinstance(samples, tuple) and 0 < len(samples) <= 3)  # (inputs, labels, weights), as `fit` takes
     ):
-        arrays, labels = _split_labelled(samples, inputs)
-        return with_labels(arrays, labels if keeps_labels else None), False
+        arrays, labels = _split_labelled(samples, inputs, keeps_labels)
+        return with_labels(arrays, labels), False
     every_label: list[Any] = []
-    items = [*_within_limit(_each(samples, inputs, every_label))]
+    items = [*_within_limit(_each(samples, inputs, every_label if keeps_labels else None))]
     arrays = _join(items, inputs, is_batched(samples))
     pairs = list(zip(_by_key(arrays).values(), _by_key(items[0]).values()))
-    if keeps_labels and len(every_label) == len(items):
+    if len(every_label) == len(items):
         numpy, are_stacked = importlib.import_module("numpy"), pairs[0][0].ndim > pairs[0][1].ndim
         with contextlib.suppress(ValueError):  # Labels of different shapes, such as a detector's boxes, stay behind.
             arrays = with_labels(arrays, (numpy.stack if are_stacked else numpy.concatenate)(every_label))
@@ -155,13 +155,16 @@ def _split(value: Any, inputs: Sequence[KerasInput]) -> Arrays:
     return {each.key: array for each, array in zip(inputs, arrays)} if len(inputs) > 1 else arrays
 
 
-def _split_labelled(value: Any, inputs: Sequence[KerasInput]) -> tuple[Arrays, Any]:
-    """Also the labels, if they follow the inputs as one array of numbers; else None."""
+def _split_labelled(value: Any, inputs: Sequence[KerasInput], keeps_labels: bool) -> tuple[Arrays, Any]:
+    """Also the labels, if they follow the inputs as one array of numbers; else None.
+
+    Where the inputs are unknown, a tuple's last array is sent as labels: the daemon takes it for an input if need be.
+    """
     arrays = _split(value, inputs)
-    if not isinstance(value, tuple) or len(value) < 2 or not _is_array(value[1]):
+    if not keeps_labels or not isinstance(value, tuple) or len(value) < 2 or not _is_array(value[1]):
         return arrays, None
     if _is_array(value[0]) and len(arrays) > 1:
-        return arrays, None
+        return (arrays[:-1], arrays[-1].copy()) if isinstance(arrays, list) else (arrays, None)
     try:
         return arrays, as_array(value[1]).copy()
     except ValueError:  # They are the names of classes, or sequences of different lengths.
@@ -173,11 +176,10 @@ def is_loader(samples: Any) -> bool:
 
 
 def _from_loader(item: Any, inputs: Sequence[KerasInput]) -> Any:
-    """A DataLoader gives a list for a tuple. Unless the model's inputs say otherwise, a last vector is labels."""
+    """A DataLoader gives a list for a tuple, with the labels in line with the inputs."""
     if not isinstance(item, (list, tuple)):
         return item
-    ends_in_labels = len(item) > 1 and (len(item) == len(inputs) + 1 if inputs else getattr(item[-1], "ndim", 2) < 2)
-    return (list(item[:-1]), item[-1]) if ends_in_labels and _is_array(item[0]) else tuple(item)
+    return (list(item[:-1]), item[-1]) if len(item) == len(inputs) + 1 > 2 else tuple(item)
 
 
 def is_batched(samples: Any) -> bool:
@@ -190,8 +192,8 @@ def is_batched(samples: Any) -> bool:
     return all(spec.shape.rank and spec.shape[0] is None for spec in specs)
 
 
-def _each(samples: Any, inputs: Sequence[KerasInput], every_label: list[Any]) -> Iterator[Arrays]:
-    """The arrays of each item. Its labels, if it has any, are appended to `every_label`."""
+def _each(samples: Any, inputs: Sequence[KerasInput], every_label: list[Any] | None) -> Iterator[Arrays]:
+    """The arrays of each item. Its labels, if it has any, are appended to `every_label`, if that is a list."""
     if hasattr(samples, "cardinality") and samples.cardinality() == _ENDLESS:
         raise ValueError(f"the dataset of samples repeats for ever: {_FEWER}")
     if not isinstance(samples, Iterable):
@@ -200,8 +202,10 @@ def _each(samples: Any, inputs: Sequence[KerasInput], every_label: list[Any]) ->
             f"yields them, not {type(samples).__name__}"
         )
     for item in samples:
-        arrays, labels = _split_labelled(_from_loader(item, inputs) if is_loader(samples) else item, inputs)
-        every_label += [] if labels is None else [labels]
+        value = _from_loader(item, inputs) if is_loader(samples) else item
+        arrays, labels = _split_labelled(value, inputs, every_label is not None)
+        if every_label is not None and labels is not None:
+            every_label.append(labels)
         yield arrays
 
 

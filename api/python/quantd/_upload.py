@@ -118,7 +118,7 @@ def prepare(
             if samples is not None and exporter:
                 form.put(name, exporter.gather(samples), own_labels)
             elif samples is not None:
-                keeps_labels = not is_sent_once or _samples.is_loader(samples)
+                keeps_labels = own_labels is None and (not is_sent_once or _samples.is_loader(samples))
                 arrays, may_be_batches = _samples.gather(samples, form.inputs, keeps_labels)
                 form.put(name, arrays, own_labels, may_be_batches)
         if exporter:

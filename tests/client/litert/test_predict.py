@@ -49,7 +49,7 @@ class Predict(unittest.TestCase):
             best = ArgMax <axis=1, keepdims=0> (x)
         }"""
         ids, x = np.arange(44).reshape(22, 2) % 6, np.float32(np.eye(6)[np.arange(22) % 6])
-        result = quantd.rewrite(parse(text, w=W), samples={"ids": ids, "x": x})
+        result = quantd.rewrite(parse(text, w=W), samples=(ids, x))
         for given in ({"x": x, "ids": ids}, [ids, x], (x, ids)):
             got = result.predict(given)
             self.assert_close(got["rows"], W[ids])
@@ -106,6 +106,7 @@ class Sending(unittest.TestCase):
         np.save(self.folder / "y.npy", labels)
         for keywords in [
             dict(samples=X, labels=labels.tolist()),
+            dict(samples=(X, labels)),
             dict(samples=self.folder / "x.npy", labels=self.folder / "y.npy"),
             dict(samples=np.split(X, 2), labels=labels),
             dict(samples=[([x], y) for x, y in zip(np.split(X, 2), np.split(labels, 2))]),

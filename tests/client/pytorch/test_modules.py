@@ -133,3 +133,7 @@ class Samples(unittest.TestCase):
         for size in (8, 10, None):
             arrays, _ = _samples.gather(DataLoader(TensorDataset(A.bfloat16(), CLASSES), size), [], keeps_labels=True)
             np.testing.assert_equal(arrays, {"arr_0": A.bfloat16().float().numpy(), "labels": CLASSES.numpy()})
+
+    def test_items_that_could_be_batches_or_samples_are_refused(self):
+        gather = _pytorch.Exporter(nn.LSTM(6, 2, batch_first=True), {}).gather
+        self.assertRaisesRegex(ValueError, "torch.cat or torch.stack", gather, list(A.split(10)))
