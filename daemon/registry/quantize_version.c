@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/base/array.h"
+#include "daemon/base/clock.h"
 #include "daemon/base/hash.h"
 #include "daemon/base/id.h"
 #include "daemon/base/json.h"
@@ -168,9 +169,8 @@ static json_t *result_tags(const work *w)
 }
 
 /* The tags are given at creation, so that the event of our own version carries them. */
-static bool create_version(work *w, qd_error *error)
+static bool create_version(work *w, const char *run, qd_error *error)
 {
-    const char *run = qd_json_text(w->version, "run_id");
     json_t *body = json_pack("{ss ss+ ss* so}", "name", w->name, "source", "mlflow-artifacts:/",
                              w->folder, "run_id", *run ? run : NULL, "tags", result_tags(w));
     w->result = qd_mlflow_send(&w->mlflow, "POST", "mlflow/model-versions/create", body,
@@ -178,12 +178,46 @@ static bool create_version(work *w, qd_error *error)
     return w->result != NULL;
 }
 
+/* A finished run in the experiment of the result's folder, for the caller to own. */
+static json_t *create_run(const work *w, qd_error *error)
+{
+    char experiment[PATH_MAX];
+    qd_location_experiment(experiment, w->folder);
+    const char *slash = strrchr(experiment, '/');
+    json_t *body = json_pack("{ss ss sI}", "experiment_id", slash ? slash + 1 : experiment,
+                             "run_name", w->name, "start_time", (json_int_t)qd_clock_now());
+    json_auto_t *run = qd_mlflow_send(&w->mlflow, "POST", "mlflow/runs/create", body, "run", error);
+    if (!run)
+        return NULL;
+    body = json_pack("{ss ss sI}", "run_id", qd_json_text(json_object_get(run, "info"), "run_id"),
+                     "status", "FINISHED", "end_time", (json_int_t)qd_clock_now());
+    json_auto_t *ended =
+        qd_mlflow_send(&w->mlflow, "POST", "mlflow/runs/update", body, NULL, error);
+    return ended ? json_incref(run) : NULL;
+}
+
+/* Newer releases of MLflow register only files that lie in the version's run. Where it says so, the
+ * result gets a run of its own. */
+static bool register_result(work *w, qd_error *error)
+{
+    if (create_version(w, qd_json_text(w->version, "run_id"), error))
+        return true;
+    if (!strstr(error->detail, "must identify the resource that contains the source"))
+        return false;
+    char parent[PATH_MAX];
+    json_auto_t *run = create_run(w, error);
+    return run && qd_location_of_run(parent, &w->mlflow, run, error) &&
+           qd_path_join(w->folder, parent, w->digest, error) &&
+           qd_result_upload(&w->mlflow, w->config, w->folder, w->rewrite->job, &w->source, error) &&
+           create_version(w, qd_json_text(json_object_get(run, "info"), "run_id"), error);
+}
+
 static bool make_result(work *w, qd_error *error)
 {
     return choose_folder(w, error) && rewrite(w, error) &&
            qd_result_upload(&w->mlflow, w->config, w->folder, w->rewrite->job, &w->source, error) &&
            create_model(w, error) && look_for_result(w, error) &&
-           (w->result || create_version(w, error));
+           (w->result || register_result(w, error));
 }
 
 /* /v1/jobs does not show the registry's jobs, so a report that came with a refusal goes to the

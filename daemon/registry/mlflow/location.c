@@ -66,9 +66,9 @@ static bool refuse_foreign(const char *uri, qd_error *error)
                    has_scheme ? length : 4, has_scheme ? uri : "file");
 }
 
-/* Sets `folder` to the path of `uri`/`below`, which must be on our server and have files. */
-static bool use_folder(char folder[PATH_MAX], const qd_mlflow *mlflow, const char *uri,
-                       const char *below, qd_error *error)
+/* Sets `folder` to the path of `uri`/`below`, which must be on our server. */
+static bool name_folder(char folder[PATH_MAX], const qd_mlflow *mlflow, const char *uri,
+                        const char *below, qd_error *error)
 {
     const char *path = served_path(uri, qd_remote_url(mlflow->remote));
     if (!path)
@@ -77,9 +77,24 @@ static bool use_folder(char folder[PATH_MAX], const qd_mlflow *mlflow, const cha
              qd_text_ends(path, "/") ? "" : "/", below);
     while (qd_text_ends(folder, "/"))
         folder[strlen(folder) - 1] = '\0';
-    if (!qd_location_is_plain(folder))
-        return qd_fail(error, QD_ERR_INVALID_MODEL,
-                       "the version's source, \"%.300s\", is not a plain path", folder);
+    return qd_location_is_plain(folder) ||
+           qd_fail(error, QD_ERR_INVALID_MODEL,
+                   "the version's source, \"%.300s\", is not a plain path", folder);
+}
+
+bool qd_location_of_run(char folder[PATH_MAX], const qd_mlflow *mlflow, const json_t *run,
+                        qd_error *error)
+{
+    const char *uri = qd_json_text(json_object_get(run, "info"), "artifact_uri");
+    return name_folder(folder, mlflow, uri, "", error);
+}
+
+/* The same, for a folder that must have files. */
+static bool use_folder(char folder[PATH_MAX], const qd_mlflow *mlflow, const char *uri,
+                       const char *below, qd_error *error)
+{
+    if (!name_folder(folder, mlflow, uri, below, error))
+        return false;
     json_auto_t *files = qd_mlflow_list(mlflow, folder, error);
     return files &&
            (json_array_size(files) > 0 ||

@@ -17,6 +17,10 @@ bool qd_location_find(char folder[PATH_MAX], const qd_mlflow *mlflow, const json
  * grants access to files by that folder. */
 void qd_location_experiment(char experiment[PATH_MAX], const char *folder);
 
+/* The folder of a run's files, which may be empty. */
+bool qd_location_of_run(char folder[PATH_MAX], const qd_mlflow *mlflow, const json_t *run,
+                        qd_error *error);
+
 /* Whether a path is relative, of modest length, and stays below the folder that it is joined to. */
 bool qd_location_is_plain(const char *path);
 

@@ -36,10 +36,12 @@ qp_node *qp_squares_behind(const qp_kinds *kinds, qp_tensor variance)
     return NULL;
 }
 
-/* A reshape, or the difference in mean(x^2) - mean(x)^2, is still the batch's own value. */
+/* A reshape, the difference in mean(x^2) - mean(x)^2, or its floor of 0, is still the batch's own
+ * value. */
 static bool completes_statistic(const qp_kinds *kinds, const qp_node *node)
 {
     return qp_has_trait(node, QP_RESHAPES) ||
+           (qp_is(node, QP_OP_MAXIMUM) && qp_constant_number(kinds->ctx, node->inputs[1]) == 0) ||
            (qp_has_trait(node, QP_SUBTRACTS) &&
             qp_tensor_kind(kinds, node->inputs[0]) == QP_STATISTIC &&
             qp_tensor_kind(kinds, node->inputs[1]) == QP_STATISTIC);
@@ -98,6 +100,14 @@ static bool reduces_batch(qp_ctx *ctx, const qp_node *node)
         if (axes.dims[i] == 0)
             return true;
     return false;
+}
+
+bool qp_corrects_variance(qp_ctx *ctx, const qp_node *node)
+{
+    static const qp_pattern mean_of_centred = { { QP_OP_MEAN }, .in = { &centred } };
+    qp_matcher m = { .skips_identities = true };
+    return qp_pattern_match(&m, &mean_of_centred, qp_output((qp_node *)node)) &&
+           reduces_batch(ctx, node);
 }
 
 bool qp_is_variance(const qp_node *node)

@@ -27,4 +27,8 @@ qp_node *qp_mean_beside(qp_ctx *ctx, const qp_index *index, qp_node *node);
  * works in a function's body. */
 bool qp_is_variance(const qp_node *node);
 
+/* Whether it is mean(x - mean(x)) over the batch, whose square newer releases of tf.nn.moments
+ * subtract from the variance to cancel its rounding error. */
+bool qp_corrects_variance(qp_ctx *ctx, const qp_node *node);
+
 #endif

@@ -89,6 +89,7 @@ qp_kinds qp_kinds_find(qp_ctx *ctx, const qp_graph *graph, const qp_index *index
                       *rate = qp_dropout_rate(ctx, *node);
         if (mean)
             kinds.of[(*node)->id].is_moment = kinds.of[mean->id].is_moment = true;
+        kinds.of[(*node)->id].is_moment |= qp_corrects_variance(ctx, *node);
         if (rate)
             kinds.of[rate->id].kind = QP_SETTING;
     }

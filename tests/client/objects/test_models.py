@@ -97,6 +97,9 @@ class Files(Case):
         np.save("beyond.npy", beyond)
         for validation in ("beyond.npy", np.split(beyond, 2), (beyond, np.arange(12))):
             again = quantd.rewrite(FROZEN, samples=np.split(SAMPLES, 2), validation=validation, min_r2="off")
+            has_labels = isinstance(validation, tuple)
+            self.assertEqual(bool(again.report["accuracy"].pop("task", None)), has_labels)
+            again.report["summary"].pop("task", None)
             self.assertEqual(again, result)
 
     def test_a_printed_result_says_how_it_was_measured(self):
