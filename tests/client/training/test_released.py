@@ -38,7 +38,8 @@ class Released(Case):
         self.assertGreater(decibels(quantized(SIGNALS), want["outputs"]), 40)
         np.testing.assert_array_equal(values(quantized), want["saved"])
         report = quantd.inspect(quantized, samples=SIGNALS)
-        self.assertIn("/head_1/", next(each["node"] for each in report["skipped"] if each["reason"] == "excluded"))
+        excluded = next(each["node"] for each in report["skipped"] if each["reason"] == "excluded")
+        self.assertRegex(excluded, "/head(_1)?/")  # Keras numbered its name scopes before 3.16.
         quantized.train_on_batch(SIGNALS, TARGETS)
         np.testing.assert_allclose(values(quantized), want["trained"], atol=1e-3)
 
