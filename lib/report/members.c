@@ -1,5 +1,7 @@
 #include "lib/report/members.h"
 
+#include <math.h>
+
 void qp_write_names(qp_json *out, const char *key, qp_strs names)
 {
     qp_json_open(out, key, QP_ARRAY);
@@ -14,6 +16,11 @@ void qp_write_pair(qp_json *out, const char *key, double first, double second)
     qp_json_number(out, NULL, first);
     qp_json_number(out, NULL, second);
     qp_json_close(out);
+}
+
+void qp_write_decibels(qp_json *out, const char *key, double snr)
+{
+    qp_json_number(out, key, floor(snr * 100) / 100);
 }
 
 void qp_write_shape(qp_json *out, const char *key, const qp_shape *shape)

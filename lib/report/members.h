@@ -21,6 +21,9 @@
 void qp_write_names(qp_json *out, const char *key, qp_strs names);
 void qp_write_pair(qp_json *out, const char *key, double first, double second);
 
+/* Rounded down, so that it promises no more than was measured. */
+void qp_write_decibels(qp_json *out, const char *key, double snr);
+
 /* An unknown rank or dimension is null. */
 void qp_write_shape(qp_json *out, const char *key, const qp_shape *shape);
 

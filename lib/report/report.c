@@ -4,6 +4,7 @@
 #include "lib/options/table.h"
 #include "lib/report/tflite/sections.h"
 
+#include <math.h>
 #include <stdio.h>
 
 void qp_summarize(qp_report *report, size_t matches, size_t quantizers, bool is_integer)
@@ -38,6 +39,8 @@ static void write_summary(qp_json *out, const char *key, const qp_summary *summa
     qp_json_bool(out, "fully_quantized", summary->fully_quantized);
     for (size_t i = 0; i < QP_LENGTH(counts); i++)
         qp_json_integer(out, counts[i].name, (int64_t)counts[i].value);
+    if (!isnan(summary->snr_db))
+        qp_write_decibels(out, "snr_db", summary->snr_db);
     qp_write_task(out, &summary->task);
     qp_json_close(out);
 }

@@ -1,6 +1,7 @@
 /* The frozen modes: observe, convert and weights. */
 #include "lib/run/modes.h"
 
+#include "lib/options/table.h"
 #include "lib/run/sample_ranges.h"
 #include "lib/run/signature.h"
 #include "lib/tensorflow/front_end/freeze_model.h"
@@ -136,4 +137,6 @@ void qp_run_weights(qp_ctx *ctx, qp_run *run)
 
     qp_emit_quantizers(ctx, graph, plan, qp_build_stored_weights, NULL);
     qp_bind_terminals(ctx, graph, plan);
+    run->model.keeps_endpoints = !qp_option_was_given(plan->options, "inputs") &&
+                                 !qp_option_was_given(plan->options, "outputs");
 }

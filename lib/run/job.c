@@ -195,9 +195,8 @@ static void rewrite(qp_ctx *ctx, void *argument)
     qp_summary *summary = &job->records.summary;
     const qp_options *options = &job->options;
     qp_poll(ctx);
-    if (!source->front_end)
-        summary->bytes_before = count_bytes(&source->upload);
     open_source(ctx, source);
+    summary->bytes_before = count_bytes(&source->upload);
     qp_options_warn_ignored(ctx, options);
     bool measures = options->mode == QP_MODE_CONVERT || options->mode == QP_MODE_TFLITE;
     if (source->ranges_file.data && !measures)
@@ -217,7 +216,7 @@ static void rewrite(qp_ctx *ctx, void *argument)
         qp_push(ctx, &job->written.pieces, (qp_bytes){ (const uint8_t *)file.data, file.size });
     } else {
         job->written = qp_run_graph_mode(ctx, &job->run, &job->records);
-        summary->bytes_after = job->written.size;
+        summary->bytes_after = job->written.unpacked_size;
     }
 }
 
@@ -249,7 +248,6 @@ qp_code qp_job_identify(qp_job *job, bool *needs_tflite)
     qp_ctx *ctx = &job->ctx;
     const qp_source *source = &job->source;
     if (!source->front_end && ctx->error.code == QP_OK) {
-        job->records.summary.bytes_before = count_bytes(&source->upload);
         qp_clock_start(ctx);
         qp_try(ctx, identify, &job->source);
         ctx->started = 0;

@@ -6,12 +6,6 @@
 
 enum { MOST_WORST = 8 };
 
-/* Figures are rounded down, so that they pass when they are sent as min_snr or min_r2. */
-static void write_decibels(qp_json *out, const char *key, double snr)
-{
-    qp_json_number(out, key, floor(snr * 100) / 100);
-}
-
 static void write_fraction(qp_json *out, const char *key, double fraction)
 {
     qp_json_number(out, key, floor(fraction * 1e4) / 1e4);
@@ -23,12 +17,12 @@ static void write_output(qp_json *out, const qp_candidate *result, const qp_ir_p
     ptrdiff_t i = output - result->recipe.ir->outputs.items;
     bool is_real = qp_ir_is_real(output->value);
     qp_json_text(out, "name", output->key);
-    write_decibels(out, "snr_db", a->outputs[i].snr_db);
+    qp_write_decibels(out, "snr_db", a->outputs[i].snr_db);
     write_fraction(out, "r2", is_real ? a->outputs[i].r2 : NAN);
     write_fraction(out, "agreement", a->outputs[i].agreement);
     if (a->simulated == a->outputs)
         return;
-    write_decibels(out, "simulation_snr_db", a->simulated[i].snr_db);
+    qp_write_decibels(out, "simulation_snr_db", a->simulated[i].snr_db);
     write_fraction(out, "simulation_r2", a->simulated[i].r2);
 }
 
@@ -38,7 +32,7 @@ static void write_harm(qp_json *out, const qp_candidate *result, const qp_harm *
     bool is_int16 = result->lowered.values[value->id]->dtype == QP_INT16;
     qp_json_text(out, "node", harm->node);
     qp_json_text(out, "tensor", value->name);
-    write_decibels(out, "snr_db", harm->snr_db);
+    qp_write_decibels(out, "snr_db", harm->snr_db);
     qp_str precision =
         qp_raise_precision(&result->recipe, result->precision, (qp_harms){ (qp_harm *)harm, 1, 1 },
                            is_int16 ? "float" : "w8a16");

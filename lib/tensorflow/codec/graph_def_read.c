@@ -2,16 +2,8 @@
 #include "lib/tensorflow/codec/graph_def_read.h"
 #include "lib/tensorflow/codec/fields.h"
 
-enum {
-    FUNCTION_SIGNATURE = 1,
-    FUNCTION_NODE = 3,
-    FUNCTION_RETURN = 4,
-    FUNCTION_CONTROL_RETURN = 6,
-};
 enum { MOST_ATTRIBUTES = 256 };
 enum { VERSIONS_PRODUCER = 1 };
-enum { OP_NAME = 1, OP_INPUT, OP_OUTPUT };
-enum { ARGUMENT_NAME = 1, ARGUMENT_TYPE = 3 };
 
 /* Counts the inputs, but does not list them. */
 static qp_node_def scan_node(qp_ctx *ctx, qp_str wire, uint32_t *input_count)
@@ -98,35 +90,36 @@ static void connect_node(qp_ctx *ctx, const qp_graph *graph, qp_node *node)
 
 static qp_argument read_argument(qp_str wire)
 {
-    return (qp_argument){ .name = qp_wire_bytes(wire, ARGUMENT_NAME),
-                          .dtype = (qp_dtype)(qp_wire_find(wire, ARGUMENT_TYPE).value & 0xffff) };
+    return (qp_argument){ .name = qp_wire_bytes(wire, QP_ARGUMENT_NAME),
+                          .dtype =
+                              (qp_dtype)(qp_wire_find(wire, QP_ARGUMENT_TYPE).value & 0xffff) };
 }
 
 static void read_results(qp_ctx *ctx, qp_function *function, qp_str signature)
 {
     qp_map by_name = { 0 };
-    QP_EACH_FIELD (field, signature, OP_OUTPUT)
+    QP_EACH_FIELD (field, signature, QP_OP_DEF_OUTPUT)
         qp_push(ctx, &function->results, read_argument(field.bytes));
     QP_EACH (result, function->results)
         *qp_map_slot(ctx, &by_name, result->name) = result;
-    QP_EACH_FIELD (entry, function->wire, FUNCTION_RETURN) {
+    QP_EACH_FIELD (entry, function->wire, QP_FUNCTION_RETURN) {
         qp_argument *result = qp_map_get(&by_name, qp_wire_bytes(entry.bytes, QP_ENTRY_KEY));
         if (result)
             result->source = qp_wire_bytes(entry.bytes, QP_ENTRY_VALUE);
     }
-    QP_EACH_FIELD (entry, function->wire, FUNCTION_CONTROL_RETURN)
+    QP_EACH_FIELD (entry, function->wire, QP_FUNCTION_CONTROL_RETURN)
         qp_push(ctx, &function->control_results, qp_wire_bytes(entry.bytes, QP_ENTRY_VALUE));
 }
 
 static void add_function(qp_ctx *ctx, qp_graph *graph, qp_str wire)
 {
-    qp_str signature = qp_wire_bytes(wire, FUNCTION_SIGNATURE);
-    qp_function *function =
-        qp_clone(ctx, (qp_function){ .name = qp_wire_bytes(signature, OP_NAME), .wire = wire });
-    QP_EACH_FIELD (field, signature, OP_INPUT)
+    qp_str signature = qp_wire_bytes(wire, QP_FUNCTION_SIGNATURE);
+    qp_function *function = qp_clone(
+        ctx, (qp_function){ .name = qp_wire_bytes(signature, QP_OP_DEF_NAME), .wire = wire });
+    QP_EACH_FIELD (field, signature, QP_OP_DEF_INPUT)
         qp_push(ctx, &function->arguments, read_argument(field.bytes));
     read_results(ctx, function, signature);
-    QP_EACH_FIELD (field, wire, FUNCTION_NODE) {
+    QP_EACH_FIELD (field, wire, QP_FUNCTION_NODE) {
         uint32_t input_count;
         qp_node_def def = scan_node(ctx, field.bytes, &input_count);
         qp_reserve(ctx, &def.inputs, input_count);

@@ -102,14 +102,20 @@ static void put_attrs(draft *d, const qp_node *node)
     }
 }
 
-static void encode_node(draft *d, qp_rope *out, const qp_node *node)
+/* `inputs` is NULL, or has the names to write for the node's inputs. */
+static void encode_node(draft *d, qp_rope *out, uint32_t number, const qp_node *node,
+                        const qp_str *inputs)
 {
     d->bytes.count = HEAD_ROOM;
     d->inserts.count = 0;
     put_text(d, QP_NODE_NAME, node->name);
     put_text(d, QP_NODE_OP, node->op_name);
-    for (uint32_t slot = 0; slot < qp_edge_count(node); slot++)
-        put_input(d, node->inputs[slot]);
+    for (uint32_t slot = 0; slot < qp_edge_count(node); slot++) {
+        if (!inputs)
+            put_input(d, node->inputs[slot]);
+        else if (inputs[slot].size)
+            put_text(d, QP_NODE_INPUT, inputs[slot]);
+    }
     if (node->device.size)
         put_text(d, QP_NODE_DEVICE, node->device);
     put_attrs(d, node);
@@ -119,7 +125,7 @@ static void encode_node(draft *d, qp_rope *out, const qp_node *node)
         size += long_value->bytes.size;
     /* The head goes right before the rest, so that they are copied as one. */
     size_t done = HEAD_ROOM - 1 - qp_varint_size(size);
-    d->bytes.items[done] = QP_GRAPH_NODE << 3 | QP_WIRE_BYTES;
+    d->bytes.items[done] = (char)(number << 3 | QP_WIRE_BYTES);
     qp_varint_write(d->bytes.items + done + 1, size);
     QP_EACH (long_value, d->inserts) {
         qp_rope_copy(d->ctx, out, (qp_str){ d->bytes.items + done, long_value->offset - done });
@@ -127,6 +133,20 @@ static void encode_node(draft *d, qp_rope *out, const qp_node *node)
         done = long_value->offset;
     }
     qp_rope_copy(d->ctx, out, qp_str_from(qp_buffer_str(&d->bytes), done));
+}
+
+static draft new_draft(qp_ctx *ctx)
+{
+    draft d = { .ctx = ctx };
+    d.bytes.items = qp_vec_grow(ctx, NULL, &d.bytes.capacity, QP_ROPE_SHORT, 1);
+    return d;
+}
+
+void qp_function_node_write(qp_ctx *ctx, qp_rope *function, const qp_node *node,
+                            const qp_str *inputs)
+{
+    draft d = new_draft(ctx);
+    encode_node(&d, function, QP_FUNCTION_NODE, node, inputs);
 }
 
 static bool is_untouched(const qp_node *node)
@@ -168,13 +188,12 @@ static qp_rope write_library(qp_ctx *ctx, const qp_graph *graph, qp_strs extras)
 qp_rope qp_graph_def_write(qp_ctx *ctx, const qp_graph *graph, const qp_graph_extras *extras)
 {
     qp_rope out = { 0 }, library = write_library(ctx, graph, extras->of_library);
-    draft d = { .ctx = ctx };
-    d.bytes.items = qp_vec_grow(ctx, NULL, &d.bytes.capacity, QP_ROPE_SHORT, 1);
+    draft d = new_draft(ctx);
     QP_EACH (node, graph->nodes) {
         if (is_untouched(*node))
             qp_rope_add_field(ctx, &out, QP_GRAPH_NODE, (*node)->wire);
         else
-            encode_node(&d, &out, *node);
+            encode_node(&d, &out, QP_GRAPH_NODE, *node, NULL);
     }
     if (library.size || extras->has_library)
         qp_rope_nest(ctx, &out, QP_GRAPH_LIBRARY, &library);

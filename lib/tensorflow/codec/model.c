@@ -53,7 +53,7 @@ qp_model qp_model_read(qp_ctx *ctx, const qp_model_request *source)
     qp_file file = find_document(ctx, source->upload, &location);
     qp_document document = read_document(ctx, &file);
     qp_envelope *envelope = qp_new(ctx, qp_envelope);
-    qp_model model = { NULL, document.container, document.encoding, envelope };
+    qp_model model = { .container = document.container, document.encoding, envelope };
     bool is_saved_model = document.container == QP_CONTAINER_SAVEDMODEL;
 
     if (document.container == QP_CONTAINER_GRAPHDEF) {
@@ -84,8 +84,6 @@ qp_model qp_model_read(qp_ctx *ctx, const qp_model_request *source)
 static qp_rope write_file(qp_ctx *ctx, const qp_model *model, qp_container container,
                           qp_encoding encoding)
 {
-    if (container == QP_CONTAINER_SAVEDMODEL)
-        return qp_saved_model_write(ctx, model->graph, model->envelope, encoding);
     qp_rope message = container == QP_CONTAINER_GRAPHDEF
                           ? qp_graph_def_write(ctx, model->graph, &model->envelope->extras)
                           : qp_meta_graph_write(ctx, model->graph, model->envelope);
@@ -100,11 +98,19 @@ qp_written qp_model_write(qp_ctx *ctx, const qp_model *model, qp_container conta
         [QP_CONTAINER_METAGRAPH] = { ".meta", ".meta.pbtxt" },
         [QP_CONTAINER_SAVEDMODEL] = { ".tar.gz", ".tar.gz" },
     };
-    qp_rope rope = write_file(ctx, model, container, encoding);
-    qp_written written = { .size = rope.size,
-                           .suffix = suffixes[container][encoding == QP_ENCODING_TEXT] };
-    if (container == QP_CONTAINER_SAVEDMODEL)
+    qp_written written = { .suffix = suffixes[container][encoding == QP_ENCODING_TEXT] };
+    qp_rope rope;
+    if (container == QP_CONTAINER_SAVEDMODEL) {
+        qp_members members = qp_saved_model_write(ctx, model, encoding);
+        QP_EACH (member, members)
+            written.unpacked_size += member->content.size;
         written.tags = qp_saved_model_tags(ctx, model->envelope);
+        rope = qp_pack(ctx, members);
+    } else {
+        rope = write_file(ctx, model, container, encoding);
+        written.unpacked_size = rope.size;
+    }
+    written.size = rope.size;
     qp_strs pieces = qp_rope_pieces(ctx, &rope);
     QP_EACH (piece, pieces)
         qp_push(ctx, &written.pieces, (qp_bytes){ (const uint8_t *)piece->data, piece->size });

@@ -17,11 +17,13 @@ typedef struct qp_model {
     qp_container container;
     qp_encoding encoding;
     struct qp_envelope *envelope; /* all else that it came with, to be written back */
+    bool keeps_endpoints; /* its signature is as it came, so `serve` and the like can stay */
 } qp_model;
 
 typedef struct qp_written {
     QP_VEC(qp_bytes) pieces;
     uint64_t size;
+    uint64_t unpacked_size; /* of the files in it, if it is an archive; else its size */
     const char *suffix;
     qp_strs tags; /* of a SavedModel */
 } qp_written;

@@ -1,8 +1,9 @@
 #include "lib/tensorflow/codec/saved_model.h"
 
-#include "lib/formats/archive/pack.h"
 #include "lib/options/ends.h"
+#include "lib/tensorflow/codec/checkpoint/empty.h"
 #include "lib/tensorflow/codec/document.h"
+#include "lib/tensorflow/codec/endpoints/endpoints.h"
 #include "lib/tensorflow/codec/fields.h"
 #include "lib/tensorflow/codec/signature.h"
 
@@ -106,16 +107,23 @@ qp_strs qp_saved_model_tags(qp_ctx *ctx, const qp_envelope *envelope)
     return tags;
 }
 
-static qp_rope write_message(qp_ctx *ctx, const qp_graph *graph, const qp_envelope *envelope)
+static qp_rope write_message(qp_ctx *ctx, const qp_graph *graph, const qp_envelope *envelope,
+                             const qp_endpoints *endpoints)
 {
     qp_buffer info = { 0 }, version = { 0 };
     qp_buffer_add(ctx, &info, qp_wire_bytes(envelope->meta_graph, QP_META_INFO));
     if (tags_of(ctx, envelope->meta_graph).count == 0)
         qp_put_bytes(ctx, &info, QP_INFO_TAGS, QP_STR("serve"));
-    qp_rope meta = { 0 }, graph_def = qp_graph_def_write(ctx, graph, &envelope->extras);
+    qp_graph_extras extras = envelope->extras;
+    extras.of_library = endpoints->library;
+    QP_EACH (field, envelope->extras.of_library)
+        qp_push(ctx, &extras.of_library, *field);
+    qp_rope meta = { 0 }, graph_def = qp_graph_def_write(ctx, graph, &extras);
     qp_rope_add_field(ctx, &meta, QP_META_INFO, qp_buffer_str(&info));
     qp_rope_nest(ctx, &meta, QP_META_GRAPH, &graph_def);
     qp_signature_write(ctx, &meta, graph, envelope->meta_graph);
+    if (endpoints->objects.size)
+        qp_rope_add_field(ctx, &meta, QP_META_OBJECTS, endpoints->objects);
 
     qp_rope message = { 0 };
     qp_put_varint(ctx, &version, QP_SAVED_VERSION, 1);
@@ -124,10 +132,22 @@ static qp_rope write_message(qp_ctx *ctx, const qp_graph *graph, const qp_envelo
     return message;
 }
 
-qp_rope qp_saved_model_write(qp_ctx *ctx, const qp_graph *graph, const qp_envelope *envelope,
-                             qp_encoding encoding)
+static void add_files(qp_ctx *ctx, qp_members *members, qp_files files)
 {
-    qp_rope message = write_message(ctx, graph, envelope);
+    QP_EACH (file, files) {
+        qp_member member = { .path = file->path };
+        qp_rope_add(ctx, &member.content, file->bytes);
+        qp_push(ctx, members, member);
+    }
+}
+
+qp_members qp_saved_model_write(qp_ctx *ctx, const qp_model *model, qp_encoding encoding)
+{
+    const qp_envelope *envelope = model->envelope;
+    qp_endpoints endpoints = { 0 };
+    if (model->keeps_endpoints)
+        endpoints = qp_endpoints_write(ctx, model->graph, envelope->meta_graph);
+    qp_rope message = write_message(ctx, model->graph, envelope, &endpoints);
     qp_member document = {
         qp_str_of(encoding == QP_ENCODING_TEXT ? "saved_model.pbtxt" : "saved_model.pb"),
         qp_document_write(ctx, &message, QP_CONTAINER_SAVEDMODEL, encoding),
@@ -135,10 +155,8 @@ qp_rope qp_saved_model_write(qp_ctx *ctx, const qp_graph *graph, const qp_envelo
     qp_members members = { 0 };
     qp_push(ctx, &members, document);
     qp_push(ctx, &members, (qp_member){ .path = QP_STR("variables/") });
-    QP_EACH (file, envelope->companions) {
-        qp_member companion = { .path = file->path };
-        qp_rope_add(ctx, &companion.content, file->bytes);
-        qp_push(ctx, &members, companion);
-    }
-    return qp_pack(ctx, members);
+    if (endpoints.objects.size)
+        add_files(ctx, &members, qp_empty_checkpoint(ctx, QP_STR("variables/variables")));
+    add_files(ctx, &members, envelope->companions);
+    return members;
 }

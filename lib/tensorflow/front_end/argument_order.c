@@ -1,5 +1,7 @@
 #include "lib/tensorflow/front_end/argument_order.h"
 
+#include "lib/tensorflow/graph/functions/wrapper.h"
+
 #include <stdlib.h>
 
 /* A binding, and its position among the operands or the results of the call that is looked at. */
@@ -10,8 +12,6 @@ typedef struct end {
 
 typedef QP_VEC(end) ends;
 
-#define UNKNOWN SIZE_MAX
-
 /* NULL if the node is no call of a signature's wrapper. */
 static const qp_function *wrapper_called_by(const qp_graph *graph, const qp_node *node)
 {
@@ -21,44 +21,13 @@ static const qp_function *wrapper_called_by(const qp_graph *graph, const qp_node
                : NULL;
 }
 
-static const qp_node_def *find_call(const qp_function *wrapper)
-{
-    QP_EACH (node, wrapper->nodes)
-        if (qp_str_ends(node->op_name, QP_STR("PartitionedCall")))
-            return node;
-    return NULL;
-}
-
-static size_t operand_position(const qp_function *wrapper, const qp_node_def *call, size_t argument)
-{
-    for (size_t i = 0; argument < wrapper->arguments.count && i < call->inputs.count; i++)
-        if (qp_str_equal(call->inputs.items[i], wrapper->arguments.items[argument].name))
-            return i;
-    return UNKNOWN;
-}
-
-/* The wrapper returns each result through an Identity, whose input is "CALL:output:POSITION". */
-static size_t result_position(qp_ctx *ctx, const qp_function *wrapper, size_t result)
-{
-    qp_str source =
-               result < wrapper->results.count ? wrapper->results.items[result].source : QP_STR(""),
-           name = QP_STR("");
-    qp_str_split(&source, ':', &name);
-    QP_EACH (node, wrapper->nodes)
-        if (qp_str_equal(node->name, name) && node->inputs.count) {
-            const char *colon = strrchr(qp_concat(ctx, node->inputs.items[0]).data, ':');
-            return colon ? strtoul(colon + 1, NULL, 10) : UNKNOWN;
-        }
-    return UNKNOWN;
-}
-
 static ends list_ends(qp_ctx *ctx, const qp_graph *graph, const qp_node *call, qp_bindings bindings)
 {
     ends list = { 0 };
     QP_EACH (binding, bindings) {
         qp_tensor tensor = qp_graph_find_tensor(graph, binding->tensor);
-        size_t position = tensor.node == call ? (size_t)tensor.port : UNKNOWN;
-        for (size_t i = 0; position == UNKNOWN && i < call->input_count; i++)
+        size_t position = tensor.node == call ? (size_t)tensor.port : QP_NO_POSITION;
+        for (size_t i = 0; position == QP_NO_POSITION && i < call->input_count; i++)
             if (qp_tensor_equal(call->inputs[i], tensor))
                 position = i;
         qp_spend(ctx, call->input_count);
@@ -98,14 +67,14 @@ void qp_restore_argument_order(qp_ctx *ctx, qp_graph *graph)
          outputs = list_ends(ctx, graph, outer, signature->outputs);
     /* A model that was loaded and saved again has one wrapper around another. */
     for (int depth = 0; wrapper && depth < MOST_WRAPPERS; depth++) {
-        const qp_node_def *call = find_call(wrapper);
+        const qp_node_def *call = qp_wrapper_call(wrapper);
         if (!call)
             break;
         qp_spend(ctx, inputs.count * call->inputs.count + outputs.count * wrapper->nodes.count);
         QP_EACH (input, inputs)
-            input->position = operand_position(wrapper, call, input->position);
+            input->position = qp_wrapper_operand(wrapper, call, input->position);
         QP_EACH (output, outputs)
-            output->position = result_position(ctx, wrapper, output->position);
+            output->position = qp_wrapper_result(ctx, wrapper, output->position);
         wrapper = wrapper_called_by(graph, &(qp_node){ .wire = call->wire, .head = call->head });
     }
     reorder(signature->inputs, inputs);

@@ -3,19 +3,10 @@
 #include "lib/tensorflow/codec/checkpoint/checkpoint.h"
 
 #include "lib/tensorflow/codec/checkpoint/sorted_table.h"
+#include "lib/tensorflow/codec/fields.h"
 
 #include <inttypes.h>
 
-enum { HEADER_SHARDS = 1, HEADER_BIG_ENDIAN };
-enum {
-    ENTRY_DTYPE = 1,
-    ENTRY_SHAPE,
-    ENTRY_SHARD,
-    ENTRY_OFFSET,
-    ENTRY_SIZE,
-    ENTRY_SUM,
-    ENTRY_SLICE
-};
 enum { SLICE_EXTENT = 1 };
 enum { EXTENT_START = 1, EXTENT_LENGTH };
 enum { WHOLE_AXIS = -1 };
@@ -56,11 +47,11 @@ static void read_index(bundle *b)
         qp_fail(b->ctx, QP_ERR_INVALID_MODEL,
                 "\"%.*s\" has no header, so it is not a checkpoint's index",
                 QP_SHOW(b->index->path));
-    if (qp_wire_find(*header, HEADER_BIG_ENDIAN).value)
+    if (qp_wire_find(*header, QP_BUNDLE_BIG_ENDIAN).value)
         qp_fail_with_remedy(b->ctx, QP_ERR_UNSUPPORTED_FORMAT,
                             QP_ADVICE("Save it again on a little-endian machine"),
                             "the checkpoint is big-endian");
-    b->shard_count = qp_wire_find(*header, HEADER_SHARDS).value;
+    b->shard_count = qp_wire_find(*header, QP_BUNDLE_SHARDS).value;
     b->crc = crc;
 }
 
@@ -108,9 +99,10 @@ static bool read_strings(const bundle *b, qp_str stored, qp_value *value, uint32
 
 static qp_value describe(const bundle *b, qp_str entry)
 {
-    qp_value value = { .dtype = (qp_dtype)(qp_wire_find(entry, ENTRY_DTYPE).value & 0xffff),
-                       .shape = qp_shape_decode(qp_wire_bytes(entry, ENTRY_SHAPE)) };
-    bool is_partitioned = qp_wire_find(entry, ENTRY_SLICE).number;
+    qp_value value = { .dtype =
+                           (qp_dtype)(qp_wire_find(entry, QP_BUNDLE_ENTRY_DTYPE).value & 0xffff),
+                       .shape = qp_shape_decode(qp_wire_bytes(entry, QP_BUNDLE_ENTRY_SHAPE)) };
+    bool is_partitioned = qp_wire_find(entry, QP_BUNDLE_ENTRY_SLICE).number;
     if (qp_shape_count(&value.shape) < 0 ||
         !(qp_dtype_size(value.dtype) || (value.dtype == QP_STRING && !is_partitioned)))
         qp_fail_with_remedy(
@@ -124,13 +116,13 @@ static qp_value describe(const bundle *b, qp_str entry)
 static qp_value read_stored(const bundle *b, qp_str entry)
 {
     qp_value value = describe(b, entry);
-    uint64_t offset = qp_wire_find(entry, ENTRY_OFFSET).value;
-    uint64_t size = qp_wire_find(entry, ENTRY_SIZE).value;
+    uint64_t offset = qp_wire_find(entry, QP_BUNDLE_ENTRY_OFFSET).value;
+    uint64_t size = qp_wire_find(entry, QP_BUNDLE_ENTRY_SIZE).value;
     if (value.dtype != QP_STRING &&
         size != (uint64_t)qp_shape_count(&value.shape) * qp_dtype_size(value.dtype))
         fail_entry(b, "its size does not fit its shape");
 
-    const qp_file *shard = find_shard(b, qp_wire_find(entry, ENTRY_SHARD).value);
+    const qp_file *shard = find_shard(b, qp_wire_find(entry, QP_BUNDLE_ENTRY_SHARD).value);
     qp_str bytes = qp_file_content(b->ctx, shard);
     if (offset > bytes.size || size > bytes.size - offset)
         qp_fail_with_remedy(b->ctx, QP_ERR_INVALID_MODEL,
@@ -142,7 +134,7 @@ static qp_value read_stored(const bundle *b, qp_str entry)
 
     uint32_t sum = value.dtype == QP_STRING ? 0 : qp_crc32c_extend(b->crc, 0, value.data);
     if ((value.dtype == QP_STRING && !read_strings(b, value.data, &value, &sum)) ||
-        qp_crc32c_mask(sum) != qp_wire_find(entry, ENTRY_SUM).value)
+        qp_crc32c_mask(sum) != qp_wire_find(entry, QP_BUNDLE_ENTRY_SUM).value)
         qp_fail_with_remedy(b->ctx, QP_ERR_INVALID_MODEL, QP_ADVICE("Copy or save it again"),
                             "byte %" PRIu64
                             " of \"%.*s\": the checksum of \"%.*s\" is wrong: the file is damaged, "
@@ -223,7 +215,7 @@ static qp_value read_partitioned(const bundle *b, qp_str entry)
     qp_value whole = describe(b, entry);
     size_t size = (size_t)qp_shape_count(&whole.shape) * qp_dtype_size(whole.dtype), covered = 0;
     QP_VEC(slice) parts = { 0 };
-    QP_EACH_FIELD (field, entry, ENTRY_SLICE) {
+    QP_EACH_FIELD (field, entry, QP_BUNDLE_ENTRY_SLICE) {
         slice part = read_slice(b, &whole, field.bytes);
         QP_EACH (other, parts)
             if (overlap(other, &part))
@@ -249,8 +241,8 @@ static bool read_value(qp_ctx *ctx, void *state, qp_str key, qp_value *value)
         read_index(b);
     const qp_str *entry = key.size ? qp_map_get(&b->entries, key) : NULL;
     if (entry)
-        *value = qp_wire_find(*entry, ENTRY_SLICE).number ? read_partitioned(b, *entry)
-                                                          : read_stored(b, *entry);
+        *value = qp_wire_find(*entry, QP_BUNDLE_ENTRY_SLICE).number ? read_partitioned(b, *entry)
+                                                                    : read_stored(b, *entry);
     return entry;
 }
 

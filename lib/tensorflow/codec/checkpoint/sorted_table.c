@@ -6,6 +6,8 @@
 
 #include <snappy-c.h>
 
+#define MAGIC "\x57\xfb\x80\x8b\x24\x75\x47\xdb"
+
 enum { FOOTER_SIZE = 48, TRAILER_SIZE = 5 };
 enum { UNCOMPRESSED, SNAPPY };
 
@@ -22,8 +24,7 @@ typedef struct block {
 
 bool qp_is_table(qp_str bytes)
 {
-    return bytes.size >= FOOTER_SIZE &&
-           qp_str_ends(bytes, QP_STR("\x57\xfb\x80\x8b\x24\x75\x47\xdb"));
+    return bytes.size >= FOOTER_SIZE && qp_str_ends(bytes, QP_STR(MAGIC));
 }
 
 static _Noreturn void fail_at(const reader *r, uint64_t offset, const char *cause)
@@ -107,4 +108,43 @@ qp_map qp_table_read(qp_ctx *ctx, const qp_crc32c *crc, const qp_file *file)
             *qp_map_slot(ctx, &entries, data.key) = qp_clone(ctx, data.value);
     }
     return entries;
+}
+
+static void put_number(qp_ctx *ctx, qp_buffer *out, uint64_t number)
+{
+    char bytes[QP_VARINT_MOST];
+    qp_buffer_add(ctx, out, (qp_str){ bytes, (size_t)(qp_varint_write(bytes, number) - bytes) });
+}
+
+/* Appends a block to the file, and its offset and size to `handle`. */
+static void put_block(qp_ctx *ctx, const qp_crc32c *crc, qp_buffer *file, qp_strs pairs,
+                      qp_buffer *handle)
+{
+    size_t start = file->count;
+    for (size_t i = 0; i < pairs.count; i += 2) {
+        put_number(ctx, file, 0);
+        put_number(ctx, file, pairs.items[i].size);
+        put_number(ctx, file, pairs.items[i + 1].size);
+        qp_buffer_add(ctx, file, qp_concat(ctx, pairs.items[i], pairs.items[i + 1]));
+    }
+    const uint32_t searched[] = { 0, 1 }; /* only the first entry */
+    qp_buffer_add(ctx, file, (qp_str){ (const char *)searched, sizeof searched });
+    put_number(ctx, handle, start);
+    put_number(ctx, handle, file->count - start);
+    put_number(ctx, file, UNCOMPRESSED);
+    uint32_t sum =
+        qp_crc32c_mask(qp_crc32c_extend(crc, 0, qp_str_from(qp_buffer_str(file), start)));
+    qp_buffer_add(ctx, file, (qp_str){ (const char *)&sum, sizeof sum });
+}
+
+qp_str qp_table_write(qp_ctx *ctx, const qp_crc32c *crc, qp_strs pairs)
+{
+    qp_buffer file = { 0 }, handle = { 0 }, footer = { 0 };
+    put_block(ctx, crc, &file, pairs, &handle);
+    put_block(ctx, crc, &file, (qp_strs){ 0 }, &footer);
+    qp_str index[] = { pairs.items[pairs.count - 2], qp_buffer_str(&handle) };
+    put_block(ctx, crc, &file, (qp_strs){ index, QP_LENGTH(index), 0 }, &footer);
+    while (footer.count < FOOTER_SIZE - strlen(MAGIC))
+        put_number(ctx, &footer, 0);
+    return qp_concat(ctx, qp_buffer_str(&file), qp_buffer_str(&footer), QP_STR(MAGIC));
 }

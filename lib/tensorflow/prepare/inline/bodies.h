@@ -3,7 +3,7 @@
 #define QP_TENSORFLOW_PREPARE_INLINE_BODIES_H
 
 #include "lib/tensorflow/graph/calls.h"
-#include "lib/tensorflow/prepare/inline/ports.h"
+#include "lib/tensorflow/graph/functions/ports.h"
 
 enum { QP_ATTR_PLACEHOLDER = 9 }; /* of AttrValue: stands for an attribute of the function */
 

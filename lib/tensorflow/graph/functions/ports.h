@@ -1,7 +1,7 @@
 /* In a function's body a tensor is "node:argument:index", where a graph has "node:port". To get
  * from one to the other takes the output arguments of the node's op. */
-#ifndef QP_TENSORFLOW_PREPARE_INLINE_PORTS_H
-#define QP_TENSORFLOW_PREPARE_INLINE_PORTS_H
+#ifndef QP_TENSORFLOW_GRAPH_FUNCTIONS_PORTS_H
+#define QP_TENSORFLOW_GRAPH_FUNCTIONS_PORTS_H
 
 #include "lib/tensorflow/graph/graph.h"
 
@@ -11,5 +11,8 @@ qp_map qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph);
 /* The port at which an output argument of a node starts; -1 if that is not known for sure. */
 int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_map *op_outputs, const qp_node *node,
                            qp_str argument);
+
+/* A tensor as a function's body names it; empty if its op's output arguments are not known. */
+qp_str qp_op_outputs_name(qp_ctx *ctx, const qp_map *op_outputs, qp_tensor tensor);
 
 #endif

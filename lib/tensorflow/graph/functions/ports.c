@@ -1,4 +1,4 @@
-#include "lib/tensorflow/prepare/inline/ports.h"
+#include "lib/tensorflow/graph/functions/ports.h"
 
 enum { OP_LIST_OP = 1, OP_NAME = 1, OP_OUTPUT = 3 };
 enum { ARGUMENT_NAME = 1, ARGUMENT_NUMBER_ATTR = 5, ARGUMENT_TYPE_LIST_ATTR = 6 };
@@ -11,9 +11,11 @@ typedef struct output {
 typedef QP_VEC(output) output_list;
 
 /* Ops, and their output arguments. "name*attribute" is a list of that length. */
-static const struct {
+typedef struct row {
     const char *ops, *outputs;
-} known_outputs[] = {
+} row;
+
+static const row known_outputs[] = {
     { "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
       "y batch_mean batch_variance reserve_space_1 reserve_space_2 reserve_space_3" },
     { "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3",
@@ -70,6 +72,16 @@ static const struct {
       "dense_values*Tdense ragged_values*ragged_value_types ragged_row_splits" },
 };
 
+/* The other ops that freezing may add, which a model's op list then lacks. */
+static const row added_outputs[] = {
+    { "BiasAdd Const Enter Exit GatherNd GatherV2 Identity LoopCond Max Mean NextIteration Reshape "
+      "Select Shape Size Squeeze StopGradient",
+      "output" },
+    { "Abs Cast LogicalNot Neg Rsqrt ZerosLike", "y" },
+    { "Add AddV2 Equal Maximum Mul RealDiv SquaredDifference Sub", "z" },
+    { "IdentityN", "output*T" },
+};
+
 /* No op of TensorFlow has one of these as any but its first output argument. */
 static const char first_outputs[] =
     "output y z out handle product activations softmax logsoftmax sum resource ref output_ref "
@@ -84,10 +96,10 @@ static void add_output(qp_ctx *ctx, output_list *outputs, qp_str name, qp_str le
             (output){ name, length_attr.size ? qp_concat(ctx, length_attr).data : NULL });
 }
 
-static output_list *parse_row(qp_ctx *ctx, qp_str row)
+static output_list *parse_row(qp_ctx *ctx, qp_str text)
 {
     output_list *outputs = qp_new(ctx, output_list);
-    for (qp_str word, name; qp_str_split(&row, ' ', &word) && qp_str_split(&word, '*', &name);)
+    for (qp_str word, name; qp_str_split(&text, ' ', &word) && qp_str_split(&word, '*', &name);)
         add_output(ctx, outputs, name, word);
     return outputs;
 }
@@ -130,11 +142,18 @@ static int64_t length_of(const qp_node *node, const char *attr)
     return length;
 }
 
+static bool has_word(const char *words, qp_str wanted)
+{
+    for (qp_str rest = qp_str_of(words), word; qp_str_split(&rest, ' ', &word);)
+        if (qp_str_equal(word, wanted))
+            return true;
+    return false;
+}
+
 static bool is_first_output(const qp_node *node, qp_str argument)
 {
-    for (qp_str names = qp_str_of(first_outputs), name; qp_str_split(&names, ' ', &name);)
-        if (qp_str_equal(name, argument))
-            return true;
+    if (has_word(first_outputs, argument))
+        return true;
     qp_str shapes = qp_wire_bytes(qp_attr_find(node, "_output_shapes"), QP_ATTR_LIST);
     qp_field only;
     return qp_wire_next(&shapes, &only) && shapes.size == 0;
@@ -158,4 +177,26 @@ int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_map *op_outputs, const qp_node 
         port += length;
     }
     return -1;
+}
+
+qp_str qp_op_outputs_name(qp_ctx *ctx, const qp_map *op_outputs, qp_tensor tensor)
+{
+    const qp_node *node = tensor.node;
+    const output_list *outputs = qp_map_get(op_outputs, node->op_name);
+    for (size_t i = 0; !outputs && i < QP_LENGTH(added_outputs); i++)
+        if (has_word(added_outputs[i].ops, node->op_name))
+            outputs = parse_row(ctx, qp_str_of(added_outputs[i].outputs));
+    int64_t index = tensor.port;
+    for (size_t i = 0; outputs && i < outputs->count; i++) {
+        const output *each = &outputs->items[i];
+        qp_spend_on(ctx, node);
+        int64_t length = each->length_attr ? length_of(node, each->length_attr) : 1;
+        if (length < 0)
+            break;
+        if (index < length)
+            return qp_concat(ctx, node->name, QP_STR(":"), each->name,
+                             qp_format(ctx, ":%d", (int)index));
+        index -= length;
+    }
+    return (qp_str){ 0 };
 }
