@@ -60,7 +60,7 @@ async function send(method, path, { body, signal, key, bearer = token.get(), sen
     throw new Refusal(await parse(request));
   const detail = request.status
     ? `Something other than quantd answered, with status ${request.status}.`
-    : "The daemon did not answer. Is it running? If the file has changed, choose it again.";
+    : "The daemon did not answer. Is it running?";
   throw new Refusal({ code: "no_answer", detail });
 }
 
@@ -75,15 +75,34 @@ const servedSuffix = (request) =>
   /filename="[^".]*([\w.]*)"/.exec(request.getResponseHeader("Content-Disposition") ?? "")?.[1] ?? "";
 
 /**
+ * A browser does not send a file that has changed since it was chosen, and gives no reason.
+ * @param {Member} member
+ */
+async function checkReadable({ path, file }) {
+  try {
+    await file.slice(0, 1).arrayBuffer();
+  } catch {
+    const detail = `The file ${path} has changed or gone since it was chosen. Choose it again.`;
+    throw new Refusal({ code: "file_changed", detail });
+  }
+}
+
+/**
  * @param {Action} route
  * @param {Call} call
  * @param {Extras} extras
  */
 export async function post(route, call, extras) {
   const body = new FormData();
-  if (call.model) body.append("model", call.model.body, call.model.name);
-  for (const [name, part] of Object.entries(partsOf(call))) if (part) body.append(name, part.file);
-  const request = await send("POST", `v1/${route}?${call.query}`, { ...extras, body });
+  const uploads = Object.entries({ model: call.model, ...partsOf(call) });
+  for (const [part, upload] of uploads) if (upload) body.append(part, upload.body, upload.name);
+  const request = await send("POST", `v1/${route}?${call.query}`, { ...extras, body }).catch(
+    async (error) => {
+      if (problemOf(error).code === "no_answer")
+        for (const [, upload] of uploads) await Promise.all(upload?.files.map(checkReadable) ?? []);
+      throw error;
+    },
+  );
   return { json: await parse(request), suffix: servedSuffix(request) };
 }
 
@@ -134,6 +153,7 @@ export async function waitForJob(id, watcher) {
     /** @type {Job} */
     const job = await patiently(() => get(`${jobPath(id)}?wait=0.4`, { signal: watcher.signal }), watcher);
     if (!isPending(job)) return job;
+    watcher.found?.(job);
     const stage = job.progress ? `Running: ${job.progress.stage}` : "Waiting for its turn";
     watcher.report(job.last_error?.detail ?? stage, job.progress?.fraction);
   }

@@ -1,5 +1,4 @@
-// Carries out a call, from the upload to its result. A result keeps the call that made it, so its
-// buttons act on that call, whatever the form holds by then.
+// Carries out a call, from the upload to its result.
 
 import { get, jobModel, jobPath, patiently, post, problemOf, removeJob, waitForJob } from "./api.js";
 import { download } from "./dom.js";
@@ -99,9 +98,10 @@ const needsJob = (call) =>
  * it deletes the job that it made, and throws.
  * @param {Call} call
  * @param {Task} task
+ * @param {(job: string) => void} submitted Hears of the job, if the call goes through one.
  * @returns {Promise<Result | undefined>}
  */
-export async function perform(call, task) {
+export async function perform(call, task, submitted) {
   const { signal } = task;
   const title = call.model?.name ?? "";
   /** @type {string | undefined} */
@@ -110,16 +110,18 @@ export async function perform(call, task) {
     if (needsJob(call)) {
       job = await submitJob(call, task);
       signal.throwIfAborted();
+      submitted(job);
       return call.action === "jobs" ? undefined : await jobResult(job, task);
     }
     const { json, suffix } = await post(call.action, call, { signal, sent: task.transfer("Uploading") });
     if (call.action === "inspect") return { title, call, report: json };
     call.suffix = suffix;
+    const content = decode(json.model);
     return {
       title,
       call,
       report: json.report,
-      save: () => download(decode(json.model), resultName(title, suffix)),
+      save: () => download(content, resultName(title, suffix)),
     };
   } catch (error) {
     if (!signal.aborted) return { title, call, job, problem: problemOf(error) };

@@ -94,6 +94,19 @@ export function onWidth(element, draw) {
 }
 
 /**
+ * Scrolls a frame, and nothing around it, so that it shows an element.
+ * @param {HTMLElement} frame
+ * @param {Element | undefined} element
+ * @param {number} [covered] The height of what lies over the top of the frame.
+ */
+export function scrollWithin(frame, element, covered = 0) {
+  if (!element) return;
+  const [outer, inner] = [frame, element].map((each) => each.getBoundingClientRect());
+  if (inner.top < outer.top + covered || inner.bottom > outer.bottom)
+    frame.scrollTop += (inner.top + inner.bottom - outer.top - outer.bottom) / 2;
+}
+
+/**
  * @param {HTMLProgressElement} bar
  * @param {number} [fraction] Left out if it is not known.
  */

@@ -1,9 +1,10 @@
 // Lists the jobs, newest first, and keeps the list fresh while it is on screen.
 
 import { get, isPending, problemOf, removeJob } from "./api.js";
-import { button, byId, count, counted, html } from "./dom.js";
+import { button, byId, count, counted, decibels, html, size } from "./dom.js";
 import { nameOf } from "./names.js";
 import { problemElement } from "./problem.js";
+import { scoresOf } from "./report/task.js";
 
 const [PAGE, BUSY_PAUSE, IDLE_PAUSE] = [25, 1000, 5000];
 const list = byId("job-list", HTMLElement);
@@ -19,22 +20,46 @@ function turnTo(next) {
   watchJobs(true);
 }
 
+/**
+ * Deletes a job if the user agrees, and says whether it did.
+ * @param {string} id
+ * @param {string} question
+ */
+export async function deleteJob(id, question) {
+  if (!confirm(question)) return false;
+  await removeJob(id);
+  return true;
+}
+
 /** @param {Job} job */
 async function remove(job) {
-  if (!confirm(`Delete the job ${nameOf(job)} and its files?`)) return;
   try {
-    await removeJob(job.id);
-    watchJobs(true);
+    if (await deleteJob(job.id, `Delete the job ${nameOf(job)} and its files?`)) watchJobs(true);
   } catch (error) {
     list.prepend(problemElement(problemOf(error)));
+    drawn = ""; // So the next answer takes the problem away.
   }
+}
+
+/** @param {Summary} summary */
+function figures({ snr_db, task, bytes_after, layers_quantized, layers, float_ops }) {
+  const scores = task && scoresOf(task);
+  const parts = [
+    decibels(snr_db),
+    size(bytes_after),
+    scores && `${scores.title} ${scores.file}`,
+    `${count(layers_quantized)} of ${counted(layers, "layer")}`,
+    float_ops > 0 && counted(float_ops, "float op"),
+  ];
+  // Lines break between the figures, and not within one.
+  return parts.flatMap((part) => (part ? part.replaceAll(" ", "\u00a0") : [])).join(", ");
 }
 
 /** @param {Job} job */
 function row(job) {
   const { id, state, options, summary, error, progress } = job;
   const outcome = summary
-    ? `${count(summary.layers_quantized)} of ${counted(summary.layers, "layer")}, ${counted(summary.float_ops, "float op")}`
+    ? figures(summary)
     : (error?.code ?? (progress && `${progress.stage}, ${Math.floor(100 * progress.fraction)}%`));
   const cells = [
     html("a", { id: `open-${id}`, class: "name", href: `#job/${id}` }, nameOf(job)),
@@ -42,7 +67,7 @@ function row(job) {
     Object.entries(options)
       .map(([name, value]) => `${name}=${value}`)
       .join(" "),
-    new Date(job.created_at).toLocaleString(),
+    new Date(job.created_at).toLocaleString([], { dateStyle: "short", timeStyle: "short" }),
     outcome,
     button("Delete", () => remove(job), {
       id: `delete-${id}`,

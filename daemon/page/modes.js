@@ -21,14 +21,14 @@ export const MODES = {
   tflite: {
     purpose: "An int8 file for a device, from samples",
     file: "The file is a TensorFlow Lite model.",
-    next: "Load it with the TensorFlow Lite interpreter, and check your own metric on it before you ship it.",
+    next: "Load it with LiteRT's interpreter, and check your own metric on it before you ship it.",
     frozen: true,
     reads: PARTS,
   },
   weights: {
     purpose: "A quarter of the size, with no data",
     file: "The file is a TensorFlow graph that stores its weights as integers and still computes in float.",
-    next: "Load it in place of the original. A device that computes in int8 needs a .tflite file.",
+    next: "Load it as you did the original; of a SavedModel, it has the one signature and the endpoint that this calls, such as serve. A device that computes in int8 needs a .tflite file.",
     offer: TO_TFLITE,
     frozen: true,
   },
@@ -66,12 +66,34 @@ export const MODES = {
   },
 };
 
+/**
+ * What a file of the mode tflite is for, where that depends on its device and its container.
+ * @param {QuantReport["options"]} options
+ * @returns {Partial<Mode>}
+ */
+export function deviceStep({ device = "litert", container }) {
+  if (container === "header")
+    return {
+      file: "The file is a C header with the model, its operators, the arena's size and a test vector.",
+      next: "Include it in your firmware. Its opening comment shows the calls of TensorFlow Lite Micro.",
+      offer: { text: "Make the .tflite instead", options: { container: "", device } },
+    };
+  if (device.startsWith("ethos")) return { next: `Compile it with Vela for the ${device}.` };
+  const options = { container: "header", device: "micro" };
+  return device === "micro"
+    ? {
+        next: "Load it in TensorFlow Lite Micro, with an arena of the size above.",
+        offer: { text: "Make a C header of it", options },
+      }
+    : { offer: { text: "Make a C header for a microcontroller", options } };
+}
+
 /** @param {string | null} name */
 export const modeOf = (name) => MODES[name ?? "training"];
 
 /**
  * The files that a call sends: those that its mode reads.
- * @param {Call} call
+ * @param {Files & {query: URLSearchParams}} call
  * @returns {Omit<Files, "model">}
  */
 export const partsOf = (call) =>
@@ -83,9 +105,11 @@ export const unreadParts = (call) =>
 
 /**
  * Ranges come from `observe`, whose users go on to `convert`. A .meta file alone has no weights.
+ * Only `tflite` reads ONNX and .tflite files.
  * @param {Files} files
  */
 export function fittingMode({ model, samples, validation, ranges }) {
+  if (model?.files.some(({ path }) => /\.(onnx|tflite)$/i.test(path))) return "tflite";
   if (model && !model.tops && /\.meta(\.|$)/.test(model.name)) return "training";
   return ranges && !samples && !validation ? "convert" : "tflite";
 }

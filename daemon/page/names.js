@@ -8,7 +8,7 @@ const ENDINGS = {
   savedmodel: [".tar.gz", ".tar.gz"],
 };
 
-/** @param {Job} job */
+/** @param {Pick<Job, "name" | "id">} job */
 export const nameOf = ({ name, id }) => name ?? `job-${id.slice(0, 8)}`;
 
 /**
@@ -16,12 +16,13 @@ export const nameOf = ({ name, id }) => name ?? `job-${id.slice(0, 8)}`;
  * @param {string} suffix
  */
 export function resultName(name, suffix) {
-  const stem = name.replace(/(\.(pb|pbtxt|meta|onnx|tar|tgz|zip|gz))+$/i, "");
-  return suffix === ".tflite" ? stem + suffix : `${stem}.quant${suffix}`;
+  const stem = name.replace(/(\.(pb|pbtxt|meta|onnx|tflite|tar|tgz|zip|gz))+$/i, "");
+  const isNewKind = [".tflite", ".h"].includes(suffix) && !name.toLowerCase().endsWith(suffix);
+  return isNewKind ? stem + suffix : `${stem}.quant${suffix}`;
 }
 
 /**
- * @param {Model | undefined} model
+ * @param {Upload | undefined} model
  * @param {boolean} frozen Whether the mode freezes the model.
  */
 function usualContainer(model, frozen) {
@@ -38,6 +39,7 @@ function usualContainer(model, frozen) {
  */
 export function suffixOf({ model, query, suffix }) {
   if (suffix) return suffix;
+  if (query.get("container") === "header") return ".h";
   if (query.get("mode") === "tflite") return ".tflite";
   const asked = /** @type {keyof ENDINGS | null} */ (query.get("container"));
   const container = asked ?? usualContainer(model, Boolean(modeOf(query.get("mode")).frozen));

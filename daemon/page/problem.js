@@ -2,6 +2,7 @@
 
 import { facts, nodeName } from "./report/detail.js";
 import { button, html } from "./dom.js";
+import { scaleRemedies } from "./pixels.js";
 import { remedyElement } from "./remedy.js";
 import { askForToken } from "./token.js";
 
@@ -11,13 +12,15 @@ const ALTERNATIVES = {
   missing_ranges: { text: "Store its weights as int8, which needs no samples", options: { mode: "weights" } },
   missing_variables: { text: "Prepare the graph for training", options: { mode: "training" } },
   no_answer: { text: "Try again", options: {} },
+  file_changed: { text: "Try again", options: {} },
 };
 
 /**
  * @param {Problem} problem
  * @param {{title: string, retry: Retry}} [source] The result that it is, if a call was refused.
  */
-export function problemElement({ code, detail, nodes = [], remedy }, source) {
+export function problemElement(problem, source) {
+  const { code, detail, nodes = [], remedy } = problem;
   const isInDetail = remedy && !remedy.options && detail.includes(remedy.text);
   return html(
     "section",
@@ -39,6 +42,7 @@ export function problemElement({ code, detail, nodes = [], remedy }, source) {
       "div",
       { class: "row" },
       !isInDetail && remedyElement(remedy, source?.retry),
+      source && scaleRemedies(problem).map((each) => remedyElement(each, source.retry)),
       source && remedyElement(ALTERNATIVES[code], source.retry),
       code === "unauthorized" && button("Enter a token", askForToken),
     ),

@@ -6,6 +6,11 @@ import { button, byId, html, setProgress, size } from "./dom.js";
 
 const list = byId("tasks", HTMLElement);
 
+/** Removes the rows of cancelled and failed work, which say nothing of what comes next. */
+export function clearEnded() {
+  for (const row of list.querySelectorAll(".cancelled, .failed")) row.remove();
+}
+
 export class Task {
   #abort = new AbortController();
   #bar = html("progress");
@@ -19,7 +24,7 @@ export class Task {
     this.#actions.append(button("Cancel", () => this.#abort.abort(), { class: "small" }));
     const name = html("strong", { title }, title);
     this.#row = html("div", { class: "task" }, name, this.#bar, this.#status, this.#actions);
-    for (const ended of list.querySelectorAll(".cancelled")) ended.remove();
+    clearEnded();
     list.append(this.#row);
   }
 

@@ -1,6 +1,15 @@
 // The parts of the API's JSON that the page reads, and the shapes that its modules share.
 
+interface TaskScore {
+  metric: string;
+  output: string;
+  float: number;
+  file: number | null;
+}
+
 interface Summary {
+  snr_db?: number | null;
+  task?: TaskScore;
   layers: number;
   layers_quantized: number;
   batch_norms_folded: number;
@@ -60,6 +69,7 @@ interface Accuracy {
   samples: number;
   held_out?: number;
   outputs: OutputAccuracy[];
+  task?: TaskScore;
   worst: Harm[];
 }
 
@@ -69,11 +79,17 @@ interface LiteTensor {
   dtype: string;
   scale: number | null;
   zero_point: number | null;
+  index?: number;
+  /** Of a state: the output that is fed back to it. */
+  output?: string;
 }
 
 interface LiteFile {
   inputs: LiteTensor[];
   outputs: LiteTensor[];
+  states?: LiteTensor[];
+  arena_bytes?: number;
+  cpu_operators?: string[];
   operators: Record<string, number>;
   multiply_adds: number;
   peak_activation_bytes: number;
@@ -83,7 +99,7 @@ interface LiteFile {
 
 interface QuantReport {
   mode: string;
-  options: { exclude?: string | string[] | null };
+  options: { exclude?: string | string[] | null; device?: string; container?: string };
   inputs: string[];
   outputs: string[];
   summary: Summary;
@@ -145,8 +161,8 @@ interface Member {
   file: File;
 }
 
-/** A model to upload. `tops` are the top names in it, when the page packed it. */
-interface Model {
+/** One part of a request. `tops` are the top names in it, when the page packed it. */
+interface Upload {
   name: string;
   body: Blob;
   files: Member[];
@@ -154,10 +170,10 @@ interface Model {
 }
 
 interface Files {
-  model?: Model;
-  samples?: Member;
-  validation?: Member;
-  ranges?: Member;
+  model?: Upload;
+  samples?: Upload;
+  validation?: Upload;
+  ranges?: Upload;
 }
 
 type Part = Exclude<keyof Files, "model">;
@@ -184,15 +200,19 @@ interface Result {
   problem?: Problem;
   /** Downloads the rewritten model. */
   save?: () => unknown;
+  /** The result that was last shown for a model of this name, with its address. */
+  before?: Result;
+  address?: string;
 }
 
-/** Repeats a result's call, with these options in place of those of the same names. */
+/** Sends a result's model again, with these options in place of those of the same names. */
 type Retry = (options: Record<string, string>) => void;
 
 /** Whoever waits for a job: it hears of the progress, and may stop waiting. */
 interface Watcher {
   signal: AbortSignal;
   report(text: string, fraction?: number): void;
+  found?(job: Job): void;
 }
 
 type State = "quantized" | "folded" | "float" | "unchanged" | "join" | "tensor";

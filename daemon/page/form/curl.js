@@ -13,6 +13,18 @@ const quote = (word) => (/^[\w@=./-]+$/.test(word) ? word : `'${word.replaceAll(
 const local = (name) => (name.startsWith("-") ? `./${name}` : name);
 
 /**
+ * @param {string} archive
+ * @param {string[]} tops
+ */
+const tarCommand = (archive, tops) => `tar -cf ${archive} ${tops.map(local).map(quote).join(" ")}`;
+
+/**
+ * Standard input is for the model, so a folder of samples goes through a file.
+ * @param {string} part
+ */
+const packedName = (part) => `quantd-${part}.tar`;
+
+/**
  * Within -F, a semicolon or a comma would end the file's name.
  * @param {string} part
  * @param {string} path
@@ -41,12 +53,16 @@ export function curlCommand(call, hasToken) {
   const name = model?.name ?? "model.pb";
   const address = new URL(`v1/${action}?${query}`, document.baseURI);
   if (action === "jobs") address.searchParams.set("name", name);
+  const parts = Object.entries(partsOf(call));
   const lines = [
-    model?.tops && `tar -cf - ${model.tops.map(local).map(quote).join(" ")} |`,
+    ...parts.map(([part, upload]) => upload?.tops && `${tarCommand(packedName(part), upload.tops)} &&`),
+    model?.tops && `${tarCommand("-", model.tops)} |`,
     "curl --fail-with-body",
     hasToken && '-H "Authorization: Bearer $QUANTD_TOKEN"',
     formPart("model", model?.tops ? "-" : local(name)),
-    ...Object.entries(partsOf(call)).map(([part, member]) => member && formPart(part, local(member.path))),
+    ...parts.map(
+      ([part, upload]) => upload && formPart(part, upload.tops ? packedName(part) : local(upload.name)),
+    ),
     quote(address.href),
     action === "rewrite" && saveAs(resultName(name, suffixOf(call))),
   ];

@@ -2,13 +2,15 @@
 
 import { html } from "../dom.js";
 import { MODES } from "../modes.js";
+import { PIXEL_SCALES } from "../pixels.js";
 
 /**
  * A field left empty is not sent, so the daemon's default applies.
  * @param {Parameter} parameter
  */
 export function optionField({ name, description, schema }) {
-  const fallback = String(schema.default ?? "auto");
+  const fallback = String(schema.default ?? "Choose…");
+  const meanings = name === "pixels" ? PIXEL_SCALES : {};
   const choices = schema.type === "boolean" ? ["true", "false"] : schema.enum;
   const shared = { name, id: `option-${name}`, "aria-describedby": `help-${name}` };
   const numeric = {
@@ -22,16 +24,20 @@ export function optionField({ name, description, schema }) {
         "select",
         shared,
         html("option", { value: "" }, fallback),
-        choices.filter((choice) => choice !== fallback).map((choice) => html("option", {}, choice)),
+        choices
+          .filter((choice) => choice !== fallback)
+          .map((choice) =>
+            html("option", { value: choice }, [choice, meanings[choice]].filter(Boolean).join(": ")),
+          ),
       )
     : html("input", {
         ...shared,
         ...(schema.type === "integer" || schema.type === "number" ? numeric : { spellcheck: "false" }),
-        placeholder: String(schema.default ?? ""),
+        placeholder: String(schema.default ?? (name.startsWith("max_") ? "bytes" : "")),
       });
   return html(
     "div",
-    { class: "field" },
+    { class: "field", title: description },
     html("label", { for: shared.id }, html("code", {}, name)),
     control,
     html("small", { id: `help-${name}` }, description),
@@ -48,13 +54,3 @@ export const modeChoices = () =>
       html("small", {}, purpose),
     ),
   );
-
-/**
- * Shows a value in an option's control. A list has the default as its first, empty choice.
- * @param {HTMLInputElement | HTMLSelectElement} control
- * @param {string} value
- */
-export function setField(control, value) {
-  control.value = value;
-  if (control instanceof HTMLSelectElement && control.selectedIndex < 0) control.selectedIndex = 0;
-}

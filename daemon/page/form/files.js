@@ -1,48 +1,29 @@
-// Sorts what was dropped or chosen into a model, its samples and its ranges. A model that is a
-// folder, or several files, is packed as tar.
+// Sorts what was dropped or chosen into a model, its samples and its ranges. What is a folder, or
+// several files, is packed as tar.
 
-const BLOCK = 512;
-/** Samples may also lie in the model's folder, but not deeper, where its assets are. */
-const SAMPLES = /^([^/]+\/)?[^/]+\.np[yz]$/i;
-const VALIDATION = /^([^/]+\/)?validation\.np[yz]$/i;
-const RANGES = /^[^/]+\.json$/i;
-const WEIGHTS = /(\.index|\.data-\d+-of-\d+)$/;
+import { counted } from "../dom.js";
+import { CHECKPOINT, itemsOf, partTest, topOf } from "./kinds.js";
+import { tar } from "./tar.js";
 
-/**
- * @param {string} name
- * @param {string} kind
- * @param {Blob} content
- * @returns {BlobPart[]}
- */
-function record(name, kind, content) {
-  const header = new Uint8Array(BLOCK);
-  /** @type {(offset: number, text: string) => unknown} */
-  const put = (offset, text) => new TextEncoder().encodeInto(text, header.subarray(offset));
-  put(0, name);
-  put(100, "0000644");
-  put(124, content.size.toString(8).padStart(11, "0"));
-  put(148, `        ${kind}`); // The checksum counts its own field as spaces.
-  put(257, "ustar  ");
-  put(
-    148,
-    `${header
-      .reduce((sum, byte) => sum + byte, 0)
-      .toString(8)
-      .padStart(6, "0")}\0`,
-  );
-  return [header, content, new Uint8Array(-content.size & (BLOCK - 1))];
-}
+/** @typedef {import("./kinds.js").Item} Item */
+
+const VALIDATION = /(^|\/)validation(\.[\w.]+)?$/i;
+/** Such a file is not taken for a model, even if there is no other. */
+const DOCUMENT = /\.(csv|tsv|xlsx?|json|md|pdf|py|ipynb|ya?ml|log)$/i;
+const MOST_NAMED = 4;
 
 /**
- * Each file follows a GNU long-name record, which takes a path of any length.
- * @param {Member[]} members
+ * @param {Member[]} members At least one.
+ * @param {string} [name]
+ * @returns {Upload}
  */
-function tar(members) {
-  const records = members.flatMap(({ path, file }) => [
-    ...record("././@LongLink", "L", new Blob([path, "\0"])),
-    ...record("file", "0", file),
-  ]);
-  return new Blob([...records, new Uint8Array(2 * BLOCK)]);
+export function pack(members, name) {
+  const [first] = members;
+  if (members.length === 1 && !first.path.includes("/"))
+    return { name: first.path, body: first.file, files: members };
+  const tops = [...new Set(members.map(topOf))];
+  name ??= tops.length === 1 ? tops[0] : counted(members.length, "file");
+  return { name, body: tar(members), files: members, tops };
 }
 
 /**
@@ -50,98 +31,105 @@ function tar(members) {
  * @param {Member} member
  */
 function placeVariables({ path, file }) {
-  return { path: /^variables\.[^/]+$/.test(path) && WEIGHTS.test(path) ? `variables/${path}` : path, file };
+  const isLoose = /^variables\.[^/]+$/.test(path) && CHECKPOINT.test(path);
+  return { path: isLoose ? `variables/${path}` : path, file };
+}
+
+/** @param {Item[]} items */
+function namesOf(items) {
+  const names = items.slice(0, MOST_NAMED).map(({ name }) => name);
+  return names.join(", ") + (items.length > MOST_NAMED ? ` and ${items.length - MOST_NAMED} more` : "");
 }
 
 /**
- * @param {Member[]} members At least one.
- * @returns {Model}
+ * The items that are models. Of the graphs beside a checkpoint, the daemon chooses one.
+ * @param {Item[]} items
+ * @returns {Item[]}
  */
-function pack(members) {
-  const [first] = members;
-  if (members.length === 1 && !first.path.includes("/"))
-    return { name: first.path, body: first.file, files: members };
-  const files = members.some(({ path }) => path.startsWith("saved_model.pb"))
-    ? members.map(placeVariables)
-    : members;
-  const tops = [...new Set(files.map(({ path }) => path.split("/")[0]))];
-  const name = tops.find((top) => /\.meta$|^saved_model\.pb/.test(top)) ?? tops[0];
-  return { name, body: tar(files), files, tops };
+function modelsAmong(items) {
+  const models = items.filter(({ kind }) => kind === "model");
+  const graphs = models.filter(({ name }) => /\.(meta|pbtxt)(\.gz)?$/.test(name));
+  if (graphs.length < 2 || !items.some(({ kind }) => kind === "weights")) return models;
+  const first = graphs.find(({ name }) => name.includes(".meta")) ?? graphs[0];
+  const joined = { ...first, members: graphs.flatMap(({ members }) => members) };
+  return [joined, ...models.filter((model) => !graphs.includes(model))];
 }
 
 /**
- * Weights that come alone belong to the graph that is already there; anything else is a new model.
- * @param {Member[]} members
- * @param {Model} [present]
+ * The new model, and the items that it is made of. Weights join the graph that came before them or
+ * comes after them, but a new graph never gets the weights of an old one.
+ * @param {Item[]} items With at most one model.
+ * @param {Upload} [present]
  */
-function modelOf(members, present) {
-  const joins = members.every(({ path }) => WEIGHTS.test(path));
-  const isReplaced = (/** @type {Member} */ old) => members.some(({ file }) => file.name === old.file.name);
-  return pack([...((joins && present?.files.filter((old) => !isReplaced(old))) || []), ...members]);
+async function findModel(items, present) {
+  const held = await itemsOf(present?.files ?? []);
+  const [[fresh], [old]] = [modelsAmong(items), modelsAmong(held)];
+  const graph = fresh ?? old;
+  const isPart = graph ? await partTest(graph) : (/** @type {Item} */ { kind }) => kind === "weights";
+  let taken = items.filter((item) => item.kind === "model" || isPart(item));
+  if (!taken.length && !present) {
+    const unknown = items.filter(({ kind, name }) => kind === "other" && !DOCUMENT.test(name));
+    if (unknown.length === 1) taken = unknown;
+  }
+  if (!taken.length) return { taken };
+  const added = taken.flatMap(({ members }) => members);
+  const kept = (fresh ? held.filter((item) => !old && isPart(item)) : held)
+    .flatMap(({ members }) => members)
+    .filter((member) => !added.some(({ file }) => file.name === member.file.name));
+  const members = [...kept, ...added];
+  const { name } = graph ?? taken[0];
+  return {
+    taken,
+    model: pack(name.startsWith("saved_model.pb") ? members.map(placeVariables) : members, name),
+  };
+}
+
+/**
+ * What could be one part of the form. Pictures and their folders are one set together.
+ * @param {Item[]} items
+ * @returns {Upload[]}
+ */
+function candidates(items) {
+  const isWhole = (/** @type {Item} */ { name, kind }) =>
+    kind !== "pictures" || /\.(zip|tar|t?gz)$/i.test(name);
+  const pictures = items.filter((item) => !isWhole(item)).flatMap(({ members }) => members);
+  const files = items
+    .filter(isWhole)
+    .map(({ name, members }) => ({ name, body: members[0].file, files: members }));
+  return pictures.length ? [...files, pack(pictures)] : files;
 }
 
 /**
  * Gives the files that the members add or replace, and a notice if some could not be taken.
  * @param {Member[]} members
- * @param {Model} [present] The model that the form holds.
+ * @param {Upload} [present] The model that the form holds.
  */
-export function sortFiles(members, present) {
+export async function sortFiles(members, present) {
+  const items = await itemsOf(members);
+  const models = modelsAmong(items);
+  const { model, taken } =
+    models.length > 1 ? { model: undefined, taken: items } : await findModel(items, present);
+  const data = items.filter(({ kind }) => kind === "arrays" || kind === "pictures");
+  const found = {
+    samples: candidates(data.filter(({ name }) => !VALIDATION.test(name))),
+    validation: candidates(data.filter(({ name }) => VALIDATION.test(name))),
+    ranges: candidates(items.filter(({ kind }) => kind === "ranges")),
+  };
+  const strays = items.filter((item) => ["weights", "other"].includes(item.kind) && !taken.includes(item));
   /** @type {Files} */
-  const files = {};
-  const [arrays, validation, ranges] = [SAMPLES, VALIDATION, RANGES].map((kind) =>
-    members.filter(({ path }) => kind.test(path)),
-  );
-  const samples = arrays.filter((member) => !validation.includes(member));
-  const rest = members.filter(({ path }) => !SAMPLES.test(path) && !RANGES.test(path));
-  if (rest.length) files.model = modelOf(rest, present);
-  if (samples.length === 1) files.samples = samples[0];
-  if (validation.length === 1) files.validation = validation[0];
-  if (ranges.length === 1) files.ranges = ranges[0];
+  const files = model ? { model } : {};
+  for (const part of /** @type {const} */ (["samples", "validation", "ranges"]))
+    if (found[part].length === 1) files[part] = found[part][0];
   const notices = [
     members.length === 0 && "There is no file in that folder.",
-    samples.length > 1 &&
+    models.length > 1 && `Several files could be the model: ${namesOf(models)}. Choose one.`,
+    found.samples.length > 1 &&
       "Several files could be the samples. Choose one; a model with several inputs takes one .npz with an array for each.",
-    validation.length > 1 && "Several files could be the validation samples. Choose one.",
-    ranges.length > 1 && "Several files could be the ranges. Choose one.",
+    found.validation.length > 1 && "Several files could be the validation samples. Choose one.",
+    found.ranges.length > 1 && "Several files could be the ranges. Choose one.",
+    strays.length > 0 &&
+      `Left out: ${namesOf(strays)}. For samples of another kind, choose the file beside Samples.` +
+        (present ? " For a model with an unusual name, remove the present one first." : ""),
   ];
   return { files, notice: notices.filter(Boolean).join(" ") };
-}
-
-/**
- * @param {Iterable<File>} files
- * @returns {Member[]}
- */
-export const fromFiles = (files) =>
-  [...files]
-    .map((file) => ({ path: file.webkitRelativePath || file.name, file }))
-    .filter(({ path }) => !path.includes("/."));
-
-/** @param {DataTransfer} transfer */
-export async function fromDrop(transfer) {
-  const pending = [...transfer.items].flatMap((item) => item.webkitGetAsEntry() ?? []);
-  if (!pending.some((entry) => entry.isDirectory)) return fromFiles(transfer.files);
-  const members = [];
-  for (const entry of pending) {
-    if (entry.name.startsWith(".")) continue;
-    if (entry.isDirectory) {
-      pending.push(...(await list(/** @type {FileSystemDirectoryEntry} */ (entry))));
-    } else {
-      const leaf = /** @type {FileSystemFileEntry} */ (entry);
-      const file = await new Promise((resolve, reject) => leaf.file(resolve, reject));
-      members.push({ path: entry.fullPath.slice(1), file });
-    }
-  }
-  return members;
-}
-
-/** @param {FileSystemDirectoryEntry} folder */
-async function list(folder) {
-  const reader = folder.createReader();
-  const entries = [];
-  for (;;) {
-    /** @type {FileSystemEntry[]} */
-    const batch = await new Promise((resolve, reject) => reader.readEntries(resolve, reject));
-    if (!batch.length) return entries;
-    entries.push(...batch);
-  }
 }

@@ -46,7 +46,7 @@ function exclusion({ options }, name) {
  * @param {QuantReport} report
  * @param {(entry: Entry) => void} choose
  * @param {Retry} retry
- * @returns {View}
+ * @returns {View & {close(): void}}
  */
 export function detailView(report, choose, retry) {
   const hint = html(
@@ -63,8 +63,9 @@ export function detailView(report, choose, retry) {
   let origin;
 
   function close() {
+    const hasFocus = element.contains(document.activeElement);
     element.replaceChildren(hint);
-    origin?.focus({ preventScroll: true });
+    if (hasFocus) (origin?.isConnected ? origin : element).focus({ preventScroll: true });
   }
 
   element.addEventListener("focusin", ({ relatedTarget: from }) => {
@@ -72,14 +73,11 @@ export function detailView(report, choose, retry) {
   });
   element.addEventListener("keydown", ({ key }) => key === "Escape" && close());
 
-  /** @param {Entry} source */
-  function follow(source) {
-    choose(source);
-    element.focus();
-  }
-
   /** @param {Entry} entry */
   function select({ name, op, state, note, detail, remedy, harm, match, quantizers, after }) {
+    // The button that has the focus is about to go.
+    if (element.contains(document.activeElement)) element.focus({ preventScroll: true });
+    element.scrollTop = 0;
     element.replaceChildren(
       html(
         "div",
@@ -105,7 +103,7 @@ export function detailView(report, choose, retry) {
         facts("Quantizers", quantizers, describe),
         facts("Also covers", match?.nodes.filter((node) => node !== name) ?? [], nodeName),
         facts("Fed by", after, (source) =>
-          button(breakable(source.name), () => follow(source), { class: "link name" }),
+          button(breakable(source.name), () => choose(source), { class: "link name" }),
         ),
       ),
       html(
@@ -117,5 +115,5 @@ export function detailView(report, choose, retry) {
     );
   }
 
-  return { element, select };
+  return { element, select, close };
 }

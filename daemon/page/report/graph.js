@@ -1,6 +1,6 @@
 // Draws the entries as a graph, coloured by what became of them.
 
-import { card, count, decibels, html, onWidth, svg } from "../dom.js";
+import { card, count, decibels, html, onWidth, scrollWithin, svg } from "../dom.js";
 import { place, wrap } from "./layout.js";
 import { MOST_MARKS, Picture } from "./picture.js";
 
@@ -65,6 +65,7 @@ export function graphView(entries, choose, controls) {
       svg("path", { class: "edges", d: edges }),
       nodes.map((node) => [node.entry, shape(node, cell)]),
     );
+    scrollWithin(frame, picture.selectedMark());
   }
 
   onWidth(frame, draw);
@@ -73,7 +74,10 @@ export function graphView(entries, choose, controls) {
     html("p", { class: "quiet" }, `The first ${count(MOST_MARKS)} are drawn. The table has them all.`);
   return {
     element: card("Graph", html("label", { class: "row quiet" }, names, "Names"), controls, frame, cut),
-    select: (entry) => picture.select(entry),
+    select(entry) {
+      picture.select(entry);
+      scrollWithin(frame, picture.selectedMark());
+    },
     filter(keeps) {
       picture.filter(keeps);
       const first = picture.firstKept()?.getBoundingClientRect();

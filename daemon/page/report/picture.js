@@ -76,6 +76,10 @@ export class Picture {
     return svg("g", { ...attributes, click: () => this.#pick(entry) }, title, parts);
   }
 
+  selectedMark() {
+    return this.#selected && this.#marks.get(this.#selected);
+  }
+
   /** The mark of the first entry that the filter keeps. */
   firstKept() {
     return [...this.#marks].find(([entry]) => this.#keeps(entry))?.[1];

@@ -94,9 +94,9 @@ function harmTable({ worst }, entries, choose, retry) {
 }
 
 /** @param {LiteTensor} tensor */
-function describePort({ name, dtype, shape, scale, zero_point }) {
+function describePort({ name, index, dtype, shape, scale, zero_point }) {
   const grid = typeof scale === "number" ? `, scale ${scale}, zero point ${zero_point}` : "";
-  return [nodeName(name), ` ${dtype} [${shape.join(", ")}]${grid}`];
+  return [index !== undefined && `${index}: `, nodeName(name), ` ${dtype} [${shape.join(", ")}]${grid}`];
 }
 
 /** @param {QuantReport} report */
@@ -105,11 +105,21 @@ function terminals({ inputs, outputs, converter, tflite, precision }) {
     ? [
         facts("Inputs", tflite.inputs, describePort),
         facts("Outputs", tflite.outputs, describePort),
+        facts("States, which start as real zeros", tflite.states ?? [], ({ name, output = "" }) => [
+          "Feed ",
+          nodeName(output),
+          " back to ",
+          nodeName(name),
+        ]),
         facts("A real value is", ["scale × (stored value − zero point)"]),
         facts("Operators", [
           Object.entries(tflite.operators)
             .map(([name, uses]) => `${uses} ${name}`)
             .join(", "),
+        ]),
+        facts("Operators that stay on the CPU", [tflite.cpu_operators?.join(", ")]),
+        facts("The arena of TensorFlow Lite Micro", [
+          tflite.arena_bytes && counted(tflite.arena_bytes, "byte"),
         ]),
         facts("The oldest TensorFlow Lite that runs it", [tflite.min_runtime_version]),
         facts("The option precision that repeats this choice", [precision]),
@@ -132,6 +142,11 @@ function terminals({ inputs, outputs, converter, tflite, precision }) {
 function viewsElement(report, entries, retry) {
   const choose = (/** @type {Entry} */ entry) =>
     [detail, table, ...pictures].forEach((view) => view.select(entry));
+  /** For links, which have no arrow keys to move on with. */
+  const open = (/** @type {Entry} */ entry) => {
+    choose(entry);
+    detail.element.focus();
+  };
   const detail = detailView(report, choose, retry);
   const table = tableView(entries, choose);
   const controls = filterControls(entries, (keeps, narrows) => {
@@ -140,7 +155,7 @@ function viewsElement(report, entries, retry) {
   });
   const rated = entries.filter((entry) => entry.snr !== undefined);
   const drawn = entries.filter((entry) => entry.state !== "tensor");
-  const harms = report.accuracy ? harmTable(report.accuracy, entries, choose, retry) : null;
+  const harms = report.accuracy ? harmTable(report.accuracy, entries, open, retry) : null;
   /** @type {View[]} */
   const pictures = [
     graphView(drawn, choose, controls),
@@ -155,6 +170,7 @@ function viewsElement(report, entries, retry) {
   );
   stack.addEventListener("keydown", (event) => {
     const { key, target } = event;
+    if (key === "Escape") detail.close();
     if (key !== "Enter" || !(target instanceof Element) || !target.matches("svg, #layers td button")) return;
     event.preventDefault();
     target.closest("tr")?.click();
@@ -172,14 +188,16 @@ function viewsElement(report, entries, retry) {
  * @param {QuantReport} report
  * @param {Result} result
  * @param {Retry} retry
+ * @param {HTMLElement | null} before Compares it with the result before.
  */
-export function reportElement(report, result, retry) {
+export function reportElement(report, result, retry, before) {
   const entries = readEntries(report);
   const warnings = report.warnings.map((warning) => ({ ...warning, label: warning.code }));
   return html(
     "div",
     { class: "stack" },
     summaryElement(report, result, retry),
+    before,
     notes("warnings", counted(warnings.length, "warning"), warnings, retry),
     notes("skips", "What was left out, and what to do about it", skipNotes(report), retry),
     entries.some(isListed) || report.accuracy

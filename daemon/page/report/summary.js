@@ -2,29 +2,31 @@
 
 import { facts } from "./detail.js";
 import { button, count, counted, decibels, download, html, size } from "../dom.js";
-import { modeOf } from "../modes.js";
+import { deviceStep, modeOf } from "../modes.js";
 import { remedyElement } from "../remedy.js";
+import { scoresOf } from "./task.js";
 
-/** @param {Accuracy} accuracy */
-const worstOutput = ({ outputs }) =>
-  outputs.toSorted((a, b) => (a.snr_db ?? Infinity) - (b.snr_db ?? Infinity))[0];
+/** @type {Record<string, string | undefined>} */
+const REFUSALS = { accuracy_not_met: "Not close enough to float", does_not_fit: "It does not fit" };
 
 /**
  * The daemon decides what is too far from float, and warns of it or refuses it.
  * @param {QuantReport} report
  * @param {Problem} [problem]
  */
-function verdict({ mode, summary, accuracy, warnings }, problem) {
-  if (problem?.code === "accuracy_not_met") return { tone: "failed", text: "Not close enough to float" };
-  const ratio = accuracy && worstOutput(accuracy).snr_db;
-  if (typeof ratio === "number") {
-    const isLow = warnings.some(({ code }) => code === "low_accuracy");
-    return {
-      tone: isLow ? "failed" : "good",
-      text: `${isLow ? "Far from" : "Close to"} float: ${decibels(ratio)}`,
-    };
-  }
+function verdict({ mode, summary, warnings }, problem) {
+  const refusal = REFUSALS[problem?.code ?? ""];
+  if (refusal) return { tone: "failed", text: refusal };
   if (mode === "observe") return { tone: "", text: "Still in float, ready to measure its ranges" };
+  if (summary.layers && !summary.layers_quantized) return { tone: "float", text: "No layer is quantized" };
+  if (typeof summary.snr_db === "number") {
+    const ratio = decibels(summary.snr_db);
+    if (warnings.some(({ code }) => code === "low_accuracy"))
+      return { tone: "failed", text: `Far from float: ${ratio}` };
+    return summary.float_ops
+      ? { tone: "float", text: `${ratio}, with ${counted(summary.float_ops, "op")} left in float` }
+      : { tone: "good", text: `Close to float: ${ratio}` };
+  }
   if (summary.fully_quantized) return { tone: "good", text: "Fully quantized" };
   if (summary.float_ops) return { tone: "float", text: `${counted(summary.float_ops, "op")} left in float` };
   return {
@@ -65,22 +67,33 @@ function findings({ snr_db, r2, agreement, simulation_snr_db, simulation_r2 }) {
 }
 
 /**
- * A line for each output.
+ * A line for the task, and one for each output.
  * @param {Accuracy} accuracy
  */
-function closeness({ outputs, samples, held_out }) {
+function closeness({ outputs, samples, held_out, task }) {
   const basis = held_out
     ? counted(held_out, "held-out sample")
     : `${counted(samples, "sample")} that calibration saw, with none held out`;
-  return outputs
-    .slice(0, 8)
-    .map((output) =>
-      html("p", { class: "closeness" }, `On ${basis}, `, html("code", {}, output.name), findings(output)),
-    );
+  const scores = task && scoresOf(task);
+  return [
+    scores &&
+      html(
+        "p",
+        { id: "task" },
+        html("strong", {}, `${scores.title} on your task: ${scores.file}`),
+        `, against the float model's ${scores.float}, on ${basis}.`,
+      ),
+    ...outputs
+      .slice(0, 8)
+      .map((output) =>
+        html("p", { class: "closeness" }, `On ${basis}, `, html("code", {}, output.name), findings(output)),
+      ),
+  ];
 }
 
 /** @param {QuantReport} report */
-function figures({ mode, summary, tflite }) {
+function figures({ mode, options, summary, tflite }) {
+  const cpu = options.device?.startsWith("ethos") ? tflite?.cpu_operators : undefined;
   const pairs = [
     [
       mode === "observe" ? "Layers to quantize" : "Layers quantized",
@@ -92,6 +105,8 @@ function figures({ mode, summary, tflite }) {
     ["Size", summary.bytes_after ? `${size(summary.bytes_before)} → ${size(summary.bytes_after)}` : ""],
     ["Multiply-adds", tflite && count(tflite.multiply_adds)],
     ["Peak activations", tflite && size(tflite.peak_activation_bytes)],
+    ["Arena", tflite?.arena_bytes ? size(tflite.arena_bytes) : ""],
+    ["Operators on the CPU", cpu && count(cpu.length)],
   ];
   return html(
     "dl",
@@ -104,8 +119,8 @@ function figures({ mode, summary, tflite }) {
  * @param {QuantReport} report
  * @param {Retry} retry
  */
-function nextStep({ mode, tflite, accuracy }, retry) {
-  const { file, next, offer } = modeOf(mode);
+function nextStep({ mode, options, tflite, accuracy }, retry) {
+  const { file, next, offer } = { ...modeOf(mode), ...(tflite && deviceStep(options)) };
   const caveats = [
     tflite && !accuracy && "Its accuracy was not measured, because there were no samples.",
     tflite?.not_in_micro.length && `TensorFlow Lite Micro cannot run its ${tflite.not_in_micro.join(", ")}.`,
@@ -125,6 +140,7 @@ function nextStep({ mode, tflite, accuracy }, retry) {
  */
 export function summaryElement(report, { title, save, problem }, retry) {
   const { tone, text } = verdict(report, problem);
+  const file = report.options.container === "header" ? ".h" : report.tflite ? ".tflite" : "model";
   const saveReport = () => download(new Blob([JSON.stringify(report, null, 2)]), `${title}.report.json`);
   return html(
     "section",
@@ -136,13 +152,17 @@ export function summaryElement(report, { title, save, problem }, retry) {
         "div",
         {},
         html("h2", { id: "verdict", class: problem ? "" : tone }, text),
-        html("p", { class: "quiet" }, `${title} · ${report.mode}`),
+        html(
+          "p",
+          { class: "quiet" },
+          [title, report.mode, report.tflite && report.options.device].filter(Boolean).join(" · "),
+        ),
       ),
       html(
         "div",
         { class: "row" },
         button("Download report", saveReport),
-        save && button(report.tflite ? "Download .tflite" : "Download model", save, { class: "primary" }),
+        save && button(`Download ${file}`, save, { class: "primary" }),
       ),
     ),
     report.accuracy && closeness(report.accuracy),

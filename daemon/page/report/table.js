@@ -1,7 +1,7 @@
 // Lists the entries in a table that sorts by any column, a page of rows at a time. Its rows are one
 // tab stop, within which the arrow keys move.
 
-import { breakable, button, card, counted, decibels, html } from "../dom.js";
+import { breakable, button, card, counted, decibels, html, scrollWithin } from "../dom.js";
 import { isListed } from "./entries.js";
 import { entryForKey } from "./keys.js";
 
@@ -107,13 +107,17 @@ export function tableView(entries, choose) {
     if (entry) pick(entry);
   });
   sortBy(0);
-  const table = html("table", { id: "layers" }, html("thead", {}, html("tr", {}, headers)), body);
+  const head = html("thead", {}, html("tr", {}, headers));
+  const frame = html("div", { class: "frame" }, html("table", { id: "layers" }, head, body));
   return {
-    element: card("Layers and ops", total, html("div", { class: "frame" }, table), more),
+    element: card("Layers and ops", total, frame, more),
     select(entry) {
       if (selected) rows.get(selected)?.removeAttribute("aria-current");
       rows.get((selected = entry))?.setAttribute("aria-current", "true");
+      const position = rows.has(entry) ? -1 : sorted.filter(keeps).indexOf(entry);
+      if (position >= 0) draw(PAGE * Math.ceil((position + 1) / PAGE));
       placeTabStop();
+      scrollWithin(frame, rows.get(entry), head.offsetHeight);
     },
     filter(test) {
       keeps = test;
