@@ -80,8 +80,8 @@ interface LiteTensor {
   scale: number | null;
   zero_point: number | null;
   index?: number;
-  /** Of a state: the output that is fed back to it. */
-  output?: string;
+  /** Of a state: the output that is fed back to it, unless it is a variable. */
+  output?: string | null;
 }
 
 interface LiteFile {

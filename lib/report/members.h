@@ -21,7 +21,7 @@
 void qp_write_names(qp_json *out, const char *key, qp_strs names);
 void qp_write_pair(qp_json *out, const char *key, double first, double second);
 
-/* Rounded down, so that it promises no more than was measured. */
+/* Rounded down, so that it passes when it is sent as min_snr. */
 void qp_write_decibels(qp_json *out, const char *key, double snr);
 
 /* An unknown rank or dimension is null. */

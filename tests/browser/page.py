@@ -12,6 +12,7 @@ from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
 
 from tests.support.daemon import ROOT, Daemon, wait_until
 
@@ -97,11 +98,23 @@ class Page:
         (self.folder / name).write_bytes(content)
         return self.folder / name
 
+    def tree(self, files, name):
+        """A folder of these files, by path."""
+        for path, content in files.items():
+            (self.folder / name / path).parent.mkdir(parents=True, exist_ok=True)
+            self.file(content, f"{name}/{path}")
+        return self.folder / name
+
+    def choose(self, option, value):
+        Select(self.find(f"#option-{option}")).select_by_value(value)
+
     def drop(self, *paths):
+        self.browser.execute_script("""window.isTaken = false;
+            document.forms.request.addEventListener("call", () => (window.isTaken = true), { once: true })""")
         data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
         for step in ("dragEnter", "dragOver", "drop"):
             self.devtools("Input.dispatchDragEvent", type=step, x=200, y=100, data=data)
-        wait_until(lambda: not self.all(".dragging") and self.all(".slot.filled, #notice:not(:empty)"), "the drop")
+        wait_until(lambda: self.browser.execute_script("return window.isTaken"), "the drop")
 
     def fill(self, model, mode="training", **options):
         self.find("#model").send_keys(str(model if isinstance(model, Path) else self.file(model)))
@@ -163,6 +176,26 @@ class OwnDaemonTest(PageTest):
         super().setUp()
         self.daemon = self.enterContext(Daemon())
         self.page.open(self.daemon.url)
+
+    def restart_daemon(self):
+        """After it was stopped, and at the same address."""
+        self.daemon.flags += ["--listen", f"127.0.0.1:{self.daemon.port}"]
+        self.daemon.start()
+
+    def run_in(self, environment, script, *arguments):
+        """What a script of this folder prints, in a Python of tests/environments."""
+        python = environment == "tf2" and os.environ.get("QUANTD_TF_PYTHON")
+        if not python:
+            command = [ROOT / "tests/environment", environment]
+            found = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
+            if found.returncode and not os.environ.get("CI"):
+                self.skipTest(f"The environment {environment} could not be installed.")
+            found.check_returncode()
+            python = f"{found.stdout.strip()}/bin/python"
+        command = [python, Path(__file__).with_name(script), *arguments]
+        ran = subprocess.run(command, capture_output=True, text=True, check=False)
+        self.assertEqual(ran.returncode, 0, ran.stderr)
+        return ran.stdout
 
     def jobs(self):
         return self.daemon.request("GET", "/v1/jobs").json()["jobs"]

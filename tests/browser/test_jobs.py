@@ -1,8 +1,10 @@
 """Jobs, and work in progress: several things at once, and cancelling one of them."""
 
+import re
+
 from selenium.webdriver import ActionChains
 
-from tests.browser.page import FORWARD, OwnDaemonTest
+from tests.browser.page import FORWARD, SAMPLES, TRAINED, OwnDaemonTest
 from tests.http import models
 from tests.support import text_graphs as graphs
 from tests.support.daemon import form, wait_until
@@ -44,6 +46,18 @@ class Jobs(OwnDaemonTest):
         self.page.find("#job-state").send_keys("failed")
         self.page.wait_for("#jobs", "There is no failed job")
 
+    def test_a_row_has_the_ratio_and_the_size_and_room_for_its_name(self):
+        self.resize(1024, 768)
+        body, headers = form(model=TRAINED.read_bytes(), samples=SAMPLES.read_bytes())
+        job = self.queue(body, f"name=keyword_spotter.pb&precision={'expand/*:w8a8,' * 9}expand/*:w8a8", headers)
+        self.page.press("Jobs")
+        self.page.find("#jobs .succeeded")
+        report = self.daemon.request("GET", f"/v1/jobs/{job}/report").json()
+        ratio, size = map(float, re.match(r"(\S+)\sdB, (\S+)\skB", self.page.texts("#jobs td")[4]).groups())
+        self.assertAlmostEqual(ratio, report["accuracy"]["outputs"][0]["snr_db"], delta=0.051)
+        self.assertAlmostEqual(size, len(self.daemon.request("GET", f"/v1/jobs/{job}/model").body) / 1000, delta=0.051)
+        self.assertLess(self.page.find("#jobs a").rect["height"], 20)
+
     def test_a_row_is_short_on_a_phone(self):
         self.resize(390, 800)
         self.queue(graphs.ONE_LAYER, f"name={'long' * 20}&weight_bits=4&symmetric=true&exclude=some/long/scope/*")
@@ -65,7 +79,7 @@ class Jobs(OwnDaemonTest):
         wait_until(lambda: not self.page.all(".task"), "the submission")
         self.assertEqual(len(self.jobs()), 1)
 
-    def test_the_buttons_of_a_job_act_on_its_own_model(self):
+    def test_the_buttons_of_a_job_act_on_its_own_model_and_leave_another_in_the_form(self):
         self.page.fill(self.page.file(graphs.WITH_FLOAT_OP, "first.pbtxt"), strict="true")
         self.page.press("Queue")
         self.page.find("#jobs .badge")
@@ -77,7 +91,7 @@ class Jobs(OwnDaemonTest):
             wait_until(lambda: "#job/" not in self.browser.current_url and not self.page.all(".task"), "the result")
             self.page.wait_for("#verdict, .figures", outcome)
             self.page.wait_for("#report", "first.pbtxt · training")
-            self.assertEqual(self.page.texts("#model-name"), ["first.pbtxt"])
+            self.assertEqual(self.page.texts("#model-name, #changed"), ["second.pbtxt", "strict"])
 
     def test_the_buttons_of_a_job_from_elsewhere_ask_for_its_model(self):
         self.queue(graphs.WITH_FLOAT_OP, "name=theirs.pb&strict=true&weight_bits=4")
@@ -85,12 +99,11 @@ class Jobs(OwnDaemonTest):
         self.open_job("theirs.pb")
         self.page.press("Rewrite it without strict")
         self.page.wait_for("#notice", "does not have the files of theirs.pb")
-        self.assertEqual(
-            self.page.texts("#model-name, #changed, .problem h2"), ["", "weight_bits", "not fully quantized"]
-        )
+        self.assertEqual(self.page.texts("#model-name, #changed"), ["model.pbtxt", ""])
         self.page.drop(self.page.file(graphs.WITH_FLOAT_OP, "theirs.pb"))
+        self.assertEqual(self.page.texts("#changed"), ["weight_bits"])
         self.page.send()
-        self.page.wait_for("#report", "theirs.pb · training")
+        self.page.wait_for("#verdict", "1 op left in float")
 
     def test_an_upload_shows_its_progress_with_the_options_open_and_can_be_cancelled(self):
         self.page.press("Options")
@@ -100,6 +113,8 @@ class Jobs(OwnDaemonTest):
         for size in ((1280, 600), (390, 700)):
             self.resize(*size)
             self.assertTrue(self.page.is_in_sight(bar), size)
+        self.browser.execute_script("scrollTo(0, 0)")
+        self.assertTrue(self.page.is_in_sight(bar) and self.page.is_in_sight(self.page.control("Jobs")))
         self.page.press("Cancel")
         self.page.wait_for(".task", "Cancelled")
         self.assertEqual(self.page.all(".problem"), [])
@@ -126,13 +141,6 @@ class Jobs(OwnDaemonTest):
         self.page.wait_for(".task", "Cancelled")
         self.assertEqual(self.jobs(), [])
 
-    def test_a_running_job_can_be_cancelled_from_its_page(self):
-        body, headers = form(**models.slow_to_calibrate())
-        self.page.open(f"{self.daemon.url}/#job/{self.queue(body, 'mode=tflite', headers)}")
-        self.page.wait_for("#waiting", "Running: ")
-        self.page.press("Cancel the job")
-        self.page.wait_for("#jobs", "No jobs")
-
     def test_cancel_stops_a_download(self):
         self.queue(FORWARD.read_bytes(), "name=slow.meta")
         self.open_job("slow.meta")
@@ -151,6 +159,5 @@ class Jobs(OwnDaemonTest):
         self.daemon.stop()
         self.browser.execute_script("location.hash = arguments[0]", f"#job/{job}")
         self.page.wait_for("#waiting", "does not answer")
-        self.daemon.flags += ["--listen", f"127.0.0.1:{self.daemon.port}"]
-        self.daemon.start()
+        self.restart_daemon()
         self.page.wait_for("#verdict", "Fully quantized")

@@ -135,6 +135,19 @@ class Report(PageTest):
         self.assertTrue(self.page.is_in_sight(self.page.find("#graph .mark:not(.faded)")))
         self.assertTrue(self.page.is_in_sight(self.page.find("#search")))
 
+    def test_the_graph_and_the_table_scroll_to_each_others_selection(self):
+        self.page.rewrite(chain(1500))
+        script = """const [outer, inner] = [arguments[0].closest(".frame"), arguments[0]].map((each) =>
+                each.getBoundingClientRect());
+            return outer.top <= inner.top && inner.bottom <= outer.bottom"""
+        self.page.find("#graph .mark:last-child").click()
+        row = self.page.find("#layers [aria-current=true] .name")
+        self.assertEqual((row.text, self.browser.execute_script(script, row)), ("n1500", True))
+        row.click()
+        self.page.keys(Keys.HOME)
+        self.assertEqual(self.page.texts("#detail h3"), ["n1"])
+        self.assertTrue(self.browser.execute_script(script, self.page.find("#graph [aria-selected=true]")))
+
     def test_the_remedy_of_a_skipped_op_is_shown(self):
         self.page.rewrite(graphs.WITH_FLOAT_OP)
         (skip,) = self.daemon.request("POST", "/v1/inspect", graphs.WITH_FLOAT_OP).json()["skipped"]
@@ -190,3 +203,17 @@ class Report(PageTest):
         self.page.rewrite(TRAINED, "tflite")
         wait_until(lambda: self.page.find("#graph").rect["width"] < 390, "the graph")
         self.assertLessEqual(self.browser.execute_script("return document.documentElement.scrollWidth"), 390)
+
+    def test_on_a_narrow_screen_the_sample_comes_first_and_the_selection_keeps_the_focus(self):
+        self.resize(390, 700)
+        self.assertTrue(self.page.is_in_sight(self.page.find("#try")))
+        self.page.press("Try the sample")
+        link = self.page.find("#worst .name")
+        link.click()
+        self.assertEqual(self.page.focused().accessible_name, "Selection")
+        self.page.keys(Keys.ESCAPE)
+        self.assertEqual((self.page.focused(), self.page.all("#detail h3")), (link, []))
+        self.page.all("#layers td button")[1].click()
+        self.page.find("#detail dd button").click()
+        self.assertEqual(self.page.focused().accessible_name, "Selection")
+        self.assertTrue(self.page.is_in_sight(self.page.find("#detail h3")))

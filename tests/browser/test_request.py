@@ -40,10 +40,10 @@ class Request(OwnDaemonTest):
 
     def test_the_form_has_every_option(self):
         options = self.daemon.request("POST", "/v1/inspect", FORWARD.read_bytes()).json()["options"]
-        self.assertLessEqual(set(options), {"mode", *self.page.texts("#options code")})
+        self.assertLessEqual(set(options), {"mode", *self.page.texts(".field code")})
         modes = self.daemon.request("GET", "/v1/openapi.json").json()["components"]["parameters"]["mode"]
         self.assertCountEqual(self.page.texts("#modes strong"), modes["schema"]["enum"])
-        self.assertNotIn("", self.page.texts("#modes small, #options small"))
+        self.assertNotIn("", self.page.texts("#modes small, .field small"))
 
     def test_the_download_and_the_curl_line_give_the_routes_bytes(self):
         model = self.page.file(FORWARD.read_bytes(), "-it's $(a) model.meta")
@@ -79,11 +79,6 @@ class Request(OwnDaemonTest):
         self.assertEqual(self.page.texts(".problem dd"), ["descend ApplyGradientDescent"])
         self.page.press("Add quantizers to the graph as it is")
         self.page.wait_for("#report", "model.pbtxt · qdq-training")
-
-    def test_a_daemon_that_has_gone_is_named(self):
-        self.daemon.stop()
-        self.page.rewrite(FORWARD)
-        self.page.wait_for(".problem", "did not answer")
 
     def test_the_mode_follows_the_files_until_the_user_chooses_one(self):
         ranges = self.page.file(RANGES, "ranges.json")

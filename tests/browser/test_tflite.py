@@ -1,23 +1,14 @@
 """From a trained model and its samples to a .tflite file."""
 
-import os
 import re
-import subprocess
 
 from tests.browser.page import SAMPLES, TRAINED, OwnDaemonTest
-from tests.support.daemon import ROOT, form, wait_until
+from tests.http import models
+from tests.support import text_graphs as graphs
+from tests.support.daemon import form, wait_until
 
 
 class Tflite(OwnDaemonTest):
-    def tensorflow_python(self):
-        if os.environ.get("QUANTD_TF_PYTHON"):
-            return os.environ["QUANTD_TF_PYTHON"]
-        found = subprocess.run([ROOT / "tests/environment", "tf2"], stdout=subprocess.PIPE, text=True, check=False)
-        if found.returncode and not os.environ.get("CI"):
-            self.skipTest("There is no TensorFlow 2.19. Install micromamba, or set QUANTD_TF_PYTHON.")
-        found.check_returncode()
-        return f"{found.stdout.strip()}/bin/python"
-
     def shown_ratio(self):
         wait_until(lambda: self.page.all("#verdict") and not self.page.all(".task"), "the report")
         return float(re.fullmatch(r"(Close to|Far from) float: (.*) dB", self.page.texts("#verdict")[0])[2])
@@ -30,13 +21,11 @@ class Tflite(OwnDaemonTest):
         self.page.drop(TRAINED, SAMPLES)
         self.page.press("Make .tflite")
         shown, file = self.shown_ratio(), self.page.download("Download .tflite", "sample.tflite")
-        command = [self.tensorflow_python(), ROOT / "tests/browser/run_tflite.py", file, TRAINED, SAMPLES]
-        ran = subprocess.run(command, capture_output=True, text=True, check=False)
-        self.assertEqual(ran.returncode, 0, ran.stderr)
-        self.assertGreater(float(ran.stdout), 30)
+        ran = float(self.run_in("tf2", "run_tflite.py", file, TRAINED, SAMPLES))
+        self.assertGreater(ran, 30)
         self.assertAlmostEqual(shown, self.report()["accuracy"]["outputs"][0]["snr_db"], delta=0.051)
         # The figure is for new samples and errs low, while the interpreter also ran those that tuned the file.
-        self.assertTrue(shown <= float(ran.stdout) < shown + 3, (shown, ran.stdout))
+        self.assertTrue(shown <= ran < shown + 3, (shown, ran))
 
     def test_the_sample_and_the_same_files_dropped_apart_and_curl_give_one_file(self):
         self.page.press("Try the sample")
@@ -98,6 +87,7 @@ class Tflite(OwnDaemonTest):
         before = self.shown_ratio()
         self.page.find("#worst button.remedy").click()
         self.assertGreater(self.shown_ratio(), before)
+        self.page.wait_for("#before .good", f"From float: better{before} dB")
         options = self.report()["accuracy"]["worst"][0]["remedy"]["options"]
         self.assertEqual(self.page.find("#option-precision").get_property("value"), options["precision"])
 
@@ -108,6 +98,41 @@ class Tflite(OwnDaemonTest):
         self.page.wait_for("#verdict", "Far from float")
         self.page.find("#warnings button.remedy").click()
         self.assertGreater(self.shown_ratio(), poor)
+
+    def test_a_device_gives_its_arena_and_its_header(self):
+        self.page.drop(TRAINED, SAMPLES)
+        self.page.choose("device", "micro")
+        self.page.send()
+        arena = self.report("device=micro")["tflite"]["arena_bytes"]
+        self.page.wait_for("#terminals", f"{arena:,} bytes")
+        self.page.press("Make a C header")
+        header = self.page.download("Download .h", "sample.h").read_text()
+        self.assertRegex(header, rf"model_arena_size\D+{arena}\b")
+        self.page.find("#modes [value=weights]").click()
+        self.assertNotRegex(self.page.texts("#curl")[0], "device|header")
+
+    def test_an_npu_names_what_stays_on_the_cpu(self):
+        self.page.drop(SAMPLES)
+        self.page.choose("device", "ethos-u55")
+        self.page.rewrite(TRAINED, "tflite", io="float")
+        left = self.report("device=ethos-u55&io=float")["tflite"]["cpu_operators"]
+        self.assertTrue(left)
+        self.page.wait_for("#terminals", f"stay on the CPU{', '.join(left)}")
+
+    def test_a_file_over_its_limits_is_not_called_close_and_the_remedy_gives_it(self):
+        self.page.drop(SAMPLES)
+        self.page.rewrite(TRAINED, "tflite", max_flash="100", max_ram="100")
+        self.assertEqual(self.page.texts(".problem h2, #verdict"), ["does not fit", "It does not fit"])
+        self.page.find(".problem button.remedy").click()
+        file = self.page.download("Download .tflite", "sample.tflite")
+        self.assertLessEqual(file.stat().st_size, int(self.page.find("#option-max_flash").get_property("value")))
+
+    def test_states_are_listed_with_the_outputs_that_feed_them(self):
+        state = models.INPUT.replace('"x"', '"h"') + models.node("sum", "AddV2", "layer", "h")
+        model = graphs.graph(graphs.dense("layer", "x"), state, models.node("next", "Tanh", "sum"))
+        self.page.drop(self.page.file(models.npy(32, 2), "x.npy"))
+        self.page.rewrite(model, "tflite", states="h=next")
+        self.page.wait_for("#terminals", "Feed next back to h")
 
     def test_each_mode_says_what_its_file_is(self):
         self.page.drop(TRAINED, SAMPLES)

@@ -105,12 +105,11 @@ function terminals({ inputs, outputs, converter, tflite, precision }) {
     ? [
         facts("Inputs", tflite.inputs, describePort),
         facts("Outputs", tflite.outputs, describePort),
-        facts("States, which start as real zeros", tflite.states ?? [], ({ name, output = "" }) => [
-          "Feed ",
-          nodeName(output),
-          " back to ",
-          nodeName(name),
-        ]),
+        facts("States", tflite.states ?? [], ({ name, output }) =>
+          output
+            ? ["Feed ", nodeName(output), " back to ", nodeName(name), ", which starts as its zero point."]
+            : ["The file keeps ", nodeName(name), " in a variable."],
+        ),
         facts("A real value is", ["scale × (stored value − zero point)"]),
         facts("Operators", [
           Object.entries(tflite.operators)

@@ -14,13 +14,14 @@ const REFUSALS = { accuracy_not_met: "Not close enough to float", does_not_fit: 
  * @param {QuantReport} report
  * @param {Problem} [problem]
  */
-function verdict({ mode, summary, warnings }, problem) {
+function verdict({ mode, summary, accuracy, warnings }, problem) {
   const refusal = REFUSALS[problem?.code ?? ""];
   if (refusal) return { tone: "failed", text: refusal };
   if (mode === "observe") return { tone: "", text: "Still in float, ready to measure its ranges" };
   if (summary.layers && !summary.layers_quantized) return { tone: "float", text: "No layer is quantized" };
-  if (typeof summary.snr_db === "number") {
-    const ratio = decibels(summary.snr_db);
+  const ratios = accuracy?.outputs.flatMap(({ snr_db }) => snr_db ?? []) ?? [];
+  if (ratios.length) {
+    const ratio = decibels(Math.min(...ratios));
     if (warnings.some(({ code }) => code === "low_accuracy"))
       return { tone: "failed", text: `Far from float: ${ratio}` };
     return summary.float_ops

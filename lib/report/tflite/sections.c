@@ -6,6 +6,7 @@
 
 enum { MOST_WORST = 8 };
 
+/* Rounded down, so that it passes when it is sent as min_r2. */
 static void write_fraction(qp_json *out, const char *key, double fraction)
 {
     qp_json_number(out, key, floor(fraction * 1e4) / 1e4);

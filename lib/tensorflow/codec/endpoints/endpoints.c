@@ -165,23 +165,24 @@ static void put_user_object(qp_ctx *ctx, qp_buffer *out, qp_buffer children, qp_
     put_object(ctx, out, children, OBJECT_USER, qp_buffer_str(&user));
 }
 
-/* Appends an object for each function of the old root that the signature calls, and makes it a
- * child of the new root. */
-static void put_endpoints(const original *o, qp_buffer *out, qp_buffer *root, size_t id)
+/* Appends the object if it calls the function that the signature does, less its other traces. */
+static bool put_endpoint(const original *o, qp_buffer *out, qp_str object)
 {
-    QP_EACH_FIELD (child, o->objects.items[ROOT], OBJECT_CHILD) {
-        qp_str object = object_at(o, child.bytes), old = qp_wire_bytes(object, OBJECT_FUNCTION);
-        qp_spend(o->ctx, object.size);
-        qp_buffer function = { 0 };
-        QP_EACH_FIELD (concrete, old, FUNCTION_CONCRETE)
-            if (function.count == 0 && qp_str_equal(concrete.bytes, o->called.name))
-                qp_buffer_add(o->ctx, &function, concrete.whole);
-        if (function.count == 0)
-            continue;
-        qp_put_bytes(o->ctx, &function, FUNCTION_SPEC, qp_wire_bytes(old, FUNCTION_SPEC));
-        put_object(o->ctx, out, (qp_buffer){ 0 }, OBJECT_FUNCTION, qp_buffer_str(&function));
-        put_child(o->ctx, root, qp_wire_bytes(child.bytes, CHILD_NAME), id++);
+    qp_str bare = qp_wire_bytes(object, OBJECT_BARE), old = qp_wire_bytes(object, OBJECT_FUNCTION);
+    qp_spend(o->ctx, object.size);
+    if (qp_str_equal(qp_wire_bytes(bare, BARE_CONCRETE), o->called.name)) {
+        put_object(o->ctx, out, (qp_buffer){ 0 }, OBJECT_BARE, bare);
+        return true;
     }
+    QP_EACH_FIELD (concrete, old, FUNCTION_CONCRETE)
+        if (qp_str_equal(concrete.bytes, o->called.name)) {
+            qp_buffer function = { 0 };
+            qp_buffer_add(o->ctx, &function, concrete.whole);
+            qp_put_bytes(o->ctx, &function, FUNCTION_SPEC, qp_wire_bytes(old, FUNCTION_SPEC));
+            put_object(o->ctx, out, (qp_buffer){ 0 }, OBJECT_FUNCTION, qp_buffer_str(&function));
+            return true;
+        }
+    return false;
 }
 
 /* A function keeps the structure of its arguments and results, and captures the constants. */
@@ -203,7 +204,10 @@ static qp_str write_objects(const original *o, qp_nodes captured)
 {
     qp_ctx *ctx = o->ctx;
     qp_buffer root = { 0 }, signatures = { 0 }, endpoints = { 0 }, out = { 0 };
-    put_endpoints(o, &endpoints, &root, FIRST_CONSTANT + captured.count);
+    size_t id = FIRST_CONSTANT + captured.count;
+    QP_EACH_FIELD (child, o->objects.items[ROOT], OBJECT_CHILD)
+        if (put_endpoint(o, &endpoints, object_at(o, child.bytes)))
+            put_child(ctx, &root, qp_wire_bytes(child.bytes, CHILD_NAME), id++);
     if (endpoints.count == 0)
         return QP_STR("");
     put_child(ctx, &root, QP_STR("signatures"), SIGNATURES);

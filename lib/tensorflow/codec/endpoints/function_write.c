@@ -103,7 +103,7 @@ qp_rope qp_function_write(qp_ctx *ctx, const qp_graph *graph, const qp_function_
                           qp_nodes captured)
 {
     body b = { .ctx = ctx,
-               qp_op_outputs_read(ctx, graph),
+               qp_op_outputs_gather(ctx, graph),
                qp_new_array(ctx, qp_str, graph->nodes.count) };
     qp_bindings arguments = list_arguments(ctx, function, captured);
     for (size_t i = 0; i < arguments.count; i++) {

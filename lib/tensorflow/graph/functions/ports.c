@@ -6,6 +6,7 @@ enum { ARGUMENT_NAME = 1, ARGUMENT_NUMBER_ATTR = 5, ARGUMENT_TYPE_LIST_ATTR = 6 
 typedef struct output {
     qp_str name;
     const char *length_attr; /* a number or a list of types; NULL for one tensor */
+    bool is_only;            /* that the model reads of its op, so it has every port */
 } output;
 
 typedef QP_VEC(output) output_list;
@@ -78,7 +79,7 @@ static const row added_outputs[] = {
       "Select Shape Size Squeeze StopGradient",
       "output" },
     { "Abs Cast LogicalNot Neg Rsqrt ZerosLike", "y" },
-    { "Add AddV2 Equal Maximum Mul RealDiv SquaredDifference Sub", "z" },
+    { "Add AddV2 Equal LogicalAnd Maximum Mul RealDiv SquaredDifference Sub", "z" },
     { "IdentityN", "output*T" },
 };
 
@@ -93,7 +94,7 @@ static const char first_outputs[] =
 static void add_output(qp_ctx *ctx, output_list *outputs, qp_str name, qp_str length_attr)
 {
     qp_push(ctx, outputs,
-            (output){ name, length_attr.size ? qp_concat(ctx, length_attr).data : NULL });
+            (output){ .name = name, length_attr.size ? qp_concat(ctx, length_attr).data : NULL });
 }
 
 static output_list *parse_row(qp_ctx *ctx, qp_str text)
@@ -115,14 +116,19 @@ static output_list *parse_op_def(qp_ctx *ctx, qp_str op_def)
     return outputs;
 }
 
+static void add_rows(qp_ctx *ctx, qp_map *op_outputs, const row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        output_list *outputs = parse_row(ctx, qp_str_of(rows[i].outputs));
+        for (qp_str ops = qp_str_of(rows[i].ops), op; qp_str_split(&ops, ' ', &op);)
+            *qp_map_slot(ctx, op_outputs, op) = outputs;
+    }
+}
+
 qp_map qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph)
 {
     qp_map op_outputs = { 0 };
-    for (size_t i = 0; i < QP_LENGTH(known_outputs); i++) {
-        output_list *outputs = parse_row(ctx, qp_str_of(known_outputs[i].outputs));
-        for (qp_str ops = qp_str_of(known_outputs[i].ops), op; qp_str_split(&ops, ' ', &op);)
-            *qp_map_slot(ctx, &op_outputs, op) = outputs;
-    }
+    add_rows(ctx, &op_outputs, known_outputs, QP_LENGTH(known_outputs));
     QP_EACH_FIELD (op, graph->op_list, OP_LIST_OP) {
         output_list *outputs = parse_op_def(ctx, op.bytes);
         *qp_map_slot(ctx, &op_outputs, qp_wire_bytes(op.bytes, OP_NAME)) = outputs;
@@ -142,18 +148,11 @@ static int64_t length_of(const qp_node *node, const char *attr)
     return length;
 }
 
-static bool has_word(const char *words, qp_str wanted)
-{
-    for (qp_str rest = qp_str_of(words), word; qp_str_split(&rest, ' ', &word);)
-        if (qp_str_equal(word, wanted))
-            return true;
-    return false;
-}
-
 static bool is_first_output(const qp_node *node, qp_str argument)
 {
-    if (has_word(first_outputs, argument))
-        return true;
+    for (qp_str names = qp_str_of(first_outputs), name; qp_str_split(&names, ' ', &name);)
+        if (qp_str_equal(name, argument))
+            return true;
     qp_str shapes = qp_wire_bytes(qp_attr_find(node, "_output_shapes"), QP_ATTR_LIST);
     qp_field only;
     return qp_wire_next(&shapes, &only) && shapes.size == 0;
@@ -179,13 +178,44 @@ int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_map *op_outputs, const qp_node 
     return -1;
 }
 
+static void learn_from(qp_ctx *ctx, qp_map *op_outputs, const qp_map *nodes, qp_str tensor)
+{
+    qp_str name, argument;
+    if (!qp_str_split(&tensor, ':', &name) || !qp_str_split(&tensor, ':', &argument))
+        return;
+    const qp_node_def *def = qp_map_get(nodes, name);
+    if (!def || qp_map_get(op_outputs, def->op_name))
+        return;
+    qp_node node = { .wire = def->wire, .head = def->head };
+    qp_spend_on(ctx, &node);
+    if (!is_first_output(&node, argument))
+        return;
+    output_list *outputs = qp_new(ctx, output_list);
+    qp_push(ctx, outputs, (output){ .name = argument, .is_only = true });
+    *qp_map_slot(ctx, op_outputs, def->op_name) = outputs;
+}
+
+qp_map qp_op_outputs_gather(qp_ctx *ctx, const qp_graph *graph)
+{
+    qp_map op_outputs = qp_op_outputs_read(ctx, graph);
+    add_rows(ctx, &op_outputs, added_outputs, QP_LENGTH(added_outputs));
+    QP_EACH (function, graph->functions) {
+        qp_map nodes = { 0 };
+        QP_EACH (node, (*function)->nodes)
+            *qp_map_slot(ctx, &nodes, node->name) = node;
+        QP_EACH (node, (*function)->nodes)
+            QP_EACH (input, node->inputs)
+                learn_from(ctx, &op_outputs, &nodes, *input);
+        QP_EACH (result, (*function)->results)
+            learn_from(ctx, &op_outputs, &nodes, result->source);
+    }
+    return op_outputs;
+}
+
 qp_str qp_op_outputs_name(qp_ctx *ctx, const qp_map *op_outputs, qp_tensor tensor)
 {
     const qp_node *node = tensor.node;
     const output_list *outputs = qp_map_get(op_outputs, node->op_name);
-    for (size_t i = 0; !outputs && i < QP_LENGTH(added_outputs); i++)
-        if (has_word(added_outputs[i].ops, node->op_name))
-            outputs = parse_row(ctx, qp_str_of(added_outputs[i].outputs));
     int64_t index = tensor.port;
     for (size_t i = 0; outputs && i < outputs->count; i++) {
         const output *each = &outputs->items[i];
@@ -193,7 +223,7 @@ qp_str qp_op_outputs_name(qp_ctx *ctx, const qp_map *op_outputs, qp_tensor tenso
         int64_t length = each->length_attr ? length_of(node, each->length_attr) : 1;
         if (length < 0)
             break;
-        if (index < length)
+        if (index < length || each->is_only)
             return qp_concat(ctx, node->name, QP_STR(":"), each->name,
                              qp_format(ctx, ":%d", (int)index));
         index -= length;

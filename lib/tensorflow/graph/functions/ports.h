@@ -12,6 +12,11 @@ qp_map qp_op_outputs_read(qp_ctx *ctx, const qp_graph *graph);
 int64_t qp_op_outputs_port(qp_ctx *ctx, const qp_map *op_outputs, const qp_node *node,
                            qp_str argument);
 
+/* qp_op_outputs_read for writing a function. An op list lacks the ops that freezing adds, and those
+ * that occur only in loops and branches: the model's functions show what these call their outputs.
+ */
+qp_map qp_op_outputs_gather(qp_ctx *ctx, const qp_graph *graph);
+
 /* A tensor as a function's body names it; empty if its op's output arguments are not known. */
 qp_str qp_op_outputs_name(qp_ctx *ctx, const qp_map *op_outputs, qp_tensor tensor);
 
