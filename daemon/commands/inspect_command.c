@@ -246,6 +246,8 @@ static void print_device_needs(const json_t *report)
     print_operators(json_object_get(file, "operators"));
     if (json_array_size(not_in_micro) > 0)
         print_names("Not in Micro", not_in_micro);
+    if (json_array_size(json_object_get(file, "cpu_operators")) > 0)
+        print_names("On the CPU", json_object_get(file, "cpu_operators"));
     if (*qd_json_text(file, "min_runtime_version"))
         print_fact("Runtime", "TensorFlow Lite %s or later",
                    qd_json_text(file, "min_runtime_version"));

@@ -105,6 +105,10 @@ bool qp_fits_npu(const qp_device *device, const qp_ir_op *op)
 
 bool qp_runs_on_npu(const qp_device *device, const qp_ir_op *op)
 {
-    return qp_fits_npu(device, op) &&
+    /* Its compiler takes a scalar for a tensor of unknown shape, unless it is a constant. */
+    for (size_t slot = 0; slot < op->in_count; slot++)
+        if (!op->in[slot]->shape.rank && !op->in[slot]->data)
+            return false;
+    return op->out->shape.rank && qp_fits_npu(device, op) &&
            device->npu[qp_operator_index(op)].types & qp_kernel_type_of(qp_main_operand(op));
 }

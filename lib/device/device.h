@@ -45,6 +45,7 @@ typedef struct qp_npu_kernel {
 typedef struct qp_device {
     const char *name;         /* as messages give it */
     bool is_for_micro;        /* its files run in TensorFlow Lite Micro */
+    bool needs_numeric_ends;  /* an input or output of truth values must be int8 */
     const qp_kernel *kernels; /* as qp_operator_index numbers them */
     const qp_npu_kernel *npu; /* likewise; NULL if it has none */
     int most_axes;            /* of any op that is no reshape */

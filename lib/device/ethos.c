@@ -38,17 +38,6 @@ static bool pool_fits(const qp_ir_op *op)
     return window_fits(op) && strides_fit(op);
 }
 
-static bool spreads_whole(const qp_ir_op *op)
-{
-    const qp_ir_window *w = &op->params.window;
-    bool is_valid = qp_ir_is_unpadded(w) || !qp_ir_is_padded_same(w, &op->out->shape);
-    for (int side = 0; side < 2; side++)
-        if (op->out->shape.dims[side + 1] != op->in[0]->shape.dims[side + 1] * w->stride[side] +
-                                                 (is_valid ? w->size[side] - w->stride[side] : 0))
-            return false;
-    return true;
-}
-
 static bool spreads_by_two(const qp_ir_op *op)
 {
     const qp_ir_window *w = &op->params.window;
@@ -57,7 +46,7 @@ static bool spreads_by_two(const qp_ir_op *op)
         if (w->stride[side] > 2 || (w->stride[side] < w->stride[!side] && !is_flat))
             return false;
     }
-    return spreads_whole(op);
+    return true;
 }
 
 static double enlargement(const qp_ir_op *op, int side)
@@ -141,9 +130,9 @@ static bool transpose_fits(const qp_ir_op *op)
     return true;
 }
 
-static bool gives_no_floats(const qp_ir_op *op)
+static bool casts_known_types(const qp_ir_op *op)
 {
-    return !qp_ir_is_real(op->out);
+    return qp_kernel_type_of(op->out) & (CODES | I32);
 }
 
 static bool gathers_after_batch(const qp_ir_op *op)
@@ -213,7 +202,7 @@ static const qp_npu_kernel u55[QP_OPERATOR_COUNT] = {
 static const qp_npu_kernel u85[QP_OPERATOR_COUNT] = {
     [QP_IR_CONV]            = { .types = CODES },
     [QP_IR_DEPTHWISE]       = { .types = CODES },
-    [QP_IR_TRANSPOSED_CONV] = { .types = CODES,              spreads_whole },
+    [QP_IR_TRANSPOSED_CONV] = { .types = CODES },
     [QP_IR_MATMUL]          = { .types = CODES },
 
     [QP_IR_MAX_POOL]        = { .types = CODES,              window_fits },
@@ -232,7 +221,7 @@ static const qp_npu_kernel u85[QP_OPERATOR_COUNT] = {
     [QP_IR_AND]             = { .types = BOOL },
     [QP_IR_OR]              = { .types = BOOL },
     [QP_IR_NOT]             = { .types = BOOL },
-    [QP_IR_CAST]            = { .types = CODES | I32 | BOOL, gives_no_floats },
+    [QP_IR_CAST]            = { .types = CODES | I32 | BOOL, casts_known_types },
 
     [QP_IR_REDUCE_ALL]      = { .types = BOOL },
     [QP_IR_ARG_MAX]         = { .types = CODES },
@@ -256,6 +245,7 @@ qp_device *qp_ethos_u55(qp_ctx *ctx)
 {
     qp_device *device = qp_derive_device(ctx, qp_micro(ctx), changes);
     device->npu = u55;
+    device->needs_numeric_ends = true; /* or Vela fails */
     return device;
 }
 
@@ -266,5 +256,6 @@ qp_device *qp_ethos_u85(qp_ctx *ctx)
         npu[i] = u85[i].types ? u85[i] : u55[i];
     qp_device *device = qp_ethos_u55(ctx);
     device->npu = npu;
+    device->needs_numeric_ends = false;
     return device;
 }

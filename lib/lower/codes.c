@@ -116,6 +116,17 @@ static qp_ir_value *mask_by_bounds(qp_ir *ir, const qp_device *device, const qp_
     return on_same_grid(ir, QP_IR_MINIMUM, on_same_grid(ir, QP_IR_MAXIMUM, x, low), high);
 }
 
+/* The NPU's compiler fails on an ARG_MAX of floats, and passes an ARG_MIN on to the CPU. */
+static qp_ir_value *position_by_negating(qp_ir *ir, const qp_ir_op *op)
+{
+    qp_ir_value *x = op->in[0], *flat = qp_ir_reshape(ir, x, &QP_VECTOR_SHAPE(x->count));
+    qp_ir_value *negated = qp_ir_reshape(ir, qp_ir_with_number(ir, QP_IR_MUL, flat, -1), &x->shape);
+    qp_ir_draft draft = qp_ir_draft_of(op);
+    draft.code = QP_IR_ARG_MIN;
+    draft.in = &negated;
+    return qp_ir_add(ir, &draft);
+}
+
 qp_ir_value *qp_fit_to_device(qp_ir *ir, const qp_device *device, qp_ir_value *result)
 {
     typedef qp_ir_value *builder(qp_ir *, const qp_device *, const qp_ir_op *);
@@ -130,6 +141,8 @@ qp_ir_value *qp_fit_to_device(qp_ir *ir, const qp_device *device, qp_ir_value *r
         [QP_IR_SELECT] = { NULL, mask_by_bounds },
     };
     const qp_ir_op *op = result->producer;
+    if (op && device->npu && op->code == QP_IR_ARG_MAX && qp_ir_is_real(op->in[0]))
+        return position_by_negating(ir, op);
     if (!op || !qp_ir_is_quantized(result))
         return result;
     if (op->code == QP_IR_MEAN && qp_has_rule(device, op, QP_BETTER_AS_POOL) &&

@@ -136,6 +136,14 @@ static qp_ir_value *exact_mean(qp_ir *ir, qp_ir_op *op)
                              (double)op->in[0]->count / (double)op->out->count);
 }
 
+/* In int16, CMSIS-NN gives -1 for the softmax of one number. */
+static qp_ir_value *softmax_of_one(qp_ir *ir, qp_ir_op *op)
+{
+    if (qp_ir_channels(op->out) > 1)
+        return NULL;
+    return qp_ir_broadcast(ir, qp_ir_scalar(ir, QP_FLOAT32, 1), &op->out->shape);
+}
+
 /* Writes an op that one of the runtime's kernel sets lacks in terms of others. */
 static qp_ir_value *substitute(qp_ir *ir, qp_ir_op *op)
 {
@@ -154,6 +162,7 @@ static qp_ir_value *substitute(qp_ir *ir, qp_ir_op *op)
         [QP_IR_SUM] = { sum_by_mean, NULL },
         [QP_IR_MEAN] = { exact_mean, NULL },
         [QP_IR_REDUCE_PROD] = { product_by_halves, NULL },
+        [QP_IR_SOFTMAX] = { softmax_of_one, NULL },
         [QP_IR_CUMSUM] = { cumsum_by_shifts, cumsum_by_shifts },
     };
     qp_ir_rule *rule = rules[op->code][!qp_ir_is_real(op->in[0])];
@@ -200,7 +209,7 @@ static qp_ir_value *separate_padding(qp_ir *ir, qp_ir_op *op)
     bool cannot_pad =
         kernel_of(ir, op)->rules & QP_PADS_WRONGLY ||
         (qp_ir_has(op, QP_IR_HAS_WINDOW) && !qp_ir_is_padded_same(w, &op->in[0]->shape)) ||
-        qp_fits_npu_unpadded(ir->rule_data, op);
+        (qp_ir_has(op, QP_IR_IS_LAYER) && qp_fits_npu_only_unpadded(ir->rule_data, op));
     if (!cannot_pad || qp_ir_is_unpadded(w))
         return NULL;
     qp_ir_set_operand(ir, op, 0,
@@ -308,6 +317,8 @@ qp_illegal_ops qp_legalize(qp_ir *ir, const qp_device *device)
         qp_ir_rewrite(ir, qp_keep_on_npu);
     qp_ir_rewrite(ir, make_function);
     qp_ir_rewrite(ir, separate_padding);
+    if (device->npu)
+        qp_ir_rewrite(ir, qp_pad_by_joining);
     qp_ir_rewrite(ir, drop_unread_edges);
     qp_ir_rewrite(ir, crop_separately);
     qp_ir_rewrite(ir, change_integer_type);

@@ -337,12 +337,26 @@ static void lower_op(lowering *l, const qp_ir_op *op)
     }
 }
 
+/* The ends of a state keep the type in which its first value is stored. */
+static bool is_held_as_number(const lowering *l, const qp_ir_value *end)
+{
+    return end->dtype == QP_BOOL && l->recipe->device->needs_numeric_ends &&
+           !l->recipe->ir->states.count;
+}
+
 static void add_input(lowering *l, const qp_ir_port *input)
 {
     qp_ir_value *value = counterpart(l, input->value);
     value->dtype = l->recipe->values[input->value->id].coding.dtype;
     value->quantization = l->recipe->values[input->value->id].coding.grid;
     qp_push(l->ir->ctx, &l->ir->inputs, (qp_ir_port){ input->key, value });
+    if (is_held_as_number(l, value)) {
+        value->dtype = QP_INT8;
+        value->quantization.scale = 1;
+        qp_ir_value *flat = qp_ir_reshape(l->ir, value, &QP_VECTOR_SHAPE(value->count));
+        flat = qp_ir_with_number(l->ir, QP_IR_NOT_EQUAL, qp_ir_cast(l->ir, flat, QP_INT32), 0);
+        l->result.values[input->value->id] = qp_ir_reshape(l->ir, flat, &value->shape);
+    }
 }
 
 /* Each output is the result of an op of its own, as runtimes and their callers expect. */
@@ -350,6 +364,8 @@ static void add_output(lowering *l, const qp_ir_port *output, qp_coding e, bool 
 {
     l->ir->provenance = (qp_ir_provenance){ 0 };
     qp_ir_value *value = converted(l, output->value, e);
+    if (is_held_as_number(l, value))
+        value = qp_ir_cast(l->ir, value, QP_INT8);
     if (!is_variable && (!value->producer || value->is_output))
         value =
             qp_ir_add(l->ir, &(qp_ir_draft){ QP_IR_RESHAPE, QP_IR_IN(value), .shape = value->shape,

@@ -42,8 +42,15 @@ static void refuse_illegal_ops(const qp_source *source, const qp_device *device,
 {
     qp_ctx *ctx = source->ctx;
     qp_strs nodes = { 0 };
-    QP_EACH (op, illegal)
+    QP_EACH (op, illegal) {
+        if (!(*op)->provenance.nodes.count)
+            qp_fail_with_remedy(
+                ctx, QP_ERR_UNSUPPORTED_GRAPH,
+                QP_ADVICE("Give the model's inputs and outputs fewer axes, or a usual type"),
+                "%s cannot run the %s that converts one of the model's inputs or outputs",
+                device->name, qp_operator_of(*op)->name);
         qp_push(ctx, &nodes, qp_ir_name(*op));
+    }
     if (nodes.count)
         source->front_end->refuse(source, nodes,
                                   qp_format(ctx,

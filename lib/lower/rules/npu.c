@@ -3,28 +3,72 @@
 #include "lib/lower/rules/pieces.h"
 #include "lib/lower/rules/ranks.h"
 
-bool qp_fits_npu_unpadded(const qp_device *device, const qp_ir_op *op)
+bool qp_fits_npu_only_unpadded(const qp_device *device, const qp_ir_op *op)
 {
-    if (!qp_ir_has(op, QP_IR_IS_LAYER) || !qp_ir_has(op, QP_IR_HAS_WINDOW) ||
-        qp_fits_npu(device, op))
+    if (!qp_ir_has(op, QP_IR_HAS_WINDOW))
         return false;
-    qp_ir_op bare = *op;
+    qp_ir_op bare = *op, padded = *op;
     qp_ir_window *w = &bare.params.window;
     w->before[0] = w->before[1] = w->after[0] = w->after[1] = 0;
-    return qp_fits_npu(device, &bare);
+    padded.params.window.after[0] = 1;
+    return qp_fits_npu(device, &bare) && !qp_fits_npu(device, &padded);
 }
 
-/* 1 / sqrt(x) */
-static qp_ir_value *inverse_root(qp_ir *ir, qp_ir_op *op)
+static qp_ir_value *zeros_beside(qp_ir *ir, const qp_ir_value *x, int axis, int64_t size)
 {
-    const qp_ir_op *root = qp_ir_made_by(op->in[1], QP_IR_SQRT);
-    if (!root || !op->in[0]->data || op->out->is_exact)
+    qp_shape shape = x->shape;
+    shape.dims[axis] = size;
+    return qp_ir_broadcast(ir, qp_ir_scalar(ir, QP_FLOAT32, 0), &shape);
+}
+
+qp_ir_value *qp_pad_by_joining(qp_ir *ir, qp_ir_op *op)
+{
+    const qp_ir_op *pad = qp_ir_made_by(op->in[0], QP_IR_PAD);
+    if (!pad || pad->in_count > 1 || !qp_fits_npu_only_unpadded(ir->rule_data, op))
         return NULL;
+    qp_ir_value *x = pad->in[0];
+    for (int axis = 0; axis < x->shape.rank; axis++) {
+        int64_t before = pad->params.pad.before[axis];
+        int64_t after = pad->out->shape.dims[axis] - x->shape.dims[axis] - before;
+        qp_ir_value *parts[] = { zeros_beside(ir, x, axis, before), x,
+                                 zeros_beside(ir, x, axis, after) };
+        x = qp_ir_concat(ir, (qp_ir_values){ parts, 3, 3 }, axis);
+    }
+    x->given_range = qp_interval_union(x->given_range, pad->out->given_range);
+    qp_ir_set_operand(ir, op, 0, x);
+    return NULL;
+}
+
+/* Whether the ops that lead to a value, up to `depth` of them, show that it is never negative. */
+// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
+static bool is_never_negative(const qp_ir_value *x, int depth)
+{
     double number;
-    qp_ir_value *y = qp_ir_unary(ir, QP_IR_RSQRT, root->in[0]);
-    return qp_ir_is_scalar(op->in[0], &number) && number == 1
-               ? qp_ir_reshape(ir, y, &op->out->shape)
-               : qp_ir_binary(ir, QP_IR_MUL, y, op->in[0]);
+    const qp_ir_op *op = x->producer;
+    if (!op || !depth)
+        return qp_ir_is_scalar(x, &number) && number >= 0;
+    if (op->clamp.low >= 0 || op->code == QP_IR_ABS || op->code == QP_IR_SQRT ||
+        op->code == QP_IR_RSQRT || (op->code == QP_IR_MUL && op->in[0] == op->in[1]))
+        return true;
+    bool keeps_sign = op->code == QP_IR_ADD || op->code == QP_IR_MUL ||
+                      qp_ir_has(op, QP_IR_COPIES | QP_IR_AVERAGES);
+    return keeps_sign && op->in_count <= 2 && is_never_negative(op->in[0], depth - 1) &&
+           (op->in_count == 1 || is_never_negative(op->in[1], depth - 1));
+}
+
+/* 1 / sqrt(x) is one op, and 1 / x is its square. */
+static qp_ir_value *inverse_by_root(qp_ir *ir, qp_ir_op *op)
+{
+    enum { DEPTH = 8 };
+    qp_ir_value *x = op->in[1];
+    double factor;
+    if (op->out->is_exact || !qp_ir_is_scalar(op->in[0], &factor) || !is_never_negative(x, DEPTH))
+        return NULL;
+    const qp_ir_op *root = qp_ir_made_by(x, QP_IR_SQRT);
+    qp_ir_value *y = qp_ir_unary(ir, QP_IR_RSQRT, root ? root->in[0] : x);
+    y = root ? y : qp_ir_binary(ir, QP_IR_MUL, y, y);
+    y = factor == 1 ? y : qp_ir_with_number(ir, QP_IR_MUL, y, factor);
+    return qp_ir_reshape(ir, y, &op->out->shape);
 }
 
 /* A long run is averaged in two steps, if its length has a divisor. */
@@ -117,11 +161,17 @@ static qp_ir_value *repeat_by_resizing(qp_ir *ir, qp_ir_op *op)
 qp_ir_value *qp_keep_on_npu(qp_ir *ir, qp_ir_op *op)
 {
     static qp_ir_rule *const rules[QP_IR_COUNT] = {
-        [QP_IR_DIV] = inverse_root,
+        [QP_IR_DIV] = inverse_by_root,
         [QP_IR_MEAN] = mean_by_runs,
         [QP_IR_SLICE] = slice_forwards,
         [QP_IR_BROADCAST] = repeat_by_resizing,
     };
+    /* A computed scalar would keep its reader on the CPU. */
+    for (size_t slot = 0; qp_ir_has(op, QP_IR_IS_ELEMENTWISE) && slot < op->in_count; slot++) {
+        qp_ir_value *x = op->in[slot];
+        if (op->out->shape.rank && !x->shape.rank && !x->data)
+            qp_ir_set_operand(ir, op, slot, qp_ir_reshape(ir, x, &QP_VECTOR_SHAPE(1)));
+    }
     if (!rules[op->code] || !qp_ir_is_real(op->out))
         return NULL;
     return op->code == QP_IR_DIV || !qp_fits_npu(ir->rule_data, op) ? rules[op->code](ir, op)

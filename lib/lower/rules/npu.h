@@ -9,7 +9,10 @@
 /* The device is the IR's `rule_data`. */
 qp_ir_rule qp_keep_on_npu;
 
-/* Whether the NPU takes a convolution only once its padding is an op of its own. */
-bool qp_fits_npu_unpadded(const qp_device *device, const qp_ir_op *op);
+/* Whether the NPU takes a convolution or a pool only if that has no padding. */
+bool qp_fits_npu_only_unpadded(const qp_device *device, const qp_ir_op *op);
+
+/* The NPU's compiler merges a pad into such an op, and then fails. So the zeros are joined on. */
+qp_ir_rule qp_pad_by_joining;
 
 #endif

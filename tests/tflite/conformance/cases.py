@@ -18,7 +18,7 @@ def boxes_and_scores_head():
     return trained(image, L.Concatenate()([boxes, scores])), [uniform(8, 8, 3)]
 
 
-@case(margin=4)
+@case(margin=4, micro_lacks="TOPK_V2")
 def top_k_detections():
     """A detector that keeps its best boxes with top-k and a gather."""
     image = L.Input((8, 8, 3))

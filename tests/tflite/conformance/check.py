@@ -20,8 +20,8 @@ import suites
 
 from tests.support.daemon import serving
 
-HERE, MAKERS = Path(__file__).resolve().parent, {}
-BY_NAME = "baseline", "micro", "ethos"
+HERE, MAKERS, SOURCES = Path(__file__).resolve().parent, {}, {}
+DEVICE_SUITES = "micro", "ethos"
 # Other people's trained models, which the project does not ship.
 PUBLISHED = HERE.parents[3] / "shared/conformance/published"
 
@@ -44,8 +44,10 @@ def apart(*arguments):
 
 
 def gather(arguments):
-    for path in arguments.cases or [HERE / name for name in ("cases.py", "tasks.py", "traps.py")]:
+    for path in arguments.cases or [HERE / name for name in ("cases.py", "firmware.py", "tasks.py", "traps.py")]:
         runpy.run_path(str(path))
+        for name in builders.CASES:
+            SOURCES.setdefault(f"keras/{name}", path.name)
     found = {f"keras/{name}": (partial(subjects.built, *case), case[1]) for name, case in builders.CASES.items()}
     indexes = {"noise": "index.json", "real": "real_samples.json"}
     if not arguments.published.is_dir():
@@ -59,11 +61,18 @@ def gather(arguments):
     return {label: demands for label, (_, demands) in found.items() if any(each in label for each in patterns)}
 
 
+def runs_by_default(suite, source):
+    """`source` is the name of the case's file, or None for a published model."""
+    if suite in DEVICE_SUITES:
+        return source in ("cases.py", "firmware.py")
+    return suite != "baseline" and source != "firmware.py"
+
+
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("url", help='of the daemon, or "start" to start $QUANTD')
     parser.add_argument(
-        "suites", nargs="*", help="default: all but baseline, which rewrites the stock converter's figures"
+        "suites", nargs="*", help="default: those that suit each case; baseline rewrites the stock converter's figures"
     )
     parser.add_argument("-k", action="append", help="only the cases whose 'group/name' contains one of these")
     parser.add_argument("--cases", type=Path, action="append", help="a file of cases; may be repeated")
@@ -79,7 +88,7 @@ def check(arguments):
     for label, demands in gather(arguments).items():
         for suite in suites.suites(demands, label.startswith("keras/")):
             name = suite.__name__
-            if name not in arguments.suites and (arguments.suites or name in BY_NAME):
+            if name not in arguments.suites and (arguments.suites or not runs_by_default(name, SOURCES.get(label))):
                 continue
             holds, figure = apart(label, suite, peers.get(label))
             (passed if holds else failed)[name] += 1

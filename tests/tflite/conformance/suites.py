@@ -7,6 +7,7 @@ import quantd
 from runtime import KERNELS, Lite, decibels, stock
 from subjects import feeds
 
+from tests.tflite.device_files import cmsis_faults, left_on_cpu
 from tests.tflite.files import Trial
 
 MARGIN = 1.5  # dB by which two right roundings of one model differ
@@ -209,7 +210,7 @@ def micro(subject, peer):
     for options in ({"weight_bits": 4}, {"activation_bits": 16}, {}):
         result = eight_bits(subject, device="micro", **options)
         arena = result.report["tflite"]["arena_bytes"]
-        assert not (faults := set(devices.cmsis_faults(result.model))), f"{options}: {faults}"
+        assert not (faults := set(cmsis_faults(result.model))), f"{options}: {faults}"
         found = decibels(devices.Micro(result.model, arena).run(test), want)
         least = min(decibels(Lite(result.model, KERNELS.BUILTIN_REF).run(test), want) - 1, 50)
         assert found >= least, f"{options}: {found:.1f} dB in Micro; at least {least:.1f} wanted"
@@ -223,13 +224,26 @@ def micro(subject, peer):
 def ethos(subject, peer):
     """Vela compiles the file, and leaves on the CPU just what the report says."""
     result = eight_bits(subject, device="ethos-u55")
-    left = devices.left_on_cpu(result.model)
+    left = left_on_cpu(result.model)
     assert left == sorted(result.report["tflite"]["cpu_operators"]), (
         f"Vela leaves {left}, and the report says {result.report['tflite']['cpu_operators']}"
     )
     assert not (left and subject.demands.get("npu")), f"Vela leaves {left}"
     judged(subject, result, floor(subject, peer) - 2)
     return not left
+
+
+def lacking(subject, peer):
+    """For an op that Micro lacks, the default file says so, and device=micro is refused with a remedy that works."""
+    assert subject.demands["micro_lacks"] in eight_bits(subject).report["tflite"]["not_in_micro"], "it is not listed"
+    try:
+        eight_bits(subject, device="micro")
+    except quantd.RefusedError as error:
+        assert error.code == "unsupported_graph", f"refused as {error.code}"
+        result = eight_bits(subject, device="micro", **error.remedy["options"])
+        devices.Micro(result.model, result.report["tflite"]["arena_bytes"]).run(subject.test)
+    else:
+        raise AssertionError("device=micro takes it")
 
 
 def baseline(subject, peer):
@@ -247,8 +261,9 @@ def suites(demands, is_built):
     wanted = {
         executor: True,
         tflite: True,
-        micro: True,
-        ethos: True,
+        micro: "micro_lacks" not in demands,
+        ethos: "micro_lacks" not in demands,
+        lacking: "micro_lacks" in demands,
         promise: is_built,
         tuned: "tuned" in demands,
         honest: "tuned" in demands,
