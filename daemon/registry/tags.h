@@ -1,4 +1,4 @@
-/* The tags that quantd reads and sets on model versions. docs/registry.md explains each. */
+/* The tags that quantd reads and sets on model versions. docs/team.md explains each. */
 #ifndef QD_REGISTRY_TAGS_H
 #define QD_REGISTRY_TAGS_H
 

@@ -1,5 +1,5 @@
 # quantd behind an MLflow registry, with its jobs in PostgreSQL and their files in SeaweedFS.
-# It wants four secrets in a file .env beside this one; docs/deploy.md has the command that makes them.
+# It wants four secrets in a file .env beside this one; docs/team.md has the command that makes them.
 # Only quantd and MLflow are published, and only on loopback.
 
 # There is no "image": Compose builds services at once, and two builds cannot share a tag.
@@ -13,7 +13,7 @@ x-quantd: &quantd
 
 x-s3-keys: &s3-keys
   AWS_ACCESS_KEY_ID: quantd
-  AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?see docs/deploy.md}
+  AWS_SECRET_ACCESS_KEY: ${S3_PASSWORD:?see docs/team.md}
 
 x-stores: &stores
   <<: *s3-keys
@@ -26,9 +26,9 @@ services:
     <<: *quantd
     environment:
       <<: *stores
-      QUANTD_TOKEN: ${QUANTD_TOKEN:?see docs/deploy.md}
+      QUANTD_TOKEN: ${QUANTD_TOKEN:?see docs/team.md}
       QUANTD_DATABASE: postgresql://quantd@postgres/quantd
-      PGPASSWORD: ${POSTGRES_PASSWORD:?see docs/deploy.md}
+      PGPASSWORD: ${POSTGRES_PASSWORD:?see docs/team.md}
       QUANTD_MLFLOW_SECRET_FILE: /run/webhook/secret
     ports: ["127.0.0.1:8421:8421"]
     volumes: ["webhook:/run/webhook:ro"]
@@ -63,7 +63,7 @@ services:
       MLFLOW_WEBHOOK_ALLOWED_SCHEMES: http,https
       MLFLOW_WEBHOOK_ALLOW_PRIVATE_IPS: "true"
       MLFLOW_WEBHOOK_CACHE_TTL: "0"
-      MLFLOW_WEBHOOK_SECRET_ENCRYPTION_KEY: ${MLFLOW_KEY:?see docs/deploy.md}
+      MLFLOW_WEBHOOK_SECRET_ENCRYPTION_KEY: ${MLFLOW_KEY:?see docs/team.md}
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
       MLFLOW_DISABLE_TELEMETRY: "true"
     ports: ["127.0.0.1:5000:5000"]
@@ -74,7 +74,7 @@ services:
     image: docker.io/library/postgres:15
     environment:
       POSTGRES_USER: quantd
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/deploy.md}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/team.md}
     healthcheck:
       test: [CMD, pg_isready, --host=127.0.0.1, --username=quantd]
       interval: 2s

@@ -1,4 +1,4 @@
-# Replicas of quantd on a PostgreSQL database and an S3 bucket that you provide: see docs/deploy.md.
+# Replicas of quantd on a PostgreSQL database and an S3 bucket that you provide: see docs/team.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -7,7 +7,7 @@ spec:
   minReplicas: 2
   maxReplicas: 10
   metrics:
-    # One replica for every 20 jobs that wait. It needs a metrics adapter: see docs/deploy.md.
+    # One replica for every 20 jobs that wait. It needs a metrics adapter: see docs/team.md.
     - type: External
       external:
         metric: { name: quantd_jobs_queued }

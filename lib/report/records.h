@@ -1,4 +1,4 @@
-/* A result as plain records, which point at no node. docs/api.md describes them as JSON.
+/* A result as plain records, which point at no node. api/openapi.json describes them as JSON.
  *
  * An entry is a match, a skip, or a join: any other node at which the results of several entries
  * meet, such as a residual add. */

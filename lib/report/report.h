@@ -1,4 +1,4 @@
-/* A result's records as JSON, and a failure as JSON. docs/api.md describes the fields. */
+/* A result's records as JSON, and a failure as JSON. api/openapi.json describes the fields. */
 #ifndef QP_REPORT_REPORT_H
 #define QP_REPORT_REPORT_H
 

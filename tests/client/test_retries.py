@@ -123,7 +123,7 @@ class Retries(unittest.TestCase):
         self.assertEqual(caught.exception.remedy, remedy)
 
     def test_every_documented_code_has_an_exception_and_is_not_retried(self):
-        cells = re.findall(r"^\| [45]\d\d[^|]*\|([^|]*)", (ROOT / "docs/api.md").read_text(), re.M)
+        cells = re.findall(r"^\| [45]\d\d[^|]*\|([^|]*)", (ROOT / "docs/reference.md").read_text(), re.M)
         kinds = set()
         for code in re.findall(r"\w+", " ".join(cells)):
             with self.subTest(code), self.assertRaises(quantd.RefusedError) as caught:

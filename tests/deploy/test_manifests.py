@@ -82,7 +82,7 @@ class Manifests(unittest.TestCase):
         self.assertEqual(len(tags), len(built))
 
     def test_the_memory_limits_are_the_documented_one_and_leave_the_defaults_alone(self):
-        (gibibytes,) = re.findall(r"limit of (\d+) GiB", (DEPLOY.parent / "docs/deploy.md").read_text())
+        (gibibytes,) = re.findall(r"limit\sof\s(\d+)\sGiB", (DEPLOY.parent / "docs/team.md").read_text())
         self.assertEqual(kubernetes_container()["resources"]["limits"]["memory"], f"{gibibytes}Gi")
         self.assertEqual(compose_services()["quantd"]["mem_limit"], f"{gibibytes}g")
         self.assertIn(f"\nMemoryMax={gibibytes}G\n", (DEPLOY / "quantd.service").read_text())

@@ -16,7 +16,8 @@ from keras import layers
 from tensorflow.lite.python import schema_py_generated as schema
 from tflite_micro.python.tflite_micro import runtime
 
-from tests.support.daemon import PATIENCE, run_quantd
+from tests.support.daemon import PATIENCE, ROOT, run_quantd
+from tests.support.docs import code_blocks, run_commands
 
 FOLDER = Path(unittest.enterModuleContext(tempfile.TemporaryDirectory()))
 ODD_NAMES = ["a*/b", "why??/", "line\\\nbreak", 'quote"', "größe", "a_b", "a-b", "a_b_1", "count", "9", "%s%n"]
@@ -265,6 +266,17 @@ int main(void)
 #endif
 }
 """
+
+
+class Docs(unittest.TestCase):
+    def test_the_page_on_microcontrollers(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (folder / "deploy").symlink_to(ROOT / "deploy")
+        run_commands("".join(code_blocks("microcontrollers.md", "sh")), Path(sys.executable).parent, cwd=folder)
+        (setup,) = code_blocks("microcontrollers.md", "cpp")
+        self.assertIn("".join(setup.split()), re.sub(r"[\s*]", "", (folder / "model.h").read_text()))
+        self.assertLessEqual((folder / "small.tflite").stat().st_size, 9000)
+        self.assertIn(b"ethos-u", (folder / "output/npu_vela.tflite").read_bytes())
 
 
 class Header(unittest.TestCase):

@@ -226,11 +226,11 @@ class Graphs(Case):
 
 
 class Docs(Case):
-    def follow(self, page, folder):
+    def follow(self, blocks, folder=ROOT):
         """Runs a page's commands, whose scripts are in `folder`. Any op left in float is a failure."""
         self.enterContext(mock.patch.object(sys, "path", [str(folder), *sys.path]))
         self.enterContext(warnings.catch_warnings(action="error", category=quantd.QuantizationWarning))
-        for line in "".join(code_blocks(page, "sh")).splitlines():
+        for line in "".join(blocks).splitlines():
             program, *words = line.split()
             if program == "python":  # In this process, which has TensorFlow loaded.
                 with mock.patch.object(sys, "argv", words):
@@ -239,31 +239,44 @@ class Docs(Case):
                 command = re.sub(r"^quantd", lambda _: str(QUANTD), line.replace("localhost:8421", daemon.url))
                 subprocess.run(command, shell=True, check=True, capture_output=True)
 
+    def test_the_readme_goes_from_a_keras_model_to_its_file_and_rewrites_a_graph(self):
+        Path("deploy").symlink_to(ROOT / "deploy")
+        model = tf.keras.Sequential([tf.keras.Input(SAMPLES.shape[1:]), tf.keras.layers.Conv2D(3, 2)])
+        exec(code_blocks("../README.md", "python")[0], {"model": model, "x": SAMPLES, "np": np})
+        from_keras, _, for_training = code_blocks("../README.md", "sh")
+        self.follow([from_keras, for_training])
+        self.assert_close(self.run_int8(Path("model.tflite").read_bytes(), SAMPLES), model(SAMPLES))
+        nodes = tf1.MetaGraphDef.FromString(Path("training.meta").read_bytes()).graph_def.node
+        self.assertIn("FakeQuantWithMinMaxVars", {node.op for node in nodes})
+
     def test_the_page_on_tflite_files(self):
         Path("deploy").symlink_to(ROOT / "deploy")
-        self.follow("tflite.md", ROOT)
+        self.follow(code_blocks("tflite.md", "sh", "Making the file"))
         by_curl, names = Path("model.tflite").read_bytes(), {}
         exec("\n".join(code_blocks("tflite.md", "python")), names)
         self.assertEqual(names["result"].model, by_curl)
-        self.assert_close(names["scores"], self.run_int8(by_curl, names["x"][:1]))
+        self.assert_close(names["scores"], self.run_int8(by_curl, names["x"]))
+        self.assert_close(
+            names["source"]["scale"] * (np.float32(names["codes"]) - names["source"]["zero_point"]), names["x"]
+        )
 
     def test_the_page_on_accuracy(self):
         Path("deploy").symlink_to(ROOT / "deploy")
-        self.follow("accuracy.md", ROOT)
+        self.follow(code_blocks("tflite.md", "sh", "When accuracy drops"))
         report = json.loads(Path("report.json").read_text())
         self.assertGreaterEqual(report["accuracy"]["outputs"][0]["snr_db"], 45)
         self.assertEqual(report["precision"], "logits/MatMul:w8a16")
 
-    def test_the_client_page(self):
+    def test_the_pages_on_the_client_and_the_stock_converter(self):
         for folder in ("deploy", "tests"):
             Path(folder).symlink_to(ROOT / folder)
-        exec("\n".join(code_blocks("python.md", "python")), {})
+        exec("\n".join(code_blocks("reference.md", "python") + code_blocks("stock-converter.md", "python")), {})
         self.assertRegex(self.printed.getvalue(), r"(?s)^True \[\].*invalid_option .*weight_bits")
-        self.assertEqual(self.run_int8(Path("model.tflite").read_bytes(), SAMPLES).shape, (20, 16))
+        self.assertEqual(self.run_int8(Path("model.tflite").read_bytes(), np.load("deploy/sample.npy")).shape, (64, 10))
         self.assertEqual(sorted(path.name for path in Path().glob("s*")), ["sample.quant.meta", "small.tar.gz"])
 
     def test_the_page_on_moving_from_contrib(self):
-        self.follow("from-contrib.md", ROOT / "docs/examples/from_contrib")
+        self.follow(code_blocks("training.md", "sh"), ROOT / "docs/examples/from_contrib")
         accuracies = [float(each) for each in re.findall(r"accuracy (\S+)", self.printed.getvalue())]
         self.assertEqual([each > 0.9 for each in accuracies], [True, True], self.printed.getvalue())
         feed = sys.modules.pop("model").batch(seed=2000, size=200)
@@ -273,7 +286,7 @@ class Docs(Case):
         self.assertEqual([node.name for node in frozen.node if "Var" in node.op and "Quant" not in node.op], [])
 
     def test_fashion_mnist_in_int8_is_within_half_a_point_of_float(self):
-        self.follow("fashion-mnist.md", ROOT)
+        self.follow(code_blocks("benchmarks.md", "sh", "Training")[:1])
         accuracy = {name: float(value) for name, value in re.findall(r"(\w+) +(\S+)%", self.printed.getvalue())}
         self.assertGreater(accuracy["float"], 88)
         self.assertAlmostEqual(accuracy["simulated"], accuracy["float"], delta=0.5)

@@ -1,6 +1,9 @@
 """The client with PyTorch's modules, tensors and loaders. LiteRT runs the files, in a process of its own."""
 
 import collections
+import contextlib
+import io
+import json
 import os
 import pickle
 import subprocess
@@ -18,6 +21,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from tests.support.daemon import Daemon
+from tests.support.docs import code_blocks, run_commands
 
 torch.manual_seed(0)
 IMAGES, A, B = torch.rand(30, 3, 8, 8), torch.randn(30, 6), torch.randn(30, 6)
@@ -63,6 +67,26 @@ class Modules(unittest.TestCase):
     def assert_close(self, got, want):
         self.assertEqual(got.shape, want.shape)
         self.assertLess(np.linalg.norm(got - want.detach().numpy()) / want.norm().item(), 0.05)
+
+    def test_the_manual_goes_from_a_module_to_its_file(self):
+        self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
+        model = classifier().eval()
+        want = model(IMAGES)
+        names = {"model": model, "x": IMAGES, "loader": DataLoader(TensorDataset(IMAGES, want.argmax(1)), 8)}
+        by_client, export = code_blocks("pytorch.md", "python")
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(by_client, names)
+        self.assertIn("(1 in float)", printed.getvalue())
+        self.assert_close(predict(names["result"], IMAGES.numpy()), want)
+        for lines, command in (
+            (export, code_blocks("pytorch.md", "sh")[0]),
+            (code_blocks("../README.md", "python")[1], code_blocks("../README.md", "sh")[1]),
+        ):
+            with contextlib.redirect_stdout(io.StringIO()):
+                exec(lines, names)
+            run_commands(command.strip() + " --report report.json")
+            result = quantd.Result(Path("model.tflite").read_bytes(), json.loads(Path("report.json").read_text()))
+            self.assert_close(predict(result, IMAGES.numpy()), want)
 
     def test_a_loader_gives_the_task_and_the_module_stays_as_it_was(self):
         model = classifier().eval()

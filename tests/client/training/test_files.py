@@ -140,8 +140,7 @@ class Docs(Case):
         self.enterContext(contextlib.chdir(self.folder))
 
     def test_the_first_lines_of_the_page(self):
-        (lines,) = code_blocks("keras.md", "python")
-        self.assertIn(lines, (ROOT / "README.md").read_text())
+        (lines,) = code_blocks("training.md", "python", "In Keras 3")
         model = network()
         model.compile("adam", "mse")
         with contextlib.redirect_stdout(io.StringIO()):
@@ -150,7 +149,7 @@ class Docs(Case):
         self.assertEqual(types, {np.int8, np.int32})
 
     def test_fashion_mnist_with_4_bit_weights_is_within_half_a_point_of_float(self):
-        (command,) = code_blocks("keras.md", "sh")
+        _, command = code_blocks("benchmarks.md", "sh", "Training")
         script = ROOT / command.split()[1]
         self.enterContext(mock.patch.multiple(sys, argv=[str(script)], path=[str(script.parent), *sys.path]))
         with contextlib.redirect_stdout(io.StringIO()) as printed:

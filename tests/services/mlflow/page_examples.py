@@ -1,4 +1,4 @@
-"""Runs the Python examples of docs/registry.md in the current folder, and prints what came of them, as JSON.
+"""Runs the Python examples of docs/team.md in the current folder, and prints what came of them, as JSON.
 
 python page_examples.py MLFLOW_URL
 """
@@ -68,8 +68,8 @@ def judge_file(result, folder, expected, **arrays):
 
 
 def main(url):
-    blocks = [block.replace("http://127.0.0.1:5000", url) for block in code_blocks("registry.md", "python")]
-    register, download, two_inputs, register_module, load = blocks
+    blocks = [block.replace("http://127.0.0.1:5000", url) for block in code_blocks("team.md", "python")]
+    register, download, two_inputs, register_and_load = blocks
     digits, fusion = keras_models()
     page = {"model": digits, "x": IMAGES, "images": IMAGES, "readings": READINGS, "module": Module()}
     found = {}
@@ -81,7 +81,7 @@ def main(url):
     exec(two_inputs + download.replace('"device"', '"fusion"'), page)
     found["fusion"] = judge_file(page["result"], "fusion", fusion([READINGS, IMAGES]), image=IMAGES, sensors=READINGS)
 
-    exec(register_module + load, page)
+    exec(register_and_load, page)
     found["plain"] = {
         name: snr_db(np.array(page[name]["output_0"]), page["module"](IMAGES)) for name in ("outputs", "served")
     }

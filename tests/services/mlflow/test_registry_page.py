@@ -1,4 +1,4 @@
-"""The commands and calls of docs/registry.md, as they are written but for the ports."""
+"""The commands and calls for MLflow in docs/team.md, as they are written but for the ports."""
 
 import json
 import os
@@ -19,7 +19,7 @@ class RegistryPage(unittest.TestCase):
         mlflow = shared(Mlflow)
         folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         start, add_webhook = (
-            block.replace("http://127.0.0.1:5000", mlflow.url) for block in code_blocks("registry.md", "sh")
+            block.replace("http://127.0.0.1:5000", mlflow.url) for block in code_blocks("team.md", "sh")
         )
         make_secret, serve = start.splitlines()
         output("sh", "-c", make_secret, cwd=folder)

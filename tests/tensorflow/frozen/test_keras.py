@@ -128,7 +128,7 @@ class Keras(TrainedCase):
             model.export("mobilenet")
             np.save("samples.npy", samples)
             np.savez("test.npz", images=samples, labels=want.argmax(1))
-            self.follow("".join(code_blocks("frozen-graphs.md", "sh")[1:]))
+            self.follow("".join(code_blocks("stock-converter.md", "sh")[1:]))
         self.assertIn("small: 100.00%\nmobilenet.tflite: 100.00%, 0 float tensors", printed.getvalue())
 
         converted = Result(self.folder / "converted.pb", json.loads((self.folder / "report.json").read_text()))

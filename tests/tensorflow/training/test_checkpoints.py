@@ -160,7 +160,8 @@ class Docs(unittest.TestCase):
             expected = session.run(output, {"x:0": FEED["x:0"]})
 
         names = {"feed": {"x:0": FEED["x:0"]}}
-        for model, lines in zip(("float.meta", "no_saver.meta"), code_blocks("checkpoints.md", "python"), strict=True):
+        blocks = code_blocks("training.md", "python", "Checkpoints")
+        for model, lines in zip(("float.meta", "no_saver.meta"), blocks, strict=True):
             self.assertEqual(run_quantd("rewrite", model, "-o", "rewritten.meta", "--quant-delay", "9").returncode, 0)
             exec(lines + "    found = session.run('output:0', feed)", names)
             np.testing.assert_allclose(names.pop("found"), expected, rtol=1e-6)

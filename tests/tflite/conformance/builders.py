@@ -10,7 +10,23 @@ CASES = {}
 
 
 def case(**demands):
-    """Registers a builder. docs/development.md lists the demands."""
+    """Registers a builder. suites.py says what each suite checks, and these are their demands:
+
+    refused          the code with which the frozen modes refuse the model
+    converts=False   by way of the stock converter, it may stay float
+    convert_refuses  the code of a right refusal on that way
+    floats, warns    the file may keep float tensors; it must come with a warning
+    db, margin       the least dB; how far it may fall under the stock converter's figure in stock.json
+    tolerance        of quantd's float kernels against TensorFlow's, as a share of the outputs' size
+    tuned, narrow    the dB to reach with 8-bit and with 4-bit weights
+    scarce           the dB that tuning must gain from eight samples
+    honest           a min_snr that must hold on new samples
+    guilty, min_snr  names of the layer that the report must blame; a ratio that the search must reach
+    task, may_refuse a function that scores the file's task; the code of a right refusal
+    wide, trains     16-bit activations work; quantd.prepare fits
+    micro_lacks      an operator for which device=micro is refused
+    most_bytes, most_arena, npu    limits for Micro; Vela leaves nothing on the CPU
+    """
 
     def register(build):
         CASES[build.__name__] = build, demands

@@ -1,4 +1,8 @@
-"""Judges the .tflite files that a running quantd gives, through its Python client."""
+"""Judges the .tflite files that a running quantd gives, through its Python client.
+
+Half of a model's samples calibrate, and the other half judge. The suite `baseline`, which runs only by name, writes
+the stock converter's figures to stock.json.
+"""
 
 import argparse
 import collections
