@@ -167,7 +167,7 @@ typedef void qp_parallel(void *user, qp_task *task, void *argument, size_t count
 QP_API void qp_job_set_parallel(qp_job *job, qp_parallel *run, void *user);
 
 /* Says how many threads `run` may have, the job's own included; 2 unless it is set. The job runs
- * the model on that many samples at once, and each needs memory of its own. */
+ * the model on that many samples at once, or on fewer if it has no memory to spare for them. */
 QP_API void qp_job_set_threads(qp_job *job, size_t count);
 
 /* Has the job ask before it takes a block of memory (`bytes` is positive), and tell when it gives
@@ -175,6 +175,12 @@ QP_API void qp_job_set_threads(qp_job *job, size_t count);
  * and may wait. If it refuses, the run ends with QP_ERR_NO_MEMORY. Set it before any input. */
 typedef bool qp_memory_account(void *user, int64_t bytes);
 QP_API void qp_job_set_memory_account(qp_job *job, qp_memory_account *account, void *user);
+
+/* Describes the budget behind the account. `bytes` is the most that the job could ever get from it,
+ * and sizes the job's buffers as QP_LIMIT_MEMORY_BYTES does. `spare` is asked in the account's
+ * place, with the same `user`, for memory that only further threads need. It should refuse rather
+ * than wait, and the run then goes on with fewer threads. */
+QP_API void qp_job_set_memory_budget(qp_job *job, uint64_t bytes, qp_memory_account *spare);
 
 typedef struct qp_progress {
     const char *stage; /* a static word, such as "reading" or "calibrating" */

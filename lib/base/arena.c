@@ -56,6 +56,22 @@ static bool account_for(const qp_arena *arena, int64_t bytes)
     return !arena->account || arena->account(arena->account_user, bytes);
 }
 
+/* The account has granted these bytes. NULL if the system has not. */
+static char *link_block(qp_arena *arena, size_t size)
+{
+    qp_block *block = take_memory(sizeof *block + size);
+    if (!block) {
+        account_for(arena, -(int64_t)size);
+        return NULL;
+    }
+    *block = (qp_block){ arena->blocks, &arena->blocks, size };
+    if (block->next)
+        block->next->link = &block->next;
+    arena->blocks = block;
+    arena->held += size;
+    return block->memory;
+}
+
 static char *add_block(qp_ctx *ctx, size_t size)
 {
     qp_arena *arena = &ctx->arena;
@@ -66,19 +82,16 @@ static char *add_block(qp_ctx *ctx, size_t size)
                             "the job needs more than its memory limit of %" PRIu64 " bytes", limit);
     qp_poll(ctx);
 
-    if (!account_for(arena, (int64_t)size))
+    char *memory = account_for(arena, (int64_t)size) ? link_block(arena, size) : NULL;
+    if (!memory)
         qp_fail_for_memory(ctx);
-    qp_block *block = take_memory(sizeof *block + size);
-    if (!block) {
-        account_for(arena, -(int64_t)size);
-        qp_fail_for_memory(ctx);
-    }
-    *block = (qp_block){ arena->blocks, &arena->blocks, size };
-    if (block->next)
-        block->next->link = &block->next;
-    arena->blocks = block;
-    arena->held += size;
-    return block->memory;
+    return memory;
+}
+
+uint64_t qp_memory_limit(const qp_ctx *ctx)
+{
+    uint64_t limit = ctx->limits[QP_LIMIT_MEMORY_BYTES], budget = ctx->arena.budget;
+    return budget && budget < limit ? budget : limit;
 }
 
 /* Chunks grow with the job, but no large one takes it over its limit. */
@@ -88,7 +101,7 @@ static size_t next_chunk_size(const qp_ctx *ctx)
     size_t size = held < USUAL_CHUNK ? FIRST_CHUNK + held / 2
                   : held < HUGE_JOB  ? USUAL_CHUNK
                                      : (size_t)4 * HUGE_PAGE - sizeof(qp_block);
-    return held + size > ctx->limits[QP_LIMIT_MEMORY_BYTES] ? FIRST_CHUNK : size;
+    return held + size > qp_memory_limit(ctx) ? FIRST_CHUNK : size;
 }
 
 void *qp_alloc_raw(qp_ctx *ctx, size_t size)
@@ -141,6 +154,21 @@ void qp_release(qp_ctx *ctx, void *memory, size_t size)
 {
     if (size >= LARGE)
         free_block(&ctx->arena, block_of(memory));
+}
+
+void *qp_alloc_spare(qp_ctx *ctx, size_t size)
+{
+    qp_arena *arena = &ctx->arena;
+    qp_memory_account *account = arena->spare_account ? arena->spare_account : arena->account;
+    if (size > SIZE_MAX / 2 || arena->held + size > qp_memory_limit(ctx) ||
+        (account && !account(arena->account_user, (int64_t)size)))
+        return NULL;
+    return link_block(arena, size);
+}
+
+void qp_release_spare(qp_ctx *ctx, void *memory)
+{
+    free_block(&ctx->arena, block_of(memory));
 }
 
 /* The list of blocks is in the order of time, so two empty blocks mark a section's ends. */

@@ -19,7 +19,8 @@ typedef struct qp_arena {
     uint64_t held;            /* bytes taken from the system */
     uint64_t requests;        /* made so far */
     uint64_t failing_request; /* tests: this one, counted from 1, finds no memory */
-    qp_memory_account *account;
+    uint64_t budget;          /* see qp_job_set_memory_budget; 0 if there is none */
+    qp_memory_account *account, *spare_account;
     void *account_user;
 } qp_arena;
 
@@ -38,6 +39,14 @@ void *qp_alloc(qp_ctx *ctx, size_t count, size_t size);
 
 /* `size` is the size that was asked for. */
 void qp_release(qp_ctx *ctx, void *memory, size_t size);
+
+/* For memory that the job can do without: NULL if there is none to spare. */
+void *qp_alloc_spare(qp_ctx *ctx, size_t size);
+void qp_release_spare(qp_ctx *ctx, void *memory);
+
+/* The most that the job could ever hold. It depends on settings alone, so it may size buffers that
+ * the result depends on. */
+uint64_t qp_memory_limit(const qp_ctx *ctx);
 
 /* All that was allocated between two calls, to be freed together. Nothing that is older may have
  * grown in that time, or come to point into it. */

@@ -64,8 +64,9 @@ struct qp_ctx {
 
     qp_parallel *parallel;
     void *parallel_user;
-    size_t threads;    /* the most that `parallel` uses */
-    size_t most_lanes; /* tests: no kernel uses vectors of more floats than this */
+    size_t threads;           /* the most that `parallel` uses */
+    size_t malloc_per_thread; /* what another library may take on each of them */
+    size_t most_lanes;        /* tests: no kernel uses vectors of more floats than this */
 
     _Atomic(const char *) stage;
     _Atomic double fraction;

@@ -39,6 +39,7 @@ typedef struct advance {
     const qp_lockstep *lockstep;
     size_t end;
     uint32_t steps; /* of the loop that `end` lies in, or 0 */
+    qp_workspaces workspaces;
     atomic_size_t next_run;
 } advance;
 
@@ -47,7 +48,7 @@ static void advance_on_thread(void *argument, size_t thread)
     advance *a = argument;
     const qp_program *program = a->lockstep->program;
     uint64_t denormals = qp_flush_denormals();
-    qp_runner runner = { program, thread, .memory = NULL };
+    qp_runner runner = { program, a->workspaces.of[thread], .memory = NULL };
     for (size_t position; !runner.has_stopped && (position = a->next_run++) < a->lockstep->count;) {
         runner.memory = memory_of(a->lockstep, position);
         runner.rounding = a->lockstep->roundings[position / 2 % 2];
@@ -77,8 +78,11 @@ void qp_lockstep_advance(qp_lockstep *lockstep, size_t end)
     while (steps && ops[reach++]->code != QP_IR_REPEAT)
         continue;
     qp_program_prepare(program, lockstep->next_op, reach);
-    qp_for_each(program->ir->ctx, advance_on_thread, &(advance){ lockstep, end, steps, 0 },
-                work < worth_threads ? 1 : program->thread_count);
+    advance a = { lockstep, end, steps,
+                  qp_program_workspaces(program, work < worth_threads ? 1 : lockstep->count, 0),
+                  0 };
+    qp_for_each(program->ir->ctx, advance_on_thread, &a, a.workspaces.count);
+    qp_workspaces_release(program->ir->ctx, &a.workspaces);
     qp_program_forget(program, lockstep->next_op, reach);
     /* A loop that was left unfinished starts again. */
     for (lockstep->next_op = end; steps && ops[lockstep->next_op]->code != QP_IR_LOOP;)

@@ -4,6 +4,8 @@
 #include "lib/execute/sequence.h"
 #include "lib/ir/families/layers.h"
 
+#include <sys/param.h>
+
 size_t qp_runs_within(const qp_samples *samples, uint64_t work, uint64_t budget, size_t least)
 {
     uint64_t count = budget / (work + 1) > least ? budget / (work + 1) : least;
@@ -57,30 +59,26 @@ static size_t prepare_ops(qp_program *p, size_t first, size_t end)
     return scratch_size;
 }
 
-static void release_workspaces(qp_program *p)
+static void release_workspace(qp_program *p)
 {
-    for (size_t thread = 0; thread < p->thread_count; thread++)
-        qp_release(p->ir->ctx, p->workspaces[thread], workspace_size(p));
-    p->thread_count = 0;
+    if (p->workspace)
+        qp_release(p->ir->ctx, p->workspace, workspace_size(p));
+    p->workspace = NULL;
 }
 
 void qp_program_prepare(qp_program *p, size_t first, size_t end)
 {
-    qp_ctx *ctx = p->ir->ctx;
     size_t scratch_size = prepare_ops(p, first, end);
-    if (p->thread_count && scratch_size <= p->scratch_size)
+    if (p->workspace && scratch_size <= p->scratch_size)
         return;
-    release_workspaces(p);
+    release_workspace(p);
     p->scratch_size = scratch_size;
-    p->thread_count = 1;
-    /* Further threads may take half of the memory that is left. */
-    uint64_t room = (ctx->limits[QP_LIMIT_MEMORY_BYTES] - ctx->arena.held) / 2 / workspace_size(p);
-    while (ctx->parallel && p->thread_count < ctx->threads && p->thread_count < room &&
-           p->thread_count < qp_part_count(p->samples->runs))
-        p->thread_count++;
-    p->workspaces = qp_new_array(ctx, char *, p->thread_count);
-    for (size_t thread = 0; thread < p->thread_count; thread++)
-        p->workspaces[thread] = qp_alloc_raw(ctx, workspace_size(p));
+    p->workspace = qp_alloc_raw(p->ir->ctx, workspace_size(p));
+}
+
+qp_workspaces qp_program_workspaces(const qp_program *p, size_t most, size_t more)
+{
+    return qp_workspaces_take(p->ir->ctx, p->workspace, workspace_size(p) + more, most);
 }
 
 void qp_program_forget(qp_program *p, size_t first, size_t end)
@@ -101,7 +99,7 @@ qp_program *qp_program_new(const qp_ir *ir, const qp_samples *samples)
 
 void qp_program_release(qp_program *p)
 {
-    release_workspaces(p);
+    release_workspace(p);
     qp_program_forget(p, 0, p->ir->ops.count);
 }
 
@@ -127,8 +125,7 @@ void qp_runner_run(qp_runner *runner, const qp_ir_op *op)
 {
     enum { POLLED_WORK = 1 << 22 };
     const qp_program *p = runner->program;
-    const void **in =
-        (const void **)((char *)qp_cache_aligned(p->workspaces[runner->thread]) + p->values_size);
+    const void **in = (const void **)((char *)qp_cache_aligned(runner->workspace) + p->values_size);
     for (size_t slot = 0; slot < op->in_count; slot++)
         in[slot] = place_of(p, runner->memory, op->in[slot]);
     qp_ir_call call = { op,
@@ -167,10 +164,9 @@ size_t qp_runner_next(qp_runner *runner, const qp_ir_op *op)
 
 qp_snapshot qp_snapshot_new(const qp_program *p, size_t runs)
 {
-    const size_t most_bytes = 64 << 20;
+    uint64_t limit = qp_memory_limit(p->ir->ctx), most_bytes = MIN(64 << 20, limit / 8);
     size_t size = runs * p->buffers.size;
-    uint64_t room = p->ir->ctx->limits[QP_LIMIT_MEMORY_BYTES] - p->ir->ctx->arena.held;
-    if (size > most_bytes || size > room / 4 || p->ir->states.count ||
+    if (size > most_bytes || p->ir->ctx->arena.held + 4 * size > limit || p->ir->states.count ||
         QP_ANY(op, p->ir->ops, (*op)->code == QP_IR_COLLECT))
         return (qp_snapshot){ 0 };
     return (qp_snapshot){ qp_alloc_raw(p->ir->ctx, size), .size = size };
@@ -182,7 +178,14 @@ typedef struct execution {
     atomic_size_t next_part, done;
     double first_fraction;
     qp_fault faults[QP_MOST_PARTS];
+    qp_workspaces workspaces;
 } execution;
+
+static void *tally_of(const execution *e, size_t thread)
+{
+    return thread ? qp_cache_aligned(e->workspaces.of[thread] + workspace_size(e->program))
+                  : e->pass->tally.memory;
+}
 
 /* The runs need not be in the order of the samples. */
 static bool comes_before(const qp_samples *samples, size_t run, const qp_fault *fault)
@@ -192,12 +195,11 @@ static bool comes_before(const qp_samples *samples, size_t run, const qp_fault *
 
 /* Returns whether the part should go on. After a fault, it looks only for one in an earlier sample.
  */
-static bool run_once(execution *e, qp_visit *visit)
+static bool run_once(execution *e, char *workspace, qp_visit *visit)
 {
     const qp_program *p = e->program;
     const qp_pass *pass = e->pass;
-    qp_runner runner = { p, visit->thread, qp_cache_aligned(p->workspaces[visit->thread]),
-                         .rounding = pass->rounding };
+    qp_runner runner = { p, workspace, qp_cache_aligned(workspace), .rounding = pass->rounding };
     size_t run =
         pass->takes_first ? visit->position : qp_run_at(p->samples, visit->position, pass->count);
     if (!comes_before(p->samples, run, &e->faults[visit->part]))
@@ -234,8 +236,9 @@ static void run_on_thread(void *argument, size_t thread)
     const qp_pass *pass = e->pass;
     size_t parts = pass->is_one_part ? 1 : qp_part_count(pass->count);
     uint64_t denormals = qp_flush_denormals();
-    for (qp_visit visit = { .thread = thread }; (visit.part = e->next_part++) < parts;)
-        for (visit.position = visit.part; visit.position < pass->count && run_once(e, &visit);
+    for (qp_visit visit = { .tally = tally_of(e, thread) }; (visit.part = e->next_part++) < parts;)
+        for (visit.position = visit.part;
+             visit.position < pass->count && run_once(e, e->workspaces.of[thread], &visit);
              visit.position += parts) {
             double done = (double)++e->done / (double)pass->count;
             if (thread == 0 && pass->stage)
@@ -262,8 +265,15 @@ void qp_program_run(const qp_program *p, const qp_pass *pass)
     }
     qp_ctx *ctx = p->ir->ctx;
     execution e = { p, pass, .first_fraction = ctx->fraction };
-    size_t most = pass->is_one_part ? 1 : pass->count;
-    qp_for_each(ctx, run_on_thread, &e, p->thread_count < most ? p->thread_count : most);
+    const qp_tally *tally = &pass->tally;
+    e.workspaces = qp_program_workspaces(p, pass->is_one_part ? 1 : qp_part_count(pass->count),
+                                         QP_CACHE_LINE + tally->size);
+    for (size_t thread = 1; tally->size && thread < e.workspaces.count; thread++)
+        memcpy(tally_of(&e, thread), tally->memory, tally->size);
+    qp_for_each(ctx, run_on_thread, &e, e.workspaces.count);
+    for (size_t thread = 1; tally->size && thread < e.workspaces.count; thread++)
+        tally->merge(pass->user, tally_of(&e, thread));
+    qp_workspaces_release(ctx, &e.workspaces);
     if (pass->snapshot)
         pass->snapshot->saved = pass->snapshot->next;
     const qp_fault *fault = qp_first_fault(p->samples, e.faults);

@@ -9,6 +9,7 @@
 #ifndef QP_EXECUTE_PROGRAM_H
 #define QP_EXECUTE_PROGRAM_H
 
+#include "lib/base/workspaces.h"
 #include "lib/execute/buffers.h"
 #include "lib/execute/samples.h"
 
@@ -21,9 +22,8 @@ typedef struct qp_program {
     qp_buffers buffers;
     size_t values_size; /* in a workspace: 0 where the caller holds the values */
     size_t scratch_size, most_operands;
-    size_t thread_count;
-    char **workspaces; /* for each thread: the memory of one run */
-    uint64_t work;     /* of one run, in multiply-adds or their like */
+    char *workspace; /* the first thread's memory for one run */
+    uint64_t work;   /* of one run, in multiply-adds or their like */
 } qp_program;
 
 /* Packs the weights and plans the memory. The IR must not change while the program is in use. */
@@ -38,13 +38,16 @@ qp_program *qp_program_plan(const qp_ir *ir, const qp_samples *samples);
 void qp_program_prepare(qp_program *program, size_t first, size_t end);
 void qp_program_forget(qp_program *program, size_t first, size_t end);
 
+/* Workspaces for up to `most` threads. Each but the first has `more` bytes after its own. */
+qp_workspaces qp_program_workspaces(const qp_program *program, size_t most, size_t more);
+
 /* Copies one input of a run into `memory`, which holds all values of a run. Returns its place. */
 void *qp_program_load(const qp_program *program, size_t index, size_t run, char *memory);
 
 /* One thread at work on one run. */
 typedef struct qp_runner {
     const qp_program *program;
-    size_t thread;
+    char *workspace;
     char *memory; /* of the run's values */
     qp_rounding rounding;
     uint64_t work;     /* since it last asked whether the job must stop */
@@ -61,7 +64,8 @@ size_t qp_runner_next(qp_runner *runner, const qp_ir_op *op);
 /* Which run an observer is shown. */
 typedef struct qp_visit {
     size_t position; /* among the pass's runs */
-    size_t part, thread;
+    size_t part;
+    void *tally;   /* this thread's */
     uint32_t step; /* of a loop, whose values are shown in each step */
 } qp_visit;
 
@@ -79,6 +83,14 @@ typedef struct qp_snapshot {
 
 qp_snapshot qp_snapshot_new(const qp_program *program, size_t runs);
 
+/* What an observer keeps for each thread, where the order of the runs does not matter. The first
+ * thread uses `memory`. Each other one starts with a copy, which is merged into it at the end. */
+typedef struct qp_tally {
+    void *memory;
+    size_t size;
+    void (*merge)(void *user, const void *copy);
+} qp_tally;
+
 typedef struct qp_pass {
     size_t count; /* of its runs, which are spread evenly over the samples */
     qp_observer *observe;
@@ -89,6 +101,7 @@ typedef struct qp_pass {
     qp_rounding rounding;
     bool is_one_part;      /* so one thread does all its runs, in order */
     qp_snapshot *snapshot; /* may be NULL */
+    qp_tally tally;        /* may be empty */
 } qp_pass;
 
 /* Fails with invalid_samples if a kernel reports a fault. */

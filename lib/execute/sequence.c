@@ -105,7 +105,8 @@ void qp_sequence_run(const qp_program *program, const qp_pass *pass)
     qp_program in_order = *program;
     in_order.samples = &ordered;
     qp_program_run(&in_order, &(qp_pass){ ordered.runs, feed_back, &f, pass->stage, pass->share,
-                                          .rounding = pass->rounding, .is_one_part = true });
+                                          .rounding = pass->rounding, .is_one_part = true,
+                                          .tally = pass->tally });
     qp_release(ctx, ordered.picks, ordered.runs * sizeof *ordered.picks);
     qp_release(ctx, f.steps.items, f.steps.capacity * sizeof *f.steps.items);
     QP_EACH (c, f.carries)

@@ -5,18 +5,18 @@
 enum { SUMS_PER_CHANNEL = 5, MOST_CHANNELS = 1 << 17, TAIL_RUNS = 5 };
 static const size_t NO_CHANNELS = SIZE_MAX;
 
-/* The sizes of the most extreme runs' extremes. */
-typedef struct tails {
-    double low[TAIL_RUNS], high[TAIL_RUNS];
-} tails;
+/* What one thread has seen of a value. */
+typedef struct extremes {
+    qp_interval range;
+    qp_interval in_run;                     /* over the steps of a loop so far */
+    double low[TAIL_RUNS], high[TAIL_RUNS]; /* the sizes of the most extreme runs' extremes */
+} extremes;
 
 typedef struct calibrator {
     const qp_program *program;
     const qp_recipe *recipe;
     qp_calibration result;
-    qp_interval *ranges; /* by thread and id */
-    tails *tails;        /* likewise */
-    qp_interval *in_run; /* likewise: over the steps of a loop so far */
+    extremes *seen; /* by id: the pass's tally */
     size_t channel_runs, channel_count;
     size_t *first_channels; /* by id, or NO_CHANNELS */
     float *sums;            /* by part */
@@ -37,11 +37,24 @@ static qp_channel_sums sums_of(const calibrator *c, size_t part, size_t first_ch
     return (qp_channel_sums){ low, low + n, low + 2 * n, low + 3 * n, low + 4 * n };
 }
 
-static void add_extremes(const calibrator *c, size_t index, qp_interval found)
+static void add_run(extremes *seen)
 {
-    c->ranges[index] = qp_interval_union(c->ranges[index], found);
-    qp_keep_largest(c->tails[index].low, TAIL_RUNS, -found.low);
-    qp_keep_largest(c->tails[index].high, TAIL_RUNS, found.high);
+    seen->range = qp_interval_union(seen->range, seen->in_run);
+    qp_keep_largest(seen->low, TAIL_RUNS, -seen->in_run.low);
+    qp_keep_largest(seen->high, TAIL_RUNS, seen->in_run.high);
+}
+
+static void merge(void *user, const void *copy)
+{
+    const calibrator *c = user;
+    const extremes *other = copy;
+    for (size_t id = 0; id < c->program->ir->values.count; id++) {
+        c->seen[id].range = qp_interval_union(c->seen[id].range, other[id].range);
+        for (size_t place = 0; place < TAIL_RUNS; place++) {
+            qp_keep_largest(c->seen[id].low, TAIL_RUNS, other[id].low[place]);
+            qp_keep_largest(c->seen[id].high, TAIL_RUNS, other[id].high[place]);
+        }
+    }
 }
 
 static float share_of(const double *tail, size_t runs)
@@ -68,7 +81,6 @@ static qp_interval measure(const calibrator *c, const qp_visit *visit, const qp_
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
 {
     calibrator *c = user;
-    const qp_ir *ir = c->program->ir;
     if (!qp_ir_is_real(value))
         return;
     qp_interval found = measure(c, visit, value, data);
@@ -77,10 +89,10 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
         if (!c->faults[visit->part].op)
             c->faults[visit->part] = (qp_fault){ value->producer, .run = visit->position };
     }
-    size_t index = visit->thread * ir->values.count + value->id;
-    c->in_run[index] = visit->step ? qp_interval_union(c->in_run[index], found) : found;
+    extremes *seen = (extremes *)visit->tally + value->id;
+    seen->in_run = visit->step ? qp_interval_union(seen->in_run, found) : found;
     if (visit->step + 1 == qp_ir_repeats(value))
-        add_extremes(c, index, c->in_run[index]);
+        add_run(seen);
 }
 
 /* A reshaped value has the statistics of its operand. */
@@ -130,33 +142,25 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
 {
     const qp_ir *ir = program->ir;
     size_t count = ir->values.count;
-    calibrator c = { program,
-                     recipe,
-                     .ranges = qp_new_array(ir->ctx, qp_interval, program->thread_count * count),
-                     .tails = qp_new_array(ir->ctx, tails, program->thread_count * count),
-                     .in_run = qp_new_array(ir->ctx, qp_interval, program->thread_count * count),
+    calibrator c = { program, recipe, .seen = qp_new_array(ir->ctx, extremes, count),
                      .channel_runs = recipe ? channel_runs : 0 };
-    for (size_t i = 0; i < program->thread_count * count; i++)
-        c.ranges[i] = QP_EMPTY_INTERVAL;
+    for (size_t i = 0; i < count; i++)
+        c.seen[i].range = QP_EMPTY_INTERVAL;
     make_room_for_channels(&c);
     qp_program_run(program, &(qp_pass){ program->samples->runs, observe, &c, "calibrating",
-                                        .share = progress_share });
+                                        .share = progress_share,
+                                        .tally = { c.seen, count * sizeof *c.seen, merge } });
 
-    c.result.ranges = c.ranges;
+    c.result.ranges = qp_new_array(ir->ctx, qp_interval, count);
     c.result.channel_runs = c.channel_runs;
     c.result.channels = qp_new_array(ir->ctx, qp_channel_statistics, count);
-    for (size_t i = count; i < program->thread_count * count; i++) {
-        c.ranges[i % count] = qp_interval_union(c.ranges[i % count], c.ranges[i]);
-        for (size_t place = 0; place < TAIL_RUNS; place++) {
-            qp_keep_largest(c.tails[i % count].low, TAIL_RUNS, c.tails[i].low[place]);
-            qp_keep_largest(c.tails[i % count].high, TAIL_RUNS, c.tails[i].high[place]);
-        }
-    }
     c.result.shares = qp_new_array(ir->ctx, qp_interval, count);
-    for (size_t i = 0; i < count; i++)
-        c.result.shares[i] = (qp_interval){ share_of(c.tails[i].low, program->samples->runs),
-                                            share_of(c.tails[i].high, program->samples->runs) };
-    qp_release(ir->ctx, c.tails, program->thread_count * count * sizeof *c.tails);
+    for (size_t i = 0; i < count; i++) {
+        c.result.ranges[i] = c.seen[i].range;
+        c.result.shares[i] = (qp_interval){ share_of(c.seen[i].low, program->samples->runs),
+                                            share_of(c.seen[i].high, program->samples->runs) };
+    }
+    qp_release(ir->ctx, c.seen, count * sizeof *c.seen);
     QP_EACH (value, ir->values)
         if (c.first_channels[(*value)->id] != NO_CHANNELS)
             c.result.channels[(*value)->id] = total_channels(&c, *value);

@@ -13,6 +13,8 @@ enum {
 typedef struct survey {
     const qp_ir *ir;
     qp_distributions result;
+    uint32_t *counts; /* of all values: the pass's tally */
+    size_t count_total;
 } survey;
 
 static void observe(void *user, const qp_visit *visit, const qp_ir_value *value, void *data)
@@ -25,12 +27,19 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
                 *in_run = &d->extremes[visit->position];
     *in_run = visit->step ? qp_interval_union(*in_run, found) : found;
     s->ir->simd->count_values(data, value->count, d->span, d->bins,
-                              d->counts + visit->thread * (d->bins + QP_SPARE_BINS));
+                              (uint32_t *)visit->tally + (d->counts - s->counts));
     size_t length = qp_ir_channels(value), rows = value->count / length;
     for (size_t i = 0; i < d->rows_per_run; i++)
         memcpy(d->rows + (visit->position * d->rows_per_run + i) * length,
                (const float *)data + (i * rows / d->rows_per_run + visit->position) % rows * length,
                length * sizeof(float));
+}
+
+static void merge(void *user, const void *copy)
+{
+    const survey *s = user;
+    for (size_t i = 0; i < s->count_total; i++)
+        s->counts[i] += ((const uint32_t *)copy)[i];
 }
 
 static bool has_own_range(const qp_recipe *recipe, const qp_ir_value *value, qp_interval extremes)
@@ -59,7 +68,11 @@ qp_distributions qp_measure_distributions(const qp_program *program, const qp_re
     size_t runs = qp_runs_within(program->samples, program->work, most_multiply_adds, LEAST_RUNS);
     runs = runs < most_runs ? runs : most_runs;
     size_t bins = most > MOST_BINS ? MOST_BINS : most < LEAST_BINS ? LEAST_BINS : most;
-    survey s = { ir, { runs, qp_new_array(ir->ctx, qp_distribution, ir->values.count) } };
+    survey s = { ir, .result = { runs, qp_new_array(ir->ctx, qp_distribution, ir->values.count) } };
+    QP_EACH (value, ir->values)
+        if (has_own_range(recipe, *value, extremes[(*value)->id]))
+            s.count_total += bins + QP_SPARE_BINS;
+    uint32_t *counts = s.counts = qp_new_array(ir->ctx, uint32_t, s.count_total);
     QP_EACH (each, ir->values) {
         const qp_ir_value *value = *each;
         if (!has_own_range(recipe, value, extremes[value->id]))
@@ -68,16 +81,14 @@ qp_distributions qp_measure_distributions(const qp_program *program, const qp_re
         s.result.of[value->id] =
             (qp_distribution){ bins,
                                extremes[value->id],
-                               qp_new_array(ir->ctx, uint32_t,
-                                            program->thread_count * (bins + QP_SPARE_BINS)),
+                               counts,
                                qp_new_array(ir->ctx, qp_interval, runs),
                                qp_new_array(ir->ctx, float, (runs * rows * qp_ir_channels(value))),
                                rows };
+        counts += bins + QP_SPARE_BINS;
     }
-    qp_program_run(program, &(qp_pass){ runs, observe, &s, "tuning", .share = progress_share });
-    for (qp_distribution *d = s.result.of; d < s.result.of + ir->values.count; d++)
-        for (size_t thread = 1; thread < program->thread_count; thread++)
-            for (size_t i = 0; i < d->bins; i++)
-                d->counts[i] += d->counts[thread * (bins + QP_SPARE_BINS) + i];
+    qp_program_run(program,
+                   &(qp_pass){ runs, observe, &s, "tuning", .share = progress_share,
+                               .tally = { s.counts, s.count_total * sizeof *s.counts, merge } });
     return s.result;
 }

@@ -29,6 +29,7 @@ typedef struct gatherer {
      * which would lose their precision otherwise. */
     float *shifts;
     char *scratch;
+    qp_workspaces workspaces; /* of which that is the first */
     size_t part_count;
     part parts[MOST_PARTS];
     atomic_size_t next_part;
@@ -151,7 +152,7 @@ static void gather_part(const gatherer *g, size_t index, part *own, float *scrat
 static void gather_on_thread(void *argument, size_t thread)
 {
     gatherer *g = argument;
-    char *scratch = memset(g->scratch + thread * scratch_size(g), 0, scratch_size(g));
+    char *scratch = memset(g->workspaces.of[thread], 0, scratch_size(g));
     for (size_t index; (index = g->next_part++) < g->part_count;)
         gather_part(g, index, &g->parts[index], qp_cache_aligned(scratch));
 }
@@ -244,7 +245,6 @@ qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
     qp_patches *p = &g.result;
     const qp_ir_layer *l = &p->layer;
     plan(&g, means_only);
-    size_t threads = MIN(floats->program->thread_count, g.part_count);
     p->means = qp_new_array(ctx, qp_patch_means, g.rows);
     g.shifts = qp_new_array(ctx, float, 2 * g.rows);
     g.places = qp_new_array(ctx, uint32_t, g.rows);
@@ -255,11 +255,13 @@ qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
     for (part *own = g.parts; own < g.parts + g.part_count; own++)
         *own = (part){ qp_new_array(ctx, double, (SUMS * g.rows)),
                        .products = qp_alloc(ctx, 1, products_size(p, g.matrices)) };
-    g.scratch = qp_alloc_raw(ctx, threads * scratch_size(&g));
+    g.scratch = qp_alloc_raw(ctx, scratch_size(&g));
 
     if (g.matrices)
         find_shifts(&g);
-    qp_for_each(ctx, gather_on_thread, &g, threads);
+    g.workspaces = qp_workspaces_take(ctx, g.scratch, scratch_size(&g), g.part_count);
+    qp_for_each(ctx, gather_on_thread, &g, g.workspaces.count);
+    qp_workspaces_release(ctx, &g.workspaces);
     add_up_parts(&g);
     set_means(&g);
     p->inputs = g.matrices ? g.parts->products : NULL;
@@ -267,7 +269,7 @@ qp_patches qp_gather_patches(const qp_lockstep *floats, const qp_ir_op *layer,
     if (g.matrices)
         centre(&g);
 
-    qp_release(ctx, g.scratch, threads * scratch_size(&g));
+    qp_release(ctx, g.scratch, scratch_size(&g));
     qp_release(ctx, g.parts->sums, SUMS * g.rows * sizeof(double));
     qp_release(ctx, g.places, g.rows * sizeof *g.places);
     qp_release(ctx, g.shifts, 2 * g.rows * sizeof *g.shifts);

@@ -148,6 +148,12 @@ void qp_job_set_memory_account(qp_job *job, qp_memory_account *account, void *us
     job->ctx.arena.account_user = user;
 }
 
+void qp_job_set_memory_budget(qp_job *job, uint64_t bytes, qp_memory_account *spare)
+{
+    job->ctx.arena.budget = bytes;
+    job->ctx.arena.spare_account = spare;
+}
+
 qp_progress qp_job_progress(const qp_job *job)
 {
     return (qp_progress){ job->ctx.stage, job->ctx.fraction };

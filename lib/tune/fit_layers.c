@@ -6,6 +6,8 @@
 #include "lib/tune/methods/feedback.h"
 #include "lib/tune/methods/refit.h"
 
+#include <sys/param.h>
+
 typedef struct fitter {
     qp_recipe *recipe;
     qp_lowered lowered;        /* to run the recipe as far as it is fitted */
@@ -71,15 +73,16 @@ static void fit_layer(fitter *f, const qp_ir_op *layer, const qp_ir_op *quantize
 }
 
 /* Both models hold their activations for all these runs at once. A small model gets as many runs as
- * fit in little memory, a larger one the usual number, and the largest as few as two. */
+ * fit in little memory, a larger one the usual number, and the largest two, or one if two would not
+ * fit. The result depends on this number, so it comes from the limit and not from what is free. */
 static size_t choose_runs(const qp_program *floats, const qp_program *codes)
 {
-    const uint64_t most_multiply_adds = 60000000000, most_bytes = 128 << 20, few_bytes = 8 << 20,
-                   usual_runs = 128;
+    const uint64_t most_multiply_adds = 60000000000, few_bytes = 8 << 20, usual_runs = 128;
+    uint64_t limit = qp_memory_limit(floats->ir->ctx), most_bytes = MIN(128 << 20, limit / 4);
     uint64_t size = floats->buffers.size + codes->buffers.size;
     uint64_t most = few_bytes / size > usual_runs ? few_bytes / size : usual_runs;
     most = most_bytes / size < most ? most_bytes / size : most;
-    most = most > 2 ? most : 2;
+    most = MAX(most, 2 * size <= limit / 3 * 2 ? 2 : 1);
     size_t runs = qp_runs_within(floats->samples, floats->work, most_multiply_adds, 4);
     return runs < most ? runs : (size_t)most;
 }

@@ -7,6 +7,8 @@
 
 enum { MOST_THREADS = 5 };
 
+static size_t most_threads_used;
+
 typedef struct worker {
     pthread_t thread;
     qp_task *task;
@@ -26,6 +28,7 @@ static void run_on_threads(void *user, qp_task *task, void *argument, size_t cou
     (void)user;
     worker workers[MOST_THREADS];
     assert_in_range(count, 1, MOST_THREADS);
+    most_threads_used = count > most_threads_used ? count : most_threads_used;
     for (size_t i = 0; i < count; i++) {
         workers[i] = (worker){ .task = task, .argument = argument, .index = i };
         assert_int_equal(pthread_create(&workers[i].thread, NULL, work, &workers[i]), 0);
@@ -93,6 +96,75 @@ static void the_number_of_threads_changes_no_byte_of_a_model_with_state(void **s
     conversion other = try_conversion(setup);
     assert_string_equal(other.text.data, plain.text.data);
     assert_bytes(other.file, plain.file);
+}
+
+/* Each sample is one number, and makes three tensors of 1 MiB. */
+static job_setup wide_activations(void (*adjust)(qp_job *))
+{
+    qp_str model = qp_concat(
+        ctx, constant_of("picture", DIM(1) DIM(64) DIM(64) DIM(1), noise(4096, 1), 4096),
+        constant_of("w1", DIM(1) DIM(1) DIM(1) DIM(64), noise(64, 2), 64),
+        constant_of("w2", DIM(1) DIM(1) DIM(64) DIM(1), noise(64, 3), 64),
+        QP_STR(SHAPED_INPUT("x", DIM(1) DIM(1) DIM(1)) OP("scaled", "Mul", "'x', 'picture'")
+                   NODE("wide", "Conv2D", "'scaled', 'w1'", WINDOW) OP("gate", "Tanh", "'wide'")
+                       OP("sum", "AddV2", "'wide', 'gate'")
+                           NODE("y", "Conv2D", "'sum', 'w2'", WINDOW)));
+    return (job_setup){ model, floats_of("12, 1, 1, 1", noise(12, 4), 12), .options = "min_r2=off",
+                        .adjust = adjust };
+}
+
+static uint64_t memory_limit;
+
+static void limit_one_thread(qp_job *job)
+{
+    qp_job_set_limit(job, QP_LIMIT_MEMORY_BYTES, memory_limit);
+}
+
+static void limit_five_threads(qp_job *job)
+{
+    use_five_threads(job);
+    limit_one_thread(job);
+}
+
+static void what_fits_with_one_thread_fits_with_five(void **state)
+{
+    (void)state;
+    memory_limit = 1 << 20;
+    assert_error(try_conversion(wide_activations(limit_five_threads)).error, QP_ERR_LIMIT_EXCEEDED,
+                 "memory limit");
+    conversion alone;
+    while ((alone = try_conversion(wide_activations(limit_one_thread))).error.code != QP_OK) {
+        /* Tuning with all the samples at once would take over 40 MiB. */
+        assert_in_range(memory_limit, 0, 16 << 20);
+        memory_limit += memory_limit / 8;
+    }
+    conversion together = try_conversion(wide_activations(limit_five_threads));
+    assert_string_equal(together.text.data, alone.text.data);
+    assert_bytes(together.file, alone.file);
+}
+
+static bool refuse(void *user, int64_t bytes)
+{
+    (void)user;
+    (void)bytes;
+    return false;
+}
+
+static void spare_nothing(qp_job *job)
+{
+    use_five_threads(job);
+    qp_job_set_memory_budget(job, UINT64_MAX, refuse);
+}
+
+static void further_threads_run_only_on_spare_memory(void **state)
+{
+    (void)state;
+    most_threads_used = 1;
+    conversion alone = try_conversion(wide_activations(spare_nothing));
+    assert_int_equal(alone.error.code, QP_OK);
+    assert_int_equal(most_threads_used, 1);
+    assert_bytes(try_conversion(wide_activations(use_five_threads)).file, alone.file);
+    assert_int_equal(most_threads_used, MOST_THREADS);
 }
 
 static void the_width_of_the_vectors_changes_no_byte(void **state)
@@ -178,6 +250,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CODEC_TEST(the_number_of_threads_changes_no_byte),
         CODEC_TEST(the_number_of_threads_changes_no_byte_of_a_model_with_state),
+        CODEC_TEST(what_fits_with_one_thread_fits_with_five),
+        CODEC_TEST(further_threads_run_only_on_spare_memory),
         CODEC_TEST(the_width_of_the_vectors_changes_no_byte),
         CODEC_TEST(a_long_op_keeps_to_the_limits),
         CODEC_TEST(progress_rises_through_the_stages),

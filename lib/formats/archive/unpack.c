@@ -278,7 +278,7 @@ static qp_str read_file(reader *r, const entry *file)
         return content;
     qp_deflated deflated;
     if (r->stand_in && content.size >= LEAST_OFFERED && !file->is_sparse &&
-        r->copied > r->ctx->limits[QP_LIMIT_MEMORY_BYTES] / SHARE_OF_MEMORY &&
+        r->copied > qp_memory_limit(r->ctx) / SHARE_OF_MEMORY &&
         find_deflated(r, start, content, &deflated))
         kept = r->stand_in(r->ctx, r->stand_in_user, content, &deflated);
     if (kept.data != content.data)

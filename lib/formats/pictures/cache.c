@@ -1,6 +1,9 @@
 #include "lib/formats/pictures/cache.h"
 
+#include "lib/base/workspaces.h"
+
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { SHARE_OF_MEMORY = 16 };
 
@@ -13,7 +16,7 @@ struct qp_picture_cache {
     size_t slot_count;
     atomic_size_t slots_taken;
     _Atomic(const uint8_t *) *kept; /* by picture */
-    atomic_size_t first_broken;
+    atomic_size_t next_checked, first_broken;
 };
 
 static qp_resizer resizer_for(const qp_picture *picture, qp_picture_size size, size_t channels)
@@ -56,9 +59,8 @@ static bool check(qp_picture_cache *c, size_t index, qp_decoding *decoding)
     return decode(c, index, c->size, c->slots + index * c->bytes, decoding);
 }
 
-static void check_on_thread(void *argument, size_t index)
+static void check_in_turn(qp_picture_cache *c, size_t index)
 {
-    qp_picture_cache *c = argument;
     qp_decoding decoding;
     size_t first = c->first_broken;
     if (index > first || qp_must_stop(c->ctx) || check(c, index, &decoding))
@@ -69,27 +71,25 @@ static void check_on_thread(void *argument, size_t index)
         continue;
 }
 
-static int compare_sizes(const void *a, const void *b)
+static void check_on_thread(void *argument, size_t thread)
 {
-    size_t first = *(const size_t *)a, second = *(const size_t *)b;
-    return (first < second) - (first > second);
+    (void)thread;
+    qp_picture_cache *c = argument;
+    for (size_t index; (index = c->next_checked++) < c->pictures.count;)
+        check_in_turn(c, index);
 }
 
-/* The most that the job's threads take at once, each with another picture. */
+/* The most that one thread takes. */
 static size_t memory_to_decode(const qp_picture_cache *c)
 {
-    size_t *needs = qp_new_array(c->ctx, size_t, c->pictures.count), total = 0;
-    for (size_t i = 0; i < c->pictures.count; i++) {
-        const qp_picture *picture = &c->pictures.items[i];
+    size_t most = 0;
+    QP_EACH (picture, c->pictures) {
         qp_resizer resizer = resizer_for(picture, c->size, c->channels);
-        needs[i] = picture->deflated.size + picture->header.memory +
-                   qp_resizer_memory(&resizer, picture->header.size) + c->bytes;
+        size_t need = picture->deflated.size + picture->header.memory +
+                      qp_resizer_memory(&resizer, picture->header.size) + c->bytes;
+        most = MAX(most, need);
     }
-    qsort(needs, c->pictures.count, sizeof *needs, compare_sizes);
-    for (size_t i = 0; i < c->pictures.count && i < c->ctx->threads; i++)
-        total += needs[i];
-    qp_release(c->ctx, needs, c->pictures.count * sizeof *needs);
-    return total;
+    return most;
 }
 
 qp_picture_cache *qp_picture_cache_new(qp_ctx *ctx, qp_pictures pictures, qp_picture_size size,
@@ -99,7 +99,7 @@ qp_picture_cache *qp_picture_cache_new(qp_ctx *ctx, qp_pictures pictures, qp_pic
     *c = (qp_picture_cache){
         ctx, pictures, size, channels, size.width * size.height * channels, .first_broken = SIZE_MAX
     };
-    uint64_t room = ctx->limits[QP_LIMIT_MEMORY_BYTES] / SHARE_OF_MEMORY / c->bytes;
+    uint64_t room = qp_memory_limit(ctx) / SHARE_OF_MEMORY / c->bytes;
     c->slot_count = room < pictures.count ? room : pictures.count;
     c->slots = qp_alloc_raw(ctx, c->slot_count * c->bytes);
     c->kept = qp_alloc(ctx, pictures.count, sizeof *c->kept);
@@ -107,7 +107,9 @@ qp_picture_cache *qp_picture_cache_new(qp_ctx *ctx, qp_pictures pictures, qp_pic
     /* The decoders use malloc. A block that is never touched counts that against the job. */
     size_t reserved = memory_to_decode(c);
     void *reservation = qp_alloc_raw(ctx, reserved);
-    qp_for_each(ctx, check_on_thread, c, pictures.count);
+    qp_workspaces further = qp_workspaces_take(ctx, NULL, reserved, pictures.count);
+    qp_for_each(ctx, check_on_thread, c, further.count);
+    qp_workspaces_release(ctx, &further);
     qp_decoding decoding;
     if (c->first_broken < pictures.count) {
         check(c, c->first_broken, &decoding);
@@ -115,6 +117,8 @@ qp_picture_cache *qp_picture_cache_new(qp_ctx *ctx, qp_pictures pictures, qp_pic
     }
     if (keeps_all(c))
         qp_release(ctx, reservation, reserved);
+    else
+        ctx->malloc_per_thread = MAX(ctx->malloc_per_thread, reserved);
     return c;
 }
 
