@@ -12,12 +12,12 @@
 
 enum {
     BUFFERS_SHARE = 10,     /* buffers have 1/10 of the budget */
+    RESERVE_SHARE = 4,      /* the reserve for small rewrites is 1/4 of that */
     LEAST_TRIM_SHARE = 16,  /* a trim in the middle of work needs 1/16 of it to have been freed */
     LEAST_UNUSED = 1 << 20, /* fewer bytes are not worth returning to the system */
     UNLOAD_STEP = 32 << 20, /* mapped inputs leave the process each time it has grown so much */
 
     /* How long a rewrite waits for memory */
-    LONGEST_WAIT = 30000,    /* in all */
     WAIT_FOR_READERS = 1000, /* when only clients can free any, by reading their replies */
     WAIT_IN_DEADLOCK = 20,   /* when all rewrites are waiting, and it is the youngest */
 
@@ -29,17 +29,19 @@ static struct {
     pthread_mutex_t lock;
     pthread_cond_t released;
     uint64_t limit;
-    uint64_t buffers, rewrites;                 /* what each kind holds */
+    size_t most_running; /* rewrites, each of which may take an equal part of the reserve */
+    uint64_t buffers, rewrites, reserve;        /* what each kind holds */
     TAILQ_HEAD(accounts, qd_account) working;   /* oldest first */
     uint64_t freed_since_trim, peak_since_trim; /* bounds on what malloc has kept */
     uint64_t recent_peak;                       /* since the last qd_memory_return_unused */
     uint64_t peak_at_unload;
     bool may_use_huge_pages, avoids_huge_pages;
-} budget = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, UINT64_MAX,
+} budget = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, UINT64_MAX, 1,
              .working = TAILQ_HEAD_INITIALIZER(budget.working) };
 
-void qd_memory_set_limit(uint64_t bytes)
+void qd_memory_set_limit(uint64_t bytes, size_t most_running)
 {
+    budget.most_running = most_running;
     budget.limit = bytes;
     uv_cond_init(&budget.released); /* for timeouts by the steady clock */
     budget.may_use_huge_pages = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 0;
@@ -67,6 +69,11 @@ static uint64_t rewrites_limit(void)
     return budget.limit - buffers_limit();
 }
 
+uint64_t qd_account_limit(void)
+{
+    return rewrites_limit();
+}
+
 static bool fail_budget_taken(qd_error *error)
 {
     return qd_fail(error, QD_ERR_QUEUE_FULL,
@@ -87,7 +94,16 @@ static void avoid_huge_pages_if_tight(void)
 
 static uint64_t held_by_all(void)
 {
-    return budget.buffers + budget.rewrites;
+    return budget.buffers + budget.rewrites + budget.reserve;
+}
+
+static size_t count_waiters(void)
+{
+    size_t count = 0;
+    const qd_account *each;
+    TAILQ_FOREACH (each, &budget.working, link)
+        count += each->waiting;
+    return count;
 }
 
 static void add(uint64_t *kind, uint64_t *account, uint64_t bytes)
@@ -131,6 +147,14 @@ uint64_t qd_memory_held(void)
     return held;
 }
 
+size_t qd_memory_waiters(void)
+{
+    pthread_mutex_lock(&budget.lock);
+    size_t count = count_waiters();
+    pthread_mutex_unlock(&budget.lock);
+    return count;
+}
+
 void qd_memory_return_unused(void)
 {
     pthread_mutex_lock(&budget.lock);
@@ -153,7 +177,8 @@ bool qd_buffers_can_spare(uint64_t bytes)
 bool qd_buffers_take(uint64_t *account, uint64_t bytes, qd_error *error)
 {
     pthread_mutex_lock(&budget.lock);
-    bool fits = budget.buffers + bytes <= buffers_limit() || budget.buffers == *account;
+    bool fits =
+        budget.buffers + budget.reserve + bytes <= buffers_limit() || budget.buffers == *account;
     if (fits)
         add(&budget.buffers, account, bytes);
     pthread_mutex_unlock(&budget.lock);
@@ -196,13 +221,28 @@ void qd_account_end_work(qd_account *account)
 
 /* The caller of these holds the lock. */
 
-/* A rewrite does not start while an older one waits or has lately had to. Newcomers would take
- * whatever is freed, and the older one would never get its turn. */
+static uint64_t *part_of(const qd_account *account)
+{
+    return account->is_large ? &budget.rewrites : &budget.reserve;
+}
+
+static bool fits_reserve(const qd_account *account, uint64_t bytes)
+{
+    uint64_t size = buffers_limit() / RESERVE_SHARE;
+    return !account->is_large && account->held + bytes <= size / budget.most_running &&
+           budget.reserve + bytes <= size &&
+           budget.buffers + budget.reserve + bytes <= buffers_limit();
+}
+
+/* A rewrite does not leave the reserve while an older one waits or has lately had to. Newcomers
+ * would take whatever is freed, and the older one would never get its turn. */
 static bool may_take(const qd_account *account, uint64_t bytes)
 {
-    if (budget.rewrites + bytes > rewrites_limit())
+    if (fits_reserve(account, bytes))
+        return true;
+    if (budget.rewrites + (account->is_large ? 0 : account->held) + bytes > rewrites_limit())
         return false;
-    const qd_account *older = account->held > 0 ? account : TAILQ_FIRST(&budget.working);
+    const qd_account *older = account->is_large ? account : TAILQ_FIRST(&budget.working);
     while (older != account && older->has_priority_until < qd_clock_steady())
         older = TAILQ_NEXT(older, link);
     return older == account;
@@ -216,7 +256,7 @@ static double longest_stall(const qd_account *account)
     const qd_account *youngest = NULL;
     size_t count = 0;
     TAILQ_FOREACH (other, &budget.working, link) {
-        if (other->held == 0)
+        if (!other->is_large)
             continue;
         if (!other->waiting)
             return INFINITY;
@@ -235,11 +275,13 @@ static bool wait_for_room(qd_account *account, uint64_t bytes, qd_error *error)
                        "the job needs more than its memory limit of %" PRIu64
                        " bytes, which is nine tenths of --max-total-memory",
                        rewrites_limit());
-    double began_at = qd_clock_steady();
-    double stuck_since = began_at;
+    double stuck_since = qd_clock_steady();
     while (!may_take(account, bytes)) {
         if (account->cancelled)
             return qd_fail(error, QD_ERR_UNAVAILABLE, "the job was cancelled");
+        account->gave_way = account->never_waits;
+        if (account->never_waits)
+            return fail_budget_taken(error);
         account->waiting = true;
         double now = qd_clock_steady();
         double allowed = longest_stall(account);
@@ -248,20 +290,22 @@ static bool wait_for_room(qd_account *account, uint64_t bytes, qd_error *error)
         if (isinf(allowed))
             stuck_since = now;
         account->gave_way = allowed == WAIT_IN_DEADLOCK;
-        if (now - stuck_since > allowed || now - began_at > LONGEST_WAIT)
+        if (now - stuck_since > allowed)
             return fail_budget_taken(error);
         uv_cond_timedwait(&budget.released, &budget.lock, RECHECK_PERIOD * UINT64_C(1000000));
     }
     return true;
 }
 
-bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error)
+/* Unlocks. */
+static void take(qd_account *account, uint64_t bytes)
 {
-    pthread_mutex_lock(&budget.lock);
-    bool taken = !account->working || wait_for_room(account, bytes, error);
-    account->waiting = false;
-    if (taken)
-        add(&budget.rewrites, &account->held, bytes);
+    if (!account->is_large && !fits_reserve(account, bytes)) {
+        budget.reserve -= account->held;
+        budget.rewrites += account->held;
+        account->is_large = true;
+    }
+    add(part_of(account), &account->held, bytes);
     bool has_grown = budget.recent_peak >= budget.peak_at_unload + UNLOAD_STEP;
     if (has_grown)
         budget.peak_at_unload = budget.recent_peak;
@@ -271,13 +315,35 @@ bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error)
                        held_by_all() + budget.freed_since_trim > budget.limit);
     if (has_grown)
         qd_mappings_unload();
+}
+
+bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error)
+{
+    pthread_mutex_lock(&budget.lock);
+    bool taken = !account->working || wait_for_room(account, bytes, error);
+    account->waiting = false;
+    if (taken)
+        take(account, bytes);
+    else
+        pthread_mutex_unlock(&budget.lock);
+    return taken;
+}
+
+bool qd_account_take_spare(qd_account *account, uint64_t bytes)
+{
+    pthread_mutex_lock(&budget.lock);
+    bool taken = account->working && count_waiters() == 0 && may_take(account, bytes);
+    if (taken)
+        take(account, bytes);
+    else
+        pthread_mutex_unlock(&budget.lock);
     return taken;
 }
 
 void qd_account_release(qd_account *account, uint64_t bytes)
 {
     pthread_mutex_lock(&budget.lock);
-    subtract(&budget.rewrites, &account->held, bytes);
+    subtract(part_of(account), &account->held, bytes);
     pthread_cond_broadcast(&budget.released);
     pthread_mutex_unlock(&budget.lock);
 }
@@ -287,6 +353,7 @@ void qd_account_move(qd_account *from, qd_account *to, uint64_t bytes)
     pthread_mutex_lock(&budget.lock);
     from->held -= bytes;
     to->held += bytes;
+    to->is_large = from->is_large;
     pthread_mutex_unlock(&budget.lock);
 }
 

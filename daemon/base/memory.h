@@ -6,7 +6,10 @@
  *
  * A rewrite does not know beforehand how much it needs. It asks for more as it goes, and waits when
  * the budget is used up. If all rewrites are waiting, that is a deadlock: the youngest is refused,
- * and its memory lets the others finish. */
+ * and its memory lets the others finish.
+ *
+ * While a rewrite holds little, that comes from a reserve within the buffers' part. So a small one
+ * does not wait behind large ones, and never keeps memory from them. */
 #ifndef QD_BASE_MEMORY_H
 #define QD_BASE_MEMORY_H
 
@@ -14,12 +17,17 @@
 
 #include "daemon/base/error.h"
 
-/* Call it before other threads exist. Without it there is no limit. */
-void qd_memory_set_limit(uint64_t bytes);
+/* Call it before other threads exist. Without it there is no limit. `most_running` is the number of
+ * rewrites that may be at work at once. */
+void qd_memory_set_limit(uint64_t bytes, size_t most_running);
 uint64_t qd_memory_limit(void);
+/* The most that one account can ever hold. */
+uint64_t qd_account_limit(void);
 
 /* What all accounts hold together. */
 uint64_t qd_memory_held(void);
+/* The number of rewrites that wait for more. */
+size_t qd_memory_waiters(void);
 
 /* Freed pages are kept for the next rewrite. Called every few seconds, this returns them to the
  * system once the time between two calls has passed without a need for them. */
@@ -43,7 +51,9 @@ typedef struct qd_account {
     uint64_t held;
     double has_priority_until; /* it has had to wait, so younger rewrites may not start */
     bool working, waiting, cancelled;
-    bool gave_way; /* it was refused to end a deadlock, and may try again at once */
+    bool is_large;    /* what it holds is in the rewrites' part, and not in the reserve */
+    bool never_waits; /* it gives way instead; set by its owner */
+    bool gave_way;    /* it was refused for the sake of others, and may try again at once */
 } qd_account;
 
 /* Between these two calls the owner is running, so it is worth waiting for it to free memory. A
@@ -54,9 +64,12 @@ void qd_account_end_work(qd_account *account);
 /* Between those calls this may wait, and may fail: with QD_ERR_LIMIT_EXCEEDED if the account could
  * never hold that much, and otherwise with a transient error. At other times it always succeeds. */
 bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error);
+/* For memory that the owner can do without. It never waits, and takes nothing that another rewrite
+ * waits for. */
+bool qd_account_take_spare(qd_account *account, uint64_t bytes);
 /* After the memory has been freed. */
 void qd_account_release(qd_account *account, uint64_t bytes);
-/* For memory that changes its owner. */
+/* For memory that changes its owner. `to` is empty. */
 void qd_account_move(qd_account *from, qd_account *to, uint64_t bytes);
 /* Ends this wait and any later one. */
 void qd_account_cancel(qd_account *account);

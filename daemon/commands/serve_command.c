@@ -185,7 +185,7 @@ static bool start_queue(qd_app *app, qd_error *error)
 static bool start(service *self, qd_config *config, qd_error *error)
 {
     qd_app *app = &self->app;
-    qd_memory_set_limit(config->max_total_memory);
+    qd_memory_set_limit(config->max_total_memory, config->workers + QD_EXTRA_THREADS);
     app->pool = qd_pool_start(&self->loop, config->workers, error);
     if (!app->pool || !start_log(config->log_level, error))
         return false;

@@ -40,6 +40,12 @@ static bool account_for(void *data, int64_t bytes)
     return taken;
 }
 
+static bool account_for_spare(void *data, int64_t bytes)
+{
+    qd_rewrite *rewrite = data;
+    return qd_account_take_spare(&rewrite->account, (uint64_t)bytes);
+}
+
 qd_rewrite *qd_rewrite_new(const qd_config *config, json_t *query, qd_error *error)
 {
     qp_options *options = qd_query_to_options(query, error);
@@ -63,6 +69,7 @@ qd_rewrite *qd_rewrite_new(const qd_config *config, json_t *query, qd_error *err
     *rewrite =
         (qd_rewrite){ .options = options, .job = job, .time_limit = (double)config->max_time };
     qp_job_set_memory_account(job, account_for, rewrite);
+    qp_job_set_memory_budget(job, qd_account_limit(), account_for_spare);
     return rewrite;
 }
 

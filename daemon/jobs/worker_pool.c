@@ -4,13 +4,20 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/telemetry/metrics.h"
 
-enum { MOST_WORKERS = 1023 }; /* libuv's own limit, less the thread held back */
+enum { MOST_WORKERS = 1024 - QD_EXTRA_THREADS }; /* libuv has a limit of its own */
 
 enum {
     EXTRA_NICENESS = 10,  /* of workers, over the loop's thread */
     MOST_UNDELIVERED = 2, /* finished tasks for each worker that the loop has yet to take */
+};
+
+enum {
+    LONG_TASK = 100,  /* milliseconds */
+    TRIAL_TIME = 20,  /* milliseconds of processor time */
+    TRIAL_PERIOD = 5, /* milliseconds between two checks */
 };
 
 /* One of libuv's threads. */
@@ -18,12 +25,26 @@ typedef struct slot {
     uv_work_t work;
     qd_pool *pool;
     qd_task *task;
-    bool is_taken; /* only for the loop's thread */
+    bool is_taken;     /* only for the loop's thread */
+    double busy_since; /* with its task; 0 while it has none */
 } slot;
+
+/* Its task stays in the list of those that wait. */
+typedef struct trial {
+    uv_work_t work;
+    qd_task *task; /* NULL between trials */
+    bool is_running, is_done;
+    pthread_t thread;
+    double began_at; /* by that thread's clock */
+    void (*interrupt)(void *data);
+    void *data;
+} trial;
 
 struct qd_pool {
     uv_async_t wake_loop;
-    uv_mutex_t lock; /* guards the lists and the counts */
+    uv_timer_t trial_timer;
+    uv_mutex_t lock; /* guards the lists, the counts, the trial and each `busy_since` */
+    trial trial;
     qd_tasks waiting, finished;
     size_t waiting_count, finished_count;
     size_t workers, running, running_requests;
@@ -56,20 +77,25 @@ static bool is_request(const qd_task *task)
     return task->work != work_on_job;
 }
 
-/* The caller of these two holds the lock. */
-static qd_task *take_next(qd_pool *pool)
+/* The caller of these holds the lock. */
+
+static void remove_waiting(qd_pool *pool, qd_task *task)
+{
+    TAILQ_REMOVE(&pool->waiting, task, link);
+    pool->waiting_count--;
+}
+
+static qd_task *take_next(qd_pool *pool, slot *taker)
 {
     qd_task *task = NULL;
-    if (pool->running < pool->workers) {
-        task = TAILQ_FIRST(&pool->waiting);
-    } else if (pool->running_requests == 0) {
+    bool has_worker = pool->running < pool->workers;
+    if (has_worker || pool->running_requests == 0)
         TAILQ_FOREACH (task, &pool->waiting, link)
-            if (is_request(task))
+            if (task != pool->trial.task && (has_worker || is_request(task)))
                 break;
-    }
     if (task) {
-        TAILQ_REMOVE(&pool->waiting, task, link);
-        pool->waiting_count--;
+        remove_waiting(pool, task);
+        taker->busy_since = qd_clock_steady();
         pool->running++;
         pool->running_requests += is_request(task);
     }
@@ -78,13 +104,15 @@ static qd_task *take_next(qd_pool *pool)
     return task;
 }
 
-static qd_task *finish_and_take_next(qd_pool *pool, qd_task *done)
+static qd_task *finish_and_take_next(qd_pool *pool, slot *busy)
 {
+    qd_task *done = busy->task;
+    busy->busy_since = 0;
     pool->running--;
     pool->running_requests -= is_request(done);
     /* Workers pause when the loop falls behind: sending many replies in one turn delays probes. */
     qd_task *next =
-        pool->finished_count < pool->workers * MOST_UNDELIVERED ? take_next(pool) : NULL;
+        pool->finished_count < pool->workers * MOST_UNDELIVERED ? take_next(pool, busy) : NULL;
     if (next) {
         TAILQ_INSERT_TAIL(&pool->finished, done, link);
         pool->finished_count++;
@@ -105,7 +133,7 @@ static void run_slot(uv_work_t *work)
         busy->task = next;
         next->work(next->data);
         uv_mutex_lock(&pool->lock);
-        next = finish_and_take_next(pool, next);
+        next = finish_and_take_next(pool, busy);
         uv_mutex_unlock(&pool->lock);
         if (next)
             uv_async_send(&pool->wake_loop);
@@ -141,19 +169,121 @@ static void finish_slot(uv_work_t *work, int status)
     task->done(task->data);
 }
 
+/* Trials */
+
+static double processor_time(pthread_t thread)
+{
+    clockid_t clock;
+    struct timespec used = { 0 };
+    if (pthread_getcpuclockid(thread, &clock) == 0)
+        clock_gettime(clock, &used);
+    return (double)used.tv_sec * 1e3 + (double)used.tv_nsec / 1e6;
+}
+
+static void run_trial(uv_work_t *work)
+{
+    qd_pool *pool = work->data;
+    setpriority(PRIO_PROCESS, (id_t)gettid(), pool->niceness);
+    uv_mutex_lock(&pool->lock);
+    pool->trial.thread = pthread_self();
+    pool->trial.began_at = processor_time(pthread_self());
+    pool->trial.is_running = true;
+    uv_mutex_unlock(&pool->lock);
+    pool->trial.task->work(pool->trial.task->data);
+    uv_mutex_lock(&pool->lock);
+    pool->trial.is_running = false;
+    uv_mutex_unlock(&pool->lock);
+}
+
+static void finish_trial(uv_work_t *work, int status)
+{
+    (void)status;
+    qd_pool *pool = work->data;
+    uv_mutex_lock(&pool->lock);
+    qd_task *done = pool->trial.is_done ? pool->trial.task : NULL;
+    if (done)
+        remove_waiting(pool, done);
+    pool->trial.task = NULL;
+    uv_mutex_unlock(&pool->lock);
+    start_waiting(pool);
+    if (done)
+        done->done(done->data);
+}
+
+/* Where the tasks are short the queue moves, and trials would only take a processor from them. The
+ * caller holds the lock. */
+static bool are_most_tasks_long(const qd_pool *pool)
+{
+    double now = qd_clock_steady();
+    size_t count = 0;
+    for (const slot *each = pool->slots; each <= pool->slots + pool->workers; each++)
+        count += each->busy_since > 0 && now - each->busy_since >= LONG_TASK;
+    return 2 * count > pool->running;
+}
+
+static void check_trials(uv_timer_t *timer)
+{
+    qd_pool *pool = timer->data;
+    trial *t = &pool->trial;
+    uv_mutex_lock(&pool->lock);
+    qd_task *untried;
+    TAILQ_FOREACH (untried, &pool->waiting, link)
+        if (is_request(untried) && !untried->was_tried)
+            break;
+    if (t->interrupt && processor_time(t->thread) - t->began_at >= TRIAL_TIME)
+        t->interrupt(t->data);
+    if (!t->task && untried && are_most_tasks_long(pool)) {
+        untried->was_tried = true;
+        *t = (trial){ .work.data = pool, .task = untried, .is_done = true };
+        uv_queue_work(timer->loop, &t->work, run_trial, finish_trial);
+    }
+    if (t->task || untried)
+        uv_timer_start(timer, check_trials, TRIAL_PERIOD, 0);
+    uv_mutex_unlock(&pool->lock);
+}
+
+bool qd_pool_is_trial(qd_pool *pool)
+{
+    uv_mutex_lock(&pool->lock);
+    bool is_trial = pool->trial.is_running && pthread_equal(pool->trial.thread, pthread_self());
+    uv_mutex_unlock(&pool->lock);
+    return is_trial;
+}
+
+void qd_pool_set_interrupt(qd_pool *pool, void (*interrupt)(void *data), void *data)
+{
+    uv_mutex_lock(&pool->lock);
+    pool->trial.interrupt = interrupt;
+    pool->trial.data = data;
+    uv_mutex_unlock(&pool->lock);
+}
+
+void qd_pool_run_again(qd_pool *pool)
+{
+    uv_mutex_lock(&pool->lock);
+    pool->trial.is_done = false;
+    uv_mutex_unlock(&pool->lock);
+}
+
+/* Starting and stopping */
+
 static void start_waiting(qd_pool *pool)
 {
     for (slot *each = pool->slots; each <= pool->slots + pool->workers; each++) {
         if (each->is_taken)
             continue;
         uv_mutex_lock(&pool->lock);
-        qd_task *task = take_next(pool);
+        qd_task *task = take_next(pool, each);
         uv_mutex_unlock(&pool->lock);
         if (!task)
-            return;
-        *each = (slot){ .work.data = each, .pool = pool, .task = task, .is_taken = true };
+            break;
+        each->work.data = each;
+        each->pool = pool;
+        each->task = task;
+        each->is_taken = true;
         uv_queue_work(pool->wake_loop.loop, &each->work, run_slot, finish_slot);
     }
+    check_trials(&pool->trial_timer);
 }
 
 static void on_wake(uv_async_t *handle)
@@ -177,7 +307,7 @@ qd_pool *qd_pool_start(uv_loop_t *loop, size_t workers, qd_error *error)
         return NULL;
     }
     char size[16];
-    snprintf(size, sizeof size, "%zu", workers + 1);
+    snprintf(size, sizeof size, "%zu", workers + QD_EXTRA_THREADS);
     qd_pool *pool = calloc(1, sizeof *pool + (workers + 1) * sizeof pool->slots[0]);
     if (!pool || setenv("UV_THREADPOOL_SIZE", size, 1) != 0) {
         free(pool);
@@ -191,7 +321,8 @@ qd_pool *qd_pool_start(uv_loop_t *loop, size_t workers, qd_error *error)
     TAILQ_INIT(&pool->finished);
     uv_mutex_init(&pool->lock);
     uv_async_init(loop, &pool->wake_loop, on_wake);
-    pool->wake_loop.data = pool;
+    uv_timer_init(loop, &pool->trial_timer);
+    pool->wake_loop.data = pool->trial_timer.data = pool;
     qd_metrics_set(QD_METRIC_WORKERS, QD_NO_LABELS, (double)workers);
     return pool;
 }
@@ -201,10 +332,16 @@ static void free_pool(uv_handle_t *handle)
     free(handle->data);
 }
 
+static void close_timer(uv_handle_t *handle)
+{
+    qd_pool *pool = handle->data;
+    uv_close((uv_handle_t *)&pool->trial_timer, free_pool);
+}
+
 void qd_pool_stop(qd_pool *pool)
 {
     if (pool)
-        uv_close((uv_handle_t *)&pool->wake_loop, free_pool);
+        uv_close((uv_handle_t *)&pool->wake_loop, close_timer);
 }
 
 void qd_pool_run_request(qd_pool *pool, qd_task *task)

@@ -35,6 +35,7 @@ void qd_handle_metrics(qd_request *request)
     qd_metrics_set(QD_METRIC_READY, QD_NO_LABELS, is_ready(app, &error));
     qd_metrics_set(QD_METRIC_MEMORY_LIMIT, QD_NO_LABELS, (double)qd_memory_limit());
     qd_metrics_set(QD_METRIC_MEMORY_HELD, QD_NO_LABELS, (double)qd_memory_held());
+    qd_metrics_set(QD_METRIC_MEMORY_WAITERS, QD_NO_LABELS, (double)qd_memory_waiters());
     if (uv_resident_set_memory(&size) == 0)
         qd_metrics_set(QD_METRIC_RESIDENT_BYTES, QD_NO_LABELS, (double)size);
 

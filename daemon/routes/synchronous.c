@@ -9,7 +9,7 @@
 #include "daemon/routes/form.h"
 #include "daemon/routes/held_result.h"
 
-enum { MOST_TRIES = 16 };
+enum { MOST_TRIES = 16, LARGEST_TRIED_BODY = 16 << 20 };
 enum { WANTS_MODEL = 1, WANTS_REPORT = 2 };
 
 /* Lives until the reply has been sent. */
@@ -17,6 +17,7 @@ typedef struct rewrite_state {
     pthread_mutex_t lock; /* the loop may cancel the rewrite while the worker frees it */
     qd_rewrite *rewrite;
     bool cancelled;
+    bool interrupted; /* its trial took too long: see worker_pool.h */
 
     qd_held_result result;
     json_t *counts;
@@ -42,6 +43,15 @@ static void release_state(void *data)
     qd_held_result_release(&state->result);
     json_decref(state->counts);
     free(state);
+}
+
+static void interrupt_rewrite(void *data)
+{
+    rewrite_state *state = data;
+    pthread_mutex_lock(&state->lock);
+    state->interrupted = true;
+    qd_rewrite_cancel(state->rewrite);
+    pthread_mutex_unlock(&state->lock);
 }
 
 static void cancel_rewrite(void *data)
@@ -88,7 +98,6 @@ static void hint_at_curl(const qd_request *request, json_t *problem)
 static void hold_result(qd_request *request, rewrite_state *state, int wanted)
 {
     qd_rewrite *rewrite = state->rewrite;
-    state->counts = qd_rewrite_counts(rewrite);
     QD_COPY(state->suffix, qp_job_model_suffix(rewrite->job));
     if (wanted & WANTS_MODEL)
         state->result.model = qp_job_model(rewrite->job, &state->result.count);
@@ -101,36 +110,77 @@ static void hold_result(qd_request *request, rewrite_state *state, int wanted)
         qd_request_drop_body(request);
 }
 
-/* A rewrite that gave its memory up for an older one starts again, which spares the client another
- * upload. After a failure, the last rewrite has the problem. */
-static bool rewrite_with_retries(qd_request *request, rewrite_state *state, const qd_inputs *inputs)
+static bool rewrite_once(qd_request *request, rewrite_state *state, int wanted, qd_error *error)
 {
     const qd_app *app = qd_request_context(request);
-    for (int tries = 1;; tries++) {
-        qd_rewrite *rewrite = state->rewrite;
-        qd_inputs_give(inputs, rewrite->job);
-        if (qd_rewrite_run(rewrite, qd_pool_idle_workers(app->pool)))
-            return true;
-        qd_error ignored;
-        if (rewrite->shortage.code != QD_ERR_QUEUE_FULL || !rewrite->account.gave_way ||
-            tries == MOST_TRIES ||
-            !(rewrite = qd_rewrite_new(app->config, qd_request_query(request), &ignored)))
-            return false;
-        replace_rewrite(state, rewrite);
-    }
+    qd_form form;
+    if (!qd_form_read(&form, qd_request_header(request, "Content-Type"), qd_request_body(request),
+                      error))
+        return false;
+    qd_inputs_give(&form.inputs, state->rewrite->job);
+    if (!qd_rewrite_run(state->rewrite, qd_pool_idle_workers(app->pool)) ||
+        (wanted & WANTS_REPORT && !qd_rewrite_report(state->rewrite, &state->result.report, error)))
+        return false;
+    state->counts = qd_rewrite_counts(state->rewrite);
+    return state->counts || qd_fail_memory(error);
 }
 
-/* Returns NULL once it has replied with a problem. */
+static bool gave_way(const qd_rewrite *rewrite)
+{
+    return rewrite->shortage.code == QD_ERR_QUEUE_FULL && rewrite->account.gave_way;
+}
+
+/* If this fails, the last rewrite stays, with its problem. */
+static bool start_again(qd_request *request, rewrite_state *state)
+{
+    const qd_app *app = qd_request_context(request);
+    qd_error ignored;
+    qd_rewrite *fresh = qd_rewrite_new(app->config, qd_request_query(request), &ignored);
+    if (fresh)
+        replace_rewrite(state, fresh);
+    return fresh != NULL;
+}
+
+/* A rewrite that gave its memory up for an older one starts again, which spares the client another
+ * upload. */
+static bool rewrite_with_retries(qd_request *request, rewrite_state *state, int wanted,
+                                 qd_error *error)
+{
+    for (int tries = 1; !rewrite_once(request, state, wanted, error); tries++)
+        if (!gave_way(state->rewrite) || tries == MOST_TRIES || !start_again(request, state))
+            return false;
+    return true;
+}
+
+/* Returns whether the trial has settled the request, with a result or with a problem. */
+static bool rewrite_on_trial(qd_request *request, rewrite_state *state, int wanted, bool *succeeded,
+                             qd_error *error)
+{
+    const qd_app *app = qd_request_context(request);
+    if (qd_request_body(request).size > LARGEST_TRIED_BODY)
+        return false;
+    state->rewrite->account.never_waits = true;
+    qd_pool_set_interrupt(app->pool, interrupt_rewrite, state);
+    *succeeded = rewrite_once(request, state, wanted, error);
+    qd_pool_set_interrupt(app->pool, NULL, NULL);
+    bool was_cut_short = !*succeeded && (state->interrupted || gave_way(state->rewrite));
+    return !was_cut_short || !start_again(request, state);
+}
+
+/* Returns NULL once it has replied with a problem, or if the pool is to call the handler again. */
 static const rewrite_state *run(qd_request *request, int wanted)
 {
+    const qd_app *app = qd_request_context(request);
     rewrite_state *state = qd_request_state(request);
     qd_error error;
-    qd_form form;
-    if (qd_form_read(&form, qd_request_header(request, "Content-Type"), qd_request_body(request),
-                     &error) &&
-        rewrite_with_retries(request, state, &form.inputs) &&
-        (!(wanted & WANTS_REPORT) ||
-         qd_rewrite_report(state->rewrite, &state->result.report, &error))) {
+    bool succeeded;
+    if (!qd_pool_is_trial(app->pool)) {
+        succeeded = rewrite_with_retries(request, state, wanted, &error);
+    } else if (!rewrite_on_trial(request, state, wanted, &succeeded, &error)) {
+        qd_pool_run_again(app->pool);
+        return NULL;
+    }
+    if (succeeded) {
         hold_result(request, state, wanted);
         return state;
     }

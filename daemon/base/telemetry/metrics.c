@@ -56,6 +56,8 @@ static const struct {
         "The value of --max-total-memory.", { NULL } },
     [QD_METRIC_MEMORY_HELD] = { "quantd_memory_held_bytes", GAUGE,
         "What rewrites, uploads and unread replies hold of it.", { NULL } },
+    [QD_METRIC_MEMORY_WAITERS] = { "quantd_rewrites_waiting_for_memory", GAUGE,
+        "Rewrites that have a worker and wait for memory.", { NULL } },
     [QD_METRIC_RESIDENT_BYTES] = { "process_resident_memory_bytes", GAUGE,
         "Resident memory, mapped uploads included.", { NULL } },
     // clang-format on

@@ -18,6 +18,7 @@ typedef struct qd_task {
     void (*done)(void *data);
     void *data;
     TAILQ_ENTRY(qd_task) link;
+    bool was_tried; /* see daemon/jobs/worker_pool.h */
 } qd_task;
 
 typedef TAILQ_HEAD(qd_tasks, qd_task) qd_tasks;
