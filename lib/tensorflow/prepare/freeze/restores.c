@@ -30,6 +30,31 @@ static const lists *lists_of(qp_restores *restores, const qp_node *restore)
     return *slot;
 }
 
+static qp_str item_at(qp_strs list, size_t index)
+{
+    return list.items && index < list.count ? list.items[index] : (qp_str){ 0 };
+}
+
+/* tf.saved_model.save stores a variable of Keras 3 under its object's path, but the graph's Saver
+ * restores that key into a copy, whose initializer reads the variable. The model reads the variable
+ * itself, which therefore gets the copy's key. */
+static void follow_copies(qp_restores *restores)
+{
+    QP_EACH (each, restores->graph->nodes) {
+        const qp_node *node = *each;
+        if (node->op != QP_OP_ASSIGN_VARIABLE || node->inputs[1].node->op != QP_OP_READ_VARIABLE)
+            continue;
+        const qp_node *original = node->inputs[1].node->inputs[0].node;
+        qp_tensor *restored = qp_map_get(&restores->by_variable, node->inputs[0].node->name);
+        if (!restored ||
+            !qp_str_ends(item_at(lists_of(restores, restored->node)->keys, (size_t)restored->port),
+                         QP_STR("/.ATTRIBUTES/VARIABLE_VALUE")))
+            continue;
+        void **slot = qp_map_slot(restores->ctx, &restores->by_variable, original->name);
+        *slot = *slot ? *slot : restored;
+    }
+}
+
 qp_restores qp_restores_find(qp_ctx *ctx, const qp_graph *graph)
 {
     qp_restores restores = { .ctx = ctx, .graph = graph };
@@ -48,6 +73,7 @@ qp_restores qp_restores_find(qp_ctx *ctx, const qp_graph *graph)
         if (!*slot || saver == savers.main)
             *(qp_tensor *)(*slot = qp_new(ctx, qp_tensor)) = restored;
     }
+    follow_copies(&restores);
     return restores;
 }
 
@@ -112,11 +138,6 @@ static void cut_slice(qp_ctx *ctx, qp_str key, qp_str slice, qp_value *value)
     qp_value whole = *value;
     *value = (qp_value){ whole.dtype, part, { qp_alloc_raw(ctx, total), total } };
     qp_copy_slice(&whole, value, starts, true);
-}
-
-static qp_str item_at(qp_strs list, size_t index)
-{
-    return list.items && index < list.count ? list.items[index] : (qp_str){ 0 };
 }
 
 bool qp_restore_tensor(qp_restores *restores, qp_tensor restored, qp_value *value)
