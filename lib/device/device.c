@@ -1,7 +1,5 @@
 #include "lib/device/device.h"
 
-#include "lib/ir/window.h"
-
 qp_device *qp_derive_device(qp_ctx *ctx, const qp_device *base,
                             const qp_kernel_change changes[QP_OPERATOR_COUNT])
 {
@@ -66,8 +64,8 @@ bool qp_takes_int4(const qp_device *device, const qp_ir_op *layer, int bits)
     const qp_ir_window *w = &layer->params.window;
     size_t depth = qp_ir_channels(layer->in[0]);
     if (qp_has_rule(device, layer, QP_NO_INT4_AT_ODD_DEPTH) && depth % 2 &&
-        (qp_ir_channels(layer->out) > depth ||
-         ((w->dilation[0] > 1 || w->dilation[1] > 1) && !qp_ir_is_unpadded(w))))
+        (qp_ir_channels(layer->out) > depth || layer->in[0]->shape.dims[0] > 1 ||
+         w->dilation[0] > 1 || w->dilation[1] > 1))
         return false;
     return !qp_has_rule(device, layer, QP_NO_INT4 | (bits == 16 ? QP_NO_INT4_WITH_INT16 : 0));
 }
@@ -103,12 +101,20 @@ bool qp_fits_npu(const qp_device *device, const qp_ir_op *op)
     return kernel && kernel->types && (!kernel->fits || kernel->fits(op));
 }
 
-bool qp_runs_on_npu(const qp_device *device, const qp_ir_op *op)
+/* An NPU's compiler takes a scalar for a tensor of unknown shape, unless it is a constant. The
+ * handle of a variable, and the result of an assignment, are no tensors. */
+static bool has_computed_scalar(const qp_ir_op *op)
 {
-    /* Its compiler takes a scalar for a tensor of unknown shape, unless it is a constant. */
+    if (qp_ir_has(op, QP_IR_CONTROLS))
+        return false;
     for (size_t slot = 0; slot < op->in_count; slot++)
         if (!op->in[slot]->shape.rank && !op->in[slot]->data)
-            return false;
-    return op->out->shape.rank && qp_fits_npu(device, op) &&
+            return true;
+    return !op->out->shape.rank;
+}
+
+bool qp_runs_on_npu(const qp_device *device, const qp_ir_op *op)
+{
+    return !has_computed_scalar(op) && qp_fits_npu(device, op) &&
            device->npu[qp_operator_index(op)].types & qp_kernel_type_of(qp_main_operand(op));
 }

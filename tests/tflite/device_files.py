@@ -48,18 +48,12 @@ def cmsis_faults(data):
             yield "a transpose or a pad of over four axes"
         if name == "SOFTMAX" and INT16 in odd and result.shape[-1] == 1:
             yield "a 16-bit softmax of one number"
-        if name == "DEPTHWISE_CONV_2D" and INT4 in odd and inputs[0].shape[3] % 2 and options.depthMultiplier > 1:
-            yield "a 4-bit depthwise convolution that multiplies an odd depth"
+        if name == "DEPTHWISE_CONV_2D" and INT4 in odd and inputs[0].shape[3] % 2:
+            factors = inputs[0].shape[0], options.depthMultiplier, options.dilationHFactor, options.dilationWFactor
+            if max(factors) > 1:
+                yield "a 4-bit depthwise convolution of an odd depth, with a batch, a multiplier or dilation"
         if name == "CONV_2D" and odd and inputs[0].shape[3] != inputs[1].shape[3]:
             yield "a grouped convolution of 4 or 16 bits"
-        if (
-            name == "DEPTHWISE_CONV_2D"
-            and INT4 in odd
-            and inputs[1].shape[3] % 2
-            and options.padding == schema.Padding.SAME
-            and max(options.dilationHFactor, options.dilationWFactor) > 1
-        ):
-            yield "a dilated 4-bit depthwise convolution of an odd depth"
         if name == "FULLY_CONNECTED" and odd and len(inputs[1].quantization.scale) > 1:
             yield "a dense layer of 4 or 16 bits with a scale for each channel"
 

@@ -126,6 +126,7 @@ class Patterns(Devices):
                 tf.nn.conv2d(image(g, 4), g.weights(3, 3, 2, 6), 1, "SAME"),
                 tf.nn.depthwise_conv2d(image(g), g.weights(2, 2, 3, 2), [1] * 4, "VALID"),
                 tf.nn.depthwise_conv2d(image(g), g.weights(3, 3, 3, 1), [1] * 4, "SAME", dilations=[2, 2]),
+                tf.nn.depthwise_conv2d(g.reals([2, 6, 6, 3]), g.weights(3, 3, 3, 1), [1] * 4, "SAME"),
                 tf.transpose(g.reals([2, 3, 2, 3, 2]), [1, 0, 4, 3, 2]),
                 tf.pad(g.reals([2] * 5), [[1, 0]] * 5),
                 tf.nn.softmax(g.reals([3, 1])),
