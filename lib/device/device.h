@@ -21,7 +21,7 @@ typedef enum qp_kernel_rule {
     QP_TWO_AXES_IN_INT16 = 1 << 11, /* with more, runtimes before 2.19 give garbage */
     QP_IGNORES_ACTIVATION = 1 << 12,
     QP_GROUPS_IN_INT8_ONLY = 1 << 13,      /* with int16 or int4, groups give garbage */
-    QP_NO_INT4_AT_ODD_DEPTH = 1 << 14,     /* with a multiplier, or dilated and padded */
+    QP_NO_INT4_AT_ODD_DEPTH = 1 << 14,     /* with a multiplier, a batch or dilation */
     QP_PER_CHANNEL_IN_INT8_ONLY = 1 << 15, /* with int16 or int4, its weights have one scale */
     QP_NO_WIDE_OR_UNSIGNED = 1 << 16,      /* in any operand or result: qp_is_wide_or_unsigned */
     QP_GIVES_NO_TRUTH_VALUES = 1 << 17,
@@ -46,6 +46,7 @@ typedef struct qp_device {
     const char *name;         /* as messages give it */
     bool is_for_micro;        /* its files run in TensorFlow Lite Micro */
     bool needs_numeric_ends;  /* an input or output of truth values must be int8 */
+    bool initializes_late;    /* its compiler moves CALL_ONCE behind the first reads of variables */
     const qp_kernel *kernels; /* as qp_operator_index numbers them */
     const qp_npu_kernel *npu; /* likewise; NULL if it has none */
     int most_axes;            /* of any op that is no reshape */

@@ -246,6 +246,7 @@ qp_device *qp_ethos_u55(qp_ctx *ctx)
     qp_device *device = qp_derive_device(ctx, qp_micro(ctx), changes);
     device->npu = u55;
     device->needs_numeric_ends = true; /* or Vela fails */
+    device->initializes_late = true;
     return device;
 }
 
@@ -257,5 +258,6 @@ qp_device *qp_ethos_u85(qp_ctx *ctx)
     qp_device *device = qp_ethos_u55(ctx);
     device->npu = npu;
     device->needs_numeric_ends = false;
+    device->initializes_late = false;
     return device;
 }

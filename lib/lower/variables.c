@@ -6,13 +6,16 @@
 
 typedef struct variable {
     qp_ir_value *old, *next;
+    const void *first;              /* in the float model */
     qp_ir_value *handle, *read;     /* once it has been read; `read` stands for `old` */
     struct variable *also_assigned; /* another one that gets the same `next` */
 } variable;
 
 typedef struct placer {
-    qp_ir *ir;
+    qp_ir *ir, *initializer;
+    const qp_device *device;
     variable *all;
+    size_t handle_count;
     /* By the id of a value: the variable that it is read from, and one that it is assigned to. */
     variable **sources, **targets;
 } placer;
@@ -28,34 +31,82 @@ static qp_shape stored_shape(const qp_ir_value *value)
     return value->shape.rank ? value->shape : QP_VECTOR_SHAPE(1);
 }
 
-static const qp_ir *make_initializer(const qp_ir *file)
+/* A constant of the type and grid of `x`, from elements of the float model. NULL gives zeros. */
+static qp_ir_value *constant_like(qp_ir *ir, const qp_ir_value *x, const qp_shape *shape,
+                                  const void *elements)
 {
-    qp_ir *ir = qp_ir_new(file->ctx);
-    for (size_t i = 0; i < file->variable_count; i++) {
-        const qp_ir_state *state = &file->states.items[i];
-        const qp_ir_value *x = file->inputs.items[state->input].value;
-        qp_ir_value *first =
-            qp_ir_new_value(ir, qp_ir_is_quantized(x) ? QP_FLOAT32 : x->dtype, &x->shape);
-        first->shape = stored_shape(x);
-        first->data = (void *)state->first;
-        qp_ir_binary(ir, QP_IR_ASSIGN_VARIABLE, add_handle(ir, i),
-                     qp_convert(ir, first, x->dtype, x->quantization));
+    qp_ir_value *constant =
+        qp_ir_new_value(ir, qp_ir_is_quantized(x) ? QP_FLOAT32 : x->dtype, shape);
+    constant->data = elements ? (void *)elements : qp_new_array(ir->ctx, int64_t, constant->count);
+    return qp_convert(ir, constant, x->dtype, x->quantization);
+}
+
+static void initialize(const placer *p, size_t number, const qp_ir_value *x, const void *first)
+{
+    qp_shape shape = stored_shape(x);
+    qp_ir_binary(p->initializer, QP_IR_ASSIGN_VARIABLE, add_handle(p->initializer, number),
+                 constant_like(p->initializer, x, &shape, first));
+}
+
+static qp_ir_value *add_read(qp_ir *ir, qp_ir_value *handle, const qp_ir_value *like)
+{
+    return qp_ir_add(ir, &(qp_ir_draft){ QP_IR_READ_VARIABLE, QP_IR_IN(handle),
+                                         .dtype = like->dtype, .shape = stored_shape(like),
+                                         .quantization = like->quantization });
+}
+
+static bool starts_at_zero(const variable *v)
+{
+    for (size_t i = 0; i < v->old->count; i++)
+        if (qp_ir_get(v->old, v->first, i) != 0)
+            return false;
+    return true;
+}
+
+/* The result has the grid of `a`. */
+static qp_ir_value *combine(qp_ir *ir, qp_ir_code code, qp_ir_value *a, qp_ir_value *b)
+{
+    return qp_ir_add(ir, &(qp_ir_draft){ code, QP_IR_IN(a, b), .quantization = a->quantization });
+}
+
+/* For a variable that starts at zero in place of its first value. Another one, `has_run`, is zero
+ * until the first run sets it, so stored + first * (1 - has_run) is the value, code for code. */
+static qp_ir_value *add_first_value(placer *p, const variable *v, qp_ir_value *stored)
+{
+    qp_ir *ir = p->ir;
+    const qp_shape *flat = QP_SHAPE(1, (int64_t)stored->count);
+    qp_ir_value *x = qp_ir_reshape(ir, stored, flat), *first = constant_like(ir, x, flat, v->first);
+    bool is_quantized = qp_ir_is_quantized(x);
+    if (!is_quantized && !qp_ir_is_real(x)) {
+        x = qp_ir_cast(ir, x, QP_INT32);
+        first = qp_ir_cast(ir, first, QP_INT32);
     }
-    qp_ir_prune(ir);
-    return ir;
+    qp_ir_value *one = is_quantized ? qp_quantize_constant(ir, &QP_SCALAR_SHAPE, &(float){ 1 },
+                                                           x->dtype, (qp_quantization){ 1, 0 })
+                                    : qp_ir_scalar(ir, x->dtype, 1);
+    initialize(p, p->handle_count, one, NULL);
+    qp_ir_value *handle = add_handle(ir, p->handle_count++), *has_run = add_read(ir, handle, one);
+    qp_ir_value *is_first = combine(ir, QP_IR_SUB, one, has_run);
+    qp_ir_binary(ir, QP_IR_ASSIGN_VARIABLE, handle, combine(ir, QP_IR_ADD, has_run, is_first));
+    x = combine(ir, QP_IR_ADD, x, combine(ir, QP_IR_MUL, first, is_first));
+    return is_quantized               ? x
+           : stored->dtype == QP_BOOL ? qp_ir_with_number(ir, QP_IR_NOT_EQUAL, x, 0)
+                                      : qp_ir_cast(ir, x, stored->dtype);
 }
 
 /* Returns what stands for a value from here on. */
-static qp_ir_value *available(const placer *p, qp_ir_value *value)
+static qp_ir_value *available(placer *p, qp_ir_value *value)
 {
     variable *v = p->sources[value->id];
     if (!v || v->handle)
         return v ? v->read : value;
-    v->handle = add_handle(p->ir, (size_t)(v - p->all));
-    qp_ir_value *stored = qp_ir_add(
-        p->ir, &(qp_ir_draft){ QP_IR_READ_VARIABLE, QP_IR_IN(v->handle), .dtype = value->dtype,
-                               .shape = stored_shape(value), .quantization = value->quantization });
+    size_t number = (size_t)(v - p->all);
+    bool adds_first = p->device->initializes_late && !starts_at_zero(v);
+    initialize(p, number, value, adds_first ? NULL : v->first);
+    v->handle = add_handle(p->ir, number);
+    qp_ir_value *stored = add_read(p->ir, v->handle, value);
     stored->name = value->name;
+    stored = adds_first ? add_first_value(p, v, stored) : stored;
     return v->read = qp_ir_reshape(p->ir, stored, &value->shape);
 }
 
@@ -87,7 +138,7 @@ static qp_ir_value *after_reading(qp_ir *ir, qp_ir_value *next, qp_ir_value *old
                                          .quantization = next->quantization });
 }
 
-static void assign(const placer *p, variable *v)
+static void assign(placer *p, variable *v)
 {
     qp_ir_value *old = available(p, v->old),
                 *next = after_reading(p->ir, available(p, v->next), old);
@@ -103,20 +154,25 @@ const qp_ir *qp_with_variables(const qp_ir *quantized, const qp_device *device)
     qp_ctx *ctx = quantized->ctx;
     qp_ir *ir = qp_ir_copy(quantized);
     ir->largest_computed = 0;
-    placer p = { ir, qp_new_array(ctx, variable, count),
+    placer p = { ir,
+                 qp_ir_new(ctx),
+                 device,
+                 qp_new_array(ctx, variable, count),
+                 count,
                  qp_new_array(ctx, variable *, ir->values.count),
                  qp_new_array(ctx, variable *, ir->values.count) };
     for (size_t i = 0; i < count; i++) {
         qp_ir_value *old = ir->inputs.items[ir->states.items[i].input].value,
                     *next = ir->outputs.items[ir->states.items[i].output].value;
-        p.all[i] = (variable){ old, next, .also_assigned = p.targets[next->id] };
+        p.all[i] = (variable){ old, next, ir->states.items[i].first,
+                               .also_assigned = p.targets[next->id] };
         p.sources[old->id] = p.targets[next->id] = &p.all[i];
         next->is_output = false;
     }
     __typeof__(ir->ops) ops = ir->ops;
     ir->ops = (__typeof__(ir->ops)){ 0 };
     qp_ir_add(ir, &(qp_ir_draft){ QP_IR_CALL_ONCE, QP_IR_IN(qp_ir_scalar(ir, QP_INT32, 0)),
-                                  .params.subgraphs = { make_initializer(quantized) } });
+                                  .params.subgraphs = { p.initializer } });
     QP_EACH (each, ops) {
         qp_ir_op *op = *each;
         for (size_t slot = 0; slot < op->in_count; slot++)
@@ -136,6 +192,7 @@ const qp_ir *qp_with_variables(const qp_ir *quantized, const qp_device *device)
     ir->variable_count = 0;
     QP_EACH (output, ir->outputs)
         output->value->is_output = true;
+    qp_ir_prune(p.initializer);
     qp_ir_prune(ir);
     qp_protect_shared_memory(ir, device);
     return ir;

@@ -4,7 +4,10 @@
  *     handle = VAR_HANDLE; old = READ_VARIABLE(handle); ...; ASSIGN_VARIABLE(handle, new)
  *
  * A variable is read just before its value is needed, and assigned as soon as the next one is
- * computed, so that the two copies take the activations' memory for the shortest time. */
+ * computed, so that the two copies take the activations' memory for the shortest time.
+ *
+ * Where CALL_ONCE may come too late, every variable starts at zero, as Micro leaves it, and the
+ * first run adds the first value to what it reads. */
 #ifndef QP_LOWER_VARIABLES_H
 #define QP_LOWER_VARIABLES_H
 

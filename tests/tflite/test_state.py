@@ -16,7 +16,7 @@ from tflite_micro.python.tflite_micro import runtime
 
 from tests.support.daemon import PATIENCE, run_quantd
 from tests.tflite.files import BUILT_IN, REFERENCE, XNNPACK, RefusedError, decode, encode, error_of
-from tests.tflite.float_files import schema, streaming_file, unpack
+from tests.tflite.float_files import pack, schema, streaming_file, unpack
 
 tf1 = tf.compat.v1
 FOLDER = tempfile.TemporaryDirectory()
@@ -65,7 +65,7 @@ def delay_line(m):
 
 def scalars(m):
     """An integer that alternates, and a moving average."""
-    m.count, m.average = tf.Variable(0), tf.Variable(0.3)
+    m.count, m.average = tf.Variable(1), tf.Variable(0.3)
 
     def step(x):
         m.count.assign_add(1)
@@ -272,17 +272,34 @@ class Variables(unittest.TestCase):
             self.assertEqual(left, set(report["tflite"]["cpu_operators"]))
 
     def test_vela_keeps_each_read_before_its_assignment(self):
-        for name in ("ring_buffers", "delay_line"):
-            data, report = rewrite(saved(name)[0], device="ethos-u55")
+        for name, count in (("ring_buffers", 3), ("delay_line", 4)):
+            data, _ = rewrite(saved(name)[0], device="ethos-u55")
             compiled = compile_in_vela(data, "u55-128")
             names, uses = operators_of(compiled), {}
             self.assertEqual(set(names), {"CUSTOM", "CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"})
             self.assertLess(names.index("CALL_ONCE"), names.index("ASSIGN_VARIABLE"))
-            self.assertIn("late_initializer", [warning["code"] for warning in report["warnings"]])
             for operator, op in zip(names, unpack(compiled).subgraphs[0].operators):
                 if operator.endswith("_VARIABLE"):
                     uses.setdefault(op.inputs[0], []).append(operator)
-            self.assertEqual(list(uses.values()), [["READ_VARIABLE", "ASSIGN_VARIABLE"]] * 2)
+            self.assertEqual(list(uses.values()), [["READ_VARIABLE", "ASSIGN_VARIABLE"]] * count)
+
+    def test_the_u55_does_not_wait_for_call_once(self):
+        """Vela moves that operator behind the first reads, so Micro must get the first values without it."""
+        for name, options in (("delay_line", {}), ("delay_line", {"activation_bits": 16}), ("scalars", {})):
+            with self.subTest(name, **options):
+                data, _ = self.check(*saved(name), 0.06, device="ethos-u55", **options)
+                model = unpack(data)
+                del model.subgraphs[0].operators[operators_of(data).index("CALL_ONCE")]
+                late = stream(pack(model), MICRO, frames(1))
+                np.testing.assert_array_equal(late, stream(data, MICRO, frames(1)))
+
+    def test_a_keras_model_that_tensorflow_saved_keeps_its_state(self):
+        keras.utils.set_random_seed(0)
+        model = keras.Sequential([layers.Input(FRAME[1:], 1), layers.GRU(8, stateful=True), layers.Dense(3)])
+        model(frames()[0])
+        path = Path(FOLDER.name, "keras")
+        tf.saved_model.save(model, str(path))
+        self.check(path, np.stack([model(x) for x in frames(1)]), 1e-5, (BUILT_IN,), **ALL_FLOAT)
 
     def test_a_variable_may_be_assigned_in_parts(self):
         self.check(*saved("assigned_in_parts"), 0.02, (REFERENCE, XNNPACK))

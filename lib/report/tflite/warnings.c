@@ -151,29 +151,6 @@ static void warn_of_ports(qp_ctx *ctx, const qp_candidate *result)
                           qp_str_list(ctx, all_zero).data));
 }
 
-/* Micro fills a variable with zeros, so only other first values need CALL_ONCE to come first. */
-static void warn_of_first_values(qp_ctx *ctx, const qp_candidate *result)
-{
-    const qp_ir *ir = result->recipe.ir;
-    qp_strs names = { 0 };
-    for (size_t i = 0;
-         result->recipe.options->device == QP_DEVICE_ETHOS_U55 && i < ir->variable_count; i++) {
-        const qp_ir_port *input = &ir->inputs.items[ir->states.items[i].input];
-        bool is_zero = true;
-        for (size_t k = 0; k < input->value->count; k++)
-            is_zero &= qp_ir_get(input->value, ir->states.items[i].first, k) == 0;
-        if (!is_zero)
-            qp_push(ctx, &names, input->key);
-    }
-    qp_warn_of(
-        ctx, "late_initializer",
-        "Vela 5.2 moves CALL_ONCE behind the first reads of variables, so after it the first "
-        "run finds zeros in these, which should start with other values",
-        names,
-        QP_ADVICE("Compile with Vela's --debug-force-legacy-core, or reset the model's state "
-                  "to zeros before it is saved"));
-}
-
 void qp_warn_of_tflite(const qp_candidate *result)
 {
     const qp_ir *ir = result->recipe.ir;
@@ -183,5 +160,4 @@ void qp_warn_of_tflite(const qp_candidate *result)
     warn_of_missing_kernels(ir->ctx, result);
     warn_of_trained_widths(ir->ctx, ir);
     warn_of_ports(ir->ctx, result);
-    warn_of_first_values(ir->ctx, result);
 }
