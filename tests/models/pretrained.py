@@ -77,6 +77,7 @@ def classifier(name):
 
 
 MODELS = {
+    "mobilenetv2": ("timm/mobilenetv2_100.ra_in1k", classifier, crops),
     "resnet18": ("timm/resnet18.a1_in1k", classifier, crops),
     "resnet50": ("timm/resnet50.a1_in1k", classifier, crops),
     "dinov2": ("facebook/dinov2-small", Features, crops),
@@ -90,9 +91,10 @@ def export(folder, name, load, draw):
     np.savez(folder / "samples.npz", **samples)
     np.savez(folder / "new.npz", **draw("new", NEW))
     example = tuple(torch.from_numpy(array[:1]) for array in samples.values())
-    torch.onnx.export(
-        load(name).eval(), example, folder / "model.onnx", input_names=list(samples), output_names=["y"], verbose=False
-    )
+    names = {"input_names": list(samples), "output_names": ["y"]}
+    # With ONNX Script 0.5, the newer exporter gives two convolutions of one tensor the same folded bias.
+    dynamo = load is not classifier
+    torch.onnx.export(load(name).eval(), example, folder / "model.onnx", dynamo=dynamo, verbose=False, **names)
 
 
 if __name__ == "__main__":

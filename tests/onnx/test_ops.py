@@ -149,6 +149,11 @@ class Control(unittest.TestCase):
 
 
 class Refusals(unittest.TestCase):
+    def test_a_bias_of_another_layer_is_named(self):
+        model = one_node("Conv (x, w, b)", [1, 2, 4, 4], w=normal(3, 2, 1, 1), b=normal(6))
+        with self.assertRaisesRegex(Refusal, "(?s)3 output channels, but its bias has 6 values.*optimize=False"):
+            rewrite(model, draw(model))
+
     def test_what_is_not_supported_is_named(self):
         for node, message in (
             ("Hardmax (x)", 'the Hardmax node "y": that op is not supported'),

@@ -62,6 +62,8 @@ class Exporter:
                 input_names=inputs,
                 output_names=outputs,
                 dynamo=True,
+                # The optimizer of ONNX Script 0.5 gives two convolutions of one tensor the same folded bias.
+                optimize=False,
                 external_data=True,
                 verbose=False,
             )

@@ -119,6 +119,13 @@ static qp_view finish(qp_onnx_call *c, qp_ir_value *y, const qp_shape *operand)
 {
     if (qp_onnx_has(c, 2)) {
         qp_ir_value *bias = qp_view_value(c->ir, qp_onnx_in(c, 2));
+        if (bias->count != (size_t)qp_ir_channels(y))
+            qp_fail_with_remedy(
+                c->ir->ctx, QP_ERR_INVALID_GRAPH,
+                QP_ADVICE("Export the model again, with optimize=False if PyTorch wrote it: the "
+                          "exporter's optimizer can give two convolutions the same bias"),
+                "the convolution \"%.*s\" has %zu output channels, but its bias has %zu values",
+                QP_SHOW(c->node->name), (size_t)qp_ir_channels(y), bias->count);
         y = qp_ir_binary(c->ir, QP_IR_ADD, y,
                          qp_ir_reshape(c->ir, bias, &QP_VECTOR_SHAPE(qp_ir_channels(y))));
     }

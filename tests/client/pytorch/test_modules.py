@@ -58,6 +58,16 @@ class Pair(nn.Module):
         return {"turn": self.layer(speed - 2 * angle), "sum": speed + angle}
 
 
+class Branches(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.left, self.right = (nn.Sequential(nn.Conv2d(3, 4, 1, bias=False), nn.BatchNorm2d(4)) for _ in range(2))
+        nn.init.constant_(self.right[1].bias, 2)
+
+    def forward(self, x):
+        return self.left(x).relu() + self.right(x)
+
+
 class Masked(nn.Module):
     def forward(self, x, mask=None):
         return nn.functional.avg_pool2d(x, 2) if x.ndim == 4 else x[99]
@@ -102,6 +112,10 @@ class Modules(unittest.TestCase):
         self.assertIn("(1 in float)", repr(result))
         self.assertEqual(result.report["tflite"]["inputs"][0]["shape"], [1, 8, 8, 3])
         self.assert_close(predict(result, IMAGES.numpy()), want)
+
+    def test_two_convolutions_of_one_tensor_keep_their_own_batch_norms(self):
+        model = Branches().eval()
+        self.assert_close(predict(quantd.rewrite(model, samples=IMAGES), IMAGES.numpy()), model(IMAGES))
 
     def test_options_name_modules(self):
         options = dict(precision={"head": "w4a8"}, exclude="stem.0", inputs={"input": (4, 3, 8, 8)})
