@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 /* Under AddressSanitizer every request is a block of its own, so that overruns show. */
 #if defined(__SANITIZE_ADDRESS__)
@@ -38,13 +39,19 @@ void qp_fail_for_memory(qp_ctx *ctx)
                         "the system has no more memory");
 }
 
-/* On small pages, the faults of a new tensor or graph cost more than computing it does. */
-static void *take_memory(size_t size)
+/* On small pages, the faults of a new tensor or graph cost more than computing it does. So a block
+ * that makes the job grow is aligned to huge pages. Any other is left to find the place of one that
+ * was freed: an aligned block does not fit there, and the heap would grow without end. */
+static void *take_memory(size_t size, bool is_growth)
 {
 #ifdef MADV_HUGEPAGE
-    void *memory;
-    if (size >= HUGE_PAGE && posix_memalign(&memory, HUGE_PAGE, size) == 0) {
-        madvise(memory, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+    if (size >= HUGE_PAGE) {
+        void *memory;
+        if (!is_growth || posix_memalign(&memory, HUGE_PAGE, size) != 0)
+            memory = malloc(size);
+        size_t head = -(uintptr_t)memory % HUGE_PAGE;
+        if (memory)
+            madvise((char *)memory + head, (size - head) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
         return memory;
     }
 #endif
@@ -59,7 +66,7 @@ static bool account_for(const qp_arena *arena, int64_t bytes)
 /* The account has granted these bytes. NULL if the system has not. */
 static char *link_block(qp_arena *arena, size_t size)
 {
-    qp_block *block = take_memory(sizeof *block + size);
+    qp_block *block = take_memory(sizeof *block + size, arena->held + size > arena->most_held);
     if (!block) {
         account_for(arena, -(int64_t)size);
         return NULL;
@@ -69,6 +76,7 @@ static char *link_block(qp_arena *arena, size_t size)
         block->next->link = &block->next;
     arena->blocks = block;
     arena->held += size;
+    arena->most_held = MAX(arena->most_held, arena->held);
     return block->memory;
 }
 

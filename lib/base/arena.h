@@ -17,6 +17,7 @@ typedef struct qp_arena {
     size_t left;
     qp_block *blocks;
     uint64_t held;            /* bytes taken from the system */
+    uint64_t most_held;       /* at any time */
     uint64_t requests;        /* made so far */
     uint64_t failing_request; /* tests: this one, counted from 1, finds no memory */
     uint64_t budget;          /* see qp_job_set_memory_budget; 0 if there is none */
