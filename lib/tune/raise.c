@@ -38,18 +38,21 @@ static void add_rule(rule_writer *r, const qp_ir_op *op)
         add_own_rule(r, *other);
 }
 
-/* An op that only moves codes takes the width of its operand, so the search goes on behind it. */
+/* An op that only moves codes takes the width of its operand, so the search goes on behind it.
+ * Between floats it needs a rule too, since an earlier "*:w8a16" would keep it in integers. */
 static void add_readers(rule_writer *r, qp_ir_values pending)
 {
     const qp_ir *ir = r->recipe->ir;
+    bool is_float = strcmp(r->format, "float") == 0;
     bool *is_seen = qp_new_array(ir->ctx, bool, ir->values.count);
     while (pending.count) {
         const qp_ir_value *value = qp_pop(pending);
         QP_EACH (reader, r->recipe->readers[value->id]) {
             qp_ir_value *result = (*reader)->out;
-            if (!qp_takes_operands_bits(r->recipe, *reader))
+            bool moves = qp_takes_operands_bits(r->recipe, *reader);
+            if (!moves || is_float)
                 add_rule(r, *reader);
-            else if (qp_ir_is_real(result) && !is_seen[result->id])
+            if (moves && qp_ir_is_real(result) && !is_seen[result->id])
                 qp_push(ir->ctx, &pending, result);
             is_seen[result->id] = true;
         }
