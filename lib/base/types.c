@@ -40,6 +40,11 @@ bool qp_dtype_is_float(qp_dtype dtype)
     return info_of(dtype)->is_float;
 }
 
+bool qp_dtype_is_complex(qp_dtype dtype)
+{
+    return dtype == QP_COMPLEX64 || dtype == QP_COMPLEX128;
+}
+
 int64_t qp_shape_count(const qp_shape *shape)
 {
     int64_t count = shape->rank < 0 ? -1 : 1;

@@ -14,10 +14,12 @@ typedef enum qp_dtype {
     QP_INT16 = 5,
     QP_INT8 = 6,
     QP_STRING = 7,
+    QP_COMPLEX64 = 8,
     QP_INT64 = 9,
     QP_BOOL = 10,
     QP_BFLOAT16 = 14,
     QP_UINT16 = 17,
+    QP_COMPLEX128 = 18,
     QP_FLOAT16 = 19,
     QP_RESOURCE = 20,
     QP_VARIANT = 21,
@@ -28,6 +30,7 @@ typedef enum qp_dtype {
 /* 0 for a type whose values have no fixed size, or an unknown one. */
 size_t qp_dtype_size(qp_dtype dtype);
 const char *qp_dtype_name(qp_dtype dtype);
+bool qp_dtype_is_complex(qp_dtype dtype);
 bool qp_dtype_is_float(qp_dtype dtype);
 
 enum { QP_MAX_RANK = 8 };

@@ -30,10 +30,9 @@ static qp_ir_value *as_reals(qp_ir *ir, qp_ir_value *output, const bool *follows
     if (!cast || !qp_ir_is_real(cast->in[0]) || !follows_layer[cast->out->id])
         return NULL;
     ir->provenance = cast->provenance;
-    qp_ir_value *whole = whole_levels(ir, cast->in[0]),
-                *moved = qp_ir_move_alike(ir, whole, output);
-    whole->is_bytes = moved->is_bytes = true;
-    whole->given_range = moved->given_range = levels;
+    qp_ir_value *moved = qp_ir_move_alike(ir, whole_levels(ir, cast->in[0]), output);
+    moved->is_bytes = true;
+    moved->given_range = levels;
     return moved;
 }
 
@@ -64,4 +63,15 @@ void qp_keep_bytes_real(qp_ir *ir)
         reals->is_output = true;
     }
     qp_ir_prune(ir);
+}
+
+void qp_mark_sources_of_bytes(qp_ir *ir)
+{
+    QP_EACH (output, ir->outputs) {
+        if (!output->value->is_bytes)
+            continue;
+        qp_ir_value *source = qp_ir_before_moves(ir, output->value);
+        source->is_bytes = true;
+        source->given_range = levels;
+    }
 }

@@ -14,4 +14,8 @@
 /* Call it before the model's outputs are recorded. */
 void qp_keep_bytes_real(qp_ir *ir);
 
+/* Marks the values that such outputs are rearrangements of. Call it once no more rearrangements are
+ * moved past other ops. */
+void qp_mark_sources_of_bytes(qp_ir *ir);
+
 #endif

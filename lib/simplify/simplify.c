@@ -2,6 +2,7 @@
 
 #include "lib/simplify/activations.h"
 #include "lib/simplify/arithmetic.h"
+#include "lib/simplify/bytes.h"
 #include "lib/simplify/decisions.h"
 #include "lib/simplify/layers.h"
 #include "lib/simplify/layout.h"
@@ -33,4 +34,5 @@ void qp_simplify(qp_ir *ir, qp_simplification how)
     qp_fold_shuffles(ir);
     /* Last, because the rules above take it that no op has a fused activation. */
     qp_ir_rewrite(ir, qp_fuse_clamp);
+    qp_mark_sources_of_bytes(ir);
 }

@@ -9,9 +9,13 @@ static uint8_t *find_positions(qp_ctx *ctx, const qp_outline *outline)
     QP_EACH (node, outline->nodes)
         *own++ = (node->is_culprit ? AFTER_CULPRIT | BEFORE_CULPRIT : 0) |
                  (node->is_input ? DEPENDS_ON_INPUT : 0);
-    QP_EACH (edge, outline->edges)
-        positions[edge->to] |=
-            positions[edge->from] & (AFTER_CULPRIT | (edge->gives_values ? DEPENDS_ON_INPUT : 0));
+    QP_EACH (edge, outline->edges) {
+        uint8_t from = positions[edge->from];
+        positions[edge->to] |= from & (AFTER_CULPRIT | (edge->gives_values ? DEPENDS_ON_INPUT : 0));
+        /* A constant is no place to start, so a culprit among the constants takes its readers. */
+        if ((from & AFTER_CULPRIT) && !(from & DEPENDS_ON_INPUT))
+            positions[edge->to] |= BEFORE_CULPRIT;
+    }
     for (size_t i = outline->edges.count; i-- > 0;)
         positions[outline->edges.items[i].from] |=
             positions[outline->edges.items[i].to] & BEFORE_CULPRIT;

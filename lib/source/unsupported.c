@@ -10,7 +10,7 @@ static const struct {
 } reasons[] = {
     { "NonMaxSuppression",
       SIZE_VARIES ", unlike that of tf.image.combined_non_max_suppression, or of "
-                  "tf.raw_ops.NonMaxSuppressionV4 with pad_to_max_output_size" },
+                  "tf.image.non_max_suppression_padded with pad_to_max_output_size" },
     { "Where NonZero Compress Unique DynamicPartition", SIZE_VARIES },
     { "Random Multinomial Bernoulli", QP_DRAWS_NUMBERS },
     { "String Regex", QP_WORKS_ON_STRINGS },

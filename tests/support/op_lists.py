@@ -15,7 +15,7 @@ def names_in(folder, pattern):
     return {name for row in re.findall(pattern, sources, re.MULTILINE) for name in row.split(",")}
 
 
-TENSORFLOW = names_in("lib/tensorflow/import/ops", r'^    \{ "(\w+)", [a-z]')
+TENSORFLOW = names_in("lib/tensorflow/import/ops", r'\{ "(\w+)", [a-z]\w*, \w+,')
 ONNX = names_in("lib/onnx/ops", r'^    (?:\{ |[A-Z_]+\()"([\w.]+)", \w')
 TFLITE = names_in("lib/tflite/read", r'ROW\("([\w,]+)"')
 

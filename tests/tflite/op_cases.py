@@ -871,6 +871,11 @@ def reverse_and_roll(g):
     return tf.reverse(x, axes), tf.roll(x, g.sizes(len(axes), -5, 5), axes)
 
 
+@case()
+def roll_by_an_input(g):
+    return tf.roll(g.reals([3, 5, 2]), g.integers([2]), [1, 0])
+
+
 @case(seeds=3)
 def splits(g):
     shape = g.shape(1, 5)
@@ -991,6 +996,34 @@ def long_transforms(g):
 def complex_transform(g, op):
     shape = [2, g.choice(6, 9, 300)]
     return both_parts(op(input=tf.complex(g.reals(shape), g.reals(shape))))
+
+
+@case(error=0.08)
+def transforms_of_planes(g):
+    lengths = g.choice([6, 8], [7, 5])
+    z = tf.complex(g.reals([2, 4, 5]), g.reals([2, 4, 5]))
+    spectrum = tf.signal.rfft2d(g.reals([2, 6, 8]), lengths)
+    return (
+        *both_parts(tf.signal.fft2d(z)),
+        *both_parts(tf.signal.ifft2d(z)),
+        *both_parts(spectrum),
+        tf.signal.irfft2d(spectrum, lengths),
+    )
+
+
+@case(seeds=1, error=0.08)
+def cosine_transforms(g):
+    x = g.reals([3, 20])
+    return tf.signal.mfccs_from_log_mel_spectrograms(x)[:, :13], tf.signal.idct(x, norm="ortho")
+
+
+@case(seeds=1, error=0.08)
+def complex_arithmetic(g):
+    size, phase = (tf.cast(g.reals([3, 4], 1, 2), tf.complex64) for _ in range(2))
+    z = size * tf.exp(1j * phase)
+    listed = np.complex64(g.weights(4) + 1j * g.weights(4))
+    repeated = tf.constant([1 + 1j, 2 - 1j], tf.complex64, [4])
+    return [part for y in (z * listed, z / repeated, z / size, tf.exp(z)) for part in both_parts(y)]
 
 
 @case(error=0.15)
@@ -1208,6 +1241,23 @@ def suppression(g, op):
         score_threshold=g.choice(-np.inf, 2.0),
         pad_to_max_output_size=True,
         **({"soft_nms_sigma": 0.0} if op is raw.NonMaxSuppressionV5 else {}),
+    )
+
+
+@case(seeds=6, floats=True)
+def padded_suppression(g):
+    """Some boxes are upside down, and some have no positive coordinate."""
+    batch = g.choice([], [2])
+    return tf2.image.non_max_suppression_padded(
+        whole(g, [*batch, 14, 4], 4) - 1,
+        whole(g, [*batch, 14], 5),
+        g.choice(7, 20),
+        g.choice(0.25, 0.5),
+        g.choice(-np.inf, 1.5),
+        pad_to_max_output_size=True,
+        sorted_input=g.flag(),
+        canonicalized_coordinates=g.flag(),
+        tile_size=8,
     )
 
 

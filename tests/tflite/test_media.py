@@ -38,12 +38,26 @@ class Sound(unittest.TestCase):
             self.assertRaisesRegex(RefusedError, "unsupported_graph.*sample_rate", trial.rewrite)
             self.assertNotIn("sample_rate_assumed", self.check(trial, sample_rate=8000))
 
+    def test_the_layers_after_a_logarithm_of_power_stay_in_integers(self):
+        def build(g):
+            loudness = 10 ** g.random.uniform(-4, 0, [RUNS, 1, 1])
+            x = g.feed(np.float32(g.random.normal(size=[RUNS, 12, 16]) * loudness))
+            x = tf.reshape(tf.transpose(tf.square(x)), [4, 48])
+            return tf.matmul(tf.log(tf.matmul(x, np.abs(g.weights(48, 8))) + 1e-10), g.weights(8, 3), name="last")
+
+        with make_trial(build, 0) as trial:
+            report, errors = trial.check_file(min_r2=0.9)
+        self.assertLess(max(errors), 0.1)
+        self.assertIn(":float", report["precision"])
+        self.assertNotIn("*:float", report["precision"])
+
 
 class Bytes(unittest.TestCase):
     def test_a_picture_that_is_cast_to_uint8_needs_no_floats(self):
         def build(g):
             x = tf.sigmoid(tf.matmul(g.reals([30, 4]), g.weights(4, 3))) * 255
-            return tf.transpose(tf.cast(x, tf.uint8)), tf.cast(tf.round(x), tf.uint8)
+            moved = tf.round(tf.transpose(x) * 0.9)
+            return tf.transpose(tf.cast(x, tf.uint8)), tf.cast(tf.round(x), tf.uint8), tf.cast(moved, tf.uint8)
 
         with make_trial(build, 0) as trial:
             for options, most in ({}, 3), ({"precision": "*:float", "io": "float"}, 0):

@@ -48,6 +48,7 @@ class Ops(unittest.TestCase):
             graph = build_graph(case.build, f"{name} 0")[0].as_graph_def()
             tried |= {node.op for node in graph.node}
             tried |= {node.op for function in graph.library.function for node in function.node_def}
+            tried |= {function.attr["_implements"].s.decode() for function in graph.library.function}
         self.assertEqual(TENSORFLOW - tried, set())
 
     def test_layers_of_one_width_share_their_zero_points(self):

@@ -40,6 +40,7 @@ CULPRITS = {
     "rest": (SIZE, lambda x: x[tf.argmax(x[:, 0]) // 9 :]),
     "loop": (LOOP, halve_until_small),
     "frames": (LOOP, halve_in_frames),
+    "complex": ("not supported on complex", lambda x: tf.abs(tf.tanh(tf.signal.fft(tf.complex(x, x))) + 2j)),
     "text": ("strings", lambda x: tf.strings.to_number(tf.as_string(x))),
 }
 
@@ -50,7 +51,7 @@ def flags_of(refusal):
 
 
 class Remedies(unittest.TestCase):
-    def follow(self, build, words, side):
+    def follow(self, build, words, side, layers=1):
         """The new inputs' samples come from TensorFlow, as the application would compute them."""
         graph, samples, _ = build_graph(build, 0)
         model = graph.as_graph_def().SerializeToString()
@@ -72,7 +73,7 @@ class Remedies(unittest.TestCase):
         with Trial(model, fed, compute(options["outputs"]), **options) as trial:
             data, report = trial.rewrite(validation=trial.samples_path)
             run = trial.run_file(data, report)[0]
-        self.assertEqual(report["summary"]["layers_quantized"], 1)
+        self.assertEqual(report["summary"]["layers_quantized"], layers)
         for name, want in trial.want.items():
             self.assertLess(error_of(run.outputs[name].ravel(), want.ravel()), 0.05)
 
@@ -86,6 +87,9 @@ class Remedies(unittest.TestCase):
             with self.subTest(name):
                 self.follow(lambda g, culprit=culprit: layer(g, culprit(g.reals([6, 4]))), words, "inputs")
 
+    def test_the_model_starts_after_the_reader_of_a_constant_that_is_refused(self):
+        self.follow(lambda g: layer(g, g.reals([6, 4]) * tf.strings.to_number("2")), "strings", "inputs")
+
     def test_a_model_that_takes_words_starts_at_their_numbers(self):
         def build(g):
             words = g.feed(g.random.choice(["a", "b", "c"], [RUNS, 6]).astype(object))
@@ -93,7 +97,7 @@ class Remedies(unittest.TestCase):
             with tf.control_dependencies([table.initializer]):
                 return layer(g, tf.gather(g.weights(3, 4), table.lookup(words)))
 
-        self.follow(build, "strings", "inputs")
+        self.follow(build, "strings", "inputs", layers=2)  # an embedding is a layer too
 
     def test_a_model_that_samples_from_its_result_ends_before_that(self):
         for draw in lambda x: tf.random.categorical(x, 1), lambda x: x + tf.random.normal([6, 4]):

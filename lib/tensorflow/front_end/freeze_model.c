@@ -76,11 +76,28 @@ static void refuse_norms_of_one_sample(qp_ctx *ctx, const qp_graph *graph, const
     }
 }
 
+/* A function of TensorFlow's library may say which operation it implements. Where the importer
+ * knows that operation, it needs none of the loops that the function is written with. */
+static void keep_known_functions_whole(qp_ctx *ctx, qp_graph *graph)
+{
+    enum { FUNCTION_ATTR = 5 };
+    QP_EACH (function, graph->functions) {
+        qp_spend(ctx, (*function)->nodes.count);
+        for (qp_str rest = (*function)->wire, name, value;
+             qp_attr_next(&rest, FUNCTION_ATTR, &name, &value);)
+            if (qp_str_is(name, "_implements") &&
+                qp_str_is(qp_wire_bytes(value, QP_ATTR_STRING), "non_max_suppression_padded_v2"))
+                (*function)->op_name = qp_wire_bytes(value, QP_ATTR_STRING);
+    }
+}
+
 bool qp_freeze_model(qp_ctx *ctx, qp_graph *graph, qp_plan *plan, qp_ir_norm *first_norm,
                      qp_import_variables *states)
 {
     qp_remove_observers(ctx, graph);
     qp_index_release(ctx, qp_index_build(ctx, graph));
+    if (plan->options->mode == QP_MODE_TFLITE)
+        keep_known_functions_whole(ctx, graph);
     qp_prepare_flatten(ctx, graph, QP_PHASE_EVAL);
     qp_nodes rates = { 0 };
     if (plan->options->mode == QP_MODE_TFLITE)

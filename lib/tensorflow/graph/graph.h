@@ -28,6 +28,7 @@ typedef struct qp_function {
     qp_strs control_results; /* nodes that every call must run */
     QP_VEC(qp_node_def) nodes;
     qp_str gradient; /* the function that the library gives as its gradient, if any */
+    qp_str op_name;  /* if it is set, a call is not inlined but becomes this op */
     bool removed;
 } qp_function;
 

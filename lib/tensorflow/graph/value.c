@@ -115,6 +115,39 @@ bool qp_value_decode(qp_ctx *ctx, qp_str proto, qp_value *value)
     return true;
 }
 
+bool qp_value_decode_complex(qp_ctx *ctx, qp_str proto, qp_value parts[2])
+{
+    enum { COMPLEX64_VAL = 9, COMPLEX128_VAL = 12 };
+    qp_value whole = qp_value_describe(proto);
+    bool is_wide = whole.dtype == QP_COMPLEX128;
+    whole.dtype = is_wide ? QP_FLOAT64 : QP_FLOAT32;
+    size_t size = qp_dtype_size(whole.dtype);
+    int64_t count = qp_shape_count(&whole.shape);
+    qp_str content = qp_wire_bytes(proto, TENSOR_CONTENT);
+    if (count < 0 || (content.size && content.size != 2 * (size_t)count * size))
+        return false;
+    qp_repeated listed = { .rest = proto,
+                           .number = is_wide ? COMPLEX128_VAL : COMPLEX64_VAL,
+                           .type = field_for(whole.dtype).encoding };
+    char *data[2];
+    for (int part = 0; part < 2; part++) {
+        data[part] = qp_alloc_raw(ctx, (size_t)count * size);
+        parts[part] = whole;
+        parts[part].data = (qp_str){ data[part], (size_t)count * size };
+    }
+    /* The two parts alternate. Here too, the last number repeats. */
+    uint64_t bits[2] = { 0 };
+    bool more = true;
+    for (size_t i = 0; i < 2 * (size_t)count; i++) {
+        if (content.size)
+            memcpy(&bits[i % 2], content.data + i * size, size);
+        else
+            more = more && qp_repeated_next(&listed, &bits[i % 2]);
+        memcpy(data[i % 2] + i / 2 * size, &bits[i % 2], size);
+    }
+    return true;
+}
+
 void qp_put_value_head(qp_ctx *ctx, qp_buffer *out, const qp_value *value)
 {
     qp_buffer head = QP_SHORT_BUFFER;

@@ -29,6 +29,9 @@ qp_value qp_value_describe(qp_str proto);
  * shape is unknown, or its data does not fit them. */
 bool qp_value_decode(qp_ctx *ctx, qp_str proto, qp_value *value);
 
+/* The same for a tensor of complex numbers, as its real and its imaginary part. */
+bool qp_value_decode_complex(qp_ctx *ctx, qp_str proto, qp_value parts[2]);
+
 /* Appends an AttrValue that holds the tensor, all but `value->data`, which must follow. */
 void qp_put_value_head(qp_ctx *ctx, qp_buffer *out, const qp_value *value);
 

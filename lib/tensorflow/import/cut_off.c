@@ -45,6 +45,41 @@ static qp_outline_edge edge_of(qp_ctx *ctx, qp_tensor tensor, uint32_t reader)
                               is_outside_loops && qp_dtype_is_float(qp_tensor_type(tensor)) };
 }
 
+static bool is_complex(qp_tensor tensor)
+{
+    qp_str op_name = tensor.node->op_name;
+    return qp_dtype_is_complex(qp_tensor_type(tensor)) ||
+           (qp_str_contains(op_name, QP_STR("FFT")) && !qp_str_starts(op_name, QP_STR("IRFFT")));
+}
+
+/* A file has no complex inputs or outputs, so the blame spreads along complex tensors. */
+static void blame_complex_neighbours(qp_ctx *ctx, qp_nodes order, bool *is_culprit)
+{
+    for (bool has_spread = true; has_spread;) {
+        has_spread = false;
+        qp_spend(ctx, 10 * order.count);
+        QP_EACH (node, order)
+            QP_EACH (input, qp_inputs(*node))
+                if (is_culprit[(*node)->id] != is_culprit[input->node->id] && is_complex(*input))
+                    has_spread = is_culprit[(*node)->id] = is_culprit[input->node->id] = true;
+    }
+}
+
+/* A Where lists positions, which have no batch axis and so cannot come as samples. The nodes that
+ * reshape and read them, as the rest of tf.boolean_mask does, go with it. */
+static void blame_readers_of_positions(qp_ctx *ctx, const qp_graph *graph, qp_nodes order,
+                                       bool *is_culprit)
+{
+    bool *lists_positions = qp_new_array(ctx, bool, graph->nodes.count);
+    QP_EACH (each, order) {
+        const qp_node *node = *each;
+        bool reads = QP_ANY(input, qp_inputs(node), lists_positions[input->node->id]);
+        is_culprit[node->id] |= reads;
+        lists_positions[node->id] =
+            reads ? qp_has_trait(node, QP_RESHAPES | QP_CASTS) : qp_str_is(node->op_name, "Where");
+    }
+}
+
 qp_remedy qp_cut_off(qp_ctx *ctx, const qp_import_request *request, bool *is_culprit)
 {
     qp_nodes order = qp_index_build(ctx, request->graph)->order;
@@ -53,6 +88,8 @@ qp_remedy qp_cut_off(qp_ctx *ctx, const qp_import_request *request, bool *is_cul
         if (is_culprit[(*node)->id] && qp_str_is((*node)->op_name, "XlaCallModule"))
             return QP_ADVICE("Convert the model to a float .tflite with tf.lite.TFLiteConverter, "
                              "and send that file");
+    blame_complex_neighbours(ctx, order, is_culprit);
+    blame_readers_of_positions(ctx, request->graph, order, is_culprit);
     bool is_random = false;
     /* A loop cannot be cut, so all of it is to blame for any of its nodes. */
     QP_EACH (node, order) {

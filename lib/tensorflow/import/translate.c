@@ -14,9 +14,8 @@ static qp_ir_value *constant(qp_translator *t)
     qp_value value = qp_constant_describe(t->node);
     if (t->needs_shapes_only && qp_shape_count(&value.shape) > QP_LARGEST_SHAPE_OPERAND)
         return qp_ir_new_value(t->ir, value.dtype, &value.shape);
-    qp_ir_require(
-        t->ir, qp_dtype_size(value.dtype),
-        "it holds strings, complex numbers or another type that quantd cannot compute with");
+    qp_ir_require(t->ir, qp_dtype_size(value.dtype),
+                  "it holds strings or another type that quantd cannot compute with");
     qp_ir_require(t->ir, qp_constant_value(t->ir->ctx, t->node, &value), "its value is malformed");
     return qp_import_constant(t->ir, &value);
 }

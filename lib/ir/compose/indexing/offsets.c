@@ -102,6 +102,21 @@ qp_ir_value *qp_ir_slice_between(qp_ir *ir, qp_ir_value *x, int axis, qp_ir_valu
     return qp_ir_slice_from(ir, x, axis, start, (int64_t)count, stride);
 }
 
+qp_ir_value *qp_ir_roll(qp_ir *ir, qp_ir_value *x, int axis, qp_ir_value *shift)
+{
+    int64_t size = x->shape.dims[axis];
+    if (!shift->data) {
+        qp_ir_value *places = qp_ir_sequence(ir, QP_INT32, 0, 1, (double)size);
+        places = qp_ir_binary(ir, QP_IR_SUB, places, qp_ir_cast(ir, shift, QP_INT32));
+        return qp_ir_gather(ir, x, qp_ir_with_number(ir, QP_IR_FLOOR_MOD, places, (double)size),
+                            axis, 0);
+    }
+    int64_t tail = (qp_ir_read_integer(ir, shift) % size + size) % size;
+    qp_ir_value *parts[] = { qp_ir_slice_axis(ir, x, axis, size - tail, tail, 1),
+                             qp_ir_slice_axis(ir, x, axis, 0, size - tail, 1) };
+    return qp_ir_concat(ir, (qp_ir_values){ parts, 2, 2 }, axis);
+}
+
 qp_ir_value *qp_ir_reverse_sequences(qp_ir *ir, qp_ir_value *x, qp_ir_value *lengths,
                                      int batch_axis, int step_axis)
 {

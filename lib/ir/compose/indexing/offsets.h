@@ -23,6 +23,9 @@ qp_ir_value *qp_ir_slice_from(qp_ir *ir, qp_ir_value *x, int axis, qp_ir_value *
 qp_ir_value *qp_ir_slice_between(qp_ir *ir, qp_ir_value *x, int axis, qp_ir_value *start,
                                  qp_ir_value *stop, int64_t stride);
 
+/* Shifts an axis that is not empty by a scalar. What leaves at one end enters at the other. */
+qp_ir_value *qp_ir_roll(qp_ir *ir, qp_ir_value *x, int axis, qp_ir_value *shift);
+
 /* Reverses the first lengths[i] steps of entry i of the batch. */
 qp_ir_value *qp_ir_reverse_sequences(qp_ir *ir, qp_ir_value *x, qp_ir_value *lengths,
                                      int batch_axis, int step_axis);

@@ -185,13 +185,65 @@ qp_ir_value *qp_ir_cosine_window(qp_ir *ir, int64_t length, int64_t period, doub
     return window;
 }
 
+/* A real number that was cast to a complex one has a part of zeros, which needs no ops. */
+static bool is_zero(const qp_ir_value *x)
+{
+    const qp_ir_op *repeat = qp_ir_made_by(x, QP_IR_BROADCAST);
+    x = repeat ? repeat->in[0] : x;
+    for (size_t i = 0; x->data && i < x->count; i++)
+        if (qp_ir_get(x, x->data, i) != 0)
+            return false;
+    return x->data != NULL;
+}
+
+static qp_ir_value *times(qp_ir *ir, qp_ir_value *a, qp_ir_value *b)
+{
+    qp_shape shape = a->shape;
+    qp_spend(ir->ctx, a->count + b->count);
+    if ((is_zero(a) || is_zero(b)) && qp_broadcast_shapes(&shape, &b->shape))
+        return qp_ir_broadcast(ir, qp_ir_scalar(ir, a->dtype, 0), &shape);
+    return qp_ir_binary(ir, QP_IR_MUL, a, b);
+}
+
+/* The sum or the difference of two values of one shape. */
+static qp_ir_value *combine(qp_ir *ir, qp_ir_code code, qp_ir_value *a, qp_ir_value *b)
+{
+    if (is_zero(b))
+        return a;
+    if (is_zero(a))
+        return code == QP_IR_ADD ? b : qp_ir_with_number(ir, QP_IR_MUL, b, -1);
+    return qp_ir_binary(ir, code, a, b);
+}
+
 qp_complex qp_ir_complex_product(qp_ir *ir, qp_complex a, qp_complex b)
 {
-    qp_ir_value *real = qp_ir_binary(ir, QP_IR_MUL, a.real, b.real);
-    real = qp_ir_binary(ir, QP_IR_SUB, real, qp_ir_binary(ir, QP_IR_MUL, a.imaginary, b.imaginary));
-    qp_ir_value *crossed = qp_ir_binary(ir, QP_IR_MUL, a.real, b.imaginary);
-    return (qp_complex){ real, qp_ir_binary(ir, QP_IR_ADD, crossed,
-                                            qp_ir_binary(ir, QP_IR_MUL, a.imaginary, b.real)) };
+    qp_ir_value *real = times(ir, a.real, b.real);
+    real = combine(ir, QP_IR_SUB, real, times(ir, a.imaginary, b.imaginary));
+    qp_ir_value *crossed = times(ir, a.real, b.imaginary);
+    return (qp_complex){ real, combine(ir, QP_IR_ADD, crossed, times(ir, a.imaginary, b.real)) };
+}
+
+qp_complex qp_ir_complex_quotient(qp_ir *ir, qp_complex a, qp_complex b)
+{
+    qp_ir_value *divisor = b.real;
+    if (!is_zero(b.imaginary)) {
+        divisor = qp_ir_squared_magnitude(ir, b);
+        b.imaginary = qp_ir_with_number(ir, QP_IR_MUL, b.imaginary, -1);
+        a = qp_ir_complex_product(ir, a, b);
+    }
+    qp_ir_value *real = qp_ir_binary(ir, QP_IR_DIV, a.real, divisor);
+    return (qp_complex){ real, qp_ir_binary(ir, QP_IR_DIV, a.imaginary, divisor) };
+}
+
+qp_complex qp_ir_complex_exp(qp_ir *ir, qp_complex z)
+{
+    qp_ir_value *cosine = qp_ir_unary(ir, QP_IR_COS, z.imaginary);
+    qp_ir_value *sine = qp_ir_unary(ir, QP_IR_SIN, z.imaginary);
+    if (is_zero(z.real))
+        return (qp_complex){ cosine, sine };
+    qp_ir_value *size = qp_ir_unary(ir, QP_IR_EXP, z.real);
+    qp_ir_value *real = qp_ir_binary(ir, QP_IR_MUL, size, cosine);
+    return (qp_complex){ real, qp_ir_binary(ir, QP_IR_MUL, size, sine) };
 }
 
 qp_ir_value *qp_ir_squared_magnitude(qp_ir *ir, qp_complex x)

@@ -28,6 +28,8 @@ qp_ir_value *qp_ir_cosine_window(qp_ir *ir, int64_t length, int64_t period, doub
                                  double a2);
 
 qp_complex qp_ir_complex_product(qp_ir *ir, qp_complex a, qp_complex b);
+qp_complex qp_ir_complex_quotient(qp_ir *ir, qp_complex a, qp_complex b);
+qp_complex qp_ir_complex_exp(qp_ir *ir, qp_complex z);
 qp_ir_value *qp_ir_squared_magnitude(qp_ir *ir, qp_complex x);
 
 #endif

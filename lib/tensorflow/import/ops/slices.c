@@ -1,6 +1,8 @@
 /* Ops that take or replace parts of a tensor. */
 #include "lib/tensorflow/import/ops/families.h"
 
+#include "lib/ir/compose/indexing/offsets.h"
+
 /* In a question about shapes, bounds that are not constant leave the answer to the graph's record.
  */
 static qp_ir_value *bounds_at(qp_translator *t, size_t slot)
@@ -39,16 +41,12 @@ static qp_ir_value *reverse(qp_translator *t)
 
 static qp_ir_value *roll(qp_translator *t)
 {
-    qp_ir_value *x = qp_in(t, 0);
-    qp_shape shifts = qp_in_list(t, 1), axes = qp_in_list(t, 2);
-    qp_ir_require(t->ir, shifts.rank == axes.rank, "its shifts have the wrong length");
-    for (int i = 0; i < axes.rank && x->count; i++) {
-        int axis = qp_ir_resolve_axis(t->ir, axes.dims[i], x->shape.rank);
-        int64_t size = x->shape.dims[axis], tail = (shifts.dims[i] % size + size) % size;
-        qp_ir_value *parts[] = { qp_ir_slice_axis(t->ir, x, axis, size - tail, tail, 1),
-                                 qp_ir_slice_axis(t->ir, x, axis, 0, size - tail, 1) };
-        x = qp_ir_concat(t->ir, (qp_ir_values){ parts, 2, 2 }, axis);
-    }
+    qp_ir_value *x = qp_in(t, 0), *shifts = qp_in(t, 1);
+    qp_shape axes = qp_in_list(t, 2);
+    qp_ir_require(t->ir, shifts->count == (size_t)axes.rank, "its shifts have the wrong length");
+    for (int i = 0; i < axes.rank && x->count; i++)
+        x = qp_ir_roll(t->ir, x, qp_ir_resolve_axis(t->ir, axes.dims[i], x->shape.rank),
+                       qp_ir_list_item(t->ir, shifts, i));
     return x;
 }
 

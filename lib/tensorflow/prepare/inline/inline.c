@@ -149,7 +149,10 @@ static bool inline_site(qp_inliner *inliner, qp_library *library, qp_site site, 
         return false;
     qp_bodies callees = qp_library_callees(library, node);
     int chosen = known_callee(inliner->ctx, node, callees.count);
-    if (chosen >= 0)
+    if (qp_is(node, QP_OP_CALL) && callees.items[0]->function->op_name.size) {
+        qp_node_set_op(site.node, QP_OP_UNKNOWN);
+        site.node->op_name = callees.items[0]->function->op_name;
+    } else if (chosen >= 0)
         inline_body(inliner, &site, callees, (size_t)chosen);
     else if (!lowers || !can_lower(node, callees) || !lowers(callees))
         return false;

@@ -1,8 +1,10 @@
 /* What detectors do with boxes: suppress those that overlap, and crop the regions of the rest. */
 #include "lib/ir/compose/boxes/crops.h"
 #include "lib/ir/compose/boxes/suppression.h"
+#include "lib/ir/compose/formulas.h"
 #include "lib/tensorflow/import/ops/families.h"
 
+#include <float.h>
 #include <sys/param.h>
 
 enum { GIVES_SCORES = 1 };
@@ -95,6 +97,80 @@ static qp_ir_value *suppress_classes(qp_translator *t)
     return NULL;
 }
 
+/* tf.image.non_max_suppression_padded is a function and no op. These are its operands. */
+enum { MOST = 2, OVERLAP, LEAST_SCORE, IS_SORTED, IS_CANONICAL };
+
+/* The first box alone says whether all boxes have their larger coordinates first. A box that is
+ * still upside down after that overlaps nothing, as one with no area does. */
+static qp_ir_value *upright_boxes(qp_translator *t, qp_ir_value *boxes, qp_ir_value *first,
+                                  qp_ir_value *first_passes)
+{
+    qp_ir *ir = t->ir;
+    qp_ir_value *low = qp_ir_slice_axis(ir, boxes, 1, 0, 2, 1);
+    qp_ir_value *high = qp_ir_slice_axis(ir, boxes, 1, 2, 2, 1);
+    if (number_at(t, IS_CANONICAL) == 0) {
+        qp_ir_value *swaps = qp_ir_slice_axis(ir, first, 0, 2, 2, 1);
+        swaps = qp_ir_binary(ir, QP_IR_LESS, swaps, qp_ir_slice_axis(ir, first, 0, 0, 2, 1));
+        swaps = qp_ir_binary(ir, QP_IR_AND, swaps, first_passes);
+        qp_ir_value *lower = qp_ir_select(ir, swaps, high, low);
+        high = qp_ir_select(ir, swaps, low, high);
+        low = lower;
+    }
+    qp_ir_value *corners[] = { low, qp_ir_binary(ir, QP_IR_MAXIMUM, low, high) };
+    return qp_ir_concat(ir, (qp_ir_values){ corners, 2, 2 }, 1);
+}
+
+static qp_ir_value *passes(qp_translator *t, qp_ir_value *scores)
+{
+    double least = number_at(t, LEAST_SCORE);
+    return least > -FLT_MAX
+               ? qp_ir_with_number_first(t->ir, QP_IR_LESS, least, scores)
+               : qp_ir_broadcast(t->ir, qp_ir_scalar(t->ir, QP_BOOL, 1), &scores->shape);
+}
+
+/* An overlap that equals the threshold suppresses too. A box with no positive coordinate is left
+ * out of the result, though it suppresses others; there is room for as many of those as the result
+ * has places. */
+static qp_ir_value *suppress_padded(qp_translator *t)
+{
+    qp_ir *ir = t->ir;
+    qp_ir_value *boxes = qp_in(t, 0), *scores = qp_in(t, 1);
+    qp_ir_require(ir, scores->count && scores->shape.rank && boxes->count == 4 * scores->count,
+                  "its boxes do not fit its scores");
+    qp_shape batch = scores->shape;
+    int64_t count = batch.dims[--batch.rank], images = (int64_t)scores->count / count;
+    int64_t most = qp_saturate(qp_in_integer(t, MOST));
+    boxes = qp_ir_reshape(ir, boxes, QP_SHAPE(images, count, 4));
+    scores = qp_ir_reshape(ir, scores, QP_SHAPE(images, count));
+    qp_ir_value *first = entry(ir, entry(ir, boxes, 0), 0);
+    qp_ir_value *first_passes = passes(t, entry(ir, entry(ir, scores, 0), 0));
+    qp_suppression how = { MAX(most, MIN(2 * most, count)),
+                           nextafterf((float)number_at(t, OVERLAP), -1),
+                           number_at(t, LEAST_SCORE) };
+    if (number_at(t, IS_SORTED) != 0) {
+        scores = qp_ir_cast(ir, passes(t, scores), QP_FLOAT32); /* equal ones keep their order */
+        how.least_score = 0.5;
+    }
+    qp_ir_values indices = { 0 }, counts = { 0 };
+    for (int64_t image = 0; image < images; image++) {
+        qp_ir_value *own = entry(ir, boxes, image);
+        qp_detections d = qp_ir_suppress_classes(
+            ir, qp_ir_insert_axis(ir, upright_boxes(t, own, first, first_passes), 1),
+            qp_ir_slice_axis(ir, scores, 0, image, 1, 1), how);
+        qp_ir_value *reach = qp_ir_reduce(ir, QP_IR_REDUCE_MAX, take(ir, own, d.indices), 1U << 1);
+        reach = qp_ir_remove_axes(ir, reach, 1U << 1);
+        qp_ir_value *is_valid = qp_ir_binary(ir, QP_IR_AND, d.is_valid,
+                                             qp_ir_with_number_first(ir, QP_IR_LESS, 0, reach));
+        qp_ir_value *best = qp_ir_valid_first(ir, is_valid, most);
+        is_valid = take(ir, is_valid, best);
+        qp_push(ir->ctx, &indices, qp_ir_fill_invalid(ir, is_valid, take(ir, d.indices, best), 0));
+        qp_push(ir->ctx, &counts, qp_ir_count_valid(ir, is_valid));
+    }
+    qp_give(t, qp_ir_stack(ir, indices, 0));
+    qp_give(t, qp_ir_reshape(ir, qp_ir_stack(ir, counts, 0), &batch));
+    return NULL;
+}
+
 /* The first and the last sample lie on the box's edges, where 1 is the centre of the last pixel.
  * The arithmetic is in TensorFlow's order, since a rounding decides whether an edge is inside. */
 static qp_ir_value *places_along(qp_ir *ir, qp_ir_value *boxes, int side, double last,
@@ -132,6 +208,7 @@ const qp_translation qp_box_translations[] = {
     { "NonMaxSuppressionV4", suppress, 0, 0 },
     { "NonMaxSuppressionV5", suppress, 0, GIVES_SCORES },
     { "CombinedNonMaxSuppression", suppress_classes, 0, 0 },
+    { "non_max_suppression_padded_v2", suppress_padded, 0, 0 },
     { "CropAndResize", crop, 0, 0 },
     { 0 },
 };

@@ -1,9 +1,11 @@
 /* Fourier transforms, complex numbers, and the audio ops that are built on them. */
 #include "lib/tensorflow/import/ops/processing/spectra.h"
 
+#include "lib/ir/compose/axes.h"
 #include "lib/ir/compose/signals/angles.h"
 #include "lib/ir/compose/signals/mel.h"
 #include "lib/tensorflow/import/ops/families.h"
+#include "lib/tensorflow/import/translate.h"
 
 /* Variants. */
 enum { INVERSE = 1, IMAGINARY = 1 };
@@ -72,6 +74,40 @@ static qp_ir_value *transform_reals(qp_translator *t)
 static qp_ir_value *restore_reals(qp_translator *t)
 {
     return qp_ir_real_signal(t->ir, complex_at(t, 0), qp_in_integer(t, 1));
+}
+
+/* In two dimensions, a transform of the rows and one of the columns follow each other. */
+
+static qp_complex transform_columns(qp_translator *t, qp_complex z, int64_t length)
+{
+    qp_ir *ir = t->ir;
+    int axis = qp_ir_resolve_axis(ir, -2, z.real->shape.rank);
+    z = (qp_complex){ qp_ir_move_to_end(ir, z.real, axis),
+                      qp_ir_move_to_end(ir, z.imaginary, axis) };
+    z = qp_ir_fourier(ir, z, length, length, t->row->variant == INVERSE);
+    return (qp_complex){ qp_ir_move_from_end(ir, z.real, axis),
+                         qp_ir_move_from_end(ir, z.imaginary, axis) };
+}
+
+static qp_ir_value *transform_plane(qp_translator *t)
+{
+    qp_complex z = complex_at(t, 0);
+    const qp_shape *shape = &z.real->shape;
+    int64_t width = (int64_t)qp_ir_channels(z.real);
+    z = transform_columns(t, z, shape->dims[qp_ir_resolve_axis(t->ir, -2, shape->rank)]);
+    return give(t, qp_ir_fourier(t->ir, z, width, width, t->row->variant == INVERSE));
+}
+
+static qp_ir_value *transform_real_plane(qp_translator *t)
+{
+    qp_shape lengths = qp_in_list(t, 1);
+    qp_ir_require(t->ir, lengths.rank == 2, "it does not have two lengths");
+    int64_t height = lengths.dims[0], width = lengths.dims[1];
+    if (t->row->variant == INVERSE)
+        return qp_ir_real_signal(t->ir, transform_columns(t, complex_at(t, 0), height), width);
+    qp_complex z = { qp_in(t, 0), NULL };
+    return give(t,
+                transform_columns(t, qp_ir_fourier(t->ir, z, width, width / 2 + 1, false), height));
 }
 
 /* From [samples, channels] to [channels, frames, bins], with a periodic Hann window. The
@@ -150,18 +186,32 @@ static void cast_to_complex(qp_translator *t)
                 real, qp_ir_broadcast(t->ir, qp_ir_scalar(t->ir, QP_FLOAT32, 0), &real->shape) });
 }
 
+static qp_complex read_constant(qp_translator *t)
+{
+    qp_value parts[2];
+    qp_str proto = qp_wire_bytes(qp_attr_find(t->node, "value"), QP_ATTR_TENSOR);
+    qp_ir_require(t->ir, qp_value_decode_complex(t->ir->ctx, proto, parts),
+                  "its value is malformed");
+    return (qp_complex){ qp_import_constant(t->ir, &parts[0]),
+                         qp_import_constant(t->ir, &parts[1]) };
+}
+
 bool qp_translate_on_complex(qp_translator *t)
 {
-    enum { COMPLEX64 = 8, COMPLEX128 = 18 };
     const qp_node *node = t->node;
     bool casts = qp_has_trait(node, QP_CASTS) && t->operands.count;
-    int target = casts ? (int)qp_attr_type(node, "DstT", QP_NO_TYPE) : 0;
-    if (target == COMPLEX64 || target == COMPLEX128) {
+    if (casts && qp_dtype_is_complex(qp_attr_type(node, "DstT", QP_NO_TYPE))) {
         cast_to_complex(t);
+    } else if (node->op == QP_OP_CONST && qp_dtype_is_complex(qp_node_type(node))) {
+        give(t, read_constant(t));
     } else if (node->op == QP_OP_UNKNOWN || !QP_ANY(x, t->operands, x->parts)) {
         return false;
     } else if (qp_has_trait(node, QP_MULTIPLIES)) {
         give(t, qp_ir_complex_product(t->ir, complex_at(t, 0), complex_at(t, 1)));
+    } else if (node->op == QP_OP_REAL_DIV) {
+        give(t, qp_ir_complex_quotient(t->ir, complex_at(t, 0), complex_at(t, 1)));
+    } else if (node->op == QP_OP_EXP) {
+        give(t, qp_ir_complex_exp(t->ir, complex_at(t, 0)));
     } else if (casts || qp_is(node, QP_OP_SHAPE)) {
         translate_part(t, t->operands, false); /* a cast drops the imaginary part */
     } else {
@@ -186,6 +236,10 @@ const qp_translation qp_spectrum_translations[] = {
     { "IFFT", transform, 0, INVERSE },
     { "RFFT", transform_reals, 0, 0 },
     { "IRFFT", restore_reals, 0, 0 },
+    { "FFT2D", transform_plane, 0, 0 },
+    { "IFFT2D", transform_plane, 0, INVERSE },
+    { "RFFT2D", transform_real_plane, 0, 0 },
+    { "IRFFT2D", transform_real_plane, 0, INVERSE },
     { "AudioSpectrogram", spectrogram, 0, 0 },
     { "Mfcc", cepstrum, 0, 0 },
     { 0 },

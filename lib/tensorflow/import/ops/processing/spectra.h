@@ -4,8 +4,8 @@
 
 #include "lib/tensorflow/import/operands.h"
 
-/* Translates a node whose row is written for real numbers, if it has complex operands or casts to
- * them. Returns false for any other node. */
+/* Translates a node whose row is written for real numbers, if it has complex operands or gives
+ * complex results. Returns false for any other node. */
 bool qp_translate_on_complex(qp_translator *t);
 
 #endif
