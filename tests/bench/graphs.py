@@ -137,3 +137,20 @@ def heavy(megabytes):
     for index in range(round(megabytes * 1e6) >> 22):
         x = graph.block(f"layer{index}", x, graph.add(f"layer{index}/weights", "Const", attributes=weights))
     return graph.finish(x)
+
+
+def keyword_spotter(weights):
+    """A WAV file of a second, its 49 x 10 MFCCs, and a layer with `weights`, which are 490 rows of float32."""
+
+    def integers(**values):
+        return b"".join(attribute(name, number(3, value)) for name, value in values.items())
+
+    graph = Graph()
+    wav = graph.add("wav", "Placeholder", attributes=attribute("dtype", number(6, STRING)))
+    audio = graph.add("audio", "DecodeWav", wav, attributes=integers(desired_channels=1, desired_samples=16000))
+    window = integers(window_size=640, stride=320) + attribute("magnitude_squared", number(5, 1))
+    power = graph.add("power", "AudioSpectrogram", audio, attributes=window)
+    mfcc = graph.add("mfcc", "Mfcc", power, "audio:1", attributes=integers(dct_coefficient_count=10))
+    sizes = graph.add("sizes", "Const", attributes=constant(INT32, [2], field(4, struct.pack("<2i", 1, 490))))
+    matrix = graph.add("weights", "Const", attributes=constant(FLOAT, [490, len(weights) // 1960], field(4, weights)))
+    return graph.finish(graph.add("layer", "MatMul", graph.add("flat", "Reshape", mfcc, sizes), matrix))

@@ -1,6 +1,6 @@
 """Measures quantd ($QUANTD) and its peers side by side, and prints tables in Markdown.
 
-python -m tests.bench.run [tflite|accuracy|networks|scaling|constants|weights|clients|kernels]...
+python -m tests.bench.run [peers|race|targets|features|accuracy|networks|scaling|constants|weights|clients|kernels]...
 """
 
 import gzip
@@ -16,8 +16,10 @@ import time
 from pathlib import Path
 
 from tests.bench import graphs, measure
+from tests.bench.peers.compare import peers, race
+from tests.bench.peers.models import CONFORMANCE
 from tests.bench.tables import row, table
-from tests.bench.tflite import accuracy, tflite
+from tests.bench.targets import targets
 from tests.support.daemon import QUANTD, Daemon
 
 TESTS = Path(__file__).parent.parent
@@ -33,7 +35,7 @@ MODES = "training", "eval", "convert"
 
 
 def old_python():
-    return subprocess.check_output([TESTS / "environment", "tf1"], text=True).strip() + "/bin/python"
+    return measure.python("tf1")
 
 
 def unpack(folder, name, mode):
@@ -137,15 +139,27 @@ def load(script, route, workers):
     return float(re.search(r"Requests/sec:\s*(\S+)", text)[1]), statistics.quantiles(latencies, n=100)[98]
 
 
+def features(folder):
+    print(flush=True)
+    environment = {**os.environ, "PYTHONPATH": str(TESTS.parent / "api/python")}
+    subprocess.run([measure.python("onnx"), "-m", "tests.bench.features", folder], env=environment, check=True)
+
+
+def accuracy(_):
+    print(flush=True)
+    command = measure.python("tf2"), "-W", "ignore", TESTS / "bench/accuracy.py", CONFORMANCE / "published"
+    environment = {**os.environ, "PYTHONPATH": f"{TESTS / 'tflite/conformance'}:{TESTS.parent}"}
+    subprocess.run(command, env=environment, stderr=subprocess.DEVNULL, check=True)
+
+
 def kernels(_):
     print(flush=True)
     subprocess.run([Path(QUANTD).parent / "tests/bench/kernels"], check=True)
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (tflite, accuracy, networks, scaling, constants, weights, clients, kernels)
-    }
+    every_part = peers, race, targets, features, accuracy, networks, scaling, constants, weights, clients, kernels
+    parts = {part.__name__: part for part in every_part}
     if not set(sys.argv[1:]) <= set(parts):
         sys.exit(__doc__)
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
