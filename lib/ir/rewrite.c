@@ -199,6 +199,13 @@ void qp_ir_run_pass(qp_ir *ir, qp_ir_rule *rule, const char *name)
         ir->after_pass(ir, name);
 }
 
+qp_ir_value *qp_ir_join_reshapes(qp_ir *ir, qp_ir_op *op)
+{
+    return op->code == QP_IR_RESHAPE && qp_ir_made_by(op->in[0], QP_IR_RESHAPE)
+               ? qp_ir_reshape(ir, op->in[0], &op->out->shape)
+               : NULL;
+}
+
 static qp_ir_ports copy_ports(qp_ir *copy, qp_ir_ports ports)
 {
     qp_ir_ports copies = { 0 };

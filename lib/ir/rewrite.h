@@ -18,6 +18,9 @@ qp_ir_value *qp_ir_add_instead(qp_ir *ir, const qp_ir_op *op, const qp_ir_draft 
 void qp_ir_run_pass(qp_ir *ir, qp_ir_rule *rule, const char *name);
 #define qp_ir_rewrite(ir, rule) qp_ir_run_pass(ir, rule, #rule)
 
+/* A rule that makes one reshape of two in a row. */
+qp_ir_value *qp_ir_join_reshapes(qp_ir *ir, qp_ir_op *op);
+
 /* Drops what the outputs do not need, and numbers the rest anew. */
 void qp_ir_prune(qp_ir *ir);
 

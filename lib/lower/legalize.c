@@ -328,6 +328,7 @@ qp_illegal_ops qp_legalize(qp_ir *ir, const qp_device *device)
         qp_narrow_inputs(ir);
     qp_compose_missing_kernels(ir);
     qp_ir_rewrite(ir, qp_merge_axes);
+    qp_ir_rewrite(ir, qp_ir_join_reshapes);
     qp_ir_rewrite(ir, qp_join_in_batches);
     qp_check_table_count(ir->ctx, qp_least_table_count(ir));
     return find_ops_without(ir, device, is_legal);

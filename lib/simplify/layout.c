@@ -213,9 +213,8 @@ qp_ir_value *qp_sink_layout(qp_ir *ir, qp_ir_op *op)
         [QP_IR_CONCAT] = concat_views,
         [QP_IR_SLICE] = slice_view,
     };
-    /* The builder makes one op of two in a row. */
-    if (op->code == QP_IR_RESHAPE && qp_ir_made_by(op->in[0], QP_IR_RESHAPE))
-        return qp_ir_reshape(ir, op->in[0], &op->out->shape);
+    if (op->code == QP_IR_RESHAPE)
+        return qp_ir_join_reshapes(ir, op);
     if (op->code == QP_IR_DENSE && !op->out->is_exact && is_transposed(op->in[0]))
         fold_flatten(ir, op);
     view_rule *rule = qp_ir_has(op, QP_IR_IS_ELEMENTWISE) ? map_views

@@ -271,29 +271,43 @@ static qp_ir_value *fold_into_reader(qp_ir *ir, qp_ir_op *layer)
     return NULL;
 }
 
-/* For the reshape that ends a shuffle. */
+/* For a transpose of the parts into which a reshape has split a layer's channels. The layer then
+ * gives them in the transpose's order, which is left with less to do, or nothing. */
 static qp_ir_value *fold_into_producer(qp_ir *ir, qp_ir_op *op)
 {
-    qp_ir_value *x = op->code == QP_IR_RESHAPE ? op->in[0] : NULL;
-    if (!x || !qp_ir_made_by(x, QP_IR_TRANSPOSE) || x->readers > 1)
+    qp_ir_value *split = op->in[0];
+    if (op->code != QP_IR_TRANSPOSE || !qp_ir_made_by(split, QP_IR_RESHAPE) || split->readers > 1)
         return NULL;
-    x = x->producer->in[0];
-    if (!qp_ir_made_by(x, QP_IR_RESHAPE) || x->readers > 1)
-        return NULL;
-    x = x->producer->in[0];
-    chain c = chain_to(x);
+    chain c = chain_to(split->producer->in[0]);
     const qp_ir_op *layer = c.start->producer;
-    bool is_foldable = layer && mixes_channels(layer) && groups_of(layer) == 1 &&
-                       c.start->readers == 1 && qp_shapes_equal(&x->shape, &op->out->shape);
-    origin *origins = is_foldable ? trace_all(ir, op->out) : NULL;
-    if (!origins)
+    if (!layer || !mixes_channels(layer) || groups_of(layer) > 1 || c.start->readers > 1)
         return NULL;
-    size_t channels = qp_ir_channels(x);
-    int64_t *sources = qp_new_array(ir->ctx, int64_t, channels);
-    for (size_t i = 0; i < channels; i++)
-        sources[i] = origins[i].channel;
-    qp_ir_value *order = qp_ir_list(ir, QP_INT32, sources, channels);
-    return add_chain(ir, &c, add_permuted(ir, layer, layer->in[0], order), order);
+    int64_t channels = (int64_t)qp_ir_channels(layer->out);
+    int rank = split->shape.rank, first = rank;
+    while (first > 0 && stride_of(&split->shape, first - 1) < channels)
+        first--;
+    if (stride_of(&split->shape, first - 1) != channels)
+        return NULL;
+
+    qp_shape shape = split->shape, parts = QP_SCALAR_SHAPE;
+    int32_t within[QP_MAX_RANK] = { 0 }, rest[QP_MAX_RANK] = { 0 };
+    qp_ir_append_axes(ir, &parts, &split->shape, first, rank);
+    for (int axis = 0, next = first; axis < rank; axis++) {
+        rest[axis] = op->params.order[axis];
+        if (rest[axis] < first)
+            continue;
+        within[next - first] = rest[axis] - first;
+        shape.dims[next] = op->out->shape.dims[axis];
+        rest[axis] = next++;
+    }
+    if (memcmp(rest, op->params.order, (size_t)rank * sizeof *rest) == 0)
+        return NULL;
+    qp_ir_value *order = qp_ir_sequence(ir, QP_INT32, 0, 1, (double)channels);
+    order = qp_ir_transpose(ir, qp_ir_reshape(ir, order, &parts), within);
+    order = qp_ir_reshape(ir, order, &QP_VECTOR_SHAPE(channels));
+    qp_ir_value *y = add_chain(ir, &c, add_permuted(ir, layer, layer->in[0], order), order);
+    ir->provenance = op->provenance;
+    return qp_ir_transpose(ir, qp_ir_reshape(ir, y, &shape), rest);
 }
 
 static lasting find_lasting(const qp_ir *ir)
@@ -318,10 +332,10 @@ void qp_fold_shuffles(qp_ir *ir)
 {
     if (!QP_ANY(op, ir->ops, (*op)->code == QP_IR_TRANSPOSE))
         return;
-    lasting values = { 0 };
-    ir->rule_data = &values;
     qp_ir_rewrite(ir, fold_into_producer);
-    values = find_lasting(ir);
+    qp_ir_rewrite(ir, qp_ir_join_reshapes);
+    lasting values = find_lasting(ir);
+    ir->rule_data = &values;
     qp_ir_rewrite(ir, fold_into_reader);
     ir->rule_data = NULL;
 }

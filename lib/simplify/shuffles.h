@@ -1,4 +1,4 @@
-/* Folds channel shuffles into weights, as a ShuffleNet has them.
+/* Folds channel shuffles into weights, as a ShuffleNet or a pixel shuffle has them.
  *
  * Reshapes, transposes, slices and concats only copy channels, so each channel that a layer reads
  * can be traced to the op that computed it.

@@ -191,6 +191,17 @@ class Layout(unittest.TestCase):
         nodes = "c = Conv <group=3> (x, k) \n s = local.shuffle (c) \n d = Conv (s, w) \n y = Add (d, s)"
         self.assertEqual(self.count_left(nodes, k=(12, 4, 1, 1), w=(12, 12, 1, 1)), 1)
 
+    def test_a_pixel_shuffle_after_a_convolution_takes_one_transpose(self):
+        nodes = """c = Conv (x, k, bias)
+            s = DepthToSpace <blocksize=2, mode="CRD"> (c)
+            large = Resize (x, "", factors)
+            sum = Add (s, large)
+            y = Conv (sum, w)"""
+        weights = dict(k=normal(12, 3, 1, 1), bias=normal(12), w=normal(2, 3, 8, 10), factors=np.float32([1, 1, 2, 2]))
+        found = operators(assert_exact(parse(f"g (float[1,3,4,5] x) => (float[] y) {{ {nodes} }}", **weights)))
+        self.assertEqual(found.count("TRANSPOSE"), 2)  # The other is that of the input.
+        self.assertNotIn("RESHAPE RESHAPE", " ".join(found))
+
     def test_a_shufflenet_has_no_transpose_but_that_of_its_input(self):
         for exporter in ("legacy", "dynamo"):
             model = onnx.load(ROOT / f"tests/onnx/corpus/shufflenet_{exporter}.onnx")

@@ -220,15 +220,17 @@ static qp_view with_rank(qp_ir *ir, qp_view x, int rank)
 }
 
 /* The operand whose order the others take: the largest that is no constant. Of two such, one that
- * lies transposed wins, since a layer has put it so and the next will want it so. */
+ * lies transposed wins, since a layer has put it so and the next will want it so; and of two that
+ * do, the one in fewer runs. */
 static qp_view choose_leader(const qp_view *operands, size_t count)
 {
     const qp_view *leader = operands;
     uint64_t best = 0;
     for (const qp_view *x = operands; x < operands + count; x++) {
         part runs[QP_MAX_RANK];
-        uint64_t score = (uint64_t)!x->value->data << 40 | (uint64_t)x->value->count << 1 |
-                         (find_runs(x, runs) > 1);
+        int run_count = find_runs(x, runs);
+        uint64_t score = (uint64_t)!x->value->data << 44 | (uint64_t)x->value->count << 4 |
+                         (uint64_t)(run_count > 1 ? QP_MAX_RANK + 1 - run_count : 0);
         leader = score > best ? x : leader;
         best = score > best ? score : best;
     }
