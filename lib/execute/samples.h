@@ -1,4 +1,4 @@
-/* The caller's sample inputs: which array feeds which input, and in what shape. */
+/* The caller's samples, as the inputs of each run of the model. */
 #ifndef QP_EXECUTE_SAMPLES_H
 #define QP_EXECUTE_SAMPLES_H
 
@@ -40,13 +40,6 @@ typedef struct qp_samples {
     size_t runs;                    /* 0 if there are no samples */
     qp_pick *picks;                 /* for each run */
 } qp_samples;
-
-/* Gives each input its array or its pictures from the file, and all its sizes, and checks every
- * value. With no file, only the batch may be open. Fails with invalid_samples. */
-void qp_samples_bind(qp_ctx *ctx, qp_samples *samples, qp_sample_file file);
-
-/* The samples of a second file, which must have the sizes that `bound` has settled. */
-qp_samples qp_samples_bind_validation(qp_ctx *ctx, const qp_samples *bound, qp_sample_file file);
 
 /* Writes one input's data for one run, as the IR holds values of that input's type, or else as
  * floats. A last batch that is not full repeats its samples. */

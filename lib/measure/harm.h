@@ -7,7 +7,7 @@
 
 #include "lib/lower/lower.h"
 #include "lib/measure/accuracy.h"
-#include "lib/measure/calibrate.h"
+#include "lib/measure/statistics/calibrate.h"
 
 /* The results of one of the source's nodes. In an unrolled loop, it has one for each turn. */
 typedef struct qp_harm {

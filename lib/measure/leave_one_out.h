@@ -8,7 +8,7 @@
 #define QP_MEASURE_LEAVE_ONE_OUT_H
 
 #include "lib/lower/lower.h"
-#include "lib/measure/calibrate.h"
+#include "lib/measure/statistics/calibrate.h"
 
 /* By the id of a lowered value: the codes that it keeps within. Unbounded if its range does not
  * come from the samples. */

@@ -1,7 +1,7 @@
 #include "lib/measure/reference.h"
 
-#include "lib/measure/non_finite.h"
 #include "lib/measure/parts.h"
+#include "lib/measure/statistics/non_finite.h"
 
 typedef struct recorder {
     const qp_ir *ir;

@@ -1,6 +1,6 @@
 #include "lib/run/sample_ranges.h"
 
-#include "lib/measure/non_finite.h"
+#include "lib/measure/statistics/non_finite.h"
 #include "lib/tensorflow/rewrite/analyze/frozen/measured_ranges.h"
 
 typedef struct watch {

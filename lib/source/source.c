@@ -1,5 +1,6 @@
 #include "lib/source/source.h"
 
+#include "lib/execute/binding.h"
 #include "lib/source/states.h"
 #include "lib/source/variables.h"
 

@@ -1,6 +1,6 @@
 #include "lib/tune/calibrated_model.h"
 
-#include "lib/measure/non_finite.h"
+#include "lib/measure/statistics/non_finite.h"
 #include "lib/quantize/precisions.h"
 #include "lib/quantize/ranges.h"
 #include "lib/tune/methods/clipping.h"

@@ -4,8 +4,8 @@
 #ifndef QP_TUNE_CALIBRATED_MODEL_H
 #define QP_TUNE_CALIBRATED_MODEL_H
 
-#include "lib/measure/calibrate.h"
 #include "lib/measure/reference.h"
+#include "lib/measure/statistics/calibrate.h"
 
 typedef struct qp_calibrated_model {
     const qp_recipe *recipe; /* has the float model; each candidate fills in a copy */

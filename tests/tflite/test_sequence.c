@@ -1,5 +1,6 @@
 /* Whichever runs of a sequence a pass takes, each starts from the state that it has in the whole.
  */
+#include "lib/execute/binding.h"
 #include "lib/execute/sequence.h"
 #include "lib/ir/rewrite.h"
 #include "tests/support/c/tflite.h"

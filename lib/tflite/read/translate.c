@@ -4,20 +4,23 @@
 #include "lib/formats/protobuf/schema.h"
 #include "lib/ir/build.h"
 #include "lib/tflite/read/constants.h"
-#include "lib/tflite/read/operators.h"
+#include "lib/tflite/read/operators/families.h"
 
 #include <inttypes.h>
 
 qp_lite_translator *qp_lite_open(qp_ctx *ctx, const qp_lite_model *model,
                                  const qp_lite_graph *graph)
 {
+    static const qp_lite_row *const families[] = { qp_lite_arithmetic_rows, qp_lite_control_rows,
+                                                   qp_lite_layer_rows, qp_lite_movement_rows };
     qp_lite_translator *t = qp_new(ctx, qp_lite_translator);
     *t = (qp_lite_translator){ qp_ir_new(ctx), model,
                                .constants = qp_new_array(ctx, qp_ir_value *, model->tensor_count),
                                .values = qp_new_array(ctx, qp_ir_value *, graph->tensors.count) };
-    for (const qp_lite_row *row = qp_lite_rows; row->op_names; row++)
-        for (qp_str rest = qp_str_of(row->op_names), name; qp_str_split(&rest, ',', &name);)
-            *qp_map_slot(ctx, &t->rows, name) = (void *)row;
+    for (size_t i = 0; i < QP_LENGTH(families); i++)
+        for (const qp_lite_row *row = families[i]; row->op_names; row++)
+            for (qp_str rest = qp_str_of(row->op_names), name; qp_str_split(&rest, ',', &name);)
+                *qp_map_slot(ctx, &t->rows, name) = (void *)row;
     return t;
 }
 

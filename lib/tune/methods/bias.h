@@ -6,7 +6,7 @@
 #ifndef QP_TUNE_METHODS_BIAS_H
 #define QP_TUNE_METHODS_BIAS_H
 
-#include "lib/measure/patches.h"
+#include "lib/measure/statistics/patches.h"
 
 /* Writes the bias with which the weights `rounded` give the float `layer`'s mean result. */
 void qp_correct_bias(const qp_patches *patches, const qp_ir_op *layer, const qp_ir_weights *rounded,

@@ -7,7 +7,7 @@
 #ifndef QP_TUNE_METHODS_CLIPPING_H
 #define QP_TUNE_METHODS_CLIPPING_H
 
-#include "lib/measure/distributions.h"
+#include "lib/measure/statistics/distributions.h"
 
 qp_interval qp_range_of_least_error(qp_ctx *ctx, const qp_ir_value *value,
                                     const qp_distribution *distribution, size_t runs);

@@ -9,7 +9,7 @@
 #ifndef QP_TUNE_METHODS_EQUALIZE_H
 #define QP_TUNE_METHODS_EQUALIZE_H
 
-#include "lib/measure/calibrate.h"
+#include "lib/measure/statistics/calibrate.h"
 
 /* Changes the weights of the recipe's model, which may share their data with another. The recipe
  * has its precisions. Returns the calibration as it is for the changed model. `measured` has looked

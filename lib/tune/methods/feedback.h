@@ -9,7 +9,7 @@
 #ifndef QP_TUNE_METHODS_FEEDBACK_H
 #define QP_TUNE_METHODS_FEEDBACK_H
 
-#include "lib/measure/patches.h"
+#include "lib/measure/statistics/patches.h"
 
 /* Fills the codes of `rounded`. Before that, it searches near each channel's scale for the one with
  * which this rounding errs least. */

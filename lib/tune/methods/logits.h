@@ -4,7 +4,7 @@
 #ifndef QP_TUNE_METHODS_LOGITS_H
 #define QP_TUNE_METHODS_LOGITS_H
 
-#include "lib/measure/distributions.h"
+#include "lib/measure/statistics/distributions.h"
 
 /* The result lies within `range`, unless the upper end needs room to keep new rows from ties. */
 qp_interval qp_narrow_logits(qp_ctx *ctx, const qp_ir_value *logits,

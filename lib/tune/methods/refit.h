@@ -5,7 +5,7 @@
 #ifndef QP_TUNE_METHODS_REFIT_H
 #define QP_TUNE_METHODS_REFIT_H
 
-#include "lib/measure/patches.h"
+#include "lib/measure/statistics/patches.h"
 
 /* `weights` is a copy of the float ones. The layer's depth is at most QP_MOST_COVARIANCE_ROWS. */
 void qp_refit_weights(const qp_patches *patches, float *weights);

@@ -1,7 +1,7 @@
 #include "lib/tune/methods/row_scaling.h"
 
 #include "lib/ir/compose/formulas.h"
-#include "lib/measure/calibrate.h"
+#include "lib/measure/statistics/calibrate.h"
 
 enum { MOST_STEPS = 4 };
 

@@ -1,8 +1,8 @@
 /* Refuses a model that holds or computes NaN or infinity, which no range can cover. */
-#ifndef QP_MEASURE_NON_FINITE_H
-#define QP_MEASURE_NON_FINITE_H
+#ifndef QP_MEASURE_STATISTICS_NON_FINITE_H
+#define QP_MEASURE_STATISTICS_NON_FINITE_H
 
-#include "lib/measure/calibrate.h"
+#include "lib/measure/statistics/calibrate.h"
 
 /* Fails, and names the op and the sample at which the calibration first met one. */
 _Noreturn void qp_refuse_non_finite_value(const qp_program *program,

@@ -1,4 +1,4 @@
-#include "lib/measure/sample_checks.h"
+#include "lib/measure/statistics/sample_checks.h"
 
 #include "lib/execute/program.h"
 #include "lib/quantize/recipe.h"

@@ -1,7 +1,7 @@
 /* The one pass of the float model over all samples. It gives each value's extremes, and its
  * channels' statistics. */
-#ifndef QP_MEASURE_CALIBRATE_H
-#define QP_MEASURE_CALIBRATE_H
+#ifndef QP_MEASURE_STATISTICS_CALIBRATE_H
+#define QP_MEASURE_STATISTICS_CALIBRATE_H
 
 #include "lib/execute/program.h"
 #include "lib/quantize/recipe.h"

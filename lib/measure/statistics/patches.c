@@ -1,6 +1,6 @@
 /* The patches are dealt into parts, whose number does not depend on the threads. Each part takes
  * its patches in a few at a time, and keeps only sums. */
-#include "lib/measure/patches.h"
+#include "lib/measure/statistics/patches.h"
 
 #include "lib/kernels/matrix.h"
 

@@ -1,4 +1,4 @@
-#include "lib/measure/growth.h"
+#include "lib/measure/statistics/growth.h"
 
 #include "lib/execute/sequence.h"
 

@@ -1,7 +1,7 @@
 /* A state that still grows at the end of the samples, such as a sum or a count of all runs, will
  * leave the range that they give it. */
-#ifndef QP_MEASURE_GROWTH_H
-#define QP_MEASURE_GROWTH_H
+#ifndef QP_MEASURE_STATISTICS_GROWTH_H
+#define QP_MEASURE_STATISTICS_GROWTH_H
 
 #include "lib/execute/samples.h"
 

@@ -1,4 +1,4 @@
-#include "lib/measure/calibrate.h"
+#include "lib/measure/statistics/calibrate.h"
 
 #include "lib/quantize/masks.h"
 

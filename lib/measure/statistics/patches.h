@@ -3,8 +3,8 @@
  *
  * A patch is what one pixel of the result is computed from: a column of the im2col matrix, with an
  * element for each row of the weights. For a dense layer, it is one input vector. */
-#ifndef QP_MEASURE_PATCHES_H
-#define QP_MEASURE_PATCHES_H
+#ifndef QP_MEASURE_STATISTICS_PATCHES_H
+#define QP_MEASURE_STATISTICS_PATCHES_H
 
 #include "lib/execute/lockstep.h"
 #include "lib/ir/families/layers.h"

@@ -1,4 +1,4 @@
-#include "lib/measure/non_finite.h"
+#include "lib/measure/statistics/non_finite.h"
 
 static void blame(qp_ctx *ctx, const qp_ir_op *op)
 {

@@ -1,7 +1,7 @@
 /* Finds samples that cannot stand for real inputs. A file that is made from them would measure
  * well on them, and fail in use. */
-#ifndef QP_MEASURE_SAMPLE_CHECKS_H
-#define QP_MEASURE_SAMPLE_CHECKS_H
+#ifndef QP_MEASURE_STATISTICS_SAMPLE_CHECKS_H
+#define QP_MEASURE_STATISTICS_SAMPLE_CHECKS_H
 
 #include "lib/measure/reference.h"
 

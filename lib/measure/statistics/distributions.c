@@ -1,4 +1,4 @@
-#include "lib/measure/distributions.h"
+#include "lib/measure/statistics/distributions.h"
 
 #include "lib/quantize/ranges.h"
 

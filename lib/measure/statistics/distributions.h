@@ -1,9 +1,9 @@
 /* A second pass of the float model, over some of the samples: how each value is spread within the
  * extremes that the first pass found. */
-#ifndef QP_MEASURE_DISTRIBUTIONS_H
-#define QP_MEASURE_DISTRIBUTIONS_H
+#ifndef QP_MEASURE_STATISTICS_DISTRIBUTIONS_H
+#define QP_MEASURE_STATISTICS_DISTRIBUTIONS_H
 
-#include "lib/measure/calibrate.h"
+#include "lib/measure/statistics/calibrate.h"
 
 typedef struct qp_distribution {
     size_t bins;           /* 0 if the value was not looked at */
