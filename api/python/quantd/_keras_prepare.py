@@ -62,8 +62,8 @@ def _refuse_what_cannot_be_kept(model: Any) -> None:
     for layer in model._flatten_layers():
         if getattr(layer, "stateful", False):
             raise ValueError(
-                f"the layer {layer.name} is stateful, and the prepared model could not keep its state: make the state an "
-                "input and an output of the model, with initial_state and return_state"
+                f"the layer {layer.name} is stateful, and the prepared model could not keep its state: make the state "
+                "an input and an output of the model, with initial_state and return_state"
             )
     for method in _own_methods(model, "train_step", "compute_loss"):
         raise ValueError(

@@ -3,7 +3,7 @@
 BENCH_MODELS, BENCH_PEERS   names, with spaces between them; by default, all
 BENCH_LIMIT                 the seconds of processor time after which a peer is stopped; by default, 240
 
-`peers` runs each release of a peer once on each model, and keeps the result beside the model. Delete it to run it again.
+`peers` runs each release of a peer once on each model, and keeps the result beside the model until you delete it.
 `race` goes by those results, and times quantd and the fastest peers anew, which is quick enough for a quiet spell.
 """
 
@@ -26,7 +26,7 @@ from tests.support.daemon import QUANTD
 LIMIT = int(os.environ.get("BENCH_LIMIT") or 240)
 NOTE = """
 quantd reads each model as it is. The peers get copies that are made once, outside their time: ONNX after ONNX Runtime's
-preprocessing, and a SavedModel or float .tflite from onnx2tf, or from the stock converter if the source is TensorFlow's.
+preprocessing, and a SavedModel or float .tflite from onnx2tf, or for TensorFlow's models from the stock converter.
 The dB are those of the worst output on new samples, in LiteRT or ONNX Runtime."""
 
 

@@ -13,6 +13,7 @@ def case(**demands):
     """Registers a builder. suites.py says what each suite checks, and these are their demands:
 
     refused          the code with which the frozen modes refuse the model
+    modes            those that refuse it, if not all do
     converts=False   by way of the stock converter, it may stay float
     convert_refuses  the code of a right refusal on that way
     floats, warns    the file may keep float tensors; it must come with a warning

@@ -408,7 +408,7 @@ def outlier_channels():
     return model, [normal(8, 8, 3)]
 
 
-@case(refused="unsupported_graph")
+@case(refused="unsupported_graph", modes=("weights", "observe"))
 def stateful_lstm():
     """A stateful LSTM in a loop, whose result depends on earlier calls."""
     layer = L.LSTM(4, stateful=True)

@@ -70,7 +70,7 @@ def executor(subject, peer):
 
 
 def refused(subject, peer):
-    for mode in ("weights", "observe", "tflite"):
+    for mode in subject.demands.get("modes", ("weights", "observe", "tflite")):
         try:
             quantize(subject) if mode == "tflite" else quantd.rewrite(subject.upload(), mode=mode)
         except quantd.RefusedError as error:

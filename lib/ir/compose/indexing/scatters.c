@@ -39,8 +39,9 @@ qp_ir_value *qp_ir_reduce_segments(qp_ir *ir, qp_ir_code code, qp_ir_value *x, q
     qp_shape leading = x->shape, shape = QP_VECTOR_SHAPE(count);
     leading.rank = ids->shape.rank;
     qp_ir_require(ir,
-                  x->count && qp_ir_is_integer(ids) && leading.rank <= x->shape.rank &&
-                      qp_shapes_equal(&leading, &ids->shape) && count > 0 && count <= INT32_MAX,
+                  x->count && ids->count && qp_ir_is_integer(ids) &&
+                      leading.rank <= x->shape.rank && qp_shapes_equal(&leading, &ids->shape) &&
+                      count > 0 && count <= INT32_MAX,
                   "its operand or its result is empty, or its indices do not fit its operand");
     qp_ir_append_axes(ir, &shape, &x->shape, leading.rank, x->shape.rank);
     x = qp_ir_reshape(ir, x, QP_SHAPE((int64_t)ids->count, (int64_t)(x->count / ids->count)));
