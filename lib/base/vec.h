@@ -60,6 +60,7 @@ static inline void qp_buffer_add(qp_ctx *ctx, qp_buffer *buffer, qp_str bytes)
     if (bytes.size == 0)
         return;
     qp_reserve(ctx, buffer, bytes.size);
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a buffer with room has items
     memcpy(buffer->items + buffer->count, bytes.data, bytes.size);
     buffer->count += bytes.size;
 }

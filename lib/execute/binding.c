@@ -217,9 +217,9 @@ static void settle_state(qp_ctx *ctx, qp_sample_input *state, const qp_sample_in
 {
     qp_shape declared = state->shape;
     int open = 0;
-    for (int64_t *size = state->shape.dims; size < state->shape.dims + declared.rank; size++)
-        if (*size < 0 && ++open)
-            *size = first->shape.rank > 0 ? first->shape.dims[0] : 1;
+    for (int axis = 0; axis < declared.rank; axis++)
+        if (declared.dims[axis] < 0 && ++open)
+            state->shape.dims[axis] = first->shape.rank > 0 ? first->shape.dims[0] : 1;
     if (declared.rank < 0 || open > 1)
         qp_fail_with_remedy(ctx, QP_ERR_INVALID_OPTION,
                             QP_ADVICE("Give its sizes in the option \"inputs\", as NAME@2x1x128"),

@@ -223,20 +223,22 @@ static void nest_loop(nester *n, qp_ir_readers loop, qp_ir_readers readers_of_en
         variable_giving(n, (*op)->in[0]);
     finish_body(n, repeat->steps);
 
-    qp_ir_values operands = { 0 }, results = { 0 };
-    QP_EACH (v, n->variables)
-        qp_push(n->ir->ctx, &operands, v->first);
-    qp_ir_draft draft = { QP_IR_WHILE, operands.items, operands.count,
+    size_t count = n->variables.count, made = 0;
+    qp_ir_value **operands = qp_new_array(n->ir->ctx, qp_ir_value *, 2 * count),
+                **results = operands + count;
+    for (size_t i = 0; i < count; i++)
+        operands[i] = n->variables.items[i].first;
+    qp_ir_draft draft = { QP_IR_WHILE, operands, count,
                           .params.subgraphs = { make_condition(n, repeat->steps), n->body } };
     const qp_ir_op *call = qp_ir_add(n->ir, &draft)->producer;
     QP_EACH_RESULT (result, call) {
-        result->quantization = operands.items[results.count]->quantization;
-        qp_push(n->ir->ctx, &results, result);
+        result->quantization = operands[made]->quantization;
+        results[made++] = result;
     }
     QP_EACH (op, readers_of_end) {
         qp_ir_value *old = (*op)->out;
         old->replacement =
-            qp_ir_reshape(n->ir, results.items[variable_giving(n, (*op)->in[0])], &old->shape);
+            qp_ir_reshape(n->ir, results[variable_giving(n, (*op)->in[0])], &old->shape);
     }
 }
 

@@ -170,11 +170,11 @@ static qp_ir_value *sink_transposes(qp_ir *ir, qp_ir_op *op, view_rule *rule)
     qp_ir_values operands = { op->in, op->in_count, op->in_count };
     if (!QP_ANY(x, operands, is_transposed(*x)))
         return NULL;
-    qp_views in = { 0 };
+    qp_views in = { qp_new_array(ir->ctx, qp_view, op->in_count), op->in_count, op->in_count };
     size_t saved = 0; /* the transposes that nothing else reads */
-    QP_EACH (x, operands) {
-        qp_push(ir->ctx, &in, qp_view_behind(*x));
-        saved += is_transposed(*x) && (*x)->readers == 1;
+    for (size_t slot = 0; slot < op->in_count; slot++) {
+        in.items[slot] = qp_view_behind(op->in[slot]);
+        saved += is_transposed(op->in[slot]) && op->in[slot]->readers == 1;
     }
     size_t first = ir->ops.count;
     qp_view y = rule(ir, op, in);

@@ -1,20 +1,21 @@
 #include "lib/source/cut.h"
 
-/* Where a node lies, as bits. A culprit counts as both after and before itself. */
-enum { DEPENDS_ON_INPUT = 1, AFTER_CULPRIT = 2, BEFORE_CULPRIT = 4 };
+/* Where a node lies, as bits. A culprit counts as both after and before itself. FROM_CULPRIT marks
+ * it, and what reads it by way of constants alone. */
+enum { DEPENDS_ON_INPUT = 1, AFTER_CULPRIT = 2, BEFORE_CULPRIT = 4, FROM_CULPRIT = 8 };
 
 static uint8_t *find_positions(qp_ctx *ctx, const qp_outline *outline)
 {
     uint8_t *positions = qp_new_array(ctx, uint8_t, outline->nodes.count), *own = positions;
     QP_EACH (node, outline->nodes)
-        *own++ = (node->is_culprit ? AFTER_CULPRIT | BEFORE_CULPRIT : 0) |
+        *own++ = (node->is_culprit ? AFTER_CULPRIT | BEFORE_CULPRIT | FROM_CULPRIT : 0) |
                  (node->is_input ? DEPENDS_ON_INPUT : 0);
     QP_EACH (edge, outline->edges) {
         uint8_t from = positions[edge->from];
         positions[edge->to] |= from & (AFTER_CULPRIT | (edge->gives_values ? DEPENDS_ON_INPUT : 0));
         /* A constant is no place to start, so a culprit among the constants takes its readers. */
-        if ((from & AFTER_CULPRIT) && !(from & DEPENDS_ON_INPUT))
-            positions[edge->to] |= BEFORE_CULPRIT;
+        if ((from & FROM_CULPRIT) && !(from & DEPENDS_ON_INPUT))
+            positions[edge->to] |= BEFORE_CULPRIT | FROM_CULPRIT;
     }
     for (size_t i = outline->edges.count; i-- > 0;)
         positions[outline->edges.items[i].from] |=

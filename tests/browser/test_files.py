@@ -83,7 +83,7 @@ class Models(OwnDaemonTest):
 
     def test_the_result_of_a_float_tflite_does_not_take_its_name(self):
         model = shutil.copy(MODELS / "float.tflite", self.page.folder)
-        self.page.drop(model, self.page.file(npy(16, 4, 4, 2), "x.npy"))
+        self.page.drop(model, self.page.file(npy(16, 3, 3, 2), "x.npy"))
         self.page.send()
         self.assertEqual(self.page.download("Download .tflite", "float.quant.tflite").read_bytes()[4:8], b"TFL3")
         self.assertIn("mv float.quant.tflite.part float.quant.tflite", self.page.texts("#curl")[0])

@@ -1100,7 +1100,8 @@ def products_of_reals(g):
 @case(seeds=3)
 def powers_by_channel(g):
     exponents = np.float32(g.random.uniform(0.3, 2, g.choice([6], [4, 1], [4, 6])))
-    return tf.pow(g.reals([2, 4, 6], 0), exponents), tf.pow(g.reals([9, 3], -2, 2), [1.0, 2.0, 3.0])
+    whole, mixed = tf.pow(g.reals([9, 3], -2, 2), [1.0, 2.0, 3.0]), tf.pow(g.reals([9, 3], 0, 2), [0.0, 1.5, 2.0])
+    return tf.pow(g.reals([2, 4, 6], 0), exponents), whole, mixed
 
 
 @case(seeds=1)
@@ -1129,8 +1130,13 @@ def slices_at_offsets(g):
         x[..., i + 5 : i : -2, -1 - j],
         x[:, i - 6 : i - 3],
         tf.slice(x, begin, tf.constant([-1, 5, 2], at.dtype)),
-        tf.strided_slice(x[0], at, at + [3, 2]),
     )
+
+
+@case()
+def slice_between_lists(g):
+    at = g.integers([2], 0, 2, g.choice(np.int32, np.int64))
+    return tf.strided_slice(g.reals([12, 4]), at, at + [3, 2])
 
 
 @case(seeds=1)

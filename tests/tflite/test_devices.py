@@ -22,7 +22,7 @@ from tests.tflite.op_cases import CASES
 from tests.tflite.test_ops import FLOAT, ROUNDS, WIDE
 
 # The operators that cannot be built from Micro's, and the cases whose integers or axes are too many for it.
-LACKED = {"TOPK_V2", "POW", "NON_MAX_SUPPRESSION_V4"} | {f"UNSORTED_SEGMENT_{x}" for x in ("SUM", "PROD", "MAX", "MIN")}
+LACKED = {"TOPK_V2", "POW", "NON_MAX_SUPPRESSION_V4"}
 TOO_LARGE = {"integers_past_int32", "wide_unsigned_integers", "six_axes_that_do_not_merge", "tables"}
 # Their exponents are constants, so products stand in for POW.
 WHOLE_POWERS = {"int64_that_fits_int32", "integer_activations"}

@@ -146,6 +146,8 @@ class Operators(unittest.TestCase):
         left_out, tried, count = {"logic", "quotients_that_decide"}, set(), 0
         # Its suppression repeats a box with no area, and takes equal scores in no fixed order.
         left_out |= {name for name in CASES if name.startswith("suppression")}
+        # It gives this slice a constant end, and the suppression an IF on the boxes' values. quantd refuses both.
+        left_out |= {"slice_between_lists", "padded_suppression"}
         for name in sorted(CASES.keys() - left_out):
             try:
                 data, samples = convert_case(name)

@@ -4,6 +4,8 @@
 #include "lib/ir/compose/indexing/scatters.h"
 #include "lib/lower/rules/pieces.h"
 
+enum { HIGHEST_POWER = 64 };
+
 static qp_ir_value *is_negative(qp_ir *ir, qp_ir_value *x)
 {
     return qp_ir_with_number(ir, QP_IR_LESS, x, 0);
@@ -33,38 +35,71 @@ static qp_ir_value *sign_by_selection(qp_ir *ir, qp_ir_op *op)
                         y);
 }
 
-/* exp(c * log(x)), for constant exponents of which none is whole, so that x is not negative. */
-static qp_ir_value *power_by_logarithm(qp_ir *ir, const qp_ir_op *op)
+/* exp(c * log(x)), where x is not negative or c is zero. */
+static qp_ir_value *power_by_logarithm(qp_ir *ir, qp_ir_value *x, qp_ir_value *exponents)
 {
     const double least_base = 1e-30;
-    qp_ir_value *exponents = op->in[1];
-    for (size_t i = 0; i < exponents->count; i++)
-        if (!exponents->data || fmod(qp_ir_get(exponents, exponents->data, i), 1) == 0)
-            return NULL;
-    qp_ir_value *x = qp_ir_with_number(ir, QP_IR_MAXIMUM, op->in[0], least_base);
-    x = qp_ir_binary(ir, QP_IR_MUL, qp_ir_unary(ir, QP_IR_LOG, x), exponents);
-    return qp_ir_unary(ir, QP_IR_EXP, x);
+    x = qp_ir_unary(ir, QP_IR_LOG, qp_ir_with_number(ir, QP_IR_MAXIMUM, x, least_base));
+    return qp_ir_unary(ir, QP_IR_EXP, qp_ir_binary(ir, QP_IR_MUL, x, exponents));
 }
 
-/* Only for a constant exponent. Real numbers mostly get a table instead, which rounds once. */
+/* How many of the constant's elements leave a rest when they are divided by `divisor`. */
+static size_t count_rests(const qp_ir_value *constant, double divisor)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < constant->count; i++)
+        count += fmod(qp_ir_get(constant, constant->data, i), divisor) != 0;
+    return count;
+}
+
+/* Squares and multiplies, for the whole parts of the exponents. NULL if all those are zero. */
+static qp_ir_value *whole_power(qp_ir *ir, qp_ir_value *x, qp_ir_value *exponents)
+{
+    qp_ir_value *y = NULL;
+    for (int bit = HIGHEST_POWER; bit; bit /= 2) {
+        qp_ir_value *digits = qp_ir_with_number(ir, QP_IR_FLOOR_DIV, exponents, bit);
+        size_t ones = count_rests(digits, 2);
+        y = y ? qp_ir_binary(ir, QP_IR_MUL, y, y) : NULL;
+        if (!ones)
+            continue;
+        qp_ir_value *is_one = qp_ir_with_number(
+            ir, QP_IR_NOT_EQUAL, qp_ir_with_number(ir, QP_IR_FLOOR_MOD, digits, 2), 0);
+        qp_ir_value *factor =
+            ones == digits->count ? x : qp_ir_select(ir, is_one, x, qp_ir_scalar(ir, x->dtype, 1));
+        y = y ? qp_ir_binary(ir, QP_IR_MUL, y, factor) : factor;
+    }
+    return y;
+}
+
+/* Only for constant exponents. With a single one, real numbers mostly get a table instead, which
+ * rounds once. */
 static qp_ir_value *power_by_products(qp_ir *ir, qp_ir_op *op)
 {
-    enum { HIGHEST = 64 };
-    qp_ir_value *x = op->in[0], *y = NULL;
-    double exponent;
-    if (!qp_ir_is_scalar(op->in[1], &exponent) || !qp_shapes_equal(&x->shape, &op->out->shape))
-        return power_by_logarithm(ir, op);
-    if (fabs(exponent) == 0.5)
-        return qp_ir_unary(ir, exponent < 0 ? QP_IR_RSQRT : QP_IR_SQRT, x);
-    if (!(exponent >= 1 && exponent <= HIGHEST) || exponent != floor(exponent) ||
-        (qp_ir_is_real(x) && !op->out->is_exact))
+    qp_ir_value *x = op->in[0], *exponents = op->in[1];
+    if (!exponents->data)
         return NULL;
-    for (int bits = (int)exponent;; x = qp_ir_binary(ir, QP_IR_MUL, x, x)) {
-        if (bits & 1)
-            y = y ? qp_ir_binary(ir, QP_IR_MUL, y, x) : x;
-        if (!(bits >>= 1))
-            return y;
+    size_t fractions = count_rests(exponents, 1);
+    bool keeps_shape = qp_shapes_equal(&x->shape, &op->out->shape);
+    double single;
+    if (keeps_shape && qp_ir_is_scalar(exponents, &single)) {
+        if (fabs(single) == 0.5)
+            return qp_ir_unary(ir, single < 0 ? QP_IR_RSQRT : QP_IR_SQRT, x);
+        if (fractions || (qp_ir_is_real(x) && !op->out->is_exact))
+            return NULL;
     }
+    if (fractions == exponents->count)
+        return power_by_logarithm(ir, x, exponents);
+    for (size_t i = 0; i < exponents->count; i++) {
+        double exponent = qp_ir_get(exponents, exponents->data, i);
+        if (!(exponent >= 0 && exponent <= HIGHEST_POWER))
+            return NULL;
+    }
+    qp_ir_value *y = whole_power(ir, qp_ir_broadcast(ir, x, &op->out->shape), exponents);
+    if (!fractions)
+        return y;
+    qp_ir_value *rest =
+        power_by_logarithm(ir, x, qp_ir_with_number(ir, QP_IR_FLOOR_MOD, exponents, 1));
+    return y ? qp_ir_binary(ir, QP_IR_MUL, y, rest) : rest;
 }
 
 /* b + c * (a - b), which is exact even where the difference wraps around. */

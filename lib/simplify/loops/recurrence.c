@@ -15,7 +15,7 @@ bool qp_ops_are_alike(const qp_ir_op *a, const qp_ir_op *b)
     if (!a || !b || a->code != b->code || a->in_count != b->in_count || a->out->next_result ||
         a->steps || b->steps || qp_ir_has(a, QP_IR_CONTROLS))
         return false;
-    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): drafts clear all of the union
+    // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-*): drafts clear all of the union
     return memcmp(&a->params, &b->params, sizeof a->params) == 0 &&
            qp_interval_equal(a->clamp, b->clamp) && have_one_type(a->out, b->out);
 }

@@ -140,6 +140,7 @@ static qp_ir_value *add_body(attempt *a, const qp_recurrence *r, qp_ir_value **v
         const qp_ir_op *op = own->example->producer;
         if (own->kind == QP_STEP_STATE) {
             /* The role keeps apart states that start alike. */
+            // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a recurrence has steps
             qp_ir_draft carry = { QP_IR_CARRY, QP_IR_IN(r->steps.items[0][role], a->body.step) };
             carry.params.axis = (int32_t)role;
             values[role] = qp_ir_add(ir, &carry);

@@ -51,13 +51,15 @@ static qp_ir_value *scale_rows(qp_ir *ir, qp_ir_op *root)
 {
     const qp_interval *ranges = ir->rule_data;
     norm n = find_norm(root);
-    qp_interval variances = n.square ? ranges[root->in[0]->id] : QP_UNBOUNDED;
+    if (!n.square)
+        return NULL;
+    qp_interval variances = ranges[root->in[0]->id];
     if (!isfinite(variances.high) || !(variances.high > WIDE_SPREAD * variances.low))
         return NULL;
 
     /* With this c, a row of zeros does not take all the range of f. */
     qp_ir_value *x = n.square->in[0];
-    double c = sqrt(ranges[n.square->out->id].high) / 1024;
+    double c = sqrtf(ranges[n.square->out->id].high) / 1024;
     ir->provenance = n.square->provenance;
     qp_ir_value *size =
         qp_ir_reduce(ir, QP_IR_REDUCE_MAX, qp_ir_unary(ir, QP_IR_ABS, x), n.reduction->params.axes);
