@@ -25,6 +25,7 @@ import suites
 from tests.support.daemon import serving
 
 HERE, MAKERS, SOURCES = Path(__file__).resolve().parent, {}, {}
+CASE_FILES = "cases.py", "firmware.py", "tasks.py", "traps.py", "breadth.py"
 DEVICE_SUITES = "micro", "ethos"
 # Other people's trained models, which the project does not ship.
 PUBLISHED = HERE.parents[3] / "shared/conformance/published"
@@ -48,7 +49,7 @@ def apart(*arguments):
 
 
 def gather(arguments):
-    for path in arguments.cases or [HERE / name for name in ("cases.py", "firmware.py", "tasks.py", "traps.py")]:
+    for path in arguments.cases or [HERE / name for name in CASE_FILES]:
         runpy.run_path(str(path))
         for name in builders.CASES:
             SOURCES.setdefault(f"keras/{name}", path.name)
@@ -69,6 +70,8 @@ def runs_by_default(suite, source):
     """`source` is the name of the case's file, or None for a published model."""
     if suite in DEVICE_SUITES:
         return source in ("cases.py", "firmware.py")
+    if source == "breadth.py":
+        return suite == "tflite"
     return suite != "baseline" and source != "firmware.py"
 
 

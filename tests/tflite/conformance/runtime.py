@@ -75,7 +75,7 @@ def decibels(got, want):
         if name in got
         else max(one(each, array) for each in got.values() if each.size == array.size)
         for name, array in want.items()
-        if array.dtype.kind == "f"
+        if array.dtype.kind == "f" or array.dtype == np.uint8
     )
 
 
