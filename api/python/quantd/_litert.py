@@ -77,6 +77,12 @@ def _shape(tensor: Mapping[str, Any]) -> tuple[int, ...]:
 
 
 def _by_name(x: Any, fed: Mapping[str, Any], known: Sequence[KerasInput], may_move: bool) -> dict[str, Any]:
+    is_array = hasattr(x, "__array__") or hasattr(x, "__array_interface__")
+    if isinstance(x, str) or not (is_array or isinstance(x, (Mapping, Sequence, int, float))):
+        raise TypeError(
+            f"predict takes an array, or a dict or a list of them, and not {type(x).__name__}: load the values as the "
+            "model takes them, or call it for each batch of a dataset"
+        )
     if isinstance(x, Mapping):
         keys = {each.label: each.key for each in known}
         named = {keys.get(name, name): value for name, value in x.items()}

@@ -14,6 +14,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any, Dict, List, Union
 
+from . import _warnings
 from ._tensorflow import KerasInput
 
 # By input name, or in the caller's order where the names are not known.
@@ -22,6 +23,7 @@ Arrays = Union[Dict[str, Any], List[Any]]
 _MOST_BYTES = 2 << 30  # The daemon's default limit on an upload. It stops a generator that never ends.
 LABELS = "labels"  # the array that the daemon reads them from
 _FEWER = "take a few hundred of them, as with dataset.take(200) or torch.utils.data.Subset"
+_NUMBERS = "biuf"  # the kinds of NumPy's types that samples may have
 _ENDLESS = -1  # tf.data.INFINITE_CARDINALITY
 
 
@@ -64,10 +66,27 @@ def with_labels(arrays: Arrays, labels: Any) -> Arrays:
 
 
 def decode(file: IO[bytes]) -> Any:
-    """The array of a .npy file, or those of a .npz file by name."""
+    """The array of a .npy file, or those of a .npz file by name. As in the daemon, any that hold no numbers, such as
+    file names or records, are passed over."""
     file.seek(0)
     loaded = importlib.import_module("numpy").load(file, allow_pickle=False)
-    return dict(loaded) if isinstance(loaded, Mapping) else loaded
+    if not isinstance(loaded, Mapping):
+        return loaded
+    arrays = {}
+    for name in loaded:
+        try:
+            array = loaded[name]
+        except ValueError as error:
+            if "allow_pickle" not in str(error):
+                raise
+            array = None
+        if array is not None and array.dtype.kind in _NUMBERS:
+            arrays[name] = array
+        elif name in (LABELS, "y"):
+            _warnings.warn(f'the array "{name}" was left out, since it holds no real numbers', "labels_unused")
+    if not arrays:
+        raise ValueError(f"the .npz file has no array of real numbers among {list(loaded)}")
+    return arrays
 
 
 def is_numpy_file(file: IO[bytes]) -> bool:
@@ -132,7 +151,7 @@ def as_array(value: Any) -> Any:
     array = importlib.import_module("numpy").asarray(value)
     if array.dtype.name == "bfloat16":
         return array.astype("float32")
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in _NUMBERS:
         raise ValueError(f"samples must be arrays of numbers, not of {array.dtype}")
     return array
 

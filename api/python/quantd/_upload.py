@@ -136,7 +136,10 @@ def _arrays_in(file: IO[bytes], labels: Any, exporter: _pytorch.Exporter | None)
         arrays = _samples.decode(file)
         return exporter.match_names(arrays) if exporter and isinstance(arrays, dict) else arrays
     if labels is not None:
-        raise ValueError("labels go with arrays of samples; the labels of pictures are their subfolders")
+        raise ValueError(
+            "labels go with arrays of samples, or with a .npy or .npz file, and this file is neither; the labels of "
+            "pictures are their subfolders"
+        )
     return None
 
 

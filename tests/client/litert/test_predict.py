@@ -80,6 +80,8 @@ class Predict(unittest.TestCase):
             ("NaN", {"a": X, "b": Y * np.nan}),
         ]:
             self.assertRaisesRegex(ValueError, message, result.predict, given)
+        for given in ("photos", Path("x.npy"), iter([X])):
+            self.assertRaisesRegex(TypeError, "predict takes an array", result.predict, given)
         graph = quantd.rewrite(ROOT / "deploy/sample.meta")
         self.assertRaisesRegex(ValueError, "not a TensorFlow Lite file", graph.predict, X)
 
@@ -112,6 +114,17 @@ class Sending(unittest.TestCase):
             dict(samples=[([x], y) for x, y in zip(np.split(X, 2), np.split(labels, 2))]),
         ]:
             self.assertEqual(quantd.inspect(dense(), **keywords)["accuracy"]["task"]["float"], 1)
+
+    def test_labels_join_a_file_with_arrays_that_hold_no_numbers(self):
+        path, labels = self.folder / "samples.npz", (X @ W).argmax(1)
+        others = dict(records=np.zeros(22, "f4,U3"), names=np.array(["a"] * 22), objects=np.array([{}]))
+        np.savez(path, **others, x=X)
+        self.assertEqual(quantd.inspect(dense(), samples=path, labels=labels)["accuracy"]["task"]["float"], 1)
+        np.savez(path, x=X, y=others["names"])
+        with self.assertWarnsRegex(quantd.QuantizationWarning, '"y" was left out'):
+            quantd.inspect(dense(), samples=path, labels=labels)
+        np.savez(path, **others)
+        self.assertRaisesRegex(ValueError, "no array of real", quantd.inspect, dense(), samples=path, labels=labels)
 
     def test_unsuitable_labels_are_refused_only_if_they_were_given_as_such(self):
         labels = np.arange(22)
