@@ -43,19 +43,20 @@ static bool read_row(qp_str line, table *t)
         delimiter++;
     *t = (table){ *delimiter, t->header_lines, .has_quotes = memchr(line.data, '"', line.size),
                   .has_decimal_commas = *delimiter != ',' && memchr(line.data, ',', line.size) };
-    size_t run = 0;
+    size_t run = 0, numbers = 0;
     bool ends_empty = qp_str_ends(line, (qp_str){ delimiter, 1 });
     for (qp_str field; qp_str_split(&line, t->delimiter, &field);) {
         if (t->delimiter == ' ' && !field.size)
             continue;
         t->columns++;
         run = is_number(field) ? run + 1 : 0;
+        numbers += run > 0;
         if (run > t->numbers) {
             t->numbers = run;
             t->first_number = t->columns - run;
         }
     }
-    bool holds_numbers = 2 * t->numbers > t->columns;
+    bool holds_numbers = 2 * numbers > t->columns;
     t->columns += t->delimiter != ' ' && ends_empty;
     return holds_numbers;
 }

@@ -182,6 +182,7 @@ class Folders(unittest.TestCase):
         littered |= dict.fromkeys(["__MACOSX/._0.png", "My data/set/a_red/._0.png", "My data/Thumbs.db"], b"\0\5")
         littered |= dict.fromkeys([".DS_Store", "README.txt", "My data/set/notes/list.csv"], b"1,2")
         littered["My data/set/.thumbnails/0.png"] = files["a_red/0.png"]
+        littered["My data/set/a_red/@eaDir/0.png/SYNOPHOTO_THUMB_M.png"] = files["a_red/0.png"]
         self.assertEqual(convert(COLOURS, littered, *BYTES), want)
         for kind in "tar", "tar.gz", "zip", "stored.zip":
             with self.subTest(kind):
@@ -305,9 +306,10 @@ class Mending(unittest.TestCase):
                 self.assert_mended("samples.csv", data)
         self.assert_mended("samples.csv", plain.encode(), (2, 3))
 
-    def test_a_bad_cell_does_not_cost_its_column(self):
-        with self.assertRaisesRegex(Refusal, 'delimiter=",", encoding'):
-            convert(COLOURS, b"n/a,2,3\n4,5,6\n")
+    def test_a_bad_cell_does_not_cost_its_column_or_its_row(self):
+        for table in b"n/a,2,3\n4,5,6\n", b"1,n/a,3\n4,5,6\n":
+            with self.assertRaisesRegex(Refusal, 'delimiter=",", encoding'):
+                convert(COLOURS, table)
 
     def test_an_array_for_each_sample(self):
         for arrays in self.ROWS, self.ROWS[:, None]:

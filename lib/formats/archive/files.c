@@ -27,6 +27,7 @@ bool qp_path_is_junk(qp_str path)
     static const char *const junk[] = {
         "__MACOSX",    "._*",  ".DS_Store",          "Thumbs.db",
         "desktop.ini", ".git", ".ipynb_checkpoints", "events.out.tfevents.*",
+        "@eaDir",
     };
     for (qp_str part; qp_str_split(&path, '/', &part);)
         for (size_t i = 0; i < QP_LENGTH(junk); i++)
