@@ -124,6 +124,13 @@ class Cells(Checks):
         self.assertEqual(report["tflite"]["multiply_adds"], STEPS * 4 * UNITS * (FEATURES + UNITS))
         self.assertGreater(report["tflite"]["peak_activation_bytes"], 2 * STEPS * (FEATURES + UNITS))
 
+    def test_a_loop_collects_nothing_for_a_slice_of_its_last_step(self):
+        def build(g):
+            return run_cell(delayed_rnn(g), g.reals([2, STEPS, FEATURES], -2, 2))[0][:, -1]
+
+        report = self.check(graphs.make_trial(build, 0), whiles=1)
+        self.assertNotIn("DYNAMIC_UPDATE_SLICE", report["tflite"]["operators"])
+
     def test_a_few_steps_of_another_cell_stay_unrolled(self):
         self.check(cell_trial(delayed_rnn, steps=4))
 

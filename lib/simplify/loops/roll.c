@@ -402,10 +402,63 @@ static bool roll_a_join(qp_ir *ir, qp_rolling how)
     return false;
 }
 
+/* Single steps of a join */
+
+/* The axis of a reshape's operand that is this axis of its result, or -1. */
+static int axis_before_reshape(const qp_ir_op *op, int axis)
+{
+    const qp_shape *from = &op->in[0]->shape, *to = &op->out->shape;
+    for (int each = 0; each < from->rank; each++)
+        if (from->dims[each] == to->dims[axis] &&
+            qp_shape_product(from, 0, each) == qp_shape_product(to, 0, axis))
+            return each;
+    return -1;
+}
+
+/* One place along an axis of x, if x is a join of steps along it, which was moved so many times at
+ * most and has no other reader. Else NULL. */
+static qp_ir_value *step_of_join(qp_ir *ir, qp_ir_value *x, int axis, int64_t place, int moves)
+{
+    const qp_ir_op *op = x->producer;
+    if (!op || axis < 0 || moves < 0 || x->readers > 1 || x->is_output)
+        return NULL;
+    if (op->code == QP_IR_CONCAT && op->params.axis == axis && op->in_count >= LEAST_WHILE_STEPS)
+        return qp_ir_slice_axis(ir, x, axis, place, 1, 1);
+    if (op->code != QP_IR_TRANSPOSE && op->code != QP_IR_RESHAPE)
+        return NULL;
+    bool transposes = op->code == QP_IR_TRANSPOSE;
+    int before = transposes ? op->params.order[axis] : axis_before_reshape(op, axis);
+    qp_ir_value *step = step_of_join(ir, op->in[0], before, place, moves - 1);
+    if (!step)
+        return NULL;
+    qp_shape shape = x->shape;
+    shape.dims[axis] = 1;
+    return transposes ? qp_ir_transpose(ir, step, op->params.order)
+                      : qp_ir_reshape(ir, step, &shape);
+}
+
+/* For outputs[:, -1], a loop need not collect the results of its other steps. */
+static qp_ir_value *take_single_step(qp_ir *ir, qp_ir_op *op)
+{
+    enum { MOST_MOVES = 4 };
+    qp_ir_value *x = op->in[0];
+    if (op->code != QP_IR_SLICE)
+        return NULL;
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (op->params.slice.stride[axis] < 0)
+            return NULL;
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (x->shape.dims[axis] > 1 && op->out->shape.dims[axis] == 1 &&
+            op->out->count * (size_t)x->shape.dims[axis] == x->count)
+            return step_of_join(ir, x, axis, op->params.slice.start[axis], MOST_MOVES);
+    return NULL;
+}
+
 void qp_roll_loops(qp_ir *ir, qp_rolling how)
 {
     /* Each loop costs a pass over all ops, and nested loops leave one inner loop for each step. */
     enum { MOST_LOOPS = 128 };
+    qp_ir_rewrite(ir, take_single_step);
     for (int count = 0; count < MOST_LOOPS; count++) {
         search s = { ir, how, .was_tried = qp_new_array(ir->ctx, bool, ir->ops.count) };
         if (!roll_a_recurrence(&s, true) && !(how.has_while && roll_a_recurrence(&s, false)) &&
