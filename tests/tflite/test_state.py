@@ -98,6 +98,34 @@ def assigned_in_parts(m):
     return step
 
 
+def assigned_to_slices(m):
+    m.rows, m.ring, m.at = tf.Variable(tf.ones((1, 3, 4))), tf.Variable(tf.zeros((3, 4))), tf.Variable(0)
+
+    def step(x):
+        m.rows[:, :-1].assign(m.rows[:, 1:])
+        m.rows[:, -1].assign(x[0])
+        m.rows[..., 0, ::-2].assign(x[0, :, :2])
+        m.ring[m.at].assign(x[0, 0])
+        m.at.assign((m.at + 1) % 3)
+        return m.rows + m.ring
+
+    return step
+
+
+def scattered_by_rows(m):
+    m.rows, m.at = tf.Variable(tf.zeros((3, 4))), tf.Variable([0])
+
+    def step(x):
+        m.rows.scatter_update(tf.IndexedSlices(x[0], m.at))
+        m.at.assign((m.at + 1) % 3)
+        m.rows.scatter_add(tf.IndexedSlices(x[0, 0], 1))
+        m.rows.scatter_sub(tf.IndexedSlices(0.25, [0, 0]))
+        m.rows.scatter_max(tf.IndexedSlices(-x[0], m.at))
+        return m.rows + x
+
+    return step
+
+
 def running_sum(m):
     m.total = tf.Variable(tf.zeros(FRAME))
     return lambda x: m.total.assign_add(tf.abs(x)) @ weights(4, 4)
@@ -125,6 +153,8 @@ MODELS = {
     "scalars": scalars,
     "read_in_a_loop": read_in_a_loop,
     "assigned_in_parts": assigned_in_parts,
+    "assigned_to_slices": assigned_to_slices,
+    "scattered_by_rows": scattered_by_rows,
     "running_sum": running_sum,
     "lstm": recurrent(layers.LSTM),
     "gru": recurrent(layers.GRU),
@@ -303,6 +333,10 @@ class Variables(unittest.TestCase):
 
     def test_a_variable_may_be_assigned_in_parts(self):
         self.check(*saved("assigned_in_parts"), 0.02, (REFERENCE, XNNPACK))
+        for name in ("assigned_to_slices", "scattered_by_rows"):
+            with self.subTest(name):
+                self.check(*saved(name), 1e-5, (BUILT_IN,), **ALL_FLOAT)
+                self.check(*saved(name), 0.03, device="micro")
 
     def test_a_state_that_keeps_growing_is_warned_of(self):
         _, report = rewrite(saved("running_sum")[0], tune=False)

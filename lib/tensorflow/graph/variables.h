@@ -27,4 +27,8 @@ typedef struct qp_variable_def {
 void qp_collect_variable(qp_ctx *ctx, qp_graph *graph, const char *collection,
                          const qp_variable_def *def);
 
+/* An attribute of quantd's own, on a TensorScatter op that stands for a scatter into a variable's
+ * rows. Its indices lack the last axis, and its update may be a scalar. */
+#define QP_INDEXES_ROWS "_indexes_rows"
+
 #endif

@@ -232,6 +232,36 @@ qp_ir_value *qp_ir_scatter_sums(qp_ir *ir, const qp_shape *shape, qp_ir_value *t
     return qp_ir_reshape(ir, qp_ir_gather(ir, updates, sources, 0, 0), shape);
 }
 
+/* The same slice of the rows' numbers tells which rows are written. */
+qp_ir_value *qp_ir_assign_to_slice(qp_ir *ir, qp_ir_value *x, qp_ir_strides s, qp_ir_value *update)
+{
+    const qp_ir_value *old = qp_ir_strided_slice(ir, x, s);
+    if (!old->count)
+        return x;
+    update = qp_ir_broadcast(ir, update, &old->shape);
+    if (x->count == 1)
+        return qp_ir_reshape(ir, update, &x->shape);
+    qp_shape grid = x->shape;
+    if (!s.ellipsis && s.strides.rank < grid.rank)
+        grid.rank = s.strides.rank ? s.strides.rank : 1;
+    int64_t count = qp_shape_count(&grid), strides[QP_MAX_RANK];
+    qp_ir_value *rows = qp_ir_reshape(ir, qp_ir_sequence(ir, QP_INT32, 0, 1, (double)count), &grid);
+    qp_ir_value *tuples = as_rows(ir, qp_ir_strided_slice(ir, rows, s), 1), *whole = x;
+    if (tuples->data) {
+        /* With an index for each axis, a box is seen to be one. */
+        for (int axis = 0; axis < grid.rank; axis++)
+            strides[axis] = (int64_t)qp_shape_product(&grid, axis + 1, grid.rank);
+        tuples = qp_ir_binary(ir, QP_IR_FLOOR_DIV, tuples,
+                              qp_ir_list(ir, QP_INT32, strides, (size_t)grid.rank));
+        tuples = qp_ir_binary(ir, QP_IR_FLOOR_MOD, tuples,
+                              qp_ir_list(ir, QP_INT32, grid.dims, (size_t)grid.rank));
+    } else {
+        whole = as_rows(ir, x, x->count / (size_t)count);
+    }
+    qp_view y = qp_ir_scatter(ir, QP_IR_NONE, qp_view_of(whole), tuples, qp_view_of(update));
+    return qp_ir_reshape(ir, qp_view_value(ir, y), &x->shape);
+}
+
 /* The indices of one row, if they were repeated along all the axes after the first. Graph networks
  * from PyTorch scatter whole rows in that way. */
 static qp_ir_value *repeated_rows(qp_ir_value *indices)

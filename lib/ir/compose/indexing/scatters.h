@@ -4,6 +4,7 @@
 #ifndef QP_IR_COMPOSE_INDEXING_SCATTERS_H
 #define QP_IR_COMPOSE_INDEXING_SCATTERS_H
 
+#include "lib/ir/compose/parts.h"
 #include "lib/ir/compose/view.h"
 
 /* Joins the parts of x that have the same id. The ids have the shape of x's first axes. */
@@ -17,6 +18,9 @@ qp_view qp_ir_scatter(qp_ir *ir, qp_ir_code code, qp_view x, qp_ir_value *tuples
 /* The same with QP_IR_ADD, into zeros. */
 qp_ir_value *qp_ir_scatter_sums(qp_ir *ir, const qp_shape *shape, qp_ir_value *tuples,
                                 qp_ir_value *updates);
+
+/* x after x[s] = update, which is broadcast to the slice. */
+qp_ir_value *qp_ir_assign_to_slice(qp_ir *ir, qp_ir_value *x, qp_ir_strides s, qp_ir_value *update);
 
 /* Each update has its own index along one axis, and keeps its place along the others. */
 qp_ir_value *qp_ir_scatter_elements(qp_ir *ir, qp_ir_code code, qp_ir_value *x,

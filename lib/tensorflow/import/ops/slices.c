@@ -2,6 +2,7 @@
 #include "lib/tensorflow/import/ops/families.h"
 
 #include "lib/ir/compose/indexing/offsets.h"
+#include "lib/ir/compose/indexing/scatters.h"
 
 /* In a question about shapes, bounds that are not constant leave the answer to the graph's record.
  */
@@ -15,17 +16,26 @@ static qp_ir_value *slice(qp_translator *t)
     return qp_ir_slice_box(t->ir, qp_in(t, 0), bounds_at(t, 1), qp_in_list(t, 2));
 }
 
+static qp_ir_strides index_expression(qp_translator *t)
+{
+    return (qp_ir_strides){ bounds_at(t, 1),
+                            bounds_at(t, 2),
+                            qp_in_list(t, 3),
+                            .from_start = qp_attr_int(t->node, "begin_mask", 0),
+                            .to_end = qp_attr_int(t->node, "end_mask", 0),
+                            .ellipsis = qp_attr_int(t->node, "ellipsis_mask", 0),
+                            .new_axes = qp_attr_int(t->node, "new_axis_mask", 0),
+                            .shrinks = qp_attr_int(t->node, "shrink_axis_mask", 0) };
+}
+
 static qp_ir_value *strided_slice(qp_translator *t)
 {
-    qp_ir_strides s = { bounds_at(t, 1),
-                        bounds_at(t, 2),
-                        qp_in_list(t, 3),
-                        .from_start = qp_attr_int(t->node, "begin_mask", 0),
-                        .to_end = qp_attr_int(t->node, "end_mask", 0),
-                        .ellipsis = qp_attr_int(t->node, "ellipsis_mask", 0),
-                        .new_axes = qp_attr_int(t->node, "new_axis_mask", 0),
-                        .shrinks = qp_attr_int(t->node, "shrink_axis_mask", 0) };
-    return qp_ir_strided_slice(t->ir, qp_in(t, 0), s);
+    return qp_ir_strided_slice(t->ir, qp_in(t, 0), index_expression(t));
+}
+
+static qp_ir_value *assign_to_slice(qp_translator *t)
+{
+    return qp_ir_assign_to_slice(t->ir, qp_in(t, 0), index_expression(t), qp_in(t, 4));
 }
 
 /* Keras' slice_update. */
@@ -92,6 +102,7 @@ static qp_ir_value *gather_nd(qp_translator *t)
 const qp_translation qp_slice_translations[] = {
     { "Slice", slice, 0, 0 },
     { "StridedSlice", strided_slice, 0, 0 },
+    { "TensorStridedSliceUpdate", assign_to_slice, 0, 0 },
     { "XlaDynamicUpdateSlice", update_slice, 0, 0 },
     { "ReverseV2", reverse, 0, 0 },
     { "Roll", roll, 0, 0 },

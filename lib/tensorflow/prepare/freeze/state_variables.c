@@ -1,5 +1,6 @@
 #include "lib/tensorflow/prepare/freeze/state_variables.h"
 
+#include "lib/tensorflow/graph/attr.h"
 #include "lib/tensorflow/graph/branches.h"
 #include "lib/tensorflow/graph/variables.h"
 #include "lib/tensorflow/prepare/freeze/feeds.h"
@@ -46,17 +47,30 @@ static _Noreturn void refuse(const extraction *e, const qp_node *node, const cha
 }
 
 /* For an assignment to a part: the op that takes the same operands and attributes, and gives a
- * changed copy. NULL if there is none. */
-static const char *on_a_copy(const qp_node *node)
+ * changed copy. */
+typedef struct on_a_copy {
+    const char *ending, *op_name;
+    bool indexes_rows; /* an index is a number, and not a tuple */
+} on_a_copy;
+
+static const on_a_copy *find_on_a_copy(const qp_node *node)
 {
-    static const char *const rows[][2] = {
-        { "ScatterNdUpdate", "TensorScatterUpdate" },
-        { "ScatterNdAdd", "TensorScatterAdd" },
-        { "ScatterNdSub", "TensorScatterSub" },
+    static const on_a_copy rows[] = {
+        { "ScatterNdUpdate", "TensorScatterUpdate", false },
+        { "ScatterNdAdd", "TensorScatterAdd", false },
+        { "ScatterNdSub", "TensorScatterSub", false },
+        { "ScatterNdMax", "TensorScatterMax", false },
+        { "ScatterNdMin", "TensorScatterMin", false },
+        { "ScatterUpdate", "TensorScatterUpdate", true },
+        { "ScatterAdd", "TensorScatterAdd", true },
+        { "ScatterSub", "TensorScatterSub", true },
+        { "ScatterMax", "TensorScatterMax", true },
+        { "ScatterMin", "TensorScatterMin", true },
+        { "StridedSliceAssign", "TensorStridedSliceUpdate", false },
     };
     for (size_t i = 0; i < QP_LENGTH(rows); i++)
-        if (qp_str_ends(node->op_name, qp_str_of(rows[i][0])))
-            return rows[i][1];
+        if (qp_str_ends(node->op_name, qp_str_of(rows[i].ending)))
+            return &rows[i];
     return NULL;
 }
 
@@ -65,15 +79,18 @@ static const char *on_a_copy(const qp_node *node)
 static void take_assignment(extraction *e, qp_node *node)
 {
     qp_node *old = e->versions.items[e->versions.count - 1];
+    const on_a_copy *copy = find_on_a_copy(node);
     if (qp_branch_of(e->branches, qp_output(node)))
         refuse(e, node, "assigns inside a loop or a cond");
-    if (!qp_has_trait(node, QP_ASSIGNS) && !on_a_copy(node))
+    if (!qp_has_trait(node, QP_ASSIGNS) && !copy)
         refuse(e, node, "assigns a part in a way that quantd does not know");
     if (e->nodes[node->id].version + 1 != e->versions.count)
         refuse(e, node, "may run before or after another assignment");
     bool replaces = qp_is(node, QP_OP_ASSIGN);
-    if (on_a_copy(node))
-        node->op_name = qp_str_of(on_a_copy(node));
+    if (copy && copy->indexes_rows)
+        qp_attr_set_bool(e->ctx, node, QP_INDEXES_ROWS, true);
+    if (copy)
+        node->op_name = qp_str_of(copy->op_name);
     else
         qp_node_become(node, replaces                        ? QP_OP_IDENTITY
                              : qp_is(node, QP_OP_ASSIGN_ADD) ? QP_OP_ADD_V2

@@ -1,6 +1,7 @@
 /* Ops that write, reduce or read at indices that may depend on the inputs. */
 #include "lib/ir/compose/indexing/scatters.h"
 #include "lib/ir/compose/indexing/offsets.h"
+#include "lib/tensorflow/graph/variables.h"
 #include "lib/tensorflow/import/ops/families.h"
 
 /* Variants, as bits. */
@@ -15,10 +16,16 @@ static qp_ir_value *scatter_into_zeros(qp_translator *t)
 static qp_ir_value *scatter(qp_translator *t)
 {
     qp_ir *ir = t->ir;
-    qp_ir_value *updates = qp_in(t, 2);
+    qp_ir_value *x = qp_in(t, 0), *tuples = qp_in(t, 1), *updates = qp_in(t, 2);
+    if (qp_attr_bool(t->node, QP_INDEXES_ROWS, false)) {
+        qp_shape shape = tuples->shape;
+        qp_ir_append_axes(ir, &shape, &x->shape, 1, x->shape.rank);
+        updates = qp_ir_broadcast(ir, updates, &shape);
+        tuples = qp_ir_insert_axis(ir, tuples, tuples->shape.rank);
+    }
     updates = t->row->variant == NEGATED ? qp_ir_with_number(ir, QP_IR_MUL, updates, -1) : updates;
-    return qp_view_value(ir, qp_ir_scatter(ir, t->row->code, qp_view_of(qp_in(t, 0)), qp_in(t, 1),
-                                           qp_view_of(updates)));
+    return qp_view_value(
+        ir, qp_ir_scatter(ir, t->row->code, qp_view_of(x), tuples, qp_view_of(updates)));
 }
 
 static qp_ir_value *unsorted_segments(qp_translator *t)
