@@ -6,7 +6,7 @@ import unittest
 import numpy as np
 
 from tests.onnx.check import run_lite, run_onnx
-from tests.onnx.files import BUILT_IN, Refusal, assert_exact, draw, normal, operators, parse, rewrite
+from tests.onnx.files import BUILT_IN, IN_FLOAT, Refusal, assert_exact, draw, normal, operators, parse, rewrite
 
 
 def one_node(node, shape, opset=18, **weights):
@@ -34,6 +34,24 @@ class Windows(unittest.TestCase):
             with self.subTest(node):
                 assert_exact(one_node(node, [1, 2, *[6, 7, 5][:axes]], 22))
 
+    def test_blocks_are_summed_into_an_image(self):
+        """Against NumPy, since ONNX Runtime gives garbage for several channels unless there are two axes."""
+        settings = [(1, 1, 0), (2, 1, 1), (3, 1, 0), (2, 2, 3)]
+        for axes, (stride, dilation, pad) in itertools.product((1, 2, 3), settings):
+            image, block = np.int64([7, 8, 5][:axes]), np.int64([3, 2, 2][:axes])
+            places = (image + pad + 1 - dilation * (block - 1) - 1) // stride + 1
+            node = f"Col2Im <strides={[stride] * axes}, dilations={[dilation] * axes}, "
+            node += f"pads={[pad] * axes + [1] * axes}> (x, image, block)"
+            model = one_node(node, [2, 3 * int(block.prod()), int(places.prod())], image=image, block=block)
+            drawn = draw(model)
+            blocks, padded = drawn["x"].reshape(4, 2, 3, *block, *places), np.zeros((4, 2, 3, *image + pad + 1))
+            for tap in np.ndindex(*block):
+                reached = np.ix_(*[at * dilation + stride * np.arange(count) for at, count in zip(tap, places)])
+                padded[(..., *reached)] += blocks[(slice(None),) * 3 + tap]
+            with self.subTest(node):
+                got = run_lite(rewrite(model, drawn, *IN_FLOAT)[0], drawn, BUILT_IN)["y"]
+                np.testing.assert_allclose(got, padded[(..., *[slice(pad, -1)] * axes)], atol=1e-5)
+
     def test_resizes(self):
         modes = ["nearest", "linear"]
         coordinates = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
@@ -46,6 +64,14 @@ class Windows(unittest.TestCase):
         for scales in [1, 1, 2, 2], [1, 2, 2, 1]:
             model = one_node('Resize <mode="linear"> (x, , s)', [1, 4, 4, 4], s=np.float32(scales))
             self.assertEqual(operators(assert_exact(model)).count("RESIZE_BILINEAR"), 1)
+
+
+class Grids(unittest.TestCase):
+    def test_affine_grids(self):
+        for size, aligns in itertools.product(([2, 3, 4, 5], [2, 1, 3, 2, 4]), (0, 1)):
+            node, axes = f"AffineGrid <align_corners={aligns}> (x, size)", len(size) - 2
+            with self.subTest(node, size=size):
+                assert_exact(one_node(node, [2, axes, axes + 1], 20, size=np.int64(size)))
 
 
 class OldOpsets(unittest.TestCase):

@@ -15,7 +15,7 @@ from tests.support.op_lists import ONNX as OPS
 
 # The tests feed every operand. These are the ones that a real model has as constants, by their positions.
 ALL_BUT_THE_FIRST = """Conv ConvTranspose Reshape Expand Tile Squeeze Unsqueeze Slice Split SplitToSequence Pad Resize
-    Upsample TopK CumSum Trilu Dropout QuantizeLinear DequantizeLinear DFT STFT"""
+    Upsample TopK CumSum Trilu Dropout QuantizeLinear DequantizeLinear DFT STFT Col2Im AffineGrid"""
 CONSTANT = {
     **dict.fromkeys(["Range", "ConstantOfShape", "If", "HannWindow", "HammingWindow", "BlackmanWindow"], range(3)),
     "MelWeightMatrix": range(5),
@@ -55,7 +55,7 @@ DIFFERENT = {
     # The test counts a window's overhang. ONNX Runtime and PyTorch do not.
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
 }
-PASSED = 965
+PASSED = 974
 
 
 def ops_of(graph):

@@ -235,7 +235,7 @@ static qp_view resize(qp_onnx_call *c)
     return apply_resizing(c->ir, &r, x);
 }
 
-/* GridSample */
+/* Grids */
 
 enum { ZEROS, BORDER, REFLECTION };
 
@@ -312,11 +312,42 @@ static qp_view grid_sample(qp_onnx_call *c)
         between(ir, top, between(ir, corners[2], corners[3], shares[0]), shares[1]));
 }
 
+/* The coordinates of each pixel, from -1 to 1 with the last axis first, times a matrix. As a sum of
+ * broadcast products, its constants are as precise as its activations, which weights are not. */
+static qp_view affine_grid(qp_onnx_call *c)
+{
+    qp_ir *ir = c->ir;
+    qp_view matrix = qp_onnx_in_with_rank(c, 0, 3, 3);
+    qp_shape image = qp_onnx_shape(c, 1);
+    int count = image.rank - 2;
+    qp_ir_require(ir,
+                  (count == 2 || count == 3) && qp_shape_count(&image) > 0 &&
+                      qp_ir_is_real(matrix.value) &&
+                      qp_shapes_equal(&matrix.shape, QP_SHAPE(image.dims[0], count, count + 1)),
+                  "its matrices do not fit its size");
+    bool aligns = qp_onnx_int(c, "align_corners", 0);
+    qp_shape column = { count + 2, { image.dims[0], 1, 1, 1, 1 } };
+    column.dims[count + 1] = count;
+    qp_view y = qp_view_reshape(ir, qp_view_slice(ir, matrix, 2, count, 1, 1), &column);
+    for (int i = 0; i < count; i++) {
+        int64_t size = image.dims[image.rank - 1 - i];
+        double step = 2.0 / (double)(aligns && size > 1 ? size - 1 : size);
+        qp_ir_value *ramp =
+            qp_ir_sequence(ir, QP_FLOAT32, step * (double)(1 - size) / 2, step, (double)size);
+        qp_view along =
+            qp_view_reshape(ir, qp_view_of(ramp), &(qp_shape){ i + 2, { size, 1, 1, 1 } });
+        qp_view factors = qp_view_reshape(ir, qp_view_slice(ir, matrix, 2, i, 1, 1), &column);
+        y = qp_view_binary(ir, QP_IR_ADD, y, qp_view_binary(ir, QP_IR_MUL, factors, along));
+    }
+    return y;
+}
+
 const qp_onnx_row qp_onnx_resize_rows[] = {
     /* The extrapolation value, like the region, serves only tf_crop_and_resize, which is refused.
      */
     { "Resize", resize, QP_ONNX_KEEPS_AXES, .harmless = "extrapolation_value" },
     { "Upsample", upsample, .traits = QP_ONNX_KEEPS_AXES },
     { "GridSample", grid_sample, .traits = QP_ONNX_TAKES_IMAGE },
+    { "AffineGrid", affine_grid, .traits = 0 },
     { 0 },
 };

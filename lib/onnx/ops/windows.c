@@ -3,6 +3,7 @@
 #include "lib/onnx/ops/families.h"
 
 #include "lib/ir/compose/axes.h"
+#include "lib/ir/compose/constants.h"
 #include "lib/ir/compose/windows.h"
 #include "lib/ir/window.h"
 
@@ -114,8 +115,15 @@ static qp_ir_value *convolve(qp_ir *ir, qp_ir_value *x, qp_ir_value *weights, co
     return qp_ir_convolve(ir, frames, qp_ir_frame_weights(ir, weights), plane_of(w));
 }
 
-/* Adds the bias to a batch of images, and gives that the axes of the node's operand. */
-static qp_view finish(qp_onnx_call *c, qp_ir_value *y, const qp_shape *operand)
+/* Gives a convolution's result, which is a batch of images, the axes of its operand. */
+static qp_view with_axes_of(qp_ir *ir, qp_ir_value *y, const qp_shape *operand)
+{
+    return qp_view_of_image(operand->rank == 5
+                                ? qp_ir_volume_of(ir, y, operand->dims[0])
+                                : qp_ir_remove_axes(ir, y, operand->rank == 3 ? 1U << 1 : 0));
+}
+
+static qp_ir_value *add_bias(qp_onnx_call *c, qp_ir_value *y)
 {
     if (qp_onnx_has(c, 2)) {
         qp_ir_value *bias = qp_view_value(c->ir, qp_onnx_in(c, 2));
@@ -129,9 +137,7 @@ static qp_view finish(qp_onnx_call *c, qp_ir_value *y, const qp_shape *operand)
         y = qp_ir_binary(c->ir, QP_IR_ADD, y,
                          qp_ir_reshape(c->ir, bias, &QP_VECTOR_SHAPE(qp_ir_channels(y))));
     }
-    return qp_view_of_image(operand->rank == 5
-                                ? qp_ir_volume_of(c->ir, y, operand->dims[0])
-                                : qp_ir_remove_axes(c->ir, y, operand->rank == 3 ? 1U << 1 : 0));
+    return y;
 }
 
 static qp_ir_value *read_weights(qp_onnx_call *c, int rank)
@@ -151,7 +157,7 @@ static qp_view conv(qp_onnx_call *c)
     pad_automatically(&w, x.shape.dims + 2);
     weights = weights_for_ir(ir, weights, 1);
     qp_ir_value *image = qp_view_image(ir, qp_view_fold_into_weights(ir, x, 1, &weights));
-    return finish(c, convolve(ir, image, weights, &w), &x.shape);
+    return with_axes_of(ir, add_bias(c, convolve(ir, image, weights, &w)), &x.shape);
 }
 
 /* From [..., inputs, outputs of a group] to [..., inputs of a group, outputs]. */
@@ -184,6 +190,25 @@ static qp_ir_value *convolve_spread(qp_ir *ir, qp_ir_value *x, qp_ir_value *weig
     return convolve(ir, x, weights, &w);
 }
 
+/* The IR's op has no groups and no third axis, and its result ends where the last window does. */
+static qp_ir_value *convolve_transposed(qp_ir *ir, qp_ir_value *x, qp_ir_value *weights,
+                                        int64_t groups, const window *w, qp_shape shape)
+{
+    bool has_op = groups == 1 && w->count < 3;
+    for (int i = 0; i < w->count; i++) {
+        const side *s = &w->sides[i];
+        int64_t padded = shape.dims[i + 1] + s->before + s->after;
+        has_op &= padded - reach_of(s) < x->shape.dims[i + 1] * s->stride;
+    }
+    weights = weights_for_ir(ir, weights, 0);
+    if (!has_op)
+        return convolve_spread(ir, x, regroup(ir, weights, groups), *w, &shape);
+    if (w->count == 1)
+        shape = *QP_SHAPE(shape.dims[0], 1, shape.dims[1], shape.dims[2]);
+    return qp_ir_convolve_transposed(ir, as_image(ir, x, 1), as_image(ir, weights, 0), plane_of(w),
+                                     &shape);
+}
+
 static qp_view transposed_conv(qp_onnx_call *c)
 {
     qp_ir *ir = c->ir;
@@ -197,7 +222,6 @@ static qp_view transposed_conv(qp_onnx_call *c)
     const int64_t *given = qp_onnx_counted(c, "output_shape", QP_ONNX_NO_SLOT, w.count, 0);
     qp_shape shape = x->shape;
     shape.dims[w.count + 1] = weights->shape.dims[1] * groups;
-    bool has_op = groups == 1 && w.count < 3;
     for (int i = 0; i < w.count; i++) {
         side *s = &w.sides[i];
         int64_t size = x->shape.dims[i + 1],
@@ -211,18 +235,45 @@ static qp_view transposed_conv(qp_onnx_call *c)
             whole -= total < 0 ? total : 0;
         }
         shape.dims[i + 1] = whole - s->before - s->after;
-        has_op &= whole - reach_of(s) < size * s->stride;
     }
     qp_ir_require(ir, qp_shape_count(&shape) > 0, "its padding leaves nothing of its result");
-    weights = weights_for_ir(ir, weights, 0);
-    if (!has_op)
-        return finish(c, convolve_spread(ir, x, regroup(ir, weights, groups), w, &shape),
-                      &operand.shape);
-    if (w.count == 1)
-        shape = *QP_SHAPE(shape.dims[0], 1, shape.dims[1], shape.dims[2]);
-    qp_ir_value *y = qp_ir_convolve_transposed(ir, as_image(ir, x, 1), as_image(ir, weights, 0),
-                                               plane_of(&w), &shape);
-    return finish(c, y, &operand.shape);
+    qp_ir_value *y = convolve_transposed(ir, x, weights, groups, &w, shape);
+    return with_axes_of(ir, add_bias(c, y), &operand.shape);
+}
+
+/* Col2Im sums overlapping blocks into an image. Each channel counts as a member of the batch, and a
+ * transposed convolution puts each element of its blocks at one tap. */
+static qp_view sum_blocks(qp_onnx_call *c)
+{
+    qp_ir *ir = c->ir;
+    qp_view x = qp_onnx_in_with_rank(c, 0, 3, 3);
+    qp_shape image = qp_onnx_shape(c, 1), block = qp_onnx_shape(c, 2);
+    int64_t taps = qp_shape_count(&block), batch = x.shape.dims[0];
+    qp_ir_require(ir, block.rank > 0 && block.rank <= MOST_AXES,
+                  "its blocks have a number of axes that is not supported");
+    qp_ir_require(ir,
+                  image.rank == block.rank && qp_shape_count(&image) > 0 && taps > 0 &&
+                      x.shape.dims[1] % taps == 0,
+                  "its blocks do not fit its operand or its image");
+    window w = read_window(c, block.rank, block.dims);
+    qp_onnx_require_of(c, "auto_pad", w.padding == EXPLICIT);
+    int64_t channels = x.shape.dims[1] / taps;
+    qp_shape places = *QP_SHAPE(batch * channels, taps), planes = *QP_SHAPE(batch * channels);
+    qp_shape filters = *QP_SHAPE(taps, 1), result = *QP_SHAPE(batch, channels);
+    for (int i = 0; i < w.count; i++) {
+        qp_ir_window along = window_of(&w.sides[i], NULL);
+        qp_ir_append_axis(ir, &places, qp_ir_count_positions(ir, &along, image.dims[i]));
+        qp_ir_append_axis(ir, &filters, block.dims[i]);
+        qp_ir_append_axis(ir, &planes, image.dims[i]);
+        qp_ir_append_axis(ir, &result, image.dims[i]);
+    }
+    qp_ir_append_axis(ir, &planes, 1);
+    qp_ir_require(ir, qp_shape_count(&places) == (int64_t)x.value->count,
+                  "its blocks do not fit its operand or its image");
+    qp_ir_value *identity = qp_ir_cast(ir, qp_ir_band(ir, taps, taps, 0, 0), QP_FLOAT32);
+    qp_ir_value *y = convolve_transposed(ir, qp_view_image(ir, qp_view_reshape(ir, x, &places)),
+                                         qp_ir_reshape(ir, identity, &filters), 1, &w, planes);
+    return qp_view_of(qp_ir_reshape(ir, y, &result));
 }
 
 /* Pools */
@@ -329,6 +380,7 @@ static qp_view global_pool(qp_onnx_call *c)
 const qp_onnx_row qp_onnx_window_rows[] = {
     { "Conv", conv, .traits = QP_ONNX_TAKES_IMAGE | QP_ONNX_LAYER },
     { "ConvTranspose", transposed_conv, .traits = QP_ONNX_TAKES_IMAGE | QP_ONNX_LAYER },
+    { "Col2Im", sum_blocks, .traits = 0 },
     /* The storage order is that of the indices, which are refused. */
     { "MaxPool", pool, QP_ONNX_TAKES_IMAGE, QP_IR_MAX_POOL, .harmless = "storage_order" },
     { "AveragePool", pool, QP_ONNX_TAKES_IMAGE, .code = QP_IR_AVERAGE_POOL },
