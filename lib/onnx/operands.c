@@ -3,6 +3,7 @@
 #include "lib/base/wire.h"
 #include "lib/ir/compose/axes.h"
 #include "lib/ir/compose/constants.h"
+#include "lib/ir/compose/sizes.h"
 
 #include <inttypes.h>
 
@@ -92,15 +93,15 @@ const qp_onnx_attribute *qp_onnx_find(qp_onnx_call *c, const char *name,
     return NULL;
 }
 
-static int64_t saturate(int64_t integer)
+int64_t qp_onnx_wide_int(qp_onnx_call *c, const char *name, int64_t fallback)
 {
-    return integer < -INT32_MAX ? -INT32_MAX : integer > INT32_MAX ? INT32_MAX : integer;
+    const qp_onnx_attribute *found = qp_onnx_find(c, name, QP_ONNX_INT);
+    return found ? (int64_t)qp_wire_find(found->bytes, QP_ONNX_INT + 1).value : fallback;
 }
 
 int64_t qp_onnx_int(qp_onnx_call *c, const char *name, int64_t fallback)
 {
-    const qp_onnx_attribute *found = qp_onnx_find(c, name, QP_ONNX_INT);
-    return found ? saturate((int64_t)qp_wire_find(found->bytes, QP_ONNX_INT + 1).value) : fallback;
+    return qp_saturate(qp_onnx_wide_int(c, name, fallback));
 }
 
 float qp_onnx_float(qp_onnx_call *c, const char *name, float fallback)
@@ -168,7 +169,7 @@ qp_onnx_integers qp_onnx_ints(qp_onnx_call *c, const char *name, int slot)
                   "an operand that gives sizes or axes has the wrong type");
     qp_onnx_integers integers = { 0 };
     for (size_t i = 0; list && i < list->count; i++)
-        qp_push(c->ir->ctx, &integers, saturate(((const int64_t *)list->data)[i]));
+        qp_push(c->ir->ctx, &integers, qp_saturate(((const int64_t *)list->data)[i]));
     return integers;
 }
 
@@ -195,7 +196,7 @@ qp_shape qp_onnx_shape(qp_onnx_call *c, size_t slot)
     return shape;
 }
 
-qp_shape qp_onnx_axes(qp_onnx_call *c, int slot, int rank, int fallback)
+static qp_shape listed_axes(qp_onnx_call *c, int slot, int rank, int fallback)
 {
     qp_onnx_integers listed = qp_onnx_ints(c, "axes", slot);
     qp_shape axes = QP_SCALAR_SHAPE;
@@ -206,13 +207,24 @@ qp_shape qp_onnx_axes(qp_onnx_call *c, int slot, int rank, int fallback)
     return axes;
 }
 
-uint32_t qp_onnx_axis_bits(qp_onnx_call *c, int slot, int rank, int fallback)
+static uint32_t bits_of(qp_shape axes)
 {
-    qp_shape axes = qp_onnx_axes(c, slot, rank, fallback);
     uint32_t bits = 0;
     for (int i = 0; i < axes.rank; i++)
         bits |= 1U << axes.dims[i];
     return bits;
+}
+
+qp_shape qp_onnx_axes(qp_onnx_call *c, int slot, int rank, int fallback)
+{
+    qp_shape axes = listed_axes(c, slot, rank, fallback);
+    qp_ir_require(c->ir, __builtin_popcount(bits_of(axes)) == axes.rank, "it names an axis twice");
+    return axes;
+}
+
+uint32_t qp_onnx_axis_bits(qp_onnx_call *c, int slot, int rank, int fallback)
+{
+    return bits_of(listed_axes(c, slot, rank, fallback));
 }
 
 void qp_onnx_require_all_read(qp_onnx_call *c)

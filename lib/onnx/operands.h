@@ -82,6 +82,9 @@ typedef enum qp_onnx_attribute_type {
 const qp_onnx_attribute *qp_onnx_find(qp_onnx_call *c, const char *name,
                                       qp_onnx_attribute_type type);
 
+/* For an integer that is data, and no size or axis. */
+int64_t qp_onnx_wide_int(qp_onnx_call *c, const char *name, int64_t fallback);
+
 /* Integers, here and below, are held within what an int32_t can negate. */
 int64_t qp_onnx_int(qp_onnx_call *c, const char *name, int64_t fallback);
 float qp_onnx_float(qp_onnx_call *c, const char *name, float fallback);
@@ -110,7 +113,8 @@ const int64_t *qp_onnx_counted(qp_onnx_call *c, const char *name, int slot, int 
 /* The sizes in an operand. */
 qp_shape qp_onnx_shape(qp_onnx_call *c, size_t slot);
 
-/* The list "axes", as the sizes of a shape. If it is empty, the first `fallback` axes. */
+/* The list "axes", as the sizes of a shape. If it is empty, the first `fallback` axes. Only as
+ * bits may it name an axis twice. */
 qp_shape qp_onnx_axes(qp_onnx_call *c, int slot, int rank, int fallback);
 uint32_t qp_onnx_axis_bits(qp_onnx_call *c, int slot, int rank, int fallback);
 

@@ -34,6 +34,11 @@ class Windows(unittest.TestCase):
             with self.subTest(node):
                 assert_exact(one_node(node, [1, 2, *[6, 7, 5][:axes]], 22))
 
+    def test_a_pool_without_padding_may_round_up(self):
+        for op in "MaxPool", "AveragePool":
+            node = f'{op} <kernel_shape=[2, 2], strides=[2, 2], auto_pad="VALID", ceil_mode=1> (x)'
+            assert_exact(one_node(node, [1, 2, 5, 6], 22))
+
     def test_blocks_are_summed_into_an_image(self):
         """Against NumPy, since ONNX Runtime gives garbage for several channels unless there are two axes."""
         settings = [(1, 1, 0), (2, 1, 1), (3, 1, 0), (2, 2, 3)]
@@ -55,7 +60,7 @@ class Windows(unittest.TestCase):
     def test_resizes(self):
         modes = ["nearest", "linear"]
         coordinates = ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
-        for mode, rule, scale in itertools.product(modes, coordinates, (2, 1.5, 0.5, 0.2)):
+        for mode, rule, scale in itertools.product(modes, coordinates, (2, 1.5, 1.1, 0.5, 0.2)):
             node = f'Resize <mode="{mode}", coordinate_transformation_mode="{rule}"> (x, , scales)'
             with self.subTest(node, scale=scale):
                 assert_exact(one_node(node, [1, 2, 7, 6], scales=np.float32([1, 1, scale, scale])))
@@ -139,6 +144,24 @@ class Control(unittest.TestCase):
         }"""  # noqa: E501
         assert_exact(parse(text, steps=np.int64(3), w=normal(4, 4)))
 
+    COUNTED = """g (float[1,4] x) => (float[1,4] y) {{
+        y = Loop (steps, , x) <body = b (int64 i, bool go, float[1,4] h) => (bool on, float[1,4] next) {{
+            {}
+            next = Add (h, x)
+        }}>
+    }}"""
+
+    def test_the_body_may_end_a_loop_that_has_no_condition(self):
+        assert_exact(parse(self.COUNTED.format("on = Less (i, one)"), steps=np.int64(5), one=np.int64(1)))
+        on_data = "sum = ReduceSum <keepdims=0> (h) on = Less (sum, one)"
+        model = parse(self.COUNTED.format(on_data), steps=np.int64(5), one=np.float32(1))
+        with self.assertRaisesRegex(Refusal, "its condition depends on the values of the inputs"):
+            rewrite(model, draw(model))
+
+    def test_parts_of_a_given_size_of_one_may_lose_their_axis(self):
+        nodes = "parts = SplitToSequence <axis=1, keepdims=0> (x, one) y = SequenceAt (parts, one)"
+        assert_exact(parse(f"g (float[2,3,4] x) => (float[] y) {{ {nodes} }}", one=np.int64(1)))
+
     BRANCHES = """g (float[1,4] x) => (float[1,4] y) {{
         size = {}
         wide = Greater (size, two)
@@ -180,6 +203,13 @@ class Refusals(unittest.TestCase):
         with self.assertRaisesRegex(Refusal, "(?s)3 output channels, but its bias has 6 values.*optimize=False"):
             rewrite(model, draw(model))
 
+    def test_settings_that_leave_a_cell_undefined(self):
+        for name, setting in ("clip", "0.0"), ("activations", '["Relu"]'):
+            node = f'RNN <direction="bidirectional", {name}={setting}> (x, w, w)'
+            model = one_node(node, [3, 1, 4], w=normal(2, 4, 4))
+            with self.subTest(node), self.assertRaisesRegex(Refusal, f'its attribute "{name}"'):
+                rewrite(model, draw(model))
+
     def test_what_is_not_supported_is_named(self):
         for node, message in (
             ("Hardmax (x)", 'the Hardmax node "y": that op is not supported'),
@@ -191,6 +221,9 @@ class Refusals(unittest.TestCase):
             ("Conv (x, x)", "an operand that must be constant"),
             ("MaxPool <kernel_shape=[2, 2], strides=[0, 1]> (x)", 'its attribute "strides"'),
             ("Transpose <perm=[0, 1, 1, 2]> (x)", "does not name each axis once"),
+            ("Shrink <lambd=-0.5> (x)", 'its attribute "lambd"'),
+            ("Pad (x)", 'its attribute "pads" is missing'),
+            ("Slice <starts=[0, 1], ends=[3, 3], axes=[3, -1]> (x)", "it names an axis twice"),
         ):
             model = one_node(node, [1, 2, 4, 4], 20)
             with self.subTest(node), self.assertRaises(Refusal) as refusal:

@@ -87,6 +87,7 @@ FUNCTION(thresholded_relu)
 FUNCTION(shrink)
 {
     float bias = qp_onnx_float(c, "bias", 0), threshold = qp_onnx_float(c, "lambd", 0.5F);
+    qp_onnx_require_of(c, "lambd", threshold >= 0);
     qp_ir_value *passes =
         qp_ir_with_number_first(ir, QP_IR_LESS, threshold, qp_ir_unary(ir, QP_IR_ABS, x));
     qp_ir_value *shrunk =

@@ -45,20 +45,20 @@ static qp_onnx_value scalar(qp_ir *ir, qp_dtype dtype, double number)
 }
 
 /* The body takes the step, the condition and the carried values. It gives the condition, the
- * carried values, and then values that are stacked over the steps. */
+ * carried values, and then values that are stacked over the steps. As in ONNX Runtime, the body's
+ * condition ends the loop even if the node has none. */
 static qp_view loop(qp_onnx_call *c)
 {
     qp_ir *ir = c->ir;
     double steps = qp_onnx_has(c, 0) ? qp_onnx_number(c, 0) : INFINITY;
-    bool has_condition = qp_onnx_has(c, 1);
     qp_onnx_values state = { 0 };
     for (size_t slot = 0; slot < 2 || slot < c->operands.count; slot++)
         qp_push(ir->ctx, &state,
-                slot == 1 && !has_condition ? scalar(ir, QP_BOOL, 1) : qp_onnx_operand(c, slot));
+                slot == 1 && !qp_onnx_has(c, 1) ? scalar(ir, QP_BOOL, 1)
+                                                : qp_onnx_operand(c, slot));
     size_t carried = state.count - 2, count = c->node->outputs.count;
     qp_views *stacks = qp_new_array(ir->ctx, qp_views, count);
-    for (int64_t step = 0; (double)step < steps && (!has_condition || holds(c, state.items[1]));
-         step++) {
+    for (int64_t step = 0; (double)step < steps && holds(c, state.items[1]); step++) {
         state.items[0] = scalar(ir, QP_INT64, (double)step);
         qp_onnx_values outputs = qp_onnx_run_graph(c, "body", state);
         qp_ir_require(ir, outputs.count > carried && outputs.count > count,
@@ -137,17 +137,18 @@ static qp_view concat_sequence(qp_onnx_call *c)
                 qp_onnx_int(c, "new_axis", 0));
 }
 
-/* A scalar is the size of every part but the last, and without one that size is 1. */
+/* A scalar is the size of every part but the last, and without one that size is 1. As in ONNX
+ * Runtime, `keepdims` holds for a scalar 1 as it does for none. */
 static qp_view split_to_sequence(qp_onnx_call *c)
 {
     qp_ir *ir = c->ir;
     qp_view x = qp_onnx_in(c, 0);
     int axis = qp_onnx_axis(c, 0, x.shape.rank);
-    bool has_sizes = qp_onnx_has(c, 1), is_list = has_sizes && qp_onnx_in(c, 1).shape.rank;
-    bool drops_axis = !qp_onnx_int(c, "keepdims", 1) && !has_sizes;
+    bool is_list = qp_onnx_has(c, 1) && qp_onnx_in(c, 1).shape.rank;
     qp_onnx_integers sizes = qp_onnx_ints(c, "split", 1);
     qp_views parts = { 0 };
     int64_t left = x.shape.dims[axis], even = sizes.count ? sizes.items[0] : 1;
+    bool drops_axis = !qp_onnx_int(c, "keepdims", 1) && !is_list && even == 1;
     qp_ir_require(ir, is_list || even > 0, "its sizes do not fit its operand");
     while (is_list ? parts.count < sizes.count : left > 0) {
         int64_t size = is_list ? sizes.items[parts.count] : even < left ? even : left;

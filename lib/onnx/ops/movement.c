@@ -1,7 +1,6 @@
 /* Ops that make, reshape, repeat, pad and join tensors. */
 #include "lib/onnx/ops/families.h"
 
-#include "lib/base/wire.h"
 #include "lib/ir/compose/axes.h"
 #include "lib/ir/compose/constants.h"
 #include "lib/onnx/translate.h"
@@ -15,10 +14,9 @@ static qp_view constant(qp_onnx_call *c)
     y = y ? y : qp_onnx_listed(c, "value_ints", QP_ONNX_INTS);
     if (!y && qp_onnx_find(c, "value_float", QP_ONNX_FLOAT))
         y = qp_ir_scalar(c->ir, QP_FLOAT32, qp_onnx_float(c, "value_float", 0));
-    const qp_onnx_attribute *integer = y ? NULL : qp_onnx_find(c, "value_int", QP_ONNX_INT);
-    if (integer) {
+    if (!y && qp_onnx_find(c, "value_int", QP_ONNX_INT)) {
         y = qp_ir_new_constant(c->ir, QP_INT64, &QP_SCALAR_SHAPE);
-        *(int64_t *)y->data = (int64_t)qp_wire_find(integer->bytes, QP_ONNX_INT + 1).value;
+        *(int64_t *)y->data = qp_onnx_wide_int(c, "value_int", 0);
     }
     qp_onnx_require_all_read(c);
     qp_onnx_require_of(c, "value", y);
@@ -199,6 +197,7 @@ static qp_view pad(qp_onnx_call *c)
     qp_ir *ir = c->ir;
     qp_view x = qp_view_join_parts(ir, qp_onnx_in(c, 0));
     qp_shape axes = qp_onnx_axes(c, 3, x.shape.rank, x.shape.rank);
+    qp_onnx_require_of(c, "pads", !axes.rank || qp_onnx_ints(c, "pads", 1).count);
     const int64_t *pads = qp_onnx_counted(c, "pads", 1, 2 * axes.rank, 0);
     int mode = qp_onnx_choice(c, "mode", "constant reflect edge wrap");
     qp_ir_value *y = x.value, *fill = qp_ir_scalar(ir, y->dtype, qp_onnx_float(c, "value", 0));

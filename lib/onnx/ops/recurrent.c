@@ -104,7 +104,8 @@ static const struct kind {
 };
 
 /* Three for each direction. */
-static void read_activations(qp_onnx_call *c, const struct kind *kind, qp_ir_code codes[2][3])
+static void read_activations(qp_onnx_call *c, const struct kind *kind, size_t directions,
+                             qp_ir_code codes[2][3])
 {
     memcpy(codes[0], kind->activations, sizeof codes[0]);
     memcpy(codes[1], kind->activations, sizeof codes[1]);
@@ -119,6 +120,7 @@ static void read_activations(qp_onnx_call *c, const struct kind *kind, qp_ir_cod
         codes[i / kind->activation_count][i % kind->activation_count] = code;
         i++;
     }
+    qp_onnx_require_of(c, "activations", !i || i >= directions * kind->activation_count);
 }
 
 /* What the operand has for one direction, without that axis. It must have this shape. */
@@ -204,14 +206,15 @@ static qp_view recurrent(qp_onnx_call *c)
     size_t directions = order == BIDIRECTIONAL ? 2 : 1;
     qp_onnx_require_of(c, "hidden_size", qp_onnx_int(c, "hidden_size", size) == size);
     qp_onnx_require_of(c, "input_forget", !qp_onnx_int(c, "input_forget", 0));
+    float clip = qp_onnx_float(c, "clip", INFINITY);
+    qp_onnx_require_of(c, "clip", clip > 0);
     require_full_lengths(c, x.shape.dims[0]);
     qp_ir_code activations[2][3];
-    read_activations(c, &kinds[c->row->variant], activations);
+    read_activations(c, &kinds[c->row->variant], directions, activations);
 
     qp_view y[2], h[2], cells[2];
     for (size_t d = 0; d < directions; d++) {
-        cell l = { ir, size, .activations = activations[d],
-                   .clip = qp_onnx_float(c, "clip", INFINITY),
+        cell l = { ir, size, .activations = activations[d], .clip = clip,
                    .resets_product =
                        c->row->variant == GRU && qp_onnx_int(c, "linear_before_reset", 0) };
         y[d] = run_direction(c, &l, x, (int64_t)d, (int64_t)directions, order == REVERSE || d == 1);

@@ -141,10 +141,10 @@ static qp_view resize_image(qp_ir *ir, const resizing *r, qp_view x, int first)
 static qp_view apply_resizing(qp_ir *ir, resizing *r, qp_view x)
 {
     qp_ir_require(ir, qp_ir_new_value(ir, QP_FLOAT32, &r->to)->count, "its size is empty");
-    bool changes_any = false;
-    for (int axis = 0; axis < x.shape.rank; axis++)
-        changes_any |= changes(r, axis);
-    for (int first = 2; changes_any && first > 0; first--) {
+    /* As in ONNX Runtime, scales too near 1 to change any size move no pixel. */
+    if (qp_shapes_equal(&r->from, &r->to))
+        return x;
+    for (int first = 2; first > 0; first--) {
         qp_view y = resize_image(ir, r, x, first);
         if (y.value)
             return y;

@@ -354,7 +354,7 @@ static qp_view pool(qp_onnx_call *c)
     window w = declared;
     for (int i = 0; i < w.count; i++) {
         is_padded |= w.sides[i].before || w.sides[i].after;
-        if (qp_onnx_int(c, "ceil_mode", 0) && w.padding == EXPLICIT)
+        if (qp_onnx_int(c, "ceil_mode", 0) && w.padding < SAME_UPPER)
             w.sides[i].after += overhang(&w.sides[i], sizes[i]);
     }
     qp_ir_value *y = pool_all_axes(ir, c->row->code, qp_view_image(ir, x), &w,

@@ -1,7 +1,6 @@
 /* The encoders of categories in the domain ai.onnx.ml, for integer keys. */
 #include "lib/onnx/ops/families.h"
 
-#include "lib/base/wire.h"
 #include "lib/ir/compose/indexing/tables.h"
 #include "lib/onnx/translate.h"
 
@@ -14,9 +13,7 @@ static qp_view encode_labels(qp_onnx_call *c)
     values = values ? values : qp_onnx_listed(c, "values_floats", QP_ONNX_FLOATS);
     values = values ? values : qp_onnx_tensor_attribute(c, "values_tensor");
     qp_ir_require(c->ir, keys && values, "its keys are not integers, or its values are strings");
-    const qp_onnx_attribute *whole = qp_onnx_find(c, "default_int64", QP_ONNX_INT);
-    double integer =
-        whole ? (double)(int64_t)qp_wire_find(whole->bytes, QP_ONNX_INT + 1).value : -1;
+    double integer = (double)qp_onnx_wide_int(c, "default_int64", -1);
     double real = qp_onnx_float(c, "default_float", 0);
     qp_ir_value *fallback = qp_onnx_tensor_attribute(c, "default_tensor");
     if (!fallback)
