@@ -5,7 +5,7 @@
 
 #include "lib/device/device.h"
 
-qp_device *qp_ethos_u55(qp_ctx *ctx);
+qp_device *qp_ethos_u55(qp_ctx *ctx); /* and the U65, which has the same operators */
 qp_device *qp_ethos_u85(qp_ctx *ctx);
 
 #endif

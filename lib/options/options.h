@@ -21,6 +21,7 @@ typedef enum qp_device_name {
     QP_DEVICE_LITERT,
     QP_DEVICE_MICRO,
     QP_DEVICE_ETHOS_U55,
+    QP_DEVICE_ETHOS_U65,
     QP_DEVICE_ETHOS_U85,
 } qp_device_name;
 typedef enum qp_variable_kind { QP_VARIABLES_REF, QP_VARIABLES_RESOURCE } qp_variable_kind;

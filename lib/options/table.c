@@ -34,7 +34,9 @@ static const char *const modes[] = { "training", "eval",    "qdq-training", "obs
                                      "convert",  "weights", "tflite",       NULL };
 static const char *const rule_sets[] = { "full", "contrib", NULL };
 static const char *const io_types[] = { "integer", "float", NULL };
-static const char *const devices[] = { "litert", "micro", "ethos-u55", "ethos-u85", NULL };
+/* As qp_device_name numbers them. */
+static const char *const devices[] = { "litert",    "micro",     "ethos-u55",
+                                       "ethos-u65", "ethos-u85", NULL };
 static const char *const pixel_scales[] = { "0..1", "-1..1", "0..255", "imagenet", NULL };
 static const char *const variable_kinds[] = { "ref", "resource", NULL };
 static const char *const targets[] = { "converter", "tflite", NULL };

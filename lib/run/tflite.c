@@ -22,12 +22,18 @@
 
 static const qp_device *choose_device(qp_ctx *ctx, qp_device_name name)
 {
-    static qp_device *(*const makers[])(qp_ctx *) = {
-        [QP_DEVICE_MICRO] = qp_micro,
-        [QP_DEVICE_ETHOS_U55] = qp_ethos_u55,
-        [QP_DEVICE_ETHOS_U85] = qp_ethos_u85,
-    };
-    return makers[name] ? makers[name](ctx) : &qp_litert;
+    switch (name) {
+    case QP_DEVICE_LITERT:
+        break;
+    case QP_DEVICE_MICRO:
+        return qp_micro(ctx);
+    case QP_DEVICE_ETHOS_U55:
+    case QP_DEVICE_ETHOS_U65:
+        return qp_ethos_u55(ctx);
+    case QP_DEVICE_ETHOS_U85:
+        return qp_ethos_u85(ctx);
+    }
+    return &qp_litert;
 }
 
 /* The file of mode=observe also names tensors that only mode=convert makes. */
@@ -169,9 +175,10 @@ static void refuse_low_ratio(qp_ctx *ctx, const qp_options *options, double snr_
                             : "");
 }
 
-static qp_str as_header(const qp_source *source, const qp_ir *quantized, const qp_device_file *file)
+static qp_str as_header(const qp_source *source, const qp_device *device, const qp_ir *quantized,
+                        const qp_device_file *file)
 {
-    if (source->options->device != QP_DEVICE_MICRO)
+    if (device->npu)
         qp_warn_with_remedy(
             source->ctx, "not_compiled",
             QP_STR("the header holds the file as it is before Vela, so all of it runs on the CPU"),
@@ -225,6 +232,7 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     refuse_low_ratio(ctx, options, report->summary.snr_db);
     qp_require_fit(ctx, options, &file);
     qp_judge_result(ctx, report);
-    return options->container == QP_CONTAINER_HEADER ? as_header(source, result->lowered.ir, &file)
-                                                     : qp_buffer_str(&file.bytes);
+    return options->container == QP_CONTAINER_HEADER
+               ? as_header(source, device, result->lowered.ir, &file)
+               : qp_buffer_str(&file.bytes);
 }

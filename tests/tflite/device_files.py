@@ -11,7 +11,7 @@ from tensorflow.lite.python import schema_py_generated as schema
 
 NAMES = {code: name for name, code in vars(schema.BuiltinOperator).items() if name.isupper()}
 INT4, INT16 = schema.TensorType.INT4, schema.TensorType.INT16
-ACCELERATORS = {"ethos-u55": "ethos-u55-128", "ethos-u85": "ethos-u85-256"}
+ACCELERATORS = {"ethos-u55": "ethos-u55-128", "ethos-u85": "ethos-u85-256", "ethos-u65": "ethos-u65-256"}
 
 
 def operators(data):

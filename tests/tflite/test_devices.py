@@ -110,7 +110,7 @@ class RandomGraphs(Devices):
                 options = test_random.random_options(Builder(seed), trial.graph)
                 self.check_in_micro(trial, *self.rewrite(trial, **options))
                 self.check_device(trial, "micro", **options)
-                self.check_device(trial, list(ACCELERATORS)[seed % 2])
+                self.check_device(trial, list(ACCELERATORS)[seed % len(ACCELERATORS)])
 
 
 def image(g, channels=3):
