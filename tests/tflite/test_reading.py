@@ -102,6 +102,9 @@ def written_operators():
     yield one_operator("EXPAND_DIMS", constants=[ints(-1)], result=[1, 4, 1])
     for axes, result in (([], [4]), ([-1], [1, 4])):
         yield one_operator("SQUEEZE", table("SqueezeOptions", squeezeDims=axes), [1, 4, 1], result=result)
+    yield one_operator("RESHAPE", table("ReshapeOptions", newShape=[4, 1]), constants=[np.int64([2, 2])], result=[4, 1])
+    masks = table("StridedSliceOptions", beginMask=2, shrinkAxisMask=2)
+    yield one_operator("STRIDED_SLICE", masks, [3, 4], [ints([1, 2]), ints([3, 3]), ints([1, 1])], [2])
     blocks = [ints([2, 2]), ints([[1, 0], [0, 2]])]
     yield one_operator("SPACE_TO_BATCH_ND", None, [1, 3, 4, 2], blocks, [4, 2, 3, 2])
     yield one_operator("BATCH_TO_SPACE_ND", None, [4, 2, 3, 2], blocks, [1, 3, 4, 2])
@@ -308,6 +311,7 @@ class Refusals(unittest.TestCase):
     def test_what_is_not_supported_is_named(self):
         bounds = [np.int32([0, 1]), np.int32([1, 2]), np.int32([1, 1])]
         matrix, one = np.ones([4, 4], np.float32), np.float32([1])
+        both = table("ResizeNearestNeighborOptions", alignCorners=True, halfPixelCenters=True)
         for data, words in (
             (one_operator("SVDF"), 'SVDF node "y": that operator is not supported'),
             (one_operator("CUSTOM", custom="ADD"), "custom ADD node"),
@@ -320,6 +324,7 @@ class Refusals(unittest.TestCase):
                 "weights_format",
             ),
             (one_operator("STRIDED_SLICE", table("StridedSliceOptions", offset=True), constants=bounds), "offset"),
+            (one_operator("RESIZE_NEAREST_NEIGHBOR", both, [1, 2, 3, 1], [np.int32([2, 3])]), "both align_corners"),
             (one_operator("TANH", table("SoftmaxOptions", beta=2)), "field 0 of its options"),
             (one_operator("SOFTMAX", table("AddOptions")), "options of another operator"),
             (one_operator("TANH", constants=[one]), "more operands"),

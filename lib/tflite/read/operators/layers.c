@@ -170,7 +170,8 @@ static qp_ir_value *resize(qp_lite_call *c)
                                              x->shape.dims[3]) };
     draft.params.resize.align_corners = qp_lite_flag(c, QP_FIELD_ALIGN_CORNERS);
     draft.params.resize.half_pixel_centers = qp_lite_flag(c, QP_FIELD_HALF_PIXELS);
-    return qp_shapes_equal(&draft.shape, &x->shape) ? x : qp_ir_add(c->ir, &draft);
+    bool shifts = draft.params.resize.align_corners && draft.params.resize.half_pixel_centers;
+    return qp_shapes_equal(&draft.shape, &x->shape) && !shifts ? x : qp_ir_add(c->ir, &draft);
 }
 
 static qp_ir_value *blocks(qp_lite_call *c)

@@ -13,12 +13,13 @@ enum { SWAPPED = 1, GIVES_SCORES = 1 }; /* variants */
 
 /* Operators that move elements */
 
-/* The shape is an operand, or in old files an option, where [0] stands for a scalar's. */
+/* The shape is an operand, or in old files an option, where [0] stands for a scalar's. The
+ * runtime prefers the option to an operand that is not int32. */
 static qp_ir_value *reshape(qp_lite_call *c)
 {
     qp_ir_value *x = qp_lite_in(c, 0), *sizes = qp_lite_optional(c, 1);
     qp_shape shape = qp_lite_list_option(c, QP_FIELD_SIZES);
-    if (sizes && sizes->shape.rank == 1)
+    if (sizes && sizes->shape.rank == 1 && (sizes->dtype == QP_INT32 || !shape.rank))
         shape = qp_ir_read_list(c->ir, sizes);
     else if (shape.rank == 1 && shape.dims[0] == 0)
         shape = QP_SCALAR_SHAPE;
@@ -122,6 +123,16 @@ static qp_ir_value *slice(qp_lite_call *c)
     return qp_ir_slice_box(c->ir, qp_lite_in(c, 0), qp_lite_in(c, 1), qp_lite_list_at(c, 2));
 }
 
+/* A list with zeros where the mask has its bits. */
+static qp_ir_value *with_zeros(qp_ir *ir, qp_ir_value *list, int64_t mask)
+{
+    qp_ir_value *factors = qp_ir_new_constant(ir, list->dtype, &list->shape);
+    for (size_t i = 0; i < factors->count; i++)
+        qp_ir_set(factors, factors->data, i, i >= 32 || !(mask >> i & 1));
+    return qp_ir_binary(ir, QP_IR_MUL, list, factors);
+}
+
+/* Unlike TensorFlow, the runtime also obeys begin_mask for an axis that it removes. */
 static qp_ir_value *strided_slice(qp_lite_call *c)
 {
     qp_ir_strides s = { qp_lite_in(c, 1),
@@ -132,6 +143,8 @@ static qp_ir_value *strided_slice(qp_lite_call *c)
                         .ellipsis = qp_lite_option(c, QP_FIELD_ELLIPSIS),
                         .new_axes = qp_lite_option(c, QP_FIELD_NEW_AXES),
                         .shrinks = qp_lite_option(c, QP_FIELD_SHRINKS) };
+    if (s.from_start & s.shrinks)
+        s.begin = with_zeros(c->ir, s.begin, s.from_start & s.shrinks);
     return qp_ir_strided_slice(c->ir, qp_lite_in(c, 0), s);
 }
 
