@@ -115,6 +115,10 @@ static bool has_computed_scalar(const qp_ir_op *op)
 
 bool qp_runs_on_npu(const qp_device *device, const qp_ir_op *op)
 {
-    return !has_computed_scalar(op) && qp_fits_npu(device, op) &&
-           device->npu[qp_operator_index(op)].types & qp_kernel_type_of(qp_main_operand(op));
+    if (has_computed_scalar(op) || !qp_fits_npu(device, op))
+        return false;
+    const qp_npu_kernel *kernel = &device->npu[qp_operator_index(op)];
+    const qp_ir_value *x = qp_main_operand(op);
+    return kernel->types & qp_kernel_type_of(x) ||
+           (kernel->takes_plain_int8 && x->dtype == QP_INT8);
 }

@@ -40,6 +40,7 @@ typedef struct qp_kernel {
 typedef struct qp_npu_kernel {
     uint32_t types;                   /* of qp_kernel_type */
     bool (*fits)(const qp_ir_op *op); /* its shapes and parameters; NULL if all do */
+    bool takes_plain_int8;            /* that is not quantized, such as the bytes of a table */
 } qp_npu_kernel;
 
 typedef struct qp_device {

@@ -231,7 +231,7 @@ static const qp_npu_kernel u85[QP_OPERATOR_COUNT] = {
     [QP_IR_SLICE]           = { .types = CODES | I32 | BOOL, strides_over_pixels },
     [QP_IR_CONCAT]          = { .types = CODES | I32 | BOOL },
     [QP_IR_PAD]             = { .types = CODES | I32 },
-    [QP_IR_GATHER]          = { .types = CODES,              gathers_after_batch },
+    [QP_IR_GATHER]          = { .types = CODES,              gathers_after_batch, .takes_plain_int8 = true },
 
     [QP_IR_VAR_HANDLE]      = { .types = I32 },
     [QP_IR_READ_VARIABLE]   = { .types = I32 },

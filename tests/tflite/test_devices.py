@@ -187,6 +187,15 @@ class Patterns(Devices):
             with make_trial(lambda g, low=low: tf.reduce_mean(g.reals([1, 8, 8, 4], low, 3), [1, 2]), 0) as trial:
                 self.assertIn(operator, self.check_device(trial, "ethos-u55")[0]["tflite"]["operators"])
 
+    def test_the_u85_looks_up_bytes_that_are_not_quantized(self):
+        def look_up(g):
+            places = tf.argmax(g.reals([4, 6]), 1, output_type=tf.int32)
+            return tf.gather(np.int8([3, -7, 100, 0, 9, -128]), places)
+
+        with make_trial(look_up, 0) as trial:
+            report, _ = self.check_device(trial, "ethos-u85")
+        self.assertIn("GATHER", report["tflite"]["operators"].keys() - report["tflite"]["cpu_operators"])
+
     def test_the_npu_gets_no_4_bit_weights(self):
         with make_trial(lambda g: tf.matmul(g.reals([1, 8]), g.weights(8, 4)), 0) as trial:
             report, _ = self.check_device(trial, "ethos-u55", weight_bits=4)
