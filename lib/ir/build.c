@@ -172,8 +172,19 @@ qp_ir_value *qp_ir_select(qp_ir *ir, qp_ir_value *condition, qp_ir_value *a, qp_
     return qp_ir_add(ir, &(qp_ir_draft){ QP_IR_SELECT, QP_IR_IN(condition, a, b) });
 }
 
+/* A CLAMP has the bounds of one of the runtime's fused activations, or none. */
 qp_ir_value *qp_ir_clamp(qp_ir *ir, qp_ir_value *x, qp_interval bounds)
 {
+    static const qp_interval fused[] = {
+        { -INFINITY, INFINITY }, { 0, INFINITY }, { 0, 6 }, { -1, 1 }
+    };
+    bool is_fused = false;
+    for (size_t i = 0; i < QP_LENGTH(fused); i++)
+        is_fused |= qp_interval_equal(bounds, fused[i]);
+    if (!is_fused) {
+        x = qp_ir_with_number(ir, QP_IR_MAXIMUM, x, bounds.low);
+        return qp_ir_with_number(ir, QP_IR_MINIMUM, x, bounds.high);
+    }
     return qp_ir_add(ir, &(qp_ir_draft){ QP_IR_CLAMP, QP_IR_IN(x), .clamp = &bounds });
 }
 

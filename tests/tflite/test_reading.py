@@ -170,6 +170,12 @@ class Operators(unittest.TestCase):
         # test_state.py has the variables.
         self.assertEqual(SUPPORTED - tried, {"CALL_ONCE", "VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE"})
 
+    def test_a_clamp_to_one_holds_at_every_width(self):
+        with trial_of(one_operator("RELU_0_TO_1")) as trial:
+            for options in ({}, {"activation_bits": 16}, {"precision": "*:float", "io": "float"}):
+                with self.subTest(**options):
+                    self.assertLess(max(trial.check_file(**options)[1]), 0.02)
+
     def test_mediapipes_transposed_convolution(self):
         for padding, result in ((1, [1, 8, 9, 3]), (2, [1, 9, 10, 3])):
             constants = [np.float32(np.random.default_rng(0).normal(size=[3, 3, 4, 2])), np.float32([1, 2, 3])]
