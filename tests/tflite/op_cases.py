@@ -1154,6 +1154,21 @@ def reversed_sequences(g):
     return tf.reverse_sequence(g.reals(shape), g.integers([shape[batch]], 0, 5, np.int64), steps, batch)
 
 
+@case(seeds=1)
+def assignments_to_slices(g):
+    x, at = g.reals([4, 5, 3]), g.integers([1], 0, 3)
+
+    def assign(value, begin, end, strides, **masks):
+        return raw.TensorStridedSliceUpdate(input=x, begin=begin, end=end, strides=strides, value=value, **masks)
+
+    return (
+        assign(g.reals([2, 3, 3]), [1, 2], [3, 0], [1, 1], end_mask=2),
+        assign(g.reals([4, 5, 2]), [0, 0], [0, 0], [1, -2], ellipsis_mask=1, begin_mask=2, end_mask=2),
+        assign(g.reals([3]), [0, -1], [0, 0], [1, 1], new_axis_mask=1, shrink_axis_mask=2),
+        assign(g.reals([5, 3]), at, at + 1, [1], shrink_axis_mask=1),
+    )
+
+
 # Scatters and segments
 
 
@@ -1416,3 +1431,25 @@ def pushed_list(g):
     for row in (x[2], x[0] + 1):
         items = raw.TensorListPushBack(input_handle=items, tensor=row)
     return raw.TensorListStack(input_handle=items, element_shape=[3], element_dtype=tf.float32)
+
+
+def lstm_block(g, op, x, **attributes):
+    peepholes = {name: g.weights(4) for name in ("wci", "wcf", "wco")}
+    states = {"cs_prev": g.reals([2, 4]), "h_prev": g.reals([2, 4])}
+    settings = {"use_peephole": g.choice(False, True), "cell_clip": g.choice(-1.0, 0.75)}
+    return list(op(x=x, w=g.weights(7, 16), b=g.weights(16), **states, **peepholes, **settings, **attributes))
+
+
+@case(seeds=4)
+def lstm_block_cell(g):
+    return lstm_block(g, raw.LSTMBlockCell, g.reals([2, 3]), forget_bias=g.choice(0.0, 1.0))
+
+
+for version in (raw.BlockLSTM, raw.BlockLSTMV2):
+    case(lambda g, op=version: lstm_block(g, op, g.reals([3, 2, 3]), seq_len_max=3), name=version.__name__)
+
+
+@case
+def gru_block_cell(g):
+    weights = {"w_ru": g.weights(7, 8), "w_c": g.weights(7, 4), "b_ru": g.weights(8), "b_c": g.weights(4)}
+    return list(raw.GRUBlockCell(x=g.reals([2, 3]), h_prev=g.reals([2, 4]), **weights))

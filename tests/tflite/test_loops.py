@@ -104,6 +104,15 @@ class Cells(Checks):
                     products = how.get("batch", 1) * STEPS * 4 * UNITS * (FEATURES + UNITS)
                     self.assertEqual(report["tflite"]["multiply_adds"], products)
 
+    def test_a_block_lstm_is_fused(self):
+        def build(g):
+            x, zeros, unused = g.reals([STEPS, 1, FEATURES], -2, 2), tf.zeros([1, UNITS]), tf.zeros(UNITS)
+            weights = {"w": g.weights(FEATURES + UNITS, 4 * UNITS), "b": g.weights(4 * UNITS)}
+            rest = {"cs_prev": zeros, "h_prev": zeros, "wci": unused, "wcf": unused, "wco": unused}
+            return tf.raw_ops.BlockLSTM(seq_len_max=STEPS, x=x, cell_clip=-1, **weights, **rest).h
+
+        self.check(graphs.make_trial(build, 0), lstms=1, error=0.025)
+
     def test_what_the_fused_operator_cannot_do_is_a_while(self):
         for name, trial, options in (
             ("another activation", cell_trial(lambda g: basic_lstm(g, tf.nn.relu6)), {}),

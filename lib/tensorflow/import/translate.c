@@ -63,8 +63,8 @@ qp_translator *qp_translator_new(qp_ir *ir)
 qp_translator *qp_translator_for_import(qp_ir *ir)
 {
     static const qp_translation *const families[] = {
-        qp_angle_translations,    qp_box_translations,   qp_scatter_translations,
-        qp_spectrum_translations, qp_table_translations,
+        qp_angle_translations,   qp_box_translations,      qp_cell_translations,
+        qp_scatter_translations, qp_spectrum_translations, qp_table_translations,
     };
     qp_translator *t = qp_translator_new(ir);
     add_families(t, families, QP_LENGTH(families));

@@ -11,7 +11,7 @@ extern const qp_translation qp_arithmetic_translations[], qp_convolution_transla
     qp_reduction_translations[], qp_resize_translations[], qp_slice_translations[];
 
 /* Those in the folder "processing", which are listed in qp_translator_for_import. */
-extern const qp_translation qp_angle_translations[], qp_box_translations[],
+extern const qp_translation qp_angle_translations[], qp_box_translations[], qp_cell_translations[],
     qp_scatter_translations[], qp_spectrum_translations[], qp_table_translations[];
 
 #endif
