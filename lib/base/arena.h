@@ -31,11 +31,16 @@ void *qp_alloc(qp_ctx *ctx, size_t count, size_t size);
 #define qp_new(ctx, type) ((type *)qp_alloc(ctx, 1, sizeof(type)))
 #define qp_new_array(ctx, type, count) ((type *)qp_alloc(ctx, count, sizeof(type)))
 
+static inline void *qp_duplicate(qp_ctx *ctx, const void *data, size_t size)
+{
+    return memcpy(qp_alloc_raw(ctx, size), data, size);
+}
+
 /* A copy of a value, such as a compound literal. */
 #define qp_clone(ctx, ...)                                                                         \
     __extension__({                                                                                \
         __auto_type qp_original = (__VA_ARGS__);                                                   \
-        memcpy(qp_alloc_raw(ctx, sizeof qp_original), &qp_original, sizeof qp_original);           \
+        qp_duplicate(ctx, &qp_original, sizeof qp_original);                                       \
     })
 
 /* `size` is the size that was asked for. */

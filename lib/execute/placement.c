@@ -130,7 +130,7 @@ size_t qp_place_tightly(qp_ctx *ctx, qp_block *blocks, size_t count)
 {
     enum { MOST_ORDERS = 2000, MOST_COMPARISONS = 100000000 };
     size_t best_size = qp_place_by_time(ctx, blocks, count);
-    qp_block *trial = memcpy(qp_new_array(ctx, qp_block, count), blocks, count * sizeof *blocks);
+    qp_block *trial = qp_duplicate(ctx, blocks, count * sizeof *blocks);
     planner p = open_planner(ctx, trial, count);
     size_t least = most_in_use(&p),
            orders = MIN(MOST_ORDERS, MOST_COMPARISONS / (p.count * p.count / 2 + 1));

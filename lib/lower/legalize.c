@@ -196,8 +196,7 @@ static qp_ir_value *make_function(qp_ir *ir, qp_ir_op *op)
         return NULL;
     qp_ir_draft draft = { QP_IR_FUNCTION, QP_IR_IN(largest.input) };
     size_t count = draft.params.function.count = qp_region_steps(&largest, 0, steps);
-    draft.params.function.steps =
-        memcpy(qp_new_array(ir->ctx, qp_ir_step, count), steps, count * sizeof *steps);
+    draft.params.function.steps = qp_duplicate(ir->ctx, steps, count * sizeof *steps);
     qp_region_take_provenance(ir, &largest);
     return qp_ir_reshape(ir, qp_ir_add(ir, &draft), &op->out->shape);
 }

@@ -39,7 +39,7 @@ static void interleave(qp_ctx *ctx, qp_pick *picks, size_t count)
 {
     if (count < 3 || picks->sequence)
         return;
-    qp_pick *sorted = memcpy(qp_new_array(ctx, qp_pick, count), picks, count * sizeof *picks);
+    qp_pick *sorted = qp_duplicate(ctx, picks, count * sizeof *picks);
     for (size_t i = 0; i < count; i++) {
         size_t place = (size_t)(0.6180339887 * (double)(i * count)) % count;
         while (!sorted[place].inputs)

@@ -18,7 +18,7 @@
 #include "lib/simplify/loops/roll.h"
 #include "lib/simplify/simplify.h"
 #include "lib/tflite/micro/header.h"
-#include "lib/tune/methods/row_scaling.h"
+#include "lib/tune/methods/norms.h"
 
 static const qp_device *choose_device(qp_ctx *ctx, qp_device_name name)
 {
@@ -210,7 +210,7 @@ qp_str qp_run_tflite(qp_ctx *ctx, qp_source *source, qp_report *report)
     qp_simplify(ir, (qp_simplification){ source->samples.runs > 0, options->activation_bits == 8,
                                          device->kernels[QP_IR_MEAN].rules & QP_BETTER_AS_POOL });
     if (options->tune && source->samples.runs)
-        qp_scale_uneven_rows(ir, &reference->split.fitted);
+        qp_tune_norms(ir, device, &reference->split.fitted);
     refuse_illegal_ops(source, device, qp_legalize(ir, device));
     qp_candidate *result = qp_new(ctx, qp_candidate);
     *result = qp_quantize(ir, device, reference, options, qp_measure_device_file);

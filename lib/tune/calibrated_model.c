@@ -62,12 +62,13 @@ qp_calibrated_model qp_tune_model(const qp_calibrated_model *plain)
 {
     const qp_ir *ir = qp_ir_copy(plain->recipe->ir);
     qp_recipe *recipe = qp_recipe_new(ir, plain->recipe->options, plain->recipe->device, true);
-    qp_calibration *calibration = qp_new(ir->ctx, qp_calibration);
+    qp_calibration *calibration = qp_calibration_copy(ir, plain->calibration);
     /* The option `precision` is left out: the rules that min_snr finds for this model must give the
      * same model again when they are sent as that option. */
     qp_recipe_set_ranges(recipe, plain->calibration->ranges);
     qp_recipe_set_precisions(recipe, QP_STR(""));
-    *calibration = qp_equalize_channels(recipe, plain->calibration);
+    qp_trim_summands(ir, calibration);
+    qp_equalize_channels(recipe, calibration);
     qp_recipe_set_ranges(recipe, calibration->ranges);
     return (qp_calibrated_model){
         recipe, plain->reference, calibration,

@@ -29,8 +29,7 @@ static qp_recipe make_recipe(const qp_calibrated_model *model, qp_str precision)
 {
     const qp_ir *ir = model->recipe->ir;
     qp_recipe recipe = *model->recipe;
-    recipe.values = memcpy(qp_new_array(ir->ctx, qp_value_recipe, ir->values.count), recipe.values,
-                           ir->values.count * sizeof *recipe.values);
+    recipe.values = qp_duplicate(ir->ctx, recipe.values, ir->values.count * sizeof *recipe.values);
     recipe.ops = qp_new_array(ir->ctx, qp_op_recipe, ir->ops.count);
     qp_recipe_set_ranges(&recipe, model->calibration ? model->calibration->ranges : NULL);
     qp_recipe_set_precisions(&recipe, precision);

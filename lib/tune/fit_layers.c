@@ -37,8 +37,7 @@ static void round_anew(const qp_ir *ir, const qp_patches *patches, const qp_ir_o
                        qp_ir_weights *weights)
 {
     qp_ir_value fitted = *layer->in[1];
-    fitted.data =
-        memcpy(qp_alloc_raw(ir->ctx, qp_ir_size(&fitted)), fitted.data, qp_ir_size(&fitted));
+    fitted.data = qp_duplicate(ir->ctx, fitted.data, qp_ir_size(&fitted));
     if (is_worth_refitting(patches, layer))
         qp_refit_weights(patches, fitted.data);
     qp_ir_weights *rounded = qp_scale_weights(ir, &fitted, weights->bits, weights->per_channel);

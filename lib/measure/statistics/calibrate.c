@@ -171,3 +171,13 @@ qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, 
     c.result.first_non_finite = first ? *first : (qp_fault){ 0 };
     return c.result;
 }
+
+qp_calibration *qp_calibration_copy(const qp_ir *ir, const qp_calibration *original)
+{
+    qp_calibration *c = qp_clone(ir->ctx, *original);
+    size_t count = ir->values.count;
+    c->ranges = qp_duplicate(ir->ctx, c->ranges, count * sizeof *c->ranges);
+    c->shares = qp_duplicate(ir->ctx, c->shares, count * sizeof *c->shares);
+    c->channels = qp_duplicate(ir->ctx, c->channels, count * sizeof *c->channels);
+    return c;
+}

@@ -27,6 +27,9 @@ typedef struct qp_calibration {
 qp_calibration qp_calibrate(const qp_program *program, const qp_recipe *recipe, size_t channel_runs,
                             double progress_share);
 
+/* The copy has its own lists by id, and shares each value's lists by channel. */
+qp_calibration *qp_calibration_copy(const qp_ir *ir, const qp_calibration *original);
+
 /* Keeps the `count` largest numbers so far, the largest first. */
 static inline void qp_keep_largest(double *largest, size_t count, double x)
 {

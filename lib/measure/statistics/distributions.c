@@ -60,7 +60,7 @@ static size_t rows_to_keep(const qp_recipe *recipe, const qp_ir_value *value, si
 qp_distributions qp_measure_distributions(const qp_program *program, const qp_recipe *recipe,
                                           const qp_interval *extremes, double progress_share)
 {
-    const uint64_t most_multiply_adds = 20000000000;
+    const uint64_t most_multiply_adds = 4000000000;
     const qp_ir *ir = program->ir;
     /* Each value has a histogram and each run's extremes, so many values mean fewer of both. */
     size_t most = BINS_OF_ALL_VALUES / ir->values.count,

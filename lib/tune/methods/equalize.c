@@ -240,15 +240,10 @@ static float *choose_factors(const equalizer *e, const group *g)
 
 /* Scaling */
 
-static void *copy_of(qp_ctx *ctx, const void *data, size_t size)
-{
-    return memcpy(qp_alloc_raw(ctx, size), data, size);
-}
-
 static float *writable(const equalizer *e, qp_ir_value *constant)
 {
     if (!constant->owns_data)
-        constant->data = copy_of(e->ctx, constant->data, qp_ir_size(constant));
+        constant->data = qp_duplicate(e->ctx, constant->data, qp_ir_size(constant));
     constant->owns_data = true;
     return constant->data;
 }
@@ -286,7 +281,7 @@ static void scale_measurements(equalizer *e, const group *g, const qp_ir_value *
     /* The variance grows with the square of the factor, so it is scaled twice. */
     float **lists[] = { &s->low, &s->high, &s->variance, &s->variance };
     for (size_t i = 0; s->low && i < QP_LENGTH(lists); i++) {
-        *lists[i] = copy_of(e->ctx, *lists[i], count * sizeof(float));
+        *lists[i] = qp_duplicate(e->ctx, *lists[i], count * sizeof(float));
         scale_columns(*lists[i], count, factors, g->channels);
     }
 }
@@ -304,18 +299,14 @@ static void scale_group(equalizer *e, const group *g, const float *factors)
         scale_measurements(e, g, *value, factors);
 }
 
-qp_calibration qp_equalize_channels(const qp_recipe *recipe, const qp_calibration *measured)
+void qp_equalize_channels(const qp_recipe *recipe, const qp_calibration *calibration)
 {
-    const qp_ir *ir = recipe->ir;
-    size_t count = ir->values.count;
-    equalizer e = { ir->ctx, recipe, *measured, NULL };
-    e.calibration.ranges = copy_of(e.ctx, measured->ranges, count * sizeof *measured->ranges);
-    e.calibration.channels = copy_of(e.ctx, measured->channels, count * sizeof *measured->channels);
+    size_t count = recipe->ir->values.count;
+    equalizer e = { recipe->ir->ctx, recipe, *calibration, NULL };
     find_groups(&e);
     for (const group *g = e.groups; g < e.groups + count; g++) {
         const float *factors = !g->parent && can_scale(g) ? choose_factors(&e, g) : NULL;
         if (factors)
             scale_group(&e, g, factors);
     }
-    return e.calibration;
 }

@@ -12,8 +12,8 @@
 #include "lib/measure/statistics/calibrate.h"
 
 /* Changes the weights of the recipe's model, which may share their data with another. The recipe
- * has its precisions. Returns the calibration as it is for the changed model. `measured` has looked
- * at the channels in all runs. */
-qp_calibration qp_equalize_channels(const qp_recipe *recipe, const qp_calibration *measured);
+ * has its precisions. The calibration has the channels of all runs, and its ranges and channels are
+ * changed to suit. */
+void qp_equalize_channels(const qp_recipe *recipe, const qp_calibration *calibration);
 
 #endif

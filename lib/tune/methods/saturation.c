@@ -51,3 +51,34 @@ void qp_trim_flat_ends(const qp_recipe *recipe, qp_interval *ranges)
         }
     }
 }
+
+/* Below the sum's floor less the other's largest value in its channel, a summand changes nothing.
+ */
+static void trim_summand(const qp_ir *ir, qp_calibration *c, const qp_ir_op *sum, size_t slot)
+{
+    const qp_ir_value *x = sum->in[slot], *other = sum->in[!slot];
+    const float *highs = c->channels[other->id].high;
+    qp_channel_statistics *own = &c->channels[x->id];
+    if (!x->producer || x->readers > 1 || x->is_output || !own->low || !highs ||
+        !qp_shapes_equal(&x->shape, &other->shape))
+        return;
+    size_t channels = qp_ir_channels(x);
+    float *lows = qp_new_array(ir->ctx, float, channels), lowest = 0;
+    for (size_t i = 0; i < channels; i++) {
+        lows[i] = fmaxf(own->low[i], fminf(sum->clamp.low - highs[i], 0));
+        lowest = fminf(lowest, lows[i]);
+    }
+    own->low = lows;
+    if (lowest > c->ranges[x->id].low) {
+        c->ranges[x->id].low = lowest;
+        c->shares[x->id].low = c->shares[other->id].high;
+    }
+}
+
+void qp_trim_summands(const qp_ir *ir, qp_calibration *calibration)
+{
+    QP_EACH (op, ir->ops)
+        for (size_t slot = 0; slot < 2 && (*op)->code == QP_IR_ADD && isfinite((*op)->clamp.low);
+             slot++)
+            trim_summand(ir, calibration, *op, slot);
+}

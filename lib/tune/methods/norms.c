@@ -1,6 +1,7 @@
-#include "lib/tune/methods/row_scaling.h"
+#include "lib/tune/methods/norms.h"
 
 #include "lib/ir/compose/formulas.h"
+#include "lib/ir/compose/products.h"
 #include "lib/measure/statistics/calibrate.h"
 
 enum { MOST_STEPS = 4 };
@@ -82,7 +83,44 @@ static qp_ir_value *scale_rows(qp_ir *ir, qp_ir_op *root)
     return qp_ir_binary(ir, QP_IR_MUL, v, f);
 }
 
-void qp_scale_uneven_rows(qp_ir *ir, const qp_samples *samples)
+/* For the reduction of a norm over the last axes. */
+static qp_ir_value *sum_by_product(qp_ir *ir, qp_ir_op *op)
+{
+    const bool *is_of_norm = ir->rule_data;
+    if (!is_of_norm[op->out->id])
+        return NULL;
+    qp_ir_value *x = op->in[0]->producer->in[0];
+    int64_t rows = (int64_t)op->out->count, length = (int64_t)x->count / rows;
+    qp_ir_merge_provenance(ir, op, op->in[0]->producer);
+    ir->provenance = op->provenance;
+    qp_ir_value *left = qp_ir_reshape(ir, x, QP_SHAPE(rows, 1, length));
+    qp_ir_value *sum = qp_ir_multiply(ir, left, qp_ir_reshape(ir, x, QP_SHAPE(rows, length, 1)));
+    sum = qp_ir_reshape(ir, sum, &op->out->shape);
+    return op->code == QP_IR_MEAN ? qp_ir_with_number(ir, QP_IR_MUL, sum, 1 / (double)length) : sum;
+}
+
+static bool reduces_rows(const qp_ir_op *op)
+{
+    const qp_shape *shape = &op->in[0]->shape;
+    int first = __builtin_ctz(op->params.axes | 1U << shape->rank);
+    return op->in[0]->count &&
+           qp_shape_product(shape, first, shape->rank) * op->out->count == op->in[0]->count;
+}
+
+static void square_by_products(qp_ir *ir)
+{
+    bool *is_of_norm = qp_new_array(ir->ctx, bool, ir->values.count);
+    QP_EACH (op, ir->ops) {
+        norm n = find_norm(*op);
+        if (n.square && n.square->out->readers == 1 && reduces_rows(n.reduction) &&
+            !qp_is_known(n.square->out->given_range))
+            is_of_norm[n.reduction->out->id] = true;
+    }
+    ir->rule_data = is_of_norm;
+    qp_ir_rewrite(ir, sum_by_product);
+}
+
+void qp_tune_norms(qp_ir *ir, const qp_device *device, const qp_samples *samples)
 {
     const uint64_t most_multiply_adds = 4000000000;
     if (!QP_ANY(op, ir->ops, find_norm(*op).square))
@@ -93,4 +131,7 @@ void qp_scale_uneven_rows(qp_ir *ir, const qp_samples *samples)
     ir->rule_data = qp_calibrate(program, NULL, 0, 0.02).ranges;
     qp_program_release(program);
     qp_ir_rewrite(ir, scale_rows);
+    /* An NPU would leave such a product to the processor, or take a pass for each row. */
+    if (!device->npu)
+        square_by_products(ir);
 }
