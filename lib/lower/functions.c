@@ -39,6 +39,7 @@ qp_ir_value *qp_add_table(qp_ir *ir, const qp_device *device, const qp_ir_op *fu
     bool is_int16 = x->dtype == QP_INT16;
     int32_t first = is_int16 ? INT16_MIN / CODES_PER_ENTRY : INT8_MIN;
     size_t size = 2 * (size_t)-first + is_int16;
+    qp_ir_value *operand = x;
     if (is_int16)
         x = qp_convert(ir, x, QP_INT16,
                        (qp_quantization){ x->quantization.scale * CODES_PER_ENTRY, 0 });
@@ -54,9 +55,15 @@ qp_ir_value *qp_add_table(qp_ir *ir, const qp_device *device, const qp_ir_op *fu
         codes[i] = x->quantization.scale * (float)(first + (int32_t)i - x->quantization.zero_point);
     for (size_t i = 0; i < tables; i++)
         tabulate(ir, function, i, codes, size, reals + i * size);
+    /* The guard against NaN that PyTorch puts after a softmax, for one, changes no code. */
+    bool is_identity = tables == 1;
+    for (size_t i = 0; is_identity && i < size; i++)
+        is_identity = reals[i] == codes[i];
     qp_ir_value *table =
         qp_quantize_constant(ir, &QP_VECTOR_SHAPE(tables * size), reals, x->dtype, result);
     qp_release(ir->ctx, reals, (tables + 1) * size * sizeof *reals);
+    if (is_identity)
+        return qp_convert(ir, operand, operand->dtype, result);
 
     /* The runtime's ADD takes few axes, and its GATHER needs at least one. */
     qp_ir_value *flat =

@@ -58,14 +58,20 @@ static bool judge(search *s, const qp_candidate *trial)
     return is_enough;
 }
 
-static qp_candidate make_trial(const search *s, qp_goal goal)
+static qp_candidate make_trial(const search *s, qp_str precision, qp_goal goal)
 {
-    return qp_make_candidate(s->model, precision_of(s), goal, 0.2);
+    return qp_make_candidate(s->model, precision, goal, 0.2);
 }
 
+/* A tensor's neighbours may have raised its ops already, and then there is nothing new to try. */
 static bool suffices(search *s)
 {
-    qp_candidate trial = make_trial(s, s->goal);
+    qp_str precision = precision_of(s);
+    if (s->best.reference && qp_str_equal(precision, s->best.precision)) {
+        s->last_noise = noise_of(qp_goal_margin(s->goal, s->best.accuracy.reached));
+        return true;
+    }
+    qp_candidate trial = make_trial(s, precision, s->goal);
     return judge(s, &trial);
 }
 
@@ -231,9 +237,11 @@ qp_candidate qp_search_precision(const qp_calibrated_model *model, const qp_cand
         try_next(&s, to_int16, &b, 0);
     if (!s.best.reference) {
         to_int16->count = b.enough;
-        qp_candidate all_int16 = make_trial(&s, aim);
+        qp_candidate all_int16 = make_trial(&s, precision_of(&s), aim);
         if (!qp_reaches(&all_int16, aim))
-            return raise_to_float(&s, &all_int16, least) ? s.best : make_trial(&s, QP_NO_GOAL);
+            return raise_to_float(&s, &all_int16, least)
+                       ? s.best
+                       : make_trial(&s, precision_of(&s), QP_NO_GOAL);
         judge(&s, &all_int16);
         b.rest = s.last_noise;
     }

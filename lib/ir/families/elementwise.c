@@ -93,6 +93,15 @@ static void run_integer_row(qp_ir_call *call, const qp_walk *w)
 {
     const qp_ir_op *op = call->op;
     const qp_ir_info *info = qp_ir_info_of(op);
+    /* The indices into a table are such sums, and as many as the elements of a layer's result. */
+    if (op->code == QP_IR_ADD && op->out->dtype == QP_INT32 && !op->params.must_fit) {
+        const int64_t *a = (const int64_t *)call->in[0] + w->offsets[1],
+                      *b = (const int64_t *)call->in[1] + w->offsets[2];
+        int64_t *sums = (int64_t *)call->out + w->offsets[0];
+        for (int64_t i = 0; i < (int64_t)w->length; i++)
+            sums[i] = (int32_t)(a[i * w->steps[1]] + b[i * w->steps[2]]);
+        return;
+    }
     for (int64_t i = 0; i < (int64_t)w->length; i++) {
         size_t index = (size_t)(w->offsets[0] + i), at[3];
         for (size_t slot = 0; slot < 3; slot++)
@@ -146,6 +155,11 @@ void qp_ir_cast_run(qp_ir_call *call)
     if (qp_ir_is_real(to) && !call->op->params.must_fit) {
         for (size_t i = 0; i < to->count; i++)
             ((float *)call->out)[i] = (float)(qp_ir_get(from, call->in[0], i) + shift);
+        return;
+    }
+    if (qp_ir_is_quantized(from) && to->dtype == QP_INT32) {
+        for (size_t i = 0, count = to->count; i < count; i++)
+            ((int64_t *)call->out)[i] = (int32_t)(((const float *)call->in[0])[i] + (float)shift);
         return;
     }
     for (size_t i = 0; i < to->count; i++)

@@ -220,7 +220,9 @@ void qp_ir_gather_shape(qp_ir *ir, const qp_ir_op *op, qp_ir_type *result)
 static void copy_entry(qp_ir_call *call, char *out, int64_t index, bool is_valid, size_t size)
 {
     if (is_valid) {
-        memcpy(out, (const char *)call->in[0] + (size_t)index * size, size);
+        const char *entry = (const char *)call->in[0] + (size_t)index * size;
+        /* With a fixed size, the entry of a table takes no call. */
+        size == sizeof(float) ? memcpy(out, entry, sizeof(float)) : memcpy(out, entry, size);
         return;
     }
     memset(out, 0, size);
