@@ -17,6 +17,11 @@ static inline qp_interval qp_interval_union(qp_interval a, qp_interval b)
     return (qp_interval){ b.low < a.low ? b.low : a.low, b.high > a.high ? b.high : a.high };
 }
 
+static inline bool qp_is_known(qp_interval range)
+{
+    return range.low <= range.high;
+}
+
 static inline bool qp_interval_equal(qp_interval a, qp_interval b)
 {
     return a.low == b.low && a.high == b.high;

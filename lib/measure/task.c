@@ -2,6 +2,8 @@
 
 #include "lib/execute/program.h"
 
+#include <sys/param.h>
+
 static size_t scored_runs(const qp_split *split)
 {
     return split->held_out ? split->held_out : split->measured.runs;
@@ -62,6 +64,25 @@ static qp_str match_folders(qp_ctx *ctx, const qp_labelling *l, size_t folders)
                                        : QP_STR("does not give that many classes");
 }
 
+/* Labels in another order, or inputs on another scale, make a trained model seem to guess. */
+static void warn_of_chance(qp_ctx *ctx, const qp_labelled_task *task, size_t samples)
+{
+    enum { LEAST_SAMPLES = 16 };
+    const qp_labelling *l = &task->labelling;
+    if ((l->kind != QP_CLASS_INDICES && l->kind != QP_CLASS_ROWS) || samples < LEAST_SAMPLES)
+        return;
+    double chance = 1 / (double)MAX(l->in_output.classes, 2);
+    if (task->of_float < chance + (1 - chance) / 10)
+        qp_warn_with_remedy(
+            ctx, "task_at_chance",
+            qp_format(ctx,
+                      "the float model gets only %.0f%% of the labels right, which is little "
+                      "more than guessing would",
+                      100 * task->of_float),
+            QP_ADVICE("Check that the samples are scaled as in training, and that the labels, or "
+                      "the subfolders in sorted order, follow the order of the model's classes"));
+}
+
 qp_labelled_task qp_find_task(const qp_ir *ir, const qp_reference *reference)
 {
     qp_ctx *ctx = ir->ctx;
@@ -83,7 +104,7 @@ qp_labelled_task qp_find_task(const qp_ir *ir, const qp_reference *reference)
                             "Save each sample's class as its index among the model's scores");
 
     const char *one_folder_each =
-        "Send one subfolder for each of the model's classes, or the pictures with no subfolders";
+        "Send a subfolder with pictures for each of the model's classes, or use no subfolders";
     size_t folders = input->classes.names.count;
     if (input->classes.problem.size)
         return without_task(ctx, input->classes.problem, one_folder_each);
@@ -118,6 +139,7 @@ qp_labelled_task qp_find_task(const qp_ir *ir, const qp_reference *reference)
                       "leave the array out"),
             "the %slabels in the array \"%.*s\" suit no output: %s",
             input->is_validation ? "validation " : "", QP_SHOW(input->labels->name), problem.data);
+    warn_of_chance(ctx, &best, qp_samples_count(&split->measured, scored_runs(split)));
     return best;
 }
 

@@ -87,11 +87,6 @@ static inline bool qp_is_quantizer(const qp_ir_op *op)
     return op->code == QP_IR_FAKE_QUANT;
 }
 
-static inline bool qp_is_known(qp_interval range)
-{
-    return range.low <= range.high;
-}
-
 /* Whether a value is real numbers that depend on the inputs. */
 static inline bool qp_is_activation(const qp_ir_value *value)
 {

@@ -2,6 +2,7 @@
 
 #include "lib/ir/compose/axes.h"
 #include "lib/ir/compose/constants.h"
+#include "lib/simplify/elements.h"
 
 #include <stdlib.h>
 
@@ -57,11 +58,6 @@ static bool copies_channels(const qp_ir_op *op)
 
 /* Tracing */
 
-static int64_t stride_of(const qp_shape *shape, int axis)
-{
-    return (int64_t)qp_shape_product(shape, axis + 1, shape->rank);
-}
-
 /* Into how many consecutive blocks the op's result falls, within which it moves elements alike. */
 static int64_t count_blocks(const qp_ir_op *op)
 {
@@ -70,36 +66,12 @@ static int64_t count_blocks(const qp_ir_op *op)
     for (; axis < out->rank; axis++)
         if (op->code == QP_IR_TRANSPOSE
                 ? out->dims[axis] > 1 &&
-                      stride_of(in, op->params.order[axis]) != stride_of(out, axis)
+                      qp_stride_of(in, op->params.order[axis]) != qp_stride_of(out, axis)
             : op->code == QP_IR_SLICE
                 ? in->dims[axis] != out->dims[axis] || op->params.slice.stride[axis] != 1
                 : op->code == QP_IR_CONCAT && axis == op->params.axis)
             break;
     return (int64_t)qp_shape_product(out, 0, axis);
-}
-
-/* From an element of the op's result to the one that it is a copy of. */
-static void step_back(const qp_ir_op *op, origin *o)
-{
-    const qp_shape *out = &op->out->shape;
-    int64_t at[QP_MAX_RANK] = { 0 };
-    size_t slot = 0;
-    for (int axis = 0; axis < out->rank; axis++) {
-        int64_t index = o->channel / stride_of(out, axis) % out->dims[axis];
-        if (op->code == QP_IR_SLICE)
-            index = op->params.slice.start[axis] + index * op->params.slice.stride[axis];
-        while (op->code == QP_IR_CONCAT && index >= op->in[slot]->shape.dims[axis] &&
-               axis == op->params.axis)
-            index -= op->in[slot++]->shape.dims[axis];
-        at[op->code == QP_IR_TRANSPOSE ? op->params.order[axis] : axis] = index;
-    }
-    o->source = op->in[slot];
-    o->is_transposed |= op->code == QP_IR_TRANSPOSE;
-    if (op->code == QP_IR_RESHAPE)
-        return;
-    o->channel = 0;
-    for (int axis = 0; axis < out->rank; axis++)
-        o->channel += at[axis] * stride_of(&o->source->shape, axis);
 }
 
 static int64_t pixels_of(const qp_ir_value *x)
@@ -118,7 +90,9 @@ static origin trace(qp_ir *ir, qp_ir_value *x, int64_t channel)
             (o.source->id < values->count && values->stays[o.source->id]))
             break;
         qp_spend(ir->ctx, 100 + op->in_count);
-        step_back(op, &o);
+        qp_element copied = qp_step_back((qp_element){ o.source, o.channel });
+        o = (origin){ copied.value, copied.index, o.place,
+                      o.is_transposed || op->code == QP_IR_TRANSPOSE };
     }
     return o;
 }
@@ -284,9 +258,9 @@ static qp_ir_value *fold_into_producer(qp_ir *ir, qp_ir_op *op)
         return NULL;
     int64_t channels = (int64_t)qp_ir_channels(layer->out);
     int rank = split->shape.rank, first = rank;
-    while (first > 0 && stride_of(&split->shape, first - 1) < channels)
+    while (first > 0 && qp_stride_of(&split->shape, first - 1) < channels)
         first--;
-    if (stride_of(&split->shape, first - 1) != channels)
+    if (qp_stride_of(&split->shape, first - 1) != channels)
         return NULL;
 
     qp_shape shape = split->shape, parts = QP_SCALAR_SHAPE;

@@ -8,6 +8,7 @@
 #include "lib/simplify/layout.h"
 #include "lib/simplify/norms.h"
 #include "lib/simplify/shuffles.h"
+#include "lib/simplify/sums.h"
 
 void qp_simplify(qp_ir *ir, qp_simplification how)
 {
@@ -15,6 +16,7 @@ void qp_simplify(qp_ir *ir, qp_simplification how)
     qp_mark_exact_values(ir);
     qp_ir_rewrite(ir, qp_restore_dilation);
     qp_ir_rewrite(ir, qp_sink_layout);
+    qp_ir_rewrite(ir, qp_reduce_added_slices);
     qp_ir_rewrite(ir, qp_simplify_arithmetic);
     if (!how.keeps_pools)
         qp_ir_rewrite(ir, qp_pool_by_mean);

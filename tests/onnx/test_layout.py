@@ -202,6 +202,14 @@ class Layout(unittest.TestCase):
         self.assertEqual(found.count("TRANSPOSE"), 2)  # The other is that of the input.
         self.assertNotIn("RESHAPE RESHAPE", " ".join(found))
 
+    def test_only_the_sum_of_every_slice_becomes_a_reduction(self):
+        for rows, additions in ([1, 0, 2, 3], 0), ([0, 0, 2, 3], 3), ([1, 2, 3], 2), ([0, 1, 2, 1, 3], 4):
+            nodes = [f"t{i} = Gather <axis=1> (x, r{row})" for i, row in enumerate(rows)]
+            nodes.append(f"y = Sum ({', '.join(f't{i}' for i in range(len(rows)))})")
+            places = {f"r{row}": np.int64(row) for row in rows}
+            model = parse(f"g (float[2,4,3] x) => (float[] y) {{ {' '.join(nodes)} }}", **places)
+            self.assertEqual(operators(assert_exact(model)).count("ADD"), additions, rows)
+
     def test_a_shufflenet_has_no_transpose_but_that_of_its_input(self):
         for exporter in ("legacy", "dynamo"):
             model = onnx.load(ROOT / f"tests/onnx/corpus/shufflenet_{exporter}.onnx")

@@ -173,6 +173,24 @@ static void wrong_labels_are_refused(void **state)
                      cases[i].words);
 }
 
+static void labels_in_another_order_get_a_warning(void **state)
+{
+    (void)state;
+    float twice[2 * COUNT * 3], labels[2 * COUNT];
+    for (size_t i = 0; i < QP_LENGTH(twice); i++)
+        twice[i] = rows[i % QP_LENGTH(rows)];
+    for (int shift = 0; shift < 2; shift++) {
+        for (size_t i = 0; i < QP_LENGTH(labels); i++)
+            labels[i] = fmodf(classes[i % COUNT] + (float)shift, 3);
+        qp_str file =
+            archive_of("zip", FILES(FILE_OF("x.npy", floats_of("16, 3", twice, QP_LENGTH(twice))),
+                                    FILE_OF("y.npy", floats_of("16,", labels, QP_LENGTH(labels)))));
+        conversion result =
+            try_conversion((job_setup){ CLASSIFIER, ROWS, .options = "", .validation = file });
+        assert_int_equal(has_warning(result, "task_at_chance", "only 0% of the labels"), shift);
+    }
+}
+
 static void labels_that_cannot_be_used_are_told_of(void **state)
 {
     (void)state;
@@ -209,6 +227,7 @@ int main(void)
         CODEC_TEST(samples_sorted_by_class_give_each_class_its_share),
         CODEC_TEST(of_several_outputs_the_one_that_the_labels_are_for_is_scored),
         CODEC_TEST(wrong_labels_are_refused),
+        CODEC_TEST(labels_in_another_order_get_a_warning),
         CODEC_TEST(labels_that_cannot_be_used_are_told_of),
         CODEC_TEST(an_input_named_y_stays_an_input),
     };

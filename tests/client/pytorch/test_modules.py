@@ -117,6 +117,12 @@ class Modules(unittest.TestCase):
         model = Branches().eval()
         self.assert_close(predict(quantd.rewrite(model, samples=IMAGES), IMAGES.numpy()), model(IMAGES))
 
+    def test_an_adaptive_pool_with_uneven_windows_is_one_reduction(self):
+        model = nn.Sequential(nn.Conv2d(3, 4, 1), nn.ReLU(), nn.AdaptiveAvgPool2d(3)).eval()
+        result = quantd.rewrite(model, samples=IMAGES)
+        self.assertNotIn("ADD", result.report["tflite"]["operators"])
+        self.assert_close(predict(result, IMAGES.numpy()), model(IMAGES))
+
     def test_options_name_modules(self):
         options = dict(precision={"head": "w4a8"}, exclude="stem.0", inputs={"input": (4, 3, 8, 8)})
         report = quantd.inspect(classifier(), samples=IMAGES.double().requires_grad_(), **options)
