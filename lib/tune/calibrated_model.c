@@ -71,7 +71,8 @@ qp_calibrated_model qp_tune_model(const qp_calibrated_model *plain)
     qp_equalize_channels(recipe, calibration);
     qp_recipe_set_ranges(recipe, calibration->ranges);
     return (qp_calibrated_model){
-        recipe, plain->reference, calibration,
-        tune_ranges(recipe, &plain->reference->split.fitted, calibration->ranges), plain
+        recipe,      plain->reference,
+        calibration, tune_ranges(recipe, &plain->reference->split.fitted, calibration->ranges),
+        plain,       true
     };
 }

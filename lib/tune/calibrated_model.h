@@ -13,6 +13,7 @@ typedef struct qp_calibrated_model {
     const qp_calibration *calibration;       /* NULL if there are no samples */
     const qp_interval *tuned_ranges;         /* by id, for 8 bits; NULL if the model is not tuned */
     const struct qp_calibrated_model *plain; /* that it was tuned from; likewise */
+    bool refits;                             /* its layers' weights; see methods/refit.h */
 } qp_calibrated_model;
 
 /* Runs the model on the samples that are not held out, if there are any. Fails if it computes NaN

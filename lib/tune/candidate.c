@@ -66,7 +66,7 @@ qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precisio
     qp_candidate c = begin(model, precision);
     c.is_tuned = model->plain != NULL;
     if (c.is_tuned)
-        qp_fit_layers(&c.recipe, &split->fitted, progress_share * 0.7);
+        qp_fit_layers(&c.recipe, &split->fitted, model->refits, progress_share * 0.7);
     c.lowered = qp_lower(&c.recipe);
     if (split->measured.runs) {
         qp_interval *bounds = c.calibration && !split->is_validated
@@ -79,15 +79,32 @@ qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precisio
     return c;
 }
 
-qp_candidate qp_keep_better(const qp_calibrated_model *model, qp_candidate first)
+/* Frees the other. */
+static qp_candidate better_of(qp_candidate first, qp_candidate second)
 {
-    if (!model->plain || !model->reference->split.held_out)
-        return first;
-    qp_goal to_beat = first.accuracy.reached;
-    qp_candidate second = qp_make_candidate(model->plain, first.precision, to_beat, 0.05);
-    bool is_better = qp_reaches(&second, to_beat) && !qp_reaches(&first, second.accuracy.reached);
+    bool is_better =
+        qp_reaches(&second, first.accuracy.reached) && !qp_reaches(&first, second.accuracy.reached);
     qp_candidate_release(is_better ? &first : &second);
     return is_better ? second : first;
+}
+
+qp_candidate qp_keep_better(const qp_calibrated_model *model, qp_candidate first)
+{
+    const double usual_gain_db = 3;
+    if (!model->plain || !model->reference->split.held_out)
+        return first;
+    qp_goal tuned = first.accuracy.reached;
+    qp_candidate plain = qp_make_candidate(model->plain, first.precision, tuned, 0.05);
+    qp_candidate best = better_of(first, plain);
+
+    /* A refit takes noise out of each layer, and some signal with it. Some deep networks miss that
+     * signal more, and tuning then gains little or nothing. */
+    if (!(tuned.r2 < QP_AIMED_R2) || qp_goal_margin(tuned, plain.accuracy.reached) < -usual_gain_db)
+        return best;
+    qp_calibrated_model without_refit = *model;
+    without_refit.refits = false;
+    return better_of(best,
+                     qp_make_candidate(&without_refit, best.precision, best.accuracy.reached, 0.1));
 }
 
 qp_candidate qp_make_best_candidate(const qp_calibrated_model *model, qp_str precision)

@@ -8,6 +8,9 @@
 #include "lib/measure/harm.h"
 #include "lib/tune/calibrated_model.h"
 
+/* A file that has to be raised is raised to this, well clear of the floor. */
+#define QP_AIMED_R2 0.99
+
 /* The weakest output of a candidate that is under min_r2. */
 typedef struct qp_shortfall {
     bool exists;
@@ -37,7 +40,8 @@ typedef struct qp_candidate {
 qp_candidate qp_make_candidate(const qp_calibrated_model *model, qp_str precision, qp_goal goal,
                                double progress_share);
 
-/* The plain candidate is kept only if neither of its figures is worse on held-out samples. So if
+/* Compares a tuned candidate with the plain one and, if it has gained little, with one that is not
+ * refitted. Another is kept only if neither of its figures is worse on held-out samples. So if
  * the tuned one reaches a goal, so does the one that is kept; and the choice depends on no goal, or
  * the report's `precision` would not give the same file. On the very samples that plain extremes
  * were taken from they clip nothing, so those cannot decide. `first` is one of `model`. */

@@ -13,6 +13,7 @@ typedef struct fitter {
     qp_lowered lowered;        /* to run the recipe as far as it is fitted */
     qp_lockstep floats, codes; /* the samples in the float model, and in the quantized one */
     bool *is_visited;          /* by the id of float weights, which several layers may share */
+    bool refits;
 } fitter;
 
 /* At 8 bits, rounding a deep layer with more care gains little, and costs the cube of its depth. */
@@ -33,12 +34,13 @@ static bool is_worth_refitting(const qp_patches *patches, const qp_ir_op *layer)
 }
 
 /* Replaces the codes and scales of the quantized `weights`, for all the layers that share them. */
-static void round_anew(const qp_ir *ir, const qp_patches *patches, const qp_ir_op *layer,
+static void round_anew(const fitter *f, const qp_patches *patches, const qp_ir_op *layer,
                        qp_ir_weights *weights)
 {
+    const qp_ir *ir = patches->ir;
     qp_ir_value fitted = *layer->in[1];
     fitted.data = qp_duplicate(ir->ctx, fitted.data, qp_ir_size(&fitted));
-    if (is_worth_refitting(patches, layer))
+    if (f->refits && is_worth_refitting(patches, layer))
         qp_refit_weights(patches, fitted.data);
     qp_ir_weights *rounded = qp_scale_weights(ir, &fitted, weights->bits, weights->per_channel);
     rounded->codes = qp_alloc_raw(ir->ctx, fitted.count);
@@ -63,7 +65,7 @@ static void fit_layer(fitter *f, const qp_ir_op *layer, const qp_ir_op *quantize
     f->is_visited[layer->in[1]->id] = true;
     qp_patches patches = qp_gather_patches(&f->floats, layer, &f->codes, quantized, !rounds_anew);
     if (rounds_anew)
-        round_anew(ir, &patches, layer, weights);
+        round_anew(f, &patches, layer, weights);
     float *bias = qp_new_array(ir->ctx, float, qp_ir_channels(layer->out));
     qp_correct_bias(&patches, layer, weights, bias);
     qp_patches_release(&patches);
@@ -86,7 +88,7 @@ static size_t choose_runs(const qp_program *floats, const qp_program *codes)
     return runs < most ? runs : (size_t)most;
 }
 
-void qp_fit_layers(qp_recipe *recipe, const qp_samples *samples, double progress_share)
+void qp_fit_layers(qp_recipe *recipe, const qp_samples *samples, bool refits, double progress_share)
 {
     const qp_ir *ir = recipe->ir;
     const qp_device *device = recipe->device;
@@ -96,9 +98,12 @@ void qp_fit_layers(qp_recipe *recipe, const qp_samples *samples, double progress
     size_t runs = choose_runs(floats, codes);
     qp_rounding first = device->roundings[0],
                 second = device->roundings[device->rounding_count > 1];
-    fitter f = { recipe, lowered, qp_lockstep_new(floats, runs, first, second),
+    fitter f = { recipe,
+                 lowered,
+                 qp_lockstep_new(floats, runs, first, second),
                  qp_lockstep_new(codes, runs, first, second),
-                 qp_new_array(ir->ctx, bool, ir->values.count) };
+                 qp_new_array(ir->ctx, bool, ir->values.count),
+                 refits };
     double start = ir->ctx->fraction;
     QP_EACH (each, ir->ops) {
         const qp_ir_op *layer = *each;

@@ -9,6 +9,7 @@
 
 /* Changes the weights and biases of a recipe that has its scales. Weights that were trained with
  * quantizers stay as they are. */
-void qp_fit_layers(qp_recipe *recipe, const qp_samples *samples, double progress_share);
+void qp_fit_layers(qp_recipe *recipe, const qp_samples *samples, bool refits,
+                   double progress_share);
 
 #endif

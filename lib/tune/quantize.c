@@ -2,9 +2,6 @@
 
 #include "lib/tune/search.h"
 
-/* A file that has to be raised is raised well clear of the floor. */
-static const double AIMED_R2 = 0.99;
-
 qp_candidate qp_quantize(const qp_ir *ir, const qp_device *device, const qp_reference *reference,
                          const qp_options *options, qp_footprint_of *footprint_of)
 {
@@ -14,7 +11,7 @@ qp_candidate qp_quantize(const qp_ir *ir, const qp_device *device, const qp_refe
     qp_goal least = { options->min_snr, options->min_r2 }, aim = least;
     if (!qp_reaches(&best, least)) {
         qp_shortfall under_floor = qp_shortfall_of(&best);
-        aim.r2 = under_floor.exists ? fmax(least.r2, AIMED_R2) : least.r2;
+        aim.r2 = under_floor.exists ? fmax(least.r2, QP_AIMED_R2) : least.r2;
         qp_candidate raised = qp_search_precision(&model, &best, aim, least);
         qp_candidate_release(&best);
         best = qp_keep_better(&model, raised);

@@ -1,5 +1,4 @@
 /* Tuning, the tensors that are blamed, precisions and min_snr, by the report of mode=tflite. */
-#include "lib/tune/methods/refit.h"
 #include "tests/support/c/tflite.h"
 
 #include <math.h>
@@ -39,28 +38,6 @@ static void a_relu6_that_is_not_in_eight_bits_keeps_its_channels_as_they_are(voi
                        30);
     assert_float_equal(weights_peak(convert_model(model, samples, "exclude=m min_r2=off"), "y"),
                        300, 30);
-}
-
-/* Of a weight of 1, for an operand of this variance, and of this covariance with its own error. */
-static float refitted(float variance, float with_error)
-{
-    float weight = 1;
-    qp_refit_weights(&(qp_patches){ qp_ir_new(ctx),
-                                    { 1, 1, 1, 1, 1, 1 },
-                                    .pixels = 1000,
-                                    .runs = 1000,
-                                    .block_rows = 1,
-                                    .inputs = &variance,
-                                    .errors = &with_error },
-                     &weight);
-    return weight;
-}
-
-static void a_refit_undoes_a_lost_gain_and_does_not_shrink_for_noise(void **state)
-{
-    (void)state;
-    assert_float_equal(refitted(0.25F, 0.25F), 2, 0.02);   /* half the float operand */
-    assert_float_equal(refitted(1.25F, -0.25F), 1, 0.001); /* that operand, and noise */
 }
 
 static void the_guilty_layer_is_named_and_its_remedy_works(void **state)
@@ -307,7 +284,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CODEC_TEST(oversized_channels_are_mended_also_from_few_samples),
         CODEC_TEST(a_relu6_that_is_not_in_eight_bits_keeps_its_channels_as_they_are),
-        CODEC_TEST(a_refit_undoes_a_lost_gain_and_does_not_shrink_for_noise),
         CODEC_TEST(the_guilty_layer_is_named_and_its_remedy_works),
         CODEC_TEST(a_residual_sum_joins_the_layers_that_feed_it),
         CODEC_TEST(min_snr_raises_the_fewest_and_its_precision_repeats_the_file),

@@ -1,11 +1,7 @@
 /* Refits a layer's weights to the operand that it gets in the quantized model, so that it undoes
  * what it can of the errors before it. With X that operand and D the float one less X, it is a
  * ridge regression: W += (cov(X, X) + lambda I)^-1 cov(X, D) W. The fewer pixels there are for each
- * weight, the larger lambda is.
- *
- * A regression on noisy inputs shrinks its result, and in a deep network that compounds, while the
- * noise would have averaged out. So each channel is scaled back to the covariance with the float
- * result that it had before. */
+ * weight, the larger lambda is. */
 #ifndef QP_TUNE_METHODS_REFIT_H
 #define QP_TUNE_METHODS_REFIT_H
 
