@@ -194,15 +194,16 @@ def peers(folder: Path) -> None:
 
 
 def contenders(model: Model, versions: dict[str, str]) -> list[str]:
-    """The peer that took the least processor time, and the next if a better use of the cores could put it first."""
+    """The two peers that took the least processor time for a file that runs."""
     results = {name: kept(name, version, model) for name, version in versions.items()}
     costs = sorted((each.processor_seconds, name) for name, each in results.items() if isinstance(each, Result))
-    return [name for cost, name in costs[:2] if cost < 2 * costs[0][0]]
+    return [name for _, name in costs[:2]]
 
 
 def timed(name: str, model: Model) -> tuple[float, float, float]:
+    """The best of three runs."""
     with tempfile.TemporaryDirectory() as scratch:
-        return run(name, model, Path(scratch))[0]
+        return min(run(name, model, Path(tempfile.mkdtemp(dir=scratch)))[0] for _ in range(3))
 
 
 def race(_: Path) -> None:
