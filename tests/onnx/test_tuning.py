@@ -36,3 +36,13 @@ class Tuning(unittest.TestCase):
         found, decibels = in_int8(nodes, normal(64, 20, 8), zero=np.float32(0), w=normal(8, 4))
         self.assertNotIn("GATHER", found)
         self.assertGreater(decibels, 35)
+
+
+class Reports(unittest.TestCase):
+    def test_the_figure_holds_for_a_long_softmax_at_16_bits(self):
+        model = parse("g (float[8,2000] x) => (float[] y) { s = Softmax (x) \n y = MatMul (s, w) }", w=normal(2000, 4))
+        x = normal(16, 8, 2000)
+        x[..., 0] = 14
+        data, report = rewrite(model, {"x": x}, "--activation-bits", "16")
+        found = snr_db(run_onnx(model.SerializeToString(), {"x": x})["y"], run_lite(data, {"x": x})["y"])
+        self.assertAlmostEqual(report["accuracy"]["outputs"][0]["snr_db"], found, delta=2)
