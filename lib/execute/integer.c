@@ -154,21 +154,18 @@ static void run_through_reals(qp_ir_call *call)
 {
     dequantize(call->op->in[0], call->in[0], call->scratch);
     qp_run_in_float(call, call->scratch, NULL);
+    qp_coarsen_softmax(call->simd, call->op->out, call->out);
     quantize(call, call->out);
 }
 
-/* At 16 bits the runtime takes each exponential from a table with 15 bits, which ends at -10 and
- * never gives less than 2. In a long row, those least values together take a share of the sum. */
-static void run_softmax(qp_ir_call *call)
+void qp_coarsen_softmax(const qp_simd *simd, const qp_ir_value *result, float *reals)
 {
-    const qp_ir_op *op = call->op;
-    dequantize(op->in[0], call->in[0], call->scratch);
-    qp_run_in_float(call, call->scratch, NULL);
-    size_t length = qp_ir_channels(op->out);
-    for (size_t first = 0; op->out->dtype == QP_INT16 && first < op->out->count; first += length) {
-        float *row = (float *)call->out + first;
-        float step = call->simd->extremes(row, length).high / INT16_MAX;
-        call->simd->round(row, length, step, (qp_interval){ 2, INT16_MAX }, 1, row);
+    if (result->dtype != QP_INT16 || !qp_ir_made_by(result, QP_IR_SOFTMAX))
+        return;
+    size_t length = qp_ir_channels(result);
+    for (float *row = reals; row < reals + result->count; row += length) {
+        float step = simd->extremes(row, length).high / INT16_MAX;
+        simd->round(row, length, step, (qp_interval){ 2, INT16_MAX }, 1, row);
         int64_t sum = 0;
         for (size_t i = 0; i < length; i++)
             sum += (int32_t)row[i];
@@ -176,7 +173,6 @@ static void run_softmax(qp_ir_call *call)
         for (size_t i = 0; i < length; i++)
             row[i] *= share;
     }
-    quantize(call, call->out);
 }
 
 static void run_by_table(qp_ir_call *call)
@@ -226,7 +222,6 @@ static integer_kernel kernel_for(const qp_ir_op *op)
         [QP_IR_PRELU] = { run_leaky, reserve_operands },
         [QP_IR_MEAN] = { run_mean, NULL },
         [QP_IR_L2_NORMALIZE] = { run_l2_normalize, NULL },
-        [QP_IR_SOFTMAX] = { run_softmax, reserve_operands },
         [QP_IR_LSTM] = { qp_lstm_run, qp_lstm_prepare },
     };
     if (op->code == QP_IR_CONVERT)

@@ -11,6 +11,11 @@
 
 #include "lib/execute/codes.h"
 
+/* At 16 bits the runtime's softmax takes its exponentials from a table of 15 bits that never gives
+ * less than 2. In a long row, those least values together take a share of the sum. This does the
+ * same to the exact `reals`, if the quantized `result` is that of such a softmax. */
+void qp_coarsen_softmax(const qp_simd *simd, const qp_ir_value *result, float *reals);
+
 /* These two serve every op: one with no quantized value goes to its float kernel. */
 void qp_kernel_prepare(const qp_ir *ir, const qp_ir_op *op, qp_ir_prepared *prepared);
 void qp_kernel_run(qp_ir_call *call);

@@ -93,10 +93,12 @@ static void observe(void *user, const qp_visit *visit, const qp_ir_value *value,
 {
     const trial *t = user;
     const qp_ir_value *quantized = t->lowered->values[value->id];
-    if (t->is_suspect[value->id])
+    if (t->is_suspect[value->id]) {
+        qp_coarsen_softmax(t->ir->simd, quantized, data);
         t->ir->simd->round(data, value->count, quantized->quantization.scale,
                            qp_code_range(quantized->dtype, quantized->quantization),
                            quantized->quantization.scale, data);
+    }
     qp_compare(&t->comparison, visit->position, value, data);
 }
 

@@ -204,8 +204,10 @@ static bracket bracket_from(const search *s, const level *l, size_t least)
 /* `all_int16` has missed the aim. Returns whether a candidate reaches at least `least`. */
 static bool raise_to_float(search *s, const qp_candidate *all_int16, qp_goal least)
 {
+    const double clear_db = 3; /* half the error that the floor allows */
     level *to_int16 = &s->levels[TO_INT16], *to_float = &s->levels[TO_FLOAT];
     *to_float = raise_everything(s, all_int16);
+    qp_goal in_int16 = all_int16->accuracy.reached;
     qp_candidate_release(all_int16);
     if (!qp_option_was_given(s->model->recipe->options, "io")) {
         list_real_ends(s, s->model->recipe->ir->inputs);
@@ -216,6 +218,13 @@ static bool raise_to_float(search *s, const qp_candidate *all_int16, qp_goal lea
     if (!reaches_aim && (!may_settle || !choose_float_ends(s)))
         return false;
     shorten(s, to_float, bracket_from(s, to_float, reaches_aim));
+    /* A file with no layer in integers is not worth the last step from the floor to the aim. */
+    if (to_float->count > to_float->ranking.count && reaches_aim && may_settle &&
+        qp_goal_margin(least, in_int16) >= clear_db) {
+        to_float->count = s->levels[FLOAT_ENDS].count = 0;
+        s->goal = least;
+        return suffices(s);
+    }
     shorten(s, to_int16, bracket_from(s, to_int16, 0));
     return true;
 }
