@@ -59,11 +59,11 @@ qp_ir_value *qp_add_table(qp_ir *ir, const qp_device *device, const qp_ir_op *fu
     bool is_identity = tables == 1;
     for (size_t i = 0; is_identity && i < size; i++)
         is_identity = reals[i] == codes[i];
+    if (is_identity)
+        return qp_convert(ir, operand, operand->dtype, result);
     qp_ir_value *table =
         qp_quantize_constant(ir, &QP_VECTOR_SHAPE(tables * size), reals, x->dtype, result);
     qp_release(ir->ctx, reals, (tables + 1) * size * sizeof *reals);
-    if (is_identity)
-        return qp_convert(ir, operand, operand->dtype, result);
 
     /* The runtime's ADD takes few axes, and its GATHER needs at least one. */
     qp_ir_value *flat =

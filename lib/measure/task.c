@@ -72,7 +72,7 @@ static void warn_of_chance(qp_ctx *ctx, const qp_labelled_task *task, size_t sam
     if ((l->kind != QP_CLASS_INDICES && l->kind != QP_CLASS_ROWS) || samples < LEAST_SAMPLES)
         return;
     double chance = 1 / (double)MAX(l->in_output.classes, 2);
-    if (task->of_float < chance + (1 - chance) / 10)
+    if (task->of_float < fmin(chance + (1 - chance) / 10, 3 * chance))
         qp_warn_with_remedy(
             ctx, "task_at_chance",
             qp_format(ctx,

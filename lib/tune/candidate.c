@@ -8,7 +8,7 @@
 #include "lib/tune/fit_layers.h"
 
 /* The tuned ranges trade clipping against the rounding of 8 bits. Values of 16 bits need no such
- * trade, and keep their extremes. */
+ * trade, and keep their calibrated ranges. */
 static void take_tuned_ranges(qp_recipe *recipe, const qp_calibrated_model *model)
 {
     const qp_ir *ir = recipe->ir;

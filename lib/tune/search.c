@@ -223,7 +223,8 @@ static bool raise_to_float(search *s, const qp_candidate *all_int16, qp_goal lea
         qp_goal_margin(least, in_int16) >= clear_db) {
         to_float->count = s->levels[FLOAT_ENDS].count = 0;
         s->goal = least;
-        return suffices(s);
+        suffices(s); /* if it does not, the float one stays the best */
+        return true;
     }
     shorten(s, to_int16, bracket_from(s, to_int16, 0));
     return true;

@@ -31,6 +31,16 @@ class Tuning(unittest.TestCase):
         _, found = in_int8("y = LayerNormalization (x, gain)", x, gain=np.ones(256, np.float32))
         self.assertGreater(found, 21)
 
+    def test_a_norm_keeps_the_clip_of_its_squares(self):
+        nodes = "s = Mul (x, x) \n c = Clip (s, low, high) \n m = ReduceMean (c, last) \n y = Sqrt (m)"
+        _, found = in_int8(nodes, normal(64, 4, 16) * 4, low=np.float32(0), high=np.float32(6), last=np.int64([1]))
+        self.assertGreater(found, 35)
+
+    def test_the_norm_of_a_long_row_does_not_overflow(self):
+        x = np.random.RandomState(0).rand(16, 1, 200_000).astype(np.float32)
+        _, found = in_int8("s = Mul (x, x) \n m = ReduceMean (s, last) \n y = Sqrt (m)", x, last=np.int64([1]))
+        self.assertGreater(found, 35)
+
     def test_the_guard_against_nan_after_a_softmax_is_no_table(self):
         nodes = "s = Softmax (x) \n n = IsNaN (s) \n g = Where (n, zero, s) \n y = MatMul (g, w)"
         found, decibels = in_int8(nodes, normal(64, 20, 8), zero=np.float32(0), w=normal(8, 4))

@@ -16,18 +16,27 @@ typedef struct norm {
     size_t step_count;
 } norm;
 
+/* A fused clamp would cut a scaled variance elsewhere, unless it only keeps it from going negative.
+ */
+static bool may_cut(const qp_ir_op *op)
+{
+    return op->clamp.low > 0 || isfinite(op->clamp.high);
+}
+
 /* Whether an op reshapes a variance, scales it, or keeps it from zero. */
 static bool is_step(const qp_ir_op *op)
 {
     bool takes_number = op->code == QP_IR_MUL || op->code == QP_IR_ADD || op->code == QP_IR_MAXIMUM;
-    return op->code == QP_IR_RESHAPE || (takes_number && op->in[1]->data && !op->in[1]->shape.rank);
+    return op->code == QP_IR_RESHAPE ||
+           (takes_number && !may_cut(op) && op->in[1]->data && !op->in[1]->shape.rank);
 }
 
 /* Its `square` is NULL if `root` ends no norm. */
 static norm find_norm(const qp_ir_op *root)
 {
     norm n = { 0 };
-    if ((root->code != QP_IR_RSQRT && root->code != QP_IR_SQRT) || root->out->is_exact)
+    if ((root->code != QP_IR_RSQRT && root->code != QP_IR_SQRT) || root->out->is_exact ||
+        may_cut(root))
         return n;
     const qp_ir_op *op = root->in[0]->producer;
     for (; op && is_step(op) && n.step_count < MOST_STEPS; op = op->in[0]->producer)
@@ -36,7 +45,7 @@ static norm find_norm(const qp_ir_op *root)
         return n;
     const qp_ir_op *square = qp_ir_made_by(op->in[0], QP_IR_MUL);
     n.reduction = op;
-    n.square = square && square->in[0] == square->in[1] ? square : NULL;
+    n.square = square && square->in[0] == square->in[1] && !may_cut(square) ? square : NULL;
     return n;
 }
 
@@ -99,12 +108,14 @@ static qp_ir_value *sum_by_product(qp_ir *ir, qp_ir_op *op)
     return op->code == QP_IR_MEAN ? qp_ir_with_number(ir, QP_IR_MUL, sum, 1 / (double)length) : sum;
 }
 
-static bool reduces_rows(const qp_ir_op *op)
+/* A product of int8 codes is summed in 32 bits. */
+static bool reduces_short_rows(const qp_ir_op *op)
 {
+    const size_t longest = INT32_MAX / (UINT8_MAX * UINT8_MAX);
     const qp_shape *shape = &op->in[0]->shape;
     int first = __builtin_ctz(op->params.axes | 1U << shape->rank);
-    return op->in[0]->count &&
-           qp_shape_product(shape, first, shape->rank) * op->out->count == op->in[0]->count;
+    size_t length = qp_shape_product(shape, first, shape->rank);
+    return op->in[0]->count && length <= longest && length * op->out->count == op->in[0]->count;
 }
 
 static void square_by_products(qp_ir *ir)
@@ -112,7 +123,7 @@ static void square_by_products(qp_ir *ir)
     bool *is_of_norm = qp_new_array(ir->ctx, bool, ir->values.count);
     QP_EACH (op, ir->ops) {
         norm n = find_norm(*op);
-        if (n.square && n.square->out->readers == 1 && reduces_rows(n.reduction) &&
+        if (n.square && n.square->out->readers == 1 && reduces_short_rows(n.reduction) &&
             !qp_is_known(n.square->out->given_range))
             is_of_norm[n.reduction->out->id] = true;
     }
