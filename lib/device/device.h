@@ -39,8 +39,8 @@ typedef struct qp_kernel {
 /* What an NPU takes of an operator. The rest runs in the device's kernels, on the CPU. */
 typedef struct qp_npu_kernel {
     uint32_t types;                   /* of qp_kernel_type */
-    bool (*fits)(const qp_ir_op *op); /* its shapes and parameters; NULL if all do */
     bool takes_plain_int8;            /* that is not quantized, such as the bytes of a table */
+    bool (*fits)(const qp_ir_op *op); /* its shapes and parameters; NULL if all do */
 } qp_npu_kernel;
 
 typedef struct qp_device {

@@ -154,17 +154,17 @@ static const qp_kernel_change changes[QP_OPERATOR_COUNT] = {
 };
 
 static const qp_npu_kernel u55[QP_OPERATOR_COUNT] = {
-    [QP_IR_CONV]            = { .types = CODES,       strides_fit },
-    [QP_IR_DEPTHWISE]       = { .types = CODES,       has_short_strides },
-    [QP_IR_TRANSPOSED_CONV] = { .types = CODES,       spreads_by_two },
+    [QP_IR_CONV]            = { .types = CODES,       .fits = strides_fit },
+    [QP_IR_DEPTHWISE]       = { .types = CODES,       .fits = has_short_strides },
+    [QP_IR_TRANSPOSED_CONV] = { .types = CODES,       .fits = spreads_by_two },
     [QP_IR_DENSE]           = { .types = CODES },
     [QP_IR_MATMUL]          = { .types = I8 },
     [QP_IR_LSTM]            = { .types = CODES },
 
-    [QP_IR_MAX_POOL]        = { .types = CODES,       pool_fits },
-    [QP_IR_AVERAGE_POOL]    = { .types = CODES,       pool_fits },
-    [QP_IR_RESIZE_NEAREST]  = { .types = CODES,       enlarges_evenly },
-    [QP_IR_RESIZE_BILINEAR] = { .types = CODES,       enlarges_evenly },
+    [QP_IR_MAX_POOL]        = { .types = CODES,       .fits = pool_fits },
+    [QP_IR_AVERAGE_POOL]    = { .types = CODES,       .fits = pool_fits },
+    [QP_IR_RESIZE_NEAREST]  = { .types = CODES,       .fits = enlarges_evenly },
+    [QP_IR_RESIZE_BILINEAR] = { .types = CODES,       .fits = enlarges_evenly },
 
     [QP_IR_ADD]             = { .types = CODES | I32 },
     [QP_IR_SUB]             = { .types = CODES | I32 },
@@ -181,15 +181,15 @@ static const qp_npu_kernel u55[QP_OPERATOR_COUNT] = {
     [QP_IR_RSQRT]           = { .types = CODES },
     [QP_IR_CONVERT]         = { .types = CODES },
 
-    [QP_IR_MEAN]            = { .types = CODES,       mean_fits },
+    [QP_IR_MEAN]            = { .types = CODES,       .fits = mean_fits },
     [QP_IR_REDUCE_MAX]      = { .types = CODES },
     [QP_IR_REDUCE_MIN]      = { .types = CODES },
-    [QP_IR_ARG_MAX]         = { .types = CODES,       is_over_few_channels },
-    [QP_IR_SOFTMAX]         = { .types = CODES,       softmax_fits },
+    [QP_IR_ARG_MAX]         = { .types = CODES,       .fits = is_over_few_channels },
+    [QP_IR_SOFTMAX]         = { .types = CODES,       .fits = softmax_fits },
 
     [QP_IR_RESHAPE]         = { .types = CODES | I32 },
-    [QP_IR_TRANSPOSE]       = { .types = CODES,       transpose_fits },
-    [QP_IR_SLICE]           = { .types = CODES,       strides_over_pixels },
+    [QP_IR_TRANSPOSE]       = { .types = CODES,       .fits = transpose_fits },
+    [QP_IR_SLICE]           = { .types = CODES,       .fits = strides_over_pixels },
     [QP_IR_CONCAT]          = { .types = CODES },
     [QP_IR_PAD]             = { .types = CODES },
     [QP_IR_MIRROR_PAD]      = { .types = CODES },
@@ -205,10 +205,10 @@ static const qp_npu_kernel u85[QP_OPERATOR_COUNT] = {
     [QP_IR_TRANSPOSED_CONV] = { .types = CODES },
     [QP_IR_MATMUL]          = { .types = CODES },
 
-    [QP_IR_MAX_POOL]        = { .types = CODES,              window_fits },
-    [QP_IR_AVERAGE_POOL]    = { .types = CODES,              window_fits },
-    [QP_IR_RESIZE_NEAREST]  = { .types = CODES,              resizes_within_limits },
-    [QP_IR_RESIZE_BILINEAR] = { .types = CODES,              resizes_within_limits },
+    [QP_IR_MAX_POOL]        = { .types = CODES,              .fits = window_fits },
+    [QP_IR_AVERAGE_POOL]    = { .types = CODES,              .fits = window_fits },
+    [QP_IR_RESIZE_NEAREST]  = { .types = CODES,              .fits = resizes_within_limits },
+    [QP_IR_RESIZE_BILINEAR] = { .types = CODES,              .fits = resizes_within_limits },
 
     [QP_IR_DIV]             = { .types = I32 },
     [QP_IR_MAXIMUM]         = { .types = CODES | I32 },
@@ -221,17 +221,17 @@ static const qp_npu_kernel u85[QP_OPERATOR_COUNT] = {
     [QP_IR_AND]             = { .types = BOOL },
     [QP_IR_OR]              = { .types = BOOL },
     [QP_IR_NOT]             = { .types = BOOL },
-    [QP_IR_CAST]            = { .types = CODES | I32 | BOOL, casts_known_types },
+    [QP_IR_CAST]            = { .types = CODES | I32 | BOOL, .fits = casts_known_types },
 
     [QP_IR_REDUCE_ALL]      = { .types = BOOL },
     [QP_IR_ARG_MAX]         = { .types = CODES },
 
     [QP_IR_RESHAPE]         = { .types = CODES | I32 | BOOL },
     [QP_IR_TRANSPOSE]       = { .types = CODES },
-    [QP_IR_SLICE]           = { .types = CODES | I32 | BOOL, strides_over_pixels },
+    [QP_IR_SLICE]           = { .types = CODES | I32 | BOOL, .fits = strides_over_pixels },
     [QP_IR_CONCAT]          = { .types = CODES | I32 | BOOL },
     [QP_IR_PAD]             = { .types = CODES | I32 },
-    [QP_IR_GATHER]          = { .types = CODES,              gathers_after_batch, .takes_plain_int8 = true },
+    [QP_IR_GATHER]          = { .types = CODES,              .fits = gathers_after_batch, .takes_plain_int8 = true },
 
     [QP_IR_VAR_HANDLE]      = { .types = I32 },
     [QP_IR_READ_VARIABLE]   = { .types = I32 },

@@ -55,7 +55,7 @@ static size_t count_rests(const qp_ir_value *constant, double divisor)
 /* Squares and multiplies, for the whole parts of the exponents. NULL if all those are zero. */
 static qp_ir_value *whole_power(qp_ir *ir, qp_ir_value *x, qp_ir_value *exponents)
 {
-    qp_ir_value *y = NULL;
+    qp_ir_value *y = NULL, *one = qp_ir_scalar(ir, x->dtype, 1);
     for (int bit = HIGHEST_POWER; bit; bit /= 2) {
         qp_ir_value *digits = qp_ir_with_number(ir, QP_IR_FLOOR_DIV, exponents, bit);
         size_t ones = count_rests(digits, 2);
@@ -64,8 +64,7 @@ static qp_ir_value *whole_power(qp_ir *ir, qp_ir_value *x, qp_ir_value *exponent
             continue;
         qp_ir_value *is_one = qp_ir_with_number(
             ir, QP_IR_NOT_EQUAL, qp_ir_with_number(ir, QP_IR_FLOOR_MOD, digits, 2), 0);
-        qp_ir_value *factor =
-            ones == digits->count ? x : qp_ir_select(ir, is_one, x, qp_ir_scalar(ir, x->dtype, 1));
+        qp_ir_value *factor = ones == digits->count ? x : qp_ir_select(ir, is_one, x, one);
         y = y ? qp_ir_binary(ir, QP_IR_MUL, y, factor) : factor;
     }
     return y;
