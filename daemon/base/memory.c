@@ -297,9 +297,13 @@ static bool wait_for_room(qd_account *account, uint64_t bytes, qd_error *error)
     return true;
 }
 
-/* Unlocks. */
-static void take(qd_account *account, uint64_t bytes)
+/* Returns `is_granted`. */
+static bool take_and_unlock(qd_account *account, uint64_t bytes, bool is_granted)
 {
+    if (!is_granted) {
+        pthread_mutex_unlock(&budget.lock);
+        return false;
+    }
     if (!account->is_large && !fits_reserve(account, bytes)) {
         budget.reserve -= account->held;
         budget.rewrites += account->held;
@@ -315,6 +319,7 @@ static void take(qd_account *account, uint64_t bytes)
                        held_by_all() + budget.freed_since_trim > budget.limit);
     if (has_grown)
         qd_mappings_unload();
+    return true;
 }
 
 bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error)
@@ -322,22 +327,14 @@ bool qd_account_take(qd_account *account, uint64_t bytes, qd_error *error)
     pthread_mutex_lock(&budget.lock);
     bool taken = !account->working || wait_for_room(account, bytes, error);
     account->waiting = false;
-    if (taken)
-        take(account, bytes);
-    else
-        pthread_mutex_unlock(&budget.lock);
-    return taken;
+    return take_and_unlock(account, bytes, taken);
 }
 
 bool qd_account_take_spare(qd_account *account, uint64_t bytes)
 {
     pthread_mutex_lock(&budget.lock);
     bool taken = account->working && count_waiters() == 0 && may_take(account, bytes);
-    if (taken)
-        take(account, bytes);
-    else
-        pthread_mutex_unlock(&budget.lock);
-    return taken;
+    return take_and_unlock(account, bytes, taken);
 }
 
 void qd_account_release(qd_account *account, uint64_t bytes)

@@ -272,6 +272,14 @@ static inline double qp_ir_get(const qp_ir_value *value, const void *array, size
                                    : ((const float *)array)[index];
 }
 
+static inline bool qp_ir_are_zeros(const qp_ir_value *value, const void *array)
+{
+    for (size_t i = 0; i < value->count; i++)
+        if (qp_ir_get(value, array, i) != 0)
+            return false;
+    return true;
+}
+
 /* Sets such an element. An integer is cut towards zero, and wraps around as its type does. */
 void qp_ir_set(const qp_ir_value *value, void *array, size_t index, double number);
 

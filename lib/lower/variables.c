@@ -55,14 +55,6 @@ static qp_ir_value *add_read(qp_ir *ir, qp_ir_value *handle, const qp_ir_value *
                                          .quantization = like->quantization });
 }
 
-static bool starts_at_zero(const variable *v)
-{
-    for (size_t i = 0; i < v->old->count; i++)
-        if (qp_ir_get(v->old, v->first, i) != 0)
-            return false;
-    return true;
-}
-
 /* The result has the grid of `a`. */
 static qp_ir_value *combine(qp_ir *ir, qp_ir_code code, qp_ir_value *a, qp_ir_value *b)
 {
@@ -101,7 +93,7 @@ static qp_ir_value *available(placer *p, qp_ir_value *value)
     if (!v || v->handle)
         return v ? v->read : value;
     size_t number = (size_t)(v - p->all);
-    bool adds_first = p->device->initializes_late && !starts_at_zero(v);
+    bool adds_first = p->device->initializes_late && !qp_ir_are_zeros(v->old, v->first);
     initialize(p, number, value, adds_first ? NULL : v->first);
     v->handle = add_handle(p->ir, number);
     qp_ir_value *stored = add_read(p->ir, v->handle, value);

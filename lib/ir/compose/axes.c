@@ -65,17 +65,18 @@ qp_ir_value *qp_ir_gather(qp_ir *ir, qp_ir_value *x, qp_ir_value *indices, int a
     return qp_ir_add(ir, &draft);
 }
 
-qp_ir_value *qp_ir_tile(qp_ir *ir, qp_ir_value *x, const int64_t *times)
+qp_ir_value *qp_ir_tile(qp_ir *ir, qp_ir_value *x, qp_shape times)
 {
+    qp_ir_require(ir, times.rank == x->shape.rank, "its multiples have the wrong length");
     qp_shape shape = x->shape;
     for (int axis = 0; axis < shape.rank; axis++) {
-        if (times[axis] == 1)
+        if (times.dims[axis] == 1)
             continue;
         int64_t outer = (int64_t)qp_shape_product(&shape, 0, axis);
         int64_t inner = (int64_t)qp_shape_product(&shape, axis, shape.rank);
         x = qp_ir_reshape(ir, x, QP_SHAPE(outer, 1, inner));
-        x = qp_ir_broadcast(ir, x, QP_SHAPE(outer, times[axis], inner));
-        shape.dims[axis] *= times[axis];
+        x = qp_ir_broadcast(ir, x, QP_SHAPE(outer, times.dims[axis], inner));
+        shape.dims[axis] *= times.dims[axis];
     }
     return qp_ir_reshape(ir, x, &shape);
 }

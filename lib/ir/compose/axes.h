@@ -22,7 +22,7 @@ qp_ir_value *qp_ir_gather(qp_ir *ir, qp_ir_value *x, qp_ir_value *indices, int a
                           int batch_axes);
 
 /* Repeats the whole of each axis so many times. */
-qp_ir_value *qp_ir_tile(qp_ir *ir, qp_ir_value *x, const int64_t *times);
+qp_ir_value *qp_ir_tile(qp_ir *ir, qp_ir_value *x, qp_shape times);
 
 qp_ir_value *qp_ir_mirror_pad(qp_ir *ir, qp_ir_value *x, const int32_t *before,
                               const int32_t *after, bool repeats_edge);

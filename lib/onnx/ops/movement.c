@@ -157,9 +157,9 @@ static qp_view tile(qp_onnx_call *c)
 {
     qp_view x = qp_view_join_parts(c->ir, qp_onnx_in(c, 0));
     const int64_t *repeats = qp_onnx_counted(c, "repeats", 1, x.shape.rank, -1);
-    int64_t times[QP_MAX_RANK];
+    qp_shape times = { .rank = x.shape.rank };
     for (int axis = 0; axis < x.shape.rank; axis++)
-        times[x.order[axis]] = repeats[axis];
+        times.dims[x.order[axis]] = repeats[axis];
     return qp_view_like(x, qp_ir_tile(c->ir, x.value, times));
 }
 

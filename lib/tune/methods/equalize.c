@@ -299,7 +299,7 @@ static void scale_group(equalizer *e, const group *g, const float *factors)
         scale_measurements(e, g, *value, factors);
 }
 
-void qp_equalize_channels(const qp_recipe *recipe, const qp_calibration *calibration)
+void qp_equalize_channels(const qp_recipe *recipe, qp_calibration *calibration)
 {
     size_t count = recipe->ir->values.count;
     equalizer e = { recipe->ir->ctx, recipe, *calibration, NULL };

@@ -14,6 +14,6 @@
 /* Changes the weights of the recipe's model, which may share their data with another. The recipe
  * has its precisions. The calibration has the channels of all runs, and its ranges and channels are
  * changed to suit. */
-void qp_equalize_channels(const qp_recipe *recipe, const qp_calibration *calibration);
+void qp_equalize_channels(const qp_recipe *recipe, qp_calibration *calibration);
 
 #endif

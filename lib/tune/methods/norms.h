@@ -2,8 +2,11 @@
  *
  * The special tokens of a transformer differ widely in size from the others. A variance spans the
  * square of that spread, which is more than even 16 bits resolve. So each row x is first brought
- * near unit size, by f = 1 / (max |x| + c). Then 1 / sqrt(mean(x^2) + epsilon) = f / sqrt(mean((f
- * x)^2) + epsilon f^2). That holds for any f, so the rounding of f costs nothing.
+ * near unit size, by f = 1 / (max |x| + c):
+ *
+ *     1 / sqrt(mean(x^2) + epsilon) = f / sqrt(mean((f x)^2) + epsilon f^2)
+ *
+ * That holds for any f, so the rounding of f costs nothing.
  *
  * In any other norm, a tensor of squares would round most of them to zero beside an outlier's. So
  * each row is multiplied by itself as a matrix, which sums the squares before it rounds. */

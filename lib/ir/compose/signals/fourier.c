@@ -190,10 +190,7 @@ static bool is_zero(const qp_ir_value *x)
 {
     const qp_ir_op *repeat = qp_ir_made_by(x, QP_IR_BROADCAST);
     x = repeat ? repeat->in[0] : x;
-    for (size_t i = 0; x->data && i < x->count; i++)
-        if (qp_ir_get(x, x->data, i) != 0)
-            return false;
-    return x->data != NULL;
+    return x->data && qp_ir_are_zeros(x, x->data);
 }
 
 static qp_ir_value *times(qp_ir *ir, qp_ir_value *a, qp_ir_value *b)

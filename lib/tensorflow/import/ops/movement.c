@@ -55,9 +55,7 @@ static qp_ir_value *filled_like(qp_translator *t)
 static qp_ir_value *tile(qp_translator *t)
 {
     qp_ir_value *x = qp_in(t, 0);
-    qp_shape times = qp_in_list(t, 1);
-    qp_ir_require(t->ir, times.rank == x->shape.rank, "its multiples have the wrong length");
-    return qp_ir_tile(t->ir, x, times.dims);
+    return qp_ir_tile(t->ir, x, qp_in_list(t, 1));
 }
 
 static qp_ir_value *pad(qp_translator *t)

@@ -60,9 +60,7 @@ static qp_ir_value *broadcast(qp_lite_call *c)
 static qp_ir_value *tile(qp_lite_call *c)
 {
     qp_ir_value *x = qp_lite_in(c, 0);
-    qp_shape times = qp_lite_list_at(c, 1);
-    qp_ir_require(c->ir, times.rank == x->shape.rank, "its multiples have the wrong length");
-    return qp_ir_tile(c->ir, x, times.dims);
+    return qp_ir_tile(c->ir, x, qp_lite_list_at(c, 1));
 }
 
 static qp_ir_value *pad(qp_lite_call *c)
